@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from harness import real_data
 
-from candy_bio.baselines.detectors import hog_svm, lbp_svm
+from candy_bio.baselines.pad.detectors import hog_svm, lbp_svm
 from candy_bio.metrics import eer
 from candy_bio.simulation import ARTEFACTS, display_attack
 

@@ -13,11 +13,11 @@ import cv2
 import numpy as np
 import torch
 
-from candy_bio.baselines.classical import mc
-from candy_bio.baselines.matchers import CosineMatcher, MiuraMatcher
 from candy_bio.baselines.networks import Cnn, TorchStep
 from candy_bio.baselines.training.autoencoder import autoencoder
-from candy_bio.errors import AcquisitionError
+from candy_bio.baselines.verification.classical import mc
+from candy_bio.baselines.verification.matchers import CosineMatcher, MiuraMatcher
+from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.devices import torch_device
 from candy_bio.simulation import Presentation
 

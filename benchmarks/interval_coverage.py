@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from candy_bio.metrics import ScoreTable, evaluate, paired_difference
-from candy_bio.metrics.figures import pad_figures
+from candy_bio.metrics.judging.figures import pad_figures
 from candy_bio.metrics.labels import Labels
 
 

@@ -13,11 +13,11 @@ import numpy as np
 from harness import ONE_THREAD, cpu_seconds, peer, real_data, run_process
 from threadpoolctl import threadpool_limits
 
-from candy_bio.imaging.curvature import maximum_curvature
-from candy_bio.imaging.enhancement import vein_probability
-from candy_bio.imaging.extractors import gabor_veins, principal_curvature, wide_lines
-from candy_bio.imaging.miura import miura_scores
-from candy_bio.imaging.tracking import repeated_line_tracking
+from candy_bio.imaging.miura.scores import miura_scores
+from candy_bio.imaging.veins.curvature import maximum_curvature
+from candy_bio.imaging.veins.enhancement import vein_probability
+from candy_bio.imaging.veins.filters import gabor_veins, principal_curvature, wide_lines
+from candy_bio.imaging.veins.tracking import repeated_line_tracking
 
 SHIFTS = {(380, 672): (80, 90), (130, 400): (20, 40)}
 TEMPLATES = 64

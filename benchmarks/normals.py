@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from harness import real_data
 
-from candy_bio.imaging.photometric import photometric_stereo
+from candy_bio.imaging.photometric.stereo import photometric_stereo
 from candy_bio.protocols import pad_protocols
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from candy_bio.baselines.detectors import multicue, multicue_one_class, normals_gmm
+from candy_bio.baselines.pad.detectors import multicue, multicue_one_class, normals_gmm
 from candy_bio.metrics import choose_threshold, eer
 from candy_bio.protocols import pad_protocols
 

@@ -9,7 +9,7 @@ import numpy as np
 from harness import cpu_seconds
 
 from candy_bio.baselines.regions import default_region
-from candy_bio.errors import AcquisitionError
+from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.hand import label_fingers
 from candy_bio.imaging.intensity import normalise
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue

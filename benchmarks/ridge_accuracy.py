@@ -15,9 +15,9 @@ import pandas as pd
 from harness import real_data
 
 from candy_bio.baselines.ridge import ridge
-from candy_bio.errors import AcquisitionError
+from candy_bio.core.errors import AcquisitionError
+from candy_bio.core.samples import Anatomy
 from candy_bio.metrics import choose_threshold, d_prime, eer
-from candy_bio.samples import Anatomy
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
 
 SETS: dict[str, Anatomy] = {"dorsal": "dorsal", "finger_cluttered": "finger", "finger_mmcbnu": "finger"}

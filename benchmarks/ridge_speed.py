@@ -10,8 +10,8 @@ from harness import ONE_THREAD, cpu_seconds, peer, real_data, run_process
 from threadpoolctl import threadpool_limits
 
 from candy_bio.baselines.ridge import ridge
+from candy_bio.core.samples import mask_of
 from candy_bio.imaging import maximum_curvature
-from candy_bio.samples import mask_of
 
 # Bob's range of shifts: on whole images, and scaled down to the canvases of our region steps.
 SETS = {

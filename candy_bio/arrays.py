@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from candy_bio.samples import LitFrames, Region
+from candy_bio.core.samples import LitFrames, Region
 
 _NUMERIC = "biufc"
 

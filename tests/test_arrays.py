@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis.extra import numpy as numpy_strategies
 
 from candy_bio.arrays import dumps, loads
-from candy_bio.samples import LitFrames, Region
+from candy_bio.core.samples import LitFrames, Region
 
 DTYPES = (
     numpy_strategies.boolean_dtypes() | numpy_strategies.integer_dtypes() | numpy_strategies.floating_dtypes()

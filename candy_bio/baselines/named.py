@@ -17,25 +17,25 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from candy_bio.baselines.steps import RegionStep
 from candy_bio.baselines.user_code import as_user, import_module, run_file
-from candy_bio.errors import InputError
-from candy_bio.samples import Anatomy
+from candy_bio.core.anatomies import Anatomy
+from candy_bio.core.errors import InputError
 
 Task = Literal["verification", "pad"]
 
 BUILT_IN: Mapping[Task, Mapping[str, str]] = {
     "verification": {
         "ridge": "ridge",
-        "candy": "learned",
-        "mc": "classical",
-        "wld": "classical",
-        "rlt": "classical",
-        "pc": "classical",
-        "gabor": "classical",
-        "sift": "sift",
-        "cnn": "learned",
+        "candy": "verification.learned",
+        "mc": "verification.classical",
+        "wld": "verification.classical",
+        "rlt": "verification.classical",
+        "pc": "verification.classical",
+        "gabor": "verification.classical",
+        "sift": "verification.sift",
+        "cnn": "verification.learned",
     },
     "pad": dict.fromkeys(
-        ("normals-gmm", "multicue", "multicue-one-class", "hog-svm", "lbp-svm"), "detectors"
+        ("normals-gmm", "multicue", "multicue-one-class", "hog-svm", "lbp-svm"), "pad.detectors"
     ),
 }
 """The module of `candy_bio.baselines` that defines each name, so that only the chosen one is imported."""

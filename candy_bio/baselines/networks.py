@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from candy_bio.baselines.steps import Stateless, each_sample
-from candy_bio.errors import InputError, StepError
+from candy_bio.core.errors import InputError, StepError
+from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.devices import torch_device
-from candy_bio.imaging.enhancement import local_contrast
 from candy_bio.imaging.intensity import normalise
-from candy_bio.imaging.vein_maps import require_within
-from candy_bio.samples import Region, mask_of
+from candy_bio.imaging.veins.enhancement import local_contrast
+from candy_bio.imaging.veins.vein_maps import require_within
 
 if TYPE_CHECKING:
     import torch

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.baselines.steps import RegionStep
-from candy_bio.errors import AcquisitionError, InputError
-from candy_bio.imaging.canvas import centre_hand, finger_of_hand, huang_normalise
-from candy_bio.imaging.finger import finger_mask, lee_mask
-from candy_bio.imaging.foreground import dorsal_mask, polygon_mask
+from candy_bio.core.anatomies import Anatomy, traits_of
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.samples import Region
 from candy_bio.imaging.hand import FINGERS, find_fingers
-from candy_bio.samples import Anatomy, Region
+from candy_bio.imaging.regions.canvas import centre_hand, finger_of_hand, huang_normalise
+from candy_bio.imaging.regions.finger import finger_mask, lee_mask
+from candy_bio.imaging.regions.foreground import dorsal_mask, polygon_mask
 
 Choice = TypeVar("Choice")
 _PLACE = {"finger": huang_normalise, "dorsal": centre_hand}
@@ -87,7 +88,7 @@ class PolygonRegion(RegionStep):
 
 
 def default_region(anatomy: Anatomy) -> RegionStep:
-    return choose("anatomy", anatomy, {"hand": HandRegion, "finger": FingerRegion, "dorsal": DorsalRegion})()
+    return globals()[traits_of(anatomy).region_step]()
 
 
 def choose(name: str, value: str, choices: Mapping[str, Choice]) -> Choice:

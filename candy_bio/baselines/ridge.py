@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
-from candy_bio.baselines.regions import choose, default_region
+from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.steps import Matcher, Step
-from candy_bio.errors import InputError
+from candy_bio.core.anatomies import Anatomy, traits_of
+from candy_bio.core.errors import InputError
+from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.intensity import normalise
-from candy_bio.imaging.ridge_blocks import pack
-from candy_bio.imaging.ridge_field import ZERO, Field, Lines, chance_score, ridge_fields
-from candy_bio.imaging.ridge_pose import Search, find_poses
-from candy_bio.imaging.ridge_stretch import stretch
-from candy_bio.samples import Anatomy, Region, mask_of
+from candy_bio.imaging.ridge.blocks import pack
+from candy_bio.imaging.ridge.field import ZERO, Field, Lines, chance_score, ridge_fields
+from candy_bio.imaging.ridge.pose import Search, find_poses
+from candy_bio.imaging.ridge.stretch import stretch
 
 # A finger is shaded like a cylinder and creased at its joints. The back of a hand has knuckles at its rim.
 _FINGER_LINES = Lines(
@@ -25,7 +26,7 @@ _FINGER_LINES = Lines(
 _DORSAL_LINES = Lines(
     drawn_out=1, margin=4, fade=20, shading=(5, 5), steepness=0.9, creases=0, troughs=0.6, chance=0
 )
-_LINES = {"hand": _FINGER_LINES, "finger": _FINGER_LINES, "dorsal": _DORSAL_LINES}
+_LINES = {"strip": _FINGER_LINES, "patch": _DORSAL_LINES}
 
 # A finger's region is already level, but may slide far along its length.
 _FINGER_SEARCH = Search(
@@ -34,7 +35,7 @@ _FINGER_SEARCH = Search(
 _DORSAL_SEARCH = Search(
     window=(18, 16), turns=(-32, -16, 0, 16, 32), tilts=(-5.3, 0, 5.3), scales=(0.9, 1, 1.11)
 )
-_SEARCHES = {"hand": _FINGER_SEARCH, "finger": _FINGER_SEARCH, "dorsal": _DORSAL_SEARCH}
+_SEARCHES = {"strip": _FINGER_SEARCH, "patch": _DORSAL_SEARCH}
 
 
 class RidgeTemplate(TypedDict):
@@ -56,7 +57,7 @@ class RidgeField(Step):
     def apply(self, sample: NDArray[Any]) -> RidgeTemplate:
         if not isinstance(self.sigma, Real) or not 0.5 <= self.sigma <= 10:
             raise InputError(f"sigma is {self.sigma!r}; give a number of pixels from 0.5 to 10")
-        lines = choose("anatomy", self.anatomy, _LINES)
+        lines = _LINES[traits_of(self.anatomy).shape]
         image = np.maximum(np.asarray(normalise(sample)), 0)
         fine, coarse, trust = ridge_fields(image, mask_of(sample), lines, float(self.sigma))
         veins = Region(np.maximum(fine[..., 0], ZERO) - ZERO, fine[..., 3] > 127)
@@ -73,7 +74,7 @@ class RidgeMatcher(Matcher):
     def compare(
         self, references: Sequence[RidgeTemplate], probes: Sequence[RidgeTemplate]
     ) -> NDArray[np.float64]:
-        search = choose("anatomy", self.anatomy, _SEARCHES)
+        search = _SEARCHES[traits_of(self.anatomy).shape]
         _require_alike([*references, *probes])
         scores = np.zeros((len(references), len(probes)))
         for start in range(0, len(probes), 128):  # packed, this many stay in the processor's cache
@@ -91,7 +92,7 @@ class RidgeMatcher(Matcher):
 
     def align(self, reference: RidgeTemplate, probe: RidgeTemplate) -> NDArray[np.float64]:
         """The 2x3 matrix that takes (x, y, 1) of the probe's picture to the reference's."""
-        search = choose("anatomy", self.anatomy, _SEARCHES)
+        search = _SEARCHES[traits_of(self.anatomy).shape]
         _require_alike([reference, probe])
         poses = find_poses(reference["coarse"], pack([probe["coarse"]]), search)
         _, (pose,) = stretch(reference["fine"], pack([probe["fine"]]), poses)

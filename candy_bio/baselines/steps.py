@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+from candy_bio.core.samples import Region
 from candy_bio.imaging.intensity import normalise
-from candy_bio.samples import Region
 
 
 class Stateless(BaseEstimator):

@@ -9,7 +9,7 @@ from typing import Any
 
 import xxhash
 
-from candy_bio.errors import CandyError, InputError, StepError
+from candy_bio.core.errors import CandyError, InputError, StepError
 
 _PLUMBING = (__file__, str(Path(__file__).parents[1] / "experiments"), "<frozen importlib")
 

@@ -9,13 +9,16 @@ from typing import Any
 
 import pandas as pd
 
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.progress import Progress, silent
+from candy_bio.core.samples import Source
 from candy_bio.database import locations
 from candy_bio.database.dataset import Dataset, chosen_description, find_dataset
-from candy_bio.database.images import SUFFIXES, ImageFile
 from candy_bio.database.parallel import each
-from candy_bio.database.patterns import outline
 from candy_bio.database.presentations import capture_columns
-from candy_bio.database.tree import (
+from candy_bio.database.readers.images import SUFFIXES, ImageFile
+from candy_bio.database.readers.patterns import outline
+from candy_bio.database.readers.tree import (
     HDF5_SUFFIXES,
     LIGHT_COLUMNS,
     data_folder,
@@ -23,10 +26,7 @@ from candy_bio.database.tree import (
     natural,
     with_suffix,
 )
-from candy_bio.errors import AcquisitionError, InputError
 from candy_bio.imaging.intensity import normalise
-from candy_bio.progress import Progress, silent
-from candy_bio.samples import Source
 
 
 @dataclass
@@ -119,7 +119,7 @@ def _uneven(catalogue: pd.DataFrame) -> dict[str, int]:
 
 
 def _structure(path: Path) -> list[str]:
-    from candy_bio.database.hdf5 import structure
+    from candy_bio.database.readers.hdf5 import structure
 
     try:
         return structure(path)

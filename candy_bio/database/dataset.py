@@ -5,14 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Union, get_args
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import pandas as pd
 
+from candy_bio.core.anatomies import Anatomy
+from candy_bio.core.errors import InputError
+from candy_bio.core.toml_files import validated
 from candy_bio.database import locations
-from candy_bio.database.images import SUFFIXES
-from candy_bio.database.patterns import compile_pattern, field_name
-from candy_bio.database.tree import (
+from candy_bio.database.readers.images import SUFFIXES
+from candy_bio.database.readers.patterns import compile_pattern, field_name
+from candy_bio.database.readers.tree import (
     HDF5_SUFFIXES,
     NUMBER_COLUMNS,
     data_folder,
@@ -21,14 +24,11 @@ from candy_bio.database.tree import (
     to_catalogue,
     with_suffix,
 )
-from candy_bio.errors import InputError
-from candy_bio.samples import Anatomy
-from candy_bio.toml_files import validated
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from candy_bio.database.description import Description
+    from candy_bio.database.readers.description import Description
 
 Data: TypeAlias = Union[str, PathLike[str], "Dataset", pd.DataFrame, "xr.Dataset"]
 """A folder, a dataset, a catalogue or a sampleset."""
@@ -79,13 +79,6 @@ class Dataset:
         return f"<{self.origin.description}: {len(self.catalogue):,} frames>"
 
 
-def checked_anatomy(anatomy: Any, where: str = "--anatomy") -> Anatomy:
-    for known in get_args(Anatomy):
-        if str(getattr(anatomy, "value", anatomy)).strip().lower() == known:
-            return known
-    raise InputError(f'{where} is "{anatomy}", but must be one of {", ".join(get_args(Anatomy))}')
-
-
 def open_dataset(
     folder: str | PathLike[str] | None = None, *, name: str | None = None, **keys: Any
 ) -> Dataset:
@@ -127,7 +120,7 @@ def chosen_description(folder: Path, name: str | None, keys: dict[str, Any]) -> 
     path = locations.PUBLIC[_public_name(name)] if name else folder / locations.DESCRIPTION
     if not keys and not path.exists():
         return None
-    from candy_bio.database.description import Description, read_description
+    from candy_bio.database.readers.description import Description, read_description
 
     return validated(Description, keys, "the dataset's description") if keys else read_description(path)
 
@@ -149,7 +142,7 @@ def find_dataset(
 def _captures(folder: Path, root: Path, files: list[str]) -> Dataset | None:
     if not (stored := with_suffix(files, HDF5_SUFFIXES)):
         return None
-    from candy_bio.database.capture_folder import capture_rows
+    from candy_bio.database.captures.folder import capture_rows
 
     rows, simulated = capture_rows(root, stored)
     origin = Origin(f"{'simulated ' * simulated}captures in {root}", simulated, folder=folder)
@@ -158,7 +151,7 @@ def _captures(folder: Path, root: Path, files: list[str]) -> Dataset | None:
 
 def _recognised(files: list[str]) -> "Description | None":
     """The public dataset whose layout over a third of the images follow; the others may be its crops."""
-    from candy_bio.database.description import read_description
+    from candy_bio.database.readers.description import read_description
 
     images = with_suffix(files, SUFFIXES)
     sample = images[:: len(images) // 200 + 1]
@@ -170,7 +163,7 @@ def _recognised(files: list[str]) -> "Description | None":
 
 
 def _described(folder: Path, root: Path, files: list[str], description: "Description") -> Dataset:
-    from candy_bio.database.description import described_catalogue
+    from candy_bio.database.readers.description import described_catalogue
 
     catalogue = described_catalogue(description, root, files)
     if catalogue is None:

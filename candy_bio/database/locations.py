@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
-from candy_bio.database.images import SUFFIXES
-from candy_bio.database.tree import data_folder
-from candy_bio.errors import InputError
-from candy_bio.toml_files import read_toml
+from candy_bio.core.errors import InputError
+from candy_bio.core.toml_files import read_toml
+from candy_bio.database.readers.images import SUFFIXES
+from candy_bio.database.readers.tree import data_folder
 
 DESCRIPTION = "dataset.toml"
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 from typing import Any, TypeVar
 
-from candy_bio.progress import Progress
+from candy_bio.core.progress import Progress
 
 Result = TypeVar("Result")
 MAX_THREADS = 8

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import xxhash
 
-from candy_bio.database.tree import LIGHT_COLUMNS, Row
-from candy_bio.errors import AcquisitionError, InputError
-from candy_bio.samples import LitFrames, Source
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.samples import LitFrames, Source
+from candy_bio.database.readers.tree import LIGHT_COLUMNS, Row
 
 CAPTURE = ("person", "hand", "finger", "species", "visit", "capture")
 """The columns that the frames of one presentation share."""

@@ -13,13 +13,14 @@ import xarray as xr
 from dask.optimization import cull
 from numpy.typing import NDArray
 
-from candy_bio.database.dataset import Dataset, Origin, checked_anatomy
-from candy_bio.database.images import pixel_fingerprint
-from candy_bio.database.limits import Header
+from candy_bio.core.anatomies import checked_anatomy
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.samples import Region, Source, mask_of
+from candy_bio.database.dataset import Dataset, Origin
+from candy_bio.database.readers.images import pixel_fingerprint
+from candy_bio.database.readers.limits import Header
 from candy_bio.database.sample_index import SampleIndex
-from candy_bio.errors import AcquisitionError, InputError
 from candy_bio.imaging.intensity import to_grey
-from candy_bio.samples import Region, Source, mask_of
 
 
 def to_sampleset(dataset: Dataset) -> xr.Dataset:

@@ -9,18 +9,18 @@ from typing import Any, get_args
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.named import Task, load_pipeline, pipeline_name
-from candy_bio.errors import InputError
+from candy_bio.core.anatomies import Anatomy
+from candy_bio.core.errors import InputError
 from candy_bio.experiments import sweep as sweeping
-from candy_bio.experiments.detection import judging_level, run_pad
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.provenance import plain
+from candy_bio.experiments.pad import judging_level, run_pad
+from candy_bio.experiments.runs.provenance import plain
+from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.verification import run_verification
 from candy_bio.experiments.vulnerability import Guard
 from candy_bio.metrics import Criterion
 from candy_bio.protocols import pad_protocols, verification_protocols
-from candy_bio.protocols.layout import is_protocol_folder
-from candy_bio.reports import Run
-from candy_bio.samples import Anatomy
+from candy_bio.protocols.folders.layout import is_protocol_folder
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.experiments.chain import Sample
-from candy_bio.experiments.matching import Indices, Template
+from candy_bio.experiments.runtime.chain import Sample
+from candy_bio.experiments.runtime.matching import Indices, Template
 
 
 def without_copies(groups: Mapping[str, Sequence[Sample]]) -> dict[str, list[Sample]]:

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.baselines.named import SCORE_METHODS
-from candy_bio.errors import AcquisitionError, InputError
-from candy_bio.experiments import extraction
-from candy_bio.experiments.calls import Batch, apply, as_input, blame, checked_scores, described
-from candy_bio.experiments.chain import Chain, Sample
+from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.experiments.engine import Engine
+from candy_bio.experiments.runtime import extraction
+from candy_bio.experiments.runtime.calls import Batch, apply, as_input, blame, checked_scores, described
+from candy_bio.experiments.runtime.chain import Chain, Sample
 
 _SCORED_AT_ONCE = 256
 _ROUNDING = 1e-2  # single precision, summed in another order

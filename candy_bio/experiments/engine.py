@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from candy_bio.errors import CandyError, InputError, StepError
-from candy_bio.experiments import workers as local
-from candy_bio.experiments.cache import Cache
-from candy_bio.experiments.workers import Finish, Function, Pending
-from candy_bio.progress import Progress, silent
+from candy_bio.core.errors import CandyError, InputError, StepError
+from candy_bio.core.progress import Progress, silent
+from candy_bio.experiments.runtime import workers as local
+from candy_bio.experiments.runtime.cache import Cache
+from candy_bio.experiments.runtime.workers import Finish, Function, Pending
 
 LOCAL_SCHEDULERS = ("threads", "processes")
 _PROCESS_START_SECONDS = 2.0
@@ -56,7 +56,7 @@ class Engine:
 
     def __enter__(self) -> Self:
         if self._scheduler not in (None, *LOCAL_SCHEDULERS):
-            from candy_bio.experiments.cluster import connect
+            from candy_bio.experiments.runtime.cluster import connect
 
             self._scheduler = self._resources.enter_context(connect(self._scheduler))
         return self
@@ -98,7 +98,7 @@ class Engine:
         self, function: Function, pending: Pending, finish: Finish, user_modules: frozenset[str]
     ) -> None:
         if self._scheduler not in (None, *LOCAL_SCHEDULERS):
-            from candy_bio.experiments.cluster import run_on_cluster
+            from candy_bio.experiments.runtime.cluster import run_on_cluster
 
             run_on_cluster(self._scheduler, _sendable(function, user_modules), pending, finish)
         elif len(pending) <= 1 or self.workers == 1:

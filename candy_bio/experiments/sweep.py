@@ -8,11 +8,11 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.named import fresh_copy
-from candy_bio.errors import InputError
-from candy_bio.experiments.preparation import with_training_group
-from candy_bio.experiments.provenance import settable
+from candy_bio.core.errors import InputError
+from candy_bio.experiments.runs.provenance import settable
+from candy_bio.experiments.runs.run import Run
+from candy_bio.experiments.runtime.preparation import with_training_group
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
-from candy_bio.reports import Run
 
 MAX_CANDIDATES = 1000
 

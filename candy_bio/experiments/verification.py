@@ -7,17 +7,17 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.steps import parts_of
-from candy_bio.experiments import extraction
-from candy_bio.experiments.chain import Chain, Sample
 from candy_bio.experiments.copies import self_comparisons, without_copies
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.matching import Comparer, score_trials
-from candy_bio.experiments.preparation import prepare, with_training_group, without_attacks
-from candy_bio.experiments.provenance import recorded_run
-from candy_bio.experiments.score_tables import ScoredTrials, Side, planned_trials
+from candy_bio.experiments.runs.provenance import recorded_run
+from candy_bio.experiments.runs.run import Run
+from candy_bio.experiments.runs.score_tables import ScoredTrials, Side, planned_trials
+from candy_bio.experiments.runtime import extraction
+from candy_bio.experiments.runtime.chain import Chain, Sample
+from candy_bio.experiments.runtime.matching import Comparer, score_trials
+from candy_bio.experiments.runtime.preparation import prepare, with_training_group, without_attacks
 from candy_bio.metrics import fit_fusion
 from candy_bio.protocols.model import Trials, VerificationProtocol
-from candy_bio.reports import Run
 
 
 def run_verification(protocol: VerificationProtocol, pipeline: Pipeline, name: str, engine: Engine) -> Run:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from candy_bio.errors import AcquisitionError
-from candy_bio.hardware.station import Frames, Station, Subject
+from candy_bio.core.errors import AcquisitionError
+from candy_bio.hardware.devices.station import Frames, Station, Subject
 from candy_bio.rigs import Step
 
 Choice = Literal["retake", "keep", "give up"]

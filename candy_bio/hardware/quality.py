@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.errors import AcquisitionError
-from candy_bio.hardware.station import Frames
-from candy_bio.imaging.foreground import disc, enlarge, largest_blob, otsu_level, steepness, thumbnail
+from candy_bio.core.errors import AcquisitionError
+from candy_bio.hardware.devices.station import Frames
 from candy_bio.imaging.hand import find_fingers
 from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.regions.foreground import disc, enlarge, largest_blob, otsu_level, steepness, thumbnail
 from candy_bio.rigs import Camera, Rig
 
 MIN_HAND_SHARE = 0.02

@@ -6,16 +6,16 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.files import require_writable
 from candy_bio.database import Capture
-from candy_bio.database.captures import is_capture, stored_labels
-from candy_bio.database.hdf5 import opened
-from candy_bio.database.patterns import field_name
-from candy_bio.database.tree import BONA_FIDE, NUMBER_COLUMNS
-from candy_bio.errors import AcquisitionError, InputError
-from candy_bio.files import require_writable
+from candy_bio.database.captures.file import is_capture, stored_labels
+from candy_bio.database.readers.hdf5 import opened
+from candy_bio.database.readers.patterns import field_name
+from candy_bio.database.readers.tree import BONA_FIDE, NUMBER_COLUMNS
 from candy_bio.hardware.acquisition import Operator, acquire
+from candy_bio.hardware.devices.station import Frames, Presentation, Station
 from candy_bio.hardware.quality import check_quality
-from candy_bio.hardware.station import Frames, Presentation, Station
 
 RESERVED = (
     *("person", "hand", "finger", "capture", "species", "camera", "role", "wavelength", "shot"),

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.errors import AcquisitionError
-from candy_bio.imaging.surface import reconstruct, require_frames
-from candy_bio.samples import LitFrames
+from candy_bio.core.errors import AcquisitionError
+from candy_bio.core.samples import LitFrames
+from candy_bio.imaging.photometric.surface import reconstruct, require_frames
 
 WAVELENGTHS = (850, 950)
 WORKING_PIXELS = 320 * 240

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 
 if TYPE_CHECKING:
     import torch

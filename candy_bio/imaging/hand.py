@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.errors import AcquisitionError
-from candy_bio.imaging.foreground import disc, largest_blob, largest_outline, otsu_level, thumbnail
-from candy_bio.imaging.paths import best_path
+from candy_bio.core.errors import AcquisitionError
+from candy_bio.imaging.regions.foreground import disc, largest_blob, largest_outline, otsu_level, thumbnail
+from candy_bio.imaging.regions.paths import best_path
 
 FINGERS = ("index", "middle", "ring", "little")
 _WIDTH = 24

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from candy_bio.errors import AcquisitionError
-from candy_bio.samples import LitFrames, Region
+from candy_bio.core.errors import AcquisitionError
+from candy_bio.core.samples import LitFrames, Region
 
 
 def normalise(image: ArrayLike) -> NDArray[np.float32]:

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.errors import AcquisitionError
-from candy_bio.imaging.foreground import disc
+from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.regions.foreground import disc
 from candy_bio.imaging.texture import equalise
 
 FEWEST_KEYPOINTS = 4

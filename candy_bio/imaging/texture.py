@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 from candy_bio.imaging.jit import kernel
 
 ORIENTATIONS = 12

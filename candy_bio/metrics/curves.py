@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 from candy_bio.metrics.rates import as_scores
 
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
+from candy_bio.core.tables import excerpt
 from candy_bio.metrics.labels import shared_codes
 from candy_bio.metrics.rates import moderate
 from candy_bio.metrics.table import MATED, ScoreTable
-from candy_bio.tables import excerpt
 
 if TYPE_CHECKING:
     import pandas as pd

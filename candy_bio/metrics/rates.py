@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 from candy_bio.metrics.intervals import TAIL, Interval, People, binomial_interval, clustered_interval
 
 

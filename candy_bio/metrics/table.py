@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
+from candy_bio.core.tables import column_name, excerpt, printable
 from candy_bio.metrics.curves import Classes
 from candy_bio.metrics.intervals import People
 from candy_bio.metrics.labels import Labels, shared_codes
 from candy_bio.metrics.rates import as_scores
 from candy_bio.metrics.thresholds import Task
 from candy_bio.metrics.words import names_attack, truth_of
-from candy_bio.tables import column_name, excerpt, printable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,9 +10,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
+from candy_bio.core.tables import excerpt
 from candy_bio.metrics.curves import Classes
-from candy_bio.tables import excerpt
 
 Task = Literal["verification", "pad"]
 _TARGETS = {"verification": ("fmr", "fnmr"), "pad": ("apcer", "apcer-pooled", "bpcer")}

@@ -1,6 +1,6 @@
 """What a cell says, however a spreadsheet, R or a person spelled it."""
 
-from candy_bio.tables import column_name
+from candy_bio.core.tables import column_name
 
 _TRUE = {"true", "1", "yes", "y", "t", "bonafide", "bona_fide", "genuine", "mated", "target"}
 _FALSE = {"false", "0", "-1", "no", "n", "f", "impostor", "imposter", "non_mated", "nontarget", "attack"}

@@ -1,6 +1,6 @@
 from .building import make_pad_protocol as make_pad_protocol
 from .building import make_verification_protocol as make_verification_protocol
-from .export import export_protocol as export_protocol
+from .folders.export import export_protocol as export_protocol
 from .model import Origin as Origin
 from .model import PadProtocol as PadProtocol
 from .model import Trials as Trials

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from candy_bio.database.dataset import Data, Dataset, as_dataset, checked_anatomy
-from candy_bio.database.patterns import field_name
+from candy_bio.core.anatomies import ANATOMY_CHOICES, Anatomy, checked_anatomy
+from candy_bio.core.errors import InputError
+from candy_bio.database.dataset import Data, Dataset, as_dataset
 from candy_bio.database.presentations import capture_columns, presentations
-from candy_bio.database.tree import people_of, select, some, with_defaults
-from candy_bio.errors import InputError
+from candy_bio.database.readers.patterns import field_name
+from candy_bio.database.readers.tree import people_of, select, some, with_defaults
 from candy_bio.protocols import trials
 from candy_bio.protocols.leaks import checked
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
-from candy_bio.samples import Anatomy
 
 GROUPS = ("train", "dev", "eval")
 NUMBERING = ("visit", "capture", "shot")
@@ -94,7 +94,7 @@ def _anatomy(given: str | None, dataset: Dataset) -> Anatomy:
     if given:
         return checked_anatomy(given)
     if dataset.anatomy is None:
-        raise InputError("what do the images show? Give --anatomy finger, hand (four fingers) or dorsal")
+        raise InputError(f"what do the images show? Give --anatomy, one of {ANATOMY_CHOICES}")
     return dataset.anatomy
 
 

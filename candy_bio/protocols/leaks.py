@@ -5,9 +5,9 @@ from typing import TypeVar
 
 import pandas as pd
 
-from candy_bio.database.images import ImageFile
-from candy_bio.database.tree import plain_word, spelt_alike
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
+from candy_bio.database.readers.images import ImageFile
+from candy_bio.database.readers.tree import plain_word, spelt_alike
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
 from candy_bio.protocols.trials import trial_counts
 

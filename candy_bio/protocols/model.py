@@ -1,12 +1,12 @@
-"""Protocols are plain tables: catalogues (see `candy_bio.samples`) with the part that each sample plays."""
+"""Protocols are catalogues (see `candy_bio.core.samples`) with the part that each sample plays."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
 
+from candy_bio.core.anatomies import Anatomy
 from candy_bio.database.dataset import Origin
-from candy_bio.samples import Anatomy
 
 __all__ = ["Origin", "PadProtocol", "Trials", "VerificationProtocol"]
 

@@ -7,11 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from candy_bio.database.dataset import Data, checked_anatomy
-from candy_bio.database.tree import some
-from candy_bio.errors import InputError
-from candy_bio.protocols import candy, layout, lists
-from candy_bio.protocols.built_in import BUILT_IN, EACH_LEFT_OUT, FAMILIES, WITHOUT, AnyProtocol, Request
+from candy_bio.core.anatomies import checked_anatomy
+from candy_bio.core.errors import InputError
+from candy_bio.database.dataset import Data
+from candy_bio.database.readers.tree import some
+from candy_bio.protocols.builtin import candy
+from candy_bio.protocols.builtin.table import BUILT_IN, EACH_LEFT_OUT, FAMILIES, WITHOUT, AnyProtocol, Request
+from candy_bio.protocols.folders import layout, lists
 from candy_bio.protocols.leaks import checked
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
 from candy_bio.protocols.trials import impostor_count

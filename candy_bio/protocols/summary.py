@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from candy_bio.database.tree import natural, some
+from candy_bio.database.readers.tree import natural, some
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
 from candy_bio.protocols.trials import trial_counts
 

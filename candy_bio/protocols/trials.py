@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import xxhash
 
-from candy_bio.database.tree import LIGHT_COLUMNS, natural
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
+from candy_bio.database.readers.tree import LIGHT_COLUMNS, natural
 from candy_bio.protocols.model import Trials
 
 Impostors = int | Literal["all"]

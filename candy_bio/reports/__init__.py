@@ -1,5 +1,10 @@
 """Runs, their folders, and their tables for the terminal, JSON, Markdown, LaTeX, CSV and HTML."""
 
-import lazy_loader
+from candy_bio.core.table_formats import FORMATS
+from candy_bio.experiments.runs.folder import load_runs
+from candy_bio.experiments.runs.fusing import fuse_runs
+from candy_bio.experiments.runs.run import Run
+from candy_bio.reports.folder import save_runs
+from candy_bio.reports.rendering import render
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["FORMATS", "Run", "fuse_runs", "load_runs", "render", "save_runs"]

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib.resources import files
 
-from candy_bio.metrics.failures import Failure, failures_by_reason
-from candy_bio.reports.formats import Document, Table
-from candy_bio.reports.grids import Row, across, entry_labels, varying
-from candy_bio.reports.pad import pad_tables
-from candy_bio.reports.run import Run
+from candy_bio.core.table_formats import Document, Table
+from candy_bio.experiments.runs.run import Run
+from candy_bio.metrics.judging.failures import Failure, failures_by_reason
 from candy_bio.reports.study import Comparison, Study
-from candy_bio.reports.verification import verification_tables
+from candy_bio.reports.tables.grids import Row, across, entry_labels, varying
+from candy_bio.reports.tables.pad import pad_tables
+from candy_bio.reports.tables.verification import verification_tables
 
 SIMULATED = "SIMULATED DATA: these figures say nothing about accuracy on real hands."
 _REASONS_SHOWN = 10

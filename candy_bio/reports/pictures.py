@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from candy_bio.experiments.runs.run import Run
+from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.rates import moderate
-from candy_bio.metrics.series import Series
 from candy_bio.metrics.table import ATTACK
-from candy_bio.reports.grids import varying
-from candy_bio.reports.run import Run
+from candy_bio.reports.tables.grids import varying
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +46,7 @@ def run_series(runs: Sequence[Run]) -> list[Series]:
 
 def det_of_runs(runs: Sequence[Run], bands: bool | None = None) -> "Axes":
     """The DET plot, under a line that says which scores it shows and what its markers are."""
-    from candy_bio.metrics.plots import plot_det
+    from candy_bio.metrics.plots.charts import plot_det
 
     ax, results = plot_det(run_series(runs), bands=bands), [run.result() for run in runs]
     groups = " or ".join(dict.fromkeys(result.judged_group for result in results))
@@ -62,8 +62,8 @@ def det_of_runs(runs: Sequence[Run], bands: bool | None = None) -> "Axes":
 
 def draw_pictures(runs: Sequence[Run], folder: Path) -> dict[str, str]:
     """Write det.png, and for one run scores.png. Gives each file's caption."""
-    from candy_bio.metrics.drawing import save_figure
-    from candy_bio.metrics.plots import plot_histogram
+    from candy_bio.metrics.plots.charts import plot_histogram
+    from candy_bio.metrics.plots.drawing import save_figure
 
     captions: dict[str, str] = {}
     for task in dict.fromkeys(run.task for run in runs):

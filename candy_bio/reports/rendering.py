@@ -6,13 +6,13 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
+from candy_bio.core.table_formats import FORMATS, latex, markdown, terminal
+from candy_bio.core.tables import spreadsheet_safe
+from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.reports.document import build_document
-from candy_bio.reports.formats import FORMATS, latex, markdown, terminal
-from candy_bio.reports.run import Run
 from candy_bio.reports.study import Entry, Study
-from candy_bio.tables import spreadsheet_safe
 
 _CSV_COLUMNS = (
     "protocol pipeline simulated unit criterion threshold group figure value low high errors trials"

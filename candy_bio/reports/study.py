@@ -5,12 +5,11 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from candy_bio.errors import InputError
-from candy_bio.metrics.comparison import Difference, paired_difference
-from candy_bio.metrics.evaluation import Result
-from candy_bio.reports.run import Run
-
-FORMAT_VERSION = 1
+from candy_bio.core.errors import InputError
+from candy_bio.experiments.runs.folder import FORMAT_VERSION
+from candy_bio.experiments.runs.run import Run
+from candy_bio.metrics.judging.comparison import Difference, paired_difference
+from candy_bio.metrics.judging.evaluation import Result
 
 
 class Entry(NamedTuple):

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
+from candy_bio.core.toml_files import read_toml, validated
 from candy_bio.rigs.model import FORMAT_VERSION, Rig
-from candy_bio.toml_files import read_toml, validated
 
 BUILT_IN = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
 

@@ -9,25 +9,12 @@ from typing import Annotated
 import typer
 
 from candy_bio import __version__
-from candy_bio.errors import CandyError
-from candy_bio.hardware.signals import exiting_cleanly
-from candy_bio.scripts import (
-    cache,
-    calibrate,
-    capture,
-    compare,
-    database,
-    fuse,
-    inspect,
-    live,
-    metrics,
-    pad,
-    plot,
-    protocols,
-    train,
-    verify,
-    vulnerability,
-)
+from candy_bio.core.errors import CandyError
+from candy_bio.hardware.devices.signals import exiting_cleanly
+from candy_bio.scripts.data import database, protocols
+from candy_bio.scripts.experiments import cache, inspect, pad, train, verify, vulnerability
+from candy_bio.scripts.rig import calibrate, capture, live
+from candy_bio.scripts.scores import compare, fuse, metrics, plot
 
 app = typer.Typer(
     help="Evaluate hand-vein verification and presentation attack detection.",

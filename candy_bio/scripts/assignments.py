@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 
 
 def split(text: str, complaint: str) -> tuple[str, str]:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from candy_bio.progress import Progress
+from candy_bio.core.progress import Progress
 
 LOG_SECONDS = 5
 

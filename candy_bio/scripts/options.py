@@ -1,11 +1,21 @@
 """The options that several kinds of command share, so that a name means one thing everywhere."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
-from candy_bio.reports.formats import FORMATS
+from candy_bio.core.anatomies import ANATOMY_CHOICES, checked_anatomy
+from candy_bio.core.errors import InputError
+from candy_bio.core.table_formats import FORMATS
+
+
+def _anatomy(name: str) -> str:
+    try:
+        return checked_anatomy(name, "it")
+    except InputError as error:
+        raise BadParameter(str(error)) from None
+
 
 Data = Annotated[
     Path | None,
@@ -16,11 +26,12 @@ Data = Annotated[
     ),
 ]
 Anatomy = Annotated[
-    Literal["hand", "finger", "dorsal"] | None,
+    str | None,
     Option(
         "--anatomy",
-        case_sensitive=False,
-        help="What the images show: four fingers, one finger, or the back of a hand.",
+        metavar="NAME",
+        parser=_anatomy,
+        help=f"What the images show: {ANATOMY_CHOICES}.",
     ),
 ]
 Patterns = Annotated[

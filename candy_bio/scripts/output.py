@@ -10,13 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from candy_bio.errors import InputError
-from candy_bio.files import require_unused
-from candy_bio.reports.formats import FORMATS
+from candy_bio.core.errors import InputError
+from candy_bio.core.files import require_unused
+from candy_bio.core.table_formats import FORMATS
 from candy_bio.scripts.console import say
 
 if TYPE_CHECKING:
-    from candy_bio.reports import Run
+    from candy_bio.experiments.runs.run import Run
 
 RUNS = Path("runs")
 

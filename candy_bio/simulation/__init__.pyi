@@ -1,6 +1,8 @@
+from .attacks.displays import display_attack as display_attack
+from .attacks.species import ARTEFACTS as ARTEFACTS
+from .attacks.species import SPECIES as SPECIES
 from .catalogues import candy_catalogue as candy_catalogue
 from .catalogues import dorsal_catalogue as dorsal_catalogue
-from .displays import display_attack as display_attack
 from .scenes import FINGERS as FINGERS
 from .scenes import DorsalPresentation as DorsalPresentation
 from .scenes import EmptyScene as EmptyScene
@@ -9,5 +11,3 @@ from .scenes import Presentation as Presentation
 from .scenes import Scene as Scene
 from .scenes import Truth as Truth
 from .scenes import WhiteTarget as WhiteTarget
-from .species import ARTEFACTS as ARTEFACTS
-from .species import SPECIES as SPECIES

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 from candy_bio.rigs import Camera, Rig, Step, load_rig
+from candy_bio.simulation.attacks.species import ARTEFACTS, SPECIES
 from candy_bio.simulation.scenes import (
     HANDS,
     DorsalPresentation,
@@ -25,7 +26,6 @@ from candy_bio.simulation.scenes import (
     require_one_of,
     whole_number,
 )
-from candy_bio.simulation.species import ARTEFACTS, SPECIES
 
 MAX_SUBJECTS = 2000
 CAPTURES = range(1, 6)
@@ -157,11 +157,13 @@ def _digest(*settings: Rig | Camera | Step) -> str:
 @cache
 def _simulator_version() -> bytes:
     """Changes with any code that a pixel depends on."""
+    import cv2  # its version is known by no one name: several distributions provide it
+
     here = Path(__file__).parent
     files = [
-        *sorted(here.glob("*.py")),
+        *sorted(here.rglob("*.py")),
         here.parent / "imaging" / "jit.py",
         here.parent / "rigs" / "model.py",
     ]
-    libraries = " ".join(map(version, ("numpy", "numba", "opencv-python-headless")))
+    libraries = " ".join([version("numpy"), version("numba"), cv2.__version__])
     return hashlib.blake2b(b"".join(file.read_bytes() for file in files) + libraries.encode()).digest()

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 from candy_bio.rigs import Bank, Camera, Rig, Step, load_rig
-from candy_bio.simulation.people import Person
+from candy_bio.simulation.attacks.species import ARTEFACTS, SPECIES
+from candy_bio.simulation.people.persons import Person
 from candy_bio.simulation.seeds import generator
-from candy_bio.simulation.species import ARTEFACTS, SPECIES
 
 if TYPE_CHECKING:
-    from candy_bio.simulation.surfaces import Surface
+    from candy_bio.simulation.optics.surfaces import Surface
 
 HANDS = ("left", "right")
 FINGERS = {"index": 1, "middle": 2, "ring": 3, "little": 4}
@@ -66,12 +66,12 @@ class Scene(ABC):
         `step` may light any of the rig's banks at any wavelength, and None leaves them all off.
         Another `take` has other noise.
         """
-        from candy_bio.simulation.rendering import view
+        from candy_bio.simulation.optics.rendering import view
 
         return view(self, camera).frame(step, take)
 
     def truth(self, camera: Camera) -> Truth:
-        from candy_bio.simulation.rendering import view
+        from candy_bio.simulation.optics.rendering import view
 
         return view(self, camera).truth()
 
@@ -94,7 +94,7 @@ class MirrorSphere(Scene):
     radius_mm: float = 18
 
     def surfaces(self) -> "list[Surface]":
-        from candy_bio.simulation.targets import mirror_sphere
+        from candy_bio.simulation.optics.targets import mirror_sphere
 
         return [mirror_sphere(self.radius_mm, self.rig.distance_mm)]
 
@@ -104,7 +104,7 @@ class WhiteTarget(Scene):
     """A flat matte card that fills the view at the working distance."""
 
     def surfaces(self) -> "list[Surface]":
-        from candy_bio.simulation.targets import white_card
+        from candy_bio.simulation.optics.targets import white_card
 
         return [white_card(self.rig.distance_mm)]
 
@@ -149,9 +149,9 @@ class Presentation(HandScene):
             require_one_of("species", self.species, SPECIES)
 
     def surfaces(self) -> "list[Surface]":
-        from candy_bio.simulation.attacks import instrument
-        from candy_bio.simulation.hands import hand_of
-        from candy_bio.simulation.poses import held_pose
+        from candy_bio.simulation.attacks.instruments import instrument
+        from candy_bio.simulation.people.hands import hand_of
+        from candy_bio.simulation.people.poses import held_pose
 
         return instrument(self) if self.species else [held_pose(self).place(hand_of(self))]
 
@@ -186,12 +186,12 @@ class DorsalPresentation(HandScene):
             require_one_of("species", self.species, ARTEFACTS)
 
     def surfaces(self) -> "list[Surface]":
-        from candy_bio.simulation.dorsal import back_of_hand
+        from candy_bio.simulation.people.dorsal import back_of_hand
 
         return [back_of_hand(self)]
 
     def render(self, camera: Camera, step: Step | None, take: int = 0) -> NDArray[Any]:
-        from candy_bio.simulation.displays import display_attack
+        from candy_bio.simulation.attacks.displays import display_attack
 
         if not self.species:
             return super().render(camera, step, take)

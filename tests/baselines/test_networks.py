@@ -7,15 +7,15 @@ import pytest
 import torch
 from sklearn.base import clone
 
-from candy_bio.baselines.enhancer import Enhancer
-from candy_bio.baselines.learned import cnn
 from candy_bio.baselines.networks import Cnn, TorchStep
 from candy_bio.baselines.training.examples import simulated_examples
-from candy_bio.errors import InputError, StepError
-from candy_bio.experiments.digest import digest
+from candy_bio.baselines.verification.enhancer import Enhancer
+from candy_bio.baselines.verification.learned import cnn
+from candy_bio.core.errors import InputError, StepError
+from candy_bio.core.samples import Region
+from candy_bio.experiments.runtime.digest import digest
 from candy_bio.imaging import devices
-from candy_bio.imaging.enhancement import FORMAT_KEY, SHIPPED_WEIGHTS, vein_probability
-from candy_bio.samples import Region
+from candy_bio.imaging.veins.enhancement import FORMAT_KEY, SHIPPED_WEIGHTS, vein_probability
 
 PICTURE = np.random.default_rng(0).uniform(0.5, 1, (30, 41))
 

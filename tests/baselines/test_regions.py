@@ -6,13 +6,13 @@ import pytest
 from sklearn.base import clone
 
 from candy_bio.baselines.regions import CropRegion, FingerRegion, PolygonRegion, default_region
-from candy_bio.errors import AcquisitionError, InputError
-from candy_bio.imaging.canvas import DORSAL_CANVAS, DORSAL_RADIUS, FINGER_CANVAS, FINGER_WIDTH
-from candy_bio.imaging.finger import finger_mask, lee_mask
-from candy_bio.imaging.foreground import dorsal_mask, polygon_mask
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.samples import Region
 from candy_bio.imaging.intensity import normalise
-from candy_bio.imaging.paths import best_path
-from candy_bio.samples import Region
+from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, DORSAL_RADIUS, FINGER_CANVAS, FINGER_WIDTH
+from candy_bio.imaging.regions.finger import finger_mask, lee_mask
+from candy_bio.imaging.regions.foreground import dorsal_mask, polygon_mask
+from candy_bio.imaging.regions.paths import best_path
 from candy_bio.simulation import candy_catalogue
 
 Y, X = np.mgrid[:240, :320]

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from candy_bio.baselines.ridge import RidgeField, RidgeMatcher, ridge
-from candy_bio.errors import AcquisitionError, InputError
-from candy_bio.imaging.canvas import DORSAL_CANVAS, FINGER_CANVAS
-from candy_bio.imaging.ridge_blocks import blank_planes, pack, resample
-from candy_bio.imaging.ridge_field import ZERO
-from candy_bio.imaging.window_sums import ROWS, window_sum
-from candy_bio.samples import Region
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.samples import Region
+from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
+from candy_bio.imaging.ridge.blocks import blank_planes, pack, resample
+from candy_bio.imaging.ridge.field import ZERO
+from candy_bio.imaging.ridge.window_sums import ROWS, window_sum
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
 
 CANVASES = {"finger": FINGER_CANVAS, "dorsal": DORSAL_CANVAS}

@@ -5,7 +5,8 @@ import h5py
 import numpy as np
 import pytest
 
-from candy_bio.database import Candy, check_folder, open_dataset, papers, presentations
+from candy_bio.database import Candy, check_folder, open_dataset, presentations
+from candy_bio.database.public import papers
 from candy_bio.protocols import export_protocol, pad_protocols, verification_protocols
 
 

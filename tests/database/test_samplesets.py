@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.database import Candy, Dorsal, ImageFile, open_dataset, read_image
 from candy_bio.database.dataset import as_dataset
-from candy_bio.errors import AcquisitionError, InputError
 from candy_bio.protocols import make_verification_protocol, verification_protocols
 
 PATTERN = "{person}_{hand}{shot}.png"

@@ -7,8 +7,8 @@ import pytest
 
 import candy_bio
 from candy_bio.baselines import load_pipeline
+from candy_bio.core.errors import InputError
 from candy_bio.database import Candy
-from candy_bio.errors import InputError
 
 START = """
 import pandas, scipy.sparse

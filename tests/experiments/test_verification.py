@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import candy_bio
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 
 
 def assert_scores_are_correlations(study, table):

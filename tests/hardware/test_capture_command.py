@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from candy_bio.database import open_dataset, read_capture
-from candy_bio.database.captures import known_as
+from candy_bio.database.captures.file import known_as
 from candy_bio.hardware import Presentation, SimulatedStation
 from candy_bio.rigs import load_rig
 

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from candy_bio.errors import AcquisitionError
+from candy_bio.core.errors import AcquisitionError
 from candy_bio.hardware import Presentation, SimulatedStation
 from candy_bio.hardware.quality import blur_px, check_quality, movement_px
 from candy_bio.rigs import load_rig

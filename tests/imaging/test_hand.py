@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from candy_bio.errors import AcquisitionError
+from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.hand import label_fingers
 from candy_bio.imaging.intensity import normalise
 from candy_bio.simulation import candy_catalogue

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from skimage.feature import hog
 
-from candy_bio.errors import AcquisitionError, InputError
+from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.imaging.keypoints import descriptor_distances, sift_descriptors
 from candy_bio.imaging.texture import (
     laplacian_of_gaussian,

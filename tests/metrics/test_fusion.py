@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 from candy_bio.metrics import cllr, eer, fit_fusion, min_cllr, t_norm, z_norm
 
 

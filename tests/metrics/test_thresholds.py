@@ -6,7 +6,7 @@ import pytest
 from sklearn.isotonic import IsotonicRegression
 
 from candy_bio import metrics
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 from candy_bio.metrics import (
     Classes,
     Criterion,

@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 from candy_bio.reports import folder, load_runs, render, save_runs
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 from candy_bio.reports import FORMATS, render
 
 

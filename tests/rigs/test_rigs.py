@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 from candy_bio.rigs import Rig, load_rig, rig_file
 
 SWEET = rig_file("sweet").read_text()

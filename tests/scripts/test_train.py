@@ -8,8 +8,8 @@ import torch
 from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.training import autoencoder, loop
 from candy_bio.baselines.training.enhancer import read_examples, simulate_examples
-from candy_bio.errors import InputError
-from candy_bio.imaging.enhancement import local_contrast, vein_probability
+from candy_bio.core.errors import InputError
+from candy_bio.imaging.veins.enhancement import local_contrast, vein_probability
 from candy_bio.simulation import DorsalPresentation, Presentation
 
 OWN = "train", "enhancer", "--images", "images", "--masks", "masks", "--anatomy", "dorsal"

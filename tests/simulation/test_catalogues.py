@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from candy_bio.errors import InputError
+from candy_bio.core.errors import InputError
 from candy_bio.rigs import load_rig
 from candy_bio.simulation import SPECIES, Presentation, candy_catalogue, dorsal_catalogue
 
@@ -73,13 +73,13 @@ def test_a_new_process_lists_frames_without_the_renderer_and_then_draws_the_same
     script = (
         "import sys; from candy_bio.simulation import candy_catalogue\n"
         "source = candy_catalogue(subjects=1).source[0]\n"
-        "print(source.fingerprint(), {'numba', 'cv2'} & set(sys.modules), source.load().sum())"
+        "print({'numba', 'cv2'} & set(sys.modules), source.fingerprint(), source.load().sum())"
     )
     printed = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
     source = candy_catalogue(subjects=1).source[0]
-    assert printed == f"{source.fingerprint()} set() {source.load().sum()}\n"
+    assert printed == f"set() {source.fingerprint()} {source.load().sum()}\n"
 
 
 def test_every_frame_seed_and_rig_has_its_own_fingerprint():

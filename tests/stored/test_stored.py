@@ -13,8 +13,8 @@ import pytest
 
 from candy_bio import hardware
 from candy_bio.database import open_dataset, read_capture, read_image
-from candy_bio.hardware.scorers import WITNESS
-from candy_bio.imaging.enhancement import vein_probability
+from candy_bio.hardware.live.scorers import WITNESS
+from candy_bio.imaging.veins.enhancement import vein_probability
 from candy_bio.protocols import verification_protocols
 from candy_bio.reports import load_runs
 from candy_bio.rigs import load_rig

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from candy_bio.baselines.training.loop import Checkpoint, convolution, seeded, train
-from candy_bio.files import atomic_file
-from candy_bio.imaging.enhancement import FORMAT_KEY, FORMAT_VERSION, STRIDE, local_contrast
+from candy_bio.core.files import atomic_file
+from candy_bio.imaging.veins.enhancement import FORMAT_KEY, FORMAT_VERSION, STRIDE, local_contrast
 
 BATCH_SIZE = 32
 CROP = (64, 96)

@@ -6,11 +6,11 @@ from pathlib import Path
 import xxhash
 
 from candy_bio.baselines.training.examples import Example, file_examples, paired_files, simulated_examples
-from candy_bio.errors import AcquisitionError, InputError
+from candy_bio.core.anatomies import Anatomy
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.progress import Progress, silent
 from candy_bio.imaging.devices import require_torch_extra, torch_device
-from candy_bio.imaging.vein_maps import require_within
-from candy_bio.progress import Progress, silent
-from candy_bio.samples import Anatomy
+from candy_bio.imaging.veins.vein_maps import require_within
 
 MOST_PICTURES = 20_000
 """Examples are held in memory, at up to half a megabyte a picture."""

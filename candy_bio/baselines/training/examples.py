@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.baselines.regions import choose
-from candy_bio.database.images import SUFFIXES, read_image
-from candy_bio.errors import AcquisitionError, InputError
-from candy_bio.imaging.canvas import centre_hand, finger_of_hand, huang_normalise
-from candy_bio.imaging.finger import finger_mask
-from candy_bio.imaging.foreground import dorsal_mask
+from candy_bio.core.anatomies import Anatomy
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.samples import Region, mask_of
+from candy_bio.database.readers.images import SUFFIXES, read_image
 from candy_bio.imaging.hand import find_fingers
 from candy_bio.imaging.intensity import normalise
-from candy_bio.samples import Anatomy, Region, mask_of
+from candy_bio.imaging.regions.canvas import centre_hand, finger_of_hand, huang_normalise
+from candy_bio.imaging.regions.finger import finger_mask
+from candy_bio.imaging.regions.foreground import dorsal_mask
 from candy_bio.simulation import DorsalPresentation, Presentation
 
 Example = NDArray[np.float16]

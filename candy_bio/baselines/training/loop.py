@@ -16,9 +16,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from candy_bio.errors import InputError
-from candy_bio.files import atomic_file
-from candy_bio.toml_files import require_version
+from candy_bio.core.errors import InputError
+from candy_bio.core.files import atomic_file
+from candy_bio.core.toml_files import require_version
 
 FORMAT_VERSION = 1
 STEPS_BETWEEN_CHECKPOINTS = 100

@@ -1,0 +1,1 @@
+"""The steps and pipelines that detect attacks."""

@@ -1,0 +1,30 @@
+"""The learned enhancement that the Candy paper puts before maximum curvature."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.baselines.steps import Step
+from candy_bio.core.samples import Region, mask_of
+from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.veins.enhancement import SHIPPED_WEIGHTS, vein_probability
+from candy_bio.imaging.veins.vein_maps import require_within
+
+
+class Enhancer(Step):
+    """Darkens a region by up to the share `strength` where the network sees a vein.
+
+    `weights` is a file from `candy-bio train enhancer`; by default, the one that ships.
+    """
+
+    def __init__(self, weights: Path | str | None = None, strength: float = 0.1) -> None:
+        self.weights = weights
+        self.strength = strength
+
+    def apply(self, sample: NDArray[Any]) -> Region:
+        require_within(0.0, 1.0, strength=self.strength)
+        image, mask = np.asarray(normalise(sample)), mask_of(sample)
+        veins = vein_probability(image, mask, Path(self.weights or SHIPPED_WEIGHTS))
+        return Region(image * (1 - np.float32(self.strength) * veins), mask)

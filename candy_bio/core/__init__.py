@@ -1,0 +1,1 @@
+"""What every part shares: samples, errors, files, progress, labels and anatomies."""

@@ -1,0 +1,40 @@
+"""What a picture can show. A new anatomy needs a row here, and the region step that the row names."""
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from candy_bio.core.errors import InputError
+
+Anatomy: TypeAlias = str
+"""A key of `ANATOMIES`."""
+
+
+class Traits(NamedTuple):
+    """What the rest of the package needs to know of an anatomy."""
+
+    shows: str
+    """What is in the picture, for help and messages."""
+    region_step: str
+    """The name of its default step in `candy_bio.baselines.regions`."""
+    shape: Literal["strip", "patch"]
+    """A strip is a levelled finger. A patch is about as wide as it is long, and may be turned a little."""
+
+
+ANATOMIES = {
+    "hand": Traits("four fingers", "HandRegion", "strip"),
+    "finger": Traits("one finger", "FingerRegion", "strip"),
+    "dorsal": Traits("the back of a hand", "DorsalRegion", "patch"),
+}
+ANATOMY_CHOICES = ", ".join(f"{name} ({traits.shows})" for name, traits in ANATOMIES.items())
+
+
+def checked_anatomy(anatomy: Any, where: str = "--anatomy") -> Anatomy:
+    """The anatomy that a user's word means, in any letter case. `where` says where the word stood."""
+    name = str(getattr(anatomy, "value", anatomy)).strip().lower()
+    if name not in ANATOMIES:
+        raise InputError(f'{where} is "{anatomy}", but must be one of {", ".join(ANATOMIES)}')
+    return name
+
+
+def traits_of(anatomy: Anatomy) -> Traits:
+    """An anatomy's row of the table."""
+    return ANATOMIES[checked_anatomy(anatomy, "anatomy")]

@@ -1,0 +1,72 @@
+"""Finding a file's header, and reading the table below it."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import product
+from os import PathLike
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.tables.arrow import integers
+from candy_bio.core.tables.cells import column_name, excerpt, split_cells
+from candy_bio.core.tables.rows import Layout, read_head
+
+MAX_LIST_BYTES = 2**30
+"""The most text in a file that is read whole."""
+DELIMITERS = (",", ";", "\t", "|", " ")
+"""A space stands for any run of spaces and tabs."""
+
+
+def find_header(path: Path, head: list[str], accept: Callable[[list[str]], object]) -> Layout | None:
+    """The layout under the first line whose column names are accepted."""
+    for (index, line), delimiter in product(enumerate(head), DELIMITERS):
+        cells = split_cells(line.lstrip("# "), delimiter)
+        names = [column_name(cell) for cell in cells]
+        if not accept(names):
+            continue
+        if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+            raise InputError(f'{path}, line {index + 1}: two columns are called "{twice[0]}"; rename one')
+        row = next((split_cells(row, delimiter) for row in head[index + 1 :] if row.strip()), [])
+        if len(row) > len(names) and not any(row[len(names) :]):  # every row ends in a delimiter
+            names += [""] * (len(row) - len(names))
+        return Layout(path, delimiter, tuple(names), index + 1, tuple(cells))
+    return None
+
+
+def missing_columns(path: Path, head: list[str], required: Sequence[str]) -> InputError:
+    """The error for a file without the `required` columns, which quotes the line most like a header."""
+    candidates = [
+        (index, [column_name(cell) for cell in split_cells(line[:10_000], delimiter)])
+        for (index, line), delimiter in product(enumerate(head), DELIMITERS)
+        if line.strip()
+    ]
+    index, names = max(candidates, key=lambda found: len(set(required) & set(found[1])))
+    missing = ", ".join(name for name in required if name not in names)
+    return InputError(
+        f"{path}, line {index + 1}: no column {missing} in {excerpt(head[index])}; "
+        f"the header must name {', '.join(required)}"
+    )
+
+
+def read_table(
+    path: str | PathLike[str], required: Sequence[str], *, line_column: str | None = None
+) -> pa.Table:
+    """Every named column of a file as text ("" for an empty cell), under names made by `column_name`.
+
+    `required` columns must exist; "filename|key" asks for either. `line_column` adds each row's line number.
+    """
+    path = Path(path)
+    head = read_head(path)
+    layout = find_header(path, head, lambda names: all(set(one.split("|")) & set(names) for one in required))
+    if layout is None:
+        raise missing_columns(path, head, [one.split("|")[0] for one in required])
+    batches = [
+        pa.record_batch(block.columns | ({line_column: integers(block.lines)} if line_column else {}))
+        for block in layout.blocks(limit=MAX_LIST_BYTES)
+    ]
+    if not batches:
+        raise InputError(f"{path}, line {layout.skipped}: there is a header but no row below it")
+    return pa.Table.from_batches(batches)

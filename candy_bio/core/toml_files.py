@@ -1,0 +1,50 @@
+"""The one reader of TOML files, with messages that say where a file is wrong."""
+
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from candy_bio.core.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+MAX_BYTES = 1_000_000
+Model = TypeVar("Model", bound="BaseModel")
+
+
+def read_toml(path: Path, newest: int) -> dict[str, Any]:
+    """A file's keys, unless its `format_version` is past `newest`."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes")
+    try:
+        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+        escaped = "\\" in str(error) or "hex" in str(error)
+        hint = "; put text with backslashes in 'single quotes'" if escaped else ""
+        raise InputError(f"{path} is not TOML in UTF-8: {error}{hint}") from None
+    require_version(fields.get("format_version", newest), newest, path)
+    return fields
+
+
+def require_version(version: object, newest: int, path: Path | str) -> None:
+    if not isinstance(version, int):
+        raise InputError(f"{path}: format_version is {version!r}, but must be a number such as {newest}")
+    if version > newest:
+        raise InputError(f"{path} has format version {version}, newer than {newest}; upgrade candy-bio")
+
+
+def validated(model: type[Model], fields: dict[str, Any], path: Path | str) -> Model:
+    """The pydantic `model` of a file's keys."""
+    from pydantic import ValidationError
+
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")  # a misspelt key
+        place = " ".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
+        value = "" if isinstance(problem["input"], dict) else f" = {problem['input']!r}"
+        where = f"{path}, {place}{value}" if place else path
+        raise InputError(f"{where}: {problem['msg'].removeprefix('Value error, ')}") from None

@@ -1,0 +1,1 @@
+"""Our own capture files, and folders of them."""

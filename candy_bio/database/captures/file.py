@@ -1,0 +1,208 @@
+"""The capture format: one HDF5 file for each presentation, with the rig that recorded it."""
+
+import io
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.files import atomic_file
+from candy_bio.core.samples import LitFrames
+from candy_bio.core.toml_files import require_version
+from candy_bio.database.readers.hdf5 import Frames, array, member, opened
+from candy_bio.database.readers.tree import plain_word
+from candy_bio.rigs import Rig, Step
+from candy_bio.rigs.calibration import Calibration
+
+FORMAT = "candy-bio capture"
+FORMAT_VERSION = 1
+FILE_NAME = re.compile(r"(?P<hand>left|right)_(?P<capture>\d{1,9})(?:_(?P<species>.+))?\.h5")
+CALIBRATION_ARRAYS = ("dark", "directions", "flats")
+MAX_CAPTURE_BYTES = 2**32
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    rig: Rig
+    frames: Mapping[str, Sequence[NDArray[Any]]]
+    """Each camera's raw frames, in the order of `rig.steps_for(camera)`. Colour is RGB."""
+    person: str
+    """For an attack, the person whom it copies."""
+    hand: str
+    capture: int = 1
+    species: str = ""
+    simulated: bool = False
+    calibration: Mapping[str, Calibration] = field(default_factory=dict)
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    def steps(self, camera: str) -> tuple[Step, ...]:
+        return self.rig.steps_for(self.rig.camera(camera))
+
+    def frame(self, camera: str, index: int) -> NDArray[Any]:
+        """A frame as a dataset gives it: corrected, if its camera is calibrated."""
+        raw, calibration = self.frames[camera][index], self.calibration.get(camera)
+        return calibration.correct(raw, self.steps(camera)[index]) if calibration else raw
+
+    def lights(self, camera: str) -> NDArray[np.float64]:
+        """(frames, 3): the direction of each photometric frame's light, and NaN for the other frames."""
+        lights = np.full((len(self.steps(camera)), 3), np.nan)
+        for index, step in enumerate(self.steps(camera)):
+            if step.role == "photometric":
+                measured = self.calibration.get(camera)
+                lights[index] = (
+                    measured.direction(step) if measured else self.rig.bank(step.banks[0]).direction
+                )
+        return lights
+
+    def lit_frames(self, camera: str, shot: int = 1) -> LitFrames:
+        """One photometric set, as a PAD protocol gives it."""
+        steps = list(enumerate(self.steps(camera)))
+        lit = [index for index, step in steps if step.role == "photometric" and step.shot == shot]
+        if not lit:
+            raise InputError(f"camera {camera} of rig {self.rig.name} records no photometric set {shot}")
+        latest_first = sorted(steps, key=lambda pair: -pair[1].shot)
+        bands = {step.wavelength: index for index, step in latest_first if step.role == "vein"}
+        return LitFrames(
+            np.stack([self.frame(camera, index) for index in lit]),
+            self.lights(camera)[lit],
+            {wavelength: self.frame(camera, bands[wavelength]) for wavelength in sorted(bands)},
+        )
+
+
+def checked_name(text: str, what: str) -> str:
+    """`text`, if it can name a file without leading outside its folder."""
+    if not re.fullmatch(r"\w(?:[\w .-]{0,58}[\w-])?", text):
+        raise InputError(
+            f"{what} {text!r} cannot be used as a name; use up to 60 letters, digits, spaces, dots and "
+            "hyphens, starting with a letter or digit"
+        )
+    return text
+
+
+def capture_path(folder: str | PathLike[str], person: str, hand: str, number: int, species: str = "") -> Path:
+    if hand not in ("left", "right"):
+        raise InputError(f'hand {hand!r} is neither "left" nor "right"')
+    ending = f"_{checked_name(species, 'species')}" if species else ""
+    path = Path(folder, checked_name(person, "person"), f"{hand}_{number:d}{ending}.h5")
+    if path.parent.is_symlink():
+        raise InputError(f"{path.parent} is a link, and captures are only written inside {folder}")
+    if not path.parent.exists() and (known := known_as(Path(folder), person)) != person:
+        raise InputError(f"{folder} already has person {known}; write {person} so, or choose another name")
+    return path
+
+
+def known_as(folder: Path, person: str) -> str:
+    """How the folder already spells this person, so that Ann's or 007's captures are not split in two."""
+    names = (path.name for path in sorted(folder.glob("*/")))
+    return next((name for name in names if plain_word(name) == plain_word(person)), person)
+
+
+def next_capture(folder: str | PathLike[str], person: str, hand: str, species: str = "") -> int:
+    """The number after that of the latest such capture in a folder."""
+    files = capture_path(folder, person, hand, 1, species).parent.glob("[!.]*.h5")
+    names = filter(None, (FILE_NAME.fullmatch(path.name) for path in files))
+    same = (name for name in names if (name["hand"], name["species"] or "") == (hand, species))
+    return max((int(name["capture"]) for name in same), default=0) + 1
+
+
+def write_capture(folder: str | PathLike[str], capture: Capture) -> Path:
+    """Add a capture to a folder, whole or not at all, for its owner's eyes only, and never over another."""
+    path = capture_path(folder, capture.person, capture.hand, capture.capture, capture.species)
+    content = _encode(capture)
+    Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(content)
+    return path
+
+
+def _encode(capture: Capture) -> memoryview:
+    # In memory, because HDF5 cannot close a file cleanly once the disk is full.
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as file:
+        file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, rig=capture.rig.model_dump_json())
+        file.attrs.update(person=capture.person, hand=capture.hand, capture=capture.capture)
+        file.attrs.update(species=capture.species, simulated=int(capture.simulated))
+        file.attrs["metadata"] = json.dumps(dict(capture.metadata))
+        for camera, frames in capture.frames.items():
+            if len(frames) != len(steps := capture.steps(camera)):
+                raise InputError(
+                    f"camera {camera} has {len(frames)} frames, but its rig has {len(steps)} steps"
+                )
+            stack = np.stack(frames)
+            packing = {"chunks": (1, *stack.shape[1:]), "compression": 1, "shuffle": True}
+            file.create_dataset(f"frames/{camera}", data=stack, **packing)
+            file[f"frames/{camera}"].attrs["lights"] = capture.lights(camera)
+        for camera, calibration in capture.calibration.items():
+            calibration.write(file.create_group(f"calibration/{camera}"), capture.rig)
+    return buffer.getbuffer()
+
+
+def read_capture(path: str | PathLike[str]) -> Capture:
+    """What `write_capture` was given."""
+    try:
+        with opened(path) as file:
+            if not is_capture(file):
+                raise AcquisitionError("not a candy-bio capture")
+            rig = stored_rig(file)
+            cameras = stored_cameras(file)
+            if sum(array(file, f"frames/{name}").nbytes for name in cameras) > MAX_CAPTURE_BYTES:
+                raise AcquisitionError(f"capture is over the limit of {MAX_CAPTURE_BYTES // 2**30} GiB")
+            frames = {
+                name: list(map(Frames(file, f"frames/{name}").read, range(len(steps))))
+                for name, steps in cameras.items()
+            }
+            measured = {name: found for name in cameras if (found := stored_calibration(file, rig, name))}
+            return Capture(rig, frames, calibration=measured, **stored_labels(file))
+    except AcquisitionError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def is_capture(file: h5py.File) -> bool:
+    if str(file.attrs.get("format")) != FORMAT:
+        return False
+    require_version(int(file.attrs["format_version"]), FORMAT_VERSION, file.filename)
+    return True
+
+
+def stored_labels(file: h5py.File) -> dict[str, Any]:
+    attributes = file.attrs
+    return {name: str(attributes[name]) for name in ("person", "hand", "species")} | {
+        "capture": int(attributes["capture"]),
+        "simulated": bool(attributes["simulated"]),
+        "metadata": {name: str(value) for name, value in dict(json.loads(attributes["metadata"])).items()},
+    }
+
+
+def stored_rig(file: h5py.File) -> Rig:
+    return _parsed_rig(file.attrs["rig"])[0]
+
+
+def stored_cameras(file: h5py.File) -> dict[str, tuple[Step, ...]]:
+    """The steps of each camera that has frames in a file."""
+    present = set(member(file, "frames") or ())
+    return {name: steps for name, steps in _parsed_rig(file.attrs["rig"])[1].items() if name in present}
+
+
+@lru_cache(maxsize=16)
+def _parsed_rig(text: str) -> tuple[Rig, dict[str, tuple[Step, ...]]]:
+    rig = Rig.model_validate_json(text)
+    return rig, {camera.name: rig.steps_for(camera) for camera in rig.cameras}
+
+
+def stored_calibration(file: h5py.File, rig: Rig, camera: str) -> Calibration | None:
+    group = member(file, f"calibration/{camera}")
+    if group is None:
+        return None
+    for name in CALIBRATION_ARRAYS:
+        array(group, name)
+    return Calibration.read(group, rig, rig.camera(camera))

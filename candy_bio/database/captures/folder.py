@@ -1,0 +1,109 @@
+"""A folder of capture files as a catalogue. Each file describes itself, so there is no dataset.toml."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.database.captures import file as captures
+from candy_bio.database.readers.hdf5 import Hdf5Frame, array, member, opened
+from candy_bio.database.readers.images import pixel_fingerprint
+from candy_bio.database.readers.limits import Header
+from candy_bio.database.readers.patterns import field_name
+from candy_bio.database.readers.tree import LIGHT_COLUMNS, Row
+
+
+@dataclass(frozen=True)
+class CaptureFrame(Hdf5Frame):
+    """A frame of a capture file, corrected by the calibration that is stored with it."""
+
+    simulated: bool = False
+
+    @property
+    def camera(self) -> str:
+        return self.dataset.removeprefix("frames/")
+
+    def load_at(self, indices: Sequence[Any]) -> list[NDArray[Any]]:
+        with opened(self.path) as file:
+            frames = list(map(self.frames(file).read, indices))
+            calibration = captures.stored_calibration(file, captures.stored_rig(file), self.camera)
+            if calibration is None:
+                return frames
+            steps = captures.stored_cameras(file)[self.camera]
+            return [
+                calibration.correct(frame, steps[index]) for frame, index in zip(frames, indices, strict=True)
+            ]
+
+    def fingerprints_at(self, indices: Sequence[Any]) -> list[str]:
+        with opened(self.path) as file:
+            digests = list(map(self.frames(file).digest, indices))
+            calibration = captures.stored_calibration(file, captures.stored_rig(file), self.camera)
+            if calibration is None:
+                return digests
+            # The rig and the index say which flat field a frame is divided by, and where it clips.
+            arrays = map(pixel_fingerprint, (calibration.dark, *calibration.flats.values()))
+            correction = xxhash.xxh3_128_hexdigest("".join([file.attrs["rig"], *arrays]).encode())
+            return [f"{digest}{correction}{index}" for digest, index in zip(digests, indices, strict=True)]
+
+    def header(self) -> Header:
+        with opened(self.path) as file:
+            frames, calibrated = self.frames(file), member(file, f"calibration/{self.camera}")
+            return frames.shape, np.dtype(np.float32) if calibrated else frames.dtype
+
+
+def capture_rows(root: Path, files: list[str]) -> tuple[list[Row], bool]:
+    """A row for each frame of the captures among `files`, and whether any of them is simulated."""
+    found: dict[str, tuple[dict[str, Any], list[Row]]] = {}
+    damaged: dict[str, AcquisitionError] = {}
+    for name in files:
+        try:
+            with opened(root / name) as file:
+                if captures.is_capture(file):
+                    found[name] = captures.stored_labels(file), _frames(file)
+        except AcquisitionError as error:
+            damaged[name] = error
+    if len(damaged) == len(files) and captures.FILE_NAME.fullmatch(Path(files[0]).name):
+        raise InputError(f"no capture in {root} can be read; {files[0]}: {damaged[files[0]]}")
+    if not found:
+        return [], False
+    # A damaged capture keeps the rows that it should have had, so that it is counted as a failure.
+    usual = max((frames for _, frames in found.values()), key=len)
+    found |= {name: (_labels_by_name(root / name, error), usual) for name, error in damaged.items()}
+    rows = []
+    for name in filter(found.__contains__, files):
+        labels, frames = found[name]
+        path = str(root / name)
+        shared = {field_name(field): value for field, value in labels["metadata"].items()} | {
+            field: labels[field] for field in ("person", "hand", "capture", "species")
+        }
+        for frame in frames:
+            camera, index = frame["camera"], frame["index"]
+            source = CaptureFrame(path, f"frames/{camera}", index, labels["simulated"])
+            row = shared | frame | {"key": f"{name}#{camera}/{index}", "source": source}
+            del row["index"]
+            rows.append(row)
+    return rows, any(labels["simulated"] for labels, _ in found.values())
+
+
+def _frames(file: h5py.File) -> list[Row]:
+    rows = []
+    for camera, steps in captures.stored_cameras(file).items():
+        lights = array(file, f"frames/{camera}").attrs["lights"].astype(float).tolist()
+        for index, (step, light) in enumerate(zip(steps, lights, strict=True)):
+            row = {"camera": camera, "index": index, "role": step.role, "wavelength": step.wavelength}
+            rows.append(row | {"shot": step.shot} | dict(zip(LIGHT_COLUMNS, light, strict=True)))
+    return rows
+
+
+def _labels_by_name(path: Path, error: AcquisitionError) -> dict[str, Any]:
+    name = captures.FILE_NAME.fullmatch(path.name)
+    if name is None:
+        raise InputError(f"{path}: {error}, and its name does not say whose it is; restore or remove it")
+    labels = {"person": path.parent.name, "hand": name["hand"], "capture": int(name["capture"])}
+    return labels | {"species": name["species"] or "", "simulated": False, "metadata": {}}

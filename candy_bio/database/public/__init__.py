@@ -1,0 +1,1 @@
+"""Descriptions of the public datasets, and the two papers' datasets."""

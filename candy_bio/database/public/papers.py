@@ -1,0 +1,103 @@
+"""The two papers' datasets: from a folder if one is given or configured, and otherwise simulated."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import pandas as pd
+
+from candy_bio.core.anatomies import Anatomy
+from candy_bio.core.errors import InputError
+from candy_bio.database.dataset import Data, Dataset, Origin, as_dataset
+from candy_bio.database.locations import configured_folder
+from candy_bio.database.readers.tree import with_defaults
+
+ABOUT = {
+    "candy": {
+        "name": "Candy_v3",
+        "anatomy": "hand",
+        "citation": "S. Bhattacharjee, D. Geissbuehler, G. Clivaz, K. Kotwal and S. Marcel, "
+        "Vascular biometrics experiments on Candy, a new contactless finger-vein dataset",
+    },
+    "dorsal": {
+        "name": "Dorsal hands and display attacks",
+        "anatomy": "dorsal",
+        "citation": "S. Bhilare, V. Kanhangad and N. Chaudhari, Histogram of oriented gradients based "
+        "presentation attack detection in dorsal hand-vein biometric system",
+    },
+}
+PEOPLE = {"candy": 120, "dorsal": 52}
+MIN_SUBJECTS, MAX_SUBJECTS = 2, 5000
+IDENTITY = ("person", "hand", "species", "capture", "camera", "role", "wavelength", "shot")
+"""The columns that tell one vein frame, or one photometric set, from every other."""
+
+
+class Candy(Dataset):
+    """Candy_v3. Part 1 is the bona fide captures; Part 2 adds the attacks.
+
+    `subjects` and `seed` set the simulator. With stored data, `subjects` keeps the first people.
+    """
+
+    def __init__(
+        self, data: Data | None = None, *, part: int = 1, subjects: int | None = None, seed: int = 0
+    ) -> None:
+        if part not in (1, 2):
+            raise InputError(f"Candy has parts 1 and 2, and no part {part}")
+        needed = ("hand", "capture", "camera", "wavelength")
+        found = _stored("candy", "hand", needed, data, subjects) or simulated("candy", subjects, seed, part)
+        catalogue = found.catalogue
+        if part == 1:
+            catalogue = catalogue[catalogue["species"] == ""].reset_index(drop=True)
+        super().__init__(catalogue, found.origin, "hand", found.description)
+
+
+class Dorsal(Dataset):
+    """The dorsal-hand set of Bhilare et al.: real images, and attacks `artefact1` and `artefact2`."""
+
+    def __init__(self, data: Data | None = None, *, subjects: int | None = None, seed: int = 0) -> None:
+        found = _stored("dorsal", "dorsal", ("hand", "capture"), data, subjects)
+        found = found or simulated("dorsal", subjects, seed)
+        super().__init__(found.catalogue, found.origin, "dorsal", found.description)
+
+
+def simulated(dataset: str, subjects: int | None, seed: int, part: int = 2) -> Dataset:
+    """The simulator's stand-in for "candy" or "dorsal", whatever folder is configured."""
+    subjects = PEOPLE[dataset] if subjects is None else subjects
+    if not MIN_SUBJECTS <= subjects <= MAX_SUBJECTS:
+        raise InputError(f"--subjects is {subjects}, but must be from {MIN_SUBJECTS} to {MAX_SUBJECTS:,}")
+    if seed < 0:
+        raise InputError(f"--seed is {seed}, but must not be negative")
+    name = f"Candy Part {part}" if dataset == "candy" else "dorsal hands"
+    settings = {"dataset": dataset, "part": part, "subjects": subjects, "seed": seed}
+    origin = Origin(f"simulated {name}, {subjects} people, seed {seed}", True, simulation=settings)
+    anatomy: Anatomy = "hand" if dataset == "candy" else "dorsal"
+    return Dataset(_rendered(dataset, part, subjects, seed).copy(), origin, anatomy)
+
+
+@lru_cache(maxsize=1)
+def _rendered(dataset: str, part: int, subjects: int, seed: int) -> pd.DataFrame:
+    from candy_bio import simulation
+
+    if dataset == "dorsal":
+        return simulation.dorsal_catalogue(subjects=subjects, seed=seed)
+    return simulation.candy_catalogue(part=part, subjects=subjects, seed=seed)
+
+
+def _stored(
+    name: str, anatomy: Anatomy, needed: tuple[str, ...], data: Data | None, subjects: int | None
+) -> Dataset | None:
+    data = configured_folder(name) if data is None else data
+    if data is None:
+        return None
+    found = as_dataset(data)
+    where = found.origin.description
+    if found.anatomy not in (None, anatomy):
+        raise InputError(f"{where}: the anatomy is {found.anatomy}, but the {name} protocols need {anatomy}")
+    if missing := [column for column in needed if column not in found.catalogue]:
+        raise InputError(
+            f"{where}: there is no field {', '.join(missing)}; "
+            f"the {name} protocols need person, {', '.join(needed)}"
+        )
+    found = found if subjects is None else found.first_people(subjects)
+    catalogue = with_defaults(found.catalogue, species="", role="vein", shot=1)
+    origin = found.origin if found.origin.published == name else replace(found.origin, published=None)
+    return Dataset(catalogue, origin, anatomy, found.description)

@@ -1,0 +1,1 @@
+"""Reading folders and files that other programs wrote."""

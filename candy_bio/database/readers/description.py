@@ -1,0 +1,176 @@
+"""dataset.toml: which files of a folder are which, and the catalogue that follows from it."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pandas as pd
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from candy_bio.core.anatomies import Anatomy, checked_anatomy
+from candy_bio.core.errors import InputError
+from candy_bio.core.tables import read_table
+from candy_bio.core.toml_files import read_toml, validated
+from candy_bio.database.locations import FORMAT_VERSION, FileFinder
+from candy_bio.database.readers import images, patterns
+from candy_bio.database.readers.tree import (
+    BONA_FIDE,
+    HDF5_SUFFIXES,
+    LIGHT_COLUMNS,
+    Row,
+    plain_word,
+    spelt_alike,
+    to_catalogue,
+    with_suffix,
+)
+
+MAX_FRAMES = 5_000_000
+ROLES = ("vein", "photometric", "colour")
+_NAMING_FIELDS = ["person", "hand", "finger", "species", "camera"]
+_USUAL_WORDS = {
+    "hand": {word: side for side in ("left", "right") for word in (side, side[0], f"{side[0]}h")},
+    "species": dict.fromkeys(BONA_FIDE, ""),
+    "role": {role: role for role in ROLES} | {"color": "colour"},
+}
+
+
+def _checked_fields(fields: dict[str, Any]) -> Row:
+    checked: Row = {}
+    for name, value in fields.items():
+        if name == "light":
+            numbers = isinstance(value, list) and all(isinstance(part, int | float) for part in value)
+            if not (numbers and len(value) == 3 and 0 < math.hypot(*value) < math.inf):
+                raise ValueError("light must be a direction such as [0.5, 0, 0.87]")
+            length = 1 if math.isclose(math.hypot(*value), 1) else math.hypot(*value)
+            checked |= {column: part / length for column, part in zip(LIGHT_COLUMNS, value, strict=True)}
+        elif isinstance(value, list | dict):
+            raise ValueError(f"{name} must be one word or number")
+        else:
+            checked[patterns.field_name(name)] = str(value)
+    return checked
+
+
+def _frame(fields: dict[str, Any]) -> Row:
+    if "dataset" not in fields or not str(fields.get("index", 0)).isdecimal():
+        raise ValueError('a frame needs dataset = "its name in the file", and perhaps an index from 0')
+    return _checked_fields(fields)
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _anatomy(value: str | None) -> Anatomy | None:
+    return None if value is None else checked_anatomy(value, "it")
+
+
+class Description(BaseModel):
+    """See docs/formats.md."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    format_version: int = FORMAT_VERSION
+    name: str = ""
+    citation: str = ""
+    anatomy: Annotated[Anatomy | None, AfterValidator(_anatomy)] = None
+    root: str = "."
+    simulated: bool = False
+    published: Literal["candy", "dorsal"] | None = None
+    pattern: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_length=64)]
+    ignore: Annotated[list[str], BeforeValidator(_listed)] = []
+    annotation: str = ""
+    people: str = ""
+    fields: Annotated[dict[str, Any], AfterValidator(_checked_fields)] = {}
+    frames: list[Annotated[dict[str, Any], AfterValidator(_frame)]] = []
+    values: dict[str, dict[str, Any]] = {}
+    expected: dict[Literal["files", "people"], int] = {}
+
+
+def read_description(path: Path) -> Description:
+    return validated(Description, read_toml(path, FORMAT_VERSION), path)
+
+
+def described_catalogue(description: Description, root: Path, files: list[str]) -> pd.DataFrame | None:
+    """A row for each frame of the files that match; None if there is none."""
+    candidates = with_suffix(files, HDF5_SUFFIXES if description.frames else images.SUFFIXES)
+    folder, matches = patterns.match_files(description.pattern, candidates, description.ignore)
+    if not matches:
+        return None
+    if len(matches) * len(description.frames) > MAX_FRAMES:
+        raise InputError(f"{root} would hold more than the limit of {MAX_FRAMES:,} frames")
+    meanings, finder = _meanings(description), FileFinder(root)
+    rows = []
+    for file, fields in matches.items():
+        for row in _frames(description, finder, folder, file, fields):
+            rows.append(_interpreted(description.fields | fields | row, meanings))
+    catalogue = to_catalogue(rows)
+    for name in catalogue.columns.intersection(_NAMING_FIELDS):
+        catalogue[name] = spelt_alike(catalogue[name])
+    if description.people and (table := finder.find(folder + description.people)).exists:
+        return _with_people(catalogue, Path(table.path))
+    return catalogue
+
+
+def _frames(
+    description: Description, finder: FileFinder, folder: str, file: str, fields: dict[str, str]
+) -> Iterator[Row]:
+    path = f"{finder.root}/{file}"
+    if description.frames:
+        from candy_bio.database.readers.hdf5 import Hdf5Frame
+
+        for frame in description.frames:
+            name = patterns.fill(frame["dataset"], fields).strip("/")
+            index = int(frame["index"]) if "index" in frame else None
+            labels = {field: value for field, value in frame.items() if field not in ("dataset", "index")}
+            key = f"{file}#{name}" if index is None else f"{file}#{name}/{index}"
+            yield labels | {"key": key, "source": Hdf5Frame(path, name, index)}
+    elif description.annotation:
+        stem = file.removeprefix(folder).rpartition(".")[0]
+        outline = finder.find(folder + patterns.fill(description.annotation, fields | {"path_name": stem}))
+        yield {"key": file, "source": images.ImageFile(path, outline.path), "annotation": outline.name}
+    else:
+        yield {"key": file, "source": images.ImageFile(path)}
+
+
+def _meanings(description: Description) -> dict[str, dict[str, Row]]:
+    """For each field, the fields that each of its words stands for."""
+    meanings = {
+        name: {word: {name: to} for word, to in words.items()} for name, words in _USUAL_WORDS.items()
+    }
+    for written, words in description.values.items():
+        name = patterns.field_name(written)
+        for word, meaning in words.items():
+            try:
+                fields = _checked_fields(meaning if isinstance(meaning, dict) else {name: meaning})
+            except ValueError as error:
+                raise InputError(f"dataset.toml, values.{written}.{word}: {error}") from None
+            meanings.setdefault(name, {})[plain_word(word)] = fields
+    # The user's words come first, so that what they stand for may itself be a usual word, such as "L".
+    return dict(sorted(meanings.items(), key=lambda item: item[0] in _USUAL_WORDS))
+
+
+def _interpreted(row: Row, meanings: dict[str, dict[str, Row]]) -> Row:
+    for name, words in meanings.items():
+        if name in row:
+            row |= words.get(plain_word(row[name]), {})
+    if not row.get("person"):
+        raise InputError(f"the pattern does not say whose {row['key']} is; give it a {{person}} field")
+    if row.get("role", "vein") not in ROLES:
+        raise InputError(f'{row["key"]} has role "{row["role"]}"; a role is one of {", ".join(ROLES)}')
+    if "finger" in row:
+        row["finger"] = row["finger"].lower()
+    return row
+
+
+def _with_people(catalogue: pd.DataFrame, path: Path) -> pd.DataFrame:
+    table = read_table(path, ["person|id"]).to_pandas()
+    people = table.pop("person" if "person" in table else "id")
+    table.index = pd.Index(people.map(plain_word))  # a spreadsheet drops the zeros of 004
+    if table.index.has_duplicates:
+        raise InputError(
+            f"{path} has more than one row for person {people[table.index.duplicated()].iloc[0]}"
+        )
+    words = catalogue["person"].map(plain_word)
+    added = {patterns.field_name(name): words.map(column).fillna("") for name, column in table.items()}
+    return catalogue.assign(**{name: column for name, column in added.items() if name not in catalogue})

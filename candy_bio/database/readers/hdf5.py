@@ -1,0 +1,142 @@
+"""Reading HDF5 files that others wrote: nothing outside the file, and nothing too large to decode."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import h5py
+from numpy.typing import NDArray
+
+from candy_bio.core.errors import AcquisitionError, CandyError
+from candy_bio.database.readers.chunks import PackedFrame, packed_frame
+from candy_bio.database.readers.images import pixel_fingerprint
+from candy_bio.database.readers.limits import MAX_FILE_BYTES, Header, require_size
+
+MISSING_FRAMES = "missing frames"
+
+
+@contextmanager
+def opened(path: str | PathLike[str]) -> Iterator[h5py.File]:
+    """An open file. Whatever goes wrong in reading it becomes an `AcquisitionError`."""
+    if not Path(path).is_file():
+        raise AcquisitionError("file not found")
+    try:
+        with h5py.File(path, "r") as file:
+            yield file
+    except CandyError:
+        raise
+    except PermissionError as error:
+        raise AcquisitionError("file cannot be read: Permission denied") from error
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise AcquisitionError("truncated or damaged HDF5 file") from error
+
+
+def member(group: h5py.Group, name: str) -> Any:
+    """The group or dataset at `name`, or None. Links are refused, since one can lead to another file."""
+    found = group
+    for part in filter(None, name.split("/")):
+        link = found.get(part, getlink=True) if isinstance(found, h5py.Group) else None
+        if link is None:
+            return None
+        if not isinstance(link, h5py.HardLink):
+            raise AcquisitionError("HDF5 link refused: data must be stored in the file itself")
+        found = found[part]
+    return found
+
+
+def array(group: h5py.Group, name: str) -> h5py.Dataset:
+    """A dataset of numbers that is safe to read a frame at a time."""
+    stored = member(group, name)
+    if not isinstance(stored, h5py.Dataset):
+        raise AcquisitionError(MISSING_FRAMES)
+    if stored.external or stored.is_virtual:
+        raise AcquisitionError("external HDF5 storage refused: data must be stored in the file itself")
+    if stored.dtype.kind not in "uif":
+        raise AcquisitionError("HDF5 dataset does not hold numbers")
+    if stored.chunks and math.prod(stored.chunks) * stored.dtype.itemsize > MAX_FILE_BYTES:
+        raise AcquisitionError(f"HDF5 chunk is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    return stored
+
+
+class Frames:
+    """The frames of one dataset of an open file: those along its first axis, or the dataset as one frame."""
+
+    def __init__(self, file: h5py.File, name: str, stacked: bool = True) -> None:
+        self.stored = stored = array(file, name)
+        self.shape = shape = stored.shape[1:] if stacked else stored.shape
+        self.dtype = stored.dtype.newbyteorder("=")
+        if not (len(shape) == 2 or (len(shape) == 3 and shape[2] in (3, 4))) or 0 in shape:
+            raise AcquisitionError("HDF5 frame is not a single grey or colour image")
+        require_size(shape)
+
+    def read(self, index: int | None) -> NDArray[Any]:
+        if packed := self._packed(index):
+            return packed.read()
+        return self.stored[() if index is None else index].astype(self.dtype, copy=False)
+
+    def digest(self, index: int | None) -> str:
+        packed = self._packed(index)
+        return packed.digest() if packed else pixel_fingerprint(self.read(index))
+
+    def _packed(self, index: int | None) -> PackedFrame | None:
+        if index is not None and index >= len(self.stored):
+            raise AcquisitionError(MISSING_FRAMES)
+        return packed_frame(self.stored, index)
+
+
+@dataclass(frozen=True)
+class Hdf5Frame:
+    path: str
+    dataset: str
+    index: int | None = None
+    """Along the first axis; None if the dataset is a single frame."""
+
+    def load(self) -> NDArray[Any]:
+        return self.load_at([self.index])[0]
+
+    def fingerprint(self) -> str:
+        return self.fingerprints_at([self.index])[0]
+
+    def header(self) -> Header:
+        with opened(self.path) as file:
+            frames = self.frames(file)
+            return frames.shape, frames.dtype
+
+    def load_at(self, indices: Sequence[int | None]) -> list[NDArray[Any]]:
+        """Several frames of this one's dataset, with the file opened once."""
+        with opened(self.path) as file:
+            return list(map(self.frames(file).read, indices))
+
+    def fingerprints_at(self, indices: Sequence[int | None]) -> list[str]:
+        with opened(self.path) as file:
+            return list(map(self.frames(file).digest, indices))
+
+    def frames(self, file: h5py.File) -> Frames:
+        return Frames(file, self.dataset, stacked=self.index is not None)
+
+
+def structure(path: Path, limit: int = 40) -> list[str]:
+    """A line for each dataset, link and attribute of a file, up to `limit`."""
+    lines: list[str] = []
+
+    def describe(group: h5py.Group, prefix: str) -> None:
+        lines.extend(f"{prefix or '/'}  attribute {name}" for name in group.attrs)
+        for name in group:
+            if len(lines) > limit:
+                return
+            if not isinstance(group.get(name, getlink=True), h5py.HardLink):
+                lines.append(f"{prefix}{name}  link, not followed")
+            elif isinstance(found := group[name], h5py.Group):
+                if prefix.count("/") < limit:
+                    describe(found, f"{prefix}{name}/")
+            else:
+                attributes = f"  attributes {', '.join(found.attrs)}" if found.attrs else ""
+                lines.append(f"{prefix}{name}  {getattr(found, 'shape', '')} {found.dtype}{attributes}")
+
+    with opened(path) as file:
+        describe(file, "")
+    return lines if len(lines) <= limit else [*lines[:limit], "..."]

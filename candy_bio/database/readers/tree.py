@@ -1,0 +1,127 @@
+"""Listing a data folder, and turning what was found into a catalogue."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from candy_bio.core.errors import InputError
+
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+NUMBER_COLUMNS = ("visit", "capture", "shot", "wavelength")
+LIGHT_COLUMNS = ["light_x", "light_y", "light_z"]
+BONA_FIDE = ("bf", "real", "live", "genuine", "bonafide", "bona fide", "bona_fide", "bona-fide")
+MAX_FILES = 2_000_000
+_STRAYS = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "lost+found"}
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+_DIGITS = re.compile(r"[0-9]+")
+
+Row = dict[str, Any]
+
+
+def natural(text: str) -> str:
+    """A sort key under which 2 comes before 10."""
+    return _DIGITS.sub(lambda number: number[0].zfill(20), text) + "\0" + text
+
+
+def plain_word(text: str) -> str:
+    """What the spellings of one name share: letter case does not count, nor do a number's leading zeros."""
+    word = text.strip().casefold()
+    return (word.lstrip("0") or "0") if word.isdecimal() else word
+
+
+def spelt_alike(names: pd.Series) -> pd.Series:
+    """Ann and ann, or 7 and 007, under one spelling. As two people, they could be in two groups."""
+    written = sorted(names.unique(), key=lambda name: (len(name.strip()), name))
+    longest = {plain_word(name): name.strip() for name in written}
+    return names.map({name: longest[plain_word(name)] for name in written})
+
+
+def people_of(catalogue: pd.DataFrame) -> list[str]:
+    return sorted(catalogue["person"].unique(), key=natural)
+
+
+def data_folder(folder: str | os.PathLike[str]) -> Path:
+    path = Path(folder).expanduser().resolve()
+    if not path.is_dir():
+        raise InputError(f"data folder {folder} {'is not a folder' if path.exists() else 'does not exist'}")
+    return path
+
+
+def list_files(root: Path) -> list[str]:
+    """Every file under a folder, as a relative path with slashes, but for hidden files and system litter."""
+    files: list[str] = []
+
+    def visit(folder: str, prefix: str, above: tuple[str, ...]) -> None:
+        with os.scandir(folder) as entries:
+            listed = sorted(entries, key=lambda entry: natural(entry.name))
+        for entry in listed:
+            if entry.name.startswith(".") or entry.name.lower() in _STRAYS:
+                continue
+            if not entry.is_dir():
+                files.append(prefix + entry.name)
+                continue
+            real = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+            if not any(f"{parent}{os.sep}".startswith(f"{real}{os.sep}") for parent in above):  # a loop
+                visit(real, f"{prefix}{entry.name}/", (*above, real))
+        if len(files) > MAX_FILES:
+            raise InputError(
+                f"{root} holds more than the limit of {MAX_FILES:,} files; is it the data folder?"
+            )
+
+    visit(str(root), "", (str(root),))
+    return files
+
+
+def with_suffix(files: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:
+    found = [name for name in files if name.lower().endswith(suffixes)]
+    if garbled := next(filter(_NOT_UTF8.search, found), None):
+        raise InputError(f"the name of {garbled!a} is not UTF-8; rename that file or folder")
+    return found
+
+
+def to_catalogue(rows: list[Row]) -> pd.DataFrame:
+    """Rows need not share their fields: one that is absent becomes "", 0 or, for a light, NaN."""
+    table = pd.DataFrame(rows)
+    for name in table.columns.difference(["source", *LIGHT_COLUMNS]):
+        if name in NUMBER_COLUMNS:
+            texts = table[name].fillna(0).astype(str).str.removesuffix(".0")
+            if not (whole := texts.str.fullmatch("[0-9]{1,18}")).all():
+                row = whole.idxmin()
+                raise InputError(
+                    f'{table["key"][row]} has {name} "{texts[row]}", which must be a whole number'
+                )
+            table[name] = texts.astype("int64")
+        else:
+            table[name] = table[name].fillna("").astype(str)
+    return table[["key", "source", *table.columns.drop(["key", "source"])]]
+
+
+def with_defaults(rows: pd.DataFrame, **defaults: object) -> pd.DataFrame:
+    """The table with those of these columns that it lacks."""
+    return rows.assign(**{name: value for name, value in defaults.items() if name not in rows})
+
+
+def select(rows: pd.DataFrame, wanted: Mapping[str, object], where: str) -> pd.DataFrame:
+    """The rows whose fields have the wanted values, in any letter case."""
+    for name, value in wanted.items():
+        if name not in rows:
+            raise InputError(
+                f"{where}: there is no field {name}, only {some(rows.columns.drop(['key', 'source']), 20)}"
+            )
+        options = rows[name].unique().tolist()
+        fitting = [option for option in options if str(option).casefold() == str(value).casefold()]
+        if not fitting:
+            raise InputError(f'{where}: no sample has {name} "{value}"; there is {some(map(repr, options))}')
+        rows = rows[rows[name].isin(fitting)]
+    return rows
+
+
+def some(names: Iterable[Any], count: int = 8) -> str:
+    """The first few of many things, for a message."""
+    names = list(names)
+    more = f" and {len(names) - count:,} more" if len(names) > count else ""
+    return ", ".join(map(str, names[:count])) + more

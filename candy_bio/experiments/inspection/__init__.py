@@ -1,0 +1,1 @@
+"""A picture of one sample or pair, step by step."""

@@ -1,0 +1,83 @@
+"""Several systems' runs fused into one more, fitted on dev and judged on other people."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from candy_bio.core.errors import InputError
+from candy_bio.metrics.judging.comparison import align
+from candy_bio.metrics.fusion import fit_fusion
+from candy_bio.metrics.table import MATED, ScoreTable
+from candy_bio.metrics.thresholds import Criterion
+from candy_bio.experiments.runs.run import Run
+from candy_bio.experiments.runs.sources import for_comparison
+
+
+def split_people(table: ScoreTable, *, seed: int) -> dict[str, ScoreTable]:
+    """Deal the people into two halves. Trials between the halves are dropped."""
+    if (persons := table.persons()) is None:
+        raise InputError(
+            f"{table.name} names no people to hold out; give each system's eval scores with --eval"
+        )
+    first, second, names = persons
+    half = np.random.default_rng(seed).permutation(len(names)) % 2
+    return {
+        group: replace(
+            table[(half[first] == side) & (half[second] == side)], name=f"the {group} half of {table.name}"
+        )
+        for side, group in enumerate(("dev", "eval"))
+    }
+
+
+def fuse_runs(runs: Sequence[Run], method: str = "logistic", seed: int = 0) -> list[Run]:
+    """The systems, the best on dev first so that it is the baseline, and then their fusion.
+
+    Runs with one group are split by person, with `seed`, so that nobody who is judged was fitted on.
+    """
+    runs = for_comparison(runs)
+    if chosen := [text for text in runs[0].criteria if Criterion.parse(text).threshold is not None]:
+        raise InputError(f"{chosen[0]} means nothing to fused scores; give a --criterion such as eer")
+    if len(protocols := {run.protocol for run in runs}) > 1:
+        raise InputError(f"the runs are on {len(protocols)} protocols; fuse one protocol's runs at a time")
+    if len({tuple(run.tables[run.main_unit]) for run in runs}) > 1:
+        raise InputError(
+            "some systems have eval scores and some do not; fusion needs the same groups of each"
+        )
+    runs = [_with_held_out_people(run, seed) for run in runs]
+    source = "dev" if "dev" in runs[0].tables[runs[0].main_unit] else "train"
+    runs.sort(key=lambda run: run.result().groups[source]["acer" if run.task == "pad" else "hter"])
+    best, unit = runs[0], runs[0].main_unit
+    tables = best.score_tables[unit]
+    scores = {
+        group: np.stack([align(table, run.score_tables[unit][group]).scores for run in runs], axis=1)
+        for group, table in tables.items()
+    }
+    fitted = np.isin(tables[source].kinds, (MATED, tables[source].negative))
+    fusion = fit_fusion(scores[source][fitted], tables[source].kinds[fitted] == MATED, method)
+    fused = {
+        group: replace(table, scores=fusion(scores[group]), distance=False) for group, table in tables.items()
+    }
+    return [
+        *runs,
+        replace(
+            best,
+            pipeline=f"{method} fusion",
+            tables={unit: fused},
+            provenance={
+                "parameters": {"method": method, "systems": [run.pipeline for run in runs]},
+                "seeds": {"split": seed},
+            },
+            notes=(*best.notes, f"The fusion was fitted on {source}, so its {source} rates are optimistic."),
+        ),
+    ]
+
+
+def _with_held_out_people(run: Run, seed: int) -> Run:
+    groups = run.score_tables[run.main_unit]
+    if len(groups) > 1:
+        return replace(run, tables={run.main_unit: groups})
+    note = f"There was one group, so its people were dealt into dev and eval halves (seed {seed})."
+    return replace(
+        run, tables={run.main_unit: split_people(*groups.values(), seed=seed)}, notes=(*run.notes, note)
+    )

@@ -1,0 +1,70 @@
+"""What a run records about how it was made."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from candy_bio.experiments.runtime.cache import key_of
+from candy_bio.experiments.runtime.chain import Sample
+from candy_bio.experiments.runtime.digest import versions
+from candy_bio.protocols.model import PadProtocol, VerificationProtocol
+from candy_bio.experiments.runs.run import Run
+
+
+def parameters(pipeline: Pipeline) -> dict[str, Any]:
+    """Each step's class and parameters, ready for JSON and under the names that `--set` takes."""
+    described: dict[str, Any] = {}
+    for name, step in pipeline.steps:
+        described[name] = type(step).__name__
+        described |= {full: plain(value) for full, (_, value) in settable(name, step).items()}
+    return described
+
+
+def settable(name: str, step: Any) -> dict[str, tuple[str, Any]]:
+    """A step's parameters and values, by scikit-learn's names: a nested step "a.b" has "a__b__parameter"."""
+    try:
+        own = step.get_params()
+    except AttributeError:  # it is no estimator, or it keeps its arguments under other names
+        own = {}
+    return {f"{name.replace('.', '__')}__{parameter}": (parameter, value) for parameter, value in own.items()}
+
+
+def recorded_run(
+    protocol: VerificationProtocol | PadProtocol,
+    pipeline: Pipeline,
+    name: str,
+    tables: Mapping[str, Mapping[str, Any]],
+    samples: Mapping[str, Sequence[Sample]],
+    notes: Sequence[str] = (),
+) -> Run:
+    """The score tables, with the data and the pipeline that they came from."""
+    contents = sorted({sample.fingerprint for group in samples.values() for sample in group})
+    return Run(
+        task="pad" if isinstance(protocol, PadProtocol) else "verification",
+        protocol=protocol.name,
+        pipeline=name,
+        data=protocol.origin.description,
+        simulated=protocol.origin.simulated,
+        tables=tables,
+        criteria=protocol.criteria,
+        data_fingerprint=key_of(*contents),
+        published=protocol.origin.published,
+        provenance={"parameters": parameters(pipeline), "versions": versions(), "anatomy": protocol.anatomy},
+        notes=tuple(notes),
+    )
+
+
+def plain(value: Any) -> Any:
+    """A value ready for JSON. An object is known by its name."""
+    if isinstance(value, float) and not abs(value) < float("inf"):
+        return str(value)
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, tuple | list):
+        return [plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if getattr(value, "ndim", None) == 0:
+        return plain(value.item())
+    return getattr(value, "__name__", getattr(value, "name", type(value).__name__))

@@ -1,0 +1,116 @@
+"""One pipeline's scores on one protocol: what an experiment hands over to be judged, shown and saved."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from candy_bio.core.errors import InputError
+from candy_bio.metrics.judging.evaluation import Result, evaluate
+from candy_bio.metrics.labels import Labels
+from candy_bio.metrics.plots.series import Series
+from candy_bio.metrics.table import ScoreTable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    task: Literal["verification", "pad"]
+    protocol: str
+    pipeline: str
+    data: str
+    """Which data was used, in words."""
+    simulated: bool
+    tables: Mapping[str, Mapping[str, Any]]
+    """Score tables (pandas or `ScoreTable`) by unit and then by group. The first unit is the main one; "hand"
+    may follow "finger"."""
+    criteria: tuple[str, ...]
+    data_fingerprint: str
+    published: str | None = None
+    """"candy" or "dorsal" when the data is that paper's real dataset."""
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+    """Ready for JSON: `command`, `parameters`, `seeds`, `versions`; with a PAD, `pad_threshold`."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return " ".join(filter(None, (self.protocol, self.pipeline)))
+
+    @property
+    def main_unit(self) -> str:
+        return next(iter(self.tables))
+
+    @cached_property
+    def score_tables(self) -> dict[str, dict[str, ScoreTable]]:
+        return {
+            unit: {
+                group: self._score_table(table, f"{self.name} ({group})") for group, table in groups.items()
+            }
+            for unit, groups in self.tables.items()
+        }
+
+    def _score_table(self, source: Any, name: str) -> ScoreTable:
+        table = ScoreTable.of(source, name)
+        if self.simulated and not table.simulated:
+            return replace(table, columns={**table.columns, "simulated": Labels.repeat("True", len(table))})
+        return table
+
+    @cached_property
+    def results(self) -> tuple[Result, ...]:
+        """One for each unit and criterion, in that order."""
+        return self.judge()
+
+    def judge(self, *, by: Sequence[str] = (), rank: int | None = None) -> tuple[Result, ...]:
+        """`results`, with the rates broken down by the columns `by`, or with identification at a `rank`."""
+        pad_threshold = self.provenance.get("pad_threshold")
+        results = []
+        for unit, groups in self.score_tables.items():
+            guarded = pad_threshold is not None and all(t.pad_scores is not None for t in groups.values())
+            gate = float(pad_threshold or 0) if guarded else None
+            # Fingers have columns, such as their name, that the hand which they make up has not.
+            columns = [
+                name
+                for name in by
+                if unit == self.main_unit or all(t.has_column(name) for t in groups.values())
+            ]
+            for criterion in self.criteria:
+                result = evaluate(groups, criterion, by=columns, rank=rank, pad_threshold=gate)
+                results.append(replace(result, unit=unit))
+        return tuple(results)
+
+    def result(self, unit: str | None = None) -> Result:
+        """A unit's result at the first criterion."""
+        return next(result for result in self.results if result.unit == self._unit(unit))
+
+    def _unit(self, unit: str | None) -> str:
+        if unit is not None and unit not in self.tables:
+            raise InputError(f'{self.name} has no unit "{unit}"; it has {", ".join(self.tables)}')
+        return self.main_unit if unit is None else unit
+
+    def scores(self, group: str = "dev", unit: str | None = None) -> "pd.DataFrame":
+        """A group's score table, a row for every planned trial."""
+        groups = self.tables[self._unit(unit)]
+        if group not in groups:
+            raise InputError(f'{self.name} has no group "{group}"; it has {", ".join(groups)}')
+        return groups[group].to_frame() if isinstance(groups[group], ScoreTable) else groups[group]
+
+    def series(self, unit: str | None = None, label: str | None = None) -> Series:
+        """The judged group with its operating point, for the plots of `candy_bio.metrics`."""
+        result, groups = self.result(unit), self.score_tables[self._unit(unit)]
+        held_out = result.threshold_group != result.judged_group
+        dev = groups.get(result.threshold_group or "dev") if held_out else None
+        return Series(
+            label or self.name, groups[result.judged_group], result.threshold, result.pad_threshold, dev
+        )
+
+    def __repr__(self) -> str:
+        from candy_bio.reports.rendering import render
+
+        return render([self])
+
+    def _repr_html_(self) -> str:
+        from candy_bio.reports.html.page import notebook_view
+
+        return notebook_view([self])

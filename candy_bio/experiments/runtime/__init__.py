@@ -1,0 +1,1 @@
+"""Taking samples through steps: tasks, workers and the cache."""

@@ -1,0 +1,120 @@
+"""Calling a step, which may be anyone's, and holding it to its contract."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from candy_bio.baselines.steps import RegionStep, Stateless
+from candy_bio.baselines.user_code import own_traceback
+from candy_bio.core.errors import AcquisitionError, InputError, StepError
+from candy_bio.core.samples import LitFrames, Region, mask_of
+
+Outcome = list[Any] | str
+"""A sample's values, one for each part of it, or the reason why it failed."""
+Batch = Sequence[tuple[str, Any]]
+"""Samples, each as its key and its values."""
+
+_LIT_FRAMES_HINT = ", given a list of LitFrames; np.asarray(X) is (samples, lights, rows, columns)"
+
+
+@contextmanager
+def blame(step: str, subject: str, *, may_reject: bool = False) -> Iterator[None]:
+    """Turn a fault in a step into an error that names the step and what it was given."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f'step "{step}": {error}') from error
+    except Exception as error:
+        if may_reject and isinstance(error, AcquisitionError):
+            raise
+        raise StepError(f'step "{step}" failed on {subject}\n{own_traceback(error)}') from error
+
+
+def as_input(step: Any, values: Sequence[Any]) -> Any:
+    """Our own steps take a list. Any other gets what scikit-learn would give it: one array, if one fits."""
+    shapes = {value.shape if isinstance(value, np.ndarray) else None for value in values}
+    if isinstance(step, Stateless) or len(shapes) != 1 or None in shapes:
+        return list(values)
+    if isinstance(values[0], Region):
+        return Region(np.stack([np.asarray(value) for value in values]), np.stack(list(map(mask_of, values))))
+    return np.stack(values)
+
+
+def apply(name: str, step: Any, batch: Batch) -> list[Outcome]:
+    """What the step makes of each sample. One that it rejects does not take its neighbours with it."""
+    if not batch:
+        return []
+    try:
+        outputs = transform(name, step, [value for _, parts in batch for value in parts], described(batch))
+    except AcquisitionError as error:
+        return [reason(error)] if len(batch) == 1 else [apply(name, step, [item])[0] for item in batch]
+    parts = len(outputs) // len(batch)
+    return [outputs[start : start + parts] for start in range(0, len(outputs), parts)]
+
+
+def described(batch: Batch) -> str:
+    return f"sample {batch[0][0]}" + f" and {len(batch) - 1} more" * (len(batch) > 1)
+
+
+def reason(error: AcquisitionError) -> str:
+    return str(error) or "rejected with no reason given"
+
+
+def transform(name: str, step: Any, values: Sequence[Any], subject: str) -> list[Any]:
+    """The step's outputs: one for each value, or for a region step one for each part of each."""
+    hint = _LIT_FRAMES_HINT if isinstance(values[0], LitFrames) else ""
+    with blame(name, subject + hint, may_reject=True):
+        result = _as_array(step.transform(as_input(step, values)))
+        result = list(result) if isinstance(result, Iterator) else result
+    expected = len(values) * (len(step.parts) if isinstance(step, RegionStep) else 1)
+    is_sequence = isinstance(result, list | tuple) or np.ndim(result) > 0
+    if not is_sequence or len(result) != expected:
+        got = f"shape {tuple(result.shape)}" if hasattr(result, "shape") else f"a {type(result).__name__}"
+        count = f" of {len(result)}" if isinstance(result, list | tuple) else ""
+        raise StepError(
+            f'step "{name}" returned {got}{count} for {subject}; transform takes a sequence of samples '
+            f"and must return one result for each, here {expected}"
+        )
+    if any(output is None for output in result):
+        raise StepError(
+            f'step "{name}" returned None for {subject}; to reject a sample, raise AcquisitionError'
+        )
+    if isinstance(step, RegionStep):
+        return list(result)
+    return [_with_mask(_as_array(output), value) for output, value in zip(result, values, strict=True)]
+
+
+def _as_array(value: Any) -> Any:
+    """What other libraries hold numbers in, as a numpy array. Anything else is left as it is."""
+    if hasattr(value, "toarray"):  # scipy's sparse arrays
+        return value.toarray()
+    if hasattr(value, "detach"):  # torch
+        return value.detach().cpu().numpy()
+    if isinstance(value, np.matrix) or hasattr(value, "to_numpy"):  # pandas, polars and xarray
+        return np.asarray(value)
+    return value
+
+
+def _with_mask(output: Any, value: Any) -> Any:
+    """A step that knows nothing of masks, and keeps an image's shape, keeps its mask."""
+    lost = isinstance(output, np.ndarray) and getattr(output, "mask", None) is None
+    if lost and isinstance(value, Region) and value.mask is not None and output.shape == value.shape:
+        return Region(output, value.mask)
+    return output
+
+
+def checked_scores(name: str, result: Any, shape: tuple[int, ...], subject: str) -> Any:
+    """Scores as float64. A NaN would leave the error rates unseen, so it is a fault and not a failure."""
+    with blame(name, subject):
+        scores = np.asarray(_as_array(result), dtype=np.float64)
+    if scores.shape != shape:
+        raise StepError(
+            f'step "{name}" returned scores of shape {scores.shape} for {subject}; expected {shape}'
+        )
+    if np.isnan(scores).any():
+        raise StepError(
+            f'step "{name}" returned NaN for {subject}; reject samples earlier, with AcquisitionError'
+        )
+    return scores

@@ -1,0 +1,103 @@
+"""Making a verification pipeline ready to score: fitting the steps that learn, and keying all of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from candy_bio.baselines.named import fresh_copy
+from candy_bio.baselines.steps import parts_of
+from candy_bio.core.errors import InputError
+from candy_bio.database.readers.tree import people_of
+from candy_bio.experiments.engine import Engine
+from candy_bio.experiments.runtime import extraction, fitting
+from candy_bio.experiments.runtime.cache import key_of
+from candy_bio.experiments.runtime.chain import Chain, fingerprinted
+from candy_bio.experiments.runtime.digest import digest
+from candy_bio.experiments.runtime.matching import Comparer, compare
+from candy_bio.protocols import trials
+from candy_bio.protocols.model import Trials, VerificationProtocol
+
+
+def with_training_group(
+    protocol: VerificationProtocol, pipeline: Pipeline
+) -> tuple[VerificationProtocol, list[str]]:
+    """The protocol, with a training group if the pipeline needs one, and a note if dev had to lend it.
+
+    The people who train leave dev's trials: a threshold set on them would let impostors through on eval.
+    """
+    learners = [name for name, step in pipeline.steps if fitting.without_training(step) is None]
+    if protocol.train is not None or not learners:
+        return protocol, []
+    dev = protocol.groups["dev"]
+    people = people_of(dev.references)
+    if "eval" not in protocol.groups or len(people) < 4:
+        raise InputError(
+            f'step "{learners[0]}" learns from data, and {protocol.name} has neither a training group nor, '
+            "beside eval, four people in dev; add train/for_background_model.csv, or if it learns nothing, "
+            "have its fit only return self"
+        )
+    lent = people[1::2]
+    train = trials.among(pd.concat([dev.references, dev.probes]), lent).drop_duplicates(["key", "subject_id"])
+    note = f"{len(lent)} of dev's {len(people)} people train the pipeline, and the rest set the threshold."
+    return replace(protocol, train=train, groups={**protocol.groups, "dev": _without(dev, lent)}), [note]
+
+
+def _without(group: Trials, people: Sequence[str]) -> Trials:
+    sides = group.references, group.probes
+    references, probes = (side["template_id"][~side["person"].isin(people)].unique() for side in sides)
+    if group.pairs is None:
+        every_pair = pd.MultiIndex.from_product([probes, references], names=["probe", "reference"])
+        return replace(group, pairs=every_pair.to_frame(index=False))
+    kept = group.pairs["reference"].isin(references) & group.pairs["probe"].isin(probes)
+    return replace(group, pairs=group.pairs[kept])
+
+
+def prepare(protocol: VerificationProtocol, pipeline: Pipeline, engine: Engine) -> Comparer:
+    protocol, _ = with_training_group(protocol, pipeline)
+    trial_samples = extraction.samples_of(protocol.groups["dev"].references)
+    chain = Chain(engine.cache)
+    *transformers, (matcher_name, matcher) = pipeline.steps
+    for name, step in transformers:
+        chain = extraction.extend(chain, name, _ready(name, step, chain, protocol, engine), trial_samples)
+    matcher = _ready(matcher_name, matcher, chain, protocol, engine)
+
+    def trial() -> bytes:
+        few = extraction.trial_values(chain, trial_samples)
+        return compare(matcher_name, fresh_copy(matcher), few, few).tobytes() if few else b""
+
+    code = digest(matcher, trial)
+    key, parts = key_of(chain.key, code.text), len(parts_of(pipeline))
+    return Comparer(chain, matcher_name, matcher, key, parts, chain.user_modules | code.user_modules)
+
+
+def without_attacks(catalogue: pd.DataFrame) -> pd.DataFrame:
+    return catalogue[catalogue["species"].fillna("") == ""] if "species" in catalogue else catalogue
+
+
+def _ready(name: str, step: Any, chain: Chain, protocol: VerificationProtocol, engine: Engine) -> Any:
+    if (ready := fitting.without_training(step)) is not None:
+        return ready
+    train = without_attacks(protocol.train)
+    label = f"{protocol.name}: fitting {name}"
+    samples = extraction.survey(engine, chain, extraction.samples_of(train), label)
+    extraction.refuse_mass_failure(samples, f"the training group of {protocol.name}")
+    judged = _judged_content(protocol)
+    usable = [not sample.failure and sample.fingerprint not in judged for sample in samples]
+    if not any(usable):
+        raise InputError(f"the training group of {protocol.name} holds only copies of dev and eval images")
+    values = fitting.training_values(engine, chain, list(compress(samples, usable)), name, label)
+    parts = parts_of(link.step for link in chain.links)
+    subjects = train["subject_id"][usable]
+    labels = [f"{subject}_{part}" if part else subject for subject in subjects for part in parts]
+    return fitting.fitted(name, step, [value for sample in values for value in sample], labels)
+
+
+def _judged_content(protocol: VerificationProtocol) -> set[str]:
+    """Fingerprints of the samples in trials, whose copies under other names must not train."""
+    rows = pd.concat(protocol.catalogues)
+    rows = rows[~rows["key"].isin(without_attacks(protocol.train)["key"])].drop_duplicates("key")
+    return {fingerprinted(sample).fingerprint for sample in extraction.samples_of(rows)}

@@ -1,0 +1,1 @@
+"""Measuring a rig's dark frames, flat fields and lights."""

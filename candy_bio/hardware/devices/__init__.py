@@ -1,0 +1,1 @@
+"""Cameras and lights, real or stood in for."""

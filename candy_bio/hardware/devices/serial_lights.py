@@ -1,0 +1,75 @@
+"""A light controller on a serial port, driven by the commands in the rig file."""
+
+import time
+
+import serial
+
+from candy_bio.core.errors import DeviceError
+from candy_bio.rigs import Controller, Rig, Step
+
+MAX_REPLY_BYTES = 4096
+
+
+class SerialLights:
+    """Sends one command at a time, and takes it as done only when the controller acknowledges it."""
+
+    def __init__(self, rig: Rig, controller: Controller) -> None:
+        self._rig = rig
+        self._controller = controller
+        self._lit: list[str] | None = None
+        try:
+            self._port = serial.Serial(
+                controller.port,
+                controller.baud,
+                timeout=controller.timeout_s,
+                write_timeout=controller.timeout_s,
+                exclusive=True,  # two programs switching one set of lights would mislabel each other's frames
+            )
+        except (OSError, ValueError) as error:
+            raise self._fault(f"cannot be opened: {error}") from None
+        time.sleep(controller.startup_s)
+
+    @property
+    def dark(self) -> bool:
+        """Whether the controller has confirmed that every light is off."""
+        return self._lit == []
+
+    def show(self, step: Step | None) -> bool:
+        commands = [self._on(bank, step.wavelength) for bank in step.banks] if step else []
+        if commands and commands == self._lit:
+            return False
+        self._lit = None
+        self._send(self._controller.off, "the lights may still be on, so check it or cut its power")
+        for command in commands:
+            self._send(command, "check [controller] in the rig file")
+        time.sleep(self._controller.settle_s)
+        self._lit = commands
+        return True
+
+    def close(self) -> None:
+        self._port.close()
+
+    def _on(self, name: str, wavelength: int) -> str:
+        bank = self._rig.bank(name)
+        channel = bank.channels[bank.wavelengths.index(wavelength)] if bank.channels else ""
+        # Not str.format: a controller that speaks JSON has braces of its own.
+        command = self._controller.on.replace("{bank}", name).replace("{wavelength}", str(wavelength))
+        return command.replace("{channel}", channel)
+
+    def _send(self, command: str, advice: str) -> None:
+        expected = self._controller.acknowledgement
+        try:
+            self._port.read(self._port.in_waiting)  # a greeting or a late reply is not this command's answer
+            self._port.write(command.encode("latin-1"))
+            reply = self._port.read_until(expected.encode("latin-1"), MAX_REPLY_BYTES).decode("latin-1")
+        except OSError as error:
+            raise self._fault(f"was lost at {command!r} ({error}); {advice}") from None
+        if not reply:
+            raise self._fault(f"did not answer {command!r} within {self._controller.timeout_s:g} s; {advice}")
+        # An echo or whole lines may come first, but "NOT OK" does not acknowledge with "OK".
+        before = reply.removesuffix(expected).removeprefix(command)
+        if not reply.endswith(expected) or before[-1:] not in ("", "\n", "\r"):
+            raise self._fault(f"answered {command!r} with {reply[-80:]!r}, not {expected!r}; {advice}")
+
+    def _fault(self, problem: str) -> DeviceError:
+        return DeviceError(f"light controller ({self._controller.port}) {problem}")

@@ -1,0 +1,99 @@
+"""Rigs without devices: the simulator, and stored captures played back."""
+
+import zlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from candy_bio import simulation
+from candy_bio.core.errors import InputError
+from candy_bio.database import read_capture
+from candy_bio.hardware.devices.station import Presentation, Station, Subject
+from candy_bio.rigs import Camera, Rig, Step
+
+POSES_PER_RETAKE = 1_000_000
+
+
+class _Switch:
+    step: Step | None = None
+
+    def show(self, step: Step | None) -> bool:
+        self.step = step
+        return False  # a frame is made when it is asked for, so none is stale
+
+
+@dataclass(frozen=True)
+class _Feed:
+    read: Callable[[], NDArray[Any]]
+
+
+class _StandIn(Station):
+    def __init__(self, rig: Rig) -> None:
+        self._switch = _Switch()
+        super().__init__(rig, {c.name: _Feed(partial(self._frame, c)) for c in rig.cameras}, self._switch)
+
+    def _frame(self, camera: Camera) -> NDArray[Any]:
+        raise NotImplementedError
+
+
+class SimulatedStation(_StandIn):
+    """Renders what it is told to expect. Person "007" is the simulated dataset's; any name is some person."""
+
+    simulated = True
+
+    def __init__(self, rig: Rig, seed: int = 0) -> None:
+        super().__init__(rig)
+        self._seed = seed
+        self._shown: Counter[Presentation] = Counter()
+        self.expect("nothing")
+
+    def expect(self, subject: Subject) -> None:
+        self._takes: Counter[tuple[str, Step | None]] = Counter()
+        if isinstance(subject, Presentation):
+            name = subject.person
+            person = int(name) if name.isdecimal() else zlib.crc32(name.encode())
+            pose = subject.capture + POSES_PER_RETAKE * self._shown[subject]
+            self._shown[subject] += 1
+            scene: Any = partial(simulation.Presentation, person, subject.hand, pose, subject.species)
+        else:
+            targets = {"card": simulation.WhiteTarget, "sphere": simulation.MirrorSphere}
+            scene = targets.get(subject, simulation.EmptyScene)
+        self._scene = scene(seed=self._seed, rig=self.rig)
+
+    def _frame(self, camera: Camera) -> NDArray[Any]:
+        view = camera.name, self._switch.step
+        self._takes[view] += 1
+        return self._scene.render(camera, self._switch.step, self._takes[view] - 1)
+
+
+class ReplayStation(_StandIn):
+    """Plays the next capture file for each presentation. The rig and calibration are those in the files."""
+
+    replayed = True
+
+    def __init__(self, paths: Sequence[str | Path]) -> None:
+        self._waiting = list(paths)
+        self._capture = read_capture(paths[0])
+        super().__init__(self._capture.rig)
+        self.simulated, self.calibration = self._capture.simulated, self._capture.calibration
+
+    def expect(self, subject: Subject) -> None:
+        if not isinstance(subject, Presentation):
+            raise InputError("stored captures hold no calibration targets")
+        if not self._waiting:
+            raise InputError("no capture is left to replay; give --replay once for each presentation")
+        path = self._waiting.pop(0)
+        self._capture = read_capture(path)
+        if (self._capture.rig, self._capture.simulated) != (self.rig, self.simulated):
+            raise InputError(f"{path} is from another rig than the first capture that was replayed")
+        if absent := [camera.name for camera in self.rig.cameras if camera.name not in self._capture.frames]:
+            raise InputError(f"{path} has no frames of camera {absent[0]}; replay a capture of the whole rig")
+        self.calibration = self._capture.calibration
+
+    def _frame(self, camera: Camera) -> NDArray[Any]:
+        return self._capture.frames[camera.name][self.rig.steps_for(camera).index(self._switch.step)]

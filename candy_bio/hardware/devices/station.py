@@ -1,0 +1,102 @@
+"""A rig's cameras and lights, working together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from numpy.typing import NDArray
+
+from candy_bio.core.errors import InputError
+from candy_bio.hardware.devices.opencv import OpenCVCamera
+from candy_bio.hardware.devices.serial_lights import SerialLights
+from candy_bio.hardware.devices.signals import TERMINATING, exiting_cleanly, postponed
+from candy_bio.rigs import Camera, Rig, Step
+from candy_bio.rigs.calibration import Calibration
+
+Frames = dict[str, list[NDArray[Any]]]
+"""Each camera's frames, in the order of the steps that it recorded."""
+
+
+class FrameSource(Protocol):
+    def read(self) -> NDArray[Any]:
+        """The oldest frame not yet read. Raises `DeviceError` rather than wait for ever."""
+
+
+class Lights(Protocol):
+    def show(self, step: Step | None) -> bool:
+        """Light the step's banks and no others, or none. True if frames under way saw another light."""
+
+
+@dataclass(frozen=True)
+class Presentation:
+    """Whose hand is shown. For an attack, `species` names the instrument and `person` whom it copies."""
+
+    person: str
+    hand: str = "right"
+    capture: int = 1
+    species: str = ""
+
+
+Subject = Presentation | Literal["nothing", "card", "sphere"]
+
+
+class Station:
+    simulated = False
+    replayed = False
+
+    def __init__(self, rig: Rig, cameras: Mapping[str, FrameSource], lights: Lights) -> None:
+        self.rig = rig
+        self.cameras = cameras
+        self.lights = lights
+        self.calibration: Mapping[str, Calibration] = {}
+
+    def expect(self, subject: Subject) -> None:
+        """Say what comes next. On a real rig, a person puts it there."""
+
+    def record(self, steps: Sequence[Step | None] | None = None) -> Frames:
+        """Run the rig's sequence, or these steps, where None is a dark frame. Ends with the lights off."""
+        frames: Frames = {camera.name: [] for camera in self.rig.cameras}
+        with postponed("SIGTSTP"):
+            try:
+                for step in self.rig.sequence if steps is None else steps:
+                    cameras = self.rig.cameras_for(step)
+                    if self.lights.show(step):
+                        self._drop_stale(cameras)
+                    for camera in cameras:
+                        frames[camera.name].append(self.cameras[camera.name].read())
+            finally:
+                _switch_off(self.lights)
+        return frames
+
+    def _drop_stale(self, cameras: Sequence[Camera]) -> None:
+        # Taking turns keeps the cameras in step, and waits for them all at once.
+        for age in range(max(camera.queued_frames for camera in cameras)):
+            for camera in cameras:
+                if age < camera.queued_frames:
+                    self.cameras[camera.name].read()
+
+
+@contextmanager
+def open_rig(rig: Rig) -> Iterator[Station]:
+    """The devices that the rig file names. However the block ends, the lights are switched off."""
+    missing = [f'`device` of camera "{camera.name}"' for camera in rig.cameras if not camera.device]
+    if missing or rig.controller is None:
+        raise InputError(
+            f'rig "{rig.name}" lacks {", ".join(missing + ["[controller]"] * (rig.controller is None))}. '
+            "Fill in a copy (`candy-bio capture --show-rig > my.toml`) and give --rig, or use --simulate"
+        )
+    with exiting_cleanly(), ExitStack() as stack:
+        lights = stack.enter_context(closing(SerialLights(rig, rig.controller)))
+        _switch_off(lights)
+        cameras = {camera.name: stack.enter_context(closing(OpenCVCamera(camera))) for camera in rig.cameras}
+        try:
+            yield Station(rig, cameras, lights)
+        finally:
+            if not lights.dark:
+                _switch_off(lights)
+
+
+def _switch_off(lights: Lights) -> None:
+    with postponed("SIGINT", *TERMINATING):  # an impatient second Ctrl-C must not cut this short
+        lights.show(None)

@@ -1,0 +1,1 @@
+"""Enrolling and verifying at a rig."""

@@ -1,0 +1,110 @@
+"""Enrolling and verifying at a rig. Whatever cannot be judged is rejected."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.database import Capture
+from candy_bio.hardware.acquisition import Operator, acquire
+from candy_bio.hardware.devices.station import Frames, Presentation, Station
+from candy_bio.hardware.live.scorers import Detection, Matching
+from candy_bio.hardware.live.templates import Template
+from candy_bio.hardware.quality import check_quality
+
+
+@dataclass(frozen=True)
+class Check:
+    score: float
+    threshold: float
+
+    @property
+    def passed(self) -> bool:
+        return self.score >= self.threshold
+
+
+@dataclass(frozen=True)
+class Decision:
+    pad: Check | None = None
+    match: Check | None = None
+    """None at enrolment."""
+    failure: str = ""
+    """Why there are no scores."""
+
+    @property
+    def reason(self) -> str:
+        """Why it is rejected; empty if it is accepted."""
+        if self.pad is None:
+            return f"no usable capture: {self.failure}"
+        checks = {"presentation attack": self.pad, "no match": self.match}
+        return ", ".join(name for name, check in checks.items() if check and not check.passed)
+
+    @property
+    def accepted(self) -> bool:
+        return not self.reason
+
+
+class Gate:
+    """A rig, with the matcher and the attack detector of two finished runs."""
+
+    def __init__(self, station: Station, matching: Matching, detection: Detection) -> None:
+        for rebuilt in (matching, detection):
+            require_fit_for_thresholds(rebuilt.label, rebuilt.simulated, station)
+        self.station, self.matching, self.detection = station, matching, detection
+
+    def enrol(
+        self, name: str, shown: Presentation, operator: Operator | None = None
+    ) -> tuple[Decision, Template | None]:
+        """The template is None unless the presentation is judged bona fide."""
+
+        def enrolled(frames: Frames) -> tuple[Decision, Template | None]:
+            capture = self._checked(frames)
+            features, decision = self.matching.features(capture), Decision(self._pad(capture))
+            made_by, witness = self.matching.made_by, self.matching.witness
+            template = Template(name, shown.hand, self.station.simulated, made_by, features, witness)
+            return decision, template if decision.accepted else None
+
+        try:
+            return acquire(self.station, shown, operator or Operator(), enrolled)
+        except AcquisitionError as error:
+            return Decision(failure=str(error)), None
+
+    def verify(self, template: Template, shown: Presentation, operator: Operator | None = None) -> Decision:
+        """Only a capture that cannot be scored is taken again: a rejection is final."""
+        self._require_comparable(template)
+        try:
+            return acquire(self.station, shown, operator or Operator(), partial(self._decide, template))
+        except AcquisitionError as error:
+            return Decision(failure=str(error))
+
+    def decide(self, template: Template, frames: Frames) -> Decision:
+        """Judge frames that are already recorded. Raises `AcquisitionError` if they cannot be scored."""
+        self._require_comparable(template)
+        return self._decide(template, frames)
+
+    def _decide(self, template: Template, frames: Frames) -> Decision:
+        capture = self._checked(frames)
+        score = self.matching.score(template.features, self.matching.features(capture))
+        return Decision(self._pad(capture), Check(score, self.matching.result.threshold))
+
+    def _checked(self, frames: Frames) -> Capture:
+        check_quality(self.station.rig, frames)
+        return Capture(self.station.rig, frames, person="", hand="", calibration=self.station.calibration)
+
+    def _pad(self, capture: Capture) -> Check:
+        return Check(self.detection.score(capture), self.detection.result.threshold)
+
+    def _require_comparable(self, template: Template) -> None:
+        whose, advice = f'the template of "{template.name}"', "enrol again with --replace"
+        if template.simulated != self.station.simulated:
+            kind = "simulated" if template.simulated else "real"
+            raise InputError(f"{whose} is from a {kind} rig, and this one is not; {advice}")
+        if difference := self.matching.difference_from(template):
+            raise InputError(f"{whose} {difference}; use what it was enrolled with, or {advice}")
+
+
+def require_fit_for_thresholds(label: str, simulated: bool, station: Station) -> None:
+    if simulated and not station.simulated:
+        raise InputError(
+            f"{label} was made on simulated data, so it cannot set thresholds for a real rig; "
+            "record people with `candy-bio capture`, and run `verify` and `pad` on that folder"
+        )

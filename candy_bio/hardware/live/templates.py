@@ -1,0 +1,69 @@
+"""Enrolled templates on disk: a file for each name, which holds data only and is its owner's alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from candy_bio import arrays
+from candy_bio.core.errors import InputError
+from candy_bio.core.files import atomic_file
+from candy_bio.core.toml_files import require_version
+from candy_bio.database import checked_name
+
+MAGIC = b"candy-bio template\n"
+FORMAT_VERSION = 1
+MAX_BYTES = 64 * 2**20
+_CHECKSUM_BYTES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    name: str
+    hand: str
+    simulated: bool
+    made_by: Mapping[str, Any]
+    """Everything that must be the same for a probe's features to be comparable with these."""
+    features: list[Any]
+    """What the matcher takes, for the index, middle and ring finger."""
+    witness: list[Any] | None = None
+    """The features of a fixed picture, which show whether a later release still makes the same ones."""
+
+
+def template_path(folder: str | Path, name: str) -> Path:
+    return Path(folder, f"{checked_name(name, 'name')}.template")
+
+
+def write_template(folder: str | Path, template: Template, *, replace: bool = False) -> Path:
+    path = template_path(folder, template.name)
+    body = arrays.dumps({"format_version": FORMAT_VERSION, **vars(template)})
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with atomic_file(path, overwrite=replace) as scratch:
+        scratch.write_bytes(MAGIC + xxhash.xxh3_64_digest(body) + body)
+    return path
+
+
+def read_template(folder: str | Path, name: str) -> Template:
+    path = template_path(folder, name)
+    if not path.is_file():
+        raise InputError(f'"{name}" is not enrolled in {folder}; run `candy-bio live enrol` first')
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB for a template")
+    content = path.read_bytes()
+    body = content[len(MAGIC) + _CHECKSUM_BYTES :]
+    damaged = InputError(f"{path} is damaged or not a template; enrol again with --replace")
+    if not content.startswith(MAGIC + xxhash.xxh3_64_digest(body)):
+        raise damaged
+    try:
+        fields = dict(arrays.loads(body))
+        require_version(fields.pop("format_version"), FORMAT_VERSION, path)
+        template = Template(**fields)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError):
+        raise damaged from None
+    if template.name != name:  # a copied file, or a disk that ignores case
+        raise InputError(f"{path} holds the template of {template.name!r}, not of {name!r}")
+    return template

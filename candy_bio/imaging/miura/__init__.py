@@ -1,0 +1,1 @@
+"""Miura's score for binary vein maps."""

@@ -1,0 +1,94 @@
+"""Miura's score for binary vein maps (Miura, Nagasaka and Miyatake, 2004).
+
+The reference loses `max_shift` rows and columns on each side, and what is left, its core, slides over the
+probe. At the offset where they share most pixels, the score is that count over the lit pixels of both:
+0.5 for equal maps, 0 for nothing in common. Of tied offsets, the first in reading order counts.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from candy_bio.core.errors import InputError
+from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.miura.overlap import best_overlaps
+
+Search = Callable[[NDArray[np.bool_], NDArray[np.bool_]], tuple[NDArray[np.int64], NDArray[np.int64]]]
+
+
+def miura_scores(
+    references: ArrayLike, probes: ArrayLike, max_shift: tuple[int, int] = (80, 90)
+) -> NDArray[np.float64]:
+    """Scores (N, M) of (N, H, W) references against (M, H, W) probes. `max_shift` is in rows and columns."""
+    return miura_match(references, probes, max_shift)[0]
+
+
+def miura_match(
+    references: ArrayLike, probes: ArrayLike, max_shift: tuple[int, int], search: Search = best_overlaps
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """The scores, and the rows and columns (N, M, 2) by which each probe lies shifted from each reference."""
+    references, probes = binary_maps(references), binary_maps(probes)
+    if not len(references) or not len(probes):
+        return np.zeros((len(references), len(probes))), np.zeros((len(references), len(probes), 2), np.int64)
+    height, width = references.shape[1:]
+    if probes.shape[1:] != (height, width):
+        raise InputError(
+            f"references are {height}x{width} but probes are {probes.shape[1]}x{probes.shape[2]}; "
+            "give every map the same size"
+        )
+    limit = (height - 1) // 2, (width - 1) // 2
+    shift = np.asarray(max_shift)
+    if shift.shape != (2,) or shift.dtype.kind not in "iu" or (shift < 0).any() or (shift > limit).any():
+        raise InputError(
+            f"max_shift {max_shift} does not fit maps of {height}x{width}; "
+            f"give whole rows and columns from (0, 0) to {limit}"
+        )
+    rows, columns = shift.tolist()
+    cores = np.ascontiguousarray(references[:, rows : height - rows, columns : width - columns])
+    shared, offsets = search(cores, probes)
+    lit = _lit_in_windows(probes.view(np.uint8), offsets, *cores.shape[1:])
+    lit += [[np.count_nonzero(core)] for core in cores]
+    return shared / np.maximum(lit, 1), offsets - (rows, columns)
+
+
+def binary_maps(maps: ArrayLike) -> NDArray[np.bool_]:
+    """A boolean (N, H, W) stack from maps of any type that hold 0 and one other value, such as 1 or 255."""
+    try:
+        stack = np.array(maps, order="C")
+    except ValueError:
+        raise InputError("the vein maps differ in size; give every map the same size") from None
+    if stack.shape == (0,):
+        return np.zeros((0, 0, 0), bool)
+    if stack.ndim != 3 or stack.dtype.kind not in "buif":
+        raise InputError(f"expected vein maps of shape (N, H, W), not {stack.dtype} of shape {stack.shape}")
+    if stack.dtype == bool:
+        return stack
+    lit = stack > 0
+    if (stack != lit * stack.max(axis=(1, 2), keepdims=True, initial=0)).any():
+        raise InputError(
+            "Miura matching needs binary vein maps, but these hold grey levels; "
+            "threshold them first, or compare them with CosineMatcher"
+        )
+    return lit
+
+
+@kernel
+def _lit_in_windows(
+    probes: NDArray[np.uint8], offsets: NDArray[np.int64], height: int, width: int
+) -> NDArray[np.int64]:
+    """The lit pixels of each probe that lie under each core."""
+    lit = np.empty(offsets.shape[:2], np.int64)
+    above = np.zeros((probes.shape[1] + 1, probes.shape[2]), np.int32)  # lit pixels above each, in its column
+    for m in range(len(probes)):
+        for y in range(probes.shape[1]):
+            row, before, after = probes[m, y], above[y], above[y + 1]
+            for x in range(len(row)):
+                after[x] = before[x] + (row[x] != 0)
+        for n in range(len(offsets)):
+            top, left = offsets[n, m, 0], offsets[n, m, 1]
+            first, last, total = above[top, left:], above[top + height, left:], 0
+            for x in range(width):
+                total += last[x] - first[x]
+            lit[n, m] = total
+    return lit

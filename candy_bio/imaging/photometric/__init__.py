@@ -1,0 +1,1 @@
+"""Surface shape from pictures under several lights."""

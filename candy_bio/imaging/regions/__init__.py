@@ -1,0 +1,1 @@
+"""Finding skin, and putting it on a canvas."""

@@ -1,0 +1,95 @@
+"""Tell skin from background by brightness."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from candy_bio.core.errors import AcquisitionError, InputError
+
+_LEAST_STRUCTURE = 0.5
+"""Share of a thumbnail's variance that must survive a blur. Sensor noise alone keeps a tenth."""
+
+
+def thumbnail(image: NDArray[Any], pixels: int) -> NDArray[Any]:
+    """A float32 picture at about this many pixels, stretched to run from 0 to 1. Mere noise is refused."""
+    height, width = image.shape
+    if min(height, width) < 16:
+        raise AcquisitionError("image is smaller than 16 pixels")
+    scale = np.sqrt(pixels / image.size)
+    size = max(round(width * scale), 8), max(round(height * scale), 8)
+    while min(image.shape[1] / size[0], image.shape[0] / size[1]) >= 2:  # halving is several times faster
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    small = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    smooth = cv2.GaussianBlur(small, (0, 0), 1.5 * max(1.0, scale))
+    black, white = np.quantile(smooth[::2, ::2], (0.01, 0.99))
+    if white <= black or smooth.var() < _LEAST_STRUCTURE * small.var():
+        raise AcquisitionError("nothing in view")
+    return np.clip((small - black) / (white - black), 0, 1, dtype=np.float32)
+
+
+def disc(radius: int) -> NDArray[np.uint8]:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2).astype(np.uint8)
+
+
+def otsu_level(image: NDArray[Any]) -> float:
+    """Otsu's threshold for values from 0 to 1."""
+    level, _ = cv2.threshold(cv2.convertScaleAbs(image, alpha=255), 0, 1, cv2.THRESH_OTSU)
+    return (level + 0.5) / 255
+
+
+def largest_outline(mask: NDArray[np.bool_], opening: int) -> NDArray[Any]:
+    """Every (x, y), anticlockwise, round the largest part that an opening of this radius leaves."""
+    opened = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, disc(opening))
+    outlines, _ = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    if not outlines:
+        raise AcquisitionError("no hand found")
+    return max(outlines, key=cv2.contourArea).reshape(-1, 2)
+
+
+def largest_blob(mask: NDArray[np.bool_], opening: int) -> NDArray[np.bool_]:
+    """The inside of `largest_outline`."""
+    return cv2.fillPoly(np.zeros(mask.shape, np.uint8), [largest_outline(mask, opening)], 1).view(bool)
+
+
+def enlarge(mask: NDArray[np.bool_], shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """A thumbnail's mask at the picture's size, with a smooth outline."""
+    return cv2.resize(mask.view(np.uint8) * np.uint8(255), shape[::-1]) > 127
+
+
+def dorsal_mask(image: NDArray[Any]) -> NDArray[np.bool_]:
+    """The back of a hand on a darker background; everything, if the picture shows only skin."""
+    small = cv2.GaussianBlur(thumbnail(image, 160 * 120), (3, 3), 0)
+    level = otsu_level(small)
+    if _all_skin(cv2.resize(image, small.shape[::-1]), small, small > level):
+        return np.ones(image.shape, dtype=bool)
+    hand = largest_blob(small > 0.7 * level, opening=3)  # skin dims where it curves away
+    if hand.mean() < 0.02:
+        raise AcquisitionError("no hand found")
+    return enlarge(hand, image.shape)
+
+
+def _all_skin(image: NDArray[Any], stretched: NDArray[Any], bright: NDArray[np.bool_]) -> bool:
+    """Whether the darker pixels are neither a class of their own nor dark enough to be background."""
+    share = bright.mean()
+    explained = share * (1 - share) * (stretched[bright].mean() - stretched[~bright].mean()) ** 2
+    return bool(explained < 0.8 * stretched.var() and image[~bright].mean() > 0.5 * image[bright].mean())
+
+
+def polygon_mask(corners: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """The inside of a polygon whose corners are (row, column), its outline included."""
+    try:
+        points = np.asarray(corners, dtype=float)
+    except (TypeError, ValueError):
+        points = np.empty(0)
+    if points.shape[1:] != (2,) or len(points) < 3 or not (np.abs(points) < 1e6).all():
+        raise InputError(f"polygon {corners!r} is not a list of three or more (row, column) corners")
+    mask = np.zeros(shape, np.uint8)
+    cv2.fillPoly(mask, [points[:, ::-1].round().astype(np.int32)], 1)
+    return mask.view(bool)
+
+
+def steepness(image: NDArray[Any]) -> NDArray[Any]:
+    """The size of the Sobel gradient."""
+    return cv2.magnitude(cv2.Sobel(image, cv2.CV_32F, 1, 0), cv2.Sobel(image, cv2.CV_32F, 0, 1))

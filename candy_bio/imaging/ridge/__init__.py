@@ -1,0 +1,1 @@
+"""Fields of vein strength and direction, and their alignment."""

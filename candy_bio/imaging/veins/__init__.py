@@ -1,0 +1,1 @@
+"""Vein maps from regions."""

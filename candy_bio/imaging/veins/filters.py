@@ -1,0 +1,121 @@
+"""Vein extractors that filter: wide lines, principal curvature and Gabor. Grey values are used as given."""
+
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from candy_bio.core.errors import InputError
+from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.veins.derivatives import Plane, gaussian_derivatives
+from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length, require_within
+
+
+def wide_lines(
+    image: ArrayLike, mask: ArrayLike, radius: float = 5, threshold: float = 1.0, share: float = 0.51
+) -> NDArray[np.bool_]:
+    """Huang et al.'s wide line detector (2010).
+
+    A pixel is vein when at most `share` of the disc round it is no more than `threshold` brighter than it:
+    by default 41 of 81 pixels. Pixels within `radius` of the border are never vein.
+    """
+    grey, inside = checked_input(image, mask)
+    require_length(radius=radius)
+    require_within(0.0, 1.0, share=share)
+    radius = int(np.ceil(radius))
+    rows, columns = np.mgrid[-radius : radius + 1, -radius : radius + 1]
+    disc = (rows * grey.shape[1] + columns)[rows**2 + columns**2 <= radius**2]
+    veins = np.zeros(grey.shape, bool)
+    if min(grey.shape) > 2 * radius:
+        counts = _count_similar(grey.ravel(), disc, np.float32(threshold)).reshape(grey.shape)
+        core = np.s_[radius:-radius, radius:-radius]
+        veins[core] = (counts[core] <= int(share * disc.size)) & inside[core]
+    return veins
+
+
+@kernel
+def _count_similar(grey: Plane, disc: NDArray[np.int64], threshold: np.float32) -> NDArray[np.int32]:
+    counts = np.zeros(len(grey), np.int32)
+    for start in range(disc[-1], len(grey) - disc[-1], 2048):
+        block, centres = counts[start : min(start + 2048, len(grey) - disc[-1])], grey[start:]
+        for offset in disc:
+            neighbours = grey[start + offset :]
+            for x in range(len(block)):
+                block[x] += neighbours[x] - centres[x] <= threshold
+    return counts
+
+
+def principal_curvature(
+    image: ArrayLike,
+    mask: ArrayLike,
+    sigma: float = 3.0,
+    threshold: float = 4.0,
+    level: Literal["median", "otsu"] = "median",
+) -> NDArray[np.bool_]:
+    """Choi et al.'s principal curvature (2009): where the field of unit gradients spreads out most.
+
+    Gradients below `threshold` percent of the steepest count as noise. The response is cut at its median,
+    which marks half of the mask, or at Otsu's level.
+    """
+    grey, inside = checked_input(image, mask)
+    require_length(sigma=sigma)
+    require_within(0.0, 100.0, threshold=threshold)
+    if level not in ("median", "otsu"):
+        raise InputError(f'level is "{level}"; choose median or otsu')
+    gx, gy, xy, response = np.empty((4, *grey.shape), np.float32)
+
+    def differentiate(field: Plane, scale: float, planes: dict[tuple[int, int], Plane]) -> None:
+        gaussian_derivatives(field, scale, round(4 * scale), cv2.BORDER_REFLECT, planes)
+
+    differentiate(grey, sigma, {(1, 0): gx, (0, 1): gy})
+    steepness = cv2.magnitude(gx, gy, xy)
+    _make_unit(gx.ravel(), gy.ravel(), steepness.ravel(), steepness.max() * np.float32(threshold / 100))
+    differentiate(gx, sigma / np.sqrt(2), {(1, 0): gx})
+    differentiate(gy, sigma / np.sqrt(2), {(1, 0): xy, (0, 1): gy})
+    _larger_eigenvalue(gx.ravel(), xy.ravel(), gy.ravel(), response.ravel())
+    response *= inside
+    response -= response.min()
+    response *= inside
+    if level == "median" or not response.any():
+        return above_median(response)
+    levels = (response * (255 / response.max())).astype(np.uint8)
+    return levels > cv2.threshold(levels[inside], 0, 1, cv2.THRESH_OTSU)[0]
+
+
+@kernel
+def _make_unit(gx: Plane, gy: Plane, steepness: Plane, least: np.float32) -> None:
+    for i in range(len(gx)):
+        scale = np.float32(1) / steepness[i] if steepness[i] > least else np.float32(0)
+        gx[i] *= scale
+        gy[i] *= scale
+
+
+@kernel
+def _larger_eigenvalue(xx: Plane, xy: Plane, yy: Plane, result: Plane) -> None:
+    half = np.float32(0.5)
+    for i in range(len(xx)):
+        gap = half * (xx[i] - yy[i])
+        result[i] = half * (xx[i] + yy[i]) + np.sqrt(gap * gap + xy[i] * xy[i])
+
+
+def gabor_veins(
+    image: ArrayLike, mask: ArrayLike, wavelength: float = 12.0, orientations: int = 8
+) -> NDArray[np.bool_]:
+    """The better half of the pixels that answer a bank of even Gabor filters tuned to dark lines.
+
+    A vein about half of `wavelength` wide answers most.
+    """
+    grey, inside = checked_input(image, mask)
+    require_length(wavelength=wavelength)
+    require_within(1, 180, orientations=orientations)
+    sigma = wavelength / 4
+    size = 2 * int(np.ceil(3.5 * sigma)) + 1
+    response = np.zeros_like(grey)
+    for angle in np.arange(orientations) * np.pi / orientations:
+        wave, envelope = (
+            cv2.getGaborKernel((size, size), sigma, angle, period, 0.7, 0) for period in (wavelength, 1e9)
+        )
+        dark_line = envelope * wave.sum() / envelope.sum() - wave  # blind to brightness itself
+        np.maximum(response, cv2.filter2D(grey, -1, dark_line, borderType=cv2.BORDER_REPLICATE), out=response)
+    return above_median(response * inside)

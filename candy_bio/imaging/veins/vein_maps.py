@@ -1,0 +1,58 @@
+"""What the vein extractors share. Each takes a grey (H, W) image, veins dark, and a mask of its size."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from candy_bio.core.errors import InputError
+from candy_bio.imaging.jit import kernel
+
+LARGEST_SCALE = 1000
+"""Pixels. Past this a filter is wider than any picture of a hand, and would only run for hours."""
+
+
+def checked_input(image: ArrayLike, mask: ArrayLike) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """Copies of both in the one layout that the kernels are compiled for."""
+    grey, inside = np.array(image, np.float32, order="C"), np.not_equal(np.asarray(mask), False, order="C")
+    if grey.ndim != 2 or not grey.size:
+        raise InputError(f"expected one grey image of shape (H, W), not shape {grey.shape}")
+    if inside.shape != grey.shape:
+        raise InputError(f"the mask has shape {inside.shape} but the image {grey.shape}; they must be equal")
+    if not np.isfinite(grey).all():
+        raise InputError("the image holds NaN or infinity; replace them, and leave them out of the mask")
+    return grey, inside
+
+
+def require_within(low: float, high: float, **settings: Any) -> None:
+    """Refuse a setting that is no number from `low` to `high`, or no whole one if `low` is an int."""
+    kind, noun = (Integral, "a whole number") if isinstance(low, int) else (Real, "a number")
+    for name, value in settings.items():
+        is_number = isinstance(value, kind)
+        if not (is_number and low <= value <= high):
+            raise InputError(f"{name} is {value}; give {noun} from {low:,} to {high:,}")
+
+
+def require_length(**settings: Any) -> None:
+    """Refuse a length in pixels that no filter can have."""
+    require_within(0.01, LARGEST_SCALE, **settings)
+
+
+def above_median(response: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """The pixels above the median of the positive responses."""
+    positive = _positive(response.ravel())
+    if not positive.size:
+        return np.zeros(response.shape, bool)
+    middle = (positive.size - 1) // 2
+    positive.partition(middle)
+    return response > positive[middle]
+
+
+@kernel
+def _positive(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    kept, count = np.empty(values.size, np.float32), np.uint64(0)
+    for value in values:  # no branch to mispredict, unlike a boolean index
+        kept[count] = value
+        count += np.uint64(value > 0)
+    return kept[:count]

@@ -1,0 +1,1 @@
+"""Score files in and out."""

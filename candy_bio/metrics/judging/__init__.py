@@ -1,0 +1,1 @@
+"""From score tables to the figures that are reported."""

@@ -1,0 +1,149 @@
+"""Choose a threshold on one group, and judge every group at it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.tables import excerpt
+from candy_bio.metrics.judging.figures import (
+    Figures,
+    pad_figures,
+    threshold_free_figures,
+    verification_figures,
+)
+from candy_bio.metrics.judging.identification import identification_figures
+from candy_bio.metrics.judging.notes import data_notes, slack_notes, threshold_notes
+from candy_bio.metrics.rates import Estimate, Rate
+from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.thresholds import Criterion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_BREAKDOWN = 200
+"""The most values that a column may have for the rates to be broken down by it."""
+
+
+@dataclass(frozen=True)
+class Result:
+    criterion: str
+    threshold: float
+    """In the scores' own units: distances are accepted at or below it, other scores at or above."""
+    threshold_group: str | None
+    """Where the threshold was chosen; None if it was given."""
+    groups: Mapping[str, Figures]
+    notes: tuple[str, ...] = ()
+    distance: bool = False
+    pad_threshold: float | None = None
+    unit: str = ""
+
+    @property
+    def cut(self) -> float:
+        """The threshold on `ScoreTable.scores`, where higher is always better."""
+        return -self.threshold if self.distance else self.threshold
+
+    @property
+    def judged_group(self) -> str:
+        return judged_group(self.groups)
+
+    def to_json(self) -> dict[str, Any]:
+        optional = {"unit": self.unit or None, "pad_threshold": self.pad_threshold}
+        return as_json(
+            {
+                "criterion": self.criterion,
+                "threshold": self.threshold,
+                "threshold_group": self.threshold_group,
+                "distance": self.distance,
+                **{key: value for key, value in optional.items() if value is not None},
+                "groups": self.groups,
+                "notes": list(self.notes),
+            }
+        )
+
+
+def as_json(value: Any) -> Any:
+    """An estimate becomes a number with `<name>_interval` beside it. Infinity becomes text."""
+    if isinstance(value, Rate):
+        return value.to_json()
+    if isinstance(value, Mapping):
+        entries: dict[str, Any] = {}
+        for name, entry in value.items():
+            entries[name] = as_json(entry)
+            if isinstance(entry, Estimate):
+                entries[f"{name}_interval"] = list(entry.interval)
+        return entries
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else repr(float(value))
+    return value
+
+
+def judged_group(groups: Mapping[str, Any]) -> str:
+    """The group whose figures are the headline."""
+    return next((name for name in ("eval", "test", "dev") if name in groups), list(groups)[-1])
+
+
+def evaluate(
+    groups: "Mapping[str, ScoreTable | pd.DataFrame]",
+    criterion: str = "eer",
+    *,
+    by: Sequence[str] = (),
+    rank: int | None = None,
+    pad_threshold: float | None = None,
+) -> Result:
+    """Judge score tables at the threshold that meets `criterion` on "dev", or failing that on "train".
+
+    `by` breaks the rates down by columns, `rank` adds identification, and `pad_threshold` adds the rates of
+    the matcher together with the PAD whose scores are in the column `pad_score`.
+    """
+    tables = {name: ScoreTable.of(table, f"the {name} group") for name, table in groups.items()}
+    source = next((name for name in ("dev", "train") if name in tables), None)
+    if source is None:
+        raise InputError(f'one group must be "dev" or "train", to set the threshold; found {list(tables)}')
+    chosen = tables[source]
+    for table in tables.values():
+        if (table.task, table.distance) != (chosen.task, chosen.distance):
+            raise InputError(f"{table.name} and {chosen.name} hold different kinds of score")
+        if pad_threshold is not None and table.pad_scores is None:
+            raise InputError(f"{table.name} has no pad_score column for the PAD threshold to apply to")
+    rule = Criterion.parse(criterion, chosen.task)
+    cut = _choose(rule, chosen)
+    figures = {
+        name: _figures(table, cut, pad_threshold) | threshold_free_figures(table)
+        for name, table in tables.items()
+    }
+    for name, table in tables.items():
+        if by:
+            figures[name]["by"] = {column: _breakdown(table, column, cut, pad_threshold) for column in by}
+        if rank is not None:
+            figures[name]["identification"] = identification_figures(table, threshold=cut, rank=rank)
+    origin = source if rule.threshold is None else None
+    notes = (
+        *threshold_notes(rule, tables, origin, judged_group(tables)),
+        *slack_notes(rule, chosen, cut),
+        *data_notes(tables, figures),
+    )
+    threshold = -cut + 0.0 if chosen.distance else cut
+    return Result(rule.text, threshold, origin, figures, notes, chosen.distance, pad_threshold)
+
+
+def _choose(rule: Criterion, table: ScoreTable) -> float:
+    if rule.threshold is not None:
+        return -rule.threshold if table.distance else rule.threshold
+    return rule.choose(table.classes, table.species_scores() if rule.name == "apcer" else ())
+
+
+def _figures(table: ScoreTable, cut: float, pad_threshold: float | None) -> Figures:
+    return pad_figures(table, cut) if table.task == "pad" else verification_figures(table, cut, pad_threshold)
+
+
+def _breakdown(table: ScoreTable, column: str, cut: float, pad_threshold: float | None) -> dict[str, Figures]:
+    labels = table.column(column)
+    values = labels.present()
+    if len(values) > MAX_BREAKDOWN:
+        raise InputError(
+            f"{table.name}: column {excerpt(column)} has {len(values)} values, and a breakdown takes at most "
+            f"{MAX_BREAKDOWN}; choose one that names groups"
+        )
+    return {name: _figures(table[labels.codes == code], cut, pad_threshold) for name, code in values.items()}

@@ -1,0 +1,126 @@
+"""One group's figures at a threshold that was chosen elsewhere."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.metrics.curves import arcsine
+from candy_bio.metrics.judging.failures import failure_to_acquire, failure_to_enrol, unenrolled_rows
+from candy_bio.metrics.rates import Estimate, Rate, Trials, combine, half_total, worst
+from candy_bio.metrics.table import ATTACK, BONA_FIDE, KIND_NAMES, MATED, NON_MATED, ScoreTable
+from candy_bio.metrics.thresholds import equal_error_threshold
+
+Figures = dict[str, Any]
+"""By name: a `Rate`, an `Estimate`, a plain number, None where undefined, or a map of these."""
+
+
+def verification_figures(table: ScoreTable, threshold: float, pad_threshold: float | None = None) -> Figures:
+    """FMR and FNMR leave failures out. FAR, FRR and IAPAR count a failure to acquire as a rejection."""
+    accepted, unenrolled = table.scores >= threshold, unenrolled_rows(table)
+    figures = _decisions(table, accepted, unenrolled)
+    figures["fte"] = failure_to_enrol(table, unenrolled)
+    figures["fta"] = failure_to_acquire(table, unenrolled)
+    figures["unscored"] = {
+        name.replace("-", "_"): int(np.count_nonzero((table.kinds == kind) & ~table.scored))
+        for kind, name in enumerate(KIND_NAMES["verification"])
+    }
+    if table.pad_scores is not None and pad_threshold is not None:
+        figures["with_pad"] = _decisions(table, accepted & (table.pad_scores >= pad_threshold), unenrolled)
+    return figures
+
+
+def _decisions(table: ScoreTable, accepted: NDArray[np.bool_], unenrolled: NDArray[np.bool_]) -> Figures:
+    people, mated, non_mated = table.people(), table.kinds == MATED, table.kinds == NON_MATED
+    fmr = far = Trials(non_mated & table.scored, people).rate(accepted)
+    fnmr = frr = gfrr = Trials(mated & table.scored, people).rate(~accepted)
+    if not table.scored.all():
+        far = Trials(non_mated & ~unenrolled, people).rate(accepted)
+        frr = Trials(mated & ~unenrolled, people).rate(~accepted)
+        gfrr = Trials(mated, people).rate(~accepted)
+    figures: Figures = {"fmr": fmr, "fnmr": fnmr, "hter": half_total(fmr, fnmr)}
+    figures |= {"far": far, "frr": frr, "gfrr": gfrr}
+    if attacks := table.species():
+        species = {name: Trials(rows & ~unenrolled, people).rate(accepted) for name, rows in attacks.items()}
+        iapar = worst(species.values())
+        pooled = Trials((table.kinds == ATTACK) & ~unenrolled, people).rate(accepted)
+        figures |= {
+            "iapar": iapar,
+            "iapar_pooled": pooled,
+            "riapar": combine([iapar, frr], [1, 1]),
+            "species": species,
+        }
+    return figures
+
+
+def pad_figures(table: ScoreTable, threshold: float) -> Figures:
+    """A presentation with no response is in APNRR or BPNRR, and in no other rate."""
+    people, accepted, attacks = table.people(), table.scores >= threshold, table.species()
+    attack, bona_fide = table.kinds == ATTACK, table.kinds == BONA_FIDE
+    species = {name: Trials(rows & table.scored, people).rate(accepted) for name, rows in attacks.items()}
+    apcer, pooled = worst(species.values()), Trials(attack & table.scored, people).rate(accepted)
+    bpcer = Trials(bona_fide & table.scored, people).rate(~accepted)
+    figures = {
+        "apcer": apcer,
+        "apcer_pooled": pooled,
+        "bpcer": bpcer,
+        "acer": half_total(apcer, bpcer),
+        "acer_pooled": half_total(pooled, bpcer),
+        "apnrr": Trials(attack, people).rate(~table.scored),
+        "bpnrr": Trials(bona_fide, people).rate(~table.scored),
+        "species": species,
+        "species_apnrr": {name: Trials(rows, people).rate(~table.scored) for name, rows in attacks.items()},
+    }
+    if levels := table.role("level"):
+        figures["levels"] = {
+            level: worst(
+                species[name] for name, rows in attacks.items() if (levels.codes[rows] == code).any()
+            )
+            for level, code in levels.present(attack).items()
+            if level
+        }
+    return figures
+
+
+def rates_at(table: ScoreTable, thresholds: list[float]) -> list[tuple[Rate, Rate]]:
+    """FMR and FNMR (for PAD, pooled APCER and BPCER) at each threshold."""
+    negatives, positives = (
+        Trials((table.kinds == kind) & table.scored, table.people()) for kind in (table.negative, MATED)
+    )
+    return [(negatives.rate(table.scores >= cut), positives.rate(table.scores < cut)) for cut in thresholds]
+
+
+def equal_error_rate(table: ScoreTable) -> Estimate:
+    """The EER. Its interval follows the crossing as each rate in turn moves to an end of its own."""
+    classes = table.classes
+    [(fmr, fnmr)] = rates_at(table, [equal_error_threshold(classes)])
+
+    def crossing(extra_fmr: float, extra_fnmr: float) -> float:
+        """Where the two staircases meet, on the arcsine scale."""
+        rates = arcsine(classes.rates(classes.crossing(extra_fnmr - extra_fmr)))
+        rates += np.array([[extra_fmr], [extra_fnmr]])
+        return float(rates.max(axis=0).min() + rates.min(axis=0).max()) / 2
+
+    value, centre = (fmr.errors / fmr.trials + fnmr.errors / fnmr.trials) / 2, crossing(0, 0)
+    gaps = np.array(
+        [arcsine(rate.interval or (0, 1)) - arcsine(rate.errors / rate.trials) for rate in (fmr, fnmr)]
+    )
+    below, above = (math.hypot(crossing(a, 0) - centre, crossing(0, b) - centre) for a, b in gaps.T)
+    low, high = np.sin(np.clip([centre - below, centre + above], 0, np.pi / 2)) ** 2
+    if value == 0:  # the classes do not meet, so either rate may be the one that is not really zero
+        high = max(rate.interval[1] for rate in (fmr, fnmr) if rate.interval)
+    return Estimate(value, (min(value, low), max(value, high)))
+
+
+def threshold_free_figures(table: ScoreTable) -> Figures:
+    if table.missing_class():
+        return dict.fromkeys(("eer", "auc", "d_prime", "cllr", "min_cllr"))
+    classes = table.classes
+    return {
+        "eer": equal_error_rate(table),
+        "auc": classes.auc(),
+        "d_prime": classes.d_prime(),
+        "cllr": classes.cllr(),
+        "min_cllr": classes.min_cllr(),
+    }

@@ -1,0 +1,88 @@
+"""One-to-many search. A candidate is a subject, at its best template, and a tie goes against the mate."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.core.errors import InputError
+from candy_bio.metrics.intervals import People
+from candy_bio.metrics.judging.failures import one_row_each
+from candy_bio.metrics.judging.figures import Figures
+from candy_bio.metrics.rates import Estimate, Rate, Trials
+from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Searches(NamedTuple):
+    """An entry for each bona fide probe."""
+
+    mated: NDArray[np.bool_]
+    """Whether its subject is enrolled."""
+    ranks: NDArray[np.float64]
+    """Of its mate, from 1; infinite if the mate has no score."""
+    mate_scores: NDArray[np.float64]
+    top_scores: NDArray[np.float64]
+    gallery: int
+    people: People | None
+
+
+def search(table: ScoreTable) -> Searches:
+    table = table[table.kinds != ATTACK]
+    probes, subjects = table.identities("probe"), table.role("reference_subject")
+    if probes is None or subjects is None:
+        raise InputError(
+            f"{table.name}: identification needs each row's probe_template_id and bio_ref_subject_id"
+        )
+    rows, columns = (np.cumsum(np.bincount(codes) > 0)[codes] - 1 for codes in (probes, subjects.codes))
+    shape = (int(rows.max()) + 1, int(columns.max()) + 1)
+    cells = rows * shape[1] + columns
+    if shape[0] * shape[1] > len(table) or not np.bincount(cells, minlength=shape[0] * shape[1]).all():
+        raise InputError(
+            f"{table.name}: identification needs each of the {shape[0]} probes compared with all {shape[1]} "
+            "enrolled subjects; run with --impostors all"
+        )
+    best = np.full(shape, np.nan)
+    np.fmax.at(best.ravel(), cells, table.scores)
+    mates = np.full(shape[0], -1)
+    mates[rows[table.kinds == MATED]] = columns[table.kinds == MATED]
+    mate_scores = np.where(mates >= 0, best[np.arange(shape[0]), mates], np.nan)
+    ranks = np.where(np.isnan(mate_scores), np.inf, (best >= mate_scores[:, None]).sum(axis=1))
+    people = table.people("probe")
+    people = people and people[one_row_each(rows, np.ones(len(table), dtype=bool))]
+    return Searches(mates >= 0, ranks, mate_scores, np.fmax.reduce(best, axis=1), shape[1], people)
+
+
+def _complement(misses: Rate) -> Estimate | None:
+    if misses.rate is None or misses.interval is None:
+        return None
+    return Estimate(1 - misses.rate, (1 - misses.interval[1], 1 - misses.interval[0]))
+
+
+def identification_figures(table: "ScoreTable | pd.DataFrame", *, threshold: float, rank: int = 1) -> Figures:
+    """Misses within `rank` at any score; FNIR, which adds the threshold; and FPIR of unenrolled probes."""
+    if rank < 1:
+        raise InputError(f"rank {rank} does not exist; the best candidate has rank 1")
+    found = search(ScoreTable.of(table))
+    mated = Trials(found.mated, found.people)
+    misses = mated.rate(found.ranks > rank)
+    return {
+        "rank": rank,
+        "gallery": found.gallery,
+        "identification_rate": _complement(misses),
+        "misses": misses,
+        "fnir": mated.rate((found.ranks > rank) | ~(found.mate_scores >= threshold)),
+        "fpir": Trials(~found.mated, found.people).rate(found.top_scores >= threshold),
+    }
+
+
+def cmc_curve(table: "ScoreTable | pd.DataFrame") -> NDArray[np.float64]:
+    """The share of mated searches whose mate is within rank 1, 2, ... up to the gallery's size."""
+    table = ScoreTable.of(table)
+    found = search(table)
+    if not found.mated.any():
+        raise InputError(f"{table.name}: no probe has its subject among the references")
+    ranks = np.sort(found.ranks[found.mated])
+    return np.searchsorted(ranks, np.arange(1, found.gallery + 1), side="right") / ranks.size

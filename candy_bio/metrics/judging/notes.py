@@ -1,0 +1,105 @@
+"""What a reader must know before trusting a result."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from candy_bio.metrics.judging.figures import Figures
+from candy_bio.metrics.labels import shared_codes
+from candy_bio.metrics.rates import percent
+from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, ScoreTable
+from candy_bio.metrics.thresholds import Criterion
+
+_NOTABLE_SLACK = 0.02
+
+
+def threshold_notes(
+    rule: Criterion, tables: Mapping[str, ScoreTable], source: str | None, judged: str
+) -> list[str]:
+    if source is None:
+        return []
+    notes, table = [], tables[source]
+    if judged == source:
+        notes.append(
+            f"The threshold was chosen on {source}, the group that is judged, so its rates are optimistic."
+        )
+    elif (first := table.role("probe_person")) and (second := tables[judged].role("probe_person")):
+        shared = (first.present(table.kinds != ATTACK).keys() & second.present().keys()) - {""}
+        if shared:
+            notes.append(
+                f"{len(shared)} identities are in both {source} and {judged}, so {judged} is not independent."
+            )
+    if rule.target:
+        trials, kind = _limited_trials(rule, table)
+        if trials < (needed := math.ceil(3 / rule.target)):
+            notes.append(
+                f"The data cannot support {rule.text}: {source} has {trials} {kind}, where even no errors "
+                f"would only show a rate below {percent(1 - 0.05 ** (1 / trials))}%. It takes about {needed}."
+            )
+    return notes
+
+
+def _limited_trials(rule: Criterion, table: ScoreTable) -> tuple[int, str]:
+    """How many trials a target applies to, and what they are."""
+    if rule.name == "apcer":
+        return min(scores.size for scores in table.species_scores()), "attacks of its smallest species"
+    if rule.name in ("fnmr", "bpcer"):
+        return table.classes.mated.size, f"{KIND_NAMES[table.task][MATED]} scores"
+    return table.classes.non_mated.size, "attacks" if table.task == "pad" else "non-mated scores"
+
+
+def slack_notes(rule: Criterion, table: ScoreTable, cut: float) -> list[str]:
+    """A target on FMR puts the threshold on a non-mated score, even if many mated ones lie just below it."""
+    if rule.name not in ("fmr", "apcer", "apcer-pooled"):
+        return []
+    mated, non_mated = table.classes.mated, table.classes.non_mated
+    rejected = non_mated[: np.searchsorted(non_mated, cut)]
+    start = np.searchsorted(mated, rejected[-1], "right") if rejected.size else 0
+    needless = mated[start : np.searchsorted(mated, cut)]
+    if needless.size < _NOTABLE_SLACK * mated.size:
+        return []
+    lower = float(-needless[0] if table.distance else needless[0])
+    return [
+        f"{rule.text} follows Bob's rule. On the same scores, threshold={lower!r} would meet it too, "
+        f"and accept {needless.size} more of the {mated.size} {KIND_NAMES[table.task][MATED]} ones."
+    ]
+
+
+def data_notes(tables: Mapping[str, ScoreTable], figures: Mapping[str, Figures]) -> list[str]:
+    notes = []
+    for name, table in tables.items():
+        if figures[name]["auc"] is not None and figures[name]["auc"] < 0.4:
+            advice = "leave out --distance" if table.distance else "if they are distances, add --distance"
+            notes.append(f"The {name} scores are worse than chance, as if reversed: {advice}.")
+        if _compared_with_themselves(table):
+            notes.append(
+                f"Every mated score on {name} is the same, as when samples are compared with themselves. "
+                "If they were, these rates mean nothing."
+            )
+        if table.people() is None:
+            notes.append(
+                "No people are named, so the intervals are binomial: too narrow if errors cluster by person."
+            )
+        if table.task == "verification" and (stray := _attacks_off_target(table)):
+            notes.append(f"IAPAR on {name} includes {stray} attacks on someone other than the person copied.")
+    return list(dict.fromkeys(notes))
+
+
+def _compared_with_themselves(table: ScoreTable) -> bool:
+    """As on the diagonal of a matrix of every sample against every sample."""
+    if table.task == "pad" or table.missing_class():
+        return False
+    mated = table.classes.mated
+    return mated.size > 2 and bool(mated[0] == mated[-1])
+
+
+def _attacks_off_target(table: ScoreTable) -> int:
+    """Only where others are on target: some files give every attack a subject of its own."""
+    attacks = table[np.flatnonzero(table.kinds == ATTACK)]
+    probes, references = attacks.role("probe_subject"), attacks.role("reference_subject")
+    if not len(attacks) or probes is None or references is None:
+        return 0
+    (first, second), _ = shared_codes([probes, references])
+    stray = int(np.count_nonzero(first != second))
+    return stray if stray < len(attacks) else 0

@@ -1,0 +1,1 @@
+"""DET, ROC and other plots of scores."""

@@ -1,0 +1,198 @@
+"""DET, ROC, histogram, EPC and CMC. Each draws on `ax`, or on a new figure, and returns the axes.
+
+The lines' data are fractions; only the tick labels are percent.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
+
+from candy_bio.core.errors import InputError
+from candy_bio.metrics.judging.identification import cmc_curve
+from candy_bio.metrics.plots.drawing import (
+    finish,
+    fitted,
+    in_percent,
+    marker,
+    new_axes,
+    normal_deviate_axis,
+    style,
+)
+from candy_bio.metrics.plots.series import LOWEST_CUT, Series, Systems, as_series, band, unfold
+from candy_bio.metrics.rates import moderate
+from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, NON_MATED, ScoreTable
+from candy_bio.metrics.thresholds import epc_curve
+
+_MOST_BANDS = 4
+"""More bands than this hide the curves."""
+
+
+def _simulated(series: list[Series]) -> bool:
+    return any(one.table.simulated for one in series)
+
+
+def _rate_names(curves: list[Series]) -> tuple[str, str]:
+    if curves[0].table.task == "pad":
+        return "APCER", "BPCER"
+    return "FMR, or IAPAR under attack" if any(one.table.task == "pad" for one in curves) else "FMR", "FNMR"
+
+
+def _trade_off(ax: Axes, curves: list[Series], place: Any, bands: bool | None) -> list[tuple[Any, str]]:
+    """Draw each curve, its band and its operating point, where `place` puts an FMR and an FNMR."""
+    entries = []
+    for index, one in enumerate(curves):
+        classes, look = one.table.classes, style(index, 1.0) if one.minor else style(index)
+        fmr, fnmr = classes.curve()
+        most, least = classes.rates(LOWEST_CUT)
+        ax.plot(*place(np.minimum(fmr, most), np.maximum(fnmr, least)), **look, zorder=3 - one.minor)
+        if bands or (bands is None and not one.minor and sum(not c.minor for c in curves) <= _MOST_BANDS):
+            ends = band(one.table)
+            low, high = ends[:, :, 0], ends[::-1, :, 1]
+            outline = np.vstack([low, (0, high[0, 1]), high, (high[-1, 0], low[0, 1])])
+            ax.fill(*place(*outline.T), color=look["color"], alpha=0.13, linewidth=0)
+        point = {} if one.cut is None else marker(index)
+        if one.cut is not None:
+            ax.plot(*place(*classes.rates([one.cut])), color=look["color"], zorder=4, **point)
+        entries.append((Line2D([], [], **look, **point), one.label))
+    return entries
+
+
+def _curves(systems: Systems, ax: Axes | None) -> tuple[list[Series], Axes]:
+    series = as_series(systems)
+    curves = unfold(series[0]) if len(series) == 1 else series
+    return curves, ax or new_axes([one.label for one in curves])
+
+
+def plot_det(systems: Systems, *, ax: Axes | None = None, bands: bool | None = None) -> Axes:
+    """DET curves on normal-deviate axes, with 95% bands (by default, for up to four) and operating points.
+
+    One system alone is drawn per species (PAD), or with and without attack and PAD (verification).
+    """
+    curves, ax = _curves(systems, ax)
+    sizes = np.array([(one.table.classes.non_mated.size, one.table.classes.mated.size) for one in curves])
+    zero = np.minimum(0.3 / sizes.max(axis=0), 0.005)
+    needed = [np.maximum(*one.table.classes.curve()).min() for one in curves]
+    needed += [max(one.table.classes.rates(one.cut)) for one in curves if one.cut is not None]
+    top = 0.7 if max(needed) < 0.45 else 0.995
+    for name, start in zip("xy", zero, strict=True):
+        normal_deviate_axis(ax, name, start, top)
+    ceiling = 0.992 if top > 0.9 else 0.9999  # on the wide axes, a rate of 1 stays in view
+    entries = _trade_off(
+        ax, curves, lambda x, y: (np.clip(x, zero[0], ceiling), np.clip(y, zero[1], ceiling)), bands
+    )
+    across, up = _rate_names(curves)
+    return finish(ax, entries, (f"{across} (%)", f"{up} (%)"), "upper right", simulated=_simulated(curves))
+
+
+def plot_roc(systems: Systems, *, ax: Axes | None = None, bands: bool | None = None) -> Axes:
+    """1 - FNMR against FMR on a logarithmic axis, whose left edge stands for 0."""
+    curves, ax = _curves(systems, ax)
+    zero = 0.5 / max(one.table.classes.non_mated.size for one in curves)
+    entries = _trade_off(ax, curves, lambda x, y: (np.maximum(x, zero), 1 - y), bands)
+    missed = max(fnmr[fmr == 0].min() for fmr, fnmr in (one.table.classes.curve() for one in curves))
+    span = min(1, max(0.05, 1.3 * missed))
+    ax.set(xscale="log", xlim=(zero, 1), ylim=(1 - 1.02 * span, 1 + 0.02 * span))
+    ax.xaxis.set_minor_locator(NullLocator())
+    in_percent(ax.xaxis)
+    in_percent(ax.yaxis)
+    across, up = _rate_names(curves)
+    return finish(
+        ax, entries, (f"{across} (%)", f"100 - {up} (%)"), "lower right", simulated=_simulated(curves)
+    )
+
+
+def _distributions(table: ScoreTable) -> dict[tuple[int, str], Any]:
+    """Finite scores in their own units, by style and label."""
+    rows = {(kind, KIND_NAMES[table.task][kind]): table.kinds == kind for kind in (MATED, NON_MATED)}
+    if 1 < len(species := table.species()) <= 3:
+        rows |= {
+            (ATTACK + place, f"attack: {name}"): mask for place, (name, mask) in enumerate(species.items())
+        }
+    else:
+        rows[ATTACK, "attack"] = table.kinds == ATTACK
+    scores, finite = -table.scores if table.distance else table.scores, moderate(table.scores)
+    return {key: scores[mask & finite] for key, mask in rows.items() if (mask & finite).any()}
+
+
+def plot_histogram(system: Systems, *, ax: Axes | None = None, bins: int = 60) -> Axes:
+    """One system's mated, non-mated and attack scores, each as shares of its own class, and the threshold."""
+    series, *others = as_series(system)
+    distributions = _distributions(series.table)
+    if others or not distributions:
+        raise InputError("a histogram takes one system with finite scores; give each system its own axes")
+    labels = [f"{label} ({scores.size:,})" for (_, label), scores in distributions.items()]
+    ax = ax or new_axes(labels, height=3)
+    span = min(map(np.min, distributions.values())), max(map(np.max, distributions.values()))
+    entries, peak = [], 0.0
+    for ((index, _), scores), label in zip(distributions.items(), labels, strict=True):
+        counts, edges = np.histogram(scores, bins, range=span)
+        look = style(index, 1.1)
+        shares = np.repeat(np.r_[0, counts / scores.size, 0], 2)[1:-1]
+        ax.fill(np.repeat(edges, 2), shares, color=look["color"], alpha=0.18, linewidth=0)
+        entries.append((ax.plot(np.repeat(edges, 2), shares, **look)[0], label))
+        peak = max(peak, shares.max())
+    if series.threshold is not None and moderate(np.array(series.threshold)):
+        entries.append((ax.axvline(series.threshold, color="black", linewidth=1), "threshold"))
+    ax.set_ylim(0, peak * (1.1 + 0.09 * len(entries)))
+    ax.set_title(fitted(series.label), loc="left", y=1, fontsize=9, parse_math=False)
+    in_percent(ax.yaxis)
+    names = ("distance" if series.table.distance else "score", "share of the class (%)")
+    return finish(ax, entries, names, "upper right", simulated=series.table.simulated)
+
+
+def histogram_panels(systems: Systems) -> Any:
+    """A figure with a histogram for each system."""
+    series = as_series(systems)
+    if len(series) == 1:
+        return plot_histogram(series).figure
+    columns = min(3, math.ceil(math.sqrt(len(series))))
+    rows = math.ceil(len(series) / columns)
+    figure = Figure(figsize=(4.6 * columns, 3.2 * rows), layout="constrained")
+    for place, one in enumerate(series, 1):
+        plot_histogram(one, ax=figure.add_subplot(rows, columns, place))
+    return figure
+
+
+def plot_epc(systems: Systems, *, ax: Axes | None = None) -> Axes:
+    """HTER at the threshold that is best on each series' `dev` scores, for each weight of FMR."""
+    series, weights = as_series(systems), np.linspace(0, 1, 101)
+    ax = ax or new_axes([one.label for one in series])
+    entries = []
+    for index, one in enumerate(series):
+        if one.dev is None:
+            raise InputError(
+                f"{one.label}: an EPC needs dev and eval scores; give a run that has both, or DEV --eval EVAL"
+            )
+        hter = epc_curve(ScoreTable.of(one.dev).classes, one.table.classes, weights)
+        entries.append((ax.plot(weights, hter, **style(index))[0], one.label))
+    inner = max(line.get_ydata()[2:-2].max() for line, _ in entries)  # type: ignore[index, union-attr]
+    ax.set(xlim=(0, 1), ylim=(-0.01 * inner, max(0.01, 1.5 * inner)))
+    in_percent(ax.yaxis)
+    names = (f"weight of {_rate_names(series)[0]} on dev", "HTER on eval (%)")
+    return finish(ax, entries, names, "upper center", simulated=_simulated(series))
+
+
+def plot_cmc(systems: Systems, *, ax: Axes | None = None) -> Axes:
+    """The share of searches whose mate is within each rank."""
+    series = as_series(systems)
+    ax = ax or new_axes([one.label for one in series])
+    entries = []
+    for index, one in enumerate(series):
+        found = cmc_curve(one.table)
+        look: dict[str, Any] = {**style(index), **marker(index), "markevery": [0], "drawstyle": "steps-post"}
+        entries.append((ax.plot(np.arange(1, found.size + 1), found, **look)[0], one.label))
+    ax.set_xscale("log")
+    ax.xaxis.set_major_formatter("{x:g}")
+    last = max(len(line.get_xdata()) for line, _ in entries)  # type: ignore[arg-type]
+    ax.set_xticks([rank for power in range(9) for step in (1, 2, 5) if (rank := step * 10**power) <= last])
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_ylim(top=1 + (1 - ax.get_ylim()[0]) / 40)
+    in_percent(ax.yaxis)
+    return finish(
+        ax, entries, ("rank", "identification rate (%)"), "lower right", simulated=_simulated(series)
+    )

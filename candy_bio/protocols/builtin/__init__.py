@@ -1,0 +1,1 @@
+"""The protocols that have a name."""

@@ -1,0 +1,58 @@
+"""The dorsal-hand paper's protocols. The first half of the people train, and the second half are judged."""
+
+import pandas as pd
+
+from candy_bio.database.dataset import Dataset
+from candy_bio.database.readers.tree import people_of, select
+from candy_bio.protocols import trials
+from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
+
+IMAGES_PER_HAND = 3
+"""Of each class for attack detection, and for enrolment."""
+DEVICES = {
+    "dorsal/artefact1": ("artefact1", "artefact1"),
+    "dorsal/artefact2": ("artefact2", "artefact2"),
+    "dorsal/artefact1-to-2": ("artefact1", "artefact2"),
+    "dorsal/artefact2-to-1": ("artefact2", "artefact1"),
+}
+"""The attack that trains, and the one that is judged."""
+BOTH = "dorsal/both"
+VOTE = "threshold=0"
+"""The paper sets no threshold: it takes the classifiers' own decision."""
+
+
+def pad(dataset: Dataset, name: str) -> PadProtocol:
+    rows = _images(dataset).drop(columns="template_id")
+    rows = rows.groupby(["subject_id", "species"]).head(IMAGES_PER_HAND).drop(columns="subject_id")
+    groups = {}
+    for place, people in enumerate(trials.halves(people_of(rows))):
+        group = trials.among(rows, people)
+        if name != BOTH:
+            attacks = select(group, {"species": DEVICES[name][place]}, dataset.origin.description)
+            group = group[(group["species"] == "") | group.index.isin(attacks.index)]
+        groups[("train", "eval")[place]] = group.reset_index(drop=True)
+    return PadProtocol(name, "dorsal", dataset.origin, groups, "hog-svm", (VOTE, "eer"))
+
+
+def vulnerability(dataset: Dataset) -> VerificationProtocol:
+    """Each of a hand's first three real images is a reference. Its other images and its artefacts probe."""
+    rows = _images(dataset)
+    groups = {}
+    for name, people in zip(("dev", "eval"), trials.halves(people_of(rows)), strict=True):
+        group = trials.among(rows, people)
+        enrols = (group["species"] == "") & (
+            group.groupby(["subject_id", "species"]).cumcount() < IMAGES_PER_HAND
+        )
+        references, probes = group[enrols].reset_index(drop=True), group[~enrols].reset_index(drop=True)
+        probes = probes.assign(pad_source=probes["source"])
+        groups[name] = Trials(references, probes, trials.attack_pairs(references, probes))
+    return VerificationProtocol(
+        "dorsal/vulnerability", "dorsal", dataset.origin, groups, None, "sift", ("eer",), pad(dataset, BOTH)
+    )
+
+
+def _images(dataset: Dataset) -> pd.DataFrame:
+    rows = dataset.catalogue.drop(columns="role", errors="ignore")
+    if "shot" in rows and rows["shot"].nunique() == 1:
+        rows = rows.drop(columns="shot")
+    return trials.as_templates(rows, ("person", "hand"), ("species", "visit", "capture", "shot"))

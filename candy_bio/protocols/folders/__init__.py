@@ -1,0 +1,1 @@
+"""Protocol folders in Bob's layout: reading and writing them."""

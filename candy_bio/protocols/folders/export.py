@@ -1,0 +1,84 @@
+"""Writing a protocol as a folder of lists in Bob's layout."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import tomli_w
+
+from candy_bio.core.files import atomic_folder
+from candy_bio.core.tables import spreadsheet_safe
+from candy_bio.database import locations
+from candy_bio.protocols.folders import layout
+from candy_bio.protocols.folders.settings import FORMAT_VERSION, SETTINGS
+from candy_bio.protocols.model import PadProtocol, VerificationProtocol
+
+
+def export_protocol(
+    protocol: VerificationProtocol | PadProtocol,
+    folder: str | PathLike[str],
+    description: dict[str, Any] | None = None,
+) -> None:
+    """Write a folder that gives the protocol's scores when it is run.
+
+    `description` holds the keys by which the data was opened, to be saved beside the lists as a dataset.toml.
+    """
+    with atomic_folder(Path(folder)) as scratch:
+        settings = _settings(protocol)
+        if protocol.origin.simulation:
+            settings["simulation"] = dict(protocol.origin.simulation)
+        elif protocol.origin.folder:
+            settings["data"] = "." if description else str(protocol.origin.folder)
+        if description and protocol.origin.folder:
+            place = {"anatomy": protocol.anatomy, "root": str(locations.files_root(protocol.origin.folder))}
+            keys = {"format_version": locations.FORMAT_VERSION} | place | description
+            _write_toml(keys, scratch / locations.DESCRIPTION)
+        _write_toml(settings, scratch / SETTINGS)
+        (_write_pad if isinstance(protocol, PadProtocol) else _write_verification)(protocol, scratch)
+
+
+def _settings(protocol: VerificationProtocol | PadProtocol) -> dict[str, Any]:
+    settings: dict[str, Any] = {"format_version": FORMAT_VERSION, "anatomy": protocol.anatomy}
+    settings |= {"pipeline": protocol.pipeline, "criteria": list(protocol.criteria)}
+    if isinstance(protocol, PadProtocol) and protocol.levels:
+        settings["levels"] = dict(protocol.levels)
+    return settings
+
+
+def _write_verification(protocol: Any, folder: Path) -> None:
+    for group, trials in protocol.groups.items():
+        _write_samples(trials.references, folder / group / layout.REFERENCES, ["subject_id", "template_id"])
+        _write_samples(trials.probes, folder / group / layout.PROBES, ["subject_id", "template_id"])
+        if trials.pairs is not None:
+            names = {ours: theirs for theirs, ours in layout.PAIR_COLUMNS.items()}
+            _write_csv(trials.pairs.rename(columns=names), folder / group / layout.PAIRS)
+    if protocol.train is not None:
+        _write_samples(protocol.train, folder / layout.TRAIN, ["subject_id"])
+    if protocol.pad is not None:
+        _write_pad(protocol.pad, folder / layout.PAD_FOLDER)
+        _write_toml(_settings(protocol.pad), folder / layout.PAD_FOLDER / SETTINGS)
+
+
+def _write_pad(protocol: Any, folder: Path) -> None:
+    for group, rows in protocol.groups.items():
+        rows = rows.assign(filename=rows["key"], subject=rows.get("subject_id", rows["person"]))
+        rows = rows.drop(columns="subject_id", errors="ignore")
+        _write_samples(rows, folder / f"{group}.csv", ["filename", "subject", "attack_type"])
+
+
+def _write_samples(rows: pd.DataFrame, path: Path, first: list[str]) -> None:
+    rows = rows.drop(columns=["source", "pad_source"], errors="ignore")
+    rows = rows.rename(columns={"species": "attack_type"} | ({} if "path" in rows else {"key": "path"}))
+    _write_csv(rows[list(dict.fromkeys(["path", *first, *rows.columns]))], path)
+
+
+def _write_csv(rows: pd.DataFrame, path: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    texts = {name: column.astype(str).astype("category") for name, column in rows.items()}
+    safe = {name: column.cat.rename_categories(spreadsheet_safe) for name, column in texts.items()}
+    pd.DataFrame(safe).to_csv(path, index=False, lineterminator="\n")
+
+
+def _write_toml(keys: dict[str, Any], path: Path) -> None:
+    path.write_text(tomli_w.dumps(keys), encoding="utf-8")

@@ -1,0 +1,172 @@
+"""Protocol folders in Bob's CSV layout. docs/formats.md specifies them."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from candy_bio.core.anatomies import ANATOMY_CHOICES, Anatomy
+from candy_bio.core.errors import InputError
+from candy_bio.core.tables import read_table
+from candy_bio.database.dataset import Data
+from candy_bio.database.readers.tree import BONA_FIDE
+from candy_bio.protocols.folders.layout import (
+    PAD_FOLDER,
+    PAD_GROUPS,
+    PAIR_COLUMNS,
+    PAIRS,
+    PROBES,
+    REFERENCES,
+    TRAIN,
+    is_pad_folder,
+    unread_lists,
+)
+from candy_bio.protocols.folders.listed import ListedData
+from candy_bio.protocols.folders.settings import read_settings
+from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
+
+_LINE = "line number"  # no column can have a space in its name
+_NO_ATTACK = ("none", "nan", "n/a", "na", "-", "0")
+
+
+def read_verification(folder: Path, data: Data | None, anatomy: Anatomy | None) -> VerificationProtocol:
+    notes, settings = unread_lists(folder), read_settings(folder)
+    listed = ListedData(folder, settings, data)
+    groups = {
+        group: _read_trials(folder / group, listed)
+        for group in ("dev", "eval")
+        if group == "dev" or any((folder / group).glob("*.csv"))
+    }
+    train = (
+        _read_samples(folder / TRAIN, ["path", "subject_id"], listed) if (folder / TRAIN).exists() else None
+    )
+    origin = listed.origin()
+    anatomy = _anatomy(anatomy or settings.anatomy or listed.anatomy(), folder)
+    pad = read_pad(folder / PAD_FOLDER, data, anatomy, listed) if is_pad_folder(folder / PAD_FOLDER) else None
+    if pad:
+        groups = {
+            name: _with_pad_sources(trials, listed, folder / name / PROBES) for name, trials in groups.items()
+        }
+    pipeline, criteria = settings.pipeline or "ridge", settings.criteria or ("fmr=0.1%",)
+    return VerificationProtocol(
+        folder.resolve().name, anatomy, origin, groups, train, pipeline, criteria, pad, notes
+    )
+
+
+def read_pad(
+    folder: Path, data: Data | None, anatomy: Anatomy | None, listed: ListedData | None = None
+) -> PadProtocol:
+    notes, settings = unread_lists(folder), read_settings(folder)
+    listed = listed or ListedData(folder, settings, data)
+    groups = {
+        group: _read_samples(path, ["filename|key|path", "subject|person", "attack_type"], listed)
+        for group in PAD_GROUPS
+        if (path := folder / f"{group}.csv").exists() or group == "train"
+    }
+    origin = listed.origin()
+    anatomy = _anatomy(anatomy or settings.anatomy or listed.anatomy(), folder)
+    pipeline = settings.pipeline or ("normals-gmm" if listed.photometric else "hog-svm")
+    levels = dict(settings.levels)
+    for rows in groups.values():
+        if "level" in rows:
+            given = zip(rows["species"], rows.pop("level"), strict=True)
+            levels |= {species: level for species, level in given if species and level}
+    criteria = settings.criteria or ("eer",)
+    return PadProtocol(folder.resolve().name, anatomy, origin, groups, pipeline, criteria, levels, notes)
+
+
+def _anatomy(anatomy: Anatomy | None, folder: Path) -> Anatomy:
+    if anatomy is None:
+        raise InputError(
+            f"{folder} does not say what its images show; give --anatomy, one of {ANATOMY_CHOICES}"
+        )
+    return anatomy
+
+
+def _read_list(path: Path, required: list[str]) -> pd.DataFrame:
+    rows = read_table(path, required, line_column=_LINE).to_pandas().set_index(_LINE)
+    for choices in required:
+        present = [name for name in choices.split("|") if name in rows]
+        empty = (rows[present] == "").all(axis="columns")
+        if choices != "attack_type" and empty.any():
+            raise InputError(f"{path}, line {empty.idxmax()}: {present[0]} is empty")
+    return rows
+
+
+def _read_samples(path: Path, required: list[str], listed: ListedData) -> pd.DataFrame:
+    rows = _read_list(path, required)
+    rows = rows.rename(columns={"source": "source_name", "pad_source": "pad_source_name"})
+    written, labels = _first_of(rows, "path", "filename", "key"), _first_of(rows, "key", "filename", "path")
+    labelled = "path" in rows and (labels != written).any()
+    rows = _with_owners(rows, "subject_id" if "subject_id" in required else "subject", path)
+    if "attack_type" in rows or "species" in rows:
+        written_species = rows.pop("attack_type" if "attack_type" in rows else "species")
+        rows["species"] = _species(written_species, path, listed.spellings)
+    keys, rows["source"] = listed.resolve(written, rows, path)
+    rows = rows.drop(columns=["path", "filename"], errors="ignore").assign(key=keys)
+    if labelled and not listed.by_key:
+        rows = rows.assign(path=keys, key=labels)
+    return rows.reset_index(drop=True)
+
+
+def _with_owners(rows: pd.DataFrame, subject: str, path: Path) -> pd.DataFrame:
+    """`person` and `subject_id`, each standing for the other where a list gives only one."""
+    if "person" in rows and (blank := rows["person"] == "").any() and not blank.all():
+        raise InputError(f"{path}, line {blank.idxmax()}: person is empty; give it in every row or in none")
+    rows = rows.assign(person=_first_of(rows, "person", subject))
+    if subject == "subject" and subject in rows:
+        return rows.assign(subject_id=_first_of(rows, "subject", "person")).drop(columns="subject")
+    return rows
+
+
+def _first_of(rows: pd.DataFrame, *names: str) -> pd.Series:
+    """In each row, the first of these columns that is not empty."""
+    first, *others = (rows[name] for name in names if name in rows)
+    for other in others:
+        first = first.where(first != "", other)
+    return first
+
+
+def _species(attack_types: pd.Series, path: Path, spellings: dict[str, str]) -> pd.Series:
+    """Empty for bona fide. "Print" and "print" are one species, under the first of the `spellings` met."""
+    words = attack_types.str.normalize("NFKC").str.lower().str.rstrip(".")
+    if (unclear := words.isin(_NO_ATTACK)).any() and (words == "").any():
+        line = unclear.idxmax()
+        raise InputError(
+            f'{path}, line {line}: attack_type "{attack_types[line]}" could mean no attack; '
+            "leave it empty for bona fide, or name the species"
+        )
+    for word, written in zip(words.tolist(), attack_types.tolist(), strict=True):
+        spellings.setdefault(word, written)
+    return words.map(spellings).mask(words.isin(BONA_FIDE + _NO_ATTACK), "")
+
+
+def _read_trials(folder: Path, listed: ListedData) -> Trials:
+    required = ["path", "subject_id", "template_id"]
+    references, probes = (_read_samples(folder / name, required, listed) for name in (REFERENCES, PROBES))
+    references, probes = _share_people(references, probes), _share_people(probes, references)
+    if not (folder / PAIRS).exists():
+        return Trials(references, probes)
+    pairs = _read_list(folder / PAIRS, list(PAIR_COLUMNS))[list(PAIR_COLUMNS)]
+    for column, rows, name in zip(PAIR_COLUMNS, (references, probes), (REFERENCES, PROBES), strict=True):
+        if (unknown := ~pairs[column].isin(rows["template_id"])).any():
+            line = unknown.idxmax()
+            raise InputError(
+                f'{folder / PAIRS}, line {line}: {column} "{pairs[column][line]}" is not in {name}'
+            )
+    if (twice := pairs.duplicated()).any():
+        raise InputError(f"{folder / PAIRS}, line {twice.idxmax()}: this trial is listed twice; remove one")
+    return Trials(references, probes, pairs.rename(columns=PAIR_COLUMNS).reset_index(drop=True))
+
+
+def _share_people(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Where only one list of a group names people, the other takes them from it."""
+    if (rows["person"] != rows["subject_id"]).any():
+        return rows
+    people = others.drop_duplicates("subject_id").set_index("subject_id")["person"]
+    return rows.assign(person=rows["subject_id"].map(people).fillna(rows["person"]))
+
+
+def _with_pad_sources(trials: Trials, listed: ListedData, path: Path) -> Trials:
+    probes = trials.probes
+    sources = listed.resolve(probes["pad_key"], probes, path)[1] if "pad_key" in probes else probes["source"]
+    return Trials(trials.references, probes.assign(pad_source=sources), trials.pairs)

@@ -1,0 +1,95 @@
+"""The tables of attack detection runs."""
+
+from collections.abc import Sequence
+
+from candy_bio.core.table_formats import Table
+from candy_bio.metrics.judging.figures import Figures
+from candy_bio.metrics.rates import Rate, half_total
+from candy_bio.reports.study import Entry
+from candy_bio.reports.tables.grids import (
+    breakdowns,
+    details,
+    entry_labels,
+    group_rows,
+    in_brief,
+    in_full,
+    varying,
+)
+
+
+def _judged(entry: Entry) -> Figures:
+    return entry.result.groups[entry.result.judged_group]
+
+
+def _attack_rates(figures: Figures) -> list[tuple[str, Rate]]:
+    levels = [(f"Level {level} (worst)", rate) for level, rate in figures.get("levels", {}).items()]
+    overall = [("Worst species", figures["apcer"]), ("Overall (pooled)", figures["apcer_pooled"])]
+    return [*overall, *levels, *figures["species"].items()]
+
+
+def _by_species(entries: Sequence[Entry], named: bool) -> Table:
+    """The Candy paper's Table 4, for one run at each of its criteria."""
+    rows = [[name] for name, _ in _attack_rates(_judged(entries[0]))]
+    columns = [("", "attacks")]
+    for entry in entries:
+        figures = _judged(entry)
+        columns += [(entry.result.criterion, name) for name in ("APCER", "BPCER", "ACER")]
+        for row, (_, apcer) in zip(rows, _attack_rates(figures), strict=True):
+            row += [in_full(apcer), in_brief(figures["bpcer"]), in_brief(half_total(apcer, figures["bpcer"]))]
+    run, result = entries[0]
+    sources = {entry.result.threshold_group for entry in entries} - {None}
+    origin = f", threshold from {sources.pop()}" if sources else ""
+    title = f"{run.name}: error" if named else "Error"
+    return Table(f"{title} rates (%) on {result.judged_group}{origin}", columns, rows)
+
+
+def _species_of(entry: Entry, group: str) -> str:
+    names = list(entry.result.groups.get(group, {}).get("species", {}))
+    return " ".join(names) or "-" if len(names) <= 2 else f"{len(names)} species"
+
+
+def _summary(entries: Sequence[Entry]) -> Table:
+    """The dorsal-hand paper's Tables 1 and 2: a line for each run, with its training and test attacks."""
+    lines: dict[int, tuple[dict[str, str], dict[str, list[str]]]] = {}
+    for entry in entries:
+        names = entry_labels(entry) | {"criterion": ""}
+        attacks = {
+            "trained on": _species_of(entry, "train"),
+            "tested on": _species_of(entry, entry.result.judged_group),
+        }
+        _, cells = lines.setdefault(id(entry.run), ({"protocol": names["protocol"]} | attacks | names, {}))
+        cells[entry.result.criterion] = [in_brief(_judged(entry)[key]) for key in ("apcer", "bpcer", "acer")]
+    labels = varying([names for names, _ in lines.values()], ("pipeline",))
+    if {"trained on", "tested on"} & set(labels):
+        labels = varying([names for names, _ in lines.values()], ("trained on", "tested on", "pipeline"))
+    criteria = list(dict.fromkeys(entry.result.criterion for entry in entries))
+    rows = [
+        [
+            *(names[name] for name in labels),
+            *(cell for criterion in criteria for cell in cells.get(criterion, ["-"] * 3)),
+        ]
+        for names, cells in lines.values()
+    ]
+    columns = [("", name) for name in labels] + [
+        (span, name) for span in criteria for name in ("APCER", "BPCER", "ACER")
+    ]
+    groups = " or ".join(dict.fromkeys(entry.result.judged_group for entry in entries))
+    return Table(f"Error rates (%) on {groups}, for the worst species", columns, rows, len(labels))
+
+
+def pad_tables(entries: Sequence[Entry]) -> list[Table]:
+    runs: dict[int, list[Entry]] = {}
+    for entry in entries:
+        runs.setdefault(id(entry.run), []).append(entry)
+    pooled = any(len(row.figures["species"]) > 1 for row in group_rows(entries))
+    sets = {
+        "Counts and intervals": ("apcer", "bpcer", "acer"),
+        "All attacks pooled": ("apcer_pooled", "acer_pooled") if pooled else (),
+        "Equal error rate, and presentations with no response": ("eer", "apnrr", "bpnrr"),
+    }
+    return [
+        *([_summary(entries)] if len(runs) > 1 else []),
+        *(_by_species(own, len(runs) > 1) for own in runs.values() if len(_judged(own[0])["species"]) > 1),
+        *details(entries, sets),
+        *breakdowns(entries, ("apcer", "bpcer", "acer")),
+    ]

@@ -1,0 +1,188 @@
+"""`candy-bio protocols`: list, show, export and make protocols."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from candy_bio.core.errors import InputError
+from candy_bio.scripts import assignments, options
+
+if TYPE_CHECKING:
+    from candy_bio.protocols.builtin.table import AnyProtocol
+
+app = typer.Typer(name="protocols", help="List, show, export and make protocols.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(metavar="PROTOCOL", help="A built-in name or a protocol folder.")]
+
+
+@app.command("list")
+def list_protocols() -> None:
+    """Show the built-in protocols."""
+    from candy_bio.protocols.builtin.table import BUILT_IN, FAMILIES
+
+    for pad, title in (
+        (False, "Verification (candy-bio verify)"),
+        (True, "\nAttack detection (candy-bio pad)"),
+    ):
+        entries = {name: entry.about for name, entry in BUILT_IN.items() if entry.pad == pad}
+        entries |= {name: ", ".join(names) for name, names in FAMILIES.items() if names[0] in entries}
+        print(title, *(f"{name:<28} {about}" for name, about in entries.items()), sep="\n  ")
+
+
+@app.command()
+def show(
+    protocol: Name,
+    data: options.Data = None,
+    anatomy: options.Anatomy = None,
+    subjects: options.Subjects = None,
+    seed: options.Seed = 0,
+    impostors: options.Impostors = "3",
+) -> None:
+    """Check a protocol for leaks, and count its samples and trials."""
+    print(*map(_summary, _load(protocol, data, anatomy, subjects, seed, impostors)), sep="\n\n")
+
+
+@app.command()
+def export(
+    protocol: Name,
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="The folder to write.")] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="DIR", help="The same as DIR.")] = None,
+    data: options.Data = None,
+    anatomy: options.Anatomy = None,
+    subjects: options.Subjects = None,
+    seed: options.Seed = 0,
+    impostors: options.Impostors = "3",
+) -> None:
+    """Write a protocol as lists in Bob's layout. A family gets a subfolder for each of its protocols."""
+    from candy_bio.core.files import atomic_folder
+    from candy_bio.protocols.folders.export import export_protocol
+
+    if (target := out or folder) is None or (out and folder):
+        raise InputError("give one folder to write, as in `candy-bio protocols export P5 my-p5`")
+    protocols = _load(protocol, data, anatomy, subjects, seed, impostors)
+    if len(protocols) == 1:
+        export_protocol(protocols[0], target)
+    else:
+        with atomic_folder(target) as scratch:
+            for one in protocols:
+                export_protocol(one, scratch / one.name.rpartition("/")[2])
+    print(f"Wrote {', '.join(one.name for one in protocols)} ({protocols[0].origin.description}) to {target}")
+
+
+@app.command()
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The data folder, which is only read.")],
+    pattern: options.Patterns = None,
+    anatomy: options.Anatomy = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out", "-o", metavar="DIR", help="The folder to write. Default: <data folder>-protocol."
+        ),
+    ] = None,
+    pad: Annotated[
+        bool, typer.Option("--pad", help="For attack detection; the pattern needs {species}.")
+    ] = False,
+    bona_fide: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WORD", help="The {species} of bona fide samples, if not real, live or genuine."
+        ),
+    ] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,C", help="Shares of people in train, dev and eval, as in 20,40,40."),
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=VALUE", help="Keep only these samples. May be repeated."),
+    ] = None,
+    subject: Annotated[
+        str | None,
+        typer.Option(metavar="FIELDS", help="What tells subjects apart, as in person,hand,finger."),
+    ] = None,
+    enrol: Annotated[int, typer.Option(metavar="N", help="Images in each reference.")] = 1,
+    impostors: options.Impostors = "all",
+    annotation: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="Polygon files, as in 'annotations/{path}.txt'.")
+    ] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Make a protocol for a folder of images or captures.
+
+    It is seeded, and no person is in two groups.
+    """
+    from candy_bio.core.files import require_unused
+    from candy_bio.database.dataset import open_dataset
+    from candy_bio.protocols import building
+    from candy_bio.protocols.folders.export import export_protocol
+
+    target = out or Path(f"{folder.resolve().name}-protocol")
+    if out is None and target.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{target} would be inside the data folder; say where to write with --out")
+    require_unused(target)
+    keys = _described(pattern, bona_fide, annotation)
+    dataset = open_dataset(folder, **keys)
+    common: dict[str, Any] = {"anatomy": anatomy, "name": target.resolve().name, "seed": seed}
+    common |= {"split": _shares(split), "where": dict(map(_condition, where or ()))}
+    if pad:
+        protocol: AnyProtocol = building.make_pad_protocol(dataset, **common)
+    else:
+        fields = subject.lower().replace(",", " ").split() if subject else None
+        protocol = building.make_verification_protocol(
+            dataset, subject=fields, enrol=enrol, impostors=impostors, **common
+        )
+    export_protocol(protocol, target, keys)
+    print(_summary(protocol))
+    if dataset.unmatched:
+        print(
+            f"Left out: {len(dataset.unmatched):,} files that do not match, such as {dataset.unmatched[0]!r}"
+        )
+    print(f"Wrote {target}. Run it with: candy-bio {'pad' if pad else 'verify'} {shlex.quote(str(target))}")
+
+
+def _described(pattern: list[str] | None, bona_fide: str | None, annotation: str | None) -> dict[str, Any]:
+    """The keys of a dataset.toml that the options stand for."""
+    if not pattern and (bona_fide or annotation):
+        raise InputError("--bona-fide and --annotation go with --pattern; a dataset.toml has keys for them")
+    keys = {
+        "pattern": pattern,
+        "annotation": annotation,
+        "values": bona_fide and {"species": {bona_fide: ""}},
+    }
+    return {name: value for name, value in keys.items() if value}
+
+
+def _shares(text: str | None) -> list[float] | None:
+    try:
+        return (
+            [float(share) for share in re.split(r"[,:/;\s]+", text.replace("%", "").strip())]
+            if text
+            else None
+        )
+    except ValueError:
+        raise InputError(f"--split is {text}, but must be three shares such as 20,40,40") from None
+
+
+def _condition(text: str) -> tuple[str, str]:
+    name, value = assignments.split(text, f"--where is {text}, but must be FIELD=VALUE, as in camera=left")
+    return name.lower(), value
+
+
+def _load(
+    name: str, data: Path | None, anatomy: str | None, subjects: int | None, seed: int, impostors: str
+) -> list["AnyProtocol"]:
+    from candy_bio.protocols.builtin.table import Request
+    from candy_bio.protocols.named import load_protocols
+    from candy_bio.protocols.trials import impostor_count
+
+    return load_protocols(name, Request(data, subjects, seed, impostor_count(impostors)), anatomy, pad=None)
+
+
+def _summary(protocol: "AnyProtocol") -> str:
+    from candy_bio.protocols.summary import summarise
+
+    return "\n".join(summarise(protocol))

@@ -1,0 +1,107 @@
+"""What `verify`, `pad` and `vulnerability` have in common: most of their options, and all that they do."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from candy_bio.core.files import require_writable
+from candy_bio.scripts import options, output
+from candy_bio.scripts.assignments import alternatives, assignments
+from candy_bio.scripts.console import prints_to_stderr, progress_bar, say
+
+
+def experiment_command(describe: Callable[..., dict[str, Any]]) -> Callable[..., None]:
+    """A command with the common options and those of `describe`, which gives an `Experiment`'s fields."""
+    own = inspect.signature(describe).parameters
+    _, *common = inspect.signature(_conduct).parameters.values()
+
+    @functools.wraps(describe)
+    def command(**given: Any) -> None:
+        _conduct(describe(**{name: given.pop(name) for name in own}), **given)
+
+    parameters = [*own.values(), *common]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    return command
+
+
+def _conduct(
+    fields: dict[str, Any],
+    data: options.Data = None,
+    anatomy: options.Anatomy = None,
+    pipelines: Annotated[
+        list[str] | None,
+        Option(
+            "--pipeline",
+            "-p",
+            metavar="P",
+            help="A name, file.py:object or module:object. Repeat to compare. Default: the protocol's.",
+        ),
+    ] = None,
+    settings: options.Settings = None,
+    sweeps: Annotated[
+        list[str] | None,
+        Option(
+            "--sweep", metavar="STEP__NAME=A,B", help="Choose a parameter's value without looking at eval."
+        ),
+    ] = None,
+    criteria: options.Criteria = None,
+    by: options.By = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", metavar="DIR", help="The run folder. Default: a new one in runs/.")
+    ] = None,
+    json: options.Json = False,
+    table_format: options.Format = None,
+    images: Annotated[
+        bool, Option("--images", help="Put pictures of the hardest trials in the report.")
+    ] = False,
+    subjects: options.Subjects = None,
+    seed: options.Seed = 0,
+    workers: Annotated[
+        int | None,
+        Option(min=1, max=1024, metavar="N", help="How many work at once. Default: one for each core."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A dask scheduler's address, or threads or processes.")
+    ] = None,
+    cache: options.Cache = None,
+) -> None:
+    table_format = output.checked_format(table_format, json, out)
+    if out is None:
+        require_writable(output.RUNS)
+    from candy_bio.experiments.api import Experiment
+    from candy_bio.experiments.engine import Engine
+    from candy_bio.reports import render, save_runs
+
+    experiment = Experiment(
+        **fields,
+        pipelines=pipelines or (),
+        data=data,
+        anatomy=anatomy,
+        subjects=subjects,
+        seed=seed,
+        criteria=criteria or (),
+        settings=assignments(settings),
+        sweep=alternatives(sweeps),
+        command=output.command_line(),
+    )
+    with (
+        prints_to_stderr(),
+        progress_bar() as progress,
+        Engine(workers, scheduler, cache, progress) as engine,
+    ):
+        runs = experiment.run(engine)
+    picture = None
+    if images:
+        from candy_bio.experiments.inspection.stages import Library
+
+        picture = Library.of(experiment.open_protocols()).picture
+    folder = save_runs(runs, out or output.new_run_folder(runs), images=picture)
+    try:
+        print(render(runs, format=table_format, by=tuple(by or ())))
+    finally:
+        say(f"Scores, plots and report.html are in {folder}")

@@ -1,0 +1,69 @@
+"""`candy-bio fuse` and `normalise`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from candy_bio.core.errors import InputError
+from candy_bio.scripts import options, output
+from candy_bio.scripts.console import say
+from candy_bio.scripts.scores import options as score_options
+
+app = typer.Typer()
+
+
+@app.command()
+def fuse(
+    systems: score_options.Systems = None,
+    evals: score_options.Evals = None,
+    method: Annotated[str, typer.Option(metavar="sum|logistic|svm", help="How to fuse.")] = "logistic",
+    label: score_options.Labels = None,
+    criterion: options.Criteria = None,
+    pad: score_options.Pad = False,
+    distance: score_options.Distance = False,
+    seed: options.Seed = 0,
+    format: options.Format = None,
+    json: options.Json = False,
+    out: score_options.Out = None,
+) -> None:
+    """Fuse several systems' scores of the same trials.
+
+    The fusion is fitted on dev, and compared with the best system on eval. Without eval scores, the people
+    are split at random.
+    """
+    chosen = output.checked_format(format, json, out)
+    from candy_bio.experiments.runs.fusing import fuse_runs
+    from candy_bio.experiments.runs.sources import Reading, gather
+    from candy_bio.reports.rendering import render
+
+    reading = Reading(criterion or (), pad, distance, None if out else ())
+    runs = fuse_runs(gather(systems or (), reading, evals or (), labels=label or ()), method, seed)
+    text = render(runs, chosen)
+    output.save(runs, out)
+    print(text)
+
+
+@app.command()
+def normalise(
+    scores: Annotated[Path, typer.Argument(metavar="SCORES", help="A score file.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The new CSV score file.")],
+    z_cohort: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Z-norm: the same references against other people's probes."),
+    ] = None,
+    t_cohort: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="T-norm: the same probes against other people's references."),
+    ] = None,
+    distance: score_options.Distance = False,
+) -> None:
+    """Z- or T-normalise a score file against a cohort."""
+    cohort = z_cohort or t_cohort
+    if cohort is None or (z_cohort and t_cohort):
+        raise InputError("give exactly one of --z-cohort and --t-cohort")
+    from candy_bio.metrics import read_scores, t_norm, write_scores, z_norm
+
+    tables = [read_scores(path, distance=distance) for path in (scores, cohort)]
+    write_scores((z_norm if z_cohort else t_norm)(*tables), out)
+    say(f"Wrote {out}")

@@ -1,0 +1,92 @@
+"""Attack instruments, held before the cameras just as a hand would be."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from candy_bio.simulation.attacks.handiwork import marker_strokes
+from candy_bio.simulation.attacks.prints import printed
+from candy_bio.simulation.attacks.species import SPECIES
+from candy_bio.simulation.memory import keep_latest
+from candy_bio.simulation.optics.surfaces import (
+    Material,
+    Patch,
+    Pigment,
+    Plane,
+    Spectrum,
+    Surface,
+    grid,
+    mottle,
+)
+from candy_bio.simulation.people.hands import hand_of, palmar_skin
+from candy_bio.simulation.people.poses import held_pose
+from candy_bio.simulation.scenes import Presentation
+
+STOLEN_CAPTURE = 0
+"""In no catalogue, so that an instrument never shares its noise with an enrolled picture."""
+SHEET_MM = (297, 210)
+FILM_GAP_MM = 9
+# A cut-out has lost the stiffness of its margins, and a film lies on a box.
+SLACK = {"transparency": 0.15, "sheet": 1, "cut-out": 3}
+
+
+def instrument(scene: Presentation) -> list[Surface]:
+    form, source = SPECIES[scene.species].form, replace(scene, capture=STOLEN_CAPTURE)
+    # Each target has an attacker of their own, so that no hand is in two groups of a protocol.
+    attacker = replace(scene, cohort=f"attacker of {scene.cohort}", veins=0)
+    if form == "glove":
+        hand = hand_of(attacker)
+        surfaces = [replace(hand, material=_glove(source, hand.material))]
+    else:
+        surfaces = [_sheet(source, SLACK[form], scene.generator("sag"))]
+    if form == "transparency":
+        behind = (*scene.generator("aim").normal(0, 2, 2), -FILM_GAP_MM)
+        surfaces.insert(0, hand_of(attacker).moved(np.eye(3), behind))
+    return list(map(held_pose(scene).place, surfaces))
+
+
+def _sheet(source: Presentation, slack: float, held: np.random.Generator) -> Surface:
+    """A sheet keeps its curl and its cockles, and sags anew each time that it is held."""
+    material, kept = printed(source), source.generator("curl")
+    x, y = np.linspace(-0.5, 0.5, 61) * SHEET_MM[0], np.linspace(-0.5, 0.5, 43)[:, None] * SHEET_MM[1]
+    across, along, twist = kept.normal(0, (7e-4, 4e-4, 2e-4)) + held.normal(0, (5e-4, 4e-4, 2e-4))
+    bent_x, bent_y = 70 * np.tanh(x / 70), 90 * np.tanh(y / 90)
+    z = across * bent_x**2 + along * bent_y**2 + twist * bent_x * bent_y
+    z += 0.12 * mottle(kept, z.shape, 5)
+    rows, columns = material.pigments[0].amount.shape
+    middle = np.array([columns - 1, rows - 1]) / 2 / material.px_per_mm
+    places = grid(np.clip(x, -middle[0], middle[0]), y) + middle
+    return Surface([Patch(grid(x, y, slack * z), places)], material)
+
+
+def _glove(source: Presentation, skin: Material) -> Material:
+    """Thin latex veils the wearer's skin, bridges its creases, and has wrinkles of its own."""
+    rng = source.generator("instrument")
+    strokes, wrinkles = _glove_marks(source)
+    veil = rng.uniform(0.3, 0.65)
+    latex = np.array([0.68, 0.74, 0.78, 0.76, 0.76 * rng.uniform(0.94, 1)])
+    veiled = (
+        pigment._replace(absorption=pigment.absorption.times(0.7 * (1 - veil))) for pigment in skin.pigments
+    )
+    return replace(
+        skin,
+        reflectance=Spectrum(*(veil * latex + (1 - veil) * np.array(skin.reflectance))),
+        pigments=(*veiled, strokes),
+        relief=wrinkles,
+        gloss=rng.uniform(0.025, 0.05),
+        roughness=rng.uniform(0.18, 0.36),
+        translucency=skin.translucency * (1 - 0.5 * veil),
+        vessels=None,
+    )
+
+
+@keep_latest
+def _glove_marks(source: Presentation) -> tuple[Pigment, Plane]:
+    """The target's veins, copied freehand, and the folds where the glove is slack."""
+    rng, vessels = source.generator("marks"), palmar_skin(source.owner, source.hand, source.veins).vessels
+    assert vessels is not None
+    shape, scale = vessels.shape, vessels.px_per_mm
+    slack = np.maximum(mottle(rng, shape, 12 * scale) - 0.3, 0)
+    wrinkles = rng.uniform(0.02, 0.1) * slack * mottle(rng, shape, 1.3 * scale, stretch=7)
+    wrinkles += rng.uniform(0.003, 0.012) * mottle(rng, shape, 0.5 * scale)
+    return marker_strokes(vessels.mask(), scale, 0.5, rng), wrinkles

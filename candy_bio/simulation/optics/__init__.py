@@ -1,0 +1,1 @@
+"""From surfaces and lights to stored pixels."""

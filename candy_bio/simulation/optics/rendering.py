@@ -1,0 +1,91 @@
+"""One camera's view of one scene, from which all of its frames are made."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.rigs import Camera, Step
+from candy_bio.simulation.memory import keep_latest
+from candy_bio.simulation.optics.lighting import LitSurface
+from candy_bio.simulation.optics.raster import NORMAL
+from candy_bio.simulation.optics.sensor import RESPONSE, metered_gain, record
+from candy_bio.simulation.optics.surfaces import Plane, blur
+from candy_bio.simulation.scenes import Scene, Truth, require_one_of
+from candy_bio.simulation.seeds import generator
+
+RED, GREEN, BLUE, INFRARED = 610, 540, 460, 850
+INFRARED_CUT = 700
+ROOM = 0.006
+"""What the distant room sends back, beside a white card's 1."""
+TREMOR_MM = 0.05
+MAX_KEPT_LIGHTS = 8
+
+
+class View:
+    """Nothing that it keeps depends on the order in which frames are asked for."""
+
+    def __init__(self, scene: Scene, camera: Camera) -> None:
+        self._scene, self._camera = scene, camera
+        self._lights: dict[tuple[tuple[str, ...], int], Plane] = {}
+        rng = generator("camera", scene, camera.name)
+        self._lens_blur = rng.uniform(0.6, 0.95)
+        # Made here and not in a cached_property, whose lock in Python 3.11 lets one thread render at a time.
+        self._layers = [LitSurface(surface, camera, scene.rig.distance_mm) for surface in scene.surfaces()]
+        # Metered once, with every bank lit, so that a capture's frames keep their ratios.
+        every_bank = tuple(bank.name for bank in scene.rig.banks)
+        metered = self._light(every_bank, RED if camera.colour else INFRARED)
+        self._gain = (rng.lognormal(0, 0.06) if scene.hand_held else 1) * metered_gain(metered)
+
+    def frame(self, step: Step | None, take: int) -> NDArray[Any]:
+        scene, camera = self._scene, self._camera
+        rng = generator("frame", scene, camera.name, step, take)
+        tremor = scene.hand_held * TREMOR_MM * camera.focal_px / scene.rig.distance_mm
+        shake, flicker = (rng.normal(0, tremor), rng.normal(0, tremor)), rng.normal(1, 0.004)
+        channels = self._channels(step)
+        frames = [record(light, gain * flicker, camera.full_scale, rng, shake) for light, gain in channels]
+        return np.dstack(frames) if camera.colour else frames[0]
+
+    def truth(self) -> Truth:
+        shape = (self._camera.height, self._camera.width)
+        truth = Truth(np.zeros(shape, np.uint8), np.zeros(shape, bool), np.zeros((*shape, 3), np.float32))
+        for layer in self._layers:
+            projection, material, seen = layer.projection, layer.material, layer.cover > 0.5
+            normals = projection.planes[NORMAL][:, seen].T
+            truth.labels[projection.window][seen] = projection.labels[seen]
+            truth.normals[projection.window][seen] = normals / np.linalg.norm(normals, axis=1, keepdims=True)
+            truth.veins[projection.window][seen] = False
+            if material.vessels:
+                veins = layer.look_up(material.vessels.mask(), material.vessels.depth_mm)
+                truth.veins[projection.window][seen] = veins[seen] > 0.5
+        return truth
+
+    def _channels(self, step: Step | None) -> list[tuple[Plane, float]]:
+        """The light on each of the sensor's channels, and the gain that it is exposed with."""
+        camera = self._camera
+        if step is None or (camera.colour and step.wavelength > INFRARED_CUT):
+            return [(np.zeros((camera.height, camera.width), np.float32), 0)] * (3 if camera.colour else 1)
+        if camera.colour:
+            lights = [self._light(step.banks, band) for band in (RED, GREEN, BLUE)]
+            return [((np.maximum(light, 0) * self._gain) ** (1 / 2.2), 1) for light in lights]
+        wavelength = step.wavelength or GREEN
+        # The LEDs of each wavelength drift with their own temperature, from one capture to the next.
+        drift = generator("drift", self._scene, wavelength).lognormal(0, 0.02 * self._scene.hand_held)
+        return [(self._light(step.banks, wavelength), self._gain * drift * RESPONSE.at(wavelength))]
+
+    def _light(self, names: tuple[str, ...], wavelength: int) -> Plane:
+        """What reaches the sensor. The exposure time is shared out among the banks that are lit."""
+        if (names, wavelength) not in self._lights:
+            rig = self._scene.rig
+            for name in names:
+                require_one_of("bank", name, [bank.name for bank in rig.banks])
+            canvas = np.full((self._camera.height, self._camera.width), ROOM, np.float32)
+            for layer in self._layers:
+                layer.paint(canvas, [rig.bank(name) for name in names], wavelength)
+            if len(self._lights) == MAX_KEPT_LIGHTS:
+                self._lights.clear()
+            self._lights[names, wavelength] = blur(canvas, self._lens_blur)
+        return self._lights[names, wavelength]
+
+
+view = keep_latest(View, slot=lambda scene, camera: camera.name)

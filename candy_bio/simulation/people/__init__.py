@@ -1,0 +1,1 @@
+"""Simulated people: their hands, skin, veins and poses."""

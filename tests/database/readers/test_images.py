@@ -1,0 +1,140 @@
+import os
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.database import ImageFile, read_image
+
+PICTURE = np.random.default_rng(0).integers(0, 256, (40, 60), dtype=np.uint8)
+
+
+def encoded(ending, image=PICTURE):
+    return cv2.imencode(ending, image)[1].tobytes()
+
+
+def source(tmp_path, content, name="image.png"):
+    (tmp_path / name).write_bytes(content)
+    return ImageFile(str(tmp_path / name))
+
+
+@pytest.mark.parametrize("ending", [".png", ".tif", ".pgm"])
+def test_sixteen_bits_keep_their_values(tmp_path, ending):
+    values = np.array([[0, 255, 256, 1023]], np.uint16)
+    Image.fromarray(values).save(tmp_path / f"é 1{ending}")
+    image = read_image(tmp_path / f"é 1{ending}")
+    assert image.dtype == np.uint16 and image.tolist() == values.tolist()
+
+
+def test_a_pgm_of_ten_bits_is_not_rescaled(tmp_path):
+    assert source(tmp_path, b"P5 2 1 1023\n\x01\x00\x03\xff").load().tolist() == [[256, 1023]]
+
+
+@pytest.mark.parametrize(
+    ("mode", "ending"),
+    [("L", ".bmp"), ("RGB", ".bmp"), ("RGB", ".tif"), ("RGBA", ".png"), ("LA", ".png"), ("P", ".png")],
+)
+def test_grey_is_grey_however_it_is_stored(tmp_path, mode, ending):
+    Image.fromarray(PICTURE).convert(mode).save(tmp_path / f"a{ending}")
+    np.testing.assert_array_equal(read_image(tmp_path / f"a{ending}"), PICTURE)
+
+
+def test_colour_is_rgb(tmp_path):
+    Image.new("RGB", (3, 2), (200, 100, 0)).save(tmp_path / "a.png")
+    assert read_image(tmp_path / "a.png")[0, 0].tolist() == [200, 100, 0]
+
+
+@pytest.mark.parametrize("ending", [".png", ".bmp", ".tif", ".jpg", ".pgm"])
+@pytest.mark.parametrize("share", [0, 0.01, 0.1, 0.9, 0.99])
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+def test_a_truncated_file_is_never_decoded(tmp_path, capfd, ending, share):
+    content = encoded(ending)
+    assert source(tmp_path, content).load().shape == PICTURE.shape
+    with pytest.raises(AcquisitionError):
+        source(tmp_path, content[: int(len(content) * share)]).load()
+    assert capfd.readouterr().err == ""
+
+
+def test_a_tiff_whose_directory_comes_first_is_not_decoded_in_part(tmp_path):
+    Image.fromarray(PICTURE).save(tmp_path / "a.tif")
+    with pytest.raises(AcquisitionError, match="truncated"):
+        source(tmp_path, (tmp_path / "a.tif").read_bytes()[:-10]).load()
+
+
+def test_a_jpeg_that_was_never_filled_in_is_refused(tmp_path):
+    content = encoded(".jpg")
+    with pytest.raises(AcquisitionError, match="truncated"):
+        source(tmp_path, content[:-500] + bytes(500)).load()
+
+
+@pytest.mark.parametrize("side", [9000, 60000])
+def test_a_huge_image_is_refused_before_it_is_decoded(tmp_path, monkeypatch, side):
+    content = encoded(".png")
+    header = b"IHDR" + struct.pack(">II", side, side) + content[24:29]
+    monkeypatch.setattr(cv2, "imdecode", None)
+    with pytest.raises(AcquisitionError, match="over the limit"):
+        source(tmp_path, content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:]).load()
+
+
+def test_what_is_not_a_file_is_named_and_does_not_block(tmp_path):
+    os.mkfifo(tmp_path / "pipe.png")
+    with pytest.raises(InputError, match=r"pipe\.png: file is not a regular file"):
+        read_image(tmp_path / "pipe.png")
+    with pytest.raises(InputError, match=r"gone\.png: file not found"):
+        read_image(tmp_path / "gone.png")
+
+
+def test_the_fingerprint_follows_content_and_not_name_or_time(tmp_path):
+    first = source(tmp_path, encoded(".bmp"))
+    before, status = first.fingerprint(), os.stat(first.path)  # noqa: PTH116
+    assert source(tmp_path, encoded(".bmp"), "copy.bmp").fingerprint() == before
+    source(tmp_path, encoded(".bmp", 255 - PICTURE))
+    os.utime(first.path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert first.fingerprint() != before
+
+
+def test_an_annotation_is_a_polygon_of_rows_and_columns(tmp_path):
+    outline = tmp_path / "outline.txt"
+    annotated = ImageFile(source(tmp_path, encoded(".png")).path, str(outline))
+    outline.write_bytes(b"\xef\xbb\xbf10 5\r\n10,50\r\n\r\n20\t50\r\n20 5\r\n")
+    expected = np.zeros(PICTURE.shape, bool)
+    expected[10:21, 5:51] = True
+    np.testing.assert_array_equal(annotated.load().mask, expected)
+    before = annotated.fingerprint()
+    outline.write_text("10 5\n10 x\n20 50\n")
+    assert annotated.fingerprint() != before
+    with pytest.raises(AcquisitionError, match="annotation"):
+        annotated.load()
+
+
+DEEP = PICTURE.astype(np.uint16) * 4
+
+
+@pytest.mark.parametrize(
+    ("stored", "options"),
+    [
+        (65535 - DEEP, {"photometric": "miniswhite"}),
+        (DEEP, {"byteorder": ">", "compression": "lzw", "tile": (16, 16)}),
+        (DEEP.astype(float), {}),
+        (np.stack([DEEP] * 3), {"photometric": "rgb", "planarconfig": "separate"}),
+        (np.dstack([DEEP, DEEP[::-1]]), {"photometric": "minisblack", "extrasamples": ["unassalpha"]}),
+        (np.dstack([DEEP] * 3 + [DEEP[::-1]]), {"photometric": "rgb", "extrasamples": ["unassalpha"]}),
+        (255 - PICTURE, {"colormap": np.stack([np.arange(1020, -1, -4, dtype=np.uint16)] * 3)}),
+    ],
+)
+def test_every_kind_of_tiff_gives_the_picture_or_if_cut_short_nothing(tmp_path, stored, options):
+    tifffile.imwrite(path := tmp_path / "a.tif", stored, **options)
+    np.testing.assert_array_equal(read_image(path), DEEP)
+    with pytest.raises(AcquisitionError, match="truncated"):
+        source(tmp_path, path.read_bytes()[:-9]).load()
+
+
+def test_a_stack_is_not_taken_for_its_first_image(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.stack([PICTURE] * 2), photometric="minisblack")
+    with pytest.raises(InputError, match="several images"):
+        read_image(tmp_path / "a.tif")

@@ -1,0 +1,212 @@
+"""One chain on the simulated rig: `calibrate`, `capture`, `verify`, `pad`, and `live` with those runs."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from candy_bio import hardware
+from candy_bio.core.errors import InputError
+from candy_bio.database import read_capture, write_capture
+from candy_bio.database.readers.images import read_image
+from candy_bio.experiments.engine import Engine
+from candy_bio.hardware.live.gate import Check
+from candy_bio.hardware.live.scorers import WITNESS
+from candy_bio.imaging.intensity import normalise
+from candy_bio.reports import load_runs, save_runs
+from candy_bio.scripts.app import app
+
+PEOPLE = ("001", "002", "003", "004")
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory, write_rig):
+    folder = tmp_path_factory.mktemp("lab")
+    rig = ("--simulate", "--rig", write_rig(folder / "my.toml", {"left": {}}))
+    data, right = ("--data", folder / "data"), ("--hand", "right")
+    for command in (
+        ("calibrate", *rig),
+        ("capture", folder / "data", *PEOPLE, *right, "--count", 3, *rig),
+        ("capture", folder / "data", *PEOPLE, *right, "--count", 1, "--species", "A2", *rig),
+        ("verify", "P5", *data, "--pipeline", "ridge", "--criterion", "eer", "--out", folder / "match"),
+        ("pad", *data, "--pipeline", "multicue", "--out", folder / "pad"),
+    ):
+        CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def runs(lab):
+    return load_runs(lab / "match")[0], load_runs(lab / "pad")[0]
+
+
+@pytest.fixture(scope="module")
+def scorers(runs):
+    with Engine(workers=1) as engine:
+        return hardware.Matching(runs[0], engine), hardware.Detection(runs[1], engine)
+
+
+@pytest.fixture(scope="module")
+def known(runs):
+    """Someone whose captures trained the detector, so that it takes them for bona fide."""
+    return runs[1].scores("train")["person"].iloc[0]
+
+
+@pytest.fixture
+def live(cli, lab):
+    return lambda *arguments: cli(
+        "live", *arguments[:2], "--run", lab / "match", "--pad-run", lab / "pad", *arguments[2:]
+    )
+
+
+def replaying(lab, scorers, *names):
+    return hardware.Gate(hardware.ReplayStation([lab / "data" / name for name in names]), *scorers)
+
+
+@pytest.fixture(scope="module")
+def template(lab, scorers, known):
+    return replaying(lab, scorers, f"{known}/right_1.h5").enrol("ann", hardware.Presentation("ann"))[1]
+
+
+def test_live_gives_the_scores_and_thresholds_of_the_runs(live, lab, runs, known, tmp_path):
+    assert live("enrol", "ann", "--replay", lab / f"data/{known}/right_1.h5").returncode == 0
+    result = live("verify", "ann", "--replay", lab / f"data/{known}/right_2.h5", "--json")
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["decision"], report["simulated"]) == (0, "accepted", True)
+
+    tables = [runs[0].scores(group, "hand") for group in ("dev", "eval")]
+    wanted = f"probe_key == '{known}/right_2.h5#left/0' and bio_ref_person == '{known}'"
+    (match,) = (score for table in tables for score in table.query(wanted)["score"])
+    pad = runs[1].scores("train").query(f"test_label.str.startswith('{known}/right_2.h5')")["score"].iloc[0]
+    assert (report["match"]["score"], report["pad"]["score"]) == pytest.approx((match, pad))
+    assert report["match"]["threshold"] == runs[0].result("hand").threshold
+    assert report["pad"]["threshold"] == runs[1].result().threshold
+    assert [(tmp_path / p).stat().st_mode & 0o077 for p in ("templates", "templates/ann.template")] == [0, 0]
+    assert "add --replace" in live("enrol", "ann", "--simulate").stderr
+
+
+def test_an_attack_is_rejected_with_both_scores_and_cannot_enrol(live, lab, known, template, tmp_path):
+    hardware.write_template(tmp_path / "templates", template)
+    attack = ("--replay", lab / f"data/{known}/right_1_A2.h5")
+    result = live("verify", "ann", *attack)
+    assert result.returncode == 3
+    first, match, pad = result.stdout.splitlines()[:3]
+    assert first.startswith("REJECTED ann on sweet (SIMULATED) (replayed): presentation attack")
+    assert (match.split()[0], pad.split()[0], pad.split()[2]) == ("match", "pad", "<")
+    assert live("enrol", "eve", *attack).returncode == 3
+    assert not (tmp_path / "templates/eve.template").exists()
+
+
+def test_another_person_does_not_match_and_gets_no_second_try(lab, scorers, known, template):
+    other = next(person for person in PEOPLE if person != known)
+    gate = replaying(lab, scorers, f"{other}/right_1.h5", f"{known}/right_2.h5")
+    assert "no match" in gate.verify(template, hardware.Presentation("ann")).reason
+
+
+def test_what_cannot_be_scored_is_rejected(lab, scorers, known, template, tmp_path):
+    capture = read_capture(lab / f"data/{known}/right_1.h5")
+    dark = write_capture(tmp_path, replace(capture, frames={"left": np.zeros_like(capture.frames["left"])}))
+    gate = hardware.Gate(hardware.ReplayStation([dark]), *scorers)
+    decision = gate.verify(template, hardware.Presentation("ann"), hardware.Operator(attempts=1))
+    assert not decision.accepted
+    assert "no hand in view" in decision.reason
+    assert not hardware.Decision().accepted
+    assert not hardware.Decision(Check(1, 0), Check(float("nan"), 0)).accepted
+    assert hardware.Decision(Check(0.5, 0.5), Check(0.5, 0.5)).accepted
+
+
+def test_a_simulated_run_cannot_set_thresholds_for_a_real_rig(live, lab, scorers, tmp_path):
+    real = write_capture(
+        tmp_path / "real", replace(read_capture(lab / "data/001/right_1.h5"), simulated=False)
+    )
+    assert "cannot set thresholds for a real rig" in live("enrol", "ann", "--replay", real).stderr
+    with pytest.raises(InputError, match="made on simulated data"):
+        hardware.Gate(hardware.ReplayStation([real]), *scorers)
+
+
+def test_a_detector_trained_with_calibration_needs_it(live):
+    assert "trained on calibrated captures" in live("enrol", "ann", "--simulate").stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda t: replace(t, simulated=False), "is from a real rig"),
+        (
+            lambda t: replace(t, made_by={**t.made_by, "wavelength": 950}),
+            "wavelength = 950, but this run has 850",
+        ),
+        (lambda t: replace(t, made_by={**t.made_by, "pipeline": "mc"}), "pipeline = 'mc'"),
+    ],
+)
+def test_a_template_serves_only_what_made_it(lab, scorers, template, change, message):
+    with pytest.raises(InputError, match=message):
+        replaying(lab, scorers, "001/right_1.h5").verify(change(template), hardware.Presentation("ann"))
+
+
+def test_a_release_that_changes_the_features_is_noticed(lab, scorers, template):
+    gate, shown = replaying(lab, scorers, "001/right_1.h5"), hardware.Presentation("ann")
+    picture = normalise(read_image(WITNESS))
+    rounded = picture + np.random.default_rng(0).normal(0, 1e-6, picture.shape).astype(np.float32)
+    features = scorers[0]._features
+    for older in (features(cv2.GaussianBlur(picture, (0, 0), 1)), [np.zeros((3, 4))] * 3):
+        with pytest.raises(InputError, match=r"gives other features; .* enrol again"):
+            gate.verify(replace(template, witness=older), shown)
+    harmless = replace(template, witness=features(rounded), made_by={**template.made_by, "region__gone": 1})
+    assert gate.verify(harmless, shown).match
+
+
+def requesting(run, **changes):
+    return replace(run, provenance={**run.provenance, "request": run.provenance["request"] | changes})
+
+
+def test_a_run_never_names_code_to_execute(live, runs, tmp_path):
+    (tmp_path / "own.py").write_text(
+        "open('ran', 'w')\nfrom candy_bio.baselines.ridge import ridge as pipeline"
+    )
+    save_runs(requesting(runs[0], pipeline="own.py"), tmp_path / "own")
+    options = ("--run", "own", "--replay", runs[0].provenance["request"]["data"] + "/001/right_1.h5")
+    assert "if you trust it, give --pipeline" in live("enrol", "ann", *options).stderr
+    assert not (tmp_path / "ran").exists()
+    with Engine(workers=1) as engine:
+        assert "run" in hardware.Matching(load_runs("own")[0], engine, "own.py").made_by
+        assert "run" not in hardware.Matching(runs[0], engine, "ridge").made_by
+
+
+def test_a_run_that_cannot_be_repeated_sets_no_threshold(lab, runs, known, tmp_path):
+    data = shutil.copytree(lab / "data", tmp_path / "data")
+    match, pad = (requesting(run, data=str(data)) for run in runs)
+    with Engine(workers=1) as engine:
+        with pytest.raises(InputError, match="is not a `verify` run"):
+            hardware.Matching(pad, engine)
+        with pytest.raises(InputError, match=r"but it is .* now"):
+            hardware.Matching(match, engine, "mc")
+        for person in PEOPLE:  # other frames under the same names
+            first = read_capture(data / person / "right_1.h5")
+            (data / person / "right_1.h5").unlink()
+            write_capture(data, replace(first, frames=read_capture(data / person / "right_3.h5").frames))
+        with pytest.raises(InputError, match=r"which scores .* now"):
+            hardware.Matching(match, engine)
+        (data / known / "right_2.h5").unlink()
+        with pytest.raises(InputError, match="no longer in its data"):
+            hardware.Detection(pad, engine)
+
+
+def test_a_folder_may_grow_after_its_runs(lab, runs, scorers, tmp_path):
+    data = shutil.copytree(lab / "data", tmp_path / "data")
+    for name in ("right_1.h5", "right_2.h5", "right_1_A2.h5"):
+        write_capture(
+            data, replace(read_capture(data / "004" / name), person="000", frames=_flipped(data, name))
+        )
+    capture = read_capture(data / "001/right_1.h5")
+    with Engine(workers=1) as engine:
+        grown = hardware.Detection(requesting(runs[1], data=str(data)), engine)
+    assert grown.score(capture) == scorers[1].score(capture)
+
+
+def _flipped(data, name):
+    return {"left": np.flip(read_capture(data / "004" / name).frames["left"], axis=2)}

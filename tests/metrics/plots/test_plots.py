@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from candy_bio import metrics
+from candy_bio.core.errors import InputError
+from candy_bio.metrics import ScoreTable, Series, plot_det, save_figure
+
+RNG = np.random.default_rng(0)
+MATED, NON_MATED, ATTACKS = RNG.normal(2, size=200), RNG.normal(size=1000), RNG.normal(1.5, size=100)
+TABLE = ScoreTable.from_arrays(MATED, NON_MATED)
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_a_det_is_the_exact_curve_on_normal_deviate_axes_inside_its_band():
+    ax = Figure().add_subplot()
+    assert plot_det(Series("mc", TABLE, threshold=1.0), ax=ax) is ax
+    curve, point = ax.lines
+    exact = np.array(metrics.det_curve(MATED, NON_MATED)).T
+    inner = ((exact > 0) & (exact < 0.99)).all(axis=1)
+    np.testing.assert_array_equal(curve.get_xydata()[inner], exact[inner])
+    assert point.get_xydata().tolist() == [[np.mean(NON_MATED >= 1), np.mean(MATED < 1)]]
+    assert ax.xaxis.get_transform().transform([0.01, 0.2]) == pytest.approx(ndtri([0.01, 0.2]))
+    assert ax.patches[0].get_path().contains_points(exact[inner]).all()
+
+
+def test_a_dozen_systems_differ_in_more_than_colour_and_the_legend_fits():
+    ax = plot_det([Series(f"a fairly long name for system {n}", TABLE, 1.0) for n in range(12)])
+    handles = ax.get_legend().legend_handles
+    assert len({line.get_marker() for line in handles}) == 12
+    ax.figure.draw_without_rendering()
+    assert ax.get_legend().get_window_extent().x1 < ax.figure.bbox.x1
+
+
+def test_one_detector_is_drawn_per_species():
+    frame = pd.DataFrame({"attack_type": ["", "B10", "B2", "B1"], "score": [3, 1, 2, np.nan]})
+    assert legend(plot_det({"x": frame.assign(is_bonafide=frame.attack_type == "")})) == [
+        "all species",
+        "B2",
+        "B10",
+    ]
+
+
+def test_a_matcher_is_drawn_with_and_without_attack_and_pad():
+    table = ScoreTable.from_arrays(MATED, NON_MATED, ATTACKS)
+    series = Series(
+        "x", replace(table, pad_scores=np.r_[np.ones(1210), np.zeros(90)]), 1.0, pad_threshold=0.5
+    )
+    ax = plot_det(series)
+    assert legend(ax) == ["no attack", "under attack", "no attack, with PAD", "under attack, with PAD"]
+    assert ax.lines[-2].get_xdata().max() == 0.1
+    assert legend(metrics.plot_histogram(series)) == [
+        "mated (200)",
+        "non-mated (1,000)",
+        "attack (100)",
+        "threshold",
+    ]
+
+
+@pytest.mark.parametrize(
+    "scores", [([1, 1], [1, 1]), ([2], [1]), ([1], [2]), ([np.inf, 1e308, 0], [-1e308, np.nan])]
+)
+@pytest.mark.filterwarnings("error")
+def test_degenerate_scores_still_give_finite_pictures(scores):
+    for plot in (plot_det, metrics.plot_roc, metrics.plot_histogram):
+        ax = plot({"x": scores})
+        assert np.isfinite(ax.lines[0].get_xydata()).all()
+
+
+def test_an_endless_label_is_cut_to_one_line_that_leaves_room_for_the_plot():
+    ax = plot_det({"a\n\x1b" + "x" * 9999 + "z": TABLE})
+    assert legend(ax) == [f"a  {'x' * 37}...{'x' * 39}z"]
+    assert ax.figure.get_figwidth() < 12
+
+
+@pytest.mark.parametrize(("suffix", "start"), [(".png", b"\x89PNG"), (".svg", b"<?xml"), (".PDF", b"%PDF")])
+def test_the_ending_chooses_the_format_and_labels_stay_text(tmp_path, suffix, start):
+    label = r"_$\undefined{$ <b>"
+    ax = plot_det({label: TABLE})
+    save_figure(ax.figure, tmp_path / f"det{suffix}", dpi=40)
+    assert (tmp_path / f"det{suffix}").read_bytes().startswith(start)
+    assert legend(ax) == [label]
+    with pytest.raises(InputError, match="must end in"):
+        save_figure(ax.figure, tmp_path / "det.doc")
