@@ -1,0 +1,1 @@
+"""What an experiment leaves: its scores, its record and its folder."""
