@@ -10,11 +10,12 @@ from typing import Any
 import pandas as pd
 
 from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.names import natural_order
 from candy_bio.core.progress import Progress, silent
 from candy_bio.core.samples import Source
 from candy_bio.database import locations
 from candy_bio.database.dataset import Dataset, chosen_description, find_dataset
-from candy_bio.database.parallel import each
+from candy_bio.database.parallel import map_in_threads
 from candy_bio.database.presentations import capture_columns
 from candy_bio.database.readers.images import SUFFIXES, ImageFile
 from candy_bio.database.readers.patterns import outline
@@ -23,7 +24,6 @@ from candy_bio.database.readers.tree import (
     LIGHT_COLUMNS,
     data_folder,
     list_files,
-    natural,
     with_suffix,
 )
 from candy_bio.imaging.intensity import normalise
@@ -99,7 +99,7 @@ def _count(findings: Findings, dataset: Dataset) -> None:
     findings.expected = {what: (found[what], wanted) for what, wanted in expected.items()}
     shown = catalogue.drop(columns=["key", "source", "annotation", *LIGHT_COLUMNS], errors="ignore")
     findings.fields = {
-        str(name): sorted(column.unique().tolist(), key=lambda value: natural(str(value)))
+        str(name): sorted(column.unique().tolist(), key=lambda value: natural_order(str(value)))
         for name, column in shown.items()
     }
     findings.uneven = _uneven(catalogue)
@@ -142,7 +142,7 @@ def _examine(source: Source) -> tuple[str, str, str]:
 def _read(findings: Findings, frames: dict[str, Any], progress: Progress) -> None:
     copies = defaultdict(list)
     for key, (size, fingerprint, failure) in zip(
-        frames, each(_examine, list(frames.values()), "reading", progress), strict=True
+        frames, map_in_threads(_examine, list(frames.values()), "reading", progress), strict=True
     ):
         if failure:
             findings.failures[key] = failure

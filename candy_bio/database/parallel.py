@@ -11,7 +11,9 @@ Result = TypeVar("Result")
 MAX_THREADS = 8
 
 
-def each(work: Callable[[Any], Result], items: Sequence[Any], label: str, progress: Progress) -> list[Result]:
+def map_in_threads(
+    work: Callable[[Any], Result], items: Sequence[Any], label: str, progress: Progress
+) -> list[Result]:
     pool = ThreadPoolExecutor(min(cpu_count() or 1, MAX_THREADS))
     try:
         results: list[Result] = []

@@ -7,10 +7,11 @@ import pandas as pd
 
 from candy_bio.core.anatomies import ANATOMY_CHOICES, Anatomy, checked_anatomy
 from candy_bio.core.errors import InputError
+from candy_bio.core.names import first_few
 from candy_bio.database.dataset import Data, Dataset, as_dataset
 from candy_bio.database.presentations import capture_columns, presentations
 from candy_bio.database.readers.patterns import field_name
-from candy_bio.database.readers.tree import people_of, select, some, with_defaults
+from candy_bio.database.readers.tree import people_of, select, with_defaults
 from candy_bio.protocols import trials
 from candy_bio.protocols.leaks import checked
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
@@ -74,7 +75,7 @@ def make_pad_protocol(
         raise InputError(f"{origin}: no sample is an attack; give the pattern a {{species}} field")
     if (rows["species"] != "").all():
         raise InputError(
-            f"{origin}: which of {some(rows['species'].unique())} is bona fide? Say so with --bona-fide"
+            f"{origin}: which of {first_few(rows['species'].unique())} is bona fide? Say so with --bona-fide"
         )
     if photometric := "role" in rows and (rows["role"] == "photometric").any():
         rows = with_defaults(rows, camera="", shot=1, wavelength=0)

@@ -9,8 +9,8 @@ from typing import Any
 
 from candy_bio.core.anatomies import checked_anatomy
 from candy_bio.core.errors import InputError
+from candy_bio.core.names import first_few
 from candy_bio.database.dataset import Data
-from candy_bio.database.readers.tree import some
 from candy_bio.protocols.builtin import candy
 from candy_bio.protocols.builtin.table import BUILT_IN, EACH_LEFT_OUT, FAMILIES, WITHOUT, AnyProtocol, Request
 from candy_bio.protocols.folders import layout, lists
@@ -119,7 +119,7 @@ def _meaning(name: str | PathLike[str], request: Request) -> list[Path] | list[s
         inside = sorted(child.name for child in path.glob("[!.]*/") if layout.is_protocol_folder(child))
         if inside:
             raise InputError(
-                f"{name} holds several protocols ({some(inside)}); name one, as in {path / inside[0]}"
+                f"{name} holds several protocols ({first_few(inside)}); name one, as in {path / inside[0]}"
             )
         layout.unread_lists(path)
         raise InputError(
@@ -133,7 +133,8 @@ def _meaning(name: str | PathLike[str], request: Request) -> list[Path] | list[s
         known if len(_MEANINGS[known]) > 1 else _MEANINGS[known][0]
         for known in difflib.get_close_matches(word, _MEANINGS)
     ]
+    hint = f" (near it: {first_few(near)})" if near else ""
     raise InputError(
-        f'protocol "{name}" is neither a folder nor built in{f" (near it: {some(near)})" if near else ""}; '
+        f'protocol "{name}" is neither a folder nor built in{hint}; '
         "expected P1 to P8, all, candy, dorsal, or another name from `candy-bio protocols list`"
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from candy_bio.database.readers.tree import natural, some
+from candy_bio.core.names import first_few, natural_order
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
 from candy_bio.protocols.trials import trial_counts
 
@@ -41,7 +41,8 @@ def _verification(protocol: VerificationProtocol) -> Iterator[str]:
 def _pad(protocol: PadProtocol) -> Iterator[str]:
     for name, rows in protocol.groups.items():
         attacks = rows["species"][rows["species"] != ""]
+        species = first_few(sorted(attacks.unique(), key=natural_order), 14)
         yield (
             f"  {name:<5}  {rows['person'].nunique():,} people, {len(rows) - len(attacks):,} bona fide, "
-            f"{len(attacks):,} attacks ({some(sorted(attacks.unique(), key=natural), 14) or 'none'})"
+            f"{len(attacks):,} attacks ({species or 'none'})"
         )

@@ -12,7 +12,8 @@ import pandas as pd
 import xxhash
 
 from candy_bio.core.errors import InputError
-from candy_bio.database.readers.tree import LIGHT_COLUMNS, natural
+from candy_bio.core.names import natural_order
+from candy_bio.database.readers.tree import LIGHT_COLUMNS
 from candy_bio.protocols.model import Trials
 
 Impostors = int | Literal["all"]
@@ -49,7 +50,7 @@ def in_order(rows: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
     def key(column: pd.Series) -> pd.Series:
         if pd.api.types.is_numeric_dtype(column):
             return column
-        ranked = sorted(column.unique(), key=natural)
+        ranked = sorted(column.unique(), key=natural_order)
         return column.map(dict(zip(ranked, count())))
 
     return rows.sort_values(

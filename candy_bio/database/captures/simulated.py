@@ -12,7 +12,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.files import atomic_folder, require_unused
 from candy_bio.core.progress import Progress, silent
 from candy_bio.database.locations import DESCRIPTION, FORMAT_VERSION
-from candy_bio.database.parallel import each
+from candy_bio.database.parallel import map_in_threads
 from candy_bio.database.presentations import capture_columns
 from candy_bio.database.public import papers
 from candy_bio.database.readers.tree import LIGHT_COLUMNS, select
@@ -45,7 +45,7 @@ def write_simulated(
         if as_images:
             _describe(scratch, catalogue, dorsal=part == "dorsal")
         write = _write_images if as_images else _write_capture
-        each(partial(write, scratch), captures, "rendering", progress)
+        map_in_threads(partial(write, scratch), captures, "rendering", progress)
     return catalogue
 
 

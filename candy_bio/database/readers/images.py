@@ -72,6 +72,12 @@ def pixel_fingerprint(pixels: NDArray[Any]) -> str:
     return f"{xxhash.xxh3_128_hexdigest(np.ascontiguousarray(pixels).data)}{pixels.dtype.str}{pixels.shape}"
 
 
+def picture_fingerprint(pixels: NDArray[Any]) -> str:
+    """Text that all lossless copies of a picture share, in any file format and at any bit depth."""
+    values = np.asarray(pixels, np.float32)
+    return pixel_fingerprint(values / (values.max(initial=0) or 1))
+
+
 @contextmanager
 def _opened(path: str, what: str, limit: int) -> Iterator[IO[bytes]]:
     try:

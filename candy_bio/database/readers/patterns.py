@@ -11,7 +11,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from candy_bio.core.errors import InputError
-from candy_bio.database.readers.tree import LIGHT_COLUMNS, NUMBER_COLUMNS, some
+from candy_bio.core.names import first_few
+from candy_bio.database.readers.tree import LIGHT_COLUMNS, NUMBER_COLUMNS
 
 MAX_EXTRA_LEVELS = 4
 """How far above its files a dataset's folder may be given."""
@@ -87,7 +88,7 @@ def match_files(
     if largest == "":
         return "", matches[""]
     raise InputError(
-        f"pattern {patterns[0]} fits in several folders ({some(folder or './' for folder in matches)}); "
+        f"pattern {patterns[0]} fits in several folders ({first_few(folder or './' for folder in matches)}); "
         "give one of them as the data folder, or add that level to the pattern"
     )
 

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.names import first_few, natural_order
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 NUMBER_COLUMNS = ("visit", "capture", "shot", "wavelength")
@@ -17,14 +18,8 @@ BONA_FIDE = ("bf", "real", "live", "genuine", "bonafide", "bona fide", "bona_fid
 MAX_FILES = 2_000_000
 _STRAYS = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "lost+found"}
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
-_DIGITS = re.compile(r"[0-9]+")
 
 Row = dict[str, Any]
-
-
-def natural(text: str) -> str:
-    """A sort key under which 2 comes before 10."""
-    return _DIGITS.sub(lambda number: number[0].zfill(20), text) + "\0" + text
 
 
 def plain_word(text: str) -> str:
@@ -41,7 +36,7 @@ def spelt_alike(names: pd.Series) -> pd.Series:
 
 
 def people_of(catalogue: pd.DataFrame) -> list[str]:
-    return sorted(catalogue["person"].unique(), key=natural)
+    return sorted(catalogue["person"].unique(), key=natural_order)
 
 
 def data_folder(folder: str | os.PathLike[str]) -> Path:
@@ -57,7 +52,7 @@ def list_files(root: Path) -> list[str]:
 
     def visit(folder: str, prefix: str, above: tuple[str, ...]) -> None:
         with os.scandir(folder) as entries:
-            listed = sorted(entries, key=lambda entry: natural(entry.name))
+            listed = sorted(entries, key=lambda entry: natural_order(entry.name))
         for entry in listed:
             if entry.name.startswith(".") or entry.name.lower() in _STRAYS:
                 continue
@@ -109,19 +104,13 @@ def select(rows: pd.DataFrame, wanted: Mapping[str, object], where: str) -> pd.D
     """The rows whose fields have the wanted values, in any letter case."""
     for name, value in wanted.items():
         if name not in rows:
-            raise InputError(
-                f"{where}: there is no field {name}, only {some(rows.columns.drop(['key', 'source']), 20)}"
-            )
+            fields = first_few(rows.columns.drop(["key", "source"]), 20)
+            raise InputError(f"{where}: there is no field {name}, only {fields}")
         options = rows[name].unique().tolist()
         fitting = [option for option in options if str(option).casefold() == str(value).casefold()]
         if not fitting:
-            raise InputError(f'{where}: no sample has {name} "{value}"; there is {some(map(repr, options))}')
+            raise InputError(
+                f'{where}: no sample has {name} "{value}"; there is {first_few(map(repr, options))}'
+            )
         rows = rows[rows[name].isin(fitting)]
     return rows
-
-
-def some(names: Iterable[Any], count: int = 8) -> str:
-    """The first few of many things, for a message."""
-    names = list(names)
-    more = f" and {len(names) - count:,} more" if len(names) > count else ""
-    return ", ".join(map(str, names[:count])) + more

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.names import natural_order
 from candy_bio.database.readers.images import SUFFIXES, read_image
-from candy_bio.database.readers.tree import natural
 from candy_bio.hardware.calibration.sphere import DISTANT_FOCAL_PX, light_directions
 from candy_bio.imaging.intensity import normalise
 
@@ -19,7 +19,7 @@ def directions_in(folder: Path, focal_px: float | None = None) -> dict[str, NDAr
     """The direction for each picture, in order of name. One called "mask" shows the sphere in white."""
     files = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.name[0] != "."]
     masks = [path for path in files if path.stem.lower().endswith("mask")]
-    lit = sorted(set(files) - set(masks), key=lambda path: natural(path.name))
+    lit = sorted(set(files) - set(masks), key=lambda path: natural_order(path.name))
     if not 0 < len(lit) <= MAX_LIGHTS or len(masks) > 1:
         raise InputError(
             f"{folder} has {len(lit)} pictures and {len(masks)} masks; "

@@ -7,9 +7,10 @@ from itertools import product
 import pandas as pd
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.names import first_few, natural_order
 from candy_bio.database.dataset import Dataset
 from candy_bio.database.presentations import capture_columns, presentations, stand_in
-from candy_bio.database.readers.tree import natural, people_of, select, some
+from candy_bio.database.readers.tree import people_of, select
 from candy_bio.protocols import trials
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
 
@@ -54,7 +55,7 @@ def pad(dataset: Dataset, seed: int) -> PadProtocol:
         "train": trials.among(rows, train + train_others),
         "eval": trials.among(rows, test + test_others),
     }
-    species = sorted(rows["species"].unique(), key=natural)
+    species = sorted(rows["species"].unique(), key=natural_order)
     levels = {name: name[0] for name in species if re.fullmatch(r"[AB]\d+", name)}
     return PadProtocol(
         "candy", "hand", dataset.origin, groups, "normals-gmm", ("eer", "apcer-pooled=1%"), levels
@@ -62,16 +63,15 @@ def pad(dataset: Dataset, seed: int) -> PadProtocol:
 
 
 def judged_species(protocol: PadProtocol) -> list[str]:
-    return sorted(set(protocol.groups["eval"]["species"]) - {""}, key=natural)
+    return sorted(set(protocol.groups["eval"]["species"]) - {""}, key=natural_order)
 
 
 def unseen(known: PadProtocol, name: str, species: list[str]) -> PadProtocol:
     """The same people, with `species` kept out of training and only they judged."""
     train, test = known.groups["train"], known.groups["eval"]
     if not test["species"].isin(species).any():
-        raise InputError(
-            f"{name} has nothing to judge: the Test group's species are {some(judged_species(known), 14)}"
-        )
+        judged = first_few(judged_species(known), 14)
+        raise InputError(f"{name} has nothing to judge: the Test group's species are {judged}")
     groups = {
         "train": train[~train["species"].isin(species)].reset_index(drop=True),
         "eval": test[test["species"].isin(["", *species])].reset_index(drop=True),

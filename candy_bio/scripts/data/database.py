@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from candy_bio.core.names import first_few
 from candy_bio.scripts import options
 from candy_bio.scripts.console import progress_bar
 
@@ -71,7 +72,6 @@ def check(
 
 
 def _sections(findings: "Findings") -> Iterable[tuple[str, list[str]]]:
-    from candy_bio.database.readers.tree import some
 
     if findings.dataset:
         frames = len(findings.dataset.catalogue)
@@ -87,7 +87,7 @@ def _sections(findings: "Findings") -> Iterable[tuple[str, list[str]]]:
             (name, [value if value != "" else '""' for value in values])
             for name, values in findings.fields.items()
         ]
-        yield "Fields", [f"{name} ({len(values):,}): {some(values)}" for name, values in fields]
+        yield "Fields", [f"{name} ({len(values):,}): {first_few(values)}" for name, values in fields]
     else:
         yield findings.refusal or f"{findings.root}: no dataset.toml, no captures and no known layout", []
     sections = {

@@ -1,0 +1,18 @@
+"""The names of people, files and species: their order, and a list of them in a message."""
+
+import re
+from collections.abc import Iterable
+
+_DIGITS = re.compile(r"[0-9]+")
+
+
+def natural_order(name: str) -> str:
+    """A sort key under which B2 comes before B10."""
+    return _DIGITS.sub(lambda number: number[0].zfill(20), name) + "\0" + name
+
+
+def first_few(names: Iterable[object], count: int = 8) -> str:
+    """The first `count` names and the number of the others, for a message."""
+    names = list(names)
+    more = f" and {len(names) - count:,} more" if len(names) > count else ""
+    return ", ".join(map(str, names[:count])) + more
