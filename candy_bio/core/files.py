@@ -73,7 +73,8 @@ def require_unused(folder: Path) -> None:
     if folder.exists():
         if not folder.is_dir() or any(not path.name.startswith(PARTIAL_PREFIX) for path in folder.iterdir()):
             raise InputError(f"{folder} already exists and is not overwritten; choose another folder")
-        if folder.samefile(Path()) or folder.resolve().is_mount():
+        # Path.is_mount raises on Windows before Python 3.12.
+        if folder.samefile(Path()) or os.path.ismount(folder.resolve()):
             raise InputError(
                 f"{folder.resolve()} is the working folder or a mounted drive; name a new folder inside it"
             )

@@ -1,5 +1,6 @@
 """The one reader of TOML files, with messages that say where a file is wrong."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,6 +11,10 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 MAX_BYTES = 1_000_000
+MAX_KEY_PARTS = 32
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(f"(?:{_KEY_PART}){{{MAX_KEY_PARTS}}}")
+"""The parser's time and memory grow with the square of a dotted key's length."""
 Model = TypeVar("Model", bound="BaseModel")
 
 
@@ -20,11 +25,14 @@ def read_toml(path: Path, newest: int) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes")
     try:
-        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+        text = path.read_text(encoding="utf-8-sig")
+        fields = None if _LONG_KEY.search(text) else tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         escaped = "\\" in str(error) or "hex" in str(error)
         hint = "; put text with backslashes in 'single quotes'" if escaped else ""
         raise InputError(f"{path} is not TOML in UTF-8: {error}{hint}") from None
+    if fields is None:
+        raise InputError(f"{path} has a dotted key that is over the limit of {MAX_KEY_PARTS} parts")
     require_version(fields.get("format_version", newest), newest, path)
     return fields
 
@@ -45,6 +53,6 @@ def validated(model: type[Model], fields: dict[str, Any], path: Path | str) -> M
     except ValidationError as error:
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")  # a misspelt key
         place = " ".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
-        value = "" if isinstance(problem["input"], dict) else f" = {problem['input']!r}"
+        value = "" if isinstance(problem["input"], dict) else f" = {problem['input']!r:.200}"
         where = f"{path}, {place}{value}" if place else path
         raise InputError(f"{where}: {problem['msg'].removeprefix('Value error, ')}") from None

@@ -12,7 +12,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 FORMAT_VERSION = 1
-PIXEL_BITS = {"GREY": 8, "Y10": 10, "Y12": 12, "Y16": 16, "BGR": 8}
+PIXEL_BITS = {"GREY": 8, "YUYV": 8, "MJPG": 8, "Y10": 10, "Y12": 12, "Y16": 16, "BGR": 8}
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$")]
 Vector = tuple[float, float, float]
@@ -30,14 +30,14 @@ class Camera(_Table):
     name: Name
     width: int = Field(ge=16, le=8192)
     height: int = Field(ge=16, le=8192)
-    pixel_format: Literal["GREY", "Y10", "Y12", "Y16", "BGR"]
+    pixel_format: Literal["GREY", "YUYV", "MJPG", "Y10", "Y12", "Y16", "BGR"]
     """A V4L2 name. A "BGR" camera records the colour steps, and every other camera the infrared ones."""
     bit_depth: int = Field(ge=8, le=16)
     """Stored values run from 0 to 2**bit_depth - 1."""
     position_mm: Vector = (0, 0, 0)
     focal_px: float = Field(gt=0)
     device: str = ""
-    """A V4L2 device or its number, a GStreamer pipeline or a video file."""
+    """A camera's number, a V4L2 device, a GStreamer pipeline or a video file."""
     queued_frames: int = Field(default=5, ge=0, le=64)
     """How many frames may have begun their exposure before a change of light."""
     timeout_s: Seconds = 5

@@ -4,13 +4,14 @@ import atexit
 import gc
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from candy_bio import __version__
 from candy_bio.core.errors import CandyError
 from candy_bio.hardware.devices.signals import exiting_cleanly
+from candy_bio.scripts.console import harmless
 from candy_bio.scripts.data import database, protocols
 from candy_bio.scripts.experiments import cache, inspect, pad, train, verify, vulnerability
 from candy_bio.scripts.rig import calibrate, capture, live
@@ -72,12 +73,14 @@ def main() -> None:
         with exiting_cleanly():
             app()
     except CandyError as error:
-        sys.exit(f"error: {error}")
+        _fail(str(error))
     except OSError as error:
-        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
-        sys.exit("error: out of memory; use a smaller input or fewer --workers, or allow the job more")
+        _fail("out of memory; use a smaller input or fewer --workers, or allow the job more")
     except ImportError as error:
-        sys.exit(
-            f"error: a library did not load: {error}. Is the installation whole, and is there memory for it?"
-        )
+        _fail(f"a library did not load: {error}. Is the installation whole, and is there memory for it?")
+
+
+def _fail(message: str) -> NoReturn:
+    sys.exit(f"error: {harmless(message)}")

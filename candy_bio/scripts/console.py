@@ -7,12 +7,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
 from candy_bio.core.progress import Progress
+from candy_bio.core.tables import printable
 
 LOG_SECONDS = 5
 
 
+def harmless(text: str) -> str:
+    """Names come from the data, and must not steer the terminal. Only line breaks are kept."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+    print(harmless(line), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -44,7 +50,7 @@ def progress_bar() -> Iterator[Progress]:
 
         def show(label: str, done: int, total: int) -> None:
             change = bar.update if done else bar.reset  # a new stage has its own pace
-            change(task, description=label, completed=done, total=total)
+            change(task, description=printable(label), completed=done, total=total)
 
         yield show
 

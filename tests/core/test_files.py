@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.files import atomic_file, atomic_folder
+from candy_bio.core.files import atomic_file, atomic_folder, require_unused
 
 
 @pytest.mark.parametrize("atomic", [atomic_file, atomic_folder])
@@ -46,3 +46,11 @@ def test_the_working_folder_is_not_swapped_for_another(tmp_path, monkeypatch):
 def test_a_full_disk_is_reported_under_the_name_that_was_asked_for(tmp_path, atomic):
     with pytest.raises(OSError, match="new'"), atomic(tmp_path / "new"):
         raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_mounted_drive_is_told_without_what_windows_lacks(tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "is_mount", None)
+    require_unused(tmp_path)
+    monkeypatch.setattr("os.path.ismount", lambda path: path == tmp_path.resolve())
+    with pytest.raises(InputError, match="mounted drive"):
+        require_unused(tmp_path)

@@ -1,5 +1,6 @@
-"""Cameras that OpenCV's `VideoCapture` reads: V4L2 devices, GStreamer pipelines and video files."""
+"""Cameras that OpenCV's `VideoCapture` reads: devices, GStreamer pipelines and video files."""
 
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -86,7 +87,10 @@ def conform(frame: NDArray[Any], camera: Camera) -> NDArray[Any]:
 
 
 def _open(camera: Camera) -> cv2.VideoCapture:
-    path = Path(f"/dev/video{camera.device}" if camera.device.isdecimal() else camera.device)
+    numbered = camera.device.isdecimal()
+    if numbered and sys.platform != "linux":
+        return _configure(_connect(camera, int(camera.device), cv2.CAP_ANY), camera, v4l2=False)
+    path = Path(f"/dev/video{int(camera.device)}" if numbered else camera.device)
     if "!" in camera.device and not path.is_file():
         if not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):
             raise _fault(
@@ -96,14 +100,14 @@ def _open(camera: Camera) -> cv2.VideoCapture:
     if not path.exists():
         raise _fault(camera, "does not exist; check its cable and the rig file")
     if path.is_char_device():
-        return _configure(_connect(camera, str(path), cv2.CAP_V4L2), camera)
+        return _configure(_connect(camera, str(path), cv2.CAP_V4L2), camera, v4l2=True)
     # An absolute path keeps FFmpeg from reading the name as a protocol.
     return _connect(
         camera, str(path.resolve()), cv2.CAP_FFMPEG, cv2.CAP_PROP_CONVERT_RGB, int(not camera.deep)
     )
 
 
-def _connect(camera: Camera, source: str, backend: int, *parameters: int) -> cv2.VideoCapture:
+def _connect(camera: Camera, source: str | int, backend: int, *parameters: int) -> cv2.VideoCapture:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # it warns of every raw stream
     video = cv2.VideoCapture(source, backend, parameters)
     if not video.isOpened():
@@ -111,23 +115,52 @@ def _connect(camera: Camera, source: str, backend: int, *parameters: int) -> cv2
     return video
 
 
-def _configure(video: cv2.VideoCapture, camera: Camera) -> cv2.VideoCapture:
-    settings: dict[str, float] = {"FRAME_WIDTH": camera.width, "FRAME_HEIGHT": camera.height}
+def _configure(video: cv2.VideoCapture, camera: Camera, *, v4l2: bool) -> cv2.VideoCapture:
+    settings = _settings(camera, v4l2)
+    try:
+        for name, value in settings.items():
+            # Sensors that only have manual exposure lack that control.
+            if not video.set(getattr(cv2, f"CAP_PROP_{name}"), value) and name != "AUTO_EXPOSURE":
+                raise _refusal(camera, f"refused {name} = {_shown(name, value)}", v4l2)
+        # Success is also reported when a driver clamps a value, or OpenCV falls back to another format.
+        for name in filter(settings.__contains__, ("FOURCC", "EXPOSURE", "GAIN")):
+            taken = video.get(getattr(cv2, f"CAP_PROP_{name}"))
+            if abs(taken - settings[name]) > 0.5 and (v4l2 or name != "FOURCC"):  # controls are whole numbers
+                wanted = _shown(name, settings[name])
+                raise _refusal(camera, f"took {name} = {_shown(name, taken)} in place of {wanted}", v4l2)
+    except DeviceError:
+        video.release()
+        raise
+    return video
+
+
+def _settings(camera: Camera, v4l2: bool) -> dict[str, float]:
+    """OpenCV's properties, in the order to set them: the format decides which sizes there are."""
+    settings: dict[str, float] = {}
+    if camera.deep or (v4l2 and not camera.colour):  # left alone, OpenCV prefers YUYV and MJPG to GREY
+        settings["FOURCC"] = cv2.VideoWriter.fourcc(*camera.pixel_format.ljust(4))
     if camera.deep:  # by default OpenCV turns every format into 8-bit BGR
-        settings |= {"FOURCC": cv2.VideoWriter.fourcc(*camera.pixel_format.ljust(4)), "CONVERT_RGB": 0}
-    # One stale frame is on the sensor, and the others are in the driver's buffers.
-    settings["BUFFERSIZE"] = min(max(camera.queued_frames - 1, 1), V4L2_MAX_BUFFERS)
+        settings["CONVERT_RGB"] = 0
+    settings |= {"FRAME_WIDTH": camera.width, "FRAME_HEIGHT": camera.height}
+    if v4l2:
+        # One stale frame is on the sensor, and the others are in the driver's buffers.
+        settings["BUFFERSIZE"] = min(max(camera.queued_frames - 1, 1), V4L2_MAX_BUFFERS)
     if camera.exposure is not None:
-        settings |= {"AUTO_EXPOSURE": V4L2_MANUAL_EXPOSURE, "EXPOSURE": camera.exposure}
+        settings |= {"AUTO_EXPOSURE": V4L2_MANUAL_EXPOSURE if v4l2 else 0, "EXPOSURE": camera.exposure}
     if camera.gain is not None:
         settings["GAIN"] = camera.gain
-    for name, value in settings.items():
-        # Sensors that only have manual exposure lack that control.
-        if not video.set(getattr(cv2, f"CAP_PROP_{name}"), value) and name != "AUTO_EXPOSURE":
-            video.release()
-            shown = camera.pixel_format if name == "FOURCC" else f"{value:g}"
-            raise _fault(camera, f"refused {name} = {shown}; `v4l2-ctl --all` shows what it offers")
-    return video
+    return settings
+
+
+def _shown(name: str, value: float) -> str:
+    if name == "FOURCC":
+        return (int(value) % 2**32).to_bytes(4, "little").decode("latin-1").strip()
+    return f"{value:g}"
+
+
+def _refusal(camera: Camera, problem: str, v4l2: bool) -> DeviceError:
+    hint = ", as `v4l2-ctl --all --list-formats-ext` shows it" if v4l2 else ""
+    return _fault(camera, f"{problem}; give the rig file what the camera offers{hint}")
 
 
 def _fault(camera: Camera, problem: str) -> DeviceError:

@@ -17,6 +17,7 @@ class SerialLights:
         self._rig = rig
         self._controller = controller
         self._lit: list[str] | None = None
+        self._has_answered = False
         try:
             self._port = serial.Serial(
                 controller.port,
@@ -58,6 +59,11 @@ class SerialLights:
 
     def _send(self, command: str, advice: str) -> None:
         expected = self._controller.acknowledgement
+        if not self._has_answered:
+            advice += (
+                ". Most Arduino boards restart when their port is opened: for one, give [controller] "
+                f"a startup_s of about {max(2, 2 * self._controller.startup_s):g}"
+            )
         try:
             self._port.read(self._port.in_waiting)  # a greeting or a late reply is not this command's answer
             self._port.write(command.encode("latin-1"))
@@ -70,6 +76,7 @@ class SerialLights:
         before = reply.removesuffix(expected).removeprefix(command)
         if not reply.endswith(expected) or before[-1:] not in ("", "\n", "\r"):
             raise self._fault(f"answered {command!r} with {reply[-80:]!r}, not {expected!r}; {advice}")
+        self._has_answered = True
 
     def _fault(self, problem: str) -> DeviceError:
         return DeviceError(f"light controller ({self._controller.port}) {problem}")

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
+from PIL import Image, ImageOps
 
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.database import ImageFile, read_image
@@ -138,3 +138,86 @@ def test_a_stack_is_not_taken_for_its_first_image(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.stack([PICTURE] * 2), photometric="minisblack")
     with pytest.raises(InputError, match="several images"):
         read_image(tmp_path / "a.tif")
+
+
+SMOOTH = cv2.resize(PICTURE, (240, 160), interpolation=cv2.INTER_CUBIC)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("ending", [".jpg", ".png", ".tif"])
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_a_picture_is_turned_as_a_viewer_turns_it(tmp_path, ending, orientation, mode):
+    exif = Image.Exif()
+    exif[274] = orientation
+    picture = Image.fromarray(np.dstack([PICTURE, PICTURE[::-1], 255 - PICTURE])).convert(mode)
+    picture.save(path := tmp_path / f"a{ending}", exif=exif)
+    picture.save(plain := tmp_path / f"plain{ending}")
+    unturned = Image.fromarray(read_image(plain))
+    unturned.getexif()[274] = orientation
+    shown = np.asarray(ImageOps.exif_transpose(unturned))
+    assert shown.shape[:2] == ((60, 40) if orientation > 4 else (40, 60))
+    np.testing.assert_array_equal(read_image(path), shown)
+    assert ImageFile(str(path)).header()[0] == shown.shape
+
+
+def test_exif_that_cannot_be_parsed_is_passed_over(tmp_path):
+    Image.fromarray(PICTURE).save(tmp_path / "a.png", exif=b"Exif\0\0junk")
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png"), PICTURE)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"subsampling": 2}])
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_a_whole_jpeg_has_the_values_that_opencv_gives(tmp_path, mode, options):
+    picture = Image.fromarray(np.dstack([SMOOTH, SMOOTH[::-1], 255 - SMOOTH])).convert(mode)
+    picture.save(path := tmp_path / "a.jpg", **options)
+    path.write_bytes(path.read_bytes() + b"a camera's trailer")
+    expected = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
+    np.testing.assert_array_equal(read_image(path), expected[..., ::-1] if mode == "RGB" else expected)
+
+
+@pytest.mark.parametrize(
+    ("ending", "options"),
+    [
+        (".jpg", {}),
+        (".jpg", {"progressive": True}),
+        (".png", {}),
+        (".tif", {"compression": "jpeg"}),
+        (".tif", {"compression": "tiff_adobe_deflate"}),
+    ],
+)
+@pytest.mark.parametrize("filling", [bytes(1024), b"\xff" * 1024], ids=["zeros", "ones"])
+def test_a_damaged_middle_gives_no_picture(tmp_path, ending, options, filling):
+    Image.fromarray(SMOOTH).save(path := tmp_path / f"a{ending}", **options)
+    assert np.abs(read_image(path) - SMOOTH.astype(int)).mean() < 5
+    content = path.read_bytes()
+    middle = len(content) // 2
+    with pytest.raises(AcquisitionError, match="damaged"):
+        source(tmp_path, content[:middle] + filling + content[middle + len(filling) :]).load()
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        [(PICTURE[::4, ::4], {"subfiletype": 1, "subifds": 1}), (PICTURE, {})],
+        [(PICTURE[::4, ::4], {"subfiletype": 1}), (PICTURE, {})],
+        [(PICTURE[::2, ::2], {}), (PICTURE, {})],
+        [(PICTURE, {}), (PICTURE[::2, ::2], {})],
+        [(PICTURE, {"subifds": 1}), (PICTURE[1:, 1:], {"subfiletype": 1})],
+    ],
+)
+def test_a_preview_is_never_taken_for_the_image(tmp_path, pages):
+    with tifffile.TiffWriter(path := tmp_path / "a.tif") as file:
+        for pixels, options in pages:
+            file.write(pixels, metadata=None, **options)
+    np.testing.assert_array_equal(read_image(path), PICTURE)
+    assert ImageFile(str(path)).header()[0] == PICTURE.shape
+
+
+def test_a_preview_alone_and_two_images_of_unlike_size_are_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", PICTURE, subfiletype=1)
+    with pytest.raises(InputError, match="only a preview"):
+        read_image(tmp_path / "a.tif")
+    for pixels in (PICTURE, PICTURE[5:]):
+        tifffile.imwrite(tmp_path / "b.tif", pixels, append=True)
+    with pytest.raises(InputError, match="several images"):
+        read_image(tmp_path / "b.tif")

@@ -1,4 +1,5 @@
 import os
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -93,12 +94,12 @@ def test_a_pipeline_says_when_the_build_lacks_gstreamer(monkeypatch):
 class Driver:
     """A V4L2 device as `VideoCapture` shows it."""
 
-    def __init__(self, monkeypatch, refuses=()):
-        self.settings, self.refuses, self.released = {}, refuses, False
+    def __init__(self, monkeypatch, refuses=(), takes=None):
+        self.settings, self.refuses, self.takes, self.released = {}, refuses, takes or {}, False
         monkeypatch.setattr(cv2, "VideoCapture", self.open)
 
     def open(self, device, backend, parameters):
-        self.backend = backend
+        self.device, self.backend = device, backend
         return self
 
     def isOpened(self):
@@ -107,6 +108,9 @@ class Driver:
     def set(self, key, value):
         self.settings[key] = value
         return key not in self.refuses
+
+    def get(self, key):
+        return float((self.settings | self.takes)[key])
 
     def release(self):
         self.released = True
@@ -133,6 +137,38 @@ def test_a_refused_format_is_an_error_and_frees_the_device(monkeypatch, controll
     with pytest.raises(DeviceError, match="refused FOURCC = Y16"):
         OpenCVCamera(camera(controller.port))
     assert driver.released
+
+
+@pytest.mark.parametrize("pixel_format", ["GREY", "YUYV", "MJPG"])
+def test_an_eight_bit_format_is_asked_for_too(monkeypatch, controller, pixel_format):
+    driver = Driver(monkeypatch)
+    OpenCVCamera(camera(controller.port, pixel_format, 8))
+    assert driver.settings[cv2.CAP_PROP_FOURCC] == int.from_bytes(pixel_format.encode(), "little")
+
+
+@pytest.mark.parametrize(
+    ("takes", "message"),
+    [
+        ({cv2.CAP_PROP_FOURCC: int.from_bytes(b"MJPG", "little")}, "took FOURCC = MJPG in place of GREY"),
+        ({cv2.CAP_PROP_EXPOSURE: 5000}, "took EXPOSURE = 5000 in place of 8000"),
+        ({cv2.CAP_PROP_GAIN: 16}, "took GAIN = 16 in place of 2"),
+    ],
+)
+def test_a_setting_that_the_driver_changes_without_a_word_is_an_error(
+    monkeypatch, controller, takes, message
+):
+    driver = Driver(monkeypatch, takes=takes)
+    with pytest.raises(DeviceError, match=message):
+        OpenCVCamera(camera(controller.port, "GREY", 8, exposure=8000, gain=2))
+    assert driver.released
+
+
+@pytest.mark.parametrize("system", ["win32", "darwin"])
+def test_a_number_is_opencvs_own_where_there_is_no_v4l2(monkeypatch, system):
+    driver = Driver(monkeypatch, refuses=[cv2.CAP_PROP_BUFFERSIZE, cv2.CAP_PROP_FOURCC])
+    monkeypatch.setattr("candy_bio.hardware.devices.opencv.sys", SimpleNamespace(platform=system))
+    OpenCVCamera(camera(1, "GREY", 8, exposure=-6))
+    assert (driver.device, driver.backend, driver.settings[cv2.CAP_PROP_EXPOSURE]) == (1, cv2.CAP_ANY, -6)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

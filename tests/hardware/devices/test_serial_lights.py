@@ -2,7 +2,7 @@ import pytest
 
 from candy_bio.core.errors import DeviceError
 from candy_bio.hardware.devices.serial_lights import SerialLights
-from candy_bio.rigs import Controller, Step, load_rig
+from candy_bio.rigs import Controller, Step, load_rig, rig_file
 
 SWEET = load_rig()
 ONE_BANK = Step(role="photometric", wavelength=850, banks=("nw",))
@@ -75,3 +75,16 @@ def test_a_port_that_is_missing_or_in_use_is_named(controller, tmp_path):
     with pytest.raises(DeviceError, match=r"cannot be opened.*lock"):
         lights(controller)
     first.close()
+
+
+def test_only_a_controller_that_has_never_answered_may_be_starting_up(controller):
+    device, answer = lights(controller, timeout_s=0.3), controller.answer
+    controller.answer = lambda line: None
+    with pytest.raises(DeviceError, match=r"did not answer.*startup_s of about 2"):
+        device.show(None)
+    controller.answer = answer
+    device.show(None)
+    controller.answer = lambda line: None
+    with pytest.raises(DeviceError) as raised:
+        device.show(None)
+    assert "startup_s" not in str(raised.value) and "# startup_s = 2" in rig_file("sweet").read_text()
