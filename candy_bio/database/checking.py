@@ -17,8 +17,8 @@ from candy_bio.database import locations
 from candy_bio.database.dataset import Dataset, chosen_description, find_dataset
 from candy_bio.database.parallel import map_in_threads
 from candy_bio.database.presentations import capture_columns
-from candy_bio.database.readers.images import SUFFIXES, ImageFile
-from candy_bio.database.readers.patterns import outline
+from candy_bio.database.readers.images import SUFFIXES, ImageFile, picture_fingerprint
+from candy_bio.database.readers.patterns import common_patterns
 from candy_bio.database.readers.tree import (
     HDF5_SUFFIXES,
     LIGHT_COLUMNS,
@@ -50,6 +50,7 @@ class Findings:
     failures: dict[str, str] = field(default_factory=dict)
     """The reason for each unreadable or blank frame."""
     identical: list[list[str]] = field(default_factory=list)
+    """The frames that have the same pixels, however each is stored."""
     uneven: dict[str, int] = field(default_factory=dict)
     """Presentations, or else subjects, with fewer frames than most have."""
 
@@ -66,7 +67,24 @@ def check_folder(
     pattern: str | Sequence[str] = (),
     progress: Progress = silent,
 ) -> Findings:
-    """Match a folder's files as `open_dataset` would, and read every frame."""
+    """Match a folder's files as `open_dataset` would, and read every frame.
+
+    Parameters
+    ----------
+    folder : path
+        The data folder.
+    name : str, optional
+        The public dataset that it should hold.
+    pattern : str or sequence of str, optional
+        The form of its paths, in place of a dataset.toml.
+    progress : callable, optional
+        Is told a label, the frames read so far, and their number.
+
+    Returns
+    -------
+    Findings
+        Every problem at once. Its `sound` is true if there is none.
+    """
     folder = data_folder(folder)
     root = locations.files_root(folder)
     files = list_files(root)
@@ -83,7 +101,7 @@ def check_folder(
     else:
         frames = {file: ImageFile(f"{root}/{file}") for file in with_suffix(files, SUFFIXES)}
         findings.unmatched = with_suffix(files, SUFFIXES + HDF5_SUFFIXES) or files
-    findings.forms = outline(findings.unmatched)
+    findings.forms = common_patterns(findings.unmatched)
     findings.structure = {
         file: _structure(root / file) for file in with_suffix(findings.unmatched, HDF5_SUFFIXES)[:1]
     }
@@ -128,13 +146,12 @@ def _structure(path: Path) -> list[str]:
 
 
 def _examine(source: Source) -> tuple[str, str, str]:
-    """A frame's size and fingerprint, or why it cannot be used."""
+    """A frame's size and the fingerprint of its pixels, or why it cannot be used."""
     try:
         frame = source.load()
         normalise(frame)
-        plain = ImageFile(source.path) if isinstance(source, ImageFile) else source
         colour = " colour" if frame.ndim == 3 else ""
-        return f"{frame.shape[1]}x{frame.shape[0]} {frame.dtype}{colour}", plain.fingerprint(), ""
+        return f"{frame.shape[1]}x{frame.shape[0]} {frame.dtype}{colour}", picture_fingerprint(frame), ""
     except AcquisitionError as error:
         return "", "", str(error)
 

@@ -36,34 +36,63 @@ Data: TypeAlias = Union[str, PathLike[str], "Dataset", pd.DataFrame, "xr.Dataset
 
 @dataclass(frozen=True)
 class Origin:
-    """Where samples come from."""
+    """Where samples come from.
+
+    Parameters
+    ----------
+    description : str
+        For the run's header: the dataset's name and folder, or the simulator's size and seed.
+    simulated : bool
+        Whether any sample is simulated. Every result then says so.
+    published : {"candy", "dorsal"}, optional
+        Set when this is that paper's real dataset, so that its figures may stand beside ours.
+    folder : Path, optional
+        The data folder.
+    simulation : mapping, optional
+        `dataset`, `part`, `subjects` and `seed`, when the samples are rendered as they are needed.
+    """
 
     description: str
-    """For the run's header: the dataset's name and folder, or the simulator's size and seed."""
     simulated: bool = False
     published: str | None = None
-    """"candy" or "dorsal" when this is that paper's real dataset, so its figures may stand beside ours."""
     folder: Path | None = None
     simulation: Mapping[str, Any] | None = None
-    """`dataset`, `subjects` and `seed`, when the samples are rendered as they are needed."""
 
 
 @dataclass(eq=False)
 class Dataset:
+    """Frames with their metadata, as `open_dataset`, `Candy` and `Dorsal` give them. It holds no pixels.
+
+    Parameters
+    ----------
+    catalogue : pandas.DataFrame
+        A row per frame: `key`, `person`, a `source` whose `load()` gives the pixels, and other fields.
+    origin : Origin
+        Where the frames come from.
+    anatomy : str, optional
+        What they show, such as "finger".
+    description : Description, optional
+        The keys of the dataset.toml by which the folder was read.
+    unmatched : sequence of str
+        Images and HDF5 files in the folder that are not part of the dataset.
+    """
+
     catalogue: pd.DataFrame
     origin: Origin
     anatomy: Anatomy | None = None
     description: "Description | None" = None
     unmatched: Sequence[str] = ()
-    """Images and HDF5 files in its folder that are not part of it."""
 
     def samples(self) -> "xr.Dataset":
         """The lazy sampleset: metadata along `sample`, and pixels in the dask array `image`."""
-        from candy_bio.database.samplesets import to_sampleset
+        from candy_bio.database.samplesets import Contents, to_sampleset
 
-        return to_sampleset(self)
+        return to_sampleset(
+            Contents(self.catalogue, self.origin.description, self.origin.simulated, self.anatomy)
+        )
 
     def first_people(self, count: int) -> "Dataset":
+        """The dataset of the first `count` people, in the order of their names."""
         people = people_of(self.catalogue)
         if not 0 < count <= len(people):
             raise InputError(f"--subjects is {count}, but {self.origin.description} has {len(people)} people")
@@ -84,8 +113,30 @@ def open_dataset(
 ) -> Dataset:
     """Open a folder that has a dataset.toml, or holds captures, or is laid out as a public dataset is.
 
-    `name` is that of a public dataset, whose folder may be configured. Any other folder is described by
-    giving the keys of a dataset.toml, as in `pattern="{person}/{finger}_{shot}.bmp", anatomy="finger"`.
+    Parameters
+    ----------
+    folder : path, optional
+        The data folder. For a public dataset it may be configured instead.
+    name : str, optional
+        The public dataset that the folder holds, such as "utfvp".
+    **keys
+        The keys of a dataset.toml, which describe any other folder, as in
+        ``pattern="{person}/{finger}_{shot}.bmp", anatomy="finger"``.
+
+    Returns
+    -------
+    Dataset
+        No pixels have been read.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     Path(folder, "ann_L_1.png").touch()
+    ...     dataset = open_dataset(folder, pattern="{person}_{hand}_{capture}.png")
+    >>> dataset.catalogue[["person", "hand", "capture"]].to_dict("records")
+    [{'person': 'ann', 'hand': 'left', 'capture': 1}]
     """
     folder = data_folder(_configured(name) if folder is None else folder)
     root = locations.files_root(folder)
@@ -202,7 +253,8 @@ def as_dataset(data: Data, name: str | None = None) -> Dataset:
         return _from_catalogue(data)
     from candy_bio.database.samplesets import from_sampleset
 
-    return from_sampleset(data)
+    catalogue, description, simulated, anatomy = from_sampleset(data)
+    return Dataset(catalogue, Origin(description, simulated), anatomy)
 
 
 def _from_catalogue(catalogue: pd.DataFrame) -> Dataset:

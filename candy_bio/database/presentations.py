@@ -77,7 +77,18 @@ def stand_in(frame: Row, what: str) -> Row:
 def presentations(catalogue: pd.DataFrame, camera: str) -> pd.DataFrame:
     """A row for each photometric set of one camera. Its source loads the set and a frame of each wavelength.
 
-    A capture that lacks any frame that most others have still gets its rows, and their sources fail.
+    Parameters
+    ----------
+    catalogue : pandas.DataFrame
+        A row per frame, with `camera`, `role`, `shot`, `wavelength` and the lights' directions.
+    camera : str
+        The camera's name.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each source loads a `LitFrames`, whose images are (lights, H, W). A capture that lacks any frame that
+        most others have still gets its rows, and their sources fail.
     """
     columns = capture_columns(catalogue)
     sets: dict[Any, defaultdict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))

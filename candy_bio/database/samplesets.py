@@ -3,7 +3,7 @@
 import uuid
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
@@ -13,42 +13,48 @@ import xarray as xr
 from dask.optimization import cull
 from numpy.typing import NDArray
 
-from candy_bio.core.anatomies import checked_anatomy
+from candy_bio.core.anatomies import Anatomy, checked_anatomy
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region, Source, mask_of
-from candy_bio.database.dataset import Dataset, Origin
 from candy_bio.database.readers.images import pixel_fingerprint
 from candy_bio.database.readers.limits import Header
 from candy_bio.database.sample_index import SampleIndex
 from candy_bio.imaging.intensity import to_grey
 
 
-def to_sampleset(dataset: Dataset) -> xr.Dataset:
+class Contents(NamedTuple):
+    """What a sampleset holds, in the terms of a catalogue."""
+
+    catalogue: pd.DataFrame
+    description: str
+    simulated: bool
+    anatomy: Anatomy | None
+
+
+def to_sampleset(contents: Contents) -> xr.Dataset:
     """`image` is grey. Where sizes differ it is float, with NaN below and to the right of the smaller frames.
 
     `colour` exists if any frame is stored in colour, and `mask` if any has an annotation.
     """
-    catalogue = dataset.catalogue
+    catalogue = contents.catalogue
     sources = catalogue["source"].tolist()
     headers = _headers(sources)
     if not headers:
-        raise InputError(
-            f"{dataset.origin.description}: no frame can be read; see `candy-bio database check`"
-        )
+        raise InputError(f"{contents.description}: no frame can be read; see `candy-bio database check`")
     sizes = {shape[:2] for shape, _ in headers}
     size = max(height for height, _ in sizes), max(width for _, width in sizes)
     dtype = np.result_type(*(dtype for _, dtype in headers), *[np.float32] * (len(sizes) > 1))
     variables: dict[str, Any] = {"image": (("sample", "y", "x"), _stack(to_grey, sources, size, dtype))}
     if any(len(shape) == 3 for shape, _ in headers):
         variables["colour"] = (("sample", "y", "x", "rgb"), _stack(_colour, sources, (*size, 3), dtype))
-    if any(getattr(source, "annotation", "") for source in sources):
+    if any(getattr(source, "annotation", "") or getattr(source, "masked", False) for source in sources):
         variables["mask"] = (("sample", "y", "x"), _stack(mask_of, sources, size, np.dtype(bool)))
     metadata = {
         name: ("sample", column.to_numpy()) for name, column in catalogue.drop(columns="source").items()
     }
     # Coordinates, not attributes, so that no operation on the sampleset can drop them.
-    facts = {"simulated": dataset.origin.simulated, "anatomy": dataset.anatomy or ""}
-    samples = xr.Dataset(variables, metadata | facts, {"description": dataset.origin.description})
+    facts = {"simulated": contents.simulated, "anatomy": contents.anatomy or ""}
+    samples = xr.Dataset(variables, metadata | facts, {"description": contents.description})
     return samples.set_xindex([name for name in metadata if name not in facts], SampleIndex)
 
 
@@ -65,10 +71,19 @@ def _headers(sources: list[Any]) -> set[Header]:
             continue
         asked.add(kind)
         try:
-            headers.add(source.header() if hasattr(source, "header") else (source.shape, source.dtype))
+            headers.add(_header(source))
         except AcquisitionError:
             continue  # it fails again, and is counted, when its pixels are asked for
     return headers
+
+
+def _header(source: Any) -> Header:
+    if hasattr(source, "header"):
+        return source.header()
+    frame = (
+        source if hasattr(source, "shape") else np.asarray(source.load())
+    )  # a user's source need only load
+    return frame.shape, frame.dtype
 
 
 def _stack(view: Any, sources: list[Source], shape: tuple[int, ...], dtype: np.dtype[Any]) -> da.Array:
@@ -120,8 +135,16 @@ class _Blocks:
 class ArrayFrame:
     """A frame of a sampleset, after whatever was done to it."""
 
+    shape: tuple[int, ...]
+    """With the NaN border, which `load` takes off."""
+    dtype: np.dtype[Any]
+    simulated: bool
     pixels: Any
     mask: Any = None
+
+    @property
+    def masked(self) -> bool:
+        return self.mask is not None
 
     def load(self) -> NDArray[Any]:
         image = self.pixels()[0]
@@ -151,7 +174,7 @@ class _Deferred:
         return partial, (self.blocks.frame(self.row),)
 
 
-def from_sampleset(samples: Any) -> Dataset:
+def from_sampleset(samples: Any) -> Contents:
     """The catalogue of a sampleset. Its sources read the `image` variable, never the original files."""
     if isinstance(samples, xr.DataArray):
         samples = samples.to_dataset(name="image")
@@ -183,10 +206,15 @@ def from_sampleset(samples: Any) -> Dataset:
     ).astype({"person": str})
     if "key" not in catalogue:
         catalogue["key"] = [f"sample {row}" for row in range(count)]
-    catalogue["source"] = [ArrayFrame(*(_Deferred(array, row) for array in blocks)) for row in range(count)]
     simulated = bool(samples.get("simulated", xr.DataArray(False)).any())
+    form = (samples.sizes["y"], samples.sizes["x"]), samples["image"].dtype, simulated
+    catalogue["source"] = [
+        ArrayFrame(*form, *(_Deferred(array, row) for array in blocks)) for row in range(count)
+    ]
     anatomy = str(np.ravel(samples.get("anatomy", ""))[0])
-    origin = Origin(f"a sampleset of {count:,} {'simulated ' * simulated}frames", simulated)
-    return Dataset(
-        catalogue, origin, checked_anatomy(anatomy, "the sampleset's anatomy") if anatomy else None
+    return Contents(
+        catalogue,
+        f"a sampleset of {count:,} {'simulated ' * simulated}frames",
+        simulated,
+        checked_anatomy(anatomy, "the sampleset's anatomy") if anatomy else None,
     )

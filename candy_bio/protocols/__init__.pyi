@@ -1,5 +1,6 @@
-from .building import make_pad_protocol as make_pad_protocol
-from .building import make_verification_protocol as make_verification_protocol
+from .building.attacks import make_pad_protocol as make_pad_protocol
+from .building.attacks import make_vulnerability_protocol as make_vulnerability_protocol
+from .building.verification import make_verification_protocol as make_verification_protocol
 from .folders.export import export_protocol as export_protocol
 from .model import Origin as Origin
 from .model import PadProtocol as PadProtocol
@@ -7,3 +8,4 @@ from .model import Trials as Trials
 from .model import VerificationProtocol as VerificationProtocol
 from .named import pad_protocols as pad_protocols
 from .named import verification_protocols as verification_protocols
+from .unseen import leave_one_out as leave_one_out

@@ -1,35 +1,38 @@
 """What is refused before any work: protocols that leak, and those that could give no figure."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 import pandas as pd
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.labels import require_one_spelling
 from candy_bio.database.readers.images import ImageFile
-from candy_bio.database.readers.tree import plain_word, spelt_alike
+from candy_bio.database.readers.tree import spelt_alike
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
-from candy_bio.protocols.trials import trial_counts
+from candy_bio.protocols.trials import pairs_without, trial_counts
 
 Protocol = TypeVar("Protocol", VerificationProtocol, PadProtocol)
 
 
 def checked(protocol: Protocol) -> Protocol:
-    """The protocol, if it is sound. Otherwise raises `InputError` for the first fault."""
+    """The protocol, less any planned self-comparisons. Raises `InputError` for its first fault."""
     if isinstance(protocol, PadProtocol):
         _check_pad(protocol)
-    else:
-        _check_verification(protocol)
-    return protocol
+        return protocol
+    return _checked_verification(protocol)
 
 
-def _check_verification(protocol: VerificationProtocol) -> None:
+def _checked_verification(protocol: VerificationProtocol) -> VerificationProtocol:
     if "dev" not in protocol.groups:
         raise InputError(f"{protocol.name} has no dev group, from which the threshold must come")
     groups = {} if protocol.train is None else {"train": _identities(protocol.train)}
     lists = {name: (_identities(t.references), _identities(t.probes)) for name, t in protocol.groups.items()}
     groups |= {name: pd.concat(both) for name, both in lists.items()}
     _require_disjoint(groups, protocol.name)
+    _require_one_spelling(groups, protocol.name)
+    judged, notes = dict(protocol.groups), protocol.notes
     for name, trials in protocol.groups.items():
         where = f"{name} of {protocol.name}"
         references, probes = lists[name]
@@ -43,13 +46,18 @@ def _check_verification(protocol: VerificationProtocol) -> None:
             raise InputError(
                 f"attack {attacks['key'].iloc[0]} is enrolled in {where}; attacks can only probe"
             )
-        _require_same_spelling(references, probes, where)
-        _require_unseen(references, probes, trials, where)
-        _require_both_kinds(trials, where)
+        judged[name] = _without_self_comparisons(references, probes, trials, where)
+        if left_out := judged[name].self_comparisons - trials.self_comparisons:
+            notes += (
+                f"{name} enrols and probes the same images: "
+                f"{left_out:,} comparisons of an image with itself are left out.",
+            )
+        _require_both_kinds(judged[name], where)
     if protocol.pad is not None:
         _check_pad(protocol.pad)
         taught = {f"PAD {n}": _identities(rows) for n, rows in protocol.pad.groups.items() if n != "eval"}
         _require_disjoint(taught | {"eval": groups.get("eval", groups["dev"])}, protocol.name)
+    return protocol if notes == protocol.notes else replace(protocol, groups=judged, notes=notes)
 
 
 def _check_pad(protocol: PadProtocol) -> None:
@@ -57,6 +65,7 @@ def _check_pad(protocol: PadProtocol) -> None:
         raise InputError(f"{protocol.name} needs a train group, and dev or eval or both")
     groups = {name: _identities(rows) for name, rows in protocol.groups.items()}
     _require_disjoint(groups, protocol.name)
+    _require_one_spelling(groups, protocol.name)
     for name, rows in groups.items():
         where = f"{name} of {protocol.name}"
         _require_once(rows, ["image"], where)
@@ -116,34 +125,43 @@ def _require_once(table: pd.DataFrame, columns: list[str], where: str) -> None:
         raise InputError(f"image {twice['image'].iloc[0]} is listed twice in {where}; remove one of its rows")
 
 
-def _require_same_spelling(references: pd.DataFrame, probes: pd.DataFrame, where: str) -> None:
-    """A spreadsheet that saves 007 as 7 in one list would make mated trials non-mated."""
-    enrolled, probing = set(references["subject_id"]), set(probes["subject_id"])
-    unprobed = {plain_word(subject): subject for subject in enrolled - probing}
-    for subject in sorted(probing - enrolled):
-        if twin := unprobed.get(plain_word(subject)):
-            raise InputError(
-                f'subject "{twin}" enrols and "{subject}" probes in {where}; '
-                "if they are one, spell them alike"
-            )
+def _require_one_spelling(groups: Mapping[str, pd.DataFrame], protocol: str) -> None:
+    """As two subjects, 1_Left and 1_left, or 007 and 7, would make mated trials non-mated."""
+    for column in ("subject_id", "person"):
+        names = {str(name) for rows in groups.values() if column in rows for name in rows[column].unique()}
+        require_one_spelling(names, column.removesuffix("_id"), protocol)
 
 
-def _require_unseen(references: pd.DataFrame, probes: pd.DataFrame, trials: Trials, where: str) -> None:
+def _without_self_comparisons(
+    references: pd.DataFrame, probes: pd.DataFrame, trials: Trials, where: str
+) -> Trials:
+    """Where one list holds every image of the other, they are by design. Anywhere else they are a slip."""
     shared = references.rename(columns={"template_id": "reference"})[["reference", "image"]].merge(
         probes.rename(columns={"template_id": "probe"})[["probe", "image"]], on="image"
     )
     if trials.pairs is not None and shared.size:
         shared = shared.merge(trials.pairs.astype(str), on=["reference", "probe"])
-    if shared.size:
+    if shared.empty:
+        return trials
+    if not (
+        references["image"].isin(probes["image"]).all() or probes["image"].isin(references["image"]).all()
+    ):
         reference, image, probe = shared.iloc[0][["reference", "image", "probe"]]
         raise InputError(
             f"image {image} is both enrolled (template {reference}) and probed (template {probe}) "
             f"in {where}; a trial must not compare an image with itself"
         )
+    shared = shared.drop_duplicates(["reference", "probe"])
+    pairs = pairs_without(trials, shared)
+    return replace(trials, pairs=pairs, self_comparisons=trials.self_comparisons + len(shared))
 
 
 def _require_both_kinds(trials: Trials, where: str) -> None:
     mated, non_mated, _ = trial_counts(trials)
+    if mated == 0 and trials.self_comparisons:
+        raise InputError(
+            f"{where} has no mated trial but those of an image with itself; a subject needs two images"
+        )
     if mated == 0:
         raise InputError(f"{where} has no mated trial; some probe needs the subject_id of a reference")
     if non_mated == 0:

@@ -15,35 +15,61 @@ __all__ = ["Origin", "PadProtocol", "Trials", "VerificationProtocol"]
 class Trials:
     """One group's comparisons.
 
-    `references` and `probes` are catalogues with `template_id`, `subject_id` and `person`. Rows that share
-    a `template_id` form one template. A comparison is mated when the subjects are equal, and is an attack
-    when the probe has a `species`.
+    A comparison is mated when the subjects are equal, and is an attack when the probe has a `species`.
+
+    Parameters
+    ----------
+    references, probes : pandas.DataFrame
+        Catalogues with `template_id`, `subject_id` and `person`. Rows that share a `template_id` form one
+        template.
+    pairs : pandas.DataFrame, optional
+        A row per trial, with template ids in the columns `reference` and `probe`. By default all against all.
+    self_comparisons : int
+        How many comparisons of an image with itself have been taken out of `pairs`.
     """
 
     references: pd.DataFrame
     probes: pd.DataFrame
     pairs: pd.DataFrame | None = None
-    """Template ids in columns `reference` and `probe`; None compares all against all."""
+    self_comparisons: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class VerificationProtocol:
+    """Who enrols, who probes and who trains in a verification experiment.
+
+    Parameters
+    ----------
+    name : str
+        For reports.
+    anatomy : str
+        What the images show, such as "finger".
+    origin : Origin
+        Where they come from.
+    groups : mapping of str to Trials
+        "dev", which sets the threshold, and perhaps "eval".
+    train : pandas.DataFrame, optional
+        A catalogue with `subject_id` and `person`, for steps that learn.
+    pipeline : str
+        The pipeline that runs if none is named.
+    criteria : tuple of str
+        How dev sets the thresholds, as for ``--criterion``.
+    pad : PadProtocol, optional
+        For a vulnerability study: the protocol that trains a detector on people outside "eval". Probes then
+        have `pad_source`, which is what that detector reads of the same presentation.
+    notes : tuple of str
+        What its user should be told, such as lists that are not used.
+    """
+
     name: str
     anatomy: Anatomy
     origin: Origin
     groups: Mapping[str, Trials]
-    """"dev", which sets the threshold, and perhaps "eval"."""
     train: pd.DataFrame | None = None
-    """A catalogue with `subject_id` and `person`, for steps that learn."""
     pipeline: str = "ridge"
     criteria: tuple[str, ...] = ("fmr=0.1%",)
     pad: "PadProtocol | None" = None
-    """For a vulnerability study: the protocol that trains a detector on people outside "eval".
-
-    Probes then have `pad_source`, which is what that detector reads of the same presentation.
-    """
     notes: tuple[str, ...] = ()
-    """What its user should be told, such as lists that are not used."""
 
     @property
     def catalogues(self) -> list[pd.DataFrame]:
@@ -53,20 +79,34 @@ class VerificationProtocol:
 
 @dataclass(frozen=True, eq=False)
 class PadProtocol:
+    """Which presentations train an attack detector, set its threshold and judge it.
+
+    Parameters
+    ----------
+    name, anatomy, origin
+        As for `VerificationProtocol`.
+    groups : mapping of str to pandas.DataFrame
+        "train", and "dev" or "eval" or both: catalogues with a row per presentation, its `person`, and its
+        `species`, which is "" if it is bona fide. The threshold comes from "dev" if there is one, else from
+        "train".
+    pipeline, criteria
+        As for `VerificationProtocol`.
+    levels : mapping of str to str
+        The level of each species, where they have levels.
+    notes : tuple of str
+        What its user should be told.
+    """
+
     name: str
     anatomy: Anatomy
     origin: Origin
     groups: Mapping[str, pd.DataFrame]
-    """Catalogues with `person` and `species`, a row per presentation: "train", and "dev" or "eval" or both.
-
-    The threshold comes from "dev" if there is one, else from "train".
-    """
     pipeline: str
     criteria: tuple[str, ...] = ("eer",)
     levels: Mapping[str, str] = field(default_factory=dict)
-    """The level of each species, where they have levels."""
     notes: tuple[str, ...] = ()
 
     @property
     def catalogues(self) -> list[pd.DataFrame]:
+        """The presentations of each group."""
         return list(self.groups.values())

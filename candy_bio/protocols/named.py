@@ -1,8 +1,8 @@
 """From what a user calls a protocol to the protocol: a folder if one exists, else a built-in name."""
 
 import difflib
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.names import first_few
 from candy_bio.database.dataset import Data
 from candy_bio.protocols.builtin import candy
-from candy_bio.protocols.builtin.table import BUILT_IN, EACH_LEFT_OUT, FAMILIES, WITHOUT, AnyProtocol, Request
+from candy_bio.protocols.builtin.table import BUILT_IN, FAMILIES, AnyProtocol, Request
 from candy_bio.protocols.folders import layout, lists
 from candy_bio.protocols.leaks import checked
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
 from candy_bio.protocols.trials import impostor_count
+from candy_bio.protocols.unseen import EACH_LEFT_OUT, WITHOUT, leave_one_out
 
 Name = str | PathLike[str] | AnyProtocol
 _MEANINGS = {
@@ -29,6 +30,14 @@ _MEANINGS = {
 }
 
 
+@dataclass(frozen=True)
+class _LeftOut:
+    """A protocol less one species. Two names for it are equal, so that it runs once."""
+
+    name: tuple[str, str]
+    protocol: PadProtocol = field(compare=False)
+
+
 def verification_protocols(
     names: Name | Iterable[Name],
     *,
@@ -38,10 +47,32 @@ def verification_protocols(
     seed: int = 0,
     impostors: int | str = candy.PAPER_IMPOSTORS,
 ) -> list[VerificationProtocol]:
-    """The protocols that folders, built-in names or families stand for, checked for leaks.
+    """Open verification protocols by name or folder, and check them for leaks.
 
-    `data` is a folder or a sampleset; without it the papers' protocols use their configured folder, or else
-    the simulator. `impostors` is the number of non-mated trials for each probe of P1-P8, or "all".
+    Parameters
+    ----------
+    names : str, path or protocol, or several
+        Protocol folders, built-in names such as "P5", or families such as "all".
+    data : path, Dataset, catalogue or sampleset, optional
+        By default the protocol's own or configured folder. The papers' protocols fall back on the simulator.
+    anatomy : str, optional
+        What the images show, for a folder that does not say.
+    subjects : int, optional
+        How many people to simulate, or to keep of a built-in protocol's data.
+    seed : int
+        Fixes simulated data and every random choice.
+    impostors : int or "all"
+        Non-mated trials for each probe of P1 to P8.
+
+    Returns
+    -------
+    list of VerificationProtocol
+
+    Examples
+    --------
+    >>> (protocol,) = verification_protocols("P5", subjects=4)
+    >>> len(protocol.groups["eval"].pairs)
+    48
     """
     return load_protocols(names, Request(data, subjects, seed, impostor_count(impostors)), anatomy, pad=False)
 
@@ -54,7 +85,20 @@ def pad_protocols(
     subjects: int | None = None,
     seed: int = 0,
 ) -> list[PadProtocol]:
-    """As `verification_protocols`, for attack detection. With no name it gives the Candy paper's."""
+    """Open attack detection protocols by name or folder, and check them for leaks.
+
+    Parameters
+    ----------
+    names : str, path or protocol, or several
+        By default the Candy paper's. Any name or folder may be followed by ``/without-SPECIES``, or by
+        ``/leave-one-out`` for each species in turn.
+    data, anatomy, subjects, seed
+        As for `verification_protocols`.
+
+    Returns
+    -------
+    list of PadProtocol
+    """
     return load_protocols(names or "candy", Request(data, subjects, seed), anatomy, pad=True)
 
 
@@ -68,16 +112,16 @@ def load_protocols(
     meant = [
         one
         for name in names
-        for one in ([name] if isinstance(name, AnyProtocol) else _meaning(name, request))
+        for one in ([name] if isinstance(name, AnyProtocol) else _meaning(name, request, anatomy))
     ]
     return [_load(one, request, anatomy, pad) for one in dict.fromkeys(meant)]
 
 
 def _load(
-    meant: str | Path | AnyProtocol, request: Request, option: str | None, pad: bool | None
+    meant: str | Path | _LeftOut | AnyProtocol, request: Request, option: str | None, pad: bool | None
 ) -> AnyProtocol:
     anatomy = checked_anatomy(option) if option else None
-    protocol: Any = meant
+    protocol: Any = meant.protocol if isinstance(meant, _LeftOut) else meant
     if isinstance(meant, Path):
         _require_kind(meant, is_pad := layout.is_pad_folder(meant), pad)
         if request.subjects is not None:
@@ -86,11 +130,11 @@ def _load(
             )
         protocol = (lists.read_pad if is_pad else lists.read_verification)(meant, request.data, anatomy)
     elif isinstance(meant, str):
-        entry = BUILT_IN[EACH_LEFT_OUT if meant.startswith(WITHOUT) else meant]
+        entry = BUILT_IN[meant]
         _require_kind(meant, entry.pad, pad)
         protocol = entry.make(request, meant)
     else:
-        _require_kind(meant.name, isinstance(meant, PadProtocol), pad)
+        _require_kind(protocol.name, isinstance(protocol, PadProtocol), pad)
     if anatomy not in (None, protocol.anatomy):
         raise InputError(f"--anatomy is {anatomy}, but {protocol.name} is a protocol for {protocol.anatomy}")
     if request.impostors != candy.PAPER_IMPOSTORS and meant not in candy.CHANNELS:
@@ -105,14 +149,20 @@ def _require_kind(name: str | Path, is_pad: bool, wanted: bool | None) -> None:
         raise InputError(f"{name} is {kind} protocol; run it with `candy-bio {command}`")
 
 
-def _meaning(name: str | PathLike[str], request: Request) -> list[Path] | list[str]:
+def _meaning(
+    name: str | PathLike[str], request: Request, anatomy: str | None
+) -> Sequence[Path | str | _LeftOut]:
     path = Path(name).expanduser()
     if layout.is_protocol_folder(path):
         return [path]
     word = Path(name).as_posix().replace("\\", "/").lower().removeprefix("protocols/").rstrip("/")
-    if word == EACH_LEFT_OUT or word.startswith(WITHOUT):  # the data says which species there are
-        each = [f"{WITHOUT}{species}" for species in candy.judged_species(request.candy_pad)]
-        return [one for one in each if word in (EACH_LEFT_OUT, one.lower())] or [word]
+    whole, _, last = path.as_posix().replace("\\", "/").rpartition("/")
+    if whole and (last.lower() == EACH_LEFT_OUT or last.lower().startswith(WITHOUT)) and not path.exists():
+        species = None if last.lower() == EACH_LEFT_OUT else last[len(WITHOUT) :]
+        known = load_protocols(whole, request, anatomy, pad=True)
+        return [
+            _LeftOut((whole, one.name), one) for protocol in known for one in leave_one_out(protocol, species)
+        ]
     if word in _MEANINGS:  # also when a data folder here happens to be called "candy" or "dorsal"
         return _MEANINGS[word]
     if path.is_dir():
@@ -128,10 +178,10 @@ def _meaning(name: str | PathLike[str], request: Request) -> list[Path] | list[s
         )
     if path.exists():
         raise InputError(f"{name} is a file, but a protocol is a folder of lists; unpack an archive first")
-    near = [known for known in BUILT_IN if known.startswith(f"{word}/")]
+    near = [other for other in BUILT_IN if other.startswith(f"{word}/")]
     near = near or [
-        known if len(_MEANINGS[known]) > 1 else _MEANINGS[known][0]
-        for known in difflib.get_close_matches(word, _MEANINGS)
+        other if len(_MEANINGS[other]) > 1 else _MEANINGS[other][0]
+        for other in difflib.get_close_matches(word, _MEANINGS)
     ]
     hint = f" (near it: {first_few(near)})" if near else ""
     raise InputError(

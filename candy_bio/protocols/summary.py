@@ -30,8 +30,11 @@ def _verification(protocol: VerificationProtocol) -> Iterator[str]:
         both = pd.concat([trials.references, trials.probes])
         mated, non_mated, attacks = trial_counts(trials)
         references, probes = (rows["template_id"].nunique() for rows in (trials.references, trials.probes))
+        strangers = set(trials.probes["person"]) - set(trials.references["person"])
         yield (
-            f"  {name:<5}  {both['person'].nunique():,} people, {both['subject_id'].nunique():,} subjects "
+            f"  {name:<5}  {both['person'].nunique():,} people"
+            + (f" ({len(strangers):,} not enrolled)" if strangers else "")
+            + f", {both['subject_id'].nunique():,} subjects "
             f"(such as {both['subject_id'].iloc[0]}), {references:,} references, {probes:,} probes; "
             f"trials: {mated:,} mated, {non_mated:,} non-mated"
             + (f", {attacks:,} attacks" if attacks else "")

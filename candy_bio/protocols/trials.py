@@ -13,6 +13,7 @@ import xxhash
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.names import natural_order
+from candy_bio.database.presentations import capture_columns
 from candy_bio.database.readers.tree import LIGHT_COLUMNS
 from candy_bio.protocols.model import Trials
 
@@ -24,8 +25,8 @@ def _draw(seed: int, *names: object) -> int:
     return xxhash.xxh3_64_intdigest("/".join(map(str, (seed, *names))).encode())
 
 
-def shuffled(people: Iterable[str], seed: int) -> list[str]:
-    return sorted(people, key=lambda person: _draw(seed, "person", person))
+def shuffled(people: Iterable[str], seed: int, purpose: str = "person") -> list[str]:
+    return sorted(people, key=lambda person: _draw(seed, purpose, person))
 
 
 def halves(people: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -90,10 +91,30 @@ def pairs_where(references: pd.DataFrame, probes: pd.DataFrame, keep: "np.ndarra
     )
 
 
-def same(references: pd.DataFrame, probes: pd.DataFrame, column: str) -> "np.ndarray":
-    """(probes, references): whether the two agree in a column."""
+def pairs_without(trials: Trials, unwanted: pd.DataFrame) -> pd.DataFrame:
+    """A group's trials, less those in the columns `reference` and `probe` of `unwanted`."""
+    columns = ["reference", "probe"]
+    if trials.pairs is not None:
+        listed, dropped = (pd.MultiIndex.from_frame(t[columns].astype(str)) for t in (trials.pairs, unwanted))
+        return trials.pairs[~listed.isin(dropped)].reset_index(drop=True)
+    references, probes = (rows.drop_duplicates("template_id") for rows in (trials.references, trials.probes))
+    _require_listable(references, probes)
+    keep = np.ones((len(probes), len(references)), bool)
+    keep[
+        pd.Index(probes["template_id"]).get_indexer(unwanted["probe"]),
+        pd.Index(references["template_id"]).get_indexer(unwanted["reference"]),
+    ] = False
+    return pairs_where(references, probes, keep)
+
+
+def _require_listable(references: pd.DataFrame, probes: pd.DataFrame) -> None:
     if len(references) * len(probes) > MAX_PAIRS:
         raise InputError(f"a list of trials may hold {MAX_PAIRS:,} pairs, and this one would need more")
+
+
+def same(references: pd.DataFrame, probes: pd.DataFrame, column: str) -> "np.ndarray":
+    """(probes, references): whether the two agree in a column."""
+    _require_listable(references, probes)
     codes, _ = pd.factorize(pd.concat([probes[column], references[column]]))
     return codes[: len(probes), None] == codes[len(probes) :]
 
@@ -120,8 +141,16 @@ def seeded_pairs(
 
 def attack_pairs(references: pd.DataFrame, probes: pd.DataFrame) -> pd.DataFrame:
     """Bona fide probes against every reference, and attacks against those of their target alone."""
+    references = references.drop_duplicates("template_id")
     bona_fide = (probes["species"] == "").to_numpy()[:, None]
     return pairs_where(references, probes, bona_fide | same(references, probes, "subject_id"))
+
+
+def with_detector_inputs(probes: pd.DataFrame, sets: pd.DataFrame) -> pd.DataFrame:
+    """Each probe with the first of the photometric `sets` of its presentation, for an attack detector."""
+    columns = capture_columns(probes)
+    firsts = sets.drop_duplicates(columns)[[*columns, "source", "key"]]
+    return probes.merge(firsts.rename(columns={"source": "pad_source", "key": "pad_key"}), on=columns)
 
 
 def trial_counts(trials: Trials) -> tuple[int, int, int]:

@@ -1,5 +1,3 @@
-import shutil
-
 import cv2
 import h5py
 import numpy as np
@@ -69,7 +67,8 @@ def test_check_reports_every_problem_in_one_pass(cli, images):
     )
     (folder / "001/L_Fore/01.bmp").write_bytes((folder / "001/L_Fore/01.bmp").read_bytes()[:-9])
     cv2.imwrite(str(folder / "001/L_Fore/02.bmp"), np.zeros((6, 8), np.uint8))
-    shutil.copy(folder / "002/L_Fore/01.bmp", folder / "003/L_Fore/01.bmp")
+    copied = cv2.imread(str(folder / "002/L_Fore/01.bmp"), cv2.IMREAD_GRAYSCALE)
+    (folder / "003/L_Fore/01.bmp").write_bytes(cv2.imencode(".png", copied * np.uint16(257))[1].tobytes())
     result = cli("database", "check", folder)
     assert result.returncode == 1
     for line in (

@@ -1,8 +1,10 @@
 import pickle
 from itertools import product
+from types import SimpleNamespace
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -10,6 +12,7 @@ from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.database import Candy, Dorsal, ImageFile, open_dataset, read_image
 from candy_bio.database.dataset import as_dataset
 from candy_bio.protocols import make_verification_protocol, verification_protocols
+from candy_bio.simulation.catalogues import MAX_SUBJECTS
 
 PATTERN = "{person}_{hand}{shot}.png"
 
@@ -88,3 +91,27 @@ def test_what_is_not_a_sampleset_is_refused():
     for data in (np.zeros(3), xr.Dataset({"image": ("sample", [1])})):
         with pytest.raises(InputError, match="sampleset"):
             as_dataset(data)
+
+
+def test_a_sampleset_comes_back_from_a_dataset_that_was_made_of_it():
+    samples = Candy(subjects=2).samples().sel(role="vein", camera="left", shot=1, capture=1)
+    halved = samples.assign(image=samples.image // 2, mask=samples.image > 100)
+    again = Candy(halved).samples()
+    assert again.key.values.tolist() == samples.key.values.tolist() and again.simulated
+    np.testing.assert_array_equal(again.image[1], samples.image[1] // 2)
+    np.testing.assert_array_equal(again["mask"][1], samples.image[1] > 100)
+    assert as_dataset(Candy(halved).catalogue).origin.simulated
+
+
+def test_a_source_of_the_users_need_only_load():
+    catalogue = pd.DataFrame(
+        {"key": ["a"], "person": [1], "source": [SimpleNamespace(load=lambda: np.eye(3))]}
+    )
+    np.testing.assert_array_equal(as_dataset(catalogue).samples().image, [np.eye(3)])
+
+
+def test_the_simulator_has_one_limit_on_people():
+    with pytest.raises(
+        InputError, match=f"--subjects is {MAX_SUBJECTS + 1}, but must be from 2 to {MAX_SUBJECTS:,}"
+    ):
+        Dorsal(subjects=MAX_SUBJECTS + 1)

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.files import atomic_file
+from candy_bio.core.labels import spelling_key
 from candy_bio.core.samples import LitFrames
 from candy_bio.core.toml_files import require_version
 from candy_bio.database.readers.hdf5 import Frames, array, member, opened
-from candy_bio.database.readers.tree import plain_word
 from candy_bio.rigs import Rig, Step
 from candy_bio.rigs.calibration import Calibration
 
@@ -32,11 +32,33 @@ MAX_CAPTURE_BYTES = 2**32
 
 @dataclass(frozen=True, eq=False)
 class Capture:
+    """One presentation of a hand to a rig.
+
+    Parameters
+    ----------
+    rig : Rig
+        What recorded it.
+    frames : mapping of str to sequence of (H, W) or (H, W, 3) arrays
+        Each camera's raw frames, in the order of ``rig.steps_for(camera)``. Colour is RGB.
+    person : str
+        For an attack, the person whom it copies.
+    hand : {"left", "right"}
+        Which hand.
+    capture : int
+        The number of the presentation, from 1.
+    species : str
+        The attack, or "" if it is bona fide.
+    simulated : bool
+        Whether the frames were rendered.
+    calibration : mapping of str to Calibration
+        That of each camera which has one.
+    metadata : mapping of str to str
+        Further fields, such as gender.
+    """
+
     rig: Rig
     frames: Mapping[str, Sequence[NDArray[Any]]]
-    """Each camera's raw frames, in the order of `rig.steps_for(camera)`. Colour is RGB."""
     person: str
-    """For an attack, the person whom it copies."""
     hand: str
     capture: int = 1
     species: str = ""
@@ -79,7 +101,20 @@ class Capture:
 
 
 def checked_name(text: str, what: str) -> str:
-    """`text`, if it can name a file without leading outside its folder."""
+    """Refuse a name that could not be a file's, or could lead outside its folder.
+
+    Parameters
+    ----------
+    text : str
+        The name.
+    what : str
+        What it names, such as "person", for the message.
+
+    Returns
+    -------
+    str
+        `text`, unchanged.
+    """
     if not re.fullmatch(r"\w(?:[\w .-]{0,58}[\w-])?", text):
         raise InputError(
             f"{what} {text!r} cannot be used as a name; use up to 60 letters, digits, spaces, dots and "
@@ -103,11 +138,24 @@ def capture_path(folder: str | PathLike[str], person: str, hand: str, number: in
 def known_as(folder: Path, person: str) -> str:
     """How the folder already spells this person, so that Ann's or 007's captures are not split in two."""
     names = (path.name for path in sorted(folder.glob("*/")))
-    return next((name for name in names if plain_word(name) == plain_word(person)), person)
+    return next((name for name in names if spelling_key(name) == spelling_key(person)), person)
 
 
 def next_capture(folder: str | PathLike[str], person: str, hand: str, species: str = "") -> int:
-    """The number after that of the latest such capture in a folder."""
+    """Find the number for a hand's next capture.
+
+    Parameters
+    ----------
+    folder : path
+        A folder of captures. It need not exist.
+    person, hand, species : str
+        As for `Capture`.
+
+    Returns
+    -------
+    int
+        One more than the highest number there, or 1.
+    """
     files = capture_path(folder, person, hand, 1, species).parent.glob("[!.]*.h5")
     names = filter(None, (FILE_NAME.fullmatch(path.name) for path in files))
     same = (name for name in names if (name["hand"], name["species"] or "") == (hand, species))
@@ -115,7 +163,20 @@ def next_capture(folder: str | PathLike[str], person: str, hand: str, species: s
 
 
 def write_capture(folder: str | PathLike[str], capture: Capture) -> Path:
-    """Add a capture to a folder, whole or not at all, for its owner's eyes only, and never over another."""
+    """Add a capture to a folder, whole or not at all, for its owner's eyes only, and never over another.
+
+    Parameters
+    ----------
+    folder : path
+        It is made if it does not exist.
+    capture : Capture
+        What to store.
+
+    Returns
+    -------
+    Path
+        The new file, ``<person>/<hand>_<capture>[_<species>].h5``.
+    """
     path = capture_path(folder, capture.person, capture.hand, capture.capture, capture.species)
     content = _encode(capture)
     Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -148,7 +209,18 @@ def _encode(capture: Capture) -> memoryview:
 
 
 def read_capture(path: str | PathLike[str]) -> Capture:
-    """What `write_capture` was given."""
+    """Read a capture file whole.
+
+    Parameters
+    ----------
+    path : path
+        A file that `write_capture` made.
+
+    Returns
+    -------
+    Capture
+        With its raw frames. `Capture.frame` gives them corrected.
+    """
     try:
         with opened(path) as file:
             if not is_capture(file):

@@ -34,7 +34,27 @@ def write_simulated(
 ) -> pd.DataFrame:
     """Write Candy Part 1, Part 2 or both, or the dorsal set, and give the catalogue of what was written.
 
-    Candy becomes capture files or, with `images`, PNG files. The dorsal set is always PNG files.
+    Parameters
+    ----------
+    folder : path
+        A new or empty folder.
+    part : {1, 2, "all", "dorsal"}
+        What to write.
+    images : bool
+        PNG files and a dataset.toml in place of capture files. The dorsal set is always PNG files.
+    subjects : int, optional
+        How many people. By default, as many as the paper has.
+    seed : int
+        Fixes the hands.
+    hand, camera : str, optional
+        Only that hand, or that camera.
+    progress : callable, optional
+        Is told a label, the captures written so far, and their number.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each frame.
     """
     require_unused(Path(folder))
     only = {name: value for name, value in (("hand", hand), ("camera", camera)) if value}

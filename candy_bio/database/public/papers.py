@@ -26,15 +26,29 @@ ABOUT = {
     },
 }
 PEOPLE = {"candy": 120, "dorsal": 52}
-MIN_SUBJECTS, MAX_SUBJECTS = 2, 5000
+MIN_SUBJECTS = 2
 IDENTITY = ("person", "hand", "species", "capture", "camera", "role", "wavelength", "shot")
 """The columns that tell one vein frame, or one photometric set, from every other."""
 
 
 class Candy(Dataset):
-    """Candy_v3. Part 1 is the bona fide captures; Part 2 adds the attacks.
+    """The Candy_v3 dataset of four-finger hands, or the simulator's stand-in for it.
 
-    `subjects` and `seed` set the simulator. With stored data, `subjects` keeps the first people.
+    Parameters
+    ----------
+    data : path, Dataset, catalogue or sampleset, optional
+        By default the configured folder, or else the simulator.
+    part : {1, 2}
+        Part 1 is the bona fide captures. Part 2 adds the attacks.
+    subjects : int, optional
+        How many people to simulate (120), or to keep of stored data (all).
+    seed : int
+        Fixes the simulated hands.
+
+    Examples
+    --------
+    >>> Candy(subjects=2)
+    <simulated Candy Part 1, 2 people, seed 0: 580 frames>
     """
 
     def __init__(
@@ -51,7 +65,17 @@ class Candy(Dataset):
 
 
 class Dorsal(Dataset):
-    """The dorsal-hand set of Bhilare et al.: real images, and attacks `artefact1` and `artefact2`."""
+    """The dorsal-hand set of Bhilare et al.: real images, and attacks `artefact1` and `artefact2`.
+
+    Parameters
+    ----------
+    data : path, Dataset, catalogue or sampleset, optional
+        By default the configured folder, or else the simulator.
+    subjects : int, optional
+        How many people to simulate (52), or to keep of stored data (all).
+    seed : int
+        Fixes the simulated hands.
+    """
 
     def __init__(self, data: Data | None = None, *, subjects: int | None = None, seed: int = 0) -> None:
         found = _stored("dorsal", "dorsal", ("hand", "capture"), data, subjects)
@@ -61,6 +85,8 @@ class Dorsal(Dataset):
 
 def simulated(dataset: str, subjects: int | None, seed: int, part: int = 2) -> Dataset:
     """The simulator's stand-in for "candy" or "dorsal", whatever folder is configured."""
+    from candy_bio.simulation.catalogues import MAX_SUBJECTS
+
     subjects = PEOPLE[dataset] if subjects is None else subjects
     if not MIN_SUBJECTS <= subjects <= MAX_SUBJECTS:
         raise InputError(f"--subjects is {subjects}, but must be from {MIN_SUBJECTS} to {MAX_SUBJECTS:,}")

@@ -1,25 +1,26 @@
 """dataset.toml: which files of a folder are which, and the catalogue that follows from it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
 
 from candy_bio.core.anatomies import Anatomy, checked_anatomy
 from candy_bio.core.errors import InputError
+from candy_bio.core.labels import BONA_FIDE_WORDS, spelling_key
+from candy_bio.core.names import first_few
 from candy_bio.core.tables import read_table
 from candy_bio.core.toml_files import read_toml, validated
-from candy_bio.database.locations import FORMAT_VERSION, FileFinder
+from candy_bio.database.locations import FORMAT_VERSION, PUBLIC, FileFinder
 from candy_bio.database.readers import images, patterns
 from candy_bio.database.readers.tree import (
-    BONA_FIDE,
     HDF5_SUFFIXES,
     LIGHT_COLUMNS,
     Row,
-    plain_word,
     spelt_alike,
     to_catalogue,
     with_suffix,
@@ -30,7 +31,7 @@ ROLES = ("vein", "photometric", "colour")
 _NAMING_FIELDS = ["person", "hand", "finger", "species", "camera"]
 _USUAL_WORDS = {
     "hand": {word: side for side in ("left", "right") for word in (side, side[0], f"{side[0]}h")},
-    "species": dict.fromkeys(BONA_FIDE, ""),
+    "species": dict.fromkeys(BONA_FIDE_WORDS, ""),
     "role": {role: role for role in ROLES} | {"color": "colour"},
 }
 
@@ -79,16 +80,20 @@ class Description(BaseModel):
     published: Literal["candy", "dorsal"] | None = None
     pattern: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_length=64)]
     ignore: Annotated[list[str], BeforeValidator(_listed)] = []
+    prefer: Annotated[list[str], BeforeValidator(_listed)] = []
     annotation: str = ""
     people: str = ""
     fields: Annotated[dict[str, Any], AfterValidator(_checked_fields)] = {}
     frames: list[Annotated[dict[str, Any], AfterValidator(_frame)]] = []
     values: dict[str, dict[str, Any]] = {}
     expected: dict[Literal["files", "people"], int] = {}
+    _file: Path | None = PrivateAttr(None)
 
 
 def read_description(path: Path) -> Description:
-    return validated(Description, read_toml(path, FORMAT_VERSION), path)
+    description = validated(Description, read_toml(path, FORMAT_VERSION), path)
+    description._file = path
+    return description
 
 
 def described_catalogue(description: Description, root: Path, files: list[str]) -> pd.DataFrame | None:
@@ -97,6 +102,7 @@ def described_catalogue(description: Description, root: Path, files: list[str]) 
     folder, matches = patterns.match_files(description.pattern, candidates, description.ignore)
     if not matches:
         return None
+    matches = _in_preferred_format(matches, description.prefer)
     if len(matches) * len(description.frames) > MAX_FRAMES:
         raise InputError(f"{root} would hold more than the limit of {MAX_FRAMES:,} frames")
     meanings, finder = _meanings(description), FileFinder(root)
@@ -107,9 +113,38 @@ def described_catalogue(description: Description, root: Path, files: list[str]) 
     catalogue = to_catalogue(rows)
     for name in catalogue.columns.intersection(_NAMING_FIELDS):
         catalogue[name] = spelt_alike(catalogue[name])
-    if description.people and (table := finder.find(folder + description.people)).exists:
-        return _with_people(catalogue, Path(table.path))
-    return catalogue
+    people = _people_file(description, finder, folder) if description.people else None
+    return _with_people(catalogue, people) if people else catalogue
+
+
+def _in_preferred_format(matches: dict[str, dict[str, str]], endings: list[str]) -> dict[str, dict[str, str]]:
+    """Of files with the same fields, those whose ending comes first in `endings`."""
+    if not endings:
+        return matches
+    order = [ending.lower().lstrip(".") for ending in endings]
+    copies: defaultdict[Any, defaultdict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for file, fields in matches.items():
+        ending = file.rpartition(".")[2].lower()
+        picture = frozenset((name, spelling_key(value)) for name, value in fields.items())
+        copies[picture][order.index(ending) if ending in order else len(order)].append(file)
+    return {file: matches[file] for ranked in copies.values() for file in ranked[min(ranked)]}
+
+
+def _people_file(description: Description, finder: FileFinder, folder: str) -> Path | None:
+    """It is beside dataset.toml, or else with the files. Only a public dataset's may be missing."""
+    public = description._file in PUBLIC.values()
+    places = [(finder, folder), (finder, "")]
+    if description._file and not public:
+        places.insert(0, (FileFinder(description._file.parent.resolve()), ""))
+    tried = [place.find(prefix + description.people) for place, prefix in places]
+    if found := [table for table in tried if table.exists]:
+        return Path(found[0].path)
+    if public:
+        return None
+    paths = " or ".join(dict.fromkeys(table.path for table in tried))
+    raise InputError(
+        f'people = "{description.people}", but there is no {paths}; put the file there, or remove that key'
+    )
 
 
 def _frames(
@@ -145,7 +180,7 @@ def _meanings(description: Description) -> dict[str, dict[str, Row]]:
                 fields = _checked_fields(meaning if isinstance(meaning, dict) else {name: meaning})
             except ValueError as error:
                 raise InputError(f"dataset.toml, values.{written}.{word}: {error}") from None
-            meanings.setdefault(name, {})[plain_word(word)] = fields
+            meanings.setdefault(name, {})[spelling_key(word)] = fields
     # The user's words come first, so that what they stand for may itself be a usual word, such as "L".
     return dict(sorted(meanings.items(), key=lambda item: item[0] in _USUAL_WORDS))
 
@@ -153,7 +188,7 @@ def _meanings(description: Description) -> dict[str, dict[str, Row]]:
 def _interpreted(row: Row, meanings: dict[str, dict[str, Row]]) -> Row:
     for name, words in meanings.items():
         if name in row:
-            row |= words.get(plain_word(row[name]), {})
+            row |= words.get(spelling_key(row[name]), {})
     if not row.get("person"):
         raise InputError(f"the pattern does not say whose {row['key']} is; give it a {{person}} field")
     if row.get("role", "vein") not in ROLES:
@@ -166,11 +201,16 @@ def _interpreted(row: Row, meanings: dict[str, dict[str, Row]]) -> Row:
 def _with_people(catalogue: pd.DataFrame, path: Path) -> pd.DataFrame:
     table = read_table(path, ["person|id"]).to_pandas()
     people = table.pop("person" if "person" in table else "id")
-    table.index = pd.Index(people.map(plain_word))  # a spreadsheet drops the zeros of 004
+    table.index = pd.Index(people.map(spelling_key))  # a spreadsheet drops the zeros of 004
     if table.index.has_duplicates:
         raise InputError(
             f"{path} has more than one row for person {people[table.index.duplicated()].iloc[0]}"
         )
-    words = catalogue["person"].map(plain_word)
+    words = catalogue["person"].map(spelling_key)
+    if not words.isin(table.index).any():
+        raise InputError(
+            f"{path} names none of the data's people: it has {first_few(people, 3)}, "
+            f"and the paths have {first_few(catalogue['person'].unique(), 3)}"
+        )
     added = {patterns.field_name(name): words.map(column).fillna("") for name, column in table.items()}
     return catalogue.assign(**{name: column for name, column in added.items() if name not in catalogue})

@@ -104,7 +104,7 @@ def fill(template: str, fields: dict[str, str]) -> str:
     return re.sub(r"\{(\w+)\}", text, template)
 
 
-def outline(files: Sequence[str]) -> list[tuple[str, int, str]]:
+def common_patterns(files: Sequence[str]) -> list[tuple[str, int, str]]:
     """The forms that paths take, commonest first: each as a pattern, with its count and an example."""
     forms: defaultdict[tuple[str, ...], list[list[str]]] = defaultdict(list)
     for file in files:

@@ -9,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.labels import BONA_FIDE_WORDS, spelling_key
 from candy_bio.core.names import first_few, natural_order
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 NUMBER_COLUMNS = ("visit", "capture", "shot", "wavelength")
 LIGHT_COLUMNS = ["light_x", "light_y", "light_z"]
-BONA_FIDE = ("bf", "real", "live", "genuine", "bonafide", "bona fide", "bona_fide", "bona-fide")
+BONA_FIDE = BONA_FIDE_WORDS
 MAX_FILES = 2_000_000
 _STRAYS = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "lost+found"}
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
@@ -22,17 +23,11 @@ _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 Row = dict[str, Any]
 
 
-def plain_word(text: str) -> str:
-    """What the spellings of one name share: letter case does not count, nor do a number's leading zeros."""
-    word = text.strip().casefold()
-    return (word.lstrip("0") or "0") if word.isdecimal() else word
-
-
 def spelt_alike(names: pd.Series) -> pd.Series:
     """Ann and ann, or 7 and 007, under one spelling. As two people, they could be in two groups."""
     written = sorted(names.unique(), key=lambda name: (len(name.strip()), name))
-    longest = {plain_word(name): name.strip() for name in written}
-    return names.map({name: longest[plain_word(name)] for name in written})
+    longest = {spelling_key(name): name.strip() for name in written}
+    return names.map({name: longest[spelling_key(name)] for name in written})
 
 
 def people_of(catalogue: pd.DataFrame) -> list[str]:
@@ -101,16 +96,24 @@ def with_defaults(rows: pd.DataFrame, **defaults: object) -> pd.DataFrame:
 
 
 def select(rows: pd.DataFrame, wanted: Mapping[str, object], where: str) -> pd.DataFrame:
-    """The rows whose fields have the wanted values, in any letter case."""
-    for name, value in wanted.items():
+    """The rows whose fields have the wanted values, however spelt. A list means any one of them."""
+    kept = rows
+    for name, values in wanted.items():
         if name not in rows:
             fields = first_few(rows.columns.drop(["key", "source"]), 20)
             raise InputError(f"{where}: there is no field {name}, only {fields}")
-        options = rows[name].unique().tolist()
-        fitting = [option for option in options if str(option).casefold() == str(value).casefold()]
-        if not fitting:
-            raise InputError(
-                f'{where}: no sample has {name} "{value}"; there is {first_few(map(repr, options))}'
-            )
-        rows = rows[rows[name].isin(fitting)]
-    return rows
+        options, fitting = kept[name].unique().tolist(), []
+        for value in listed(values):
+            found = [option for option in options if spelling_key(str(option)) == spelling_key(str(value))]
+            if not found:
+                raise InputError(
+                    f'{where}: no sample has {name} "{value}"; there is {first_few(map(repr, options))}'
+                )
+            fitting += found
+        kept = kept[kept[name].isin(fitting)]
+    return kept
+
+
+def listed(values: Any) -> list[Any]:
+    """One value or several, as a list."""
+    return list(values) if pd.api.types.is_list_like(values) else [values]

@@ -1,13 +1,12 @@
 """The Candy paper's protocols, and ours for unseen attacks and vulnerability on the same data."""
 
 import re
-from dataclasses import replace
 from itertools import product
 
 import pandas as pd
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.names import first_few, natural_order
+from candy_bio.core.names import natural_order
 from candy_bio.database.dataset import Dataset
 from candy_bio.database.presentations import capture_columns, presentations, stand_in
 from candy_bio.database.readers.tree import people_of, select
@@ -62,23 +61,6 @@ def pad(dataset: Dataset, seed: int) -> PadProtocol:
     )
 
 
-def judged_species(protocol: PadProtocol) -> list[str]:
-    return sorted(set(protocol.groups["eval"]["species"]) - {""}, key=natural_order)
-
-
-def unseen(known: PadProtocol, name: str, species: list[str]) -> PadProtocol:
-    """The same people, with `species` kept out of training and only they judged."""
-    train, test = known.groups["train"], known.groups["eval"]
-    if not test["species"].isin(species).any():
-        judged = first_few(judged_species(known), 14)
-        raise InputError(f"{name} has nothing to judge: the Test group's species are {judged}")
-    groups = {
-        "train": train[~train["species"].isin(species)].reset_index(drop=True),
-        "eval": test[test["species"].isin(["", *species])].reset_index(drop=True),
-    }
-    return replace(known, name=name, groups=groups)
-
-
 def vulnerability(dataset: Dataset, seed: int) -> VerificationProtocol:
     """P5's channel, a frame per capture. Dev and eval have the PAD protocol's Train and Test people."""
     detection = pad(dataset, seed)
@@ -86,11 +68,9 @@ def vulnerability(dataset: Dataset, seed: int) -> VerificationProtocol:
     columns = capture_columns(rows)
     groups = {}
     for group, sets in (("dev", detection.groups["train"]), ("eval", detection.groups["eval"])):
-        firsts = sets.drop_duplicates(columns)[[*columns, "source", "key"]]
-        firsts = firsts.rename(columns={"source": "pad_source", "key": "pad_key"})
         references, probes = _enrol_first_capture(trials.among(rows, sets["person"]).drop_duplicates(columns))
         groups[group] = Trials(
-            references, probes.merge(firsts, on=columns), trials.attack_pairs(references, probes)
+            references, trials.with_detector_inputs(probes, sets), trials.attack_pairs(references, probes)
         )
     return VerificationProtocol(
         "candy/vulnerability", "hand", dataset.origin, groups, pipeline="candy", pad=detection

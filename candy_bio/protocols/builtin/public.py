@@ -1,6 +1,6 @@
 """Protocols of the public datasets: the published ones, and for the rest a plain split of our own."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -11,6 +11,7 @@ from candy_bio.database.readers.tree import people_of, select
 from candy_bio.protocols import trials
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
 
+Groups = dict[str, pd.DataFrame]
 SUBJECT = ("person", "hand", "finger")
 SAMPLE = ("species", "visit", "capture", "shot")
 
@@ -19,8 +20,8 @@ SAMPLE = ("species", "visit", "capture", "shot")
 class Plan:
     about: str
     where: Mapping[str, object] = field(default_factory=dict)
-    people: Mapping[str, range] | int | str = "all"
-    """The numbers of each group's people; or, as dev, the first so many or "all"; or "halves"; or a field."""
+    people: Mapping[str, range] | Callable[[pd.DataFrame], pd.Series] | str = "all"
+    """The numbers of each group's people; or which rows are dev; or "all" as dev; or "halves"; or a field."""
     enrol: tuple[str, int] | None = ("capture", 1)
     """The field and value of the references. None compares each image with every other."""
     pad: bool = False
@@ -38,18 +39,69 @@ def _ours(name: str, enrol: tuple[str, int] = ("capture", 1), **where: object) -
     }
 
 
+def _rank(rows: pd.DataFrame) -> pd.Series:
+    """Each row's person, counted from 1. VERA's numbers have gaps."""
+    return rows["person"].map({person: rank for rank, person in enumerate(people_of(rows), 1)})
+
+
+def _vera_fifty(rows: pd.DataFrame) -> pd.Series:
+    return _rank(rows) <= 50
+
+
+def _vera_b(rows: pd.DataFrame) -> pd.Series:
+    """Both fingers of 48 people, the left of the next six, and the right of the six after those."""
+    rank, left = _rank(rows), rows["hand"] == "left"
+    return (rank <= 48) | (rank.between(49, 54) & left) | (rank.between(55, 60) & ~left)
+
+
+def _utfvp_1vsall(rows: pd.DataFrame) -> pd.Series:
+    """All but finger 1 of person 1, finger 2 of person 2, and so on round the six, up to person 35."""
+    person = rows["person"].astype(int)
+    finger = trials.joined(rows, ["hand", "finger"]).map(
+        {"_".join(name): n for n, name in enumerate(_FINGERS)}
+    )
+    return (person > 35) | (finger != (person - 1) % 6)
+
+
+def _utfvp(suffix: str, **where: str) -> dict[str, Plan]:
+    only = f", {' '.join(where.values())} finger" if where else ""
+    return {
+        f"utfvp/nom{suffix}": Plan(
+            f"published: the first visit enrols and the second probes{only}", where, _UTFVP_NOM, ("visit", 1)
+        ),
+        f"utfvp/full{suffix}": Plan(f"{_NO_SELF}{only}", where, enrol=None),
+    }
+
+
+def _vera(prefix: str, crop: str) -> dict[str, Plan]:
+    where, only = {"crop": crop}, ", cropped" if prefix else ""
+    return {
+        f"vera/{prefix}nom": Plan(f"published: trial 1 enrols and trial 2 probes{only}", where),
+        f"vera/{prefix}fifty": Plan(
+            f"published: nom for 50 people, and the rest train{only}", where, _vera_fifty
+        ),
+        f"vera/{prefix}b": Plan(f"{_NO_SELF}, 108 fingers{only}", where, _vera_b, None),
+        f"vera/{prefix}full": Plan(f"{_NO_SELF}{only}", where, enrol=None),
+    }
+
+
+_FINGERS = [("left", name) for name in ("ring", "middle", "index")]
+_FINGERS += [("right", name) for name in ("index", "middle", "ring")]
+"""In the order of UTFVP's numbers."""
+_NO_SELF = "published, less self-comparisons: all against all"
 _UTFVP_NOM = {"train": range(1, 11), "dev": range(11, 29), "eval": range(29, 61)}
 _VERA_PAD = {"train": range(1, 32), "dev": range(32, 73), "eval": range(73, 125)}
 _FULL, _CROPPED = {"crop": "full"}, {"crop": "cropped"}
 PLANS = {
-    "utfvp/nom": Plan(
-        "published: the first visit enrols and the second probes", {}, _UTFVP_NOM, ("visit", 1)
-    ),
-    "utfvp/full": Plan("published: each image against every other", enrol=None),
-    "vera/nom": Plan("published: trial 1 enrols and trial 2 probes", _FULL),
-    "vera/fifty": Plan("published: nom for the first 50 people", _FULL, 50),
-    "vera/full": Plan("published, less its comparisons of an image with itself", _FULL, enrol=None),
-    "vera/cropped-nom": Plan("published: nom on the cropped images", _CROPPED),
+    **_utfvp(""),
+    "utfvp/1vsall": Plan("published: each image against every other, 325 fingers", {}, _utfvp_1vsall, None),
+    **{
+        name: plan
+        for hand, finger in _FINGERS
+        for name, plan in _utfvp(hand.title() + finger.title(), hand=hand, finger=finger).items()
+    },
+    **_vera("", "full"),
+    **_vera("cropped-", "cropped"),
     "vera/vulnerability": Plan(
         "nom with attack probes, in the groups of vera/pad", _FULL, _VERA_PAD, detector="vera/pad"
     ),
@@ -67,21 +119,20 @@ PLANS = {
     },
     **_ours("wilches/", release="1"),
     **_ours("wilches/db2-", release="2"),
+    **_ours("wilches/db1-to-db2-", ("visit", 1)),
 }
 
 
 def pad(dataset: Dataset, name: str) -> PadProtocol:
-    rows = trials.in_order(_rows(dataset, name), (*SUBJECT, *SAMPLE))
-    return PadProtocol(
-        name, dataset.anatomy or "finger", dataset.origin, _groups(rows, dataset, name), "hog-svm"
-    )
+    groups, notes = _groups(trials.in_order(_rows(dataset, name), (*SUBJECT, *SAMPLE)), dataset, name)
+    return PadProtocol(name, dataset.anatomy or "finger", dataset.origin, groups, "hog-svm", notes=notes)
 
 
 def verification(dataset: Dataset, name: str) -> VerificationProtocol:
     plan, rows = PLANS[name], _rows(dataset, name)
     if not plan.detector and "species" in rows:
         rows = rows[rows["species"] == ""]
-    groups = _groups(trials.as_templates(rows, SUBJECT, SAMPLE), dataset, name)
+    groups, notes = _groups(trials.as_templates(rows, SUBJECT, SAMPLE), dataset, name)
     train = groups.pop("train", None)
     detector = pad(dataset, plan.detector) if plan.detector else None
     judged = {group: _trials(samples, plan) for group, samples in groups.items()}
@@ -94,6 +145,7 @@ def verification(dataset: Dataset, name: str) -> VerificationProtocol:
         None if detector else train,
         criteria=("eer", "fmr=0.1%"),
         pad=detector,
+        notes=notes,
     )
 
 
@@ -101,33 +153,45 @@ def _rows(dataset: Dataset, name: str) -> pd.DataFrame:
     return select(dataset.catalogue, PLANS[name].where, f"{dataset.origin.description}, for {name}")
 
 
-def _groups(rows: pd.DataFrame, dataset: Dataset, name: str) -> dict[str, pd.DataFrame]:
-    rule, people = PLANS[name].people, people_of(rows)
+def _groups(rows: pd.DataFrame, dataset: Dataset, name: str) -> tuple[Groups, tuple[str, ...]]:
+    """The rows of each group, and notes on how they differ from the published ones."""
+    rule, people, where = PLANS[name].people, people_of(rows), dataset.origin.description
+    if callable(rule):
+        return _dev_and_other_people(rows, rule(rows))
+    notes: tuple[str, ...] = ()
     if isinstance(rule, Mapping):
         members = {
             group: [person for person in people if int(person) in numbers] for group, numbers in rule.items()
         }
-    elif isinstance(rule, int) or rule == "all":
-        members = {"dev": people[: rule if isinstance(rule, int) else None]}
-    elif rule == "halves":
-        members = trials.dev_and_eval(people)
+        if rule is _VERA_PAD and not members["eval"]:  # one release names only the files of train and dev
+            del members["eval"]
+            notes = (f"The data has none of the people in eval, so {name} has only its dev figures.",)
+    elif rule in ("all", "halves"):
+        members = {"dev": people} if rule == "all" else trials.dev_and_eval(people)
     else:
-        where = f"{dataset.origin.description}, for {name}"
         return {
-            group: select(rows, {rule: group}, where).drop(columns=rule).reset_index(drop=True)
+            group: select(rows, {rule: group}, f"{where}, for {name}")
+            .drop(columns=rule)
+            .reset_index(drop=True)
             for group in ("train", "dev", "eval")
-        }
+        }, notes
     for group, found in members.items():
         if not found:
-            raise InputError(
-                f"{dataset.origin.description} has none of the people in {group} of {name}; is it complete?"
-            )
-    return {group: trials.among(rows, found) for group, found in members.items()}
+            raise InputError(f"{where} has none of the people in {group} of {name}; is it complete?")
+    return {group: trials.among(rows, found) for group, found in members.items()}, notes
+
+
+def _dev_and_other_people(rows: pd.DataFrame, judged: pd.Series) -> tuple[Groups, tuple[str, ...]]:
+    """The published protocols train on every other image, even of people who are judged. We do not."""
+    dev, rest = rows[judged].reset_index(drop=True), rows[~judged]
+    train = rest[~rest["person"].isin(dev["person"])].reset_index(drop=True)
+    note = f"{len(rest) - len(train):,} published training images are not used: their people are in dev."
+    return {"dev": dev} | ({"train": train} if len(train) else {}), (note,) * (len(train) < len(rest))
 
 
 def _trials(rows: pd.DataFrame, plan: Plan) -> Trials:
     if plan.enrol is None:
-        return Trials(rows, rows, trials.pairs_where(rows, rows, ~trials.same(rows, rows, "template_id")))
+        return Trials(rows, rows)
     first = rows[plan.enrol[0]] == plan.enrol[1]
     references, probes = rows[first].reset_index(drop=True), rows[~first].reset_index(drop=True)
     if not plan.detector:

@@ -9,9 +9,9 @@ from candy_bio.database.public.papers import Candy, Dorsal
 from candy_bio.protocols.builtin import candy, dorsal, public
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
 from candy_bio.protocols.trials import Impostors
+from candy_bio.protocols.unseen import without_species
 
 AnyProtocol = VerificationProtocol | PadProtocol
-WITHOUT, EACH_LEFT_OUT = "candy/without-", "candy/leave-one-out"
 _CHANNEL = "{}: {hand} hand, {camera} camera, {wavelength} nm"
 
 
@@ -60,13 +60,9 @@ def _p(request: Request, name: str) -> AnyProtocol:
     return candy.verification(request.part1, name, request.impostors, request.seed)
 
 
-def _without(request: Request, name: str) -> AnyProtocol:
-    return candy.unseen(request.candy_pad, name, [name.removeprefix(WITHOUT)])
-
-
 def _a_to_b(request: Request, name: str) -> AnyProtocol:
     known = request.candy_pad
-    return candy.unseen(known, name, [species for species, level in known.levels.items() if level == "B"])
+    return without_species(known, name, [species for species, level in known.levels.items() if level == "B"])
 
 
 def _dorsal_pad(request: Request, name: str) -> AnyProtocol:
@@ -92,8 +88,6 @@ BUILT_IN = {
     ),
     "candy": BuiltIn(True, "the Candy paper's Train and Test, all species", lambda r, _: r.candy_pad),
     "candy/a-to-b": BuiltIn(True, "trains on level A and judges level B", _a_to_b),
-    f"{WITHOUT}SPECIES": BuiltIn(True, "trains without that species, such as B3, and judges it", _without),
-    EACH_LEFT_OUT: BuiltIn(True, "that for each species in turn", _without),
     **{
         name: BuiltIn(True, f"trains on {a} and judges {b}", _dorsal_pad)
         for name, (a, b) in dorsal.DEVICES.items()

@@ -20,9 +20,16 @@ def export_protocol(
     folder: str | PathLike[str],
     description: dict[str, Any] | None = None,
 ) -> None:
-    """Write a folder that gives the protocol's scores when it is run.
+    """Write a protocol as lists in Bob's layout, which give the same scores when they are run.
 
-    `description` holds the keys by which the data was opened, to be saved beside the lists as a dataset.toml.
+    Parameters
+    ----------
+    protocol : VerificationProtocol or PadProtocol
+        What to write.
+    folder : path
+        A new or empty folder. It appears whole or not at all.
+    description : dict, optional
+        The keys by which the data was opened, to be saved beside the lists as a dataset.toml.
     """
     with atomic_folder(Path(folder)) as scratch:
         settings = _settings(protocol)

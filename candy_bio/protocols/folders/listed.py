@@ -38,7 +38,7 @@ class ListedData:
         self.protocol, self.settings = protocol, settings
         self.given = data is not None or bool(settings.data)
         if data is None and settings.simulation:
-            data = papers.simulated(**settings.simulation)
+            data = papers.simulated(**settings.simulation.model_dump())
         self.data = protocol / Path(settings.data).expanduser() if data is None else data
         self.folder = data_folder(self.data) if isinstance(self.data, str | PathLike) else None
         self.finder = locations.FileFinder(locations.files_root(self.folder)) if self.folder else None

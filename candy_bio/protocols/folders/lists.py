@@ -1,14 +1,15 @@
 """Protocol folders in Bob's CSV layout. docs/formats.md specifies them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from candy_bio.core.anatomies import ANATOMY_CHOICES, Anatomy
 from candy_bio.core.errors import InputError
+from candy_bio.core.labels import names_attack, says_something, spelling_key
 from candy_bio.core.tables import read_table
 from candy_bio.database.dataset import Data
-from candy_bio.database.readers.tree import BONA_FIDE
 from candy_bio.protocols.folders.layout import (
     PAD_FOLDER,
     PAD_GROUPS,
@@ -25,7 +26,6 @@ from candy_bio.protocols.folders.settings import read_settings
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
 
 _LINE = "line number"  # no column can have a space in its name
-_NO_ATTACK = ("none", "nan", "n/a", "na", "-", "0")
 
 
 def read_verification(folder: Path, data: Data | None, anatomy: Anatomy | None) -> VerificationProtocol:
@@ -37,7 +37,9 @@ def read_verification(folder: Path, data: Data | None, anatomy: Anatomy | None) 
         if group == "dev" or any((folder / group).glob("*.csv"))
     }
     train = (
-        _read_samples(folder / TRAIN, ["path", "subject_id"], listed) if (folder / TRAIN).exists() else None
+        _read_samples(folder / TRAIN, ["path|key", "subject_id"], listed)
+        if (folder / TRAIN).exists()
+        else None
     )
     origin = listed.origin()
     anatomy = _anatomy(anatomy or settings.anatomy or listed.anatomy(), folder)
@@ -128,20 +130,22 @@ def _first_of(rows: pd.DataFrame, *names: str) -> pd.Series:
 
 def _species(attack_types: pd.Series, path: Path, spellings: dict[str, str]) -> pd.Series:
     """Empty for bona fide. "Print" and "print" are one species, under the first of the `spellings` met."""
-    words = attack_types.str.normalize("NFKC").str.lower().str.rstrip(".")
-    if (unclear := words.isin(_NO_ATTACK)).any() and (words == "").any():
+    written = attack_types.unique().tolist()
+    unclear = attack_types.isin([text for text in written if text and not says_something(text)])
+    if unclear.any() and "" in written:
         line = unclear.idxmax()
         raise InputError(
             f'{path}, line {line}: attack_type "{attack_types[line]}" could mean no attack; '
             "leave it empty for bona fide, or name the species"
         )
-    for word, written in zip(words.tolist(), attack_types.tolist(), strict=True):
-        spellings.setdefault(word, written)
-    return words.map(spellings).mask(words.isin(BONA_FIDE + _NO_ATTACK), "")
+    species = {
+        text: spellings.setdefault(spelling_key(text), text) if names_attack(text) else "" for text in written
+    }
+    return attack_types.map(species)
 
 
 def _read_trials(folder: Path, listed: ListedData) -> Trials:
-    required = ["path", "subject_id", "template_id"]
+    required = ["path|key", "subject_id", "template_id"]
     references, probes = (_read_samples(folder / name, required, listed) for name in (REFERENCES, PROBES))
     references, probes = _share_people(references, probes), _share_people(probes, references)
     if not (folder / PAIRS).exists():
@@ -169,4 +173,4 @@ def _share_people(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
 def _with_pad_sources(trials: Trials, listed: ListedData, path: Path) -> Trials:
     probes = trials.probes
     sources = listed.resolve(probes["pad_key"], probes, path)[1] if "pad_key" in probes else probes["source"]
-    return Trials(trials.references, probes.assign(pad_source=sources), trials.pairs)
+    return replace(trials, probes=probes.assign(pad_source=sources))

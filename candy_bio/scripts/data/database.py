@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from candy_bio.core.names import first_few
+from candy_bio.core.tables import printable
 from candy_bio.scripts import options
 from candy_bio.scripts.console import progress_bar
 
@@ -61,7 +62,7 @@ def check(
     for title, lines in _sections(findings):
         shown = lines if everything else lines[:LISTED]
         more = [f"and {len(lines) - len(shown):,} more (--all lists them)"] * (len(lines) > len(shown))
-        print(*(_printable(line) for line in (title, *shown, *more)), sep="\n  ")
+        print(*(printable(line) for line in (title, *shown, *more)), sep="\n  ")
     if findings.dataset is None:
         print(
             "Next: name the fields (person, hand, finger, capture, shot, species ...) and give the pattern "
@@ -99,14 +100,9 @@ def _sections(findings: "Findings") -> Iterable[tuple[str, list[str]]]:
         **{f"Inside {name}": lines for name, lines in findings.structure.items()},
         "Fewer frames than most": [f"{what}: {count}" for what, count in findings.uneven.items()],
         "Unreadable or blank": [f"{key}: {reason}" for key, reason in findings.failures.items()],
-        "Byte-identical": [" = ".join(keys) for keys in findings.identical],
+        "Copies of one picture": [" = ".join(keys) for keys in findings.identical],
     }
     yield from ((title, lines) for title, lines in sections.items() if lines)
-
-
-def _printable(text: str) -> str:
-    """Names come from the data, and must not steer the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 @app.command()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.tables import printable
 from candy_bio.scripts import assignments, options
 
 if TYPE_CHECKING:
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 app = typer.Typer(name="protocols", help="List, show, export and make protocols.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="PROTOCOL", help="A built-in name or a protocol folder.")]
+
+
+def _selector(effect: str) -> Any:
+    return typer.Option(metavar="FIELD=VALUE", help=f"{effect} May be repeated; one field's values add up.")
 
 
 @app.command("list")
@@ -30,6 +35,10 @@ def list_protocols() -> None:
         entries = {name: entry.about for name, entry in BUILT_IN.items() if entry.pad == pad}
         entries |= {name: ", ".join(names) for name, names in FAMILIES.items() if names[0] in entries}
         print(title, *(f"{name:<28} {about}" for name, about in entries.items()), sep="\n  ")
+    print(
+        "\nAny attack detection protocol, or folder, takes /without-SPECIES to judge that species unseen,\n"
+        "and /leave-one-out for each in turn, as in candy/without-B3 and candy/leave-one-out."
+    )
 
 
 @app.command()
@@ -69,7 +78,8 @@ def export(
         with atomic_folder(target) as scratch:
             for one in protocols:
                 export_protocol(one, scratch / one.name.rpartition("/")[2])
-    print(f"Wrote {', '.join(one.name for one in protocols)} ({protocols[0].origin.description}) to {target}")
+    names = ", ".join(one.name for one in protocols)
+    print(printable(f"Wrote {names} ({protocols[0].origin.description}) to {target}"))
 
 
 @app.command()
@@ -86,6 +96,9 @@ def new(
     pad: Annotated[
         bool, typer.Option("--pad", help="For attack detection; the pattern needs {species}.")
     ] = False,
+    vulnerability: Annotated[
+        bool, typer.Option("--vulnerability", help="Attacks probe too; the pattern needs {species}.")
+    ] = False,
     bona_fide: Annotated[
         str | None,
         typer.Option(
@@ -96,9 +109,16 @@ def new(
         str | None,
         typer.Option(metavar="A,B,C", help="Shares of people in train, dev and eval, as in 20,40,40."),
     ] = None,
-    where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FIELD=VALUE", help="Keep only these samples. May be repeated."),
+    where: Annotated[list[str] | None, _selector("Keep only these samples.")] = None,
+    enrol_where: Annotated[
+        list[str] | None, _selector("Only these enrol, and by default the rest probe.")
+    ] = None,
+    probe_where: Annotated[
+        list[str] | None, _selector("Only these probe, and by default the rest enrol.")
+    ] = None,
+    unenrolled: Annotated[
+        str | None,
+        typer.Option(metavar="SHARE", help="The people who probe but do not enrol, as in 0.2 or 20%."),
     ] = None,
     subject: Annotated[
         str | None,
@@ -115,33 +135,50 @@ def new(
 
     It is seeded, and no person is in two groups.
     """
+    from candy_bio import protocols
     from candy_bio.core.files import require_unused
     from candy_bio.database.dataset import open_dataset
-    from candy_bio.protocols import building
     from candy_bio.protocols.folders.export import export_protocol
 
     target = out or Path(f"{folder.resolve().name}-protocol")
     if out is None and target.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{target} would be inside the data folder; say where to write with --out")
     require_unused(target)
+    matching = {"enrol-where": enrol_where, "probe-where": probe_where, "vulnerability": vulnerability}
+    for option, value in (
+        matching | {"unenrolled": unenrolled, "subject": subject, "enrol": enrol != 1}
+    ).items():
+        if pad and value:
+            raise InputError(f"--{option} is for verification, and does not go with --pad")
+    if vulnerability and unenrolled:
+        raise InputError(
+            "--unenrolled does not go with --vulnerability, whose attacks need their targets enrolled"
+        )
     keys = _described(pattern, bona_fide, annotation)
     dataset = open_dataset(folder, **keys)
     common: dict[str, Any] = {"anatomy": anatomy, "name": target.resolve().name, "seed": seed}
-    common |= {"split": _shares(split), "where": dict(map(_condition, where or ()))}
+    common |= {"split": _shares(split), "where": _conditions(where, "where")}
     if pad:
-        protocol: AnyProtocol = building.make_pad_protocol(dataset, **common)
+        protocol: AnyProtocol = protocols.make_pad_protocol(dataset, **common)
     else:
-        fields = subject.lower().replace(",", " ").split() if subject else None
-        protocol = building.make_verification_protocol(
-            dataset, subject=fields, enrol=enrol, impostors=impostors, **common
-        )
+        common |= {"subject": subject.lower().replace(",", " ").split() if subject else None, "enrol": enrol}
+        common["enrol_where"] = _conditions(enrol_where, "enrol-where")
+        common["probe_where"] = _conditions(probe_where, "probe-where")
+        if vulnerability:
+            protocol = protocols.make_vulnerability_protocol(dataset, impostors=impostors, **common)
+        else:
+            share = _share(unenrolled or "0")
+            protocol = protocols.make_verification_protocol(
+                dataset, impostors=impostors, unenrolled=share, **common
+            )
     export_protocol(protocol, target, keys)
     print(_summary(protocol))
     if dataset.unmatched:
         print(
             f"Left out: {len(dataset.unmatched):,} files that do not match, such as {dataset.unmatched[0]!r}"
         )
-    print(f"Wrote {target}. Run it with: candy-bio {'pad' if pad else 'verify'} {shlex.quote(str(target))}")
+    command = "pad" if pad else "vulnerability" if vulnerability else "verify"
+    print(printable(f"Wrote {target}. Run it with: candy-bio {command} {shlex.quote(str(target))}"))
 
 
 def _described(pattern: list[str] | None, bona_fide: str | None, annotation: str | None) -> dict[str, Any]:
@@ -167,9 +204,21 @@ def _shares(text: str | None) -> list[float] | None:
         raise InputError(f"--split is {text}, but must be three shares such as 20,40,40") from None
 
 
-def _condition(text: str) -> tuple[str, str]:
-    name, value = assignments.split(text, f"--where is {text}, but must be FIELD=VALUE, as in camera=left")
-    return name.lower(), value
+def _share(text: str) -> float:
+    try:
+        return float(text.strip().removesuffix("%")) / (100 if text.strip().endswith("%") else 1)
+    except ValueError:
+        raise InputError(f"--unenrolled is {text}, but must be a share such as 0.2 or 20%") from None
+
+
+def _conditions(texts: list[str] | None, option: str) -> dict[str, list[str]]:
+    conditions: dict[str, list[str]] = {}
+    for text in texts or ():
+        name, value = assignments.split(
+            text, f"--{option} is {text}, but must be FIELD=VALUE, as in camera=left"
+        )
+        conditions.setdefault(name.lower(), []).append(value)
+    return conditions
 
 
 def _load(
@@ -185,4 +234,4 @@ def _load(
 def _summary(protocol: "AnyProtocol") -> str:
     from candy_bio.protocols.summary import summarise
 
-    return "\n".join(summarise(protocol))
+    return "\n".join(map(printable, summarise(protocol)))

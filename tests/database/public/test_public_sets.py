@@ -17,7 +17,7 @@ FOUR = range(1, 5)
 TREES = {
     "utfvp": [
         f"dataset/data/{p:04}/{p:04}_{f}_{t}_120509-141536.png"
-        for p, f, t in product((10, 11, 28, 29, 60), (1, 5), FOUR)
+        for p, f, t in product((10, 11, 28, 29, 60), range(1, 7), FOUR)
     ],
     "vera": [
         f"{crop}/{kind}/{p:03}-F/{p:03}_{side}_{t}.png"
@@ -87,8 +87,8 @@ def test_every_public_protocol_opens_without_a_leak(trees, name):
 @pytest.mark.parametrize(
     ("name", "counts"),
     [
-        ("utfvp/nom", {"dev": (16, 48, 0), "eval": (16, 48, 0)}),
-        ("utfvp/full", {"dev": (40 * 3, 40 * 36, 0)}),
+        ("utfvp/nom", {"dev": (48, 528, 0), "eval": (48, 528, 0)}),
+        ("utfvp/full", {"dev": (120 * 3, 120 * 116, 0)}),
         ("vera/nom", {"dev": (8, 56, 0)}),
         ("vera/vulnerability", {"dev": (2, 2, 2), "eval": (4, 12, 4)}),
         ("fv-usm/split", {"dev": (8, 8, 0), "eval": (8, 8, 0)}),
@@ -103,10 +103,85 @@ def test_the_published_groups(trees):
     (nom,) = verification_protocols("utfvp/nom", data=trees / "utfvp")
     references = nom.groups["dev"].references
     assert set(nom.train["person"]) == {"0010"} and set(references["capture"]) == {1, 2}
-    assert sorted(set(references["subject_id"]))[:2] == ["0011_left_ring", "0011_right_middle"]
+    assert sorted(set(references["subject_id"]))[:2] == ["0011_left_index", "0011_left_middle"]
     (pad,) = pad_protocols("vera/pad", data=trees / "vera")
     people = {group: set(rows["person"]) for group, rows in pad.groups.items()}
     assert people == {"train": {"031"}, "dev": {"032"}, "eval": {"073", "124"}}
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    """Every name of UTFVP, and of VERA's bona fide images. VERA's numbers have gaps."""
+    root = tmp_path_factory.mktemp("whole")
+    people = [number for number in range(1, 125) if number % 9 and number != 5]
+    touch(
+        root, (f"utfvp/{p:04}/{p:04}_{f}_{t}_1-1.png" for p, f, t in product(range(1, 61), range(1, 7), FOUR))
+    )
+    names = product(("full", "cropped"), people, "LR", "12")
+    touch(root, (f"vera/{crop}/bf/{p:03}-M/{p:03}_{side}_{t}.png" for crop, p, side, t in names))
+    return root
+
+
+def touch(root, names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+
+@pytest.mark.parametrize(
+    ("name", "mated", "non_mated", "itself", "train"),
+    [
+        ("utfvp/full", 5760 - 1440, 1440 * 1440 - 5760, 1440, 0),
+        ("utfvp/1vsall", 3900, 1300 * 1299 - 3900, 1300, 0),
+        ("utfvp/nomLeftRing", 72, 36 * 36 - 72, 0, 40),
+        ("utfvp/fullrightindex", 720, 240 * 236, 240, 0),
+        ("vera/Fifty", 100, 9900, 0, 240),
+        ("vera/Cropped-Fifty", 100, 9900, 0, 240),
+        ("vera/B", 432 - 216, 46224, 216, 224 - 24),
+        ("vera/Cropped-Full", 880 - 440, 192720, 440, 0),
+    ],
+)
+def test_the_counts_are_the_published_ones_less_self_comparisons(
+    whole, name, mated, non_mated, itself, train
+):
+    (protocol,) = verification_protocols(name, data=whole / name.split("/")[0])
+    dev = protocol.groups["dev"]
+    assert (*trial_counts(dev), dev.self_comparisons) == (mated, non_mated, 0, itself)
+    assert (0 if protocol.train is None else len(protocol.train)) == train
+    assert any(f"{itself:,} comparisons of an image with itself" in note for note in protocol.notes) == bool(
+        itself
+    )
+    assert dev.probes["key"].str.startswith("cropped").all() == ("Cropped" in name)
+
+
+def test_1vsall_leaves_out_the_published_fingers(whole):
+    (protocol,) = verification_protocols("utfvp/1vsall", data=whole / "utfvp")
+    judged = {key[5:11] for key in protocol.groups["dev"].probes["key"]}
+    assert not judged & {"0001_1", "0002_2", "0006_6", "0007_1", "0035_5"} and {"0036_6", "0001_2"} <= judged
+    assert "140 published training images are not used" in protocol.notes[0]
+
+
+@pytest.mark.parametrize("groups", [{"train": 29, "dev": 40}, {"train": 29, "dev": 40, "test": 80}])
+def test_veras_layout_by_group(tmp_path, groups):
+    names = product(groups.items(), ("real", "spoof"), "LR", "12")
+    touch(tmp_path, (f"full/{g}/{kind}/{p:03}-M/{p:03}_{side}_{t}.png" for (g, p), kind, side, t in names))
+    (protocol,) = pad_protocols("vera/pad", data=tmp_path)
+    counts = [rows["species"].value_counts().to_dict() for rows in protocol.groups.values()]
+    assert counts == [{"": 4, "print": 4}] * len(groups) and len(protocol.notes) == 3 - len(groups)
+    assert open_dataset(tmp_path).description.name == "VERA"
+
+
+def test_wilches_in_two_formats_is_read_once_and_across_its_visits(tmp_path):
+    touch(tmp_path, [*TREES["wilches"][1:], *(f"png/{name[:-3]}png" for name in TREES["wilches"])])
+    keys = open_dataset(tmp_path).catalogue["key"].tolist()
+    assert keys == [*TREES["wilches"][1:], "png/DB1/person_001_db1_L1.png"]
+    dev = verification_protocols("wilches/db1-to-db2-all", data=tmp_path)[0].groups["dev"]
+    assert (set(dev.references["release"]), set(dev.probes["release"])) == ({"1"}, {"2"})
+    assert trial_counts(dev) == (16, 48, 0)
+
+
+def test_the_installed_package_holds_every_public_description():
+    assert set(PUBLIC) == set(TREES) and len(PUBLIC) == 8
 
 
 def test_real_files_give_the_trials_of_their_own_lists(real_data):

@@ -7,7 +7,7 @@ import pytest
 
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.database import Candy, ImageFile, open_dataset, presentations
-from candy_bio.database.readers.patterns import compile_pattern, outline
+from candy_bio.database.readers.patterns import common_patterns, compile_pattern
 from candy_bio.protocols import make_verification_protocol
 
 
@@ -40,7 +40,7 @@ def test_bad_patterns_are_refused(pattern):
 
 def test_an_outline_is_a_pattern_that_matches_its_files():
     files = [f"s{p}/{p}_{hand}_{n}.png" for p, hand, n in product(("01", "02"), ("left", "right"), "123")]
-    (form, count, _), other = outline([*files, "notes.txt"])
+    (form, count, _), other = common_patterns([*files, "notes.txt"])
     assert (form, count) == ("s{field1:d}/{field1:d}_{field2:left|right}_{field3:d}.png", 12)
     assert other == ("notes.txt", 1, "notes.txt")
     assert all(map(compile_pattern(form).fullmatch, files))
@@ -164,3 +164,17 @@ def test_a_field_that_may_name_the_finger_is_asked_about(images):
     assert set(protocol.groups["dev"].probes["subject_id"]) == {f"{p}_left_{d}" for p in "12" for d in "ab"}
     with pytest.raises(InputError, match=r"only digits match \{session"):
         open_dataset(folder, pattern="{person}/{session}_{n}.png")
+
+
+def test_the_people_file_is_found_beside_the_description_and_never_passed_over(images, tmp_path):
+    images(["a_1.png"])
+    (tmp_path / "dataset.toml").write_text(
+        'root = "data"\npattern = "{person}_{shot}.png"\npeople = "who.csv"'
+    )
+    with pytest.raises(InputError, match=f"no {tmp_path}/who.csv or {tmp_path}/data/who.csv"):
+        open_dataset(tmp_path)
+    (tmp_path / "who.csv").write_text("person,gender\nA,f\n")
+    assert open_dataset(tmp_path).catalogue["gender"].tolist() == ["f"]
+    (tmp_path / "who.csv").write_text("person,gender\ns_a,f\n")
+    with pytest.raises(InputError, match="names none of the data's people: it has s_a, and the paths have a"):
+        open_dataset(tmp_path)

@@ -85,6 +85,52 @@ def test_one_image_enrolled_and_probed_is_refused_however_it_is_spelt(data, spel
         read({PROBE: HEADER + f"{spelling.format(data)},a,p0\nb/2.png,b,p1\n"})
 
 
+@pytest.mark.parametrize("listed", [False, True])
+def test_the_same_images_all_against_all_run_without_their_self_comparisons(listed):
+    names = [person + shot for person in "ab" for shot in "123"]
+    everything = HEADER + "".join(f"{name[0]}/{name[1]}.png,{name[0]},{name}\n" for name in names)
+    pairs = PAIRS + "".join(f"{a},{b}\n" for a in names for b in names) if listed else None
+    protocol = read({ENROL: everything, PROBE: everything.replace(".png", ""), MATCH: pairs})
+    (again,) = verification_protocols(protocol)
+    for one in (protocol, again):
+        dev = one.groups["dev"]
+        assert sorted(dev.pairs.to_numpy().tolist()) == [[a, b] for a in names for b in names if a != b]
+        assert dev.self_comparisons == 6 and one.groups["eval"].pairs is None
+        assert len(one.notes) == 1 and "6 comparisons of an image with itself are left out" in one.notes[0]
+
+
+def test_a_probe_never_meets_the_template_that_holds_it():
+    references = HEADER + "a/1.png,a,a\na/2.png,a,a\nb/1.png,b,b\n"
+    probes = HEADER + "a/1.png,a,p1\na/2.png,a,p2\nb/1.png,b,p3\n"
+    pairs = read({ENROL: references, PROBE: probes + "a/3.png,a,p4\n"}).groups["dev"].pairs
+    assert set(pairs["reference"] + pairs["probe"]) == {"bp1", "bp2", "ap3", "ap4", "bp4"}
+    with pytest.raises(InputError, match="no mated trial but those of an image with itself"):
+        read({ENROL: references, PROBE: probes})
+
+
+def test_key_stands_for_path(data):
+    lists = {name: text.replace("path,", "key,") for name, text in LISTS.items()}
+    protocol = read(lists | {"train/for_background_model.csv": "key,subject_id\na/3,e\n"})
+    assert protocol.groups["dev"].probes["source"][0] == ImageFile(f"{data}/a/2.png")
+    assert protocol.train["source"][0] == ImageFile(f"{data}/a/3.png")
+
+
+@pytest.mark.parametrize("enrolled", [["1_Left"], ["1_Left", "1_left"]])
+def test_a_subject_in_two_spellings_is_refused_even_if_each_has_mated_trials(enrolled):
+    references = "".join(f"x/{n}.png,{subject},r{n}\n" for n, subject in enumerate(enrolled))
+    with pytest.raises(InputError, match="subject '1_Left' is also spelled '1_left'"):
+        read({ENROL: LISTS[ENROL] + references, PROBE: LISTS[PROBE] + "a/3.png,1_Left,p\nb/3.png,1_left,q\n"})
+
+
+def test_names_in_lists_cannot_steer_the_terminal(cli):
+    write({name: text.replace(",a,", ",\x1b[2Ja\x9b\x07,") for name, text in LISTS.items()})
+    shown = cli("protocols", "show", "mine", "--data", "data", "--anatomy", "finger")
+    write({MATCH: PAIRS + "t0,\x1b]0;title\x07\n"})
+    refused = cli("protocols", "show", "mine", "--data", "data", "--anatomy", "finger")
+    assert "[2Ja" in shown.stdout and "]0;title" in refused.stderr
+    assert (shown.stdout + refused.stderr).replace("\n", "").isprintable()
+
+
 def test_an_image_may_enrol_and_probe_in_different_trials():
     changes = {PROBE: LISTS[PROBE] + "a/1.png,a,p\n", MATCH: PAIRS + "t0,t0\nt1,p\n"}
     assert len(read(changes).groups["dev"].pairs) == 2
@@ -125,6 +171,8 @@ def test_an_image_may_enrol_and_probe_in_different_trials():
         ({ENROL: HEADER + "/x.png,a,t0\n"}, "leads outside"),
         ({ENROL: HEADER + "C:\\x.png,a,t0\n"}, "leads outside"),
         ({"protocol.toml": 'pipeline = "mine/code.py:pipeline"'}, "must be a plain name"),
+        ({"protocol.toml": 'criteria = "eer"'}, "criteria = 'eer'"),
+        ({"protocol.toml": '[simulation]\ndataset = "candy"'}, "simulation part"),
         ({"protocol.toml": "format_version = 2"}, "newer than 1"),
         ({"protocol.toml": 'anatomie = "hand"'}, "anatomie"),
     ],
@@ -200,7 +248,7 @@ def test_opening_a_folder_imports_nothing_that_it_does_not_need():
     code = (
         "import sys; from candy_bio.protocols import verification_protocols as read\n"
         "read('mine', data='data', anatomy='finger')\n"
-        "print(*{'xarray', 'dask', 'h5py', 'pydantic', 'cv2', 'candy_bio.simulation'} & set(sys.modules))"
+        "print(*{'xarray', 'dask', 'h5py', 'cv2', 'candy_bio.simulation'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b""
 

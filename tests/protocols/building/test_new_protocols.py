@@ -106,3 +106,27 @@ def test_list_show_and_export(cli):
     assert "simulated" in cli("protocols", "export", "dorsal", "four", "--subjects", 4).stdout
     assert "12 bona fide, 12 attacks (artefact2)" in cli("protocols", "show", "four/artefact2").stdout
     assert "holds several protocols" in cli("protocols", "show", "four").stderr
+
+
+def test_a_repeated_where_keeps_each_of_its_values(cli):
+    tree(f"{p}_{hand}_{n}.png" for p, hand, n in product(("01", "02", "03"), "LR", "12"))
+    options = ["--where", "person=1", "--where", "Person=03", "--where", "hand=left", "--where", "side=right"]
+    assert new(cli, "{person}_{hand}_{shot}.png", *options).returncode == 0
+    probes = verification_protocols("data-protocol")[0].groups["dev"].probes
+    assert probes["subject_id"].tolist() == ["01_left", "01_right", "03_left", "03_right"]
+
+
+def test_two_cameras_that_are_asked_for_are_both_kept():
+    protocol = make_verification_protocol(Candy(subjects=2), where={"camera": ["left", "right"]})
+    probes = protocol.groups["dev"].probes
+    assert set(probes["camera"]) == {"left", "right"} and set(probes["capture"]) == {2, 3, 4, 5}
+
+
+def test_file_names_cannot_steer_the_terminal(cli):
+    tree(f"{kind}/\x1b[2J{p}_{n}.png" for kind, p, n in product(("real", "\x1b[31m"), "ab", "12"))
+    results = [
+        new(cli, "{species}/{person}_{shot}.png", *options)
+        for options in ([], ["--pad", "-o", "pad"], ["--where", "\x1b=1", "-o", "none"])
+    ]
+    assert "[2Ja" in results[0].stdout and "[31m" in results[1].stdout and "no field" in results[2].stderr
+    assert all((result.stdout + result.stderr).replace("\n", "").isprintable() for result in results)

@@ -1,0 +1,1 @@
+"""Seeded, person-disjoint protocols for any data."""
