@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from candy_bio.core.errors import InputError
 from candy_bio.core.names import first_few
+from candy_bio.core.progress import Progress
 from candy_bio.core.tables import printable
 from candy_bio.scripts import options
 from candy_bio.scripts.console import progress_bar
 
 if TYPE_CHECKING:
     from candy_bio.database.checking import Findings
+    from candy_bio.database.dataset import Dataset
 
 app = typer.Typer(name="database", help="List, check and simulate datasets.", no_args_is_help=True)
 
@@ -46,20 +49,27 @@ def check(
         str | None, typer.Option(metavar="NAME", help="The one from `database list` that it should hold.")
     ] = None,
     pattern: options.Patterns = None,
+    anatomy: options.Anatomy = None,
+    match: Annotated[
+        bool, typer.Option(help="Match the samples, to find those that are filed under another subject.")
+    ] = True,
     everything: Annotated[
         bool, typer.Option("--all", help=f"List every file, not only {LISTED} of a kind.")
     ] = False,
 ) -> None:
     """Check a folder's layout and every file in it.
 
-    Reports what matches and what does not, and unreadable, blank and identical files. Exits with 1 if the
-    layout is unknown, a count is not the expected one, or a file is bad.
+    Reports the files that fit the layout and those that do not, unreadable and blank files, copies, and
+    subjects that match another far better than their own. Exits with 1 if anything needs attention.
     """
     from candy_bio.database.checking import check_folder
 
     with progress_bar() as progress:
         findings = check_folder(folder, name=dataset, pattern=pattern or (), progress=progress)
-    for title, lines in _sections(findings):
+        verdict, suspects = (
+            _matched(findings.dataset, anatomy, progress) if match and findings.dataset else ("", [])
+        )
+    for title, lines in (*_sections(findings), *[(verdict, suspects)] * bool(verdict)):
         shown = lines if everything else lines[:LISTED]
         more = [f"and {len(lines) - len(shown):,} more (--all lists them)"] * (len(lines) > len(shown))
         print(*(printable(line) for line in (title, *shown, *more)), sep="\n  ")
@@ -68,8 +78,21 @@ def check(
             "Next: name the fields (person, hand, finger, capture, shot, species ...) and give the pattern "
             "to `candy-bio protocols new`, or write a dataset.toml as docs/data.md shows."
         )
-    print("No problems found." if findings.sound else "The folder needs attention.")
-    raise typer.Exit(0 if findings.sound else 1)
+    sound = findings.sound and not suspects
+    print("No problems found." if sound else "The folder needs attention.")
+    raise typer.Exit(0 if sound else 1)
+
+
+def _matched(dataset: "Dataset", anatomy: str | None, progress: Progress) -> tuple[str, list[str]]:
+    """A title, and a line for each subject that matches another."""
+    from candy_bio.experiments.inspection.mislabelled import find_mislabelled
+
+    try:
+        found = find_mislabelled(dataset, anatomy, progress)
+    except InputError as error:
+        return f"Not checked for swapped subjects: {error}", []
+    lines = [f"{one.subject} matches {one.matches}: {first_few(one.keys, 4)}" for one in found]
+    return f"{'These' if found else 'No'} samples match another subject far better than their own", lines
 
 
 def _sections(findings: "Findings") -> Iterable[tuple[str, list[str]]]:

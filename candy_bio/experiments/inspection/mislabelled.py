@@ -1,0 +1,121 @@
+"""Finding samples that are filed under the wrong subject, as they are when two hands were swapped.
+
+Every level is relative to the data's own scores, so nothing here depends on the matcher's scale.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.progress import Progress, silent
+from candy_bio.database.dataset import Dataset, Origin
+from candy_bio.experiments.api import verify
+from candy_bio.protocols.building import selecting
+from candy_bio.protocols.model import Trials, VerificationProtocol
+
+NEIGHBOURS = 50
+"""A sample meets this many subjects on either side of its own, in name order, so the cost is linear."""
+MIN_SCORE, MIN_LEAD = 0.65, 0.5
+"""What another subject must score, and by how much it must lead a sample's own, where chance is 0 and a
+typical best match is 1. Chosen on the real two-visit sets of dorsal hands and of fingers."""
+MIN_SEPARATION = 4
+"""Deviations of the non-mated scores between chance and a typical best match. Noise alone gives 2 or 3."""
+
+
+class Mismatch(NamedTuple):
+    """Samples of `subject`, by key, that match the subject `matches` far better than their own."""
+
+    subject: str
+    matches: str
+    keys: list[str]
+
+
+def find_mislabelled(
+    dataset: Dataset, anatomy: str | None = None, progress: Progress = silent
+) -> list[Mismatch]:
+    """Match each bona fide sample, by `ridge`, with the first and last samples of its own and other subjects.
+
+    With both, a swap shows whichever of a subject's visits it is in. Raises `InputError`, with the reason, if
+    the data cannot be judged.
+    """
+    anatomy = selecting.chosen_anatomy(anatomy, dataset)
+    rows = selecting.vein_images(dataset, {}, {}, {})
+    kinds = [one for _, one in rows.groupby(fields)] if (fields := _kind_fields(rows)) else [rows]
+    protocols = [_protocol(kind, anatomy, dataset.origin) for kind in kinds]
+    return [found for protocol in protocols for found in mismatches(_scores(protocol, progress))]
+
+
+def _kind_fields(rows: pd.DataFrame) -> list[str]:
+    """The fields, such as a sensor or a crop, that tell apart samples of one subject with the same number."""
+    known = rows.columns.intersection(["person", "hand", "finger", *selecting.NUMBERING]).tolist()
+    if not set(known) & set(selecting.NUMBERING):
+        return []
+    others = rows.columns.difference([*known, "key", "source", "annotation"])
+    return [name for name in others if rows.groupby(known)[name].nunique().max() > 1]
+
+
+def _protocol(rows: pd.DataFrame, anatomy: str, origin: Origin) -> VerificationProtocol:
+    rows = selecting.numbered(rows, None, [], origin.description)
+    rows = rows[["key", "source", "person", "subject_id", "template_id"]]
+    if rows["subject_id"].nunique() < 3 or rows["subject_id"].is_unique:
+        raise InputError("it takes three subjects, and two samples of one")
+    ends = {end: rows.drop_duplicates("subject_id", keep=end) for end in ("first", "last")}
+    references = pd.concat(
+        [end.assign(template_id=f"{name} " + end["subject_id"]) for name, end in ends.items()]
+    )
+    trials = Trials(references.reset_index(drop=True), rows, _nearby_pairs(references, rows))
+    return VerificationProtocol("the folder", anatomy, origin, {"dev": trials}, criteria=("eer",))
+
+
+def _nearby_pairs(references: pd.DataFrame, probes: pd.DataFrame) -> pd.DataFrame:
+    subjects = pd.Index(probes["subject_id"].unique())
+    width = min(2 * NEIGHBOURS + 1, len(subjects))
+    starts = np.clip(subjects.get_indexer(probes["subject_id"]) - NEIGHBOURS, 0, len(subjects) - width)
+    met = pd.DataFrame(
+        {
+            "probe": probes["template_id"].array.repeat(width),
+            "probe_key": probes["key"].array.repeat(width),
+            "subject_id": subjects[(starts[:, None] + np.arange(width)).ravel()],
+        }
+    ).merge(references[["subject_id", "template_id", "key"]])
+    met = met[met["probe_key"] != met["key"]].rename(columns={"template_id": "reference"})
+    return met[["reference", "probe"]].reset_index(drop=True)
+
+
+def _scores(protocol: VerificationProtocol, progress: Progress) -> pd.DataFrame:
+    """A row for each trial that has a score. That of a hand is the mean of its fingers'."""
+    run = verify(protocol, "ridge", progress=progress)
+    table = run.tables[run.main_unit]["dev"]
+    trials = protocol.groups["dev"]
+    scores = table.groupby(["probe_key", "bio_ref_key"], observed=True)["score"].mean().dropna().reset_index()
+    scores = scores.astype({"probe_key": str, "bio_ref_key": str})
+    probes = trials.probes[["key", "subject_id"]].set_axis(["probe_key", "subject"], axis=1)
+    references = pd.DataFrame(
+        {
+            "bio_ref_key": trials.references["key"],
+            "reference": trials.references["subject_id"],
+            "end": trials.references["template_id"].str.partition(" ")[0],
+        }
+    )
+    return probes.merge(scores).merge(references).rename(columns={"probe_key": "key"})
+
+
+def mismatches(scores: pd.DataFrame) -> list[Mismatch]:
+    """Judge trials: the probe's `key` and `subject`, the `reference` subject and its `end`, and a `score`."""
+    mated = scores["subject"] == scores["reference"]
+    chance = scores["score"][~mated].median()
+    deviation = 1.4826 * (scores["score"][~mated] - chance).abs().median()  # a few wrong names do not move it
+    best = scores[~mated].sort_values("score", kind="stable").drop_duplicates(["key", "end"], keep="last")
+    best = scores[mated][["key", "end", "score"]].rename(columns={"score": "own"}).merge(best)
+    typical = best[["own", "score"]].max(axis=1).median() - chance
+    if not typical > MIN_SEPARATION * deviation:
+        raise InputError("ridge does not tell these subjects apart well enough")
+    suspects = best[
+        (best["score"] - chance > MIN_SCORE * typical) & (best["score"] - best["own"] > MIN_LEAD * typical)
+    ]
+    return [
+        Mismatch(subject, other, list(rows["key"].unique()))
+        for (subject, other), rows in suspects.groupby(["subject", "reference"], sort=False)
+    ]
