@@ -27,19 +27,41 @@ class _Table(BaseModel):
 
 
 class Camera(_Table):
+    """One camera of a rig.
+
+    Parameters
+    ----------
+    name : str
+        Such as "left".
+    width, height : int
+        Of a frame, in pixels.
+    pixel_format : {"GREY", "YUYV", "MJPG", "Y10", "Y12", "Y16", "BGR"}
+        What it delivers. A "BGR" camera records the colour steps, and every other the infrared ones, in grey.
+    bit_depth : int
+        Stored values run from 0 to ``2**bit_depth - 1``.
+    position_mm : (x, y, z)
+        Where it is, for the simulator.
+    focal_px : float
+        The pinhole focal length, in pixels.
+    device : str
+        A camera's number, a V4L2 device, a GStreamer pipeline or a video file.
+    queued_frames : int
+        How many frames may have begun their exposure before a change of light.
+    timeout_s : float
+        The longest wait for a frame.
+    exposure, gain : float, optional
+        In the driver's units. By default they are left as they are.
+    """
+
     name: Name
     width: int = Field(ge=16, le=8192)
     height: int = Field(ge=16, le=8192)
     pixel_format: Literal["GREY", "YUYV", "MJPG", "Y10", "Y12", "Y16", "BGR"]
-    """A V4L2 name. A "BGR" camera records the colour steps, and every other camera the infrared ones."""
     bit_depth: int = Field(ge=8, le=16)
-    """Stored values run from 0 to 2**bit_depth - 1."""
     position_mm: Vector = (0, 0, 0)
     focal_px: float = Field(gt=0)
     device: str = ""
-    """A camera's number, a V4L2 device, a GStreamer pipeline or a video file."""
     queued_frames: int = Field(default=5, ge=0, le=64)
-    """How many frames may have begun their exposure before a change of light."""
     timeout_s: Seconds = 5
     exposure: float | None = None
     gain: float | None = None
@@ -70,12 +92,24 @@ class Camera(_Table):
 
 
 class Bank(_Table):
+    """Lights that are switched together.
+
+    Parameters
+    ----------
+    name : str
+        Such as "ne".
+    direction : (x, y, z)
+        From the hand towards the bank. It is scaled to unit length.
+    wavelengths : tuple of int
+        In nm; 0 is white.
+    channels : tuple of str, optional
+        What the controller calls each of `wavelengths` on this bank.
+    """
+
     name: Name
     direction: Vector
-    """Unit vector from the hand towards the bank."""
     wavelengths: tuple[Wavelength, ...] = Field(min_length=1)
     channels: tuple[Bytes, ...] = ()
-    """What the controller calls each of `wavelengths` on this bank."""
 
     @field_validator("direction")
     @classmethod
@@ -95,11 +129,24 @@ class Bank(_Table):
 
 
 class Step(_Table):
+    """One frame of a rig's sequence, and what is lit for it.
+
+    Parameters
+    ----------
+    role : {"vein", "photometric", "colour"}
+        What the frame is for. A photometric step lights exactly one bank.
+    wavelength : int
+        In nm; 0 is white.
+    banks : tuple of str
+        The names of those that are lit.
+    shot : int
+        The number, from 1, of a repeated frame or of a photometric frame's set.
+    """
+
     role: Literal["vein", "photometric", "colour"]
     wavelength: Wavelength
     banks: tuple[Name, ...] = Field(min_length=1)
     shot: int = Field(default=1, ge=1)
-    """Number of a repeated frame, or of a photometric frame's set."""
 
     @model_validator(mode="after")
     def _one_direction(self) -> Self:
@@ -109,19 +156,32 @@ class Step(_Table):
 
 
 class Controller(_Table):
-    """A light controller on a serial port. Commands are sent, and replies expected, exactly as written."""
+    """A light controller on a serial port. Commands are sent, and replies expected, exactly as written.
+
+    Parameters
+    ----------
+    port : str
+        Such as "/dev/ttyACM0" or "COM3".
+    baud : int
+        Bits a second.
+    on : str
+        Turns one bank on, after {bank}, {wavelength} and {channel} are filled in.
+    off : str
+        Turns every light off.
+    acknowledgement : str
+        The reply to every command.
+    timeout_s, settle_s, startup_s : float
+        The waits for a reply, for the LEDs, and for a board that restarts when its port is opened.
+    """
 
     port: str = Field(min_length=1)
     baud: int = Field(default=115200, gt=0)
     on: Bytes
-    """Turns one bank on, after {bank}, {wavelength} and {channel} are filled in."""
     off: Bytes
-    """Turns every light off."""
     acknowledgement: Bytes
     timeout_s: Seconds = 1
     settle_s: float = Field(default=0.005, ge=0, le=60)
     startup_s: float = Field(default=0, ge=0, le=60)
-    """For boards that restart when their port is opened."""
 
     @field_validator("on", "off", "acknowledgement")
     @classmethod
@@ -132,21 +192,52 @@ class Controller(_Table):
 
 
 class Limits(_Table):
-    """What a capture must meet, or be taken again."""
+    """What a capture must meet, or be taken again.
+
+    Parameters
+    ----------
+    min_level : float
+        The hand's median, as a share of full scale.
+    max_saturated : float
+        The share of the hand at full scale.
+    max_blur_mm : float
+        The blur of the sharpest edges, as a Gaussian's sigma.
+    max_movement_mm : float
+        The hand's movement within a photometric set.
+    """
 
     min_level: float = Field(default=0.1, ge=0, le=1)
-    """The hand's median, as a share of full scale."""
     max_saturated: float = Field(default=0.05, ge=0, le=1)
-    """Share of the hand at full scale."""
     max_blur_mm: float = Field(default=1.2, gt=0)
     max_movement_mm: float = Field(default=1.5, gt=0)
 
 
 class Rig(_Table):
+    """A sensor, real or simulated, as its rig file describes it.
+
+    Parameters
+    ----------
+    format_version : 1
+        That of the file.
+    name : str
+        For messages and captures.
+    distance_mm : float
+        From the cameras to a well-placed hand.
+    cameras : tuple of Camera
+        Each with its own name.
+    banks : tuple of Bank
+        Likewise.
+    sequence : tuple of Step
+        The frames of one capture, in order.
+    controller : Controller, optional
+        Needed only to drive real lights.
+    limits : Limits
+        The quality that a capture must have.
+    """
+
     format_version: Literal[1]
     name: str = Field(min_length=1)
     distance_mm: float = Field(gt=0)
-    """From the cameras to a well-placed hand."""
     cameras: tuple[Camera, ...] = Field(min_length=1, max_length=16)
     banks: tuple[Bank, ...] = Field(min_length=1, max_length=64)
     sequence: tuple[Step, ...] = Field(min_length=1, max_length=256)

@@ -10,7 +10,17 @@ BUILT_IN = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
 
 
 def rig_file(name_or_path: str | Path) -> Path:
-    """The file at that path if there is one, else the built-in rig of that name."""
+    """Find a rig's file.
+
+    Parameters
+    ----------
+    name_or_path : str or Path
+        A file, or else the name of a built-in rig.
+
+    Returns
+    -------
+    Path
+    """
     path = Path(name_or_path)
     if path.is_file():
         return path
@@ -20,6 +30,21 @@ def rig_file(name_or_path: str | Path) -> Path:
 
 
 def load_rig(name_or_path: str | Path = "sweet") -> Rig:
-    """Read and check a rig file."""
+    """Read and check a rig file.
+
+    Parameters
+    ----------
+    name_or_path : str or Path
+        A file, or else the name of a built-in rig.
+
+    Returns
+    -------
+    Rig
+
+    Examples
+    --------
+    >>> [camera.name for camera in load_rig().cameras]
+    ['left', 'right', 'colour']
+    """
     path = rig_file(name_or_path)
     return validated(Rig, read_toml(path, FORMAT_VERSION), path)

@@ -1,7 +1,7 @@
 """Frames of gzip-compressed HDF5 datasets, from their stored chunks.
 
 h5py inflates three times more slowly, holds the GIL meanwhile, and sets no bound on the size. A fingerprint
-need not inflate at all.
+need not inflate at all. benchmarks/datasets.py measures what a whole command gains.
 """
 
 import math

@@ -27,7 +27,17 @@ def default_calibration_path(rig: str | Path, *, simulated: bool) -> Path:
 
 
 def write_calibration(path: Path, station: Station, *, replace: bool = False) -> None:
-    """Store the station's calibration."""
+    """Store a station's calibration, with the rig that it was measured on.
+
+    Parameters
+    ----------
+    path : Path
+        The HDF5 file to write.
+    station : Station
+        Its `calibration` holds what `calibrate` gave.
+    replace : bool
+        Whether an existing file may be replaced.
+    """
     content = io.BytesIO()
     with h5py.File(content, "w") as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, rig=station.rig.model_dump_json())
@@ -39,7 +49,22 @@ def write_calibration(path: Path, station: Station, *, replace: bool = False) ->
 
 
 def read_calibration(path: Path, rig: Rig, *, simulated: bool) -> dict[str, Calibration]:
-    """Each infrared camera's calibration, if the file was measured on this rig as it is now."""
+    """Read a calibration, if it was measured on this rig as it is now.
+
+    Parameters
+    ----------
+    path : Path
+        A file that `write_calibration` made.
+    rig : Rig
+        Its optics, exposure and banks must not have changed since.
+    simulated : bool
+        Whether the rig is simulated. The file must agree.
+
+    Returns
+    -------
+    dict of str to Calibration
+        That of each infrared camera.
+    """
     try:
         with opened(path) as file:
             if str(file.attrs.get("format")) != FORMAT:

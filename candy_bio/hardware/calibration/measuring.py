@@ -29,7 +29,20 @@ Stack = NDArray[np.float32]
 
 
 def calibrate(station: Station, operator: Operator | None = None) -> dict[str, Calibration]:
-    """Record nothing, a matte card and a mirror sphere. Gives a calibration for each infrared camera."""
+    """Measure a rig, by recording nothing, a matte card and a mirror sphere.
+
+    Parameters
+    ----------
+    station : Station
+        The rig's devices.
+    operator : Operator, optional
+        Who is asked to show each target. By default nobody is asked.
+
+    Returns
+    -------
+    dict of str to Calibration
+        For each infrared camera: its (H, W) dark frame, and each bank's flat field and direction.
+    """
     rig = station.rig
     steps = list(photometric_lightings(rig).values())
     if not steps:

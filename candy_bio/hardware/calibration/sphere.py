@@ -25,7 +25,22 @@ def light_directions(
     mask: NDArray[np.bool_] | None = None,
     focal_px: float = DISTANT_FOCAL_PX,
 ) -> NDArray[np.float64]:
-    """Unit vectors (K, 3) towards the light of each grey image (H, W). `mask` is the sphere, if known."""
+    """Find each light's direction from its highlight on a mirror sphere.
+
+    Parameters
+    ----------
+    images : (K, H, W) array
+        A grey picture of the sphere under each light.
+    mask : (H, W) array of bool, optional
+        The sphere. Without it, its outline must be visible.
+    focal_px : float
+        The camera's focal length, in pixels. By default it is distant.
+
+    Returns
+    -------
+    (K, 3) array
+        Unit vectors towards the lights: x right, y up, z towards the camera.
+    """
     stack = np.asarray(images, dtype=np.float32)
     mask = find_sphere(stack) if mask is None else mask
     outline = _roundest(mask)

@@ -42,7 +42,15 @@ class _StandIn(Station):
 
 
 class SimulatedStation(_StandIn):
-    """Renders what it is told to expect. Person "007" is the simulated dataset's; any name is some person."""
+    """Renders what it is told to expect. Person "007" is the simulated dataset's; any name is some person.
+
+    Parameters
+    ----------
+    rig : Rig
+        The cameras and lights to render.
+    seed : int
+        Fixes the hands and the noise.
+    """
 
     simulated = True
 
@@ -72,7 +80,13 @@ class SimulatedStation(_StandIn):
 
 
 class ReplayStation(_StandIn):
-    """Plays the next capture file for each presentation. The rig and calibration are those in the files."""
+    """Plays the next capture file for each presentation. The rig and calibration are those in the files.
+
+    Parameters
+    ----------
+    paths : sequence of path
+        Captures of one rig, in the order in which to play them.
+    """
 
     replayed = True
 

@@ -30,7 +30,19 @@ class Lights(Protocol):
 
 @dataclass(frozen=True)
 class Presentation:
-    """Whose hand is shown. For an attack, `species` names the instrument and `person` whom it copies."""
+    """What is shown to a rig.
+
+    Parameters
+    ----------
+    person : str
+        Whose hand it is, or for an attack whom it copies.
+    hand : {"left", "right"}
+        Which hand.
+    capture : int
+        The number of the presentation, from 1.
+    species : str
+        The attack instrument, or "" if it is bona fide.
+    """
 
     person: str
     hand: str = "right"
@@ -42,6 +54,19 @@ Subject = Presentation | Literal["nothing", "card", "sphere"]
 
 
 class Station:
+    """A rig's devices, which record its sequence together.
+
+    Parameters
+    ----------
+    rig : Rig
+        What to record.
+    cameras : mapping of str to FrameSource
+        For each camera's name, an object whose ``read()`` gives its oldest unread frame, (H, W) or RGB.
+    lights : Lights
+        An object whose ``show(step)`` lights that step's banks, or none for None, and says whether the light
+        changed.
+    """
+
     simulated = False
     replayed = False
 
@@ -79,7 +104,17 @@ class Station:
 
 @contextmanager
 def open_rig(rig: Rig) -> Iterator[Station]:
-    """The devices that the rig file names. However the block ends, the lights are switched off."""
+    """Open a rig's devices for a ``with`` block. However that ends, the lights are switched off.
+
+    Parameters
+    ----------
+    rig : Rig
+        With a `device` for each camera, and a `controller`.
+
+    Yields
+    ------
+    Station
+    """
     missing = [f'`device` of camera "{camera.name}"' for camera in rig.cameras if not camera.device]
     if missing or rig.controller is None:
         raise InputError(

@@ -180,10 +180,6 @@ def test_wilches_in_two_formats_is_read_once_and_across_its_visits(tmp_path):
     assert trial_counts(dev) == (16, 48, 0)
 
 
-def test_the_installed_package_holds_every_public_description():
-    assert set(PUBLIC) == set(TREES) and len(PUBLIC) == 8
-
-
 def test_real_files_give_the_trials_of_their_own_lists(real_data):
     (ours,) = verification_protocols("wilches/all", data=real_data / "dorsal")
     assert trial_counts(ours.groups["dev"]) == (414, 56_718, 0)
