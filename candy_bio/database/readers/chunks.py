@@ -7,6 +7,7 @@ need not inflate at all. benchmarks/datasets.py measures what a whole command ga
 import math
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -76,13 +77,18 @@ def packed_frame(stored: h5py.Dataset, index: int | None) -> PackedFrame | None:
         shape, tile, depth = stored.shape[1:], stored.chunks[1:], stored.chunks[0]
         layer, start = index % depth, [index - index % depth]
     starts = [range(0, length, size) for length, size in zip(shape, tile, strict=True)]
-    if math.prod(map(len, starts)) > MAX_CHUNKS:
+    file = stored.file
+    # HDF5's versions disagree on whether a chunk's offset counts a user block.
+    if math.prod(map(len, starts)) > MAX_CHUNKS or file.userblock_size:
         return None
     chunks = {}
-    for corner in product(*starts):
-        place = stored.id.get_chunk_info_by_coord((*start, *corner))
-        # A chunk may never have been written, or be stored as it is.
-        if place.byte_offset is None or place.filter_mask or place.size > MAX_FILE_BYTES:
-            return None
-        _, chunks[corner] = stored.id.read_direct_chunk((*start, *corner))
+    # Not read_direct_chunk: some h5py releases call it outside their lock, and it then fails on threads.
+    with Path(file.filename).open("rb") as stream:
+        for corner in product(*starts):
+            place = stored.id.get_chunk_info_by_coord((*start, *corner))
+            # A chunk may never have been written, or be stored as it is.
+            if place.byte_offset is None or place.filter_mask or place.size > MAX_FILE_BYTES:
+                return None
+            stream.seek(place.byte_offset)
+            chunks[corner] = stream.read(place.size)
     return PackedFrame(shape, dtype, filters == _SHUFFLED_GZIP, tile, depth, layer, chunks)

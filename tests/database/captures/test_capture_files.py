@@ -2,6 +2,7 @@ import errno
 import pickle
 import shutil
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -190,6 +191,17 @@ def test_every_packing_gives_the_values_that_were_stored(tmp_path, dtype, packin
     with h5py.File(path, "r+") as file:
         file["stack"][2, -1, -1] += 1
     assert len(seen | {frames[2].fingerprint()}) == 4
+
+
+@pytest.mark.parametrize("user_block", [0, 512])
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+def test_many_threads_read_one_file_without_a_false_failure(tmp_path, user_block, libver):
+    stack = np.random.default_rng(0).integers(0, 900, (40, 16, 16), dtype=np.uint16)
+    with h5py.File(path := tmp_path / "a.h5", "w", userblock_size=user_block, libver=libver) as file:
+        file.create_dataset("stack", data=stack, chunks=(1, 8, 16), compression=1, maxshape=(None, 16, 16))
+    with ThreadPoolExecutor(8) as pool:
+        frames = list(pool.map(lambda index: Hdf5Frame(str(path), "stack", index).load(), range(40)))
+    np.testing.assert_array_equal(frames, stack)
 
 
 def test_chunks_that_were_never_written_hold_the_fill_value(tmp_path):
