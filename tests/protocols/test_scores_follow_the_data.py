@@ -29,7 +29,7 @@ def scores(protocol, **options):
         protocol, Pipeline([("small", Thumbnail()), ("matcher", Nearness())]), workers=1, **options
     )
     assert run.simulated
-    return next(iter(run.tables.values()))["eval"]
+    return run.scores("eval")
 
 
 @pytest.fixture(scope="module")

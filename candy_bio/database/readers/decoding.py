@@ -56,6 +56,14 @@ def decode(data: bytes) -> NDArray[Any]:
     return np.ascontiguousarray(np.flip(image.swapaxes(0, 1) if swapped else image, reversed_axes))
 
 
+def silence_opencv() -> None:
+    """It would print about damaged files and raw video. We report failures ourselves, with their cause."""
+    import cv2
+
+    logging: Any = getattr(cv2.utils, "logging", cv2)  # where the function is depends on the release
+    logging.setLogLevel(0)
+
+
 @cache
 def _pillow() -> Any:
     from PIL import Image
@@ -106,7 +114,7 @@ def _decode_lossless(data: bytes) -> NDArray[Any]:
 
     if data.startswith(b"\x89PNG") and data.rfind(b"IEND\xaeB`\x82") < 0:  # libpng would print a complaint
         raise AcquisitionError(DAMAGED_IMAGE)
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # the failure is reported below
+    silence_opencv()
     image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if image is None:
         raise AcquisitionError(DAMAGED_IMAGE)

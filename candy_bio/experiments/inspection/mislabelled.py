@@ -86,8 +86,7 @@ def _nearby_pairs(references: pd.DataFrame, probes: pd.DataFrame) -> pd.DataFram
 
 def _scores(protocol: VerificationProtocol, progress: Progress) -> pd.DataFrame:
     """A row for each trial that has a score. That of a hand is the mean of its fingers'."""
-    run = verify(protocol, "ridge", progress=progress)
-    table = run.tables[run.main_unit]["dev"]
+    table = verify(protocol, "ridge", progress=progress).scores("dev")
     trials = protocol.groups["dev"]
     scores = table.groupby(["probe_key", "bio_ref_key"], observed=True)["score"].mean().dropna().reset_index()
     scores = scores.astype({"probe_key": str, "bio_ref_key": str})

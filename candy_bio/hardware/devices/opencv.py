@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import DeviceError
+from candy_bio.database.readers.decoding import silence_opencv
 from candy_bio.rigs import Camera
 
 V4L2_MANUAL_EXPOSURE = 1
@@ -108,7 +109,7 @@ def _open(camera: Camera) -> cv2.VideoCapture:
 
 
 def _connect(camera: Camera, source: str | int, backend: int, *parameters: int) -> cv2.VideoCapture:
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # it warns of every raw stream
+    silence_opencv()
     video = cv2.VideoCapture(source, backend, parameters)
     if not video.isOpened():
         raise _fault(camera, "cannot be opened; is it a camera or video that you may read, and not in use?")
