@@ -1,5 +1,6 @@
 from .core.errors import AcquisitionError as AcquisitionError
 from .core.errors import CandyError as CandyError
+from .core.errors import InputError as InputError
 from .core.samples import LitFrames as LitFrames
 from .core.samples import Region as Region
 from .core.samples import mask_of as mask_of
@@ -7,5 +8,6 @@ from .experiments.api import pad as pad
 from .experiments.api import run_experiment as run_experiment
 from .experiments.api import verify as verify
 from .experiments.inspection.api import inspect as inspect
+from .experiments.runs.run import Run as Run
 
 __version__: str

@@ -21,10 +21,19 @@ if TYPE_CHECKING:
 
 
 class TorchStep(TransformerMixin, Stateless):
-    """Runs a trained module in batches, on `device` or else on the GPU when there is one.
+    """Runs a trained module in batches.
 
     Grey images reach it as float32 (B, 1, H, W), and other arrays stacked as they are. An output of that
     same shape is an image again, and keeps its region's mask. The module is moved and put in eval mode.
+
+    Parameters
+    ----------
+    module : torch.nn.Module
+        Returns one tensor, with a row for each sample.
+    batch_size : int
+        Samples in each call.
+    device : str, optional
+        A torch device. By default the GPU, if there is one.
     """
 
     def __init__(self, module: "torch.nn.Module", batch_size: int = 32, device: str | None = None) -> None:
@@ -71,14 +80,28 @@ class TorchStep(TransformerMixin, Stateless):
 
 
 class Cnn(TransformerMixin, BaseEstimator):
-    """Learns to map a region to a vector whose angle tells subjects apart, by an additive cosine `margin`."""
+    """Learns to map a region to a vector whose angle tells subjects apart, by an additive cosine margin.
+
+    Parameters
+    ----------
+    steps : int
+        Batches to train on.
+    margin : float
+        From 0 to 1, taken off the cosine of a region with its own subject.
+    batch_size : int
+        Regions in each batch.
+    seed : int, optional
+        Fixes the first weights and the batches. By default the run's, or 0 outside a run.
+    device : str, optional
+        A torch device. By default the GPU, if there is one.
+    """
 
     def __init__(
         self,
         steps: int = 600,
         margin: float = 0.3,
         batch_size: int = 32,
-        seed: int = 0,
+        seed: int | None = None,
         device: str | None = None,
     ) -> None:
         self.steps = steps
@@ -96,10 +119,10 @@ class Cnn(TransformerMixin, BaseEstimator):
             raise InputError(f"the cnn learns from two or more subjects, and was given {len(subjects)}")
         require_within(2, 10**6, steps=self.steps, batch_size=self.batch_size)
         require_within(0.0, 1.0, margin=self.margin)
-        require_within(0, 2**32, seed=self.seed)
+        require_within(0, 2**32, seed=self.seed or 0)
         images = [_contrast(region) for region in X]
         self.network_ = train_embedding(
-            images, labels, self.steps, self.batch_size, self.margin, self.seed, device
+            images, labels, self.steps, self.batch_size, self.margin, self.seed or 0, device
         )
         return self
 

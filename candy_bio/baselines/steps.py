@@ -30,9 +30,25 @@ class Stateless(BaseEstimator):
 
 
 class Step(TransformerMixin, Stateless):
-    """A transformer that treats each sample on its own. Subclasses write `apply`."""
+    """A transformer that treats each sample on its own. Subclasses write `apply`.
+
+    Attributes
+    ----------
+    cache_version : optional
+        Set it to let later runs reuse the step's results, and change it whenever the step's code, or
+        anything that it reads, changes. Any step or matcher of one's own may have it.
+
+    Examples
+    --------
+    >>> class Negative(Step):
+    ...     def apply(self, sample):
+    ...         return 1 - sample
+    >>> Negative().transform([np.array([0.25, 1.0])])
+    [array([0.75, 0.  ])]
+    """
 
     def apply(self, sample: Any) -> Any:
+        """The result for one sample: an array, or a tuple or dict of arrays. May raise `AcquisitionError`."""
         raise NotImplementedError
 
     def transform(self, X: Iterable[Any]) -> list[Any]:
@@ -40,12 +56,18 @@ class Step(TransformerMixin, Stateless):
 
 
 class RegionStep(TransformerMixin, Stateless):
-    """The first step of a verification pipeline: from a picture to a `Region` for each of `parts`."""
+    """The first step of a verification pipeline: from a picture to a `Region` for each of `parts`.
+
+    Attributes
+    ----------
+    parts : tuple of str
+        Names of the regions in one picture. Each is compared with its namesake, and their scores are fused.
+    """
 
     parts: ClassVar[tuple[str, ...]] = ("",)
-    """Names of the regions in one picture. Each is compared with its namesake, and their scores are fused."""
 
     def find(self, image: NDArray[np.float32]) -> Sequence[Region]:
+        """A region for each part of an (H, W) picture whose peak is 1. May raise `AcquisitionError`."""
         raise NotImplementedError
 
     def transform(self, X: Iterable[Any]) -> list[Region]:
@@ -54,7 +76,16 @@ class RegionStep(TransformerMixin, Stateless):
 
 
 class Matcher(Stateless):
-    """The last step of a verification pipeline."""
+    """The last step of a verification pipeline. Subclasses write `compare`.
+
+    Examples
+    --------
+    >>> class Nearest(Matcher):
+    ...     def compare(self, references, probes):
+    ...         return -abs(np.subtract.outer(references, probes))
+    >>> Nearest().compare([1], [2, 4])
+    array([[-1, -3]])
+    """
 
     def compare(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.floating]:
         """Scores (references, probes), higher for mated. No score depends on the other templates given."""

@@ -23,20 +23,21 @@ class _Neighbours:
 
     def __init__(self) -> None:
         self.folders: list[str] = []
-        self.modules: dict[str, tuple[Path, bytes]] = {}
+        self.current: Path | None = None
+        self.earlier: set[str] = set()
+        """The modules that were loaded before the current folder's turn began."""
+        self.sources: dict[str, bytes] = {}
 
     def run(self, module: types.ModuleType, path: Path) -> None:
-        self._turn_to(path.parent)
-        code, known = compile(path.read_bytes(), path, "exec"), set(sys.modules)
+        self.turn_to(path.parent)
+        code = compile(path.read_bytes(), path, "exec")
         # Bytecode can outlive a quick edit, so none is read for the file or written for its neighbours.
         writing, sys.dont_write_bytecode = sys.dont_write_bytecode, True
         try:
             exec(code, vars(module))
         finally:
             sys.dont_write_bytecode = writing
-            for name in sys.modules.keys() - known:
-                if _is_from(path.parent, name):
-                    self.modules[name] = path.parent, _source(name)
+            self.sources = {name: _source(name) for name in self._imported()}
         for name in set(code.co_names) & sys.modules.keys() - {path.stem}:
             if (path.parent / f"{name}.py").is_file() and not _is_from(path.parent, name):
                 raise InputError(
@@ -44,11 +45,17 @@ class _Neighbours:
                     "give that file another name"
                 )
 
-    def _turn_to(self, folder: Path) -> None:
-        if any(seen != (folder, _source(name)) for name, seen in self.modules.items()):
-            for name in self.modules:
-                sys.modules.pop(name, None)
-            self.modules = {}
+    def _imported(self) -> list[str]:
+        """The current folder's modules, with those that a step imported only when it was called."""
+        folder = self.current
+        return [name for name in sys.modules.keys() - self.earlier if folder and _is_from(folder, name)]
+
+    def turn_to(self, folder: Path) -> None:
+        imported = self._imported()
+        if folder != self.current or any(self.sources.get(name) != _source(name) for name in imported):
+            for name in imported:
+                del sys.modules[name]
+            self.current, self.earlier, self.sources = folder, set(sys.modules), {}
         # After the libraries, which a neighbour must not shadow, and before the folders of earlier files.
         others = [entry for entry in sys.path if entry not in self.folders]
         self.folders = [entry for entry in dict.fromkeys([str(folder), *self.folders]) if entry not in others]
@@ -71,9 +78,10 @@ def _source(module: str) -> bytes:
 
 def _is_from(folder: Path, module: str) -> bool:
     """Whether the module is the one that its name leads to from the folder."""
-    own, file = folder.joinpath(*module.split(".")), _file(module)
-    if module.startswith("candy_bio"):
+    top = folder / module.partition(".")[0]
+    if module.startswith("candy_bio") or not (top.is_dir() or Path(f"{top}.py").is_file()):
         return False
+    own, file = folder.joinpath(*module.split(".")), _file(module)
     return file in (Path(f"{own}.py").resolve(), own.resolve() / "__init__.py") if file else own.is_dir()
 
 
@@ -87,6 +95,14 @@ def run_file(path: Path) -> types.ModuleType:
     sys.modules[module.__name__] = module
     as_user(path.name, _neighbours.run, module, path)
     return module
+
+
+def return_to(file: Path) -> bool:
+    """Let a pipeline file's steps import its own neighbours again. Gives whether another's were in use."""
+    folder = file.resolve().parent
+    if changed := folder != _neighbours.current:
+        _neighbours.turn_to(folder)
+    return changed
 
 
 def import_module(name: str) -> types.ModuleType:
@@ -103,8 +119,16 @@ def as_user(name: str, function: Any, *arguments: Any) -> Any:
         return function(*arguments)
     except CandyError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
+        if is_our_exit(error):
+            raise
         raise StepError(f"pipeline {name} failed to load\n{own_traceback(error)}") from error
+
+
+def is_our_exit(error: BaseException) -> bool:
+    """Whether the command's handler of a signal is ending the program, and not the code that was running."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return isinstance(error, SystemExit) and frame.f_globals.get("__name__", "").startswith("candy_bio.")
 
 
 def own_traceback(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """Choosing where tasks run, and keeping count of them."""
 
 import pickle
+import secrets
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -12,19 +13,27 @@ from candy_bio.core.errors import CandyError, InputError, StepError
 from candy_bio.core.progress import Progress, silent
 from candy_bio.experiments.runtime import workers as local
 from candy_bio.experiments.runtime.cache import Cache
-from candy_bio.experiments.runtime.workers import Finish, Function, Pending
+from candy_bio.experiments.runtime.chain import Chain
+from candy_bio.experiments.runtime.workers import Finish, Function, OrderMattersError
 
 LOCAL_SCHEDULERS = ("threads", "processes")
-_PROCESS_START_SECONDS = 2.0
 _SECONDS_BETWEEN_TRIMS = 60
 
 
 class Engine:
     """The workers and the cache that one or more runs share. Use it in a `with` block.
 
-    `scheduler` is "threads", "processes", a scheduler's address or a `distributed.Client`. By default it is
-    the current client if there is one. Otherwise our own steps run on threads for as long as those keep the
-    cores busy, and a user's code, which may not be safe on threads, runs on processes.
+    Parameters
+    ----------
+    workers : int, optional
+        How many local tasks run at once. By default, one for each core.
+    scheduler : str or distributed.Client, optional
+        "threads", "processes", a scheduler's address or a client. By default it is the current client if
+        there is one. Otherwise our own steps run on threads, and a user's on processes.
+    cache : path, optional
+        The cache's folder. By default $CANDY_BIO_CACHE, or else the user's cache directory.
+    progress : callable, optional
+        Is told the name of a stage, how many of its items are done, and how many there are.
     """
 
     def __init__(
@@ -44,15 +53,10 @@ class Engine:
         self._progress = progress or silent
         self._resources = ExitStack()
         self._pool: Any = None
-        self._patience = _PROCESS_START_SECONDS
         self._trimmed = time.monotonic()
-
-    @classmethod
-    def from_options(cls, options: dict[str, Any]) -> Self:
-        """An engine from its arguments, which are taken out of `options`."""
-        return cls(
-            **{name: options.pop(name, None) for name in ("workers", "scheduler", "cache", "progress")}
-        )
+        self._tag = f".{secrets.token_hex(8)}"
+        self._runs = 0
+        self.begin_run(0)
 
     def __enter__(self) -> Self:
         if self._scheduler not in (None, *LOCAL_SCHEDULERS):
@@ -62,17 +66,30 @@ class Engine:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.stop_processes()
         self._resources.close()
-        self.cache.trim()
+        self.cache.trim(forget=self._tag)
+
+    def begin_run(self, seed: int) -> None:
+        """Set the seed, and stop reusing what users' steps have made so far."""
+        self._runs += 1
+        self._in_order = False
+        self.empty_chain = Chain(self.cache, seed, f"-{self._runs}{self._tag}")
+
+    def stop_processes(self) -> None:
+        """Later tasks get new workers, which have imported nothing."""
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=True)
+            self._pool = None
 
     def map(
-        self,
-        label: str,
-        function: Callable[[Any], Any],
-        tasks: Sequence[Any],
-        user_modules: frozenset[str] = frozenset(),
+        self, label: str, function: Function, tasks: Sequence[Any], users_steps: Sequence[str] = ()
     ) -> list[Any]:
-        """`function` of each task, in order. A task's length is its share of the work."""
+        """`function` of each task, in order. A task's length is its share of the work.
+
+        `users_steps` names the steps of the user's that the tasks call. If one of them turns out to depend on
+        its earlier calls, they run in one ordered pass in this process for the rest of the run.
+        """
         results: dict[int, Any] = {}
         done, total = 0, sum(map(len, tasks))
 
@@ -91,43 +108,46 @@ class Engine:
 
         self._progress(label, 0, total)
         with local.one_thread_each():
-            self._dispatch(function, dict(enumerate(tasks)), finish, user_modules)
+            self._dispatch(function, tasks, finish, label, users_steps)
+            if any(isinstance(result, OrderMattersError) for result in results.values()):
+                self._in_order, done = True, 0
+                self.cache.trim(forget=self.empty_chain.run_tag)
+                self._dispatch(function, tasks, finish, label, users_steps)
         return [results[index] for index in range(len(tasks))]
 
     def _dispatch(
-        self, function: Function, pending: Pending, finish: Finish, user_modules: frozenset[str]
+        self, function: Function, tasks: Sequence[Any], finish: Finish, label: str, users_steps: Sequence[str]
     ) -> None:
-        if self._scheduler not in (None, *LOCAL_SCHEDULERS):
-            from candy_bio.experiments.runtime.cluster import run_on_cluster
+        on_cluster = self._scheduler not in (None, *LOCAL_SCHEDULERS)
+        parallel = len(tasks) > 1 and self.workers > 1
+        by_default = self._scheduler is None and bool(users_steps) and not _on_gpu()
+        away = on_cluster or (parallel and (self._scheduler == "processes" or by_default))
+        work = label + "".join(f', step "{name}"' for name in users_steps)
+        if away and (sendable := self._sendable(function)):
+            if on_cluster:
+                from candy_bio.experiments.runtime.cluster import run_on_cluster
 
-            run_on_cluster(self._scheduler, _sendable(function, user_modules), pending, finish)
-        elif len(pending) <= 1 or self.workers == 1:
-            local.run_here(function, pending, finish)
-        elif self._scheduler == "processes":
-            local.run_on_processes(_sendable(function, user_modules), pending, finish, self._processes())
-        elif self._scheduler == "threads" or _on_gpu():
-            local.run_on_threads(function, pending, finish, self.workers)
-        else:
-            self._choose(function, pending, finish, user_modules)
+                run_on_cluster(self._scheduler, sendable, tasks, finish, work)
+            else:
+                self._pool = self._pool or local.start_processes(self.workers)
+                local.run_on_processes(sendable, tasks, finish, self._pool, work)
+        elif parallel and not users_steps:
+            local.run_on_threads(function, tasks, finish, self.workers)
+        else:  # threads would share the global generators, and a user's code may not be safe on them
+            local.run_here(function, tasks, finish)
 
-    def _choose(
-        self, function: Function, pending: Pending, finish: Finish, user_modules: frozenset[str]
-    ) -> None:
-        """Begin in this process, where small or cached work ends before others could start."""
-        if self._pool is None and user_modules:
-            local.run_here(function, pending, finish, _PROCESS_START_SECONDS)
-        elif self._pool is None:
-            self._patience -= local.run_while_threads_pay(
-                function, pending, finish, self.workers, self._patience
-            )
-        if not pending:
-            return
+    def _sendable(self, function: Function) -> Callable[[Any], Any] | None:
+        """The function for another process, or None if it must stay in this one."""
         try:
-            sendable = _sendable(function, user_modules)
-        except InputError:
-            local.run_here(function, pending, finish)
-        else:
-            local.run_on_processes(sendable, pending, finish, self._processes())
+            return None if self._in_order else local.packed(function)
+        except OrderMattersError:
+            self._in_order = True
+        except (TypeError, RuntimeError, pickle.PicklingError) as error:
+            if self._scheduler is not None:
+                raise InputError(
+                    f"the pipeline cannot be sent to workers: {error}; make it inside its step"
+                ) from None
+        return None
 
     @property
     def workers(self) -> int:
@@ -137,24 +157,9 @@ class Engine:
 
         return CPU_COUNT
 
-    def _processes(self) -> Any:
-        if self._pool is None:
-            self._pool = local.start_processes(self.workers)
-            self._resources.callback(self._pool.shutdown, kill_workers=True)
-        return self._pool
-
-
-def _sendable(function: Function, user_modules: frozenset[str]) -> Function:
-    try:
-        return local.packed(function, user_modules)
-    except (TypeError, pickle.PicklingError) as error:
-        raise InputError(
-            f"the pipeline cannot be sent to workers: {error}; make it inside its step"
-        ) from None
-
 
 def _on_gpu() -> bool:
-    """Threads share one copy of the GPU's libraries, where every process would load its own."""
+    """Every process would load its own copy of the GPU's libraries."""
     return "torch" in sys.modules and bool(sys.modules["torch"].cuda.is_available())
 
 

@@ -1,88 +1,152 @@
 """A presentation attack detection experiment, from a protocol and a pipeline to its score tables."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 from sklearn.base import is_outlier_detector
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.steps import parts_of
-from candy_bio.core.errors import InputError
-from candy_bio.experiments.copies import without_copies
-from candy_bio.experiments.detector import Detector
+from candy_bio.core.errors import CandyError, InputError
 from candy_bio.experiments.engine import Engine
+from candy_bio.experiments.folds import NEVER_HELD_OUT, presentation_folds
+from candy_bio.experiments.runs.copies import without_copies
 from candy_bio.experiments.runs.provenance import recorded_run
 from candy_bio.experiments.runs.run import Run
-from candy_bio.experiments.runs.score_tables import pad_table
+from candy_bio.experiments.runs.score_tables import pad_table, with_scores
 from candy_bio.experiments.runtime import extraction, fitting
-from candy_bio.experiments.runtime.calls import apply
-from candy_bio.experiments.runtime.chain import Chain
+from candy_bio.experiments.runtime.chain import Chain, Sample
+from candy_bio.experiments.runtime.detector import FittedDetector, seeded_apply
+from candy_bio.metrics import Criterion
+from candy_bio.metrics.table import ScoreTable
 from candy_bio.protocols.model import PadProtocol
 
 
-def run_pad(protocol: PadProtocol, pipeline: Pipeline, name: str, engine: Engine) -> Run:
-    """Fit on the training group, and score every group."""
-    return scored_run(protocol, pipeline, name, fit_detector(protocol, pipeline, engine, name), engine)
+@dataclass(frozen=True)
+class Training:
+    """A training group's features, and the steps that are still to be fitted on them."""
+
+    chain: Chain
+    steps: Sequence[tuple[str, Any]]
+    catalogue: pd.DataFrame
+    samples: list[Sample]
+    features: dict[int, Any]
+    """Of the rows that train."""
+
+    @classmethod
+    def of(cls, protocol: PadProtocol, pipeline: Pipeline, engine: Engine, name: str = "") -> "Training":
+        """No other group's samples are read."""
+        train = protocol.groups["train"]
+        bona_fide = (train["species"] == "").to_numpy()
+        if not bona_fide.any():
+            raise InputError(f"the training group of {protocol.name} has no bona fide samples")
+        if bona_fide.all() and "dev" not in protocol.groups:
+            raise InputError(
+                f"the training group of {protocol.name} has no attacks, so no threshold can be set on it"
+            )
+        if len(parts_of(pipeline)) > 1:
+            raise InputError(
+                "a PAD pipeline scores a whole presentation; its region step must give one region"
+            )
+        chain, steps = engine.empty_chain, list(pipeline.steps)
+        while len(steps) > 1 and not fitting.learns(steps[0][1]):
+            step_name, step = steps.pop(0)
+            chain = chain.then(step_name, fitting.untrained(step_name, step, chain.seed))
+
+        label = f"{protocol.name} {name}: train"
+        samples = extraction.extract(engine, chain, extraction.samples_of(train), label)
+        extraction.refuse_mass_failure(samples, f"the training group of {protocol.name}")
+        usable = np.array([not sample.failure for sample in samples])
+        if _is_one_class(pipeline[-1]):
+            usable &= bona_fide
+        values = fitting.training_values(engine, chain, list(compress(samples, usable)), steps[0][0], label)
+        features = {int(row): value for row, (value,) in zip(np.flatnonzero(usable), values, strict=True)}
+        return cls(chain, steps, train, samples, features)
+
+    def fit(self, held_out: NDArray[np.bool_] | None = None) -> FittedDetector:
+        rows = [row for row in self.features if held_out is None or not held_out[row]]
+        labels = (self.catalogue["species"] == "").to_numpy()[rows].astype(int)
+        values = [self.features[row] for row in rows]
+        return FittedDetector(self.chain, _fitted(self.steps, values, labels, self.chain.seed))
+
+    def out_of_fold(self, engine: Engine, scores: NDArray[np.float64], label: str) -> NDArray[np.float64]:
+        """`scores` with each one replaced by that of a detector fitted without its fold."""
+        scores, folds = scores.copy(), np.full(len(scores), NEVER_HELD_OUT)
+        scored = ~np.isnan(scores)
+        folds[scored] = presentation_folds(self.catalogue[scored])
+        for fold in sorted(set(folds) - {NEVER_HELD_OUT}):
+            try:
+                detector = self.fit(held_out=folds == fold)
+            except CandyError as error:
+                raise InputError(
+                    f"{label}: the detector cannot be fitted with some people held out, which its threshold "
+                    f"needs; add people or a dev group, or accept optimistic rates with --in-sample. {error}"
+                ) from None
+            held_out = list(compress(self.samples, folds == fold))
+            _, scores[folds == fold] = detector.score(engine, held_out, f"{label}: train scores, out of fold")
+        return scores
 
 
-def scored_run(
-    protocol: PadProtocol, pipeline: Pipeline, name: str, detector: Detector, engine: Engine
+def run_pad(
+    protocol: PadProtocol, pipeline: Pipeline, name: str, engine: Engine, in_sample: bool = False
 ) -> Run:
-    label, samples = f"{protocol.name} {name}", {}
+    """Fit on the training group, and score every group."""
+    return fit_and_score(protocol, pipeline, name, engine, in_sample)[1]
+
+
+def fit_and_score(
+    protocol: PadProtocol, pipeline: Pipeline, name: str, engine: Engine, in_sample: bool
+) -> tuple[FittedDetector, Run]:
+    training, label = Training.of(protocol, pipeline, engine, name), f"{protocol.name} {name}"
+    detector = training.fit()
+    samples = {"train": training.samples}
     for group, catalogue in protocol.groups.items():
-        if group == "train":
-            samples[group] = detector.training
-            continue
-        samples[group] = extraction.survey(
-            engine, detector.chain, extraction.samples_of(catalogue), f"{label}: {group}"
-        )
-        extraction.refuse_mass_failure(samples[group], f"the {group} group of {protocol.name}")
+        if group != "train":
+            listed = extraction.samples_of(catalogue)
+            samples[group] = extraction.extract(engine, detector.chain, listed, f"{label}: {group}")
+            extraction.refuse_mass_failure(samples[group], f"the {group} group of {protocol.name}")
+    sets_threshold = "dev" not in protocol.groups and any(fitting.learns(step) for _, step in training.steps)
     tables = {}
-    for group, surveyed in without_copies(samples).items():
-        judged, scores = detector.score(engine, surveyed, f"{label}: {group} scores")
-        tables[group] = pad_table(protocol, protocol.groups[group], judged, scores)
-    return recorded_run(protocol, pipeline, name, {protocol.anatomy: tables}, samples)
-
-
-def fit_detector(protocol: PadProtocol, pipeline: Pipeline, engine: Engine, name: str = "") -> Detector:
-    """Fit the pipeline on the training group. No other group's samples are read."""
-    train = protocol.groups["train"]
-    bona_fide = (train["species"] == "").to_numpy()
-    if not bona_fide.any():
-        raise InputError(f"the training group of {protocol.name} has no bona fide samples")
-    if bona_fide.all() and "dev" not in protocol.groups:
-        raise InputError(
-            f"the training group of {protocol.name} has no attacks, so no threshold can be set on it"
+    for group, extracted in without_copies(samples).items():
+        judged, scores = detector.score(engine, extracted, f"{label}: {group} scores")
+        if group == "train" and sets_threshold and not in_sample:
+            scores = training.out_of_fold(engine, scores, label)
+        table = pad_table(protocol, protocol.groups[group], judged)
+        tables[group] = with_scores(table, scores, f"{label} ({group})")
+    notes = [
+        "Train's scores are of the samples that the detector was fitted on, so its rates are optimistic."
+    ]
+    notes *= sets_threshold and in_sample
+    point = detector.decision_point
+    own = "eer" if point is None else f"threshold={point!r}"
+    if point != 0 and any(Criterion.parse(text).threshold == 0 for text in protocol.criteria):
+        meaning = (
+            f"which is {point!r} for {name}"
+            if point is not None
+            else f"but {name} has none and takes the EER"
         )
-    samples, chain, steps = extraction.samples_of(train), Chain(engine.cache), list(pipeline.steps)
-    while len(steps) > 1 and (ready := fitting.without_training(steps[0][1])) is not None:
-        chain = extraction.extend(chain, steps.pop(0)[0], ready, samples)
-    if len(parts_of(pipeline)) > 1:
-        raise InputError("a PAD pipeline scores a whole presentation; its region step must give one region")
-
-    label = f"{protocol.name} {name}: train"
-    samples = extraction.survey(engine, chain, samples, label)
-    extraction.refuse_mass_failure(samples, f"the training group of {protocol.name}")
-    usable = np.array([not sample.failure for sample in samples])
-    if _is_one_class(pipeline[-1]):
-        usable &= bona_fide
-    chosen = list(compress(samples, usable))
-    values = [value for (value,) in fitting.training_values(engine, chain, chosen, steps[0][0], label)]
-    return Detector(chain, _fitted(steps, values, bona_fide[usable].astype(int)), samples)
+        notes.append(f"threshold=0 stands for a classifier's own decision point, {meaning}.")
+    units = {protocol.anatomy: tables}
+    run = recorded_run(protocol, pipeline, name, units, samples, notes)
+    return detector, replace(run, provenance={**run.provenance, "decision_point": own})
 
 
-def _fitted(steps: Sequence[tuple[str, Any]], values: list[Any], labels: Any) -> list[tuple[str, Any]]:
+def _fitted(
+    steps: Sequence[tuple[str, Any]], values: list[Any], labels: Any, seed: int
+) -> list[tuple[str, Any]]:
     *transformers, (last_name, classifier) = steps
     fitted = []
     for name, step in transformers:
-        fitted.append((name, fitting.fitted(name, step, values, labels)))
-        outcomes = apply(*fitted[-1], [("from the training group", [value]) for value in values])
+        fitted.append((name, fitting.fitted(name, step, values, labels, seed)))
+        outcomes = seeded_apply(*fitted[-1], [("from the training group", [value]) for value in values], seed)
         kept = [not isinstance(outcome, str) for outcome in outcomes]
         values, labels = [outcome[0] for outcome in compress(outcomes, kept)], labels[kept]
-    classifier = fitting.fitted(last_name, classifier, values, labels)
+    classifier = fitting.fitted(last_name, classifier, values, labels, seed)
     classes = np.asarray(getattr(classifier, "classes_", [0, 1])).tolist()
     if classes not in ([0, 1], [-1, 1]):
         raise InputError(
@@ -99,12 +163,33 @@ def _is_one_class(classifier: Any) -> bool:
     return hasattr(classifier, "score_samples") and not hasattr(classifier, "decision_function")
 
 
+def blank_tables(protocol: PadProtocol, pipeline: Pipeline) -> list[ScoreTable]:
+    """Tables with the columns that a run's will have, and no scores."""
+    return [pad_table(protocol, rows, extraction.samples_of(rows)) for rows in protocol.catalogues]
+
+
+def for_tuning(protocol: PadProtocol, pipeline: Pipeline) -> PadProtocol:
+    """The protocol without eval. If it has no dev, every other person of Train stands in for that."""
+    if "dev" in protocol.groups:
+        return replace(protocol, groups={name: protocol.groups[name] for name in ("train", "dev")})
+    train = protocol.groups["train"]
+    # Targets first, so that each half has some.
+    ordered = train.assign(bona_fide=train["species"] == "").sort_values(["bona_fide", "person"])
+    held_out = train["person"].isin(ordered["person"].unique()[1::2])
+    return replace(protocol, groups={"train": train[~held_out], "dev": train[held_out]})
+
+
 def judging_level(protocol: PadProtocol, level: str) -> PadProtocol:
     """The protocol with only one level's species judged. Training and the threshold still use them all."""
     levels = sorted(set(protocol.levels.values()))
     if level.upper() not in levels:
         known = f"its levels are {', '.join(levels)}" if levels else "its species have no levels"
         raise InputError(f'{protocol.name} has no level "{level}"; {known}')
+    if "eval" not in protocol.groups:
+        raise InputError(
+            f"--level chooses among the attacks of eval, and {protocol.name} has no eval list; add eval.csv, "
+            "or leave --level out and read each level's APCER on dev"
+        )
     judged = protocol.groups["eval"]
     kept = judged["species"].map(lambda species: protocol.levels.get(species) == level.upper()).astype(bool)
     if not kept.any():

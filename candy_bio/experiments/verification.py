@@ -7,53 +7,76 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.steps import parts_of
-from candy_bio.experiments.copies import self_comparisons, without_copies
 from candy_bio.experiments.engine import Engine
+from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold
+from candy_bio.experiments.runs.copies import copied_trials, without_copies
 from candy_bio.experiments.runs.provenance import recorded_run
 from candy_bio.experiments.runs.run import Run
-from candy_bio.experiments.runs.score_tables import ScoredTrials, Side, planned_trials
+from candy_bio.experiments.runs.score_tables import Side, planned_trials, trial_table, with_scores
 from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.runtime.matching import Comparer, score_trials
+from candy_bio.experiments.runtime.matching import score_trials
 from candy_bio.experiments.runtime.preparation import prepare, with_training_group, without_attacks
-from candy_bio.metrics import fit_fusion
-from candy_bio.protocols.model import Trials, VerificationProtocol
+from candy_bio.metrics.table import ScoreTable
+from candy_bio.protocols.model import VerificationProtocol
+
+_FUSION_NOTES = {
+    "in-sample": "The fusion of fingers is fitted on the dev scores that set its threshold, so the dev "
+    "figures for hands are optimistic.",
+    "sum": "Dev has too few people to hold some out from an SVM, so the fingers' z-scores are added.",
+}
 
 
-def run_verification(protocol: VerificationProtocol, pipeline: Pipeline, name: str, engine: Engine) -> Run:
+def run_verification(
+    protocol: VerificationProtocol, pipeline: Pipeline, name: str, engine: Engine, in_sample: bool = False
+) -> Run:
     """Score every trial of the protocol. `pipeline` is complete, as `load_pipeline` gives it."""
     protocol, notes = with_training_group(protocol, pipeline)
-    comparer = prepare(protocol, pipeline, engine)
-    samples = _surveyed(protocol, comparer.chain, engine, f"{protocol.name} {name}")
-    scored = {
-        group: _score(trials, samples[group], comparer, engine, f"{protocol.name} {name}: {group} trials")
-        for group, trials in protocol.groups.items()
-    }
-    parts, simulated = parts_of(pipeline), protocol.origin.simulated
-    tables: dict[str, dict[str, pd.DataFrame]]
-    if len(parts) == 1:
-        tables = {protocol.anatomy: {group: one.table(simulated) for group, one in scored.items()}}
+    comparer, label = prepare(protocol, pipeline, engine), f"{protocol.name} {name}"
+    samples = _extracted(protocol, comparer.chain, engine, label)
+    fingers, simulated = parts_of(pipeline), protocol.origin.simulated
+    scores, by_part, whole = {}, {}, {}
+    for group, trials in protocol.groups.items():
+        enrolled = len(trials.references)
+        sides = (
+            Side.of(trials.references, samples[group][:enrolled]),
+            Side.of(trials.probes, samples[group][enrolled:]),
+        )
+        planned, templates = planned_trials(trials, *sides), (sides[0].templates, sides[1].templates)
+        scores[group] = score_trials(engine, comparer, *templates, planned, f"{label}: {group} trials")
+        copies = copied_trials(*templates, planned)
+        scores[group][copies] = np.nan
+        table = trial_table(sides, planned, copies, simulated, fingers)
+        by_part[group] = with_scores(table, scores[group], f"{label} ({group})")
+        if len(fingers) > 1:
+            whole[group] = trial_table(sides, planned, copies, simulated)
+    if not whole:
+        return recorded_run(protocol, pipeline, name, {protocol.anatomy: by_part}, samples, notes)
+
+    if in_sample:
+        fusion = fitted_fusion(scores["dev"], whole["dev"], "svm")
+        dev = fusion(scores["dev"])
     else:
-        fusion = fit_fusion(*scored["dev"].bona_fide(), method="svm")
-        tables = {
-            "finger": {group: one.by_part(parts).table(simulated) for group, one in scored.items()},
-            "hand": {
-                group: replace(one, scores=fusion(one.scores)).table(simulated)
-                for group, one in scored.items()
-            },
-        }
-        notes.append("The fusion of fingers is fitted on dev, so the dev figures for hands are optimistic.")
-    return recorded_run(protocol, pipeline, name, tables, samples, notes)
+        fusion, dev = fused_out_of_fold(scores["dev"], whole["dev"], "svm")
+    hands = {
+        group: with_scores(table, dev if group == "dev" else fusion(scores[group]), f"{label} ({group})")
+        for group, table in whole.items()
+    }
+    if note := _FUSION_NOTES.get("in-sample" if in_sample else fusion.method):
+        notes.append(note)
+    tables = {"finger": by_part, "hand": hands}
+    run = recorded_run(protocol, pipeline, name, tables, samples, notes)
+    return replace(run, provenance={**run.provenance, "fusion": fusion.method})
 
 
-def _surveyed(
+def _extracted(
     protocol: VerificationProtocol, chain: Chain, engine: Engine, label: str
 ) -> dict[str, list[Sample]]:
     """Each group's references and then its probes, with their templates in the cache."""
     samples, bona_fide = {}, []
     for group, trials in protocol.groups.items():
         rows = pd.concat([trials.references, trials.probes], ignore_index=True)
-        samples[group] = extraction.survey(
+        samples[group] = extraction.extract(
             engine, chain, extraction.samples_of(rows), f"{label}: {group} templates"
         )
         # That an attack cannot be acquired is a result, and no sign of a wrong folder.
@@ -62,16 +85,20 @@ def _surveyed(
     return without_copies(samples)
 
 
-def _score(
-    trials: Trials, samples: list[Sample], comparer: Comparer, engine: Engine, label: str
-) -> ScoredTrials:
-    enrolled = len(trials.references)
-    references, probes = (
-        Side.of(trials.references, samples[:enrolled]),
-        Side.of(trials.probes, samples[enrolled:]),
-    )
-    planned = planned_trials(trials, references, probes)
-    scores = score_trials(engine, comparer, references.templates, probes.templates, planned, label)
-    leaking = self_comparisons(references.templates, probes.templates, planned)
-    scores[leaking] = np.nan
-    return ScoredTrials(references.table, probes.table, *planned, scores, leaking)
+def blank_tables(protocol: VerificationProtocol, pipeline: Pipeline) -> list[ScoreTable]:
+    """Tables with the columns that a run's will have, and no trials."""
+    none, tables = np.empty(0, np.int32), []
+    for trials in protocol.groups.values():
+        references, probes = (
+            Side.of(s, extraction.samples_of(s)) for s in (trials.references, trials.probes)
+        )
+        tables.append(
+            trial_table((references, probes), (none, none), none.astype(np.intp), False, parts_of(pipeline))
+        )
+    return tables
+
+
+def for_tuning(protocol: VerificationProtocol, pipeline: Pipeline) -> VerificationProtocol:
+    """The protocol without eval."""
+    protocol, _ = with_training_group(protocol, pipeline)
+    return replace(protocol, groups={"dev": protocol.groups["dev"]})

@@ -14,7 +14,13 @@ T = TypeVar("T")
 
 @dataclass
 class Operator:
-    """Whoever runs the rig. This one is unattended: it never waits, and never keeps a poor recording."""
+    """Whoever runs the rig. This one is unattended: it never waits, and never keeps a poor recording.
+
+    Parameters
+    ----------
+    attempts : int
+        How many recordings are made before giving up.
+    """
 
     attempts: int = 3
 

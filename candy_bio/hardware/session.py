@@ -8,11 +8,12 @@ from pathlib import Path
 
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.files import require_writable
+from candy_bio.core.labels import BONA_FIDE_WORDS
 from candy_bio.database import Capture
 from candy_bio.database.captures.file import is_capture, stored_labels
 from candy_bio.database.readers.hdf5 import opened
 from candy_bio.database.readers.patterns import field_name
-from candy_bio.database.readers.tree import BONA_FIDE, NUMBER_COLUMNS
+from candy_bio.database.readers.tree import NUMBER_COLUMNS
 from candy_bio.hardware.acquisition import Operator, acquire
 from candy_bio.hardware.devices.station import Frames, Presentation, Station
 from candy_bio.hardware.quality import check_quality
@@ -31,7 +32,20 @@ def take_capture(
 ) -> Capture:
     """Record until the quality is good. Raises `AcquisitionError` if the operator gives up.
 
-    A poor recording that the operator keeps has its problems in the metadata, under "quality".
+    Parameters
+    ----------
+    station : Station
+    presentation : Presentation
+        Whose hand, or which attack, is shown.
+    operator : Operator, optional
+        Who decides on retakes. By default, up to three attempts are made at once.
+    metadata : dict of str, optional
+        Stored with the capture, as in ``{"gender": "f"}``.
+
+    Returns
+    -------
+    Capture
+        A poor recording that the operator keeps has its problems in the metadata, under "quality".
     """
     fields = checked_metadata(metadata or {})
     checked_species(presentation.species)
@@ -70,7 +84,7 @@ def checked_metadata(metadata: Mapping[str, str]) -> dict[str, str]:
 
 
 def checked_species(species: str) -> str:
-    if species.lower() in BONA_FIDE:
+    if species.lower() in BONA_FIDE_WORDS:
         raise InputError(f'species "{species}" would be recorded as an attack; real hands have no species')
     return species
 

@@ -5,41 +5,51 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
+from candy_bio.core.tasks import TASKS, Task
 from candy_bio.metrics.curves import Classes
-
-Task = Literal["verification", "pad"]
-_TARGETS = {"verification": ("fmr", "fnmr"), "pad": ("apcer", "apcer-pooled", "bpcer")}
 
 
 @dataclass(frozen=True)
 class Criterion:
+    """A rule for choosing a threshold. Make one with `parse`.
+
+    Attributes
+    ----------
+    text : str
+        The rule as results name it.
+    name : str
+        "eer", "min-hter", "threshold", or the rate that is limited.
+    target : Fraction or None
+        The share of errors that must not be exceeded.
+    threshold : float or None
+        Of `threshold=X`, which chooses nothing.
+    """
+
     text: str
     name: str
     target: Fraction | None = None
-    """The rate that must not be exceeded."""
     threshold: float | None = None
-    """Of `threshold=X`, which chooses nothing."""
 
     @classmethod
     def parse(cls, text: str, task: Task | None = None) -> "Criterion":
         """Read `eer`, `min-hter`, `threshold=0.5`, or a target such as `fmr=0.1%` or `apcer=0.01`."""
         tidy = re.sub(r"\s", "", text.lower()).replace("_", "-").replace("<=", "=").replace(",", ".")
         name, _, value = tidy.partition("=")
-        targets = _TARGETS[task] if task else _TARGETS["verification"] + _TARGETS["pad"]
+        targets = [name for key, terms in TASKS.items() if task in (None, key) for name in terms.targets]
         if tidy in ("eer", "min-hter"):
             return cls(tidy, name)
         if name == "threshold" and re.fullmatch(r"[+-]?(inf|(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?)", value):
             return cls(tidy, name, threshold=float(value))
         if name not in targets or not re.fullmatch(r"(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?%?", value):
             known = ", ".join(["eer", "min-hter", *(f"{target}=1%" for target in targets), "threshold=0.5"])
-            scores = {"pad": " for PAD scores", "verification": " for verification scores", None: ""}[task]
+            scores = f" for {TASKS[task].title} scores" if task else ""
             raise InputError(f"{excerpt(text)} is not a criterion{scores}; write one like {known}")
         target = Fraction(value.rstrip("%")) / (100 if value.endswith("%") else 1)
         if target > 1 or (target == 1 and not value.endswith("%")):
@@ -48,8 +58,14 @@ class Criterion:
             )
         return cls(tidy, name, target)
 
-    def choose(self, classes: Classes, species: Sequence[NDArray[np.float64]] = ()) -> float:
-        """`species` holds each one's sorted scores, for a target on the worst of them."""
+    def choose(
+        self, classes: Classes, species: Sequence[NDArray[np.float64]] = (), bobs_rule: bool = False
+    ) -> float:
+        """The threshold. `species` holds each one's sorted scores, for a target on the worst of them.
+
+        If a target rejects every non-mated score, all thresholds up to the next mated score look the same.
+        The lowest, which is `bobs_rule`, would let in each new impostor who beats the best one so far.
+        """
         if self.threshold is not None:
             return self.threshold
         if self.target is None:
@@ -58,7 +74,12 @@ class Criterion:
             allowed = math.floor(self.target * classes.mated.size)
             return float(classes.mated[allowed]) if self.target < 1 else _above(classes.mated[-1])
         limited = species if self.name == "apcer" and species else [classes.non_mated]
-        return max(_limiting_acceptance(scores, self.target) for scores in limited)
+        threshold = max(_limiting_acceptance(scores, self.target) for scores in limited)
+        highest = float(classes.non_mated[-1])
+        place = np.searchsorted(classes.mated, threshold)
+        if bobs_rule or threshold <= highest or place == classes.mated.size:
+            return threshold
+        return _between(highest, float(classes.mated[place]))
 
 
 def _above(score: float) -> float:
@@ -72,8 +93,8 @@ def _limiting_acceptance(non_mated: NDArray[np.float64], target: Fraction) -> fl
     allowed = math.floor(target * non_mated.size)
     if allowed == non_mated.size:
         return math.nextafter(non_mated[0], -math.inf)
-    lowest = _above(non_mated[-allowed - 1])
-    place = np.searchsorted(non_mated, lowest)
+    lowest = _above(float(non_mated[-allowed - 1]))
+    place = np.searchsorted(non_mated, non_mated[-allowed - 1], "right")
     return float(non_mated[place]) if place < non_mated.size else lowest
 
 
@@ -102,8 +123,11 @@ def _cheapest(classes: Classes, candidates: NDArray[np.float64], cost: Callable[
     reached = tied[tied <= min(classes.mated[-1], classes.non_mated[-1])]
     score = float(reached[-1] if reached.size else tied[0])
     below = classes.below(score)
-    if below is None:
-        return score
+    return score if below is None else _between(below, score)
+
+
+def _between(below: float, score: float) -> float:
+    """A threshold that rejects `below` and accepts `score`: halfway, where there is such a number."""
     if math.isinf(score):
         return 0.0 if math.isinf(below) else _above(below)
     halfway = below / 2 + score / 2
@@ -123,17 +147,64 @@ def weighted_threshold(classes: Classes, weight: float) -> float:
 
 
 def choose_threshold(mated: ArrayLike, non_mated: ArrayLike, criterion: str = "eer") -> float:
-    """The threshold that meets a criterion on these scores."""
+    """The threshold that meets a criterion on these scores.
+
+    Parameters
+    ----------
+    mated, non_mated : (N,) array of float
+        Similarity scores. NaN is left out.
+    criterion : str
+        "eer", "min-hter", or a target such as "fmr=0.1%" or "fnmr=1%".
+
+    Returns
+    -------
+    float
+        A score at or above it is accepted.
+
+    Examples
+    --------
+    >>> choose_threshold([0.75, 0.9], [0.1, 0.25], "fmr=1%")
+    0.5
+    """
     return Criterion.parse(criterion).choose(Classes(mated, non_mated))
 
 
 def eer(mated: ArrayLike, non_mated: ArrayLike) -> float:
-    """The mean of FMR and FNMR where they are closest, with no interpolation."""
+    """The mean of FMR and FNMR where they are closest, with no interpolation.
+
+    Parameters
+    ----------
+    mated, non_mated : (N,) array of float
+        Similarity scores. NaN is left out.
+
+    Returns
+    -------
+    float
+        A fraction.
+
+    Examples
+    --------
+    >>> eer([0.3, 0.8], [0.1, 0.5])
+    0.5
+    """
     classes = Classes(mated, non_mated)
     return float(sum(classes.rates(equal_error_threshold(classes))) / 2)
 
 
 def epc_curve(dev: Classes, evaluation: Classes, weights: ArrayLike) -> NDArray[np.float64]:
-    """HTER on `evaluation` at the threshold that is best on `dev` for each weight of FMR."""
+    """HTER on `evaluation` at the threshold that is best on `dev` for each weight of FMR.
+
+    Parameters
+    ----------
+    dev, evaluation : Classes
+        Each group's mated and non-mated scores.
+    weights : (W,) array of float
+        From 0 to 1.
+
+    Returns
+    -------
+    (W,) array of float
+        Fractions.
+    """
     fmr, fnmr = evaluation.rates([weighted_threshold(dev, weight) for weight in np.asarray(weights)])
     return (fmr + fnmr) / 2

@@ -33,7 +33,18 @@ def save_runs(
 ) -> Path:
     """Write score files, results.json, plots and report.html; with several runs, also a subfolder each.
 
-    `images` gives the uint8 picture for a sample's key. With it, the report shows the hardest trials.
+    Parameters
+    ----------
+    runs : Run or sequence of Run
+    folder : path
+        It must be new or empty.
+    images : callable, optional
+        Gives the (H, W) uint8 picture for a sample's key. With it, the report shows the hardest trials.
+
+    Returns
+    -------
+    Path
+        The folder.
     """
     study = Study.of(runs)
     with atomic_folder(Path(folder)) as scratch:

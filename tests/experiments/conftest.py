@@ -55,6 +55,11 @@ class Study:
     def image(self, subject, shot):
         return self.root / "images" / f"{subject}_{shot}.png"
 
+    def save_again(self, original, copy):
+        """The same picture in other bytes: at 16 bits, and with no compression."""
+        picture = cv2.imread(str(self.image(*original)), 0).astype(np.uint16) * 257
+        cv2.imwrite(str(self.image(*copy)), picture, [cv2.IMWRITE_PNG_COMPRESSION, 0])
+
     def write_list(self, name, rows, header="path,subject_id,template_id"):
         path = self.root / "protocol" / name
         path.parent.mkdir(parents=True, exist_ok=True)

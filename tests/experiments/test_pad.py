@@ -1,9 +1,13 @@
 import cv2
 import numpy as np
 import pytest
+from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import FunctionTransformer
 
 import candy_bio
+from candy_bio.baselines import load_pipeline
 from candy_bio.core.errors import InputError
+from candy_bio.reports import load_runs, save_runs
 
 SPY = """
 from sklearn.linear_model import LogisticRegression
@@ -49,12 +53,85 @@ def run_pad(study, **options):
 
 
 def test_fitting_sees_every_training_sample_and_no_other(pad_study):
-    run = run_pad(pad_study)
+    run = run_pad(pad_study, in_sample=True)
     subjects, labels = np.load(pad_study.root / "fitted.npy").round().T
     assert sorted(subjects) == sorted(list(range(8)) * 3)
     assert labels.sum() == 16
     assert run.results[0].threshold_group == "train"
     assert run.results[0].groups["eval"]["auc"] == 1
+
+
+def test_the_threshold_comes_from_people_whom_the_detector_had_not_seen(pad_study):
+    pad_study.write_pipeline(
+        SPY
+        + """
+class Memory(BaseEstimator):
+    def fit(self, X, y):
+        self.people_ = X[:, 0].round()
+        return self
+    def decision_function(self, X):
+        return X[:, 1] + 100 * np.isin(X[:, 0].round(), self.people_)
+pipeline = make_pipeline(features, Memory())
+"""
+    )
+    held_out, paper = run_pad(pad_study), run_pad(pad_study, in_sample=True)
+    assert held_out.scores("train")["score"].max() < 100 < paper.scores("train")["score"].min()
+    assert [run.result().groups["eval"]["bpcer"].errors for run in (held_out, paper)] == [0, 8]
+
+
+@pytest.mark.parametrize(
+    ("classifier", "point"),
+    [
+        ("GaussianNB()", 0.5),
+        ("LogisticRegression(C=1e4)", 0),
+        ("FixedThresholdClassifier(LogisticRegression(C=1e4), threshold=0.7)", 0.7),
+    ],
+)
+def test_threshold_0_is_the_classifiers_own_decision_point(pad_study, classifier, point):
+    imports = (
+        "from sklearn.naive_bayes import *\nfrom sklearn.model_selection import FixedThresholdClassifier"
+    )
+    pad_study.write_pipeline(
+        f"{imports}{SPY}pipeline = make_pipeline(features, StandardScaler(), {classifier})"
+    )
+    run = run_pad(pad_study, criterion="threshold=0")
+    for one in (run, *load_runs(save_runs(run, pad_study.root / "run"))):
+        assert (one.result().threshold, one.result().groups["eval"]["acer"]) == (point, 0)
+
+
+def test_a_level_needs_an_eval_list(pad_study):
+    for group, subjects in (("train", range(8)), ("dev", range(8, 12))):
+        rows = [f"{s}_{shot}.png,s{s},{'B1' * (shot == 2)}" for s in subjects for shot in range(3)]
+        pad_study.write_list(f"{group}.csv", rows, "filename,subject,attack_type")
+    (pad_study.root / "protocol/eval.csv").unlink()
+    (pad_study.root / "protocol/protocol.toml").write_text('format_version = 1\n[levels]\nB1 = "B"\n')
+    with pytest.raises(InputError, match="has no eval list"):
+        run_pad(pad_study, level="B")
+
+
+def test_a_guard_with_probabilities_is_cut_at_a_half_or_by_the_users_criterion():
+    def detector():
+        return [
+            *load_pipeline("lbp-svm", "dorsal", "pad")[:2],
+            FunctionTransformer(first_vectors),
+            GaussianNB(),
+        ]
+
+    def first_vectors(samples):
+        return [sample[0] for sample in samples]
+
+    thresholds = [
+        candy_bio.verify(
+            "dorsal/vulnerability",
+            "mc",
+            detector=detector,
+            detector_criterion=criterion,
+            subjects=4,
+            workers=1,
+        ).provenance["pad_threshold"]
+        for criterion in (None, "threshold=0.9")
+    ]
+    assert thresholds == [0.5, 0.9]
 
 
 def ending_in(study, *steps):
@@ -65,7 +142,7 @@ def ending_in(study, *steps):
 @pytest.mark.parametrize("estimator", ["svm.OneClassSVM(gamma=0.1)", "mixture.GaussianMixture()"])
 def test_a_one_class_estimator_sees_no_attack(pad_study, estimator):
     ending_in(pad_study, "FunctionTransformer(lambda X: X[:, 1:])", "StandardScaler()", estimator)
-    assert run_pad(pad_study).results[0].groups["eval"]["auc"] == 1
+    assert run_pad(pad_study, in_sample=True).results[0].groups["eval"]["auc"] == 1
     assert list(np.load(pad_study.root / "fitted.npy")[:, 1]) == [1] * 16
 
 
@@ -123,7 +200,7 @@ def test_a_failed_sample_is_a_non_response_of_its_class(pad_study):
 
 
 def test_a_copy_of_a_training_image_is_not_judged(pad_study):
-    pad_study.image(9, 0).write_bytes(pad_study.image(1, 0).read_bytes())
+    pad_study.save_again((1, 0), (9, 0))
     unscored = run_pad(pad_study).scores("eval").query("score.isna()")
     assert unscored[["test_label", "failure"]].values.tolist() == [["9_0.png", "a copy of a sample in train"]]
 

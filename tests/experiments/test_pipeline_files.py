@@ -78,8 +78,8 @@ def version(study, folder, power):
     return (study.root / "toy.py").replace(study.root / folder / "toy.py")
 
 
-def dev_scores(study, files):
-    places = {"data": study.root / "images", "anatomy": "finger", "workers": 1}
+def dev_scores(study, files, workers=1):
+    places = {"data": study.root / "images", "anatomy": "finger", "workers": workers}
     runs = candy_bio.run_experiment("verification", study.root / "protocol", files, **places)
     return [run.scores("dev")["score"] for run in runs]
 
@@ -89,6 +89,17 @@ def test_each_file_gets_its_own_neighbours_as_they_are_now(study):
     both = dev_scores(study, [version(study, "v1", 1), version(study, "v2", 3)])
     np.testing.assert_allclose(both, [one, three], atol=1e-6)
     np.testing.assert_allclose(dev_scores(study, [version(study, "v2", 1)]), [one], atol=1e-6)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_so_does_a_step_that_imports_only_when_it_is_called(large_study, workers):
+    study = large_study
+    expected = study.scores(), study.scores(settings={"centre__power": 3})
+    files = [version(study, "v1", 1), version(study, "v2", 3)]
+    for file in files:
+        text = file.read_text().replace("import toy_settings\n", "")
+        file.write_text(text.replace("toy_settings.", "__import__('toy_settings')."))
+    np.testing.assert_allclose(dev_scores(study, files, workers), expected, atol=1e-6)
 
 
 def test_a_neighbour_hidden_by_another_module_is_refused(study, monkeypatch):

@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import cv2
 import numpy as np
@@ -69,8 +68,8 @@ def test_a_run_stops_when_most_samples_fail(study):
 
 
 def test_a_copy_under_another_name_never_counts_as_a_match(study):
-    shutil.copy(study.image(0, 0), study.image(0, 1))
-    shutil.copy(study.image(1, 1), study.image(5, 1))
+    study.save_again((0, 0), (0, 1))
+    study.save_again((1, 1), (5, 1))
     run = study.verify()
     dev, judged = (run.scores(group).query("score.isna()") for group in ("dev", "eval"))
     assert dev[["bio_ref_key", "probe_key", "probe_failure"]].values.tolist() == [
@@ -108,7 +107,21 @@ def test_a_sweep_chooses_without_reading_eval_and_reuses_earlier_steps(study):
     assert [row["dev_error"] > 0 for row in run.provenance["sweep"]] == [True, False, True]
     sizes = (study.root / "sizes.log").read_text().split()
     assert (sizes.count("8"), sizes.count("10"), sizes[-1]) == (3, 1, "10")
-    assert len(study.calls()) <= 27 + 4 * 3  # each image once, and three trial calls for each run
+    assert len(study.calls()) == 27  # each image once
+
+
+def test_a_wrong_column_is_refused_before_any_work(study, cli):
+    result = cli(*study.arguments("--by", "gendr"))
+    assert (result.returncode, study.calls()) == (1, [])
+    assert "gendr" in result.stderr and "probe_subject_id" in result.stderr
+    assert cli(*study.arguments("--by", "subject_id", "--workers", 1)).returncode == 0
+
+
+def test_python_takes_the_criterion_by_its_option_name(study):
+    assert [r.criterion for r in study.verify(criterion="eer").results] == ["eer"]
+    assert [r.criterion for r in study.verify(criterion=["eer", "fmr=1%"]).results] == ["eer", "fmr=1%"]
+    with pytest.raises(InputError, match="not a criterion for verification"):
+        study.verify(criterion="apcer=1%")
 
 
 def test_hands_are_judged_by_finger_and_fused():

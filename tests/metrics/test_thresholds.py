@@ -78,7 +78,22 @@ def test_the_curve_and_its_area_agree_with_brute_force():
 )
 def test_thresholds_are_bobs_wherever_it_is_right(non_mated, mated, expected):
     for criterion, threshold in zip(("eer", "min-hter", "fmr=25%", "fnmr=25%"), expected, strict=True):
-        assert threshold is None or choose_threshold(mated, non_mated, criterion) == threshold
+        found = Criterion.parse(criterion).choose(Classes(mated, non_mated), bobs_rule=True)
+        assert threshold is None or found == threshold
+
+
+@pytest.mark.parametrize(
+    ("mated", "criterion", "expected"),
+    [
+        ([6, 7], "fmr=1%", 4),
+        ([1.5, 6, 7], "fmr=1%", 4),
+        ([6, 7], "apcer=1%", 4),
+        ([6, 7], "fmr=40%", 2),
+        ([1.5], "fmr=1%", nextafter(2, 3)),
+    ],
+)
+def test_a_target_that_rejects_every_stranger_takes_the_middle_of_the_gap(mated, criterion, expected):
+    assert choose_threshold(mated, [0, 1, 2], criterion) == expected
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,7 @@ import numpy as np
 import pytest
 
 from candy_bio import hardware
-from candy_bio.database import open_dataset, read_capture, read_image
-from candy_bio.hardware.live.scorers import WITNESS
+from candy_bio.database import open_dataset, read_capture
 from candy_bio.imaging.veins.enhancement import vein_probability
 from candy_bio.protocols import verification_protocols
 from candy_bio.reports import load_runs
@@ -66,9 +65,9 @@ def test_template():
     assert (region.mask.sum(), number, np.sum(template.witness)) == (4, 0.5, 6)
 
 
-def test_the_picture_that_templates_depend_on_is_unchanged():
-    picture = read_image(WITNESS)
-    assert (picture.shape, picture.sum()) == ((240, 320), 4_199_263)
+def test_template_with_its_witness_picture():
+    template = hardware.read_template(V1.with_name("v2"), "ann")
+    assert (template.hand, template.witness_picture.tolist()) == ("left", [[0, 1, 2], [3, 4, 5]])
 
 
 def test_verification_run():

@@ -13,17 +13,18 @@ from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.labels import ATTACK, BONA_FIDE
 
-ATTACK, BONA_FIDE = 0, 1
 _NAMES = {ATTACK: "attack", BONA_FIDE: "bona fide"}
 EVEN_ODDS = 10.0
 """Log odds within about this of 0 are in doubt. `OpenSet` squeezes those beyond it towards -1 and 1."""
 
 
-class Detector(ClassifierMixin, BaseEstimator):
+class PadClassifier(ClassifierMixin, BaseEstimator):
     """Subclasses write `fit` and `decision_function`."""
 
     classes_ = np.array([ATTACK, BONA_FIDE])
@@ -51,14 +52,18 @@ def bona_fide_rows(y: ArrayLike, needed: Sequence[int] = (BONA_FIDE, ATTACK)) ->
     return labels == BONA_FIDE
 
 
-class GaussianMixtures(Detector):
+class GaussianMixtures(PadClassifier):
     """PCA, then a mixture per class whose size minimises AIC. The score is the log-likelihood difference.
 
     AIC alone overfits small samples, so a component needs 5 samples per dimension, and 50 at least.
     """
 
     def __init__(
-        self, variance: float = 0.99, max_components: int = 32, reg_covar: float = 1e-4, seed: int = 0
+        self,
+        variance: float = 0.99,
+        max_components: int = 32,
+        reg_covar: float = 1e-4,
+        seed: int | None = None,
     ) -> None:
         self.variance = variance
         self.max_components = max_components
@@ -78,12 +83,13 @@ class GaussianMixtures(Detector):
         # `reg_covar` is a share of the mean variance, so that it means the same for features on any scale.
         floor = self.reg_covar * self.pca_.explained_variance_.mean()
         self.bona_fide_, self.attack_ = (
-            fit_mixture(reduced[rows], self.max_components, floor, self.seed)
+            fit_mixture(reduced[rows], self.max_components, floor, self.seed or 0)
             for rows in (bona_fide, ~bona_fide)
         )
         return self
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        check_is_fitted(self)
         reduced = self.pca_.transform(np.asarray(X, np.float64)[:, self.varying_])
         return self.bona_fide_.score_samples(reduced) - self.attack_.score_samples(reduced)
 
@@ -101,7 +107,7 @@ def fit_mixture(points: ArrayLike, max_components: int, reg_covar: float, seed: 
         return min(mixtures, key=lambda mixture: mixture.aic(samples))
 
 
-class OpenSet(Detector):
+class OpenSet(PadClassifier):
     """How much likelier a vector is to be bona fide than a known attack, or something never seen.
 
     Bona fide vectors are one Gaussian, and each training attack is a copy of it about its own place. The
@@ -124,6 +130,7 @@ class OpenSet(Detector):
         return self
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        check_is_fitted(self)
         points = self._whitened(X)
         unknown = np.full(len(points), chdtri(points.shape[1], self.tail))
         # No attack counts as nearer than two bona fide vectors usually are. Otherwise each training attack
@@ -139,7 +146,7 @@ class OpenSet(Detector):
         return (np.asarray(X, np.float64) - self.centre_) @ self.whitening_
 
 
-class LinearVote(Detector):
+class LinearVote(PadClassifier):
     """A linear SVM for each vector of a sample's tuple. The score is their median margin.
 
     With an odd number of SVMs, that is at least 0 exactly when the majority vote is bona fide.
@@ -155,6 +162,7 @@ class LinearVote(Detector):
 
     def margins(self, X: Sequence[Sequence[NDArray[Any]]]) -> NDArray[np.float64]:
         """(samples, SVMs), positive for a vote of bona fide."""
+        check_is_fitted(self)
         return np.array([[w @ x + b for x, (w, b) in zip(sample, self.planes_, strict=True)] for sample in X])
 
     def decision_function(self, X: Sequence[Sequence[NDArray[Any]]]) -> NDArray[np.float64]:

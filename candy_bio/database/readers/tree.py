@@ -9,13 +9,12 @@ from typing import Any
 import pandas as pd
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.labels import BONA_FIDE_WORDS, spelling_key
+from candy_bio.core.labels import spelling_key
 from candy_bio.core.names import first_few, natural_order
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 NUMBER_COLUMNS = ("visit", "capture", "shot", "wavelength")
 LIGHT_COLUMNS = ["light_x", "light_y", "light_z"]
-BONA_FIDE = BONA_FIDE_WORDS
 MAX_FILES = 2_000_000
 _STRAYS = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "lost+found"}
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")

@@ -6,23 +6,25 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from candy_bio.baselines.named import Task, load_pipeline, pipeline_name
+from candy_bio.baselines.named import pipeline_name
 from candy_bio.baselines.steps import parts_of
 from candy_bio.core.anatomies import ANATOMY_CHOICES, Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.samples import LitFrames
+from candy_bio.core.tasks import Task
 from candy_bio.database import ImageFile, presentations
 from candy_bio.database.captures.folder import capture_rows
 from candy_bio.database.locations import any_simulated
 from candy_bio.database.readers.tree import HDF5_SUFFIXES, to_catalogue
 from candy_bio.experiments import sweep
-from candy_bio.experiments.api import Experiment
 from candy_bio.experiments.engine import Engine
+from candy_bio.experiments.experiment import Experiment
 from candy_bio.experiments.inspection.picture import draw_capture, draw_stages
 from candy_bio.experiments.inspection.stages import Library, match, trace
 from candy_bio.experiments.runtime.chain import Sample
-from candy_bio.experiments.runtime.fitting import without_training
+from candy_bio.experiments.runtime.fitting import learns, untrained
 from candy_bio.experiments.runtime.preparation import prepare
+from candy_bio.experiments.runtime.seeding import seeded_pipeline
 
 
 def inspect(
@@ -33,12 +35,27 @@ def inspect(
     anatomy: Anatomy | None = None,
     settings: Mapping[str, Any] | None = None,
     cache: str | Path | None = None,
-    **options: Any,
+    data: Any = None,
+    subjects: int | None = None,
+    seed: int = 0,
 ) -> Figure:
     """Draw a sample through each step, or a reference and a probe with their templates overlaid.
 
-    A sample is a file, or a key or template id of `protocol`. With `pad` and no pipeline, a photometric set
-    is drawn with its normals, albedo, region and histogram. `options` are `data`, `subjects` and `seed`.
+    Parameters
+    ----------
+    *samples : str or path
+        One sample, or a reference and a probe. Each is a file, or a key or template id of `protocol`.
+    protocol : str, path or protocol, optional
+        Where keys are looked up, and what steps that learn are fitted on. By default P5, or candy for `pad`.
+    pad : bool
+        Draw an attack detector's steps. With no `pipeline`, a photometric set is drawn with its normals,
+        albedo, region and histogram.
+    pipeline, anatomy, settings, cache, data, subjects, seed
+        As for `verify`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     if len(samples) > (1 if pad else 2):
         raise InputError(
@@ -48,7 +65,9 @@ def inspect(
     opened = None
     if protocol is not None or not any(Path(name).is_file() for name in samples):
         named = protocol or ("candy" if pad else "P5")
-        [opened] = Experiment(task=task, protocols=[named], anatomy=anatomy, **options).open_protocols()
+        [opened] = Experiment(
+            task=task, protocols=[named], anatomy=anatomy, data=data, subjects=subjects, seed=seed
+        ).open_protocols()
     found, simulated = zip(*(_find(str(name), opened, pad) for name in samples or [""]), strict=True)
     label = " (simulated data)" * any(simulated)
     if pad and pipeline is None and not settings:
@@ -58,10 +77,10 @@ def inspect(
 
     anatomy = opened.anatomy if opened else anatomy or _anatomy_of(Path(samples[0]))
     spec = pipeline or (opened.pipeline if opened else "hog-svm" if pad else "ridge")
-    built = load_pipeline(spec, anatomy, task)
+    built = seeded_pipeline(spec, anatomy, task, seed)
     sweep.require_known(list(settings or {}), [built])
     built = sweep.with_settings(built, settings or {})
-    *steps, last = _usable_steps(built, None if pad else opened, cache, pad)
+    *steps, last = _usable_steps(built, None if pad else opened, cache, pad, seed)
     traces = [trace(sample.key, sample.source, steps) for sample in found]
     matches = match(*last, *traces) if len(traces) == 2 else []
     return draw_stages(traces, matches, parts_of(built), pipeline_name(spec) + label)
@@ -100,14 +119,20 @@ def _from_file(path: Path, pad: bool) -> tuple[Sample, bool]:
     return Sample(row["key"], row["source"]), simulated
 
 
-def _usable_steps(pipeline: Any, protocol: Any, cache: str | Path | None, pad: bool) -> list[tuple[str, Any]]:
+def _usable_steps(
+    pipeline: Any, protocol: Any, cache: str | Path | None, pad: bool, seed: int
+) -> list[tuple[str, Any]]:
     if protocol is not None:
         with Engine(cache=cache) as engine:
+            engine.begin_run(seed)
             comparer = prepare(protocol, pipeline, engine)
-        return [*((link.name, link.step) for link in comparer.chain.links), (comparer.name, comparer.matcher)]
+        return [
+            *((link.name, link.step) for link in comparer.chain.links),
+            (comparer.matcher.name, comparer.matcher.step),
+        ]
     steps = []
     for name, step in pipeline.steps:
-        ready = without_training(step)
+        ready = None if learns(step) else untrained(name, step, seed)
         if ready is None and not pad:
             raise InputError(
                 f'step "{name}" learns from data; give the protocol to fit it on with --protocol'

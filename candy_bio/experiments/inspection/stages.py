@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import LitFrames, Source
 from candy_bio.experiments.inspection.picture import Match, Trace
-from candy_bio.experiments.runtime.calls import blame, transform
+from candy_bio.experiments.runtime.calls import naming_faults, transform
 from candy_bio.experiments.runtime.chain import Sample, load
 from candy_bio.experiments.runtime.matching import compare
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
@@ -79,6 +79,6 @@ def match(name: str, matcher: Any, reference: Trace, probe: Trace) -> list[Match
     scores = compare(name, matcher, [(reference.key, reference.templates)], [(probe.key, probe.templates)])
     matches = []
     for score, *pair in zip(scores[0, 0], reference.templates, probe.templates, strict=True):
-        with blame(name, f"{reference.key} and {probe.key}"):
+        with naming_faults(name, f"{reference.key} and {probe.key}"):
             matches.append(Match(float(score), matcher.align(*pair) if hasattr(matcher, "align") else None))
     return matches

@@ -2,17 +2,21 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from candy_bio.core.errors import InputError
-from candy_bio.experiments.runs.run import Run
+from candy_bio.experiments.runs.run import Run, StoredGroups
 from candy_bio.metrics.io.reading import read_scores
+from candy_bio.metrics.judging.failures import unenrolled_rows
+from candy_bio.metrics.table import ATTACK, ScoreTable
 
 FORMAT_VERSION = 1
 RESULTS = "results.json"
+_RATES_OVER_ALL_ROWS = ("fmr", "fnmr", "iapar_pooled", "apnrr", "bpnrr")
 
 
 def slug(text: str) -> str:
@@ -24,7 +28,18 @@ def score_file(unit: str, group: str, main_unit: str) -> str:
 
 
 def load_runs(folder: str | PathLike[str]) -> list[Run]:
-    """The runs of a folder that `save_runs` wrote. Their figures come afresh from the score files."""
+    """The runs of a folder that `save_runs` wrote. Their figures come afresh from the score files.
+
+    Parameters
+    ----------
+    folder : path
+        A run folder. It is refused if a score file has lost rows.
+
+    Returns
+    -------
+    list of Run
+        Each keeps the thresholds that it printed.
+    """
     path = Path(folder) / RESULTS
     if not path.is_file():
         raise InputError(f"{folder} is not a run folder: it has no {RESULTS}")
@@ -35,7 +50,8 @@ def load_runs(folder: str | PathLike[str]) -> list[Run]:
                 f"{path} has format version {results['format_version']}, and this candy-bio reads up to "
                 f"{FORMAT_VERSION}; upgrade it"
             )
-        return [_load(Path(folder), description) for description in results["runs"]]
+        printed = iter(results["results"])  # by run, unit and criterion
+        return [_load(Path(folder), description, printed) for description in results["runs"]]
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, StopIteration) as error:
@@ -44,18 +60,42 @@ def load_runs(folder: str | PathLike[str]) -> list[Run]:
         ) from None
 
 
-def _load(folder: Path, description: dict[str, Any]) -> Run:
+def _load(folder: Path, description: dict[str, Any], printed: Iterator[dict[str, Any]]) -> Run:
     units, part = description.pop("units"), description.pop("folder")
     distance = description.pop("distance")  # the files hold their negatives, since Bob reads nothing else
     folder = folder / Path(part).name
-    tables = {
-        unit: {
-            group: replace(
-                read_scores(folder / score_file(unit, group, next(iter(units)))), distance=distance
-            )
-            for group in groups
-        }
-        for unit, groups in units.items()
-    }
+    tables = {}
+    for unit, groups in units.items():
+        results = [next(printed) for _ in description["criteria"]]
+        files = {group: folder / score_file(unit, group, next(iter(units))) for group in groups}
+        tables[unit] = StoredGroups(
+            {
+                group: replace(_whole_table(file, results[0]["groups"][group]), distance=distance)
+                for group, file in files.items()
+            },
+            {result["criterion"]: float(result["threshold"]) for result in results},
+        )
     description.update(criteria=tuple(description["criteria"]), notes=tuple(description["notes"]))
     return Run(**description, tables=tables)
+
+
+def _whole_table(file: Path, figures: dict[str, Any]) -> ScoreTable:
+    """The file's table, if it has every trial that the run counted in `figures`."""
+    advice = "copy the run folder again, or repeat the run"
+    if file.is_file():
+        with file.open("rb") as stream:
+            stream.seek(max(file.stat().st_size - 1, 0))
+            if stream.read() != b"\n":
+                raise InputError(f"{file} was cut short: its last line has no end; {advice}")
+    table = read_scores(file)
+    counted = sum(figures.get(rate, {}).get("trials", 0) for rate in _RATES_OVER_ALL_ROWS)
+    found = len(table)
+    if unscored := figures.get("unscored"):
+        counted += unscored["mated"] + unscored["non_mated"]
+        found -= int((unenrolled_rows(table) & (table.kinds == ATTACK)).sum())  # they are in no rate
+    if found != counted:
+        fault = "was cut short" if found < counted else "was changed"
+        raise InputError(
+            f"{file} {fault}: it has {found:,} trials, and the run counted {counted:,}; {advice}"
+        )
+    return table

@@ -3,21 +3,51 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.tasks import Task
 from candy_bio.metrics.judging.evaluation import Result, evaluate
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.thresholds import Criterion
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+class StoredGroups(dict[str, ScoreTable]):
+    """One unit's tables from a run folder, with the threshold that the run printed for each criterion.
+
+    They belong to these very scores, so tables that are made from them leave the thresholds behind.
+    """
+
+    def __init__(self, tables: Mapping[str, ScoreTable], thresholds: Mapping[str, float]) -> None:
+        super().__init__(tables)
+        self.thresholds = thresholds
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    task: Literal["verification", "pad"]
+    """One pipeline's scores on one protocol. `verify`, `pad` and `load_runs` make them.
+
+    Attributes
+    ----------
+    task : {"verification", "pad"}
+    protocol, pipeline : str
+        Their names.
+    simulated : bool
+        Whether the data was simulated.
+    criteria : tuple of str
+        How thresholds are set. `results` has one result for each.
+    provenance : dict
+        The command, parameters, seeds and versions, ready for JSON.
+    notes : tuple of str
+        What a reader must know.
+    """
+
+    task: Task
     protocol: str
     pipeline: str
     data: str
@@ -64,21 +94,33 @@ class Run:
 
     def judge(self, *, by: Sequence[str] = (), rank: int | None = None) -> tuple[Result, ...]:
         """`results`, with the rates broken down by the columns `by`, or with identification at a `rank`."""
-        pad_threshold = self.provenance.get("pad_threshold")
         results = []
         for unit, groups in self.score_tables.items():
-            guarded = pad_threshold is not None and all(t.pad_scores is not None for t in groups.values())
-            gate = float(pad_threshold or 0) if guarded else None
             # Fingers have columns, such as their name, that the hand which they make up has not.
             columns = [
                 name
                 for name in by
                 if unit == self.main_unit or all(t.has_column(name) for t in groups.values())
             ]
-            for criterion in self.criteria:
-                result = evaluate(groups, criterion, by=columns, rank=rank, pad_threshold=gate)
-                results.append(replace(result, unit=unit))
+            results += [self.at(criterion, unit, by=columns, rank=rank) for criterion in self.criteria]
         return tuple(results)
+
+    def at(
+        self, criterion: str, unit: str | None = None, *, by: Sequence[str] = (), rank: int | None = None
+    ) -> Result:
+        """A unit's result at any criterion. A stored run keeps the thresholds that it printed."""
+        unit, rule = self._unit(unit), Criterion.parse(criterion)
+        groups, pad_threshold = self.score_tables[unit], self.provenance.get("pad_threshold")
+        guarded = pad_threshold is not None and all(t.pad_scores is not None for t in groups.values())
+        gate = float(pad_threshold or 0) if guarded else None
+        if rule.threshold == 0:  # a probability is never below 0
+            criterion = self.provenance.get("decision_point", criterion)
+        result = evaluate(groups, criterion, by=by, rank=rank, pad_threshold=gate)
+        printed = getattr(self.tables[unit], "thresholds", {}).get(rule.text, result.threshold)
+        if printed != result.threshold:
+            kept = evaluate(groups, f"threshold={printed!r}", by=by, rank=rank, pad_threshold=gate)
+            result = replace(result, threshold=printed, groups=kept.groups)
+        return replace(result, criterion=rule.text, unit=unit)
 
     def result(self, unit: str | None = None) -> Result:
         """A unit's result at the first criterion."""

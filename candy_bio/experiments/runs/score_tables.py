@@ -1,8 +1,7 @@
-"""Score tables: Bob's columns and ours, with a row for every planned trial."""
+"""A run's score tables: Bob's columns and ours, with a row for every planned trial."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,11 @@ from numpy.typing import NDArray
 
 from candy_bio.experiments.runtime.chain import Sample
 from candy_bio.experiments.runtime.matching import Indices, Template
+from candy_bio.metrics.labels import Labels
+from candy_bio.metrics.table import ScoreTable
 from candy_bio.protocols.model import PadProtocol, Trials
 
-_SELF_COMPARISON = "a copy of its reference"
+_COPY_OF_REFERENCE = "a copy of its reference"
 _NOT_METADATA = r"source|pad_source|pad_key|light_[xyz]|role|simulated|score|failure"
 
 
@@ -40,6 +41,14 @@ class Side:
         leading = ["template_id", "subject_id", "person", "key"]
         return cls(table[leading + [name for name in table if name not in leading]], templates)
 
+    def by_finger(self, fingers: Sequence[str]) -> pd.DataFrame:
+        """A row for each finger of each template, since a finger is a subject of its own."""
+        table = self.table.loc[self.table.index.repeat(len(fingers))].reset_index(drop=True)
+        table["finger"] = list(fingers) * len(self.table)
+        return table.assign(
+            **{name: table[name] + "_" + table["finger"] for name in ("template_id", "subject_id")}
+        )
+
 
 def planned_trials(trials: Trials, references: Side, probes: Side) -> tuple[Indices, Indices]:
     """For each trial, the positions of its reference and of its probe."""
@@ -55,65 +64,42 @@ def planned_trials(trials: Trials, references: Side, probes: Side) -> tuple[Indi
     return rows, columns
 
 
-@dataclass(frozen=True)
-class ScoredTrials:
-    references: pd.DataFrame
-    probes: pd.DataFrame
-    rows: Indices
-    """For each trial, the position of its reference."""
-    columns: Indices
-    """And of its probe."""
-    scores: NDArray[np.float64]
-    """(trials, parts), or flat when there is one part."""
-    leaking: NDArray[np.intp]
-    """The trials whose probe is a copy of their reference."""
+def trial_table(
+    sides: tuple[Side, Side],
+    trials: tuple[Indices, Indices],
+    copies: NDArray[np.intp],
+    simulated: bool,
+    fingers: Sequence[str] = ("",),
+) -> ScoreTable:
+    """The trials of references against probes, as yet with no scores; with several fingers, a row for each.
 
-    def bona_fide(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """The scores of the trials that are not attacks, and whether each is mated."""
-        subjects = pd.Index(self.references["subject_id"].unique())
-        enrolled, probing = (
-            subjects.get_indexer(side["subject_id"]) for side in (self.references, self.probes)
-        )
-        mated = enrolled[self.rows] == probing[self.columns]
-        if "attack_type" not in self.probes:
-            return self.scores, mated
-        kept = (self.probes["attack_type"] == "").to_numpy()[self.columns]
-        return self.scores[kept], mated[kept]
-
-    def by_part(self, parts: Sequence[str]) -> "ScoredTrials":
-        """A trial for each finger of each trial, since a finger is a subject of its own."""
-
-        def spread(positions: NDArray[Any]) -> NDArray[Any]:
-            return (positions[:, None] * len(parts) + np.arange(len(parts), dtype=np.int32)).ravel()
-
-        def fingers(side: pd.DataFrame) -> pd.DataFrame:
-            side = side.loc[side.index.repeat(len(parts))].assign(finger=list(parts) * len(side))
-            side = side.reset_index(drop=True)
-            return side.assign(
-                **{name: side[name] + "_" + side["finger"] for name in ("template_id", "subject_id")}
-            )
-
-        sides = fingers(self.references), fingers(self.probes)
-        return ScoredTrials(
-            *sides, spread(self.rows), spread(self.columns), self.scores.ravel(), spread(self.leaking)
-        )
-
-    def table(self, simulated: bool) -> pd.DataFrame:
-        sides = ("probe", self.probes, self.columns), ("bio_ref", self.references, self.rows)
-        columns = {
-            f"{prefix}_{name}": pd.Categorical(side[name]).take(positions)
-            for prefix, side, positions in sides
-            for name in side
-        }
-        if self.leaking.size:
-            columns["probe_failure"] = columns["probe_failure"].add_categories(_SELF_COMPARISON)
-            columns["probe_failure"][self.leaking] = _SELF_COMPARISON
-        return pd.DataFrame({**columns, "simulated": simulated, "score": self.scores.ravel()}, copy=False)
+    `copies` are the places of the trials whose probe is a copy of their reference.
+    """
+    references, probes = (side.by_finger(fingers) if len(fingers) > 1 else side.table for side in sides)
+    rows, columns, copied = (
+        np.add.outer(places * len(fingers), np.arange(len(fingers), dtype=np.int32)).ravel()
+        for places in (*trials, copies)
+    )
+    labels = {
+        f"{prefix}_{name}": Labels.from_series(side[name])[places]
+        for prefix, side, places in (("probe", probes, columns), ("bio_ref", references, rows))
+        for name in side
+    }
+    if copied.size:
+        failures = labels["probe_failure"]
+        codes = failures.codes.astype(np.int32)
+        codes[copied] = len(failures.names)
+        labels["probe_failure"] = Labels(codes, [*failures.names, _COPY_OF_REFERENCE])
+    labels["simulated"] = Labels.repeat(str(simulated), len(rows))
+    return ScoreTable.from_columns(labels, {"score": np.full(len(rows), np.nan)}, "the score table")
 
 
-def pad_table(
-    protocol: PadProtocol, catalogue: pd.DataFrame, samples: Sequence[Sample], scores: NDArray[np.float64]
-) -> pd.DataFrame:
+def with_scores(table: ScoreTable, scores: NDArray[np.float64], name: str) -> ScoreTable:
+    return replace(table, scores=scores.ravel(), name=name)
+
+
+def pad_table(protocol: PadProtocol, catalogue: pd.DataFrame, samples: Sequence[Sample]) -> ScoreTable:
+    """A row for each presentation, as yet with no scores."""
     metadata = _text(catalogue)
     species = metadata.pop("species")
     table = pd.DataFrame(
@@ -122,14 +108,15 @@ def pad_table(
             "test_label": metadata.pop("key"),
             "is_bonafide": species == "",
             "attack_type": species,
-            "score": scores,
             "person": metadata.pop("person"),
             **({"level": [protocol.levels.get(name, "") for name in species]} if protocol.levels else {}),
             "failure": [sample.failure for sample in samples],
             "simulated": protocol.origin.simulated,
         }
     )
-    return table.join(metadata.drop(columns=table.columns, errors="ignore"))
+    table = table.join(metadata.drop(columns=table.columns, errors="ignore"))
+    labels = {name: Labels.from_series(table[name]) for name in table}
+    return ScoreTable.from_columns(labels, {"score": np.full(len(table), np.nan)}, "the score table")
 
 
 def _text(catalogue: pd.DataFrame) -> pd.DataFrame:

@@ -86,10 +86,17 @@ class Cache:
         sizes = [size for _, size, _ in self._files()]
         return len(sizes), sum(sizes)
 
-    def trim(self) -> None:
+    def trim(self, forget: str | None = None) -> None:
+        """Bring the cache within its limit, after deleting the entries whose keys end in `forget`."""
+        files = []
+        for file in self._files():
+            if forget and file[2].endswith(forget):
+                Path(file[2]).unlink(missing_ok=True)
+            else:
+                files.append(file)
         # By age times size, so that a run that outgrows the limit loses its images before its templates.
         now = time.time()
-        files = sorted(self._files(), key=lambda file: (file[0] - now) * file[1])
+        files.sort(key=lambda file: (file[0] - now) * file[1])
         excess = sum(size for _, size, _ in files) - self.limit
         for _, size, path in files:
             if excess <= 0:

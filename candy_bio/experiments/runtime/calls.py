@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from candy_bio.baselines.steps import RegionStep, Stateless
-from candy_bio.baselines.user_code import own_traceback
+from candy_bio.baselines.user_code import is_our_exit, own_traceback
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import LitFrames, Region, mask_of
 
@@ -20,14 +20,14 @@ _LIT_FRAMES_HINT = ", given a list of LitFrames; np.asarray(X) is (samples, ligh
 
 
 @contextmanager
-def blame(step: str, subject: str, *, may_reject: bool = False) -> Iterator[None]:
+def naming_faults(step: str, subject: str, *, may_reject: bool = False) -> Iterator[None]:
     """Turn a fault in a step into an error that names the step and what it was given."""
     try:
         yield
     except InputError as error:
         raise InputError(f'step "{step}": {error}') from error
-    except Exception as error:
-        if may_reject and isinstance(error, AcquisitionError):
+    except (Exception, SystemExit) as error:
+        if (may_reject and isinstance(error, AcquisitionError)) or is_our_exit(error):
             raise
         raise StepError(f'step "{step}" failed on {subject}\n{own_traceback(error)}') from error
 
@@ -65,7 +65,7 @@ def reason(error: AcquisitionError) -> str:
 def transform(name: str, step: Any, values: Sequence[Any], subject: str) -> list[Any]:
     """The step's outputs: one for each value, or for a region step one for each part of each."""
     hint = _LIT_FRAMES_HINT if isinstance(values[0], LitFrames) else ""
-    with blame(name, subject + hint, may_reject=True):
+    with naming_faults(name, subject + hint, may_reject=True):
         result = _as_array(step.transform(as_input(step, values)))
         result = list(result) if isinstance(result, Iterator) else result
     expected = len(values) * (len(step.parts) if isinstance(step, RegionStep) else 1)
@@ -107,7 +107,7 @@ def _with_mask(output: Any, value: Any) -> Any:
 
 def checked_scores(name: str, result: Any, shape: tuple[int, ...], subject: str) -> Any:
     """Scores as float64. A NaN would leave the error rates unseen, so it is a fault and not a failure."""
-    with blame(name, subject):
+    with naming_faults(name, subject):
         scores = np.asarray(_as_array(result), dtype=np.float64)
     if scores.shape != shape:
         raise StepError(

@@ -1,7 +1,9 @@
 """Telling the steps that learn from those that do not, and fitting the first kind."""
 
+import dis
+import inspect
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import psutil
@@ -9,13 +11,15 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
 from candy_bio.baselines.named import fresh_copy
-from candy_bio.baselines.steps import Stateless
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.runtime import extraction
-from candy_bio.experiments.runtime.calls import as_input, blame
+from candy_bio.experiments.runtime.calls import as_input, naming_faults
 from candy_bio.experiments.runtime.chain import Chain, Sample, encoded
-from candy_bio.experiments.runtime.digest import digest
+from candy_bio.experiments.runtime.seeding import seed_for, seeded
+
+_MEMBERS = {Pipeline: "steps", FeatureUnion: "transformer_list"}
+_INDIRECT_ACCESS = {"locals", "vars", "eval", "exec", "f_locals"}
 
 
 def training_values(
@@ -32,57 +36,60 @@ def training_values(
     return extraction.gather(engine, chain, samples, label)
 
 
-def fitted(name: str, step: Any, values: Sequence[Any], labels: Any) -> Any:
+def fitted(name: str, step: Any, values: Sequence[Any], labels: Any, seed: int) -> Any:
     """A copy of the step, fitted."""
     step = fresh_copy(step)
     if hasattr(step, "fit"):
-        with blame(name, f"the {len(values)} training samples"):
+        with naming_faults(name, f"the {len(values)} training samples"), seeded(seed_for(seed, name), step):
             step.fit(as_input(step, values), np.asarray(labels))
     return step
 
 
-def without_training(step: Any) -> Any | None:
-    """The step ready for use, or None if it learns from data.
+def learns(step: Any) -> bool:
+    """Whether the step needs training data. It does, unless it says otherwise or its `fit` cannot see any."""
+    if members := _members(step):
+        return any(learns(member) for _, member in members)
+    return hasattr(step, "fit") and not _declares_no_fit(step) and _uses_its_arguments(step.fit)
 
-    Most hand-written transformers have a `fit` that only returns self, and do not say so in their tags.
-    """
-    if _declares_no_fit(step):
+
+def untrained(name: str, step: Any, seed: int) -> Any:
+    """A step that learns nothing, ready for use: its `fit` may still set something up."""
+    if members := _members(step):
+        ready = [(part, untrained(f"{name}.{part}", member, seed)) for part, member in members]
+        return fresh_copy(step).set_params(**{_MEMBERS[type(step)]: ready})
+    if not hasattr(step, "fit") or _declares_no_fit(step):
         return step
-    ready, nothing = fresh_copy(step), _NoData()
-    try:
-        ready.fit(nothing, nothing)
-        digest(ready)  # notices data that was only stored
-    except Exception:  # if this is a fault in the step, fitting it in earnest will report it
-        return _with_ready_members(step)
-    return _with_ready_members(step) if nothing.used else ready
+    step = fresh_copy(step)
+    with naming_faults(name, "its fit"), seeded(seed_for(seed, name), step):
+        step.fit(None, None)
+    return step
+
+
+def _members(step: Any) -> list[tuple[str, Any]]:
+    return getattr(step, _MEMBERS[type(step)]) if type(step) in _MEMBERS else []
 
 
 def _declares_no_fit(step: Any) -> bool:
-    if isinstance(step, Stateless):  # a subclass inherits the tag, even if it has a `fit` of its own
-        return type(step).fit is Stateless.fit
-    if isinstance(step, Pipeline | FeatureUnion):
-        return False
-    return not hasattr(step, "fit") or (hasattr(step, "__sklearn_tags__") and not get_tags(step).requires_fit)
+    """By scikit-learn's tag, unless that is inherited by a class which has since written its own `fit`."""
+    for ancestor in type(step).__mro__:
+        if "__sklearn_tags__" in vars(ancestor):
+            return not get_tags(step).requires_fit
+        if "fit" in vars(ancestor):
+            break
+    return False
 
 
-def _with_ready_members(step: Any) -> Any | None:
-    """A union or a pipeline of steps that learn nothing learns nothing itself."""
-    if not isinstance(step, Pipeline | FeatureUnion):
-        return None
-    parameter = "steps" if isinstance(step, Pipeline) else "transformer_list"
-    members = [(name, without_training(member)) for name, member in getattr(step, parameter)]
-    if any(member is None for _, member in members):
-        return None
-    return fresh_copy(step).set_params(**{parameter: members})
-
-
-class _NoData:
-    """Stands in for training data, and notices being used."""
-
-    used = False
-
-    def _use(self, *_: Any) -> NoReturn:
-        self.used = True
-        raise TypeError("no training data")
-
-    __getattr__ = __len__ = __iter__ = __getitem__ = __reduce_ex__ = _use
+def _uses_its_arguments(fit: Any) -> bool:
+    """Most hand-written transformers have a `fit` that never names X or y, and no tag to say so."""
+    if not inspect.ismethod(fit) or not inspect.isfunction(fit.__func__):
+        return True
+    code = fit.__func__.__code__
+    own, *_ = code.co_varnames[: code.co_argcount] or [""]
+    arguments = set(inspect.signature(fit.__func__, follow_wrapped=False).parameters) - {own}
+    named: set[str] = set()
+    for instruction in dis.get_instructions(code):
+        if instruction.opcode in (*dis.haslocal, *dis.hasfree):
+            named.update(
+                instruction.argval if isinstance(instruction.argval, tuple) else [instruction.argval]
+            )
+    return bool(named & arguments or _INDIRECT_ACCESS.intersection(code.co_names))

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from candy_bio.core.samples import Region
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.runtime.cache import key_of
-from candy_bio.experiments.runtime.calls import Batch, blame, checked_scores
-from candy_bio.experiments.runtime.chain import Chain, Sample
+from candy_bio.experiments.runtime.calls import Batch, checked_scores, naming_faults
+from candy_bio.experiments.runtime.chain import Chain, Link, Sample
+from candy_bio.experiments.runtime.workers import require_repeatable
 
 Template = tuple[Sample, ...]
 """The usable samples of a reference or a probe."""
@@ -24,7 +24,7 @@ _DENSE = 0.4  # above this share of all pairs, a matcher's work on a whole matri
 
 
 @dataclass(frozen=True)
-class Block:
+class TrialBlock:
     references: Sequence[Template]
     probes: Sequence[Template]
     rows: NDArray[np.int16]
@@ -39,27 +39,34 @@ class Comparer:
     """A matcher, and the chain that makes its templates."""
 
     chain: Chain
-    name: str
-    matcher: Any
-    key: str
+    matcher: Link
     parts: int
-    user_modules: frozenset[str]
 
-    def __call__(self, block: Block) -> NDArray[np.float64]:
+    def __call__(self, block: TrialBlock) -> NDArray[np.float64]:
         """Scores (trials, parts)."""
         contents = [
             "/".join(" ".join(sample.fingerprint for sample in template) for template in templates)
             for templates in (block.references, block.probes)
         ]
-        key = key_of(self.key, *contents, block.rows.tobytes(), block.columns.tobytes())
+        key = self.matcher.entry(*contents, block.rows.tobytes(), block.columns.tobytes())
         if (entry := self.chain.cache.read(key)) is not None:
             return np.frombuffer(entry, np.float64).reshape(len(block), self.parts)
-        scores = self._score(block)
+        references, probes = self._loaded(block.references), self._loaded(block.probes)
+
+        def first_score() -> bytes:
+            with self.matcher.calling():
+                return self._matrix(references[:1], probes[:1]).tobytes()
+
+        if not self.matcher.ours:
+            require_repeatable(self.matcher.name, first_score)
+        with self.matcher.calling(*contents):
+            scores = self._score(block, references, probes)
         self.chain.cache.write(key, scores.tobytes())
         return scores
 
-    def _score(self, block: Block) -> NDArray[np.float64]:
-        references, probes = self._loaded(block.references), self._loaded(block.probes)
+    def _score(
+        self, block: TrialBlock, references: Sequence[Any], probes: Sequence[Any]
+    ) -> NDArray[np.float64]:
         if len(block) >= _DENSE * len(references) * len(probes):
             return self._matrix(references, probes)[block.rows, block.columns]
         scores = np.empty((len(block), self.parts))
@@ -76,7 +83,7 @@ class Comparer:
     def _matrix(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.float64]:
         """Scores (references, probes, parts): the mean over a reference's samples, the best of a probe's."""
         samples = (list(itertools.chain.from_iterable(side)) for side in (references, probes))
-        scores = compare(self.name, self.matcher, *samples)
+        scores = compare(self.matcher.name, self.matcher.step, *samples)
         sizes, probe_sizes = (np.array([len(template) for template in side]) for side in (references, probes))
         if scores.shape[:2] == (len(references), len(probes)):
             return scores
@@ -89,7 +96,7 @@ def compare(name: str, matcher: Any, references: Batch, probes: Batch) -> NDArra
     subject = f"{len(references)} x {len(probes)} samples, from {references[0][0]} and {probes[0][0]}"
     scores = []
     for part in range(len(references[0][1])):
-        with blame(name, subject):
+        with naming_faults(name, subject):
             result = matcher.compare(
                 [values[part] for _, values in references], [values[part] for _, values in probes]
             )
@@ -114,9 +121,8 @@ def score_trials(
     del partition
     blocks = [_block(references, probes, rows[chosen], columns[chosen]) for chosen in members]
     scores = np.full((len(rows), comparer.parts), np.nan)
-    for chosen, result in zip(
-        members, engine.map(label, comparer, blocks, comparer.user_modules), strict=True
-    ):
+    users_steps = [] if comparer.matcher.ours else [comparer.matcher.name]
+    for chosen, result in zip(members, engine.map(label, comparer, blocks, users_steps), strict=True):
         scores[chosen] = result
     return scores
 
@@ -131,11 +137,11 @@ def _partition(rows: Indices, columns: Indices, references: int, probes: int) ->
 
 def _block(
     references: Sequence[Template], probes: Sequence[Template], rows: Indices, columns: Indices
-) -> Block:
+) -> TrialBlock:
     used_rows, own_rows = np.unique(rows, return_inverse=True)
     used_columns, own_columns = np.unique(columns, return_inverse=True)
     chosen = [references[row] for row in used_rows], [probes[column] for column in used_columns]
-    return Block(*chosen, own_rows.astype(np.int16), own_columns.astype(np.int16))
+    return TrialBlock(*chosen, own_rows.astype(np.int16), own_columns.astype(np.int16))
 
 
 def _frozen(value: Any) -> Any:

@@ -8,16 +8,13 @@ from typing import Any
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from candy_bio.baselines.named import fresh_copy
 from candy_bio.baselines.steps import parts_of
 from candy_bio.core.errors import InputError
 from candy_bio.database.readers.tree import people_of
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.runtime import extraction, fitting
-from candy_bio.experiments.runtime.cache import key_of
-from candy_bio.experiments.runtime.chain import Chain, fingerprinted
-from candy_bio.experiments.runtime.digest import digest
-from candy_bio.experiments.runtime.matching import Comparer, compare
+from candy_bio.experiments.runtime.chain import Chain
+from candy_bio.experiments.runtime.matching import Comparer
 from candy_bio.protocols import trials
 from candy_bio.protocols.model import Trials, VerificationProtocol
 
@@ -29,7 +26,7 @@ def with_training_group(
 
     The people who train leave dev's trials: a threshold set on them would let impostors through on eval.
     """
-    learners = [name for name, step in pipeline.steps if fitting.without_training(step) is None]
+    learners = [name for name, step in pipeline.steps if fitting.learns(step)]
     if protocol.train is not None or not learners:
         return protocol, []
     dev = protocol.groups["dev"]
@@ -57,47 +54,39 @@ def _without(group: Trials, people: Sequence[str]) -> Trials:
 
 
 def prepare(protocol: VerificationProtocol, pipeline: Pipeline, engine: Engine) -> Comparer:
+    """The pipeline ready to score, with the steps that learn fitted on the training group."""
     protocol, _ = with_training_group(protocol, pipeline)
-    trial_samples = extraction.samples_of(protocol.groups["dev"].references)
-    chain = Chain(engine.cache)
-    *transformers, (matcher_name, matcher) = pipeline.steps
-    for name, step in transformers:
-        chain = extraction.extend(chain, name, _ready(name, step, chain, protocol, engine), trial_samples)
-    matcher = _ready(matcher_name, matcher, chain, protocol, engine)
-
-    def trial() -> bytes:
-        few = extraction.trial_values(chain, trial_samples)
-        return compare(matcher_name, fresh_copy(matcher), few, few).tobytes() if few else b""
-
-    code = digest(matcher, trial)
-    key, parts = key_of(chain.key, code.text), len(parts_of(pipeline))
-    return Comparer(chain, matcher_name, matcher, key, parts, chain.user_modules | code.user_modules)
+    chain = engine.empty_chain
+    for name, step in pipeline.steps:
+        if fitting.learns(step):
+            chain = chain.then(name, _trained(name, step, chain, protocol, engine), learnt=True)
+        else:
+            chain = chain.then(name, fitting.untrained(name, step, chain.seed))
+    return Comparer(replace(chain, links=chain.links[:-1]), chain.links[-1], len(parts_of(pipeline)))
 
 
 def without_attacks(catalogue: pd.DataFrame) -> pd.DataFrame:
     return catalogue[catalogue["species"].fillna("") == ""] if "species" in catalogue else catalogue
 
 
-def _ready(name: str, step: Any, chain: Chain, protocol: VerificationProtocol, engine: Engine) -> Any:
-    if (ready := fitting.without_training(step)) is not None:
-        return ready
+def _trained(name: str, step: Any, chain: Chain, protocol: VerificationProtocol, engine: Engine) -> Any:
     train = without_attacks(protocol.train)
     label = f"{protocol.name}: fitting {name}"
-    samples = extraction.survey(engine, chain, extraction.samples_of(train), label)
+    samples = extraction.extract(engine, chain, extraction.samples_of(train), label)
     extraction.refuse_mass_failure(samples, f"the training group of {protocol.name}")
-    judged = _judged_content(protocol)
-    usable = [not sample.failure and sample.fingerprint not in judged for sample in samples]
+    judged = _judged_pixels(protocol, chain.our_start, engine, label)
+    usable = [not sample.failure and sample.pixels not in judged for sample in samples]
     if not any(usable):
         raise InputError(f"the training group of {protocol.name} holds only copies of dev and eval images")
     values = fitting.training_values(engine, chain, list(compress(samples, usable)), name, label)
     parts = parts_of(link.step for link in chain.links)
     subjects = train["subject_id"][usable]
     labels = [f"{subject}_{part}" if part else subject for subject in subjects for part in parts]
-    return fitting.fitted(name, step, [value for sample in values for value in sample], labels)
+    return fitting.fitted(name, step, [value for sample in values for value in sample], labels, chain.seed)
 
 
-def _judged_content(protocol: VerificationProtocol) -> set[str]:
-    """Fingerprints of the samples in trials, whose copies under other names must not train."""
+def _judged_pixels(protocol: VerificationProtocol, chain: Chain, engine: Engine, label: str) -> set[str]:
+    """The pictures in trials, whose copies under other names must not train."""
     rows = pd.concat(protocol.catalogues)
     rows = rows[~rows["key"].isin(without_attacks(protocol.train)["key"])].drop_duplicates("key")
-    return {fingerprinted(sample).fingerprint for sample in extraction.samples_of(rows)}
+    return {sample.pixels for sample in extraction.extract(engine, chain, extraction.samples_of(rows), label)}

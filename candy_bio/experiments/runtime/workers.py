@@ -1,66 +1,50 @@
-"""Ways to run tasks on this machine. Each takes from `pending` the tasks that it finishes."""
+"""Ways to run tasks on this machine, and sending a user's code to other processes."""
 
 import copy
+import io
+import os
 import pickle
+import re
 import sys
+import sysconfig
+import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from candy_bio.core.errors import CandyError, StepError
-from candy_bio.experiments.runtime.digest import is_users
+from candy_bio.experiments.runtime.digest import GENERATORS
 
 Function = Callable[[Any], Any]
-Pending = dict[int, Any]
 Finish = Callable[[int, Any], None]
 """Given each task's number and result."""
 
-
-def run_here(function: Function, pending: Pending, finish: Finish, seconds: float = float("inf")) -> None:
-    deadline = time.monotonic() + seconds
-    while pending and time.monotonic() < deadline:
-        index = next(iter(pending))
-        finish(index, function(pending.pop(index)))
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_WATCH_SECONDS = 0.2
+_checked_steps: ContextVar[set[str] | None] = ContextVar("checked_steps", default=None)
+"""In a task that has its own copy of the steps, those that have been found repeatable."""
 
 
-def run_on_threads(function: Function, pending: Pending, finish: Finish, workers: int) -> None:
+class OrderMattersError(Exception):
+    """A step's result depends on its earlier calls, so copies of it cannot share the work."""
+
+
+def run_here(function: Function, tasks: Sequence[Any], finish: Finish) -> None:
+    for index, task in enumerate(tasks):
+        finish(index, function(task))
+
+
+def run_on_threads(function: Function, tasks: Sequence[Any], finish: Finish, workers: int) -> None:
     from dask.threaded import get
 
-    _on_dask(get, lambda task: copy.deepcopy(function)(task), pending, finish, num_workers=workers)
-
-
-class _ThreadsStalledError(Exception):
-    pass
-
-
-def run_while_threads_pay(
-    function: Function, pending: Pending, finish: Finish, workers: int, patience: float
-) -> float:
-    """Run on threads, unless idle cores look set to cost over `patience` seconds. Gives what they did cost.
-
-    Cores idle while threads wait for the GIL: a little on two cores, and much on many.
-    """
-    marks: list[tuple[float, float]] = []
-    lost = 0.0
-
-    def watch(index: int, result: Any) -> None:
-        nonlocal lost
-        finish(index, result)
-        marks.append((time.monotonic(), time.process_time()))
-        timed = len(marks) - workers  # the first tasks also load and compile the kernels
-        if timed > 2 * workers and (seconds := marks[-1][0] - marks[workers][0]) > 1:
-            lost = seconds - (marks[-1][1] - marks[workers][1]) / workers
-            if lost * (1 + len(pending) / timed) > patience:
-                raise _ThreadsStalledError
-
-    with suppress(_ThreadsStalledError):
-        run_on_threads(function, pending, watch, workers)
-    return lost
+    _on_dask(get, lambda task: copy.deepcopy(function)(task), tasks, finish, num_workers=workers)
 
 
 def start_processes(workers: int) -> Any:
@@ -68,26 +52,56 @@ def start_processes(workers: int) -> Any:
     from loky import ProcessPoolExecutor
 
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    return ProcessPoolExecutor(workers, timeout=60, env=one_thread)
+    return ProcessPoolExecutor(
+        workers, timeout=60, env=one_thread, initializer=_end_with, initargs=(os.getpid(),)
+    )
 
 
-def run_on_processes(function: Function, pending: Pending, finish: Finish, pool: Executor) -> None:
+def _end_with(run: int) -> None:
+    """A run that is killed cannot stop its workers, so they watch it."""
+    import psutil
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(run)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_WATCH_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def run_on_processes(
+    function: Function, tasks: Sequence[Any], finish: Finish, pool: Executor, work: str
+) -> None:
+    """`work` says what the tasks do, for the message if a worker dies."""
     from dask.multiprocessing import get
 
     try:
-        _on_dask(get, function, pending, finish, pool=pool, chunksize=1, optimize_graph=False)
-    except BrokenExecutor:
-        raise StepError("a worker process died, perhaps for lack of memory; try --workers 1") from None
+        _on_dask(get, function, tasks, finish, pool=pool, chunksize=1, optimize_graph=False)
+    except BrokenExecutor as error:
+        raise StepError(f"a worker process {_how_it_ended(str(error))}. It was running {work}") from None
+
+
+def _how_it_ended(report: str) -> str:
+    """From the exit codes in loky's report, such as {SIGSEGV(-11)}."""
+    ending = re.search(r"\{(\w+)\((-?\d+)\)", report)
+    if ending is None:
+        return "ended without a result"
+    if ending[1] == "SIGKILL":
+        return "was killed, as when memory runs out; try fewer --workers"
+    if ending[1].startswith("SIG"):
+        return f"crashed in native code ({ending[1]})"
+    return f"was made to exit, with status {ending[2]}"
 
 
 def _on_dask(
-    get: Callable[..., Any], function: Function, pending: Pending, finish: Finish, **options: Any
+    get: Callable[..., Any], function: Function, tasks: Sequence[Any], finish: Finish, **options: Any
 ) -> None:
     def after_task(key: tuple[str, int], result: Any, *_: Any) -> None:
-        del pending[key[1]]
         finish(key[1], result)
 
-    graph = {("task", index): (partial(function, task),) for index, task in pending.items()}
+    graph = {("task", index): (partial(function, task),) for index, task in enumerate(tasks)}
     get(graph, list(graph), callbacks=[(None, None, None, after_task, None)], **options)
 
 
@@ -106,21 +120,56 @@ def one_thread_each() -> Iterator[None]:
         cv2.setNumThreads(before)
 
 
-def packed(function: Function, user_modules: Iterable[str]) -> Function:
-    """The function for another process. A user's code travels with it, so workers need no copy."""
+def packed(function: Function) -> Function:
+    """The function for another process. A user's code travels with it, so workers need no copy.
+
+    Raises `OrderMattersError` if it holds a random generator, whose copies would all give the same numbers.
+    """
     with ExitStack() as registered:
-        local = {name for name in user_modules if name in sys.modules and is_users(name)}
-        for name in local - cloudpickle.list_registry_pickle_by_value():
+        for name in set(filter(_is_users, list(sys.modules))) - cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])
             registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-        return partial(_call_packed, cloudpickle.dumps(function))
+        _Packer(package := io.BytesIO()).dump(function)
+        return partial(_call_packed, package.getvalue())
+
+
+class _Packer(cloudpickle.Pickler):
+    def persistent_id(self, value: Any) -> None:
+        torch_generator = getattr(sys.modules.get("torch"), "Generator", ())
+        if isinstance(value, (*GENERATORS, torch_generator)):
+            raise OrderMattersError
+
+
+def _is_users(name: str) -> bool:
+    """Whether a module is a file of the user's, and not part of an installed package."""
+    attributes = getattr(sys.modules[name], "__dict__", {})
+    file = attributes.get("__file__")
+    if not isinstance(file, str) or attributes.get("__name__") != name or name.split(".")[0] == "candy_bio":
+        return False
+    installed = "site-packages" in file or "dist-packages" in file or file.startswith(_STANDARD_LIBRARY)
+    return file.endswith(".py") and not installed and Path(file).is_file()
 
 
 def _call_packed(function: bytes, task: Any) -> Any:
     import cv2
 
     cv2.setNumThreads(1)
+    token = _checked_steps.set(set())
     try:
         return pickle.loads(function)(task)
-    except CandyError as error:
+    except (CandyError, OrderMattersError) as error:
         return error  # as a value, so that dask adds nothing to its message
+    finally:
+        _checked_steps.reset(token)
+
+
+def require_repeatable(step: str, call: Callable[[], object]) -> None:
+    """On a worker, make sure once in each task that a step gives the same result when it is called again.
+
+    That finds the state which `packed` cannot see, such as a generator in an installed module.
+    """
+    checked = _checked_steps.get()
+    if checked is not None and step not in checked:
+        checked.add(step)
+        if call() != call():
+            raise OrderMattersError

@@ -1,7 +1,8 @@
 """Enrolling and verifying at a rig. Whatever cannot be judged is rejected."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.database import Capture
@@ -24,18 +25,33 @@ class Check:
 
 @dataclass(frozen=True)
 class Decision:
+    """What became of one presentation.
+
+    Attributes
+    ----------
+    pad, match : Check or None
+        The detector's and the matcher's `score` and `threshold`. At enrolment there is no match.
+    failure : str
+        Why there are no scores.
+    same_hand : Check or None
+        The matcher's score of the frame that was matched against the frames that the detector judged.
+    """
+
     pad: Check | None = None
     match: Check | None = None
-    """None at enrolment."""
     failure: str = ""
-    """Why there are no scores."""
+    same_hand: Check | None = None
 
     @property
     def reason(self) -> str:
         """Why it is rejected; empty if it is accepted."""
         if self.pad is None:
             return f"no usable capture: {self.failure}"
-        checks = {"presentation attack": self.pad, "no match": self.match}
+        checks = {
+            "presentation attack": self.pad,
+            "the object changed between frames": self.same_hand,
+            "no match": self.match,
+        }
         return ", ".join(name for name, check in checks.items() if check and not check.passed)
 
     @property
@@ -44,7 +60,14 @@ class Decision:
 
 
 class Gate:
-    """A rig, with the matcher and the attack detector of two finished runs."""
+    """A rig, with the matcher and the attack detector of two finished runs.
+
+    Parameters
+    ----------
+    station : Station
+    matching : Matching
+    detection : Detection
+    """
 
     def __init__(self, station: Station, matching: Matching, detection: Detection) -> None:
         for rebuilt in (matching, detection):
@@ -58,9 +81,10 @@ class Gate:
 
         def enrolled(frames: Frames) -> tuple[Decision, Template | None]:
             capture = self._checked(frames)
-            features, decision = self.matching.features(capture), Decision(self._pad(capture))
-            made_by, witness = self.matching.made_by, self.matching.witness
-            template = Template(name, shown.hand, self.station.simulated, made_by, features, witness)
+            features = self.matching.features(capture)
+            decision = self._judged(capture, features)
+            made_by, witness = self.matching.made_by, self.matching.witness()
+            template = Template(name, shown.hand, self.station.simulated, made_by, features, *witness)
             return decision, template if decision.accepted else None
 
         try:
@@ -83,15 +107,23 @@ class Gate:
 
     def _decide(self, template: Template, frames: Frames) -> Decision:
         capture = self._checked(frames)
-        score = self.matching.score(template.features, self.matching.features(capture))
-        return Decision(self._pad(capture), Check(score, self.matching.result.threshold))
+        features = self.matching.features(capture)
+        return replace(self._judged(capture, features), match=self._match(template.features, features))
 
     def _checked(self, frames: Frames) -> Capture:
         check_quality(self.station.rig, frames)
         return Capture(self.station.rig, frames, person="", hand="", calibration=self.station.calibration)
 
-    def _pad(self, capture: Capture) -> Check:
-        return Check(self.detection.score(capture), self.detection.result.threshold)
+    def _judged(self, capture: Capture, features: list[Any]) -> Decision:
+        """Frames are taken one after another, so a print could be matched and a live hand then be judged."""
+        pad = Check(self.detection.score(capture), self.detection.result.threshold)
+        if not pad.passed:
+            return Decision(pad)
+        judged = self.matching.features_during(capture, self.detection.steps_judged(capture))
+        return Decision(pad, same_hand=self._match(judged, features))
+
+    def _match(self, reference: list[Any], probe: list[Any]) -> Check:
+        return Check(self.matching.score(reference, probe), self.matching.result.threshold)
 
     def _require_comparable(self, template: Template) -> None:
         whose, advice = f'the template of "{template.name}"', "enrol again with --replace"

@@ -4,20 +4,22 @@ A run holds neither code nor fitted models, so its pipeline is built and fitted 
 only if that pipeline then gives the scores which the run recorded.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from candy_bio.baselines.named import BUILT_IN, load_pipeline
+from candy_bio.baselines.named import BUILT_IN
 from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.experiments.api import Experiment
+from candy_bio.core.tasks import TASKS, Task
+from candy_bio.experiments.experiment import Experiment
 from candy_bio.experiments.runs.provenance import parameters
 from candy_bio.experiments.runs.run import Run
+from candy_bio.experiments.runtime.seeding import seeded_pipeline
 from candy_bio.experiments.sweep import with_settings
-from candy_bio.metrics import ScoreTable, evaluate
+from candy_bio.metrics import Criterion, ScoreTable
 
 CHECKED_SCORES = 4
 TOLERANCE = 1e-3
@@ -27,22 +29,33 @@ TOLERANCE = 1e-3
 class RebuiltRun:
     """`pipeline` is needed where the run's is not built in, since a run may never name code to execute."""
 
-    task: Any
+    task: Task
     option: str
+    doubt: Callable[[Mapping[str, ScoreTable], str, float], str]
 
     def __init__(self, run: Run, pipeline: Any, criterion: str | None) -> None:
         self.run = run
         self.label = f"the {run.pipeline} run on {run.protocol}"
         if run.task != self.task or "hand" not in run.tables:
-            kind = "a `verify`" if self.task == "verification" else "a `pad`"
-            raise InputError(f"{self.label} is not {kind} run on four-finger hands")
-        self.result = evaluate(run.score_tables["hand"], criterion or run.criteria[0])
+            raise InputError(f"{self.label} is not a `{TASKS[self.task].command}` run on four-finger hands")
+        self.result = run.at(criterion or run.criteria[0], "hand")
+        self._require_support(by_hand=criterion is not None and bool(Criterion.parse(criterion).threshold))
         request = run.provenance.get("request")
         if not request or not all(request["protocols"]):
             raise InputError(f"{self.label} does not name its protocol and data; run it by name")
+        self.seed = request["seed"]
         self.pipeline = self._pipeline(pipeline, request)
         self.protocol = self._protocol(request)
         self.simulated = run.simulated or self.protocol.origin.simulated
+
+    def _require_support(self, by_hand: bool) -> None:
+        """A threshold that the operator gives as a number is their own responsibility."""
+        doubt = self.doubt(self.run.score_tables["hand"], self.result.criterion, self.result.threshold)
+        if doubt and not by_hand:
+            raise InputError(
+                f"{self.label} cannot support a decision: at {self.result.criterion} it {doubt}; "
+                "repeat it with more people, a better pipeline or a stricter criterion"
+            )
 
     def _pipeline(self, given: Any, request: dict[str, Any]) -> Pipeline:
         named = str(request["pipeline"])
@@ -51,7 +64,9 @@ class RebuiltRun:
             raise InputError(
                 f"{self.label} used {named!r}, which is not built in; if you trust it, give {self.option}"
             )
-        pipeline = with_settings(load_pipeline(given or named, "hand", self.task), request["settings"])
+        pipeline = with_settings(
+            seeded_pipeline(given or named, "hand", self.task, self.seed), request["settings"]
+        )
         now, then = parameters(pipeline), self.run.provenance["parameters"]
         for name in now | then:
             if now.get(name) != then.get(name):

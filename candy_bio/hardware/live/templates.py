@@ -14,22 +14,38 @@ from candy_bio.core.toml_files import require_version
 from candy_bio.database import checked_name
 
 MAGIC = b"candy-bio template\n"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 64 * 2**20
 _CHECKSUM_BYTES = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Template:
+    """One enrolled hand.
+
+    Attributes
+    ----------
+    name, hand : str
+        Whose it is, and "left" or "right".
+    simulated : bool
+        Whether the rig was.
+    made_by : dict
+        Everything that must be the same for a probe's features to be comparable with these.
+    features : list
+        What the matcher takes, for the index, middle and ring finger.
+    witness : list or None
+        The features of `witness_picture`, which show whether a later release still makes the same ones.
+    witness_picture : (H, W) array of uint8, or None
+        A simulated hand.
+    """
+
     name: str
     hand: str
     simulated: bool
     made_by: Mapping[str, Any]
-    """Everything that must be the same for a probe's features to be comparable with these."""
     features: list[Any]
-    """What the matcher takes, for the index, middle and ring finger."""
     witness: list[Any] | None = None
-    """The features of a fixed picture, which show whether a later release still makes the same ones."""
+    witness_picture: Any = None
 
 
 def template_path(folder: str | Path, name: str) -> Path:
@@ -37,6 +53,20 @@ def template_path(folder: str | Path, name: str) -> Path:
 
 
 def write_template(folder: str | Path, template: Template, *, replace: bool = False) -> Path:
+    """Write a template, readable only by its owner.
+
+    Parameters
+    ----------
+    folder : path
+    template : Template
+    replace : bool
+        Whether it may take the place of one with the same name.
+
+    Returns
+    -------
+    Path
+        The file.
+    """
     path = template_path(folder, template.name)
     body = arrays.dumps({"format_version": FORMAT_VERSION, **vars(template)})
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -46,6 +76,18 @@ def write_template(folder: str | Path, template: Template, *, replace: bool = Fa
 
 
 def read_template(folder: str | Path, name: str) -> Template:
+    """Read a template that `write_template` wrote, in this or any earlier release.
+
+    Parameters
+    ----------
+    folder : path
+    name : str
+        Whose it is.
+
+    Returns
+    -------
+    Template
+    """
     path = template_path(folder, name)
     if not path.is_file():
         raise InputError(f'"{name}" is not enrolled in {folder}; run `candy-bio live enrol` first')

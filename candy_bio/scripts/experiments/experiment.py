@@ -1,7 +1,9 @@
 """What `verify`, `pad` and `vulnerability` have in common: most of their options, and all that they do."""
 
+import faulthandler
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -50,6 +52,14 @@ def _conduct(
         ),
     ] = None,
     criteria: options.Criteria = None,
+    in_sample: Annotated[
+        bool,
+        Option(
+            "--in-sample",
+            help="Set thresholds on the scores that a fusion or detector was fitted on, as the Candy paper "
+            "does. Default: on out-of-fold scores.",
+        ),
+    ] = False,
     by: options.By = None,
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="DIR", help="The run folder. Default: a new one in runs/.")
@@ -73,10 +83,11 @@ def _conduct(
     table_format = output.checked_format(table_format, json, out)
     if out is None:
         require_writable(output.RUNS)
-    from candy_bio.experiments.api import Experiment
     from candy_bio.experiments.engine import Engine
+    from candy_bio.experiments.experiment import Experiment
     from candy_bio.reports import render, save_runs
 
+    faulthandler.enable(sys.__stderr__ or 2)  # a crash in a step's native code then says where it was
     experiment = Experiment(
         **fields,
         pipelines=pipelines or (),
@@ -85,6 +96,8 @@ def _conduct(
         subjects=subjects,
         seed=seed,
         criteria=criteria or (),
+        in_sample=in_sample,
+        by=by or (),
         settings=assignments(settings),
         sweep=alternatives(sweeps),
         command=output.command_line(),

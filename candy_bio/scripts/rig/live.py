@@ -176,6 +176,7 @@ def _conclude(name: str, success: str, decision: "Decision", gate: "Gate", as_js
         "simulated": gate.station.simulated,
         "replayed": gate.station.replayed,
         "match": decision.match and _described(decision.match, gate.matching),
+        "same_hand": decision.same_hand and {**vars(decision.same_hand), "passed": decision.same_hand.passed},
         "pad": decision.pad and _described(decision.pad, gate.detection),
     }
     lines = _lines(report, stations.rig_in_words(gate.station))

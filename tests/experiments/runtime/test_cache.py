@@ -1,19 +1,27 @@
 import os
 import shutil
 import stat
-import sys
 
 import numpy as np
 import pytest
 
+from candy_bio.baselines import Clahe
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.runtime.cache import Cache, key_of
-
-TRIAL_CALLS = 3
 
 
 def entries(study):
     return [path for path in (study.root / "cache").rglob("*") if path.is_file()]
+
+
+VERSIONED = "Whole.cache_version = Centre.cache_version = 1\n"
+VERSIONED += 'pipeline = Pipeline([("region", Whole()), ("centre", Centre()), ("matcher", CosineMatcher())])'
+
+
+@pytest.fixture
+def study(study):
+    study.write_pipeline(VERSIONED)
+    return study
 
 
 def assert_as_if_uncached(study, before, **options):
@@ -22,11 +30,40 @@ def assert_as_if_uncached(study, before, **options):
     np.testing.assert_array_equal(cached, study.scores(cache=study.root / "other", **options))
 
 
-def test_a_second_run_reads_no_images_beyond_the_trial(study):
+def test_steps_with_a_version_are_reused_until_it_or_the_seed_changes(study):
     first = study.scores()
     study.calls()
     np.testing.assert_array_equal(study.scores(), first)
-    assert len(study.calls()) == TRIAL_CALLS
+    assert not study.calls()
+    study.scores(seed=1)
+    assert len(study.calls()) == 24
+    study.write_pipeline(VERSIONED.replace("= 1", "= 2"))
+    study.scores()
+    assert len(study.calls()) == 24
+
+
+def test_a_step_without_a_version_runs_once_for_each_sample_in_each_run_and_leaves_nothing(study):
+    study.write_pipeline()
+    for _ in range(2):
+        study.scores()
+        assert len(study.calls()) == 24
+    assert len(entries(study)) == 24  # the digests of the pictures
+
+
+def test_our_steps_before_a_users_stay_cached_and_those_after_it_do_not(study, monkeypatch):
+    calls = []
+    transform = Clahe.transform
+    monkeypatch.setattr(
+        Clahe, "transform", lambda step, X: calls.append(step.clip_limit) or transform(step, X)
+    )
+    study.write_pipeline(
+        "from candy_bio.baselines import Clahe\nWhole.cache_version = 1\n"
+        "mine = FunctionTransformer(np.sqrt)\n"
+        "pipeline = make_pipeline(Whole(), Clahe(clip_limit=2), mine, Clahe(clip_limit=3), CosineMatcher())"
+    )
+    study.scores()
+    study.scores()
+    assert (calls.count(2), calls.count(3)) == (24, 48)
 
 
 def test_a_replaced_image_is_noticed_though_its_time_is_unchanged(study):
@@ -48,7 +85,7 @@ def test_a_changed_parameter_is_noticed(study):
     assert_as_if_uncached(study, study.scores(), settings={"centre__power": 3})
 
 
-# These change the result for one late sample only, so that the trial run cannot be what notices.
+# These change the result for one late sample only, so that no trial on a few samples could notice.
 RARE = "def step(X):\n    return [x + {} * (x.tobytes() == MARKED) for x in X]\n"
 ENDING = "pipeline = make_pipeline(Whole(), FunctionTransformer(step), CosineMatcher())\n"
 
@@ -68,17 +105,27 @@ def test_edited_code_is_noticed(study):
 
 
 @pytest.mark.parametrize("use", ["toy_helper.amount()", "__import__('toy_helper').amount()"])
-def test_an_edited_module_that_the_code_imports_is_noticed(study, monkeypatch, use):
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.syspath_prepend(study.root)
+def test_an_edited_module_that_the_code_imports_is_noticed(study, use):
     imports = "import toy_helper\n" if use.startswith("toy") else ""
     study.write_pipeline(imports + marked(study) + RARE.format(use) + ENDING)
     (study.root / "toy_helper.py").write_text("def amount():\n    return 1\n")
     before = study.scores()
     (study.root / "toy_helper.py").write_text("def amount():\n    return 2\n")
-    del sys.modules["toy_helper"]
     assert_as_if_uncached(study, before)
-    del sys.modules["toy_helper"]
+
+
+@pytest.mark.parametrize("where", ["step", "matcher"])
+def test_a_changed_environment_variable_is_noticed(study, monkeypatch, where):
+    amount = "float(os.environ['TOY_AMOUNT'])"
+    matcher = f"pipeline = make_pipeline(Whole(), FunctionMatcher(lambda r, p: p.sum() * {amount}))"
+    study.write_pipeline(
+        "Whole.cache_version = 1\n"
+        + (marked(study) + RARE.format(amount) + ENDING if where == "step" else matcher)
+    )
+    monkeypatch.setenv("TOY_AMOUNT", "1")
+    before = study.scores()
+    monkeypatch.setenv("TOY_AMOUNT", "2")
+    assert_as_if_uncached(study, before)
 
 
 def test_a_changed_file_that_the_code_reads_is_noticed(study):
@@ -91,21 +138,15 @@ def test_a_changed_file_that_the_code_reads_is_noticed(study):
     assert_as_if_uncached(study, before)
 
 
-def test_a_file_named_as_text_counts_by_its_content(study):
+def test_a_file_whose_name_is_built_in_a_rare_branch_is_noticed(study):
     weights = study.root / "weights"
-    study.write_pipeline(marked(study) + RARE.format(f"np.loadtxt({str(weights)!r})") + ENDING)
+    study.write_pipeline(
+        marked(study) + RARE.format(f"np.loadtxt({str(study.root)!r} + chr(47) + 'weights')") + ENDING
+    )
     weights.write_text("1")
     before = study.scores()
     weights.write_text("2")
     assert_as_if_uncached(study, before)
-
-
-def test_a_log_that_the_code_writes_does_not_empty_the_cache(study, monkeypatch):
-    monkeypatch.chdir(study.root)
-    study.scores()
-    before = len((study.root / "calls.log").read_text().split())
-    study.scores()
-    assert len(study.calls()) == before + TRIAL_CALLS
 
 
 def test_damaged_entries_are_made_again(study):

@@ -80,7 +80,7 @@ def test_with_no_training_group_some_of_dev_trains_and_the_rest_sets_the_thresho
 
 
 def test_a_copy_of_a_judged_image_does_not_train(study):
-    study.image(9, 0).write_bytes(study.image(5, 1).read_bytes())
+    study.save_again((5, 1), (9, 0))
     study.write_list("train/for_background_model.csv", ["8_0.png,s8", "9_0.png,s9"], "path,subject_id")
     with_step(study, LEARNER, "Mine()")
     study.verify()
@@ -91,6 +91,36 @@ def test_a_subclass_of_step_that_has_its_own_fit_is_fitted(study):
     with_step(study, LEARNER.replace("TransformerMixin, BaseEstimator", "Step"), "Mine()")
     study.verify()
     assert (study.root / "labels.log").read_text() == "s1 s3"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        LEARNER.replace(
+            "        self.mean_ =",
+            "        if not isinstance(X, np.ndarray):\n            return self\n        self.mean_ =",
+        ),
+        LEARNER.replace(
+            "        self.mean_ =",
+            "        if type(y) is not np.ndarray:\n            return self\n        self.mean_ =",
+        ),
+        LEARNER.replace("def fit(self, X, y):", "def fit(self, *given):\n        X, y = (lambda: given)()"),
+        LEARNER.replace("TransformerMixin, BaseEstimator", "FunctionTransformer").replace(
+            "unused = unused", "unused, self.func = unused, None"
+        ),
+    ],
+)
+def test_a_fit_that_can_see_its_data_is_given_the_real_data(study, source):
+    with_step(study, source, "Mine()")
+    study.verify()
+    assert (study.root / "labels.log").read_text() == "s1 s3"
+
+
+@pytest.mark.parametrize("source", ["import sys\nstep = lambda X: sys.exit()", "raise SystemExit(0)"])
+def test_a_step_that_exits_is_a_fault(study, cli, source):
+    with_step(study, source)
+    result = cli(*study.arguments("--workers", 1))
+    assert (result.returncode, "SystemExit" in result.stderr, "toy.py" in result.stderr) == (1, True, True)
 
 
 def test_training_samples_that_cannot_fit_in_memory_are_refused(study, monkeypatch):

@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +100,8 @@ def test_code_that_cannot_be_pickled_still_runs_locally(large_study):
 
 
 def test_a_killed_run_leaves_no_folder_and_its_rerun_redoes_little(large_study, clean, start):
+    with (large_study.root / "toy.py").open("a") as file:
+        file.write("\nWhole.cache_version = 1")
     process = start("candy-bio", *large_study.arguments("--out", "run", "--workers", 1), delay=0.02)
     wait_for(lambda: len(images_read(large_study)) >= 100)
     process.kill()
@@ -106,7 +109,40 @@ def test_a_killed_run_leaves_no_folder_and_its_rerun_redoes_little(large_study, 
     done = len(large_study.calls())
     assert not (large_study.root / "run").exists()
     np.testing.assert_array_equal(large_study.scores(), clean)
-    assert done + len(large_study.calls()) <= 210 + 2 * 3 + 1  # the images, two trial runs, the one cut short
+    assert done + len(large_study.calls()) <= 210 + 1  # the images, and the one cut short
+
+
+def test_workers_end_with_a_killed_run(large_study, start):
+    process = start("candy-bio", *large_study.arguments("--workers", 2), delay=30)
+    wait_for(lambda: images_read(large_study))
+    workers = [psutil.Process(int(pid)) for pid in images_read(large_study)]
+    process.kill()
+    wait_for(lambda: not any(map(is_alive, workers)), seconds=20)
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.mark.parametrize(
+    ("fault", "workers", "message"),
+    [
+        ("ctypes.string_at(0)", 2, r'crashed in native code \(SIGSEGV\).*step "mine"'),
+        ("ctypes.string_at(0)", 1, r"(?s)Segmentation fault.*toy\.py"),
+        ("os._exit(0)", 2, "was made to exit, with status 0"),
+    ],
+)
+def test_a_crash_says_what_happened_and_where(large_study, start, fault, workers, message):
+    large_study.write_pipeline(
+        f"import ctypes\nmine = FunctionTransformer(lambda X: {fault})\n"
+        "pipeline = Pipeline([('region', Whole()), ('mine', mine), ('matcher', CosineMatcher())])"
+    )
+    no_core = lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # noqa: E731
+    process = start("candy-bio", *large_study.arguments("--workers", workers), preexec_fn=no_core)
+    errors = process.communicate()[1]
+    assert process.returncode != 0 and re.search(message, errors) and "memory" not in errors, errors
 
 
 def test_an_interrupted_run_ends_quietly(large_study, start):
@@ -146,7 +182,7 @@ def test_a_full_disk_gives_a_message_and_harms_nothing(large_study, clean, start
 
 
 def test_a_cluster_gives_the_same_scores_though_a_worker_is_killed(
-    large_study, clean, start, tmp_path_factory
+    large_study, clean, start, tmp_path_factory, monkeypatch, caplog
 ):
     # The cluster starts elsewhere, so it can only know the pipeline's code from what the run sends it.
     elsewhere = tmp_path_factory.mktemp("cluster")
@@ -177,3 +213,8 @@ def test_a_cluster_gives_the_same_scores_though_a_worker_is_killed(
         large_study.calls()
         np.testing.assert_array_equal(large_study.scores(cache=large_study.root / "again"), clean)
         assert str(workers[1].pid) in large_study.calls()  # the current client is used without being named
+
+        monkeypatch.setattr("candy_bio.experiments.runtime.cluster.SECONDS_WITHOUT_WORKERS", 1)
+        with pytest.raises(InputError, match="every worker of the dask cluster has been gone"):
+            large_study.scores(progress=lambda label, done, total: done and workers[1].kill())
+        assert "has no workers" in caplog.text

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+import candy_bio
 from candy_bio import hardware
 from candy_bio.core.errors import InputError
 from candy_bio.database import read_capture, write_capture
-from candy_bio.database.readers.images import read_image
 from candy_bio.experiments.engine import Engine
 from candy_bio.hardware.live.gate import Check
-from candy_bio.hardware.live.scorers import WITNESS
 from candy_bio.imaging.intensity import normalise
 from candy_bio.reports import load_runs, save_runs
+from candy_bio.rigs import load_rig
 from candy_bio.scripts.app import app
 
 PEOPLE = ("001", "002", "003", "004")
@@ -52,7 +52,7 @@ def scorers(runs):
 
 @pytest.fixture(scope="module")
 def known(runs):
-    """Someone whose captures trained the detector, so that it takes them for bona fide."""
+    """Someone whose captures trained the detector."""
     return runs[1].scores("train")["person"].iloc[0]
 
 
@@ -72,7 +72,7 @@ def template(lab, scorers, known):
     return replaying(lab, scorers, f"{known}/right_1.h5").enrol("ann", hardware.Presentation("ann"))[1]
 
 
-def test_live_gives_the_scores_and_thresholds_of_the_runs(live, lab, runs, known, tmp_path):
+def test_live_gives_the_scores_and_thresholds_of_the_runs(live, lab, runs, scorers, known, tmp_path):
     assert live("enrol", "ann", "--replay", lab / f"data/{known}/right_1.h5").returncode == 0
     result = live("verify", "ann", "--replay", lab / f"data/{known}/right_2.h5", "--json")
     report = json.loads(result.stdout)
@@ -81,8 +81,10 @@ def test_live_gives_the_scores_and_thresholds_of_the_runs(live, lab, runs, known
     tables = [runs[0].scores(group, "hand") for group in ("dev", "eval")]
     wanted = f"probe_key == '{known}/right_2.h5#left/0' and bio_ref_person == '{known}'"
     (match,) = (score for table in tables for score in table.query(wanted)["score"])
-    pad = runs[1].scores("train").query(f"test_label.str.startswith('{known}/right_2.h5')")["score"].iloc[0]
-    assert (report["match"]["score"], report["pad"]["score"]) == pytest.approx((match, pad))
+    assert report["match"]["score"] == pytest.approx(match)
+    judged = runs[1].scores("eval").iloc[0]
+    capture = read_capture(lab / "data" / judged["test_label"].partition("#")[0])
+    assert scorers[1].score(capture) == pytest.approx(judged["score"])
     assert report["match"]["threshold"] == runs[0].result("hand").threshold
     assert report["pad"]["threshold"] == runs[1].result().threshold
     assert [(tmp_path / p).stat().st_mode & 0o077 for p in ("templates", "templates/ann.template")] == [0, 0]
@@ -105,6 +107,61 @@ def test_another_person_does_not_match_and_gets_no_second_try(lab, scorers, know
     other = next(person for person in PEOPLE if person != known)
     gate = replaying(lab, scorers, f"{other}/right_1.h5", f"{known}/right_2.h5")
     assert "no match" in gate.verify(template, hardware.Presentation("ann")).reason
+
+
+@pytest.fixture(scope="module")
+def defaults(lab):
+    """The same chain with the default matcher and detector."""
+    runs = candy_bio.verify("P5", data=lab / "data", workers=1), candy_bio.pad(data=lab / "data", workers=1)
+    with Engine(workers=1) as engine:
+        return hardware.Matching(runs[0], engine), hardware.Detection(
+            runs[1], engine, criterion="threshold=-inf"
+        )
+
+
+def shown_to(gate, lab, person, species=""):
+    gate.station.calibration = read_capture(lab / "data/001/right_1.h5").calibration
+    gate.station.expect(hardware.Presentation(person, "right", 7, species))
+    return gate.station.record()
+
+
+def simulated_gate(lab, scorers):
+    return hardware.Gate(hardware.SimulatedStation(load_rig(lab / "my.toml")), *scorers)
+
+
+def test_four_people_and_the_default_matcher_let_no_stranger_in(lab, defaults):
+    _, template = replaying(lab, defaults, "001/right_1.h5").enrol("ann", hardware.Presentation("ann"))
+    gate = simulated_gate(lab, defaults)
+    people = ["001", *map(str, range(11, 19))]
+    assert [gate.decide(template, shown_to(gate, lab, one)).accepted for one in people] == [True] + [
+        False
+    ] * 8
+
+
+@pytest.mark.parametrize("matched", ["A2", ""])
+def test_the_frame_that_is_matched_must_show_the_hand_that_was_judged(lab, defaults, matched):
+    """The detector passes everything here, so only the comparison of frames can stop the swap."""
+    _, template = replaying(lab, defaults, "001/right_1.h5").enrol("ann", hardware.Presentation("ann"))
+    gate = simulated_gate(lab, defaults)
+    frames = shown_to(gate, lab, "011")
+    frames["left"][0] = shown_to(gate, lab, "001", matched)["left"][0]
+    assert gate.decide(template, frames).reason.startswith("the object changed between frames")
+
+
+def test_a_run_that_lets_strangers_or_attacks_in_decides_nothing(runs):
+    with Engine(workers=1) as engine:
+        with pytest.raises(InputError, match=r"cannot support a decision: .* strangers' hands"):
+            hardware.Matching(shuffled(runs[0]), engine)
+        with pytest.raises(InputError, match=r"cannot support a decision: .* attacks"):
+            hardware.Detection(runs[1], engine, criterion="apcer=100%")
+
+
+def shuffled(run):
+    rng = np.random.default_rng(0)
+    hands = {
+        name: replace(t, scores=rng.permutation(t.scores)) for name, t in run.score_tables["hand"].items()
+    }
+    return replace(run, tables={**run.tables, "hand": hands})
 
 
 def test_what_cannot_be_scored_is_rejected(lab, scorers, known, template, tmp_path):
@@ -150,12 +207,14 @@ def test_a_template_serves_only_what_made_it(lab, scorers, template, change, mes
 
 def test_a_release_that_changes_the_features_is_noticed(lab, scorers, template):
     gate, shown = replaying(lab, scorers, "001/right_1.h5"), hardware.Presentation("ann")
-    picture = normalise(read_image(WITNESS))
+    picture = normalise(template.witness_picture)
     rounded = picture + np.random.default_rng(0).normal(0, 1e-6, picture.shape).astype(np.float32)
     features = scorers[0]._features
     for older in (features(cv2.GaussianBlur(picture, (0, 0), 1)), [np.zeros((3, 4))] * 3):
         with pytest.raises(InputError, match=r"gives other features; .* enrol again"):
             gate.verify(replace(template, witness=older), shown)
+    with pytest.raises(InputError, match="enrol again"):  # as release 0.1 wrote it
+        gate.verify(replace(template, witness_picture=None), shown)
     harmless = replace(template, witness=features(rounded), made_by={**template.made_by, "region__gone": 1})
     assert gate.verify(harmless, shown).match
 

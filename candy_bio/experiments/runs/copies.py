@@ -1,4 +1,4 @@
-"""Leaks that a protocol's names cannot show: one image stored twice. They become counted failures."""
+"""Leaks that a protocol's names cannot show: one picture stored twice. They become counted failures."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -15,25 +15,25 @@ def without_copies(groups: Mapping[str, Sequence[Sample]]) -> dict[str, list[Sam
     first_seen: dict[str, str] = {}
 
     def checked(sample: Sample, group: str) -> Sample:
-        first = group if sample.failure else first_seen.setdefault(sample.fingerprint, group)
+        first = group if sample.failure else first_seen.setdefault(sample.pixels, group)
         return sample if first == group else sample._replace(failure=f"a copy of a sample in {first}")
 
     return {group: [checked(sample, group) for sample in samples] for group, samples in groups.items()}
 
 
-def self_comparisons(
+def copied_trials(
     references: Sequence[Template], probes: Sequence[Template], trials: tuple[Indices, Indices]
 ) -> NDArray[np.intp]:
-    """The trials with the same content on both sides."""
+    """The trials with the same picture on both sides."""
     holders = defaultdict(list)
     for row, template in enumerate(references):
         for sample in template:
-            holders[sample.fingerprint].append(row)
+            holders[sample.pixels].append(row)
     leaking = [
         row * len(probes) + column
         for column, template in enumerate(probes)
         for sample in template
-        for row in holders.get(sample.fingerprint, ())
+        for row in holders.get(sample.pixels, ())
     ]
     if not leaking:
         return np.empty(0, np.intp)

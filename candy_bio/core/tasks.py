@@ -1,0 +1,33 @@
+"""The two kinds of experiment, and the words and rates in which they differ."""
+
+from typing import Literal, NamedTuple
+
+Task = Literal["verification", "pad"]
+
+
+class Terms(NamedTuple):
+    """What one task calls the things that both have."""
+
+    title: str
+    command: str
+    """The command that runs it."""
+    accepted: str
+    """The class that should be accepted."""
+    rejected: str
+    """The class that a threshold sets against it."""
+    false_accepts: str
+    """The name, among a result's figures, of the share of `rejected` that is accepted."""
+    false_rejects: str
+    half_total: str
+    targets: tuple[str, ...]
+    """The rates that a criterion may limit."""
+
+
+TASKS: dict[Task, Terms] = {
+    "verification": Terms(
+        "verification", "verify", "mated", "non-mated", "fmr", "fnmr", "hter", ("fmr", "fnmr")
+    ),
+    "pad": Terms(
+        "PAD", "pad", "bona fide", "attack", "apcer", "bpcer", "acer", ("apcer", "apcer-pooled", "bpcer")
+    ),
+}
