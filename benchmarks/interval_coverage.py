@@ -1,7 +1,8 @@
 """How often the 95% intervals hold the true rate, when errors cluster by person.
 
 Scores are normal with unit variance. A share of it belongs to the person, or for non-mated scores to the two
-people and to the pair, so every true rate is known exactly. Usage: interval_coverage.py [REPEATS]
+people and to the pair, so every true rate is known exactly. Beside an interval's median width stands the
+spread of the middle 95% of the measured rates. Usage: interval_coverage.py [REPEATS]
 """
 
 import sys
@@ -11,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from candy_bio.metrics import ScoreTable, evaluate, paired_difference
-from candy_bio.metrics.judging.figures import pad_figures
+from candy_bio.metrics import People, ScoreTable, half_total, paired_difference
+from candy_bio.metrics.judging.figures import equal_error_rate, rates_at
 from candy_bio.metrics.labels import Labels
+from candy_bio.metrics.rates import ErrorCounter, worst
 
 
 class Design(NamedTuple):
@@ -26,6 +28,8 @@ class Design(NamedTuple):
     fnmr: float
     clustering: float
     """The share of the scores' variance that belongs to people."""
+    of_pairs: float = 0.5
+    """The part of that share which, in a non-mated score, belongs to the pair and to neither person alone."""
 
 
 CLUSTERINGS = (0.0, 0.2, 0.5)
@@ -40,8 +44,28 @@ DESIGNS = [
     )
     for clustering in CLUSTERINGS
 ]
-SPECIES_APCER = (0.15, 0.12, 0.05, 0.01)
-OTHER_APCERS = ((0.30, 0.05, 0.02, 0.01), (0.15, 0.15, 0.02, 0.01), (0.10,) * 4, (0.03, 0.02, 0.01, 0.01))
+DESIGNS += [
+    Design(4, 18, 3, 0.01, 0.03, 0.5),
+    Design(4, 50, 3, 0.001, 0.001, 0.5),
+    Design(5, 30, 4, 0.03, 0.03, 0.0),
+    Design(5, 30, 4, 0.03, 0.03, 0.5),
+    Design(10, 40, 9, 0.003, 0.01, 0.5),
+    Design(20, 20, 19, 0.01, 0.03, 0.5),
+    Design(20, 20, 19, 0.01, 0.03, 0.5, of_pairs=0),
+    Design(40, 20, 10, 0.004, 0.004, 0.2),
+    Design(40, 20, 10, 0.004, 0.004, 0.5),
+    Design(60, 20, 10, 0.001, 0.001, 0.5),
+    Design(60, 20, 10, 0.03, 0.03, 0.5, of_pairs=0),
+]
+DETECTORS = (
+    (6, (0.15, 0.12, 0.05, 0.01)),
+    (10, (0.15, 0.12, 0.05, 0.01)),
+    (10, (0.30, 0.05, 0.02, 0.01)),
+    (10, (0.15, 0.15, 0.02, 0.01)),
+    (10, (0.10,) * 4),
+    (10, (0.03, 0.02, 0.01, 0.01)),
+)
+"""The number of targets, and each species' APCER."""
 
 
 def people_labels(codes: Any, count: int) -> Labels:
@@ -59,9 +83,8 @@ def matchers(design: Design, rng: np.random.Generator) -> list[ScoreTable]:
     def noise() -> Any:
         goats, lambs = rng.standard_normal((2, count))
         alike = rng.standard_normal(count * count)
-        shared = np.where(
-            mated, goats[probes], (lambs[probes] + lambs[references] + alike[pairs] * 2**0.5) / 2
-        )
+        both = (1 - design.of_pairs) ** 0.5 * (lambs[probes] + lambs[references]) / 2**0.5
+        shared = np.where(mated, goats[probes], both + design.of_pairs**0.5 * alike[pairs])
         return share**0.5 * shared + (1 - share) ** 0.5 * rng.standard_normal(probes.size)
 
     means, first = np.where(mated, -ndtri(design.fnmr), ndtri(design.fmr)), noise()
@@ -75,50 +98,42 @@ def matchers(design: Design, rng: np.random.Generator) -> list[ScoreTable]:
     ]
 
 
-def detector(
-    design: Design, rng: np.random.Generator, apcers: tuple[float, ...] = SPECIES_APCER
-) -> ScoreTable:
-    """Bona fide scores of everyone, and ten attacks of each species on each of up to ten targets."""
-    kinds = np.r_[np.zeros(design.people * design.probes, dtype=int), np.repeat(np.arange(1, 5), 100)]
-    people = np.r_[
-        np.repeat(np.arange(design.people), design.probes),
-        np.tile(np.arange(100) % min(10, design.people), 4),
-    ]
-    shared = rng.standard_normal((5, design.people))[kinds, people]
-    noise = design.clustering**0.5 * shared + (1 - design.clustering) ** 0.5 * rng.standard_normal(kinds.size)
-    columns = {
-        "person": people_labels(people, design.people),
-        "is_bonafide": Labels((kinds == 0).astype(int), ["False", "True"]),
-        "attack_type": Labels(kinds, ["", "a", "b", "c", "d"]),
-    }
-    return ScoreTable.from_columns(
-        columns, {"score": ndtri([1 - design.fnmr, *apcers])[kinds] + noise}, "simulated"
-    )
+def holds(figure: Any, truth: float) -> bool:
+    return bool(figure.interval[0] <= truth <= figure.interval[1])
 
 
-def coverage(design: Design, repeats: int, seed: int = 0) -> dict[str, float]:
-    rng, held = np.random.default_rng(seed), defaultdict(list)
+def coverage(design: Design, repeats: int, seed: int) -> dict[str, str]:
+    rng, held, widths = np.random.default_rng(seed), defaultdict(list), defaultdict(list)
     for _ in range(repeats):
         first, second = matchers(design, rng)
-        figures = evaluate({"dev": first}, "threshold=0").groups["dev"]
-        pad = evaluate({"dev": detector(design, rng)}, "threshold=0").groups["dev"]
+        [(fmr, fnmr)] = rates_at(first, [0])
         for name, figure, truth in (
-            ("FMR", figures["fmr"], design.fmr),
-            ("FNMR", figures["fnmr"], design.fnmr),
-            ("HTER", figures["hter"], (design.fmr + design.fnmr) / 2),
-            ("EER", figures["eer"], ndtr((ndtri(design.fmr) + ndtri(design.fnmr)) / 2)),
+            ("FMR", fmr, design.fmr),
+            ("FNMR", fnmr, design.fnmr),
+            ("HTER", half_total(fmr, fnmr), (design.fmr + design.fnmr) / 2),
+            ("EER", equal_error_rate(first), ndtr((ndtri(design.fmr) + ndtri(design.fnmr)) / 2)),
             ("difference", paired_difference(first, second, thresholds=(0, 0)).half_total, 0),
-            ("one species", pad["species"]["a"], SPECIES_APCER[0]),
-            ("worst species", pad["apcer"], SPECIES_APCER[0]),
         ):
-            held[name].append(figure.interval[0] <= truth <= figure.interval[1])
-    return {name: 100 * float(np.mean(outcomes)) for name, outcomes in held.items()}
+            held[name].append(holds(figure, truth))
+        for name, rate in (("FMR", fmr), ("FNMR", fnmr)):
+            widths[name].append((rate.interval[1] - rate.interval[0], rate.rate))
+    cells = {name: f"{100 * np.mean(outcomes):.1f}" for name, outcomes in held.items()}
+    for name, found in widths.items():
+        spread = np.ptp(np.quantile(np.array(found)[:, 1], (0.025, 0.975)))
+        cells[f"{name} width/spread"] = f"{100 * np.median(np.array(found)[:, 0]):.2f}/{100 * spread:.2f}"
+    return cells
 
 
-def worst_coverage(apcers: tuple[float, ...], clustering: float, repeats: int) -> float:
-    rng, design = np.random.default_rng(0), Design(20, 10, 0, 0, 0.1, clustering)
-    intervals = [pad_figures(detector(design, rng, apcers), 0)["apcer"].interval for _ in range(repeats)]
-    return 100 * float(np.mean([low <= max(apcers) <= high for low, high in intervals]))
+def species_coverage(targets: int, apcers: tuple[float, ...], clustering: float, repeats: int) -> str:
+    """Of the first species' APCER, and of the worst's, with 100 attacks of each."""
+    rng, owners, held = np.random.default_rng(0), np.arange(100) % targets, []
+    attacks = ErrorCounter(np.ones(100, dtype=bool), People.of(owners))
+    for _ in range(repeats):
+        noise = clustering**0.5 * rng.standard_normal((4, targets))[:, owners]
+        noise += (1 - clustering) ** 0.5 * rng.standard_normal((4, 100))
+        rates = [attacks.rate(accepted) for accepted in noise + ndtri(apcers)[:, None] >= 0]
+        held.append((holds(rates[0], apcers[0]), holds(worst(rates), max(apcers))))
+    return "/".join(f"{100 * share:.1f}" for share in np.mean(held, axis=0))
 
 
 def print_row(*cells: object) -> None:
@@ -130,13 +145,6 @@ def print_header(*names: str) -> None:
     print("|---" * len(names) + "|")
 
 
-def worst_species_table(repeats: int) -> None:
-    print_header("APCERs (%)", *(f"clustering {share}" for share in CLUSTERINGS))
-    for apcers in OTHER_APCERS:
-        found = [worst_coverage(apcers, share, repeats) for share in CLUSTERINGS]
-        print_row(", ".join(f"{100 * rate:g}" for rate in apcers), *(f"{share:.1f}" for share in found))
-
-
 def main() -> None:
     repeats = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     for seed, design in enumerate(DESIGNS):
@@ -144,10 +152,13 @@ def main() -> None:
         if seed == 0:
             print_header("people", "mated", "non-mated", "true FMR, FNMR", "clustering", *found)
         mated, rates = design.people * design.probes, f"{100 * design.fmr:g}%, {100 * design.fnmr:g}%"
-        shares = [f"{share:.1f}" for share in found.values()]
-        print_row(design.people, mated, mated * design.impostors, rates, design.clustering, *shares)
+        clustering = f"{design.clustering}{'' if design.of_pairs else '*'}"
+        print_row(design.people, mated, mated * design.impostors, rates, clustering, *found.values())
     print()
-    worst_species_table(repeats)
+    print_header("targets", "APCERs (%)", *(f"clustering {share}" for share in CLUSTERINGS))
+    for targets, apcers in DETECTORS:
+        shares = [species_coverage(targets, apcers, share, repeats) for share in CLUSTERINGS]
+        print_row(targets, ", ".join(f"{100 * rate:g}" for rate in apcers), *shares)
 
 
 if __name__ == "__main__":

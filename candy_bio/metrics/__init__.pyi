@@ -10,6 +10,8 @@ from .fusion import fit_fusion as fit_fusion
 from .intervals import People as People
 from .io.joining import add_attacks as add_attacks
 from .io.joining import add_pad_scores as add_pad_scores
+from .io.pairs.embeddings import score_embeddings as score_embeddings
+from .io.pairs.matrices import read_matrix as read_matrix
 from .io.reading import read_score_lists as read_score_lists
 from .io.reading import read_scores as read_scores
 from .io.writing import write_scores as write_scores
@@ -31,6 +33,8 @@ from .plots.drawing import save_figure as save_figure
 from .plots.series import Series as Series
 from .rates import Estimate as Estimate
 from .rates import Rate as Rate
+from .rates import apcer as apcer
+from .rates import bpcer as bpcer
 from .rates import false_match_rate as false_match_rate
 from .rates import false_non_match_rate as false_non_match_rate
 from .rates import half_total as half_total

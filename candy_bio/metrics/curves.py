@@ -1,8 +1,9 @@
 """Figures over all thresholds. Mated (or bona fide) scores come first; NaN is left out, infinities stay."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,18 +13,47 @@ from candy_bio.metrics.rates import as_scores
 
 
 class Curve(NamedTuple):
-    """Every corner of the error trade-off, from accepting all (1, 0) to rejecting all (0, 1)."""
+    """Every corner of the error trade-off, from accepting all (1, 0) to rejecting all (0, 1).
+
+    Attributes
+    ----------
+    fmr, fnmr : (K,) array of float
+        Fractions, in order of rising threshold.
+    """
 
     fmr: NDArray[np.float64]
     fnmr: NDArray[np.float64]
 
 
-def sorted_scores(scores: ArrayLike, kind: str) -> NDArray[np.float64]:
-    values = np.sort(as_scores(scores))
-    values = values[: np.searchsorted(values, np.nan)]
+def sorted_scores(scores: ArrayLike, kind: str) -> NDArray[Any]:
+    """In double precision, but for a very long array in single precision, which would not fit twice."""
+    scores = (
+        scores
+        if getattr(scores, "dtype", None) == np.float32 and np.size(scores) > 2**23
+        else as_scores(scores)
+    )
+    values = np.sort(scores, axis=None)
+    values = values[: np.searchsorted(values, values.dtype.type(np.nan))]
     if not values.size:
         raise InputError(f"there are no {kind} scores")
     return values
+
+
+def count_below(scores: NDArray[Any], cuts: ArrayLike, side: Literal["left", "right"] = "left") -> Any:
+    """`np.searchsorted`, which would copy all single-precision scores to compare them with one double."""
+    cuts = np.asarray(cuts, dtype=np.float64)
+    if scores.dtype == np.float64:
+        return np.searchsorted(scores, cuts, side)
+    with np.errstate(over="ignore"):
+        near = cuts.astype(scores.dtype)
+    left, right = np.searchsorted(scores, near, "left"), np.searchsorted(scores, near, "right")
+    return np.where(near < cuts if side == "left" else near <= cuts, right, left)[()]
+
+
+def _mean(function: Callable[[Any], Any], scores: NDArray[Any]) -> float:
+    """A block at a time, which stays in the processor's cache."""
+    blocks = (scores[start : start + 2**16] for start in range(0, scores.size, 2**16))
+    return float(sum(np.float64(function(block).sum()) for block in blocks) / scores.size)
 
 
 def arcsine(rate: ArrayLike) -> Any:
@@ -32,16 +62,23 @@ def arcsine(rate: ArrayLike) -> Any:
 
 
 class Classes:
-    """The scores of two classes, each sorted once."""
+    """The scores of two classes, each sorted once.
+
+    Parameters
+    ----------
+    mated, non_mated : 1-D array of float
+        Similarity scores. NaN is left out.
+    """
 
     def __init__(self, mated: ArrayLike, non_mated: ArrayLike) -> None:
-        self.mated = sorted_scores(mated, "mated")
+        self.mated = sorted_scores(as_scores(mated), "mated")
         self.non_mated = sorted_scores(non_mated, "non-mated")
 
     def counts(self, thresholds: ArrayLike) -> tuple[Any, Any]:
         """False matches and false non-matches at each threshold."""
-        cuts = np.asarray(thresholds)
-        return self.non_mated.size - np.searchsorted(self.non_mated, cuts), np.searchsorted(self.mated, cuts)
+        return self.non_mated.size - count_below(self.non_mated, thresholds), count_below(
+            self.mated, thresholds
+        )
 
     def rates(self, thresholds: ArrayLike) -> tuple[Any, Any]:
         false_matches, false_non_matches = self.counts(thresholds)
@@ -49,7 +86,7 @@ class Classes:
 
     def below(self, score: float) -> float | None:
         """The next score down, of either class."""
-        places = [(side, np.searchsorted(side, score)) for side in (self.mated, self.non_mated)]
+        places = [(side, count_below(side, score)) for side in (self.mated, self.non_mated)]
         return max((float(side[place - 1]) for side, place in places if place), default=None)
 
     def crossing(self, offset: float = 0.0) -> NDArray[np.float64]:
@@ -64,10 +101,12 @@ class Classes:
 
         sides = (self.mated, self.non_mated)
         after = [
-            side[place] for side in sides if (place := bisect_left(side, True, key=overtaken)) < side.size
+            float(side[place])
+            for side in sides
+            if (place := bisect_left(side, True, key=overtaken)) < side.size
         ]
         if not after:
-            return np.array([max(side[-1] for side in sides)])
+            return np.array([max(float(side[-1]) for side in sides)])
         before = self.below(min(after))
         return np.array([min(after)] if before is None else [before, min(after)])
 
@@ -75,7 +114,10 @@ class Classes:
     def corners(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Counts just below and just above each distinct mated score; between those only FMR moves."""
         starts = np.flatnonzero(np.r_[True, self.mated[1:] != self.mated[:-1]])
-        passed = [np.searchsorted(self.non_mated, self.mated[starts], side) for side in ("left", "right")]
+        passed = [
+            count_below(self.non_mated, self.mated[starts]),
+            count_below(self.non_mated, self.mated[starts], "right"),
+        ]
         false_matches = self.non_mated.size - np.r_[0, np.stack(passed, axis=1).ravel(), self.non_mated.size]
         false_non_matches = np.repeat(np.r_[starts, self.mated.size], 2)
         moved = np.r_[True, (np.diff(false_matches) != 0) | (np.diff(false_non_matches) != 0)]
@@ -90,13 +132,14 @@ class Classes:
 
     def d_prime(self) -> float | None:
         with np.errstate(all="ignore"):
-            spread = np.sqrt((self.mated.var() + self.non_mated.var()) / 2)
-            value = (self.mated.mean() - self.non_mated.mean()) / spread
+            centre = _mean(np.asarray, self.non_mated)
+            variance = _mean(lambda scores: np.square(scores - centre), self.non_mated)
+            value = (self.mated.mean() - centre) / np.sqrt((self.mated.var() + variance) / 2)
         return float(value) if np.isfinite(value) else None
 
     def cllr(self) -> float:
         with np.errstate(over="ignore"):
-            return float((_softplus(-self.mated).mean() + _softplus(self.non_mated).mean()) / (2 * np.log(2)))
+            return float((_mean(_softplus, -self.mated) + _mean(_softplus, self.non_mated)) / (2 * np.log(2)))
 
     def min_cllr(self) -> float:
         """The best monotone calibration gives one likelihood ratio to each side of the convex hull."""
@@ -113,25 +156,60 @@ def _softplus(values: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def det_curve(mated: ArrayLike, non_mated: ArrayLike) -> Curve:
-    """The exact curve. A ROC is `fmr` against `1 - fnmr`."""
+    """The exact curve. A ROC is `fmr` against `1 - fnmr`.
+
+    Parameters
+    ----------
+    mated, non_mated : 1-D array of float
+        Similarity scores. NaN is left out.
+    """
     return Classes(mated, non_mated).curve()
 
 
 def auc(mated: ArrayLike, non_mated: ArrayLike) -> float:
-    """The chance that a mated score beats a non-mated one, a tie counting half."""
+    """The chance that a mated score beats a non-mated one, a tie counting half.
+
+    Parameters
+    ----------
+    mated, non_mated : 1-D array of float
+        Similarity scores. NaN is left out.
+
+    Examples
+    --------
+    >>> auc([0.9, 0.4], [0.1, 0.5])
+    0.75
+    """
     return Classes(mated, non_mated).auc()
 
 
 def d_prime(mated: ArrayLike, non_mated: ArrayLike) -> float | None:
-    """The distance between the means in pooled standard deviations; None if there is no finite one."""
+    """The distance between the means in pooled standard deviations; None if there is no finite one.
+
+    Parameters
+    ----------
+    mated, non_mated : 1-D array of float
+        Similarity scores. NaN is left out.
+    """
     return Classes(mated, non_mated).d_prime()
 
 
 def cllr(mated: ArrayLike, non_mated: ArrayLike) -> float:
-    """The cost in bits of reading the scores as natural log-likelihood ratios."""
+    """The cost in bits of reading the scores as natural log-likelihood ratios.
+
+    Parameters
+    ----------
+    mated, non_mated : 1-D array of float
+        Similarity scores. NaN is left out.
+    """
     return Classes(mated, non_mated).cllr()
 
 
 def min_cllr(mated: ArrayLike, non_mated: ArrayLike) -> float:
-    """`cllr` after the best monotone calibration."""
+    """`cllr` after the best monotone calibration.
+
+    Parameters
+    ----------
+    mated, non_mated : 1-D array of float
+        Similarity scores. NaN is left out.
+    """
     return Classes(mated, non_mated).min_cllr()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.rates import moderate
+from candy_bio.metrics.rates import safely_finite
 
 METHODS = ("sum", "logistic", "svm")
 MAX_SVM_SYSTEMS = 6
@@ -20,7 +20,14 @@ _FAR = 1e12
 
 @dataclass(frozen=True, eq=False)
 class Fusion:
-    """Call it on (trials, systems) scores. A trial that any system failed stays a failure."""
+    """Call it on (trials, systems) scores. A trial that any system failed stays a failure.
+
+    Attributes
+    ----------
+    method : str
+    centre, scale, weights : (systems,) array of float
+        Each score is centred, divided by its scale and weighted. `fit_fusion` finds them.
+    """
 
     method: str
     centre: NDArray[np.float64]
@@ -52,6 +59,18 @@ def fit_fusion(scores: ArrayLike, mated: ArrayLike, method: str = "svm") -> Fusi
 
     "sum" adds scores standardised on the non-mated trials. "logistic" gives a log-likelihood ratio. "svm" is
     an RBF SVM made monotone: raising one system's score never lowers the result.
+
+    Parameters
+    ----------
+    scores : (trials, systems) array of float
+    mated : (trials,) array of bool
+    method : {"sum", "logistic", "svm"}
+
+    Examples
+    --------
+    >>> fusion = fit_fusion([[9, 9], [0, 0], [2, 4]], [True, False, False], "sum")
+    >>> fusion([[3, 4]]).tolist()
+    [3.0]
     """
     values, labels = np.asarray(scores, dtype=np.float64), np.asarray(mated, dtype=bool)
     if method not in METHODS:
@@ -60,7 +79,7 @@ def fit_fusion(scores: ArrayLike, mated: ArrayLike, method: str = "svm") -> Fusi
         raise InputError(
             f"fusion needs (trials, systems) scores and (trials,) labels; got {values.shape}, {labels.shape}"
         )
-    usable = moderate(values).all(axis=1)
+    usable = safely_finite(values).all(axis=1)
     positives, negatives = values[usable & labels], values[usable & ~labels]
     if not len(positives) or not len(negatives):
         raise InputError(

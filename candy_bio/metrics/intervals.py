@@ -1,58 +1,109 @@
 """95% intervals for an error rate whose errors cluster by person.
 
-People are the independent units, and a non-mated trial belongs to both of its people. The spread between
-people gives an effective number of trials; a seeded bootstrap of people gives the critical value, which grows
-when a few people hold most errors. docs/metrics.md has the method and its measured coverage.
+People are the independent units, and a non-mated trial belongs to both of its people. An interval holds the
+true rates under which the count of errors would be in neither tail. How far that count varies comes from the
+spread between people; a few errors show little of that spread, so until there are many, strong clustering is
+assumed. docs/metrics.md has the method and its measured coverage.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import betaincinv, ndtri, stdtrit
+from scipy.special import betainc, betaincinv, expit, logit, ndtri, owens_t, stdtrit
+
+from candy_bio.core.errors import InputError
 
 Interval = tuple[float, float]
 TAIL = 0.025
-SEED = 0
-RESAMPLES = 1000
 MAX_CLUSTERS = 256
 """More people than this are dealt at random into this many clusters, which are just as independent."""
-_MAX_STRETCH = 1.6
-"""A resample that misses the only people who err has no spread, so its pivot is unbounded without a cap."""
+ASSUMED_CLUSTERING = 0.5
+"""The share of the scores' variance that is taken to belong to people, until the errors show otherwise."""
+_FEW_PEOPLE = 5
+"""With errors by this many people, half of the assumed excess variance still stands."""
+_BLOCK_ROWS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
 class People:
-    """Who took part in each trial, as a cell of a square table of people."""
+    """Who took part in each trial. Make one with `People.of`, and give it to a rate for its interval.
+
+    Attributes
+    ----------
+    cells : (N,) array of uint16
+        Each trial's cell in a square table of people, or of clusters of people if there are over 256.
+    count : int
+        The number of people.
+    """
 
     cells: NDArray[np.uint16]
-    size: int
+    count: int
 
     @classmethod
     def of(cls, first: ArrayLike, second: ArrayLike | None = None) -> "People":
-        """From each trial's person, or the two people of each comparison; any identifiers will do."""
-        sides = [np.asarray(side) for side in (first, first if second is None else second)]
+        """Name the person in each trial, or the two people in each comparison.
+
+        Parameters
+        ----------
+        first, second : (N,) array
+            Any identifiers. Leave out `second` for mated trials and for presentations to a detector.
+        """
+        sides = [np.asarray(side).ravel() for side in (first, first if second is None else second)]
+        if sides[0].size != sides[1].size:
+            raise InputError(f"there are {sides[0].size} first people and {sides[1].size} second ones")
         names, codes = np.unique(np.concatenate(sides), return_inverse=True)
         clusters = cls.clusters(len(names))[codes]
         return cls.from_clusters(clusters[: len(sides[0])], clusters[len(sides[0]) :], len(names))
 
     @staticmethod
-    def clusters(count: int) -> NDArray[np.uint16]:
-        return (np.random.default_rng(SEED).permutation(count) % MAX_CLUSTERS).astype(np.uint16)
+    def clusters(count: int) -> NDArray[np.uint8]:
+        """The cluster of each of `count` people, the same on every call."""
+        return (np.random.default_rng(0).permutation(count) % MAX_CLUSTERS).astype(np.uint8)
 
     @classmethod
-    def from_clusters(cls, first: NDArray[np.uint16], second: NDArray[np.uint16], count: int) -> "People":
-        size = min(count, MAX_CLUSTERS)
-        return cls(first * np.uint16(size) + second, size)
+    def from_clusters(cls, first: NDArray[np.uint8], second: NDArray[np.uint8], count: int) -> "People":
+        """From the two clusters in each trial, among `count` people."""
+        cells = np.multiply(first, min(count, MAX_CLUSTERS), dtype=np.uint16)
+        return cls(np.add(cells, second, out=cells), count)
 
     def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.integer]) -> "People":
-        return People(self.cells[rows], self.size)
+        return People(self.cells[rows], self.count)
 
-    def tally(self, rows: NDArray[np.bool_] | NDArray[np.integer] | slice) -> NDArray[np.float64]:
+    def on_side(self, side: str) -> "People":
+        """Only each trial's "probe" or "reference" person."""
+        size = min(self.count, MAX_CLUSTERS)
+        clusters = (self.cells // size if side == "probe" else self.cells % size).astype(np.uint8)
+        return People.from_clusters(clusters, clusters, self.count)
+
+    def tally(self, rows: NDArray[np.bool_]) -> NDArray[np.int64]:
         """How many of `rows` each pair of people has, as a symmetric table."""
-        counts = np.bincount(self.cells[rows], minlength=self.size**2).reshape(self.size, self.size)
-        return (counts + counts.T - np.diag(counts.diagonal())).astype(np.float64)
+        if 2 * np.count_nonzero(rows) > rows.size:
+            return self._everyone - self._count(self.cells[~rows])
+        return self._count(self.cells[rows])
+
+    @cached_property
+    def _everyone(self) -> NDArray[np.int64]:
+        return self._count(self.cells)
+
+    def _count(self, cells: NDArray[np.uint16]) -> NDArray[np.int64]:
+        size = min(self.count, MAX_CLUSTERS)
+        counts = np.zeros((size, size), dtype=np.int64)
+        for start in range(0, cells.size, _BLOCK_ROWS):  # bincount copies its input into 64 bits
+            counts += np.bincount(cells[start : start + _BLOCK_ROWS], minlength=size**2).reshape(size, size)
+        return counts + counts.T - np.diag(counts.diagonal())
+
+
+class Tallies(NamedTuple):
+    """The errors and the trials of each pair of people, as `People.tally` gives them."""
+
+    errors: NDArray[Any]
+    trials: NDArray[Any]
+    people: int
 
 
 def binomial_interval(errors: int, trials: int, tail: float = TAIL) -> Interval:
@@ -64,29 +115,38 @@ def binomial_interval(errors: int, trials: int, tail: float = TAIL) -> Interval:
     return float(betaincinv(errors, right + 1, tail)), float(betaincinv(errors + 1, right, 1 - tail))
 
 
-def clustered_interval(
-    errors: NDArray[np.float64], trials: NDArray[np.float64], tail: float = TAIL
-) -> Interval:
-    """The interval from two of `People.tally`'s tables."""
-    present = trials.any(axis=1)
-    if not present.all():
-        errors, trials = errors[np.ix_(present, present)], trials[np.ix_(present, present)]
-    count, total, people = _total(errors), _total(trials), len(trials)
-    if count in (0, total) or people < 2:
-        return binomial_interval(int(count), int(total), tail)
-    rate = count / total
-    excess = max(0.0, _variance(errors - rate * trials) / (total * rate * (1 - rate)) - 1)
-    student = float(stdtrit(people - 1, 1 - tail))
-    pivots = _pivots(errors.sum(axis=1), trials.sum(axis=1))
-    critical = np.clip(
-        [-np.quantile(pivots, tail), np.quantile(pivots, 1 - tail)], student, _MAX_STRETCH * student
-    )
-    # Even if each person were always right or always wrong, this many trials would be independent.
-    fewest = min(total, people if trials.trace() == total else people // 2)
-    above, below = (ndtri(tail) / critical) ** 2 * total
+def clustered_interval(tallies: Tallies, tail: float = TAIL) -> Interval:
+    """The interval that allows for one person's trials failing together."""
+    present = np.flatnonzero(tallies.trials.any(axis=1))
+    errors, trials = (tally[present][:, present].astype(float) for tally in tallies[:2])
+    count, total = _total(errors), _total(trials)
+    if 2 * count > total:
+        low, high = clustered_interval(tallies._replace(errors=tallies.trials - tallies.errors), tail)
+        return 1 - high, 1 - low
+    rate, assumed = count / total, _assumed_excess(trials, tallies.people)
+    if not count:
+        return 0.0, _crossing(lambda p: _at_most(0, total, p, assumed(p)), 0.01 / total, 1 - 1e-9, 2 * tail)
+
+    erring = np.count_nonzero(errors.any(axis=1)) / (1 if errors.trace() == count else 2)
+    observed, at_rate = _observed_excess(errors, trials, tail), float(assumed(np.array(rate)))
+    # A study that misses the few people who err most shows both too low a rate and too little spread.
+    doubt = at_rate / (1 + (erring / _FEW_PEOPLE) ** 2)
+    above = max(observed, min(at_rate, 2 * observed + doubt))
+    below = max(observed, doubt / 2)
+    most = total / min(total, len(trials) if trials.trace() == total else max(1, len(trials) // 2)) - 1
+
+    def chance(true: Any, excess: Any) -> Any:
+        """Of fewer errors than were seen, with half the chance of as many."""
+        counts = np.array([[count - 1], [count]])
+        return _at_most(counts, total, true, np.minimum(excess, most)).mean(axis=0)
+
+    def grown(true: Any) -> Any:
+        """Clustering weighs more at a higher rate, so the excess grows as the assumed one does."""
+        return above * np.maximum(assumed(true) / at_rate, 1) if at_rate > 1e-9 else above
+
     return (
-        min(rate, 1 - _upper_end(1 - rate, below, excess, fewest, tail)),
-        max(rate, _upper_end(rate, above, excess, fewest, tail)),
+        _crossing(lambda true: chance(true, below), 1e-4 / total, rate, 1 - tail),
+        _crossing(lambda true: chance(true, grown(true)), rate, 1 - 1e-9, tail),
     )
 
 
@@ -94,40 +154,75 @@ def _total(tally: NDArray[np.float64]) -> float:
     return float(tally.sum() + tally.trace()) / 2
 
 
-def _variance(residuals: NDArray[np.float64]) -> float:
-    """Of the error count. Summing over people counts each pair twice, so the pairs come off once."""
+def _observed_excess(errors: NDArray[np.float64], trials: NDArray[np.float64], tail: float) -> float:
+    """How far the error count's variance exceeds the binomial one, as a multiple of that.
+
+    Summing over people counts each pair twice, so the pairs come off once. Student's factor allows for
+    measuring a variance on few people.
+    """
+    people, total = len(trials), _total(trials)
+    if people < 2:
+        return 0.0
+    rate = _total(errors) / total
+    residuals = errors - rate * trials
     own = np.square(residuals.diagonal()).sum()
     pairs = (np.square(residuals).sum() - own) / 2
-    by_person = np.square(residuals.sum(axis=1)).sum()
-    return float(max(by_person - pairs, own + pairs)) * len(residuals) / (len(residuals) - 1)
+    variance = max(np.square(residuals.sum(axis=1)).sum() - pairs, own + pairs) * people / (people - 1)
+    student = (stdtrit(people - 1, tail) / ndtri(tail)) ** 2
+    return max(0.0, float(student * (variance / (total * rate * (1 - rate)) - 1)))
 
 
-@lru_cache(maxsize=16)
-def _resamples(people: int) -> NDArray[np.float64]:
-    """How often each person is drawn in each resample."""
-    drawn = np.random.default_rng(SEED).integers(people, size=(RESAMPLES, people))
-    drawn += people * np.arange(RESAMPLES)[:, None]
-    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float64)
+def _assumed_excess(trials: NDArray[np.float64], people: int) -> Callable[[Any], Any]:
+    """The excess variance at any true rate, were scores normal with `ASSUMED_CLUSTERING`.
 
-
-def _pivots(errors: NDArray[np.float64], trials: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each resample's distance from the observed rate, in its own standard errors, on the arcsine scale."""
-    moments = np.stack([errors, trials, errors * errors, errors * trials, trials * trials], axis=1)
-    e, t, ee, et, tt = (_resamples(len(errors)) @ moments).T
-    rates = e / t
-    variances = (ee - 2 * rates * et + rates**2 * tt) / t**2
-    spread = np.maximum(variances / np.maximum(rates * (1 - rates), 1e-30), 1 / trials.sum())
-    return 2 * (np.arcsin(np.sqrt(rates)) - np.arcsin(np.sqrt(errors.sum() / trials.sum()))) / np.sqrt(spread)
-
-
-def _upper_end(rate: float, trials: float, excess: float, fewest: float, tail: float) -> float:
-    """Jeffreys' limit at the effective number of trials.
-
-    Clustering weighs more at a higher rate, so the second pass takes it at the first pass's limit.
+    Two trials of the same people then have that correlation, and two that share one person half of it.
     """
-    end = rate
-    for _ in range(2):
-        growth = max(1.0, end * (1 - end) / (rate * (1 - rate))) ** 0.5
-        effective = max(fewest, trials / (1 + excess * growth))
-        end = float(betaincinv(rate * effective + 0.5, (1 - rate) * effective + 0.5, 1 - tail))
-    return end
+    crowd, total = max(1.0, people / MAX_CLUSTERS), _total(trials)
+    if crowd > 1 and len(trials) < MAX_CLUSTERS:  # empty clusters show that only some people took part
+        share = len(trials) / MAX_CLUSTERS
+        crowd *= (1 - (1 - share) ** (1 / crowd)) / share
+    own, paired = trials.diagonal(), trials - np.diag(trials.diagonal())
+    same_person = (own * np.maximum(own / crowd - 1, 0)).sum()
+    same_pair = (paired * np.maximum(paired / crowd**2 - 1, 0)).sum() / 2
+    each = trials.sum(axis=1)
+    one_shared = max(0.0, (each * np.maximum(each / crowd - 1, 0)).sum() - same_person - 2 * same_pair)
+    shares = ((same_person + same_pair, ASSUMED_CLUSTERING), (one_shared, ASSUMED_CLUSTERING / 2))
+
+    def excess(rate: Any) -> Any:
+        return sum(pairs / total * _error_correlation(rate, share) for pairs, share in shares)
+
+    return excess
+
+
+def _error_correlation(rate: Any, correlation: float) -> Any:
+    """Between the errors of two trials whose normal scores have this correlation."""
+    apart = 2 * owens_t(ndtri(rate), math.sqrt((1 - correlation) / (1 + correlation)))
+    return np.maximum(1 - apart / (rate * (1 - rate)), 0)
+
+
+def _at_most(count: Any, total: float, rate: Any, excess: Any) -> Any:
+    """The chance of at most `count` errors, given the true rate and the excess variance.
+
+    The count is binomial or negative binomial, whichever has that mean and variance. So is the count of
+    right answers, which describes a high rate better; the two are mixed by the rate.
+    """
+
+    def chance(limit: Any, share: Any) -> Any:
+        mean, ratio = total * share, (1 + excess) * (1 - share)
+        size = mean / np.maximum(np.abs(ratio - 1), 1e-9)
+        first = np.where(ratio > 1, size, np.maximum(size - limit, 1e-300))
+        return betainc(first, limit + 1, np.minimum(np.minimum(ratio, 1 / ratio), 1 - 1e-9))
+
+    return (1 - rate) * chance(count, rate) + rate * (1 - chance(total - count - 1, 1 - rate))
+
+
+def _crossing(chance: Callable[[Any], Any], low: float, high: float, level: float) -> float:
+    """The rate between `low` and `high` at which `chance` first falls to `level`."""
+    for _ in range(3):  # scipy.optimize would take longer to import than a command takes
+        rates = expit(np.linspace(logit(low), logit(high), 12))
+        chances = chance(rates)
+        if chances[0] <= level or chances.min() > level:
+            return low if chances[0] <= level else high
+        place = int(np.argmax(chances <= level))
+        low, high = rates[place - 1 : place + 1]
+    return float(np.interp(level, chances[[place, place - 1]], [high, low]))

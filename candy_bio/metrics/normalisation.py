@@ -8,7 +8,7 @@ import numpy as np
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
 from candy_bio.metrics.labels import shared_codes
-from candy_bio.metrics.rates import moderate
+from candy_bio.metrics.rates import safely_finite
 from candy_bio.metrics.table import MATED, ScoreTable
 
 if TYPE_CHECKING:
@@ -16,12 +16,22 @@ if TYPE_CHECKING:
 
 
 def z_norm(table: "ScoreTable | pd.DataFrame", cohort: "ScoreTable | pd.DataFrame") -> ScoreTable:
-    """Standardise per reference. `cohort` compares the same references with other people's probes."""
+    """Standardise per reference. `cohort` compares the same references with other people's probes.
+
+    Parameters
+    ----------
+    table, cohort : ScoreTable or pandas.DataFrame
+    """
     return _standardise(ScoreTable.of(table), ScoreTable.of(cohort, "the cohort"), "reference", "probe")
 
 
 def t_norm(table: "ScoreTable | pd.DataFrame", cohort: "ScoreTable | pd.DataFrame") -> ScoreTable:
-    """Standardise per probe. `cohort` compares the same probes with other people's references."""
+    """Standardise per probe. `cohort` compares the same probes with other people's references.
+
+    Parameters
+    ----------
+    table, cohort : ScoreTable or pandas.DataFrame
+    """
     return _standardise(ScoreTable.of(table), ScoreTable.of(cohort, "the cohort"), "probe", "reference")
 
 
@@ -36,7 +46,7 @@ def _standardise(table: ScoreTable, cohort: ScoreTable, side: str, other: str) -
             "a cohort must be other people"
         )
     (codes, cohort_codes), names = shared_codes([labels, cohort_labels])
-    usable = moderate(cohort.scores) & (cohort.kinds != MATED)
+    usable = safely_finite(cohort.scores) & (cohort.kinds != MATED)
     if side == "reference":  # an attack is no impostor, but an attack probe has T-norm scores
         usable &= cohort.kinds == cohort.negative
     owners, scores = cohort_codes[usable], cohort.scores[usable]

@@ -1,7 +1,7 @@
 """Rates are counts. A score is accepted when it is `>=` the threshold, and NaN is no trial at all."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import permutations
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.intervals import TAIL, Interval, People, binomial_interval, clustered_interval
+from candy_bio.metrics.intervals import TAIL, Interval, People, Tallies, binomial_interval, clustered_interval
 
 
 def percent(fraction: float | None) -> str:
@@ -28,12 +28,24 @@ def _bracket(interval: Interval | None) -> str:
 
 @dataclass(frozen=True)
 class Rate:
+    """An error rate, as a count.
+
+    Parameters
+    ----------
+    errors, trials : int
+    interval : (float, float), optional
+        The 95% interval, in fractions. By default the exact binomial one; None with no trials.
+
+    Examples
+    --------
+    >>> print(Rate(8, 100))
+    8.00% (8/100) [3.52, 15.16]
+    """
+
     errors: int
     trials: int
     interval: Interval | None = field(default=None, compare=False)
-    """95%. Exact binomial unless one is given; None with no trials."""
-    tallies: tuple[NDArray[Any], NDArray[Any]] | None = field(default=None, compare=False, repr=False)
-    """Errors and trials for each pair of people."""
+    tallies: Tallies | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.interval is None and self.trials:
@@ -45,9 +57,9 @@ class Rate:
         return self.errors / self.trials if self.trials else None
 
     def interval_at(self, tail: float) -> Interval:
-        if self.tallies is None or self.errors in (0, self.trials):
+        if self.tallies is None:
             return binomial_interval(self.errors, self.trials, tail)
-        return clustered_interval(self.tallies[0].astype(float), self.tallies[1].astype(float), tail)
+        return clustered_interval(self.tallies, tail)
 
     def to_json(self) -> dict[str, Any]:
         interval = list(self.interval) if self.interval else None
@@ -60,7 +72,14 @@ class Rate:
 
 
 class Estimate(float):
-    """A fraction worked out from several rates, with its 95% interval."""
+    """A fraction worked out from several rates. It is a float that also has an `interval`.
+
+    Parameters
+    ----------
+    value : float
+    interval : (float, float)
+        The 95% interval, in fractions.
+    """
 
     interval: Interval
 
@@ -73,7 +92,7 @@ class Estimate(float):
         return f"{percent(self)}%{_bracket(self.interval)}"
 
 
-class Trials:
+class ErrorCounter:
     """A set of trials, in which errors of several kinds can be counted."""
 
     def __init__(self, among: NDArray[np.bool_], people: People | None) -> None:
@@ -84,12 +103,16 @@ class Trials:
     def rate(self, wrong: NDArray[np.bool_]) -> Rate:
         wrong = wrong & self.among
         errors = int(np.count_nonzero(wrong))
-        if self.people is None or self._tally is None or errors in (0, self.size):
+        if self.people is None or self._tally is None or not self.size:
             return Rate(errors, self.size)
-        return Rate(errors, self.size, tallies=(_compact(self.people.tally(wrong)), self._tally))
+        return Rate(
+            errors,
+            self.size,
+            tallies=Tallies(_compact(self.people.tally(wrong)), self._tally, self.people.count),
+        )
 
 
-def _compact(tally: NDArray[np.float64]) -> NDArray[Any]:
+def _compact(tally: NDArray[np.int64]) -> NDArray[Any]:
     return tally.astype(np.min_scalar_type(int(tally.max())))
 
 
@@ -119,7 +142,17 @@ def _correlation(rates: Sequence[Rate]) -> NDArray[np.float64]:
 
 
 def half_total(first: Rate, second: Rate) -> Estimate | None:
-    """The mean of two rates: HTER from FMR and FNMR, or ACER from APCER and BPCER."""
+    """The mean of two rates: HTER from FMR and FNMR, or ACER from APCER and BPCER.
+
+    Parameters
+    ----------
+    first, second : Rate
+
+    Returns
+    -------
+    Estimate or None
+        None if either rate has no trials.
+    """
     return combine([first, second], [0.5, 0.5])
 
 
@@ -144,9 +177,9 @@ def as_scores(scores: ArrayLike) -> NDArray[np.float64]:
         raise InputError(f"scores must be numbers: {error}") from None
 
 
-def moderate(scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+def safely_finite(scores: NDArray[np.floating]) -> NDArray[np.bool_]:
     """Where arithmetic is safe: not NaN, not infinite, and not the largest float standing in for infinity."""
-    return np.abs(scores) < 1e100
+    return np.abs(scores) < np.float64(1e100)
 
 
 def _share(scores: ArrayLike, threshold: float, people: People | None, *, accepted: bool) -> Rate:
@@ -157,14 +190,104 @@ def _share(scores: ArrayLike, threshold: float, people: People | None, *, accept
         raise InputError(
             f"there are {values.size} scores but people for {people.cells.size}; give one for each"
         )
-    return Trials(~np.isnan(values), people).rate((values >= threshold) == accepted)
+    return ErrorCounter(~np.isnan(values), people).rate((values >= threshold) == accepted)
 
 
 def false_match_rate(non_mated: ArrayLike, *, threshold: float, people: People | None = None) -> Rate:
-    """Share of non-mated comparisons that are accepted. On one species' PAD scores, its APCER."""
+    """Share of non-mated comparisons that are accepted.
+
+    Parameters
+    ----------
+    non_mated : (N,) array of float
+        Similarity scores. NaN is a failed comparison, and is left out.
+    threshold : float
+        A score at or above it is accepted.
+    people : People, optional
+        The two people in each comparison. Without them the interval is binomial.
+
+    Examples
+    --------
+    >>> false_match_rate([0.2, 0.5], threshold=0.5).rate
+    0.5
+    """
     return _share(non_mated, threshold, people, accepted=True)
 
 
 def false_non_match_rate(mated: ArrayLike, *, threshold: float, people: People | None = None) -> Rate:
-    """Share of mated comparisons that are rejected. On bona fide PAD scores, the BPCER."""
+    """Share of mated comparisons that are rejected.
+
+    Parameters
+    ----------
+    mated : (N,) array of float
+        Similarity scores. NaN is a failed comparison, and is left out.
+    threshold : float
+        A score at or above it is accepted.
+    people : People, optional
+        The person in each comparison. Without them the interval is binomial.
+
+    Examples
+    --------
+    >>> false_non_match_rate([0.2, 0.5, 0.7, 0.9], threshold=0.5).rate
+    0.25
+    """
     return _share(mated, threshold, people, accepted=False)
+
+
+def apcer(
+    attacks: ArrayLike | Mapping[str, ArrayLike],
+    species: ArrayLike | None = None,
+    *,
+    threshold: float,
+    people: People | None = None,
+) -> Rate:
+    """Share of attacks that are classed as bona fide, for the species that succeeds most.
+
+    Parameters
+    ----------
+    attacks : (N,) array of float, or a mapping from each species to such an array
+        A detector's scores, where higher is bona fide. NaN is no response, and is left out.
+    species : (N,) array, optional
+        Each attack's species. Without it, an array of attacks is one species.
+    threshold : float
+        A score at or above it is classed as bona fide.
+    people : People, optional
+        The person whom each attack copies. Without them the interval is binomial.
+
+    Examples
+    --------
+    >>> apcer({"print": [0.1, 0.2, 0.3], "glove": [0.2, 0.9]}, threshold=0.5).rate
+    0.5
+    """
+    if isinstance(attacks, Mapping):
+        parts = [as_scores(scores) for scores in attacks.values()]
+        attacks, species = np.concatenate([[], *parts]), np.repeat(range(len(parts)), list(map(len, parts)))
+    scores, pooled = as_scores(attacks), _share(attacks, threshold, people, accepted=True)
+    if species is None:
+        return pooled
+    if (names := np.asarray(species).astype(str).ravel()).size != scores.size:
+        raise InputError(f"there are {scores.size} scores but {names.size} species; give one for each")
+    groups = (names == name for name in np.unique(names))
+    return worst(_share(scores[rows], threshold, people and people[rows], accepted=True) for rows in groups)
+
+
+def bpcer(bona_fide: ArrayLike, *, threshold: float, people: People | None = None) -> Rate:
+    """Share of bona fide presentations that are classed as attacks.
+
+    Parameters
+    ----------
+    bona_fide : (N,) array of float
+        A detector's scores, where higher is bona fide. NaN is no response, and is left out.
+    threshold : float
+        A score at or above it is classed as bona fide.
+    people : People, optional
+        The person in each presentation. Without them the interval is binomial.
+
+    Examples
+    --------
+    >>> bpcer([0.4, 0.9], threshold=0.5).rate
+    0.5
+    """
+    return _share(bona_fide, threshold, people, accepted=False)
+
+
+moderate = safely_finite

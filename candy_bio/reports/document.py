@@ -17,11 +17,18 @@ SIMULATED = "SIMULATED DATA: these figures say nothing about accuracy on real ha
 _REASONS_SHOWN = 10
 
 
+def readings(runs: Sequence[Run]) -> list[str]:
+    """A line for each of a user's own score files, on how it was read."""
+    tables = [table for run in runs if not run.protocol for table in run.score_tables[run.main_unit].values()]
+    return list(dict.fromkeys(table.describe() for table in tables if table.reading))
+
+
 def _heading(study: Study) -> list[str]:
     lines = []
     for field in ("protocol", "pipeline", "data") if study.runs[0].protocol else ("data",):
         if values := [value for value in dict.fromkeys(getattr(run, field) for run in study.runs) if value]:
             lines.append(f"{field}: {('; ' if field == 'data' else ', ').join(values)}")
+    lines += readings(study.runs)
     return [*lines, SIMULATED] if study.simulated else lines
 
 
@@ -106,7 +113,7 @@ def build_document(study: Study) -> Document:
     tables = []
     for task, build in (("verification", verification_tables), ("pad", pad_tables)):
         if entries := [entry for entry in study.entries if entry.run.task == task]:
-            tables += build(entries)
+            tables += build(entries, compared=bool(study.comparisons))
     beside = [_comparison_table(study.comparisons)] if study.comparisons else []
     beside += _published_tables(study.runs)
     tables[1:1] = beside

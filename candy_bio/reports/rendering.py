@@ -24,7 +24,14 @@ def render(
 ) -> str:
     """The tables of some runs. Pipelines on one protocol are compared with the first of them.
 
-    `by` breaks the rates down by columns of the score tables, and `rank` adds identification.
+    Parameters
+    ----------
+    runs : Run or list of Run
+    format : {"terminal", "json", "markdown", "latex", "csv"}
+    by : list of str
+        Columns of the score tables by which to break the rates down.
+    rank : int, optional
+        Adds identification within this rank.
     """
     if format not in FORMATS:
         raise InputError(f'"{format}" is not a format; choose from {", ".join(FORMATS)}')

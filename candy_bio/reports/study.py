@@ -1,7 +1,7 @@
 """Runs that are shown together: their results, and each one's difference from its baseline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -70,7 +70,7 @@ class Study:
     def to_json(self) -> dict[str, Any]:
         results = [
             {"protocol": run.protocol, "pipeline": run.pipeline, "simulated": run.simulated}
-            | result.to_json()
+            | (replace(result, inputs={}) if run.protocol else result).to_json()
             for run, result in self.entries
         ]
         return {

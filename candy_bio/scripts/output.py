@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import require_unused
 from candy_bio.core.table_formats import FORMATS
+from candy_bio.core.tables import printable
 from candy_bio.scripts.console import say
 
 if TYPE_CHECKING:
@@ -47,6 +48,21 @@ def save(runs: Sequence["Run"], out: Path | None) -> None:
             [replace(run, provenance={"command": command_line(), **run.provenance}) for run in runs], out
         )
         say(f"Wrote {out}")
+
+
+def say_readings(runs: Sequence["Run"]) -> None:
+    """Say how each score file was read."""
+    from candy_bio.reports.document import readings
+
+    for line in readings(runs):
+        say(printable(line))
+
+
+def show(text: str, runs: Sequence["Run"], format: str) -> None:
+    """Print a result. CSV has no place for how the files were read, so that is said beside it."""
+    if format == "csv":
+        say_readings(runs)
+    print(text)
 
 
 def new_run_folder(runs: Sequence["Run"]) -> Path:

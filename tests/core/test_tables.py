@@ -35,6 +35,13 @@ def test_a_list_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
     assert read(tmp_path, gzip.compress(text.encode()), "list.csv.gz") == CLEAN
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["É", "Müller", "€5", "ñ"])
+def test_accents_survive_every_encoding(tmp_path, encoding, name):
+    text = "path,subject_id\n" + f"{name},a\n" * 300
+    assert read(tmp_path, text.encode(encoding))["path"] == [name] * 300
+
+
 def test_line_numbers_count_the_lines_that_were_dropped(tmp_path):
     text = "title\npath,subject_id\n\na,1\n  \n# remark\n,\nb,2\n"
     assert read(tmp_path, text, line_column="line")["line"] == [4, 8]
@@ -57,8 +64,8 @@ def test_line_numbers_hold_across_blocks(tmp_path, monkeypatch):
         ("path subject_id\na b c\n", "line 2: expected 2 cells, found 3"),
         ("path,subject_id,Path\na,b,c\n", 'two columns are called "path"'),
         ('path,subject_id\na,"b\nc,d\ne,f\n', "line 2: the quote before .* is never closed"),
-        ("path,subject_id\né,b\n".encode("latin-1"), "not UTF-8"),
-        ("path,subject_id\na,b\n".encode("utf-16"), "not UTF-8"),
+        (b"path,subject_id\n\x81\xff,b\n", "not text in one encoding"),
+        ("path,subject_id\na,b\n".encode("utf-16-le"), "not text"),
         (b"x" * 2**22, "at most 2 MiB"),
     ],
     ids=range(10),
@@ -81,7 +88,7 @@ def test_a_truncated_archive_is_refused(tmp_path):
 
 
 def test_the_size_limit_counts_decompressed_text(tmp_path, monkeypatch):
-    monkeypatch.setattr(headers, "MAX_LIST_BYTES", 10_000)
+    monkeypatch.setattr(headers, "MAX_WHOLE_BYTES", 10_000)
     with pytest.raises(InputError, match="more than the limit"):
         read(tmp_path, gzip.compress(b"path,subject_id\n" + b"a,b\n" * 9999), "list.csv.gz")
 

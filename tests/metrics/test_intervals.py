@@ -11,6 +11,8 @@ from candy_bio.metrics import (
     People,
     Rate,
     ScoreTable,
+    apcer,
+    bpcer,
     evaluate,
     false_match_rate,
     false_non_match_rate,
@@ -28,9 +30,44 @@ def test_without_people_the_interval_is_the_exact_binomial_one():
     assert Rate(0, 0).interval is None
 
 
-def test_no_errors_only_bound_the_rate():
-    rate = false_match_rate(np.zeros(100), threshold=1, people=People.of(np.arange(100) % 10))
-    assert str(rate) == "0.00% (0/100) [0.00, 2.95]"
+def test_no_errors_bound_the_rate_more_loosely_among_fewer_people():
+    bounds = [
+        false_match_rate(np.zeros(100), threshold=1, people=People.of(np.arange(100) % count)).interval
+        for count in (100, 20, 4)
+    ]
+    assert bounds[0] == pytest.approx((0, 1 - 0.05**0.01), rel=1e-3)
+    assert bounds[0][1] < bounds[1][1] < bounds[2][1] < 1 - 0.05**0.25
+
+
+def test_the_bound_does_not_take_a_cluster_of_people_for_one_person():
+    rate = false_match_rate(np.zeros(5120), threshold=1, people=People.of(np.arange(5120)))
+    assert rate.interval[1] == pytest.approx(1 - 0.05 ** (1 / 5120), rel=1e-3)
+
+
+def test_the_upper_end_rises_with_each_error():
+    people = People.of(np.arange(72) % 4)
+    ends = [
+        false_match_rate(np.arange(72) < count, threshold=1, people=people).interval[1] for count in range(20)
+    ]
+    assert ends == sorted(ends)
+
+
+@pytest.mark.parametrize(("count", "each", "truth"), [(5, 30, 0.03), (40, 20, 0.004)])
+def test_intervals_cover_a_low_rate_that_few_people_hold(count, each, truth):
+    rng, people = np.random.default_rng(0), People.of(np.repeat(np.arange(count), each))
+    studies = (rng.normal(size=(200, count, 1)) + rng.normal(size=(200, count, each))) * 0.5**0.5
+    rates = [false_non_match_rate(scores, threshold=ndtri(truth), people=people) for scores in studies]
+    assert np.mean([holds(rate, truth) for rate in rates]) >= 0.93
+
+
+def test_apcer_and_bpcer_on_arrays():
+    scores, species = [0] * 90 + [1] * 5 + [0] * 5 + [np.nan], ["A"] * 90 + ["B"] * 11
+    assert (
+        apcer(scores, species, threshold=1)
+        == apcer({"A": scores[:90], "B": scores[90:]}, threshold=1)
+        == Rate(5, 10)
+    )
+    assert (apcer(scores, threshold=1), bpcer([0, 1, 1], threshold=1)) == (Rate(5, 100), Rate(1, 3))
 
 
 def test_rates_print_in_percent_and_never_round_to_nothing():
@@ -55,7 +92,7 @@ def test_intervals_cover_the_truth_when_errors_cluster_by_person():
         fmr = false_match_rate(non_mated, threshold=0, people=pairs)
         naive = false_non_match_rate(mated, threshold=0)
         covered += holds(fmr, 0.04), holds(fnmr, 0.08), holds(half_total(fmr, fnmr), 0.06), holds(naive, 0.08)
-    assert covered[:3] / repeats == pytest.approx([0.95] * 3, abs=0.03)
+    assert covered[:3] / repeats == pytest.approx([0.96] * 3, abs=0.03)
     assert covered[3] / repeats < 0.85
 
 
@@ -67,7 +104,7 @@ def test_the_eer_interval_covers_the_truth_when_one_class_is_much_wider():
     noises = (0.6 * rng.normal(size=50)[first] + 0.8 * rng.normal(size=first.size) for _ in range(400))
     tables = [replace(trials, scores=np.where(first == second, 7.5 + 4 * noise, noise)) for noise in noises]
     covered = [holds(evaluate({"dev": table}).groups["dev"]["eer"], ndtr(-1.5)) for table in tables]
-    assert 0.92 <= np.mean(covered) <= 0.98
+    assert 0.93 <= np.mean(covered) <= 0.995
 
 
 @pytest.mark.parametrize("count", [2, 30, 1000])

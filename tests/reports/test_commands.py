@@ -161,3 +161,43 @@ def test_bad_input_gets_one_clear_line(cli, files, command, message):
     done = cli(*command.split())
     assert (done.returncode, done.stdout) == (1, "")
     assert re.fullmatch(f"error: .*{re.escape(message)}.*\n", done.stderr)
+
+
+@pytest.fixture
+def embeddings(cli):
+    rng, subjects = np.random.default_rng(0), np.repeat(np.arange(12), 3)
+    np.savetxt("labels.txt", subjects, "%d")
+    for name, noise in (("good", 0.5), ("poor", 2)):
+        vectors = rng.normal(size=(12, 16))[subjects] + noise * rng.normal(size=(36, 16))
+        np.save(f"{name}.npy", vectors)
+        np.save(f"{name}-matrix.npy", vectors @ vectors.T)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "metrics --embeddings good.npy --embeddings poor.npy --metric euclidean --rank 1 --out run",
+        "metrics good-matrix.npy --format csv",
+        "compare --embeddings good.npy --matrix poor-matrix.npy",
+        "fuse --embeddings good.npy --embeddings poor.npy",
+        "plot cmc --embeddings good.npy --matrix poor-matrix.npy -o cmc.svg",
+    ],
+)
+def test_every_command_takes_all_pairs_and_says_how_it_read_them(cli, embeddings, command):
+    done = cli(*command.split(), "--labels", "labels.txt")
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"read .*good.*pair once; \d+ mated, \d+ non-mated", done.stdout + done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("header", "flag", "name"), [("label", (), "GHTER"), ("is_bonafide", ("--pad",), "GACER")]
+)
+def test_the_first_table_of_a_comparison_counts_failures(cli, header, flag, name):
+    Path("steady.csv").write_text(f"{header},score\n1,9\n1,9\n1,9\n1,1\n0,2\n0,2\n")
+    Path("failing.csv").write_text(f"{header},score\n1,9\n1,9\n1,\n1,\n0,2\n0,2\n")
+    text = cli(
+        "compare", "steady.csv", "failing.csv", *flag, "-c", "threshold=5", "--format", "markdown"
+    ).stdout
+    first = text.split("**")[2]
+    assert name in first
+    assert re.findall(r"([\d.]+) \|\n", first) == ["12.50", "25.00"]

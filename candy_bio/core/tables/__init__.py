@@ -1,6 +1,6 @@
 """The one reader of delimited text, as people and spreadsheets save it.
 
-A file is UTF-8, perhaps compressed (.gz, .bz2), with commas, semicolons, tabs, bars or spaces between cells.
+A file has commas, semicolons, tabs, bars or spaces between its cells, or is a sheet of a workbook.
 Title lines, blank rows, repeated headers and the spaces around a cell are dropped. Every cell stays text, so
 `NA` and `007` are what they say. Nothing here gives pyarrow a Python value, since that imports pandas.
 """

@@ -1,14 +1,13 @@
 from .arrow import as_numpy as as_numpy
 from .arrow import flags as flags
-from .arrow import open_stream as open_stream
 from .cells import column_name as column_name
 from .cells import excerpt as excerpt
 from .cells import printable as printable
 from .cells import split_cells as split_cells
 from .cells import spreadsheet_safe as spreadsheet_safe
-from .headers import find_header as find_header
-from .headers import missing_columns as missing_columns
 from .headers import read_table as read_table
-from .rows import Block as Block
+from .opening import chosen_part as chosen_part
+from .opening import file_and_part as file_and_part
+from .opening import open_stream as open_stream
 from .rows import Layout as Layout
 from .rows import read_head as read_head

@@ -1,21 +1,10 @@
 """Between Arrow and numpy. Arrow's own conversions import pandas, which would double a command's time."""
 
-import os
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 from numpy.typing import NDArray
-
-_CODECS = {".gz": "gzip", ".bz2": "bz2"}
-
-
-def open_stream(path: Path, mode: Literal["r", "w"]) -> pa.NativeFile:
-    """Compressed as its ending says. Given a name as text, Arrow refuses one that is not UTF-8."""
-    wrap = pa.input_stream if mode == "r" else pa.output_stream
-    return wrap(pa.OSFile(os.fsencode(path), mode), compression=_CODECS.get(path.suffix.lower()))
 
 
 def take(column: Any, rows: NDArray[np.integer]) -> Any:

@@ -7,20 +7,18 @@ from os import PathLike
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.csv
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables.arrow import integers
 from candy_bio.core.tables.cells import column_name, excerpt, split_cells
+from candy_bio.core.tables.opening import MAX_WHOLE_BYTES
 from candy_bio.core.tables.rows import Layout, read_head
 
-MAX_LIST_BYTES = 2**30
-"""The most text in a file that is read whole."""
 DELIMITERS = (",", ";", "\t", "|", " ")
 """A space stands for any run of spaces and tabs."""
 
 
-def find_header(path: Path, head: list[str], accept: Callable[[list[str]], object]) -> Layout | None:
+def _find_header(path: Path, head: list[str], accept: Callable[[list[str]], object]) -> Layout | None:
     """The layout under the first line whose column names are accepted."""
     for (index, line), delimiter in product(enumerate(head), DELIMITERS):
         cells = split_cells(line.lstrip("# "), delimiter)
@@ -36,7 +34,7 @@ def find_header(path: Path, head: list[str], accept: Callable[[list[str]], objec
     return None
 
 
-def missing_columns(path: Path, head: list[str], required: Sequence[str]) -> InputError:
+def _missing_columns(path: Path, head: list[str], required: Sequence[str]) -> InputError:
     """The error for a file without the `required` columns, which quotes the line most like a header."""
     candidates = [
         (index, [column_name(cell) for cell in split_cells(line[:10_000], delimiter)])
@@ -60,12 +58,12 @@ def read_table(
     """
     path = Path(path)
     head = read_head(path)
-    layout = find_header(path, head, lambda names: all(set(one.split("|")) & set(names) for one in required))
+    layout = _find_header(path, head, lambda names: all(set(one.split("|")) & set(names) for one in required))
     if layout is None:
-        raise missing_columns(path, head, [one.split("|")[0] for one in required])
+        raise _missing_columns(path, head, [one.split("|")[0] for one in required])
     batches = [
         pa.record_batch(block.columns | ({line_column: integers(block.lines)} if line_column else {}))
-        for block in layout.blocks(limit=MAX_LIST_BYTES)
+        for block in layout.blocks(limit=MAX_WHOLE_BYTES)
     ]
     if not batches:
         raise InputError(f"{path}, line {layout.skipped}: there is a header but no row below it")

@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,9 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.tables.arrow import as_numpy, flags, open_stream, take
+from candy_bio.core.tables.arrow import as_numpy, flags, take
 from candy_bio.core.tables.cells import FORMULA, excerpt
+from candy_bio.core.tables.opening import open_text
 
 MAX_BYTES = 8 * 2**30
 """The most text that a file may hold, once decompressed."""
@@ -28,22 +28,9 @@ MAX_LINE_BYTES = 2**21
 HEAD_LINES = 50
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[pa.NativeFile]:
-    if not path.is_file():
-        raise InputError(f"{path} is not a regular file" if path.exists() else f"{path} does not exist")
-    try:
-        with open_stream(path, "r") as stream:
-            yield stream
-    except (OSError, UnicodeError, pa.ArrowInvalid) as error:
-        if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise InputError(f"{path} is not UTF-8 text; save it as CSV with the UTF-8 encoding") from None
-        raise InputError(f"{path} cannot be read: {error}") from None
-
-
 def read_head(path: Path) -> list[str]:
     """The first lines of a file, from which its layout is judged."""
-    with _opened(path) as stream:
+    with open_text(path) as stream:
         data = stream.read(MAX_LINE_BYTES)
         text = codecs.getincrementaldecoder("utf-8-sig")().decode(data)
     lines = re.split(r"\r\n|\n|\r", text, maxsplit=HEAD_LINES)
@@ -51,13 +38,15 @@ def read_head(path: Path) -> list[str]:
         lines.pop()
     if not text.strip():
         raise InputError(f"{path} is empty")
+    if "\0" in text:
+        raise InputError(f"{path} is not text; save it as CSV in UTF-8")
     if not lines:
         raise InputError(f"{path}, line 1: a line may hold at most {MAX_LINE_BYTES // 2**20} MiB")
     return lines
 
 
 @dataclass(frozen=True)
-class Block:
+class RowBatch:
     columns: dict[str, pa.StringArray]
     lines: NDArray[np.int64]
     """Where each row is in the file, counting from 1 as a spreadsheet does."""
@@ -80,7 +69,7 @@ class Layout:
         if len(self.names) > MAX_COLUMNS:
             raise InputError(f"{self.path} has more than the limit of {MAX_COLUMNS:,} columns")
 
-    def blocks(self, columns: Sequence[str] | None = None, *, limit: int = MAX_BYTES) -> Iterator[Block]:
+    def blocks(self, columns: Sequence[str] | None = None, *, limit: int = MAX_BYTES) -> Iterator[RowBatch]:
         """The rows, a few megabytes at a time. Rows that are empty in all of `columns` are left out."""
         names = [name for name in self.names if name] if columns is None else list(columns)
         place_of = {name: place for place, name in enumerate(self.names)}
@@ -94,7 +83,7 @@ class Layout:
             if not kept.all():
                 cells, lines = [take(column, np.flatnonzero(kept)) for column in cells], lines[kept]
             if lines.size:
-                yield Block(dict(zip(names, cells, strict=True)), lines)
+                yield RowBatch(dict(zip(names, cells, strict=True)), lines)
 
     def _raw_blocks(self, places: list[int], limit: int) -> Iterator[tuple[list[Any], NDArray[np.int64]]]:
         dropped: list[int] = []
@@ -110,7 +99,7 @@ class Layout:
             return "skip"
 
         first = self.skipped + 1
-        with _opened(self.path) as stream:
+        with open_text(self.path) as stream:
             try:
                 batches = pyarrow.csv.open_csv(stream, *self._options(places, judge_odd_row))
                 for done, batch in enumerate(batches):
@@ -139,7 +128,7 @@ class Layout:
                     raise
 
     def _check_size(self, size: int, lines: int, limit: int) -> None:
-        if max(size, self.path.stat().st_size) > limit:
+        if max(size, self.path.stat().st_size if self.path.exists() else 0) > limit:
             raise InputError(f"{self.path} holds more than the limit of {limit / 2**30:g} GiB")
         if lines > MAX_LINES:
             raise InputError(f"{self.path} has more than the limit of {MAX_LINES:,} lines")
@@ -172,7 +161,7 @@ class Layout:
 
     def _split(self, text: Any, lines: NDArray[np.int64], places: list[int]) -> tuple[list[Any], Any]:
         text = pc.utf8_trim_whitespace(text)
-        rows = np.flatnonzero(flags(pc.match_substring_regex(text, "^[^#]")))
+        rows = np.flatnonzero(flags(pc.match_substring_regex(text, "^([^#]|#[0-9])")))  # #3 is a name
         words = pc.ascii_split_whitespace(text)
         offsets = as_numpy(words.offsets)
         widths = np.diff(offsets)

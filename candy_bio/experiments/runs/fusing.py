@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.judging.comparison import align
-from candy_bio.metrics.fusion import fit_fusion
-from candy_bio.metrics.table import MATED, ScoreTable
-from candy_bio.metrics.thresholds import Criterion
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runs.sources import for_comparison
+from candy_bio.metrics.fusion import fit_fusion
+from candy_bio.metrics.judging.comparison import align
+from candy_bio.metrics.table import MATED, ScoreTable
+from candy_bio.metrics.thresholds import Criterion
 
 
 def split_people(table: ScoreTable, *, seed: int) -> dict[str, ScoreTable]:
@@ -33,7 +33,13 @@ def split_people(table: ScoreTable, *, seed: int) -> dict[str, ScoreTable]:
 def fuse_runs(runs: Sequence[Run], method: str = "logistic", seed: int = 0) -> list[Run]:
     """The systems, the best on dev first so that it is the baseline, and then their fusion.
 
-    Runs with one group are split by person, with `seed`, so that nobody who is judged was fitted on.
+    Parameters
+    ----------
+    runs : list of Run
+        At least two, on the same trials.
+    method : {"sum", "logistic", "svm"}
+    seed : int
+        Runs with one group are split by person at random, so that nobody who is judged was fitted on.
     """
     runs = for_comparison(runs)
     if chosen := [text for text in runs[0].criteria if Criterion.parse(text).threshold is not None]:
@@ -56,7 +62,8 @@ def fuse_runs(runs: Sequence[Run], method: str = "logistic", seed: int = 0) -> l
     fitted = np.isin(tables[source].kinds, (MATED, tables[source].negative))
     fusion = fit_fusion(scores[source][fitted], tables[source].kinds[fitted] == MATED, method)
     fused = {
-        group: replace(table, scores=fusion(scores[group]), distance=False) for group, table in tables.items()
+        group: replace(table, scores=fusion(scores[group]), distance=False, reading="")
+        for group, table in tables.items()
     }
     return [
         *runs,

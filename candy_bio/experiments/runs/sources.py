@@ -4,17 +4,86 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Literal
 
 from candy_bio.core.errors import InputError
+from candy_bio.experiments.runs.folder import load_runs
+from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.io.joining import add_attacks, add_pad_scores
+from candy_bio.metrics.io.pairs.embeddings import score_embeddings
+from candy_bio.metrics.io.pairs.matrices import read_matrix
 from candy_bio.metrics.io.reading import read_score_lists, read_scores
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
-from candy_bio.experiments.runs.folder import load_runs
-from candy_bio.experiments.runs.run import Run
 
-Source = Path | tuple[Path, Path]
-"""A score file, or a list of mated scores with one of non-mated scores."""
+
+@dataclass(frozen=True)
+class Source:
+    """One group's scores: a file or run folder, with the files that go with it."""
+
+    path: Path
+    kind: Literal["scores", "embeddings", "matrix", "mated"] = "scores"
+    non_mated: Path | None = None
+    key: Path | None = None
+    labels: Path | None = None
+    probe_labels: Path | None = None
+    probe_embeddings: Path | None = None
+
+
+_COMPANIONS = {
+    "key": ("scores",),
+    "labels": ("embeddings", "matrix"),
+    "probe_labels": ("embeddings", "matrix"),
+    "probe_embeddings": ("embeddings",),
+}
+"""The kinds of source that each other file goes with."""
+Paths = Sequence[Path] | None
+
+
+def list_sources(
+    files: Paths,
+    embeddings: Paths,
+    matrices: Paths,
+    mated: Paths = (),
+    non_mated: Paths = (),
+    evals: Paths = (),
+    **companions: Paths,
+) -> list[list[Source]]:
+    """Each system's dev source, and its eval source of the same kind if there are `evals`.
+
+    A companion, such as `labels`, is given once for all, once for dev and once for eval, or once for each.
+    """
+    if len(mated or ()) != len(non_mated or ()):
+        raise InputError(
+            f"got {len(mated or ())} --mated and {len(non_mated or ())} --non-mated lists; they go in pairs"
+        )
+    labelled = companions.get("labels") and not embeddings and not matrices
+    sources = [Source(path, "matrix" if labelled and not path.is_dir() else "scores") for path in files or ()]
+    sources += [Source(path, "embeddings") for path in embeddings or ()]
+    sources += [Source(path, "matrix") for path in matrices or ()]
+    sources += [Source(one, "mated", other) for one, other in zip(mated or (), non_mated or (), strict=True)]
+    systems = [[source] for source in sources]
+    of_files = [system for system in systems if not system[0].path.is_dir()]
+    if evals and len(evals) != len(of_files):
+        raise InputError(
+            f"got {len(evals)} --eval for {len(of_files)} score files; give one for each, in order"
+        )
+    for system, path in zip(of_files, evals or (), strict=False):
+        system.append(Source(path, "scores" if system[0].kind == "mated" else system[0].kind))
+    for name, paths in companions.items():
+        takers = [system for system in of_files if system[0].kind in _COMPANIONS[name]]
+        slots = [(system, group) for group in range(2 if evals else 1) for system in takers]
+        if not paths:
+            continue
+        if not slots or len(paths) not in (1, 2 if evals else 1, len(slots)):
+            raise InputError(
+                f"got {len(paths)} --{name.replace('_', '-')} for {len(slots)} files of "
+                f"{' or '.join(_COMPANIONS[name])}; give one for all, or one for each in order"
+            )
+        for place, (system, group) in enumerate(slots):
+            path = paths[place if len(paths) == len(slots) else min(group, len(paths) - 1)]
+            system[group] = replace(system[group], **{name: path})  # type: ignore[arg-type]
+    return systems
 
 
 @dataclass(frozen=True)
@@ -24,24 +93,52 @@ class Reading:
     criteria: Sequence[str] = ()
     pad: bool = False
     distance: bool = False
-    columns: Sequence[str] | None = ()
+    keep: Sequence[str] | None = ()
     """The metadata to keep; None for all."""
     pad_threshold: float | None = None
+    columns: str | None = None
+    key_columns: str | None = None
+    metric: Any = None
 
     def table(self, source: Source) -> ScoreTable:
-        if isinstance(source, tuple):
-            return read_score_lists(*source, pad=self.pad, distance=self.distance)
-        return read_scores(source, pad=self.pad, distance=self.distance, columns=self.columns)
+        if source.non_mated:
+            return read_score_lists(source.path, source.non_mated, pad=self.pad, distance=self.distance)
+        if source.kind == "scores":
+            return read_scores(
+                source.path,
+                pad=self.pad,
+                distance=self.distance,
+                columns=self.columns,
+                key=source.key,
+                key_columns=self.key_columns,
+                keep=self.keep,
+            )
+        if self.pad:
+            raise InputError(f"{source.path} compares samples, which a detector does not; leave out --pad")
+        if source.kind == "matrix":
+            return read_matrix(source.path, source.labels, source.probe_labels, distance=self.distance)
+        if self.distance and self.metric != "euclidean":
+            raise InputError(
+                "leave out --distance; for distances between embeddings, give --metric euclidean"
+            )
+        return score_embeddings(
+            source.path,
+            source.labels,
+            source.probe_embeddings,
+            source.probe_labels,
+            metric=self.metric or "cosine",
+        )
 
-
-def list_pairs(mated: Sequence[Path], non_mated: Sequence[Path]) -> list[Source]:
-    if len(mated) != len(non_mated):
-        raise InputError(f"got {len(mated)} --mated and {len(non_mated)} --non-mated lists; they go in pairs")
-    return list(zip(mated, non_mated, strict=True))
-
-
-def _path(source: Source) -> Path:
-    return source[0] if isinstance(source, tuple) else source
+    def require_used(self, sources: Sequence[Source]) -> None:
+        """An option that changes nothing was misunderstood."""
+        files = [source for source in sources if not source.path.is_dir()]
+        for given, used, fault in (
+            (self.columns, any(one.kind == "scores" for one in files), "--columns is for a score file"),
+            (self.key_columns, any(one.key for one in files), "--key-columns is for a --key"),
+            (self.metric, any(one.kind == "embeddings" for one in files), "--metric is for --embeddings"),
+        ):
+            if given and not used:
+                raise InputError(f"{fault}, and none was given")
 
 
 def run_from_files(
@@ -60,7 +157,7 @@ def run_from_files(
     for place, path in enumerate(attacks, len(tables) - len(attacks)):
         tables[place] = add_attacks(tables[place], path)
     for place, path in enumerate(pad_scores):
-        tables[place] = add_pad_scores(tables[place], read_scores(path, pad=True, columns=()))
+        tables[place] = add_pad_scores(tables[place], read_scores(path, pad=True, keep=()))
     for table in tables:
         if reason := table.missing_class():
             raise InputError(reason)
@@ -77,7 +174,7 @@ def run_from_files(
     return Run(
         task=tables[0].task,
         protocol="",
-        pipeline=_path(sources[-1]).name,
+        pipeline=sources[-1].path.name,
         data=", ".join(f"{table.name} ({group})" for group, table in groups.items()),
         simulated=any(table.simulated for table in tables),
         tables={"": groups},
@@ -105,29 +202,25 @@ def runs_from_folder(folder: Path, reading: Reading) -> list[Run]:
 
 
 def gather(
-    sources: Sequence[Source],
+    systems: Sequence[Sequence[Source]],
     reading: Reading,
-    evals: Sequence[Path] = (),
     attacks: Sequence[Path] = (),
     labels: Sequence[str] = (),
 ) -> list[Run]:
-    """A run for each score file, and every run of each folder. `evals` and `attacks` pair with the files."""
-    files = [source for source in sources if not _path(source).is_dir()]
-    if not sources:
+    """A run for each system of `list_sources`, and every run of a folder. `attacks` pair with the files."""
+    files = sum(not system[0].path.is_dir() for system in systems)
+    if not systems:
         raise InputError("give at least one score file or run folder")
-    for option, paths in (("--eval", evals), ("--attacks", attacks)):
-        if paths and len(paths) != len(files):
-            raise InputError(
-                f"got {len(paths)} {option} for {len(files)} score files; give one for each, in order"
-            )
+    if attacks and len(attacks) != files:
+        raise InputError(f"got {len(attacks)} --attacks for {files} score files; give one for each, in order")
+    reading.require_used([system[0] for system in systems])
     found: list[tuple[Path, Run]] = []
     place = 0
-    for source in sources:
-        if _path(source).is_dir():
-            found += [(_path(source), run) for run in runs_from_folder(_path(source), reading)]
+    for system in systems:
+        if (path := system[0].path).is_dir():
+            found += [(path, run) for run in runs_from_folder(path, reading)]
         else:
-            own = slice(place, place := place + 1)
-            found.append((_path(source), run_from_files([source, *evals[own]], reading, attacks[own])))
+            found.append((path, run_from_files(system, reading, attacks[place : (place := place + 1)])))
     if labels and len(labels) != len(found):
         raise InputError(f"got {len(labels)} --label for {len(found)} systems; give one for each, in order")
     names = Counter(run.name for _, run in found)

@@ -7,20 +7,29 @@ import numpy as np
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
-from candy_bio.metrics.io.layouts import is_plain_list
-from candy_bio.metrics.io.reading import File, read_plain_list, read_scores
+from candy_bio.metrics.io.lists import is_plain_list, read_plain_list
+from candy_bio.metrics.io.reading import File, read_scores
 from candy_bio.metrics.labels import Labels, shared_codes
 from candy_bio.metrics.table import ATTACK, ROLES, ScoreTable
 
 
 def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
-    """Add a file of attack scores: the rows that it marks as attacks, or all of them if it marks none."""
+    """Add a matcher's scores of attacks to its table.
+
+    Parameters
+    ----------
+    table : ScoreTable
+    path : path
+        A plain list, or a score file: the rows that it marks as attacks, or all of them if it marks none.
+    """
     if table.task == "pad":
         raise InputError(f"{table.name} holds PAD scores, which have their own attacks; leave out {path}")
     if is_plain_list(Path(path)):
-        scores = read_plain_list(path)
+        scores = read_plain_list(Path(path))
         return _joined(table, ScoreTable.from_arrays((), (), -scores if table.distance else scores))
-    attacks = read_scores(path, distance=table.distance, columns=table.columns.keys())
+    attacks = read_scores(path, distance=table.distance, keep=table.columns.keys())
+    if attacks.distance != table.distance:
+        raise InputError(f"{path} holds distances and {table.name} does not; give scores of one matcher")
     if attacks.task == "pad":
         raise InputError(f"{path} holds a detector's scores, not the matcher's scores of attacks")
     if (attacks.kinds == ATTACK).any():
@@ -33,7 +42,15 @@ def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
 
 
 def add_pad_scores(table: ScoreTable, detector: ScoreTable) -> ScoreTable:
-    """Give each row the detector's score of its probe, found by the sample's key."""
+    """Give each row the detector's score of its probe, found by the sample's key.
+
+    Parameters
+    ----------
+    table : ScoreTable
+        A matcher's scores.
+    detector : ScoreTable
+        A detector's scores, with one for each of those probes.
+    """
     probes, keys = table.role("probe_key"), detector.role("probe_key")
     if probes is None or keys is None:
         raise InputError(
@@ -64,6 +81,7 @@ def _joined(table: ScoreTable, attacks: ScoreTable) -> ScoreTable:
     return replace(
         table,
         scores=np.r_[table.scores, attacks.scores],
+        pairs=None,
         kinds=np.r_[table.kinds, attacks.kinds],
         columns={
             name: Labels.concatenate([first or blanks[0], second or blanks[1]])

@@ -24,7 +24,16 @@ _BLOCK_ROWS = 2**16
 def write_scores(
     table: "ScoreTable | pd.DataFrame", path: str | PathLike[str], *, simulated: bool = False
 ) -> None:
-    """Write a new file, whole or not at all. Scores keep all their digits, and higher is better."""
+    """Write a new file, whole or not at all. Scores keep all their digits, and higher is better.
+
+    Parameters
+    ----------
+    table : ScoreTable or pandas.DataFrame
+    path : path
+        A CSV file in Bob's columns; compressed if it ends in `.gz` or `.bz2`.
+    simulated : bool
+        Whether to mark every row as simulated.
+    """
     table = ScoreTable.of(table)
     columns = table.stated_columns()
     if simulated:
@@ -36,12 +45,12 @@ def write_scores(
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(map(spreadsheet_safe, [*columns, *table.numbers]))
     with atomic_file(Path(path)) as scratch, open_stream(scratch, "w") as stream:
+        codes = [labels.codes for labels in columns.values()]
         stream.write(header.getvalue().encode())
         for start in range(0, len(table), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
             cells = [
-                values.take(labels.codes[rows])
-                for values, labels in zip(dictionaries, columns.values(), strict=True)
+                values.take(places[rows].copy()) for values, places in zip(dictionaries, codes, strict=True)
             ]
-            cells += [pa.array(numbers[rows]) for numbers in table.numbers.values()]
+            cells += [pa.array(numbers[rows].astype(float)) for numbers in table.numbers.values()]
             pyarrow.csv.write_csv(pa.record_batch(cells, names=[*columns, *table.numbers]), stream, options)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
 from candy_bio.metrics.judging.evaluation import as_json
-from candy_bio.metrics.labels import shared_codes
-from candy_bio.metrics.rates import Estimate, Trials, combine
+from candy_bio.metrics.labels import same_names, shared_codes
+from candy_bio.metrics.rates import ErrorCounter, Estimate, combine
 from candy_bio.metrics.table import KIND_NAMES, MATED, ScoreTable
 
 if TYPE_CHECKING:
@@ -20,23 +20,29 @@ _TRIAL_ROLES = ("probe", "probe_subject", "reference", "reference_subject", "spe
 
 
 def align(baseline: ScoreTable, other: ScoreTable) -> ScoreTable:
-    """`other` with its rows in `baseline`'s order. Tables of different trials are refused."""
+    """`other` with its rows in `baseline`'s order. Tables of different trials are refused.
+
+    Parameters
+    ----------
+    baseline, other : ScoreTable
+    """
     refusal = f"{baseline.name} and {other.name} are not on the same trials"
     if baseline.task != other.task:
         raise InputError(f"{refusal}: one is verification and the other PAD")
-    for kind, name in enumerate(KIND_NAMES[baseline.task]):
+    for kind, name in KIND_NAMES[baseline.task].items():
         first, second = (np.count_nonzero(table.kinds == kind) for table in (baseline, other))
         if first != second:
             raise InputError(f"{refusal}: one has {first} {name} rows and the other {second}")
-    keys: list[Any] = [(baseline.kinds, other.kinds)]
+    named = []
     for role in _TRIAL_ROLES:
         mine, theirs = baseline.role(role), other.role(role)
         if mine is not None and theirs is not None:
-            keys.append(shared_codes([mine, theirs])[0])
+            named.append((mine, theirs))
         elif (mine or theirs) and role != "species":
             raise InputError(f"{refusal}: only one of them names its {role.replace('_', ' ')}s")
-    if all(np.array_equal(*key) for key in keys):
+    if np.array_equal(baseline.kinds, other.kinds) and all(same_names(*pair).all() for pair in named):
         return other
+    keys: list[Any] = [(baseline.kinds, other.kinds), *(shared_codes(pair)[0] for pair in named)]
     if baseline.role("probe") is None:
         raise InputError(f"{refusal}: their rows differ in order, and have no probe names to pair them by")
     orders = [np.lexsort([key[side] for key in keys]) for side in (0, 1)]
@@ -62,6 +68,11 @@ class Difference:
     """A system's error rates minus the baseline's, so below zero is better.
 
     Every planned trial counts, and a failure is a rejection: nothing is gained by failing on hard samples.
+
+    Attributes
+    ----------
+    false_accepts, false_rejects, half_total : Estimate or None
+        Fractions; None where a class has no trials.
     """
 
     false_accepts: Estimate | None
@@ -86,11 +97,19 @@ def paired_difference(
     *,
     thresholds: tuple[float, float],
 ) -> Difference:
-    """Compare two systems, each at its own threshold as `Result.threshold` gives it."""
+    """Compare two systems, each at its own threshold as `Result.threshold` gives it.
+
+    Parameters
+    ----------
+    baseline, other : ScoreTable or pandas.DataFrame
+        The same trials, in any order.
+    thresholds : (float, float)
+        The baseline's and the other's, in their scores' own units.
+    """
     baseline = ScoreTable.of(baseline, "the baseline")
     tables = baseline, align(baseline, ScoreTable.of(other, "the other system"))
     before, after = (_wrong(table, threshold) for table, threshold in zip(tables, thresholds, strict=True))
-    classes = [Trials(baseline.kinds == kind, baseline.people()) for kind in (baseline.negative, MATED)]
+    classes = [ErrorCounter(baseline.kinds == kind, baseline.people) for kind in (baseline.negative, MATED)]
     accepts, rejects = ([trials.rate(after & ~before), trials.rate(before & ~after)] for trials in classes)
     return Difference(
         combine(accepts, [1, -1]), combine(rejects, [1, -1]), combine(accepts + rejects, [0.5, -0.5] * 2)
@@ -98,4 +117,4 @@ def paired_difference(
 
 
 def _wrong(table: ScoreTable, threshold: float) -> NDArray[np.bool_]:
-    return (table.scores >= (-threshold if table.distance else threshold)) != (table.kinds == MATED)
+    return table.accepted(-threshold if table.distance else threshold) != (table.kinds == MATED)

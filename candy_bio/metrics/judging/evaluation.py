@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.tables import excerpt
+from candy_bio.core.tables import column_name, excerpt
 from candy_bio.metrics.judging.figures import (
     Figures,
     pad_figures,
@@ -28,16 +28,32 @@ MAX_BREAKDOWN = 200
 
 @dataclass(frozen=True)
 class Result:
+    """Every group's figures at one threshold, as `evaluate` gives them.
+
+    Attributes
+    ----------
+    criterion : str
+    threshold : float
+        In the scores' own units: distances are accepted at or below it, other scores at or above.
+    threshold_group : str or None
+        Where the threshold was chosen; None if it was given.
+    groups : mapping
+        For each group, its figures by name: "fmr", "eer" and so on, in fractions.
+    notes : tuple of str
+        What a reader must know before trusting the figures.
+    inputs : mapping
+        For each group, how its table was `read`, and the number of `self_comparisons` left out.
+    """
+
     criterion: str
     threshold: float
-    """In the scores' own units: distances are accepted at or below it, other scores at or above."""
     threshold_group: str | None
-    """Where the threshold was chosen; None if it was given."""
     groups: Mapping[str, Figures]
     notes: tuple[str, ...] = ()
     distance: bool = False
     pad_threshold: float | None = None
     unit: str = ""
+    inputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def cut(self) -> float:
@@ -49,7 +65,11 @@ class Result:
         return judged_group(self.groups)
 
     def to_json(self) -> dict[str, Any]:
-        optional = {"unit": self.unit or None, "pad_threshold": self.pad_threshold}
+        optional = {
+            "unit": self.unit or None,
+            "pad_threshold": self.pad_threshold,
+            "inputs": self.inputs or None,
+        }
         return as_json(
             {
                 "criterion": self.criterion,
@@ -94,8 +114,23 @@ def evaluate(
 ) -> Result:
     """Judge score tables at the threshold that meets `criterion` on "dev", or failing that on "train".
 
-    `by` breaks the rates down by columns, `rank` adds identification, and `pad_threshold` adds the rates of
-    the matcher together with the PAD whose scores are in the column `pad_score`.
+    Parameters
+    ----------
+    groups : mapping from a group's name to a ScoreTable or pandas.DataFrame
+    criterion : str
+        Such as "eer", "fmr=0.1%", "apcer=1%" or "threshold=0.5".
+    by : list of str
+        Columns by which to break the rates down.
+    rank : int, optional
+        Adds identification within this rank.
+    pad_threshold : float, optional
+        Adds the matcher's rates behind the detector whose scores are in the column `pad_score`.
+
+    Examples
+    --------
+    >>> result = evaluate({"dev": ScoreTable.from_arrays([8, 9], [1, 2])})
+    >>> result.threshold, result.groups["dev"]["fmr"].errors
+    (5.0, 0)
     """
     tables = {name: ScoreTable.of(table, f"the {name} group") for name, table in groups.items()}
     source = next((name for name in ("dev", "train") if name in tables), None)
@@ -125,7 +160,12 @@ def evaluate(
         *data_notes(tables, figures),
     )
     threshold = -cut + 0.0 if chosen.distance else cut
-    return Result(rule.text, threshold, origin, figures, notes, chosen.distance, pad_threshold)
+    inputs = {
+        name: {"read": table.describe(), "self_comparisons": table.self_comparisons}
+        for name, table in tables.items()
+        if table.reading
+    }
+    return Result(rule.text, threshold, origin, figures, notes, chosen.distance, pad_threshold, inputs=inputs)
 
 
 def _choose(rule: Criterion, table: ScoreTable) -> float:
@@ -140,10 +180,17 @@ def _figures(table: ScoreTable, cut: float, pad_threshold: float | None) -> Figu
 
 def _breakdown(table: ScoreTable, column: str, cut: float, pad_threshold: float | None) -> dict[str, Figures]:
     labels = table.column(column)
+    other = table.columns.get(f"bio_ref_{column_name(column)}") if table.says("symmetric") else None
     values = labels.present()
     if len(values) > MAX_BREAKDOWN:
         raise InputError(
             f"{table.name}: column {excerpt(column)} has {len(values)} values, and a breakdown takes at most "
             f"{MAX_BREAKDOWN}; choose one that names groups"
         )
-    return {name: _figures(table[labels.codes == code], cut, pad_threshold) for name, code in values.items()}
+    figures = {}
+    for name in values:
+        rows = labels.where(name.__eq__)
+        if other:  # neither sample of such a pair is the probe, so it counts for both
+            rows = rows | other.where(name.__eq__)
+        figures[name] = _figures(table[rows], cut, pad_threshold)
+    return figures

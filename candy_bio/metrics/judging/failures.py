@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.core.labels import says_something
 from candy_bio.metrics.labels import Labels
-from candy_bio.metrics.rates import Rate, Trials
+from candy_bio.metrics.rates import ErrorCounter, Rate
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
-from candy_bio.metrics.words import says_something
 
 UNEXPLAINED = "no score"
 
@@ -34,8 +34,10 @@ def unenrolled_rows(table: ScoreTable) -> NDArray[np.bool_]:
     Where the table does not say, that is a reference with no score at all, though several of its probes
     scored against others.
     """
+    if table.scored.all() or table.says("symmetric"):  # where nobody enrols
+        return np.zeros(len(table), dtype=bool)
     references, probes = table.identities("reference"), table.identities("probe")
-    if table.role("reference_failure") or references is None or probes is None or table.scored.all():
+    if table.role("reference_failure") or references is None or probes is None:
         return _stated(table, "reference")
     usable = (np.bincount(probes, table.scored) > 0)[probes]
     return ((np.bincount(references, table.scored) == 0) & (np.bincount(references, usable) > 1))[references]
@@ -52,31 +54,35 @@ def one_row_each(identities: NDArray[np.integer], among: NDArray[np.bool_]) -> N
     return rows[rows >= 0]
 
 
-def _rate(table: ScoreTable, side: str, identities: NDArray[np.integer], failed: NDArray[np.bool_]) -> Rate:
+def _rate(table: ScoreTable, side: str, failed: NDArray[np.bool_]) -> Rate | None:
+    """The share of one side's bona fide samples that failed; None if they have no names."""
+    if (identities := table.identities(side)) is None:
+        return None
     among = table.kinds != ATTACK
     rows = one_row_each(identities, among)
-    if not (failed & among).any():
-        return Rate(0, rows.size)
     wrong = np.isin(identities[rows], identities[failed & among])
-    people = table.people(side)
-    return Trials(np.ones(rows.size, dtype=bool), people and people[rows]).rate(wrong)
+    people = table.people and table.people[rows].on_side(side)
+    return ErrorCounter(np.ones(rows.size, dtype=bool), people).rate(wrong)
 
 
-def failure_to_enrol(table: ScoreTable, unenrolled: NDArray[np.bool_]) -> Rate:
-    references = table.identities("reference")
-    return Rate(0, 0) if references is None else _rate(table, "reference", references, unenrolled)
-
-
-def failure_to_acquire(table: ScoreTable, unenrolled: NDArray[np.bool_]) -> Rate:
-    """Among bona fide probes. Where probes have no names, each mated row stands for one acquisition."""
-    probes, failed = table.identities("probe"), unacquired_rows(table, unenrolled)
-    if probes is None:
-        return Trials(table.kinds == MATED, table.people("probe")).rate(failed)
-    return _rate(table, "probe", probes, failed)
+def failure_rates(table: ScoreTable) -> dict[str, Rate]:
+    """FTE and FTA. Where probes have no names, each mated row stands for one acquisition."""
+    if table.pairs and table.scored.all() and not (table.kinds == ATTACK).any():
+        table = table[table.pairs.covering()]
+    table = table.both_ways()
+    unenrolled = unenrolled_rows(table)
+    failed = unacquired_rows(table, unenrolled)
+    return {
+        "fte": _rate(table, "reference", unenrolled) or Rate(0, 0),
+        "fta": _rate(table, "probe", failed) or ErrorCounter(table.kinds == MATED, table.people).rate(failed),
+    }
 
 
 def failures_by_reason(table: ScoreTable) -> list[Failure]:
     """The samples that failed, the commonest reason first."""
+    if table.scored.all():
+        return []
+    table = table.both_ways()
     unenrolled = unenrolled_rows(table)
     found = []
     for side, failed in (("reference", unenrolled), ("probe", unacquired_rows(table, unenrolled))):

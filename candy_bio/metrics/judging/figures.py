@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.metrics.curves import arcsine
-from candy_bio.metrics.judging.failures import failure_to_acquire, failure_to_enrol, unenrolled_rows
-from candy_bio.metrics.rates import Estimate, Rate, Trials, combine, half_total, worst
+from candy_bio.metrics.judging.failures import failure_rates, unenrolled_rows
+from candy_bio.metrics.rates import ErrorCounter, Estimate, Rate, combine, half_total, worst
 from candy_bio.metrics.table import ATTACK, BONA_FIDE, KIND_NAMES, MATED, NON_MATED, ScoreTable
 from candy_bio.metrics.thresholds import equal_error_threshold
 
@@ -18,13 +18,11 @@ Figures = dict[str, Any]
 
 def verification_figures(table: ScoreTable, threshold: float, pad_threshold: float | None = None) -> Figures:
     """FMR and FNMR leave failures out. FAR, FRR and IAPAR count a failure to acquire as a rejection."""
-    accepted, unenrolled = table.scores >= threshold, unenrolled_rows(table)
-    figures = _decisions(table, accepted, unenrolled)
-    figures["fte"] = failure_to_enrol(table, unenrolled)
-    figures["fta"] = failure_to_acquire(table, unenrolled)
+    accepted, unenrolled = table.accepted(threshold), unenrolled_rows(table)
+    figures = _decisions(table, accepted, unenrolled) | failure_rates(table)
     figures["unscored"] = {
-        name.replace("-", "_"): int(np.count_nonzero((table.kinds == kind) & ~table.scored))
-        for kind, name in enumerate(KIND_NAMES["verification"])
+        name.replace("-", "_"): int(np.count_nonzero(table.kinds[~table.scored] == kind))
+        for kind, name in KIND_NAMES["verification"].items()
     }
     if table.pad_scores is not None and pad_threshold is not None:
         figures["with_pad"] = _decisions(table, accepted & (table.pad_scores >= pad_threshold), unenrolled)
@@ -32,19 +30,24 @@ def verification_figures(table: ScoreTable, threshold: float, pad_threshold: flo
 
 
 def _decisions(table: ScoreTable, accepted: NDArray[np.bool_], unenrolled: NDArray[np.bool_]) -> Figures:
-    people, mated, non_mated = table.people(), table.kinds == MATED, table.kinds == NON_MATED
-    fmr = far = Trials(non_mated & table.scored, people).rate(accepted)
-    fnmr = frr = gfrr = Trials(mated & table.scored, people).rate(~accepted)
+    people = table.people
+    fmr = far = gfar = ErrorCounter((table.kinds == NON_MATED) & table.scored, people).rate(accepted)
+    fnmr = frr = gfrr = ErrorCounter((table.kinds == MATED) & table.scored, people).rate(~accepted)
     if not table.scored.all():
-        far = Trials(non_mated & ~unenrolled, people).rate(accepted)
-        frr = Trials(mated & ~unenrolled, people).rate(~accepted)
-        gfrr = Trials(mated, people).rate(~accepted)
+        mated, non_mated = table.kinds == MATED, table.kinds == NON_MATED
+        gfar = ErrorCounter(non_mated, people).rate(accepted)
+        far = ErrorCounter(non_mated & ~unenrolled, people).rate(accepted)
+        frr = ErrorCounter(mated & ~unenrolled, people).rate(~accepted)
+        gfrr = ErrorCounter(mated, people).rate(~accepted)
     figures: Figures = {"fmr": fmr, "fnmr": fnmr, "hter": half_total(fmr, fnmr)}
-    figures |= {"far": far, "frr": frr, "gfrr": gfrr}
+    figures |= {"far": far, "frr": frr, "gfar": gfar, "gfrr": gfrr}
+    figures["ghter"] = figures["hter"] if gfrr is fnmr else half_total(gfar, gfrr)
     if attacks := table.species():
-        species = {name: Trials(rows & ~unenrolled, people).rate(accepted) for name, rows in attacks.items()}
+        species = {
+            name: ErrorCounter(rows & ~unenrolled, people).rate(accepted) for name, rows in attacks.items()
+        }
         iapar = worst(species.values())
-        pooled = Trials((table.kinds == ATTACK) & ~unenrolled, people).rate(accepted)
+        pooled = ErrorCounter((table.kinds == ATTACK) & ~unenrolled, people).rate(accepted)
         figures |= {
             "iapar": iapar,
             "iapar_pooled": pooled,
@@ -55,22 +58,33 @@ def _decisions(table: ScoreTable, accepted: NDArray[np.bool_], unenrolled: NDArr
 
 
 def pad_figures(table: ScoreTable, threshold: float) -> Figures:
-    """A presentation with no response is in APNRR or BPNRR, and in no other rate."""
-    people, accepted, attacks = table.people(), table.scores >= threshold, table.species()
+    """A presentation with no response is in APNRR or BPNRR, and a rejection in the generalised rates."""
+    people, accepted, attacks = table.people, table.accepted(threshold), table.species()
     attack, bona_fide = table.kinds == ATTACK, table.kinds == BONA_FIDE
-    species = {name: Trials(rows & table.scored, people).rate(accepted) for name, rows in attacks.items()}
-    apcer, pooled = worst(species.values()), Trials(attack & table.scored, people).rate(accepted)
-    bpcer = Trials(bona_fide & table.scored, people).rate(~accepted)
+    species = {
+        name: ErrorCounter(rows & table.scored, people).rate(accepted) for name, rows in attacks.items()
+    }
+    apcer, pooled = worst(species.values()), ErrorCounter(attack & table.scored, people).rate(accepted)
+    bpcer = ErrorCounter(bona_fide & table.scored, people).rate(~accepted)
+    gapcer, gbpcer = apcer, bpcer
+    if not table.scored.all():
+        gapcer = worst(ErrorCounter(rows, people).rate(accepted) for rows in attacks.values())
+        gbpcer = ErrorCounter(bona_fide, people).rate(~accepted)
     figures = {
         "apcer": apcer,
         "apcer_pooled": pooled,
         "bpcer": bpcer,
         "acer": half_total(apcer, bpcer),
         "acer_pooled": half_total(pooled, bpcer),
-        "apnrr": Trials(attack, people).rate(~table.scored),
-        "bpnrr": Trials(bona_fide, people).rate(~table.scored),
+        "apnrr": ErrorCounter(attack, people).rate(~table.scored),
+        "bpnrr": ErrorCounter(bona_fide, people).rate(~table.scored),
+        "gapcer": gapcer,
+        "gbpcer": gbpcer,
+        "gacer": half_total(gapcer, gbpcer),
         "species": species,
-        "species_apnrr": {name: Trials(rows, people).rate(~table.scored) for name, rows in attacks.items()},
+        "species_apnrr": {
+            name: ErrorCounter(rows, people).rate(~table.scored) for name, rows in attacks.items()
+        },
     }
     if levels := table.role("level"):
         figures["levels"] = {
@@ -86,9 +100,9 @@ def pad_figures(table: ScoreTable, threshold: float) -> Figures:
 def rates_at(table: ScoreTable, thresholds: list[float]) -> list[tuple[Rate, Rate]]:
     """FMR and FNMR (for PAD, pooled APCER and BPCER) at each threshold."""
     negatives, positives = (
-        Trials((table.kinds == kind) & table.scored, table.people()) for kind in (table.negative, MATED)
+        ErrorCounter((table.kinds == kind) & table.scored, table.people) for kind in (table.negative, MATED)
     )
-    return [(negatives.rate(table.scores >= cut), positives.rate(table.scores < cut)) for cut in thresholds]
+    return [(negatives.rate(table.accepted(cut)), positives.rate(~table.accepted(cut))) for cut in thresholds]
 
 
 def equal_error_rate(table: ScoreTable) -> Estimate:

@@ -9,7 +9,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.metrics.intervals import People
 from candy_bio.metrics.judging.failures import one_row_each
 from candy_bio.metrics.judging.figures import Figures
-from candy_bio.metrics.rates import Estimate, Rate, Trials
+from candy_bio.metrics.rates import ErrorCounter, Estimate, Rate
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
 
 if TYPE_CHECKING:
@@ -30,7 +30,8 @@ class Searches(NamedTuple):
 
 
 def search(table: ScoreTable) -> Searches:
-    table = table[table.kinds != ATTACK]
+    all_against_all = table.self_comparisons or table.says("symmetric")
+    table = table[table.kinds != ATTACK].both_ways()
     probes, subjects = table.identities("probe"), table.role("reference_subject")
     if probes is None or subjects is None:
         raise InputError(
@@ -39,7 +40,11 @@ def search(table: ScoreTable) -> Searches:
     rows, columns = (np.cumsum(np.bincount(codes) > 0)[codes] - 1 for codes in (probes, subjects.codes))
     shape = (int(rows.max()) + 1, int(columns.max()) + 1)
     cells = rows * shape[1] + columns
-    if shape[0] * shape[1] > len(table) or not np.bincount(cells, minlength=shape[0] * shape[1]).all():
+    lacking = shape[0] * shape[1] - len(table)
+    if lacking <= shape[0]:
+        lacking = shape[0] * shape[1] - int(np.count_nonzero(np.bincount(cells)))
+    # Among all pairs, a subject's only sample has no mate left to be compared with.
+    if lacking > (shape[0] - np.unique(rows[table.kinds == MATED]).size if all_against_all else 0):
         raise InputError(
             f"{table.name}: identification needs each of the {shape[0]} probes compared with all {shape[1]} "
             "enrolled subjects; run with --impostors all"
@@ -50,8 +55,9 @@ def search(table: ScoreTable) -> Searches:
     mates[rows[table.kinds == MATED]] = columns[table.kinds == MATED]
     mate_scores = np.where(mates >= 0, best[np.arange(shape[0]), mates], np.nan)
     ranks = np.where(np.isnan(mate_scores), np.inf, (best >= mate_scores[:, None]).sum(axis=1))
-    people = table.people("probe")
-    people = people and people[one_row_each(rows, np.ones(len(table), dtype=bool))]
+    people = table.people and table.people[one_row_each(rows, np.ones(len(table), dtype=bool))].on_side(
+        "probe"
+    )
     return Searches(mates >= 0, ranks, mate_scores, np.fmax.reduce(best, axis=1), shape[1], people)
 
 
@@ -62,11 +68,21 @@ def _complement(misses: Rate) -> Estimate | None:
 
 
 def identification_figures(table: "ScoreTable | pd.DataFrame", *, threshold: float, rank: int = 1) -> Figures:
-    """Misses within `rank` at any score; FNIR, which adds the threshold; and FPIR of unenrolled probes."""
+    """Misses within `rank` at any score; FNIR, which adds the threshold; and FPIR of unenrolled probes.
+
+    Parameters
+    ----------
+    table : ScoreTable or pandas.DataFrame
+        Every probe against every enrolled subject.
+    threshold : float
+        A candidate at or above it is accepted.
+    rank : int
+        From 1.
+    """
     if rank < 1:
         raise InputError(f"rank {rank} does not exist; the best candidate has rank 1")
     found = search(ScoreTable.of(table))
-    mated = Trials(found.mated, found.people)
+    mated = ErrorCounter(found.mated, found.people)
     misses = mated.rate(found.ranks > rank)
     return {
         "rank": rank,
@@ -74,12 +90,22 @@ def identification_figures(table: "ScoreTable | pd.DataFrame", *, threshold: flo
         "identification_rate": _complement(misses),
         "misses": misses,
         "fnir": mated.rate((found.ranks > rank) | ~(found.mate_scores >= threshold)),
-        "fpir": Trials(~found.mated, found.people).rate(found.top_scores >= threshold),
+        "fpir": ErrorCounter(~found.mated, found.people).rate(found.top_scores >= threshold),
     }
 
 
 def cmc_curve(table: "ScoreTable | pd.DataFrame") -> NDArray[np.float64]:
-    """The share of mated searches whose mate is within rank 1, 2, ... up to the gallery's size."""
+    """The share of mated searches whose mate is within rank 1, 2, ... up to the gallery's size.
+
+    Parameters
+    ----------
+    table : ScoreTable or pandas.DataFrame
+        Every probe against every enrolled subject.
+
+    Returns
+    -------
+    (subjects,) array of float
+    """
     table = ScoreTable.of(table)
     found = search(table)
     if not found.mated.any():

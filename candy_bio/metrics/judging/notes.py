@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from candy_bio.metrics.curves import count_below
 from candy_bio.metrics.judging.figures import Figures
-from candy_bio.metrics.labels import shared_codes
+from candy_bio.metrics.labels import same_names
 from candy_bio.metrics.rates import percent
 from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, ScoreTable
 from candy_bio.metrics.thresholds import Criterion
@@ -25,7 +26,7 @@ def threshold_notes(
             f"The threshold was chosen on {source}, the group that is judged, so its rates are optimistic."
         )
     elif (first := table.role("probe_person")) and (second := tables[judged].role("probe_person")):
-        shared = (first.present(table.kinds != ATTACK).keys() & second.present().keys()) - {""}
+        shared = (first.used(table.kinds != ATTACK).keys() & second.used().keys()) - {""}
         if shared:
             notes.append(
                 f"{len(shared)} identities are in both {source} and {judged}, so {judged} is not independent."
@@ -54,7 +55,7 @@ def slack_notes(rule: Criterion, table: ScoreTable, cut: float) -> list[str]:
     if rule.name not in ("fmr", "apcer", "apcer-pooled"):
         return []
     mated, non_mated = table.classes.mated, table.classes.non_mated
-    rejected = non_mated[: np.searchsorted(non_mated, cut)]
+    rejected = non_mated[: count_below(non_mated, cut)]
     start = np.searchsorted(mated, rejected[-1], "right") if rejected.size else 0
     needless = mated[start : np.searchsorted(mated, cut)]
     if needless.size < _NOTABLE_SLACK * mated.size:
@@ -67,8 +68,9 @@ def slack_notes(rule: Criterion, table: ScoreTable, cut: float) -> list[str]:
 
 
 def data_notes(tables: Mapping[str, ScoreTable], figures: Mapping[str, Figures]) -> list[str]:
-    notes = []
+    notes: list[str] = []
     for name, table in tables.items():
+        notes += table.notes
         if figures[name]["auc"] is not None and figures[name]["auc"] < 0.4:
             advice = "leave out --distance" if table.distance else "if they are distances, add --distance"
             notes.append(f"The {name} scores are worse than chance, as if reversed: {advice}.")
@@ -77,7 +79,7 @@ def data_notes(tables: Mapping[str, ScoreTable], figures: Mapping[str, Figures])
                 f"Every mated score on {name} is the same, as when samples are compared with themselves. "
                 "If they were, these rates mean nothing."
             )
-        if table.people() is None:
+        if table.people is None:
             notes.append(
                 "No people are named, so the intervals are binomial: too narrow if errors cluster by person."
             )
@@ -96,10 +98,11 @@ def _compared_with_themselves(table: ScoreTable) -> bool:
 
 def _attacks_off_target(table: ScoreTable) -> int:
     """Only where others are on target: some files give every attack a subject of its own."""
-    attacks = table[np.flatnonzero(table.kinds == ATTACK)]
-    probes, references = attacks.role("probe_subject"), attacks.role("reference_subject")
-    if not len(attacks) or probes is None or references is None:
+    if not (rows := np.flatnonzero(table.kinds == ATTACK)).size:
         return 0
-    (first, second), _ = shared_codes([probes, references])
-    stray = int(np.count_nonzero(first != second))
+    attacks = table[rows]
+    probes, references = attacks.role("probe_subject"), attacks.role("reference_subject")
+    if probes is None or references is None:
+        return 0
+    stray = int(np.count_nonzero(~same_names(probes, references)))
     return stray if stray < len(attacks) else 0

@@ -24,7 +24,7 @@ from candy_bio.metrics.plots.drawing import (
     style,
 )
 from candy_bio.metrics.plots.series import LOWEST_CUT, Series, Systems, as_series, band, unfold
-from candy_bio.metrics.rates import moderate
+from candy_bio.metrics.rates import safely_finite
 from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, NON_MATED, ScoreTable
 from candy_bio.metrics.thresholds import epc_curve
 
@@ -72,6 +72,15 @@ def plot_det(systems: Systems, *, ax: Axes | None = None, bands: bool | None = N
     """DET curves on normal-deviate axes, with 95% bands (by default, for up to four) and operating points.
 
     One system alone is drawn per species (PAD), or with and without attack and PAD (verification).
+
+    Parameters
+    ----------
+    systems : Series, list of Series, or mapping
+        By label, a score table or a pair of arrays (mated, non-mated).
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+    bands : bool, optional
+        Whether to draw 95% bands; by default for up to four curves.
     """
     curves, ax = _curves(systems, ax)
     sizes = np.array([(one.table.classes.non_mated.size, one.table.classes.mated.size) for one in curves])
@@ -90,7 +99,17 @@ def plot_det(systems: Systems, *, ax: Axes | None = None, bands: bool | None = N
 
 
 def plot_roc(systems: Systems, *, ax: Axes | None = None, bands: bool | None = None) -> Axes:
-    """1 - FNMR against FMR on a logarithmic axis, whose left edge stands for 0."""
+    """1 - FNMR against FMR on a logarithmic axis, whose left edge stands for 0.
+
+    Parameters
+    ----------
+    systems : Series, list of Series, or mapping
+        By label, a score table or a pair of arrays (mated, non-mated).
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+    bands : bool, optional
+        Whether to draw 95% bands; by default for up to four curves.
+    """
     curves, ax = _curves(systems, ax)
     zero = 0.5 / max(one.table.classes.non_mated.size for one in curves)
     entries = _trade_off(ax, curves, lambda x, y: (np.maximum(x, zero), 1 - y), bands)
@@ -108,19 +127,29 @@ def plot_roc(systems: Systems, *, ax: Axes | None = None, bands: bool | None = N
 
 def _distributions(table: ScoreTable) -> dict[tuple[int, str], Any]:
     """Finite scores in their own units, by style and label."""
-    rows = {(kind, KIND_NAMES[table.task][kind]): table.kinds == kind for kind in (MATED, NON_MATED)}
+    rows = {
+        (look, KIND_NAMES[table.task][kind]): table.kinds == kind
+        for look, kind in enumerate((MATED, NON_MATED))
+    }
     if 1 < len(species := table.species()) <= 3:
-        rows |= {
-            (ATTACK + place, f"attack: {name}"): mask for place, (name, mask) in enumerate(species.items())
-        }
+        rows |= {(2 + place, f"attack: {name}"): mask for place, (name, mask) in enumerate(species.items())}
     else:
-        rows[ATTACK, "attack"] = table.kinds == ATTACK
-    scores, finite = -table.scores if table.distance else table.scores, moderate(table.scores)
+        rows[2, "attack"] = table.kinds == ATTACK
+    scores, finite = -table.scores if table.distance else table.scores, safely_finite(table.scores)
     return {key: scores[mask & finite] for key, mask in rows.items() if (mask & finite).any()}
 
 
 def plot_histogram(system: Systems, *, ax: Axes | None = None, bins: int = 60) -> Axes:
-    """One system's mated, non-mated and attack scores, each as shares of its own class, and the threshold."""
+    """One system's mated, non-mated and attack scores, each as shares of its own class, and the threshold.
+
+    Parameters
+    ----------
+    system : Series or mapping
+        By label, a score table or a pair of arrays (mated, non-mated).
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+    bins : int
+    """
     series, *others = as_series(system)
     distributions = _distributions(series.table)
     if others or not distributions:
@@ -130,13 +159,13 @@ def plot_histogram(system: Systems, *, ax: Axes | None = None, bins: int = 60) -
     span = min(map(np.min, distributions.values())), max(map(np.max, distributions.values()))
     entries, peak = [], 0.0
     for ((index, _), scores), label in zip(distributions.items(), labels, strict=True):
-        counts, edges = np.histogram(scores, bins, range=span)
+        counts, edges = np.histogram(scores, bins, range=(float(span[0]), float(span[1])))
         look = style(index, 1.1)
         shares = np.repeat(np.r_[0, counts / scores.size, 0], 2)[1:-1]
         ax.fill(np.repeat(edges, 2), shares, color=look["color"], alpha=0.18, linewidth=0)
         entries.append((ax.plot(np.repeat(edges, 2), shares, **look)[0], label))
         peak = max(peak, shares.max())
-    if series.threshold is not None and moderate(np.array(series.threshold)):
+    if series.threshold is not None and safely_finite(np.array(series.threshold)):
         entries.append((ax.axvline(series.threshold, color="black", linewidth=1), "threshold"))
     ax.set_ylim(0, peak * (1.1 + 0.09 * len(entries)))
     ax.set_title(fitted(series.label), loc="left", y=1, fontsize=9, parse_math=False)
@@ -159,7 +188,15 @@ def histogram_panels(systems: Systems) -> Any:
 
 
 def plot_epc(systems: Systems, *, ax: Axes | None = None) -> Axes:
-    """HTER at the threshold that is best on each series' `dev` scores, for each weight of FMR."""
+    """HTER at the threshold that is best on each series' `dev` scores, for each weight of FMR.
+
+    Parameters
+    ----------
+    systems : Series or list of Series
+        Each with `dev` scores.
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+    """
     series, weights = as_series(systems), np.linspace(0, 1, 101)
     ax = ax or new_axes([one.label for one in series])
     entries = []
@@ -178,7 +215,14 @@ def plot_epc(systems: Systems, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_cmc(systems: Systems, *, ax: Axes | None = None) -> Axes:
-    """The share of searches whose mate is within each rank."""
+    """The share of searches whose mate is within each rank.
+
+    Parameters
+    ----------
+    systems : Series, list of Series, or mapping from a label to a score table
+    ax : matplotlib Axes, optional
+        Where to draw; by default a new figure.
+    """
     series = as_series(systems)
     ax = ax or new_axes([one.label for one in series])
     entries = []

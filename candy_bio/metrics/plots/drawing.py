@@ -119,7 +119,17 @@ def check_picture_name(path: Path) -> None:
 
 
 def save_figure(figure: Any, path: str | PathLike[str], *, dpi: int = 200, overwrite: bool = False) -> None:
-    """PNG, SVG or PDF by the name's ending. The same figure gives the same bytes."""
+    """PNG, SVG or PDF by the name's ending. The same figure gives the same bytes.
+
+    Parameters
+    ----------
+    figure : matplotlib Figure
+    path : path
+    dpi : int
+        Dots per inch of a PNG.
+    overwrite : bool
+        Whether to replace a file of that name.
+    """
     path = Path(path)
     check_picture_name(path)
     # Publishers refuse matplotlib's default Type 3 fonts.

@@ -18,13 +18,23 @@ LOWEST_CUT = -np.finfo(float).max
 
 @dataclass(frozen=True, eq=False)
 class Series:
+    """One system's scores, to be plotted.
+
+    Parameters
+    ----------
+    label : str
+    table : ScoreTable
+    threshold, pad_threshold : float, optional
+        The operating point to mark, as `Result` gives it.
+    dev : ScoreTable, optional
+        For an EPC, the scores on which thresholds are chosen.
+    """
+
     label: str
     table: ScoreTable
     threshold: float | None = None
-    """The operating point to mark, as `Result.threshold` gives it."""
     pad_threshold: float | None = None
     dev: ScoreTable | None = None
-    """For an EPC, the scores on which thresholds are chosen."""
     minor: bool = False
     """Drawn thin, and with no band by default: one species of many."""
 
@@ -98,7 +108,7 @@ def band(table: ScoreTable) -> NDArray[np.float64]:
     ]
     cuts += [
         classes.non_mated[[0, classes.non_mated.size // 4]],
-        np.nextafter([classes.non_mated[-1], classes.mated[-1]], np.inf),
+        np.nextafter([float(classes.non_mated[-1]), classes.mated[-1]], np.inf),
     ]
     thresholds = np.unique(np.maximum(np.concatenate(cuts), LOWEST_CUT)).tolist()
     ends = np.array([(fmr.interval, fnmr.interval) for fmr, fnmr in rates_at(table, thresholds)])

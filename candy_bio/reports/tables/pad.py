@@ -48,8 +48,9 @@ def _species_of(entry: Entry, group: str) -> str:
     return " ".join(names) or "-" if len(names) <= 2 else f"{len(names)} species"
 
 
-def _summary(entries: Sequence[Entry]) -> Table:
+def _summary(entries: Sequence[Entry], with_failures: bool) -> Table:
     """The dorsal-hand paper's Tables 1 and 2: a line for each run, with its training and test attacks."""
+    keys = ("gapcer", "gbpcer", "gacer") if with_failures else ("apcer", "bpcer", "acer")
     lines: dict[int, tuple[dict[str, str], dict[str, list[str]]]] = {}
     for entry in entries:
         names = entry_labels(entry) | {"criterion": ""}
@@ -58,7 +59,7 @@ def _summary(entries: Sequence[Entry]) -> Table:
             "tested on": _species_of(entry, entry.result.judged_group),
         }
         _, cells = lines.setdefault(id(entry.run), ({"protocol": names["protocol"]} | attacks | names, {}))
-        cells[entry.result.criterion] = [in_brief(_judged(entry)[key]) for key in ("apcer", "bpcer", "acer")]
+        cells[entry.result.criterion] = [in_brief(_judged(entry)[key]) for key in keys]
     labels = varying([names for names, _ in lines.values()], ("pipeline",))
     if {"trained on", "tested on"} & set(labels):
         labels = varying([names for names, _ in lines.values()], ("trained on", "tested on", "pipeline"))
@@ -70,14 +71,15 @@ def _summary(entries: Sequence[Entry]) -> Table:
         ]
         for names, cells in lines.values()
     ]
-    columns = [("", name) for name in labels] + [
-        (span, name) for span in criteria for name in ("APCER", "BPCER", "ACER")
-    ]
+    columns = [("", name) for name in labels] + [(span, key.upper()) for span in criteria for key in keys]
     groups = " or ".join(dict.fromkeys(entry.result.judged_group for entry in entries))
-    return Table(f"Error rates (%) on {groups}, for the worst species", columns, rows, len(labels))
+    which = "for the worst species" + ", with no response counted as a rejection" * with_failures
+    return Table(f"Error rates (%) on {groups}, {which}", columns, rows, len(labels))
 
 
-def pad_tables(entries: Sequence[Entry]) -> list[Table]:
+def pad_tables(entries: Sequence[Entry], *, compared: bool = False) -> list[Table]:
+    """Where detectors are `compared`, the first table counts their failures, as the verdict does."""
+    failed = any(_judged(entry)[key].errors for entry in entries for key in ("apnrr", "bpnrr"))
     runs: dict[int, list[Entry]] = {}
     for entry in entries:
         runs.setdefault(id(entry.run), []).append(entry)
@@ -88,7 +90,7 @@ def pad_tables(entries: Sequence[Entry]) -> list[Table]:
         "Equal error rate, and presentations with no response": ("eer", "apnrr", "bpnrr"),
     }
     return [
-        *([_summary(entries)] if len(runs) > 1 else []),
+        *([_summary(entries, compared and failed)] if len(runs) > 1 else []),
         *(_by_species(own, len(runs) > 1) for own in runs.values() if len(_judged(own[0])["species"]) > 1),
         *details(entries, sets),
         *breakdowns(entries, ("apcer", "bpcer", "acer")),

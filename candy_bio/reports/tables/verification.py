@@ -17,9 +17,10 @@ from candy_bio.reports.tables.grids import (
 )
 
 _ERRORS = ("fmr", "fnmr", "hter")
+_GENERALISED = ("gfar", "gfrr", "ghter")
 
 
-def _summary(entries: Sequence[Entry]) -> Table:
+def _summary(entries: Sequence[Entry], keys: Sequence[str]) -> Table:
     """The Candy paper's Table 3: a line for each run, and FMR, FNMR and HTER for each unit and group."""
     lines: dict[tuple[int, str], tuple[dict[str, str], dict[str, list[str]]]] = {}
     named = len({entry.result.unit for entry in entries}) > 1
@@ -27,7 +28,7 @@ def _summary(entries: Sequence[Entry]) -> Table:
         run, result = entry
         _, cells = lines.setdefault((id(run), result.criterion), (entry_labels(entry) | {"unit": ""}, {}))
         for group, figures in result.groups.items():
-            cells[f"{result.unit}, {group}" if named else group] = [in_brief(figures[key]) for key in _ERRORS]
+            cells[f"{result.unit}, {group}" if named else group] = [in_brief(figures[key]) for key in keys]
     always = ("protocol",) if entries[0].run.protocol else ()
     labels = varying([names for names, _ in lines.values()], always)
     spans = list(dict.fromkeys(span for _, cells in lines.values() for span in cells))
@@ -35,12 +36,13 @@ def _summary(entries: Sequence[Entry]) -> Table:
         [*(names[name] for name in labels), *(cell for span in spans for cell in cells.get(span, ["-"] * 3))]
         for names, cells in lines.values()
     ]
-    columns = [("", name) for name in labels] + [(span, key.upper()) for span in spans for key in _ERRORS]
+    columns = [("", name) for name in labels] + [(span, key.upper()) for span in spans for key in keys]
     result = entries[0].result
     origin = f" from {result.threshold_group}" if result.threshold_group else ""
     title = f"Error rates (%), threshold{origin}" + (
         "" if "criterion" in labels else f" at {result.criterion}"
     )
+    title += "" if keys == _ERRORS else ", with failures counted as rejections"
     return Table(title, columns, rows, len(labels))
 
 
@@ -86,20 +88,25 @@ def _identification(rows: Sequence[Row]) -> list[Table]:
     return [across(title, searches, ("gallery", "identification_rate", "misses", "fnir", "fpir"))]
 
 
-def verification_tables(entries: Sequence[Entry]) -> list[Table]:
+def verification_tables(entries: Sequence[Entry], *, compared: bool = False) -> list[Table]:
+    """Where systems are `compared`, the first table counts their failures, as the verdict does."""
     rows = group_rows(entries)
     failed = any(any(row.figures["unscored"].values()) for row in rows)
     attacked = any("iapar" in row.figures for row in rows)
     sets: dict[str, Sequence[str]] = {
         "Counts and intervals": _ERRORS,
         "Equal error rate, and failures": ("eer", "fte", "fta"),
-        "With failures counted as rejections": ("far", "frr", "gfrr") if failed else (),
+        "With failures counted as rejections": ("far", "frr", "gfar", "gfrr") if failed else (),
         "Under attack": ("iapar", "riapar") if attacked else (),
     }
     if len(entries) == 1 and not entries[0].run.protocol:  # a score file, of which little else is said
         sets["Separation"] = ("auc", "d_prime", "cllr", "min_cllr")
     return [
-        *([_summary(entries)] if len(entries) > 1 or entries[0].run.protocol else []),
+        *(
+            [_summary(entries, _GENERALISED if compared and failed else _ERRORS)]
+            if len(entries) > 1 or entries[0].run.protocol
+            else []
+        ),
         *details(entries, sets),
         *_attacks(rows),
         *_with_pad(entries),

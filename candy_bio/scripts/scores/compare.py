@@ -20,6 +20,17 @@ def compare(
     criterion: options.Criteria = None,
     pad: score_options.Pad = False,
     distance: score_options.Distance = False,
+    mated: score_options.Mated = None,
+    non_mated: score_options.NonMated = None,
+    columns: score_options.Columns = None,
+    key: score_options.Key = None,
+    key_columns: score_options.KeyColumns = None,
+    embeddings: score_options.Embeddings = None,
+    matrix: score_options.Matrix = None,
+    labels: score_options.SampleLabels = None,
+    probe_embeddings: score_options.ProbeEmbeddings = None,
+    probe_labels: score_options.ProbeLabels = None,
+    metric: score_options.Metric = None,
     by: options.By = None,
     format: options.Format = None,
     json: options.Json = False,
@@ -31,12 +42,21 @@ def compare(
     Each is compared with the first, by their paired difference.
     """
     chosen = output.checked_format(format, json, out)
-    from candy_bio.experiments.runs.sources import Reading, for_comparison, gather
+    from candy_bio.experiments.runs.sources import Reading, for_comparison, gather, list_sources
     from candy_bio.reports.pictures import det_of_runs
     from candy_bio.reports.rendering import render
 
-    reading = Reading(criterion or (), pad, distance, None if out else by or ())
-    runs = for_comparison(gather(systems or (), reading, evals or (), labels=label or ()))
+    reading = Reading(
+        criterion or (), pad, distance, None if out else by or (), None, columns, key_columns, metric
+    )
+    companions = {
+        "key": key,
+        "labels": labels,
+        "probe_labels": probe_labels,
+        "probe_embeddings": probe_embeddings,
+    }
+    sources = list_sources(systems, embeddings, matrix, mated, non_mated, evals, **companions)
+    runs = for_comparison(gather(sources, reading, labels=label or ()))
     text = render(runs, chosen, by or ())
     if plot:
         from candy_bio.metrics.plots.drawing import save_figure
@@ -44,4 +64,4 @@ def compare(
         save_figure(det_of_runs(runs).figure, plot, overwrite=True)
         say(f"Wrote {plot}")
     output.save(runs, out)
-    print(text)
+    output.show(text, runs, chosen)

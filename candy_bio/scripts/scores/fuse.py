@@ -22,6 +22,15 @@ def fuse(
     criterion: options.Criteria = None,
     pad: score_options.Pad = False,
     distance: score_options.Distance = False,
+    columns: score_options.Columns = None,
+    key: score_options.Key = None,
+    key_columns: score_options.KeyColumns = None,
+    embeddings: score_options.Embeddings = None,
+    matrix: score_options.Matrix = None,
+    labels: score_options.SampleLabels = None,
+    probe_embeddings: score_options.ProbeEmbeddings = None,
+    probe_labels: score_options.ProbeLabels = None,
+    metric: score_options.Metric = None,
     seed: options.Seed = 0,
     format: options.Format = None,
     json: options.Json = False,
@@ -34,14 +43,21 @@ def fuse(
     """
     chosen = output.checked_format(format, json, out)
     from candy_bio.experiments.runs.fusing import fuse_runs
-    from candy_bio.experiments.runs.sources import Reading, gather
+    from candy_bio.experiments.runs.sources import Reading, gather, list_sources
     from candy_bio.reports.rendering import render
 
-    reading = Reading(criterion or (), pad, distance, None if out else ())
-    runs = fuse_runs(gather(systems or (), reading, evals or (), labels=label or ()), method, seed)
+    reading = Reading(criterion or (), pad, distance, None if out else (), None, columns, key_columns, metric)
+    companions = {
+        "key": key,
+        "labels": labels,
+        "probe_labels": probe_labels,
+        "probe_embeddings": probe_embeddings,
+    }
+    sources = list_sources(systems, embeddings, matrix, (), (), evals, **companions)
+    runs = fuse_runs(gather(sources, reading, labels=label or ()), method, seed)
     text = render(runs, chosen)
     output.save(runs, out)
-    print(text)
+    output.show(text, runs, chosen)
 
 
 @app.command()
@@ -57,6 +73,7 @@ def normalise(
         typer.Option(metavar="FILE", help="T-norm: the same probes against other people's references."),
     ] = None,
     distance: score_options.Distance = False,
+    columns: score_options.Columns = None,
 ) -> None:
     """Z- or T-normalise a score file against a cohort."""
     cohort = z_cohort or t_cohort
@@ -64,6 +81,8 @@ def normalise(
         raise InputError("give exactly one of --z-cohort and --t-cohort")
     from candy_bio.metrics import read_scores, t_norm, write_scores, z_norm
 
-    tables = [read_scores(path, distance=distance) for path in (scores, cohort)]
+    tables = [read_scores(path, distance=distance, columns=columns) for path in (scores, cohort)]
+    for table in tables:
+        say(table.describe())
     write_scores((z_norm if z_cohort else t_norm)(*tables), out)
     say(f"Wrote {out}")

@@ -24,6 +24,15 @@ def metrics(
     distance: score_options.Distance = False,
     mated: score_options.Mated = None,
     non_mated: score_options.NonMated = None,
+    columns: score_options.Columns = None,
+    key: score_options.Key = None,
+    key_columns: score_options.KeyColumns = None,
+    embeddings: score_options.Embeddings = None,
+    matrix: score_options.Matrix = None,
+    labels: score_options.SampleLabels = None,
+    probe_embeddings: score_options.ProbeEmbeddings = None,
+    probe_labels: score_options.ProbeLabels = None,
+    metric: score_options.Metric = None,
     by: options.By = None,
     rank: Annotated[
         int | None,
@@ -43,14 +52,23 @@ def metrics(
     The threshold is chosen on DEV, and every rate has a 95% interval.
     """
     chosen = output.checked_format(format, json, out)
-    from candy_bio.experiments.runs.sources import Reading, list_pairs, run_from_files, runs_from_folder
+    from candy_bio.experiments.runs.sources import Reading, list_sources, run_from_files, runs_from_folder
     from candy_bio.reports.rendering import dump_json, render
     from candy_bio.reports.study import Study
 
-    reading = Reading(criterion or (), pad, distance, None if out else by or (), pad_threshold)
-    lists = list_pairs(mated or (), non_mated or ())
-    if scores and lists:
-        raise InputError("give either score files, or --mated and --non-mated lists")
+    reading = Reading(
+        criterion or (), pad, distance, None if out else by or (), pad_threshold, columns, key_columns, metric
+    )
+    companions = {
+        "key": key,
+        "labels": labels,
+        "probe_labels": probe_labels,
+        "probe_embeddings": probe_embeddings,
+    }
+    sources = [one for [one] in list_sources(scores, embeddings, matrix, mated, non_mated, (), **companions)]
+    if len({source.kind for source in sources}) > 1:
+        raise InputError("give only one of score files, --embeddings, --matrix, and --mated with --non-mated")
+    reading.require_used(sources)
     if scores and any(path.is_dir() for path in scores):
         if len(scores) > 1 or attacks or pad_scores:
             raise InputError(
@@ -58,11 +76,11 @@ def metrics(
             )
         runs = runs_from_folder(scores[0], reading)
     else:
-        runs = [run_from_files(scores or lists, reading, attacks or (), pad_scores or ())]
+        runs = [run_from_files(sources, reading, attacks or (), pad_scores or ())]
     if chosen == "json":
         study = Study.of(runs, by or (), rank).to_json()
         text = dump_json(study["results"][0] if len(study["results"]) == 1 else study)
     else:
         text = render(runs, chosen, by or (), rank)
     output.save(runs, out)
-    print(text)
+    output.show(text, runs, chosen)

@@ -25,3 +25,32 @@ Out = Annotated[
     Path | None,
     Option("--out", "-o", metavar="DIR", help="Also write a run folder, with plots and report.html."),
 ]
+Columns = Annotated[
+    str | None,
+    Option(metavar="ROLES", help="A role for each column, as in reference,probe,label,score; - skips one."),
+]
+Key = Annotated[Paths, Option(metavar="FILE", help="A list of trials with their labels, joined by name.")]
+KeyColumns = Annotated[str | None, Option(metavar="ROLES", help="As --columns, for --key.")]
+Embeddings = Annotated[
+    Paths, Option(metavar="FILE", help="A row of features for each sample; all are compared with all.")
+]
+Matrix = Annotated[
+    Paths, Option(metavar="FILE", help="Scores with a row for each probe and a column for each reference.")
+]
+SampleLabels = Annotated[
+    Paths,
+    Option(
+        "--labels",
+        metavar="FILE",
+        help="The subject of each embedding or matrix column, or a table with subject, person and metadata.",
+    ),
+]
+ProbeEmbeddings = Annotated[
+    Paths, Option(metavar="FILE", help="Probes to compare with --embeddings, which are then the references.")
+]
+ProbeLabels = Annotated[
+    Paths, Option(metavar="FILE", help="As --labels, for --probe-embeddings or a matrix's rows.")
+]
+Metric = Annotated[
+    str | None, Option(metavar="cosine|euclidean", help="How to compare embeddings. Default: cosine.")
+]

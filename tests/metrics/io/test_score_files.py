@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.labels import ATTACK, MATED, NON_MATED
 from candy_bio.metrics import (
     Rate,
     ScoreTable,
@@ -16,7 +17,7 @@ from candy_bio.metrics import (
     read_scores,
     write_scores,
 )
-from candy_bio.metrics.io import columns
+from candy_bio.metrics.io.cells import columns
 
 BIO = "probe_subject_id,bio_ref_subject_id,score\n"
 PAD = "is_bonafide,attack_type,score\n"
@@ -32,7 +33,7 @@ def file(tmp_path):
 
 
 def by_class(table):
-    return [sorted(table.scores[table.kinds == kind].tolist()) for kind in range(3)]
+    return [sorted(table.scores[table.kinds == kind].tolist()) for kind in (MATED, NON_MATED, ATTACK)]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +104,7 @@ def test_plain_lists(file):
     ],
 )
 def test_attacks_are_never_taken_for_impostors(file, text):
-    assert by_class(read_scores(file(text), columns=())) == [[3], [1], [2, 4]]
+    assert by_class(read_scores(file(text), keep=())) == [[3], [1], [2, 4]]
 
 
 @pytest.mark.parametrize(
@@ -150,9 +151,10 @@ def test_a_filler_in_a_failure_column_is_no_failure(file, nothing):
     assert (dev["fte"], dev["fta"]) == (Rate(0, 2), Rate(0, 2))
 
 
-def test_samples_compared_with_themselves_get_a_note(file):
-    table = read_scores(file(",a,b,c\na,1,.2,.3\nb,.2,1,.4\nc,.3,.4,1\n"))
-    assert any("with themselves" in note for note in evaluate({"dev": table}).notes)
+def test_a_matrix_whose_only_mated_cells_are_self_comparisons_is_refused(file):
+    for text in (",a,b,c\na,1,.2,.3\nb,.2,1,.4\nc,.3,.4,1\n", ",c,b,a\na,.1,.2,1\nb,.3,1,.4\nc,1,.5,.6\n"):
+        with pytest.raises(InputError, match=r"with itself.*--labels"):
+            read_scores(file(text))
 
 
 def test_a_species_for_every_attack_is_refused(file):
@@ -173,13 +175,14 @@ def test_a_species_for_every_attack_is_refused(file):
         (BIO + "Ann,ann,1\nbob,bob,2\n", "'Ann' is also spelled 'ann'"),
         (PAD + "0,print,1\n0,Print,1\n", "'Print' is also spelled 'print'"),
         (PAD + "maybe,,1\n", 'line 2: is_bonafide "maybe" is not true or false'),
-        ("1 0.5\n-1 0.2\n0.7 1\n", 'line 3: label "0.7" is not 1'),
-        ("probe_subject_id,score\na,1\n", "line 1: no column bio_ref_subject_id"),
-        (",a,b,007\na,1,2,3\nb,1,2,3\n7,1,2,3\n", 'row "7" has no column'),
+        ("label score\n1 0.5\n-1 0.2\n0.7 1\n", 'line 4: label "0.7" is not a label'),
+        ("probe_subject_id,score\na,1\n", "nothing says which rows are mated.*--columns"),
+        (",a,b,007\na,1,2,3\nb,1,2,3\n7,1,2,3\n", "'007' is also spelled '7'"),
+        (",a,b,c\na,1,2,3\nb,1,2,3\nd,1,2,3\n", 'row "d" has no column'),
         (",a,b\na,1,2\nb,x,2\n", 'line 3: score "x"'),
         (",a,b\na,1,2\nb,1,2\nTotal,2,4\n", 'row "Total" is a summary'),
         ("0.1\n0.2\n", "plain list"),
-        ("hello\nworld\n", 'line 1: "hello" starts no known score file'),
+        ("hello\nworld\n", "has one column"),
     ],
 )
 def test_a_bad_file_gets_its_name_the_line_and_the_cause(file, text, message):
@@ -188,7 +191,7 @@ def test_a_bad_file_gets_its_name_the_line_and_the_cause(file, text, message):
 
 
 def test_too_many_scores_are_refused(file, monkeypatch):
-    monkeypatch.setattr(columns, "MAX_ROWS", 1)
+    monkeypatch.setattr(columns, "MAX_SCORES", 1)
     with pytest.raises(InputError, match="more than the limit"):
         read_scores(file("1 2\n-1 3\n"))
 

@@ -99,6 +99,7 @@ def test_failures_count_samples_and_give_the_generalised_rates(stated):
         "fnmr": (1, 2),
         "far": (1, 9),
         "frr": (2, 3),
+        "gfar": (1, 12),
         "gfrr": (3, 4),
     }
     assert {name: figures[name] for name in expected} == {

@@ -20,6 +20,11 @@ def is_number(cell: str) -> bool:
     return bool(re.match(_NUMBER.replace(r"\x{2212}", "\N{MINUS SIGN}"), cell))
 
 
+def is_fraction(cell: str) -> bool:
+    """A number that is not whole."""
+    return is_number(cell) and float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) % 1 > 0
+
+
 def is_score(cell: str) -> bool:
     """A number, or a way of saying that there is none."""
     return is_number(cell) or bool(re.match(_MISSING, cell))

@@ -1,0 +1,1 @@
+"""Every sample against every other: matrices of scores, and embeddings."""

@@ -1,0 +1,334 @@
+"""The score table: a row for every planned trial, in Bob's columns, with NaN where there is no score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.labels import ATTACK, MATED, NON_MATED, names_attack, require_one_spelling, truth_of
+from candy_bio.core.tables import column_name, excerpt, printable
+from candy_bio.core.tasks import Task
+from candy_bio.metrics.curves import Classes
+from candy_bio.metrics.intervals import People
+from candy_bio.metrics.labels import Labels, shared_codes
+from candy_bio.metrics.rates import as_scores
+from candy_bio.metrics.table.frames import frame_columns
+from candy_bio.metrics.table.pairs import Pairs
+from candy_bio.metrics.table.roles import ROLES, role_of
+from candy_bio.metrics.table.self_comparisons import find_self_comparisons
+from candy_bio.metrics.table.validation import Classification
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+KIND_NAMES = {
+    task: {MATED: positive, NON_MATED: "non-mated", ATTACK: "attack"}
+    for task, positive in (("verification", "mated"), ("pad", "bona fide"))
+}
+MAX_SPECIES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTable:
+    """Scores with their classes and metadata. Make one with `read_scores`, `of` or `from_arrays`.
+
+    Attributes
+    ----------
+    task : {"verification", "pad"}
+    scores : (N,) array of float
+        Higher is mated or bona fide, and NaN is a failure.
+    kinds : (N,) array of int
+        0 for an attack, 1 for mated or bona fide, and 2 for non-mated.
+    columns : mapping
+        The text columns, under Bob's names. `to_frame` gives them as a pandas table.
+    pad_scores : (N,) array of float, optional
+        In a verification table, what a detector made of each probe.
+    distance : bool
+        Whether the source held distances, of which `scores` are the negatives.
+    reading : str
+        How the source was read: which column was what.
+    self_comparisons : int
+        How many rows compared a sample with itself, and were left out.
+    """
+
+    task: Task
+    scores: NDArray[np.floating]
+    kinds: NDArray[np.int8]
+    columns: Mapping[str, Labels] = field(default_factory=dict)
+    name: str = "the score table"
+    pad_scores: NDArray[np.floating] | None = None
+    distance: bool = False
+    reading: str = ""
+    self_comparisons: int = 0
+    notes: tuple[str, ...] = ()
+    pairs: Pairs | None = None
+
+    @classmethod
+    def from_arrays(cls, mated: ArrayLike, non_mated: ArrayLike, attacks: ArrayLike = ()) -> "ScoreTable":
+        """A verification table that names nobody.
+
+        Parameters
+        ----------
+        mated, non_mated, attacks : 1-D array of float
+            Each class's similarity scores.
+        """
+        parts = [as_scores(part) for part in (mated, non_mated, attacks)]
+        kinds = np.repeat(np.array([MATED, NON_MATED, ATTACK], np.int8), [part.size for part in parts])
+        return cls("verification", np.concatenate(parts), kinds)
+
+    @classmethod
+    def of(cls, table: "ScoreTable | pd.DataFrame", name: str = "the score table") -> "ScoreTable":
+        """Read a pandas table by its columns' names, as a file's header is. A `ScoreTable` stays as it is.
+
+        Parameters
+        ----------
+        table : pandas.DataFrame or ScoreTable
+        name : str
+            What messages call it.
+        """
+        if isinstance(table, ScoreTable):
+            return table
+        columns, numbers, origins = frame_columns(table, name)
+        return cls.from_columns(columns, numbers, name, origins=origins)
+
+    @classmethod
+    def from_columns(
+        cls,
+        columns: Mapping[str, Labels],
+        numbers: Mapping[str, NDArray[np.floating]],
+        name: str,
+        *,
+        pad: bool = False,
+        distance: bool = False,
+        origins: Mapping[str, str] | None = None,
+        lines: NDArray[np.integer] | None = None,
+        pairs: Pairs | None = None,
+    ) -> "ScoreTable":
+        """The one way in, for columns that have the table's names.
+
+        `origins` has the source's own names for the columns, and `lines` each row's line in its file.
+        """
+        origins = dict(origins or {})
+        if "distance" in numbers:
+            scores, distance = numbers["distance"], True
+        elif "score" in numbers:
+            origins.pop("distance", None)
+            scores = numbers["score"]
+        else:
+            raise InputError(f"{name} has no score column; give each column's role with --columns")
+
+        def locate(row: int) -> str:
+            return f"row {row + 1}" if lines is None else f"line {lines[row]}"
+
+        found = Classification(columns, scores.size, name, origins, locate)
+        if pad and found.task != "pad":
+            found.as_pad()
+        scores, pad_scores = -scores if distance else scores, numbers.get("pad_score")
+        table = cls(
+            found.task,
+            scores,
+            found.kinds,
+            found.columns,
+            name,
+            pad_scores,
+            distance,
+            found.reading(),
+            pairs=pairs,
+        )
+        require_one_spelling(table.species(), "species", name)
+        if table.task == "pad":
+            return table
+        rows, notes = find_self_comparisons(scores, found)
+        return table.without_copies(rows) if rows.size else replace(table, notes=notes)
+
+    def without_copies(self, rows: NDArray[np.intp]) -> "ScoreTable":
+        """Leave out, and count, rows that compare a sample with itself."""
+        kept = np.ones(len(self), dtype=bool)
+        kept[rows] = False
+        return replace(self[kept], self_comparisons=self.self_comparisons + rows.size)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The table in Bob's columns, with a higher score always the better one."""
+        import pandas as pd
+
+        columns = self.stated_columns()
+        frame = {name: pd.Categorical.from_codes(one.codes, one.names) for name, one in columns.items()}
+        flags = {
+            name: columns[name].where(truth_of) for name in ("is_bonafide", "simulated") if name in frame
+        }
+        return pd.DataFrame(frame | flags | self.numbers)
+
+    def stated_columns(self) -> dict[str, Labels]:
+        """The columns, with those that give each row's class added or made exact."""
+        columns, attack = dict(self.columns), self.kinds == ATTACK
+        column = "attack_type" if self.task == "pad" else "probe_attack_type"
+        if attack.any() or column in columns or self.task == "pad":
+            species = self._species_labels()
+            codes = np.where(attack, species.codes, np.int32(len(species.names)))
+            columns[column] = Labels(codes, [*species.names, ""])
+        if self.task == "pad":
+            columns["is_bonafide"] = Labels((~attack).view(np.int8), ["False", "True"])
+        elif not {"probe_subject_id", "bio_ref_subject_id"} <= columns.keys():
+            columns["label"] = Labels(
+                self.kinds, [name for _, name in sorted(KIND_NAMES["verification"].items())]
+            )
+        return columns
+
+    @property
+    def numbers(self) -> dict[str, NDArray[np.floating]]:
+        return {"score": self.scores} | ({} if self.pad_scores is None else {"pad_score": self.pad_scores})
+
+    def __len__(self) -> int:
+        return self.scores.size
+
+    def __getitem__(self, rows: Any) -> "ScoreTable":
+        columns = {name: labels[rows] for name, labels in self.columns.items()}
+        pad_scores = None if self.pad_scores is None else self.pad_scores[rows]
+        scores, kinds = self.scores[rows], self.kinds[rows]
+        return replace(self, scores=scores, kinds=kinds, columns=columns, pad_scores=pad_scores, pairs=None)
+
+    def accepted(self, threshold: float) -> NDArray[np.bool_]:
+        return self.scores >= np.float64(threshold)  # a bare float would be rounded to the scores' precision
+
+    def counts(self) -> dict[str, int]:
+        """The number of rows in each class."""
+        kinds = (MATED, ATTACK) if self.task == "pad" else (MATED, NON_MATED, ATTACK)
+        return {KIND_NAMES[self.task][kind]: int(np.count_nonzero(self.kinds == kind)) for kind in kinds}
+
+    def describe(self) -> str:
+        """One line on how the source was read, and what was found in it."""
+        found = ", ".join(f"{count:,} {kind}" for kind, count in self.counts().items())
+        left_out = f"; self-comparisons left out: {self.self_comparisons:,}" * bool(self.self_comparisons)
+        return f"read {self.name}: {self.reading}; {found} rows{left_out}"
+
+    def both_ways(self) -> "ScoreTable":
+        """With each pair of a symmetric table twice, so that every sample is both probe and reference."""
+        if not self.says("symmetric"):
+            return self
+        other = {"probe": "bio_ref", "bio_ref": "probe"}
+        columns = {
+            name: Labels.concatenate(
+                [labels, self.columns.get(other[side] + name.removeprefix(side), labels)]
+            )
+            for name, labels in self.columns.items()
+            for side in other
+            if name.startswith(f"{side}_")
+        }
+        return ScoreTable(self.task, np.tile(self.scores, 2), np.tile(self.kinds, 2), columns, self.name)
+
+    def role(self, role: str) -> Labels | None:
+        return next((self.columns[name] for name in ROLES[role] if name in self.columns), None)
+
+    def _find(self, name: str) -> Labels | None:
+        candidates = [name, column_name(name), f"probe_{column_name(name)}"]
+        if role := role_of(name):
+            candidates += [role, *ROLES["species"]] if role == "attack_type" else [role]
+        return next((self.columns[candidate] for candidate in candidates if candidate in self.columns), None)
+
+    def has_column(self, name: str) -> bool:
+        return self._find(name) is not None
+
+    def column(self, name: str) -> Labels:
+        """A column by name; `gender` also finds `probe_gender`."""
+        if labels := self._find(name):
+            return labels
+        known = printable(", ".join(self.columns)) or "none"
+        raise InputError(f"{self.name} has no column {excerpt(name)}; it has {known}")
+
+    @property
+    def negative(self) -> int:
+        """The class that a threshold sets against MATED."""
+        return ATTACK if self.task == "pad" else NON_MATED
+
+    @cached_property
+    def scored(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.scores)
+
+    def says(self, role: str) -> bool:
+        """Whether the column "simulated" or "symmetric" is there, and true."""
+        labels = self.role(role)
+        return labels is not None and any(map(truth_of, labels.used()))
+
+    @cached_property
+    def simulated(self) -> bool:
+        return self.says("simulated")
+
+    def missing_class(self) -> str | None:
+        """Why no threshold can be chosen here, if none can."""
+        for kind in (MATED, self.negative):
+            rows, name = self.kinds == kind, KIND_NAMES[self.task][kind]
+            if not rows.any():
+                only_attacks = kind == NON_MATED and (self.kinds == ATTACK).any()
+                hint = "; for a detector's scores of bona fide presentations and attacks, add --pad"
+                return f"{self.name}: none of its {len(self)} rows is {name}{hint if only_attacks else ''}"
+            if not (rows & self.scored).any():
+                return f"{self.name}: none of its {np.count_nonzero(rows)} {name} rows has a score"
+        return None
+
+    @cached_property
+    def classes(self) -> Classes:
+        if reason := self.missing_class():
+            raise InputError(reason)
+        return Classes(self.scores[self.kinds == MATED], self.scores[self.kinds == self.negative])
+
+    def _species_labels(self) -> Labels:
+        labels = self.role("species") or Labels.repeat("", len(self))
+        is_name = bool if self.task == "pad" else names_attack
+        return labels.renamed(lambda name: name if is_name(name) else "attack")
+
+    def species(self) -> dict[str, NDArray[np.bool_]]:
+        """The rows of each attack species."""
+        if not (attacks := self.kinds == ATTACK).any():
+            return {}
+        labels = self._species_labels()
+        codes = labels.present(attacks)
+        if len(codes) > MAX_SPECIES:
+            raise InputError(
+                f"{self.name} has {len(codes):,} attack species, such as {excerpt(min(codes))}, and the "
+                f"limit is {MAX_SPECIES}; name the kind of attack, not the single one"
+            )
+        return {name: attacks & (labels.codes == code) for name, code in codes.items()}
+
+    def species_scores(self) -> list[NDArray[np.float64]]:
+        """The sorted scores of each species that has any."""
+        responses = [self.scores[rows & self.scored] for rows in self.species().values()]
+        return [np.sort(as_scores(scores)) for scores in responses if scores.size]
+
+    def persons(self) -> tuple[NDArray[np.int32], NDArray[np.int32], list[str]] | None:
+        """Each row's two people, as places in a list of names. An attack belongs to its target."""
+        probes = self.role("probe_person")
+        if probes is None:
+            return None
+        (first, second), names = shared_codes([probes, self.role("reference_person") or probes])
+        return np.where(self.kinds == ATTACK, second, first), second, names
+
+    @cached_property
+    def people(self) -> People | None:
+        """Who is in each trial; None unless two people are named. An attack belongs to its target."""
+        if (probes := self.role("probe_person")) is None:
+            return None
+        references, attacks = self.role("reference_person") or probes, self.kinds == ATTACK
+        names = sorted(probes.used(~attacks if attacks.any() else None).keys() | references.used().keys())
+        clusters = dict(zip(names, People.clusters(len(names)), strict=True))
+        first, second = (
+            side.per_row(np.array([clusters.get(name, 0) for name in side.names], dtype=np.uint8))
+            for side in (probes, references)
+        )
+        first = np.where(attacks, second, first) if attacks.any() else first
+        return People.from_clusters(first, second, len(names)) if len(names) > 1 else None
+
+    def identities(self, side: str) -> NDArray[np.integer] | None:
+        """A number for each row's "probe" or "reference". One label under two subjects is two things."""
+        labels, subjects = self.role(side), self.role(f"{side}_subject")
+        if labels is None or subjects is None:
+            return None if labels is None else labels.codes
+        owners = np.zeros(len(labels.distinct), dtype=subjects.codes.dtype)
+        owners[labels.codes] = subjects.codes
+        if np.array_equal(owners[labels.codes], subjects.codes):
+            return labels.codes
+        pairs = labels.codes.astype(np.int64) * len(subjects.distinct) + subjects.codes
+        return np.unique(pairs, return_inverse=True)[1]

@@ -1,0 +1,166 @@
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.io import savemat
+from scipy.spatial.distance import cdist
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.labels import MATED, NON_MATED
+from candy_bio.metrics import Classes, Rate, cmc_curve, evaluate, read_matrix, read_scores, score_embeddings
+from candy_bio.metrics.curves import count_below
+from candy_bio.metrics.io.pairs import embeddings, tables
+
+SUBJECTS = np.repeat(np.arange(1, 7), 5)
+_rng = np.random.default_rng(0)
+VECTORS = _rng.normal(size=(7, 8))[SUBJECTS] + _rng.normal(size=(30, 8))
+COSINES, SAME = 1 - cdist(VECTORS, VECTORS, "cosine"), SUBJECTS[:, None] == SUBJECTS
+UPPER = np.triu(np.ones((30, 30), dtype=bool), 1)
+
+
+def assert_trials(table, scores, cells, same=SAME):
+    for kind, wanted in ((MATED, same & cells), (NON_MATED, ~same & cells)):
+        assert np.sort(table.scores[table.kinds == kind]) == pytest.approx(np.sort(scores[wanted]), abs=1e-6)
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_embeddings_give_what_scipy_does(monkeypatch, large):
+    monkeypatch.setattr(embeddings, "_BLOCK_ROWS", 7)
+    monkeypatch.setattr(tables, "DOUBLE_PAIRS", 0 if large else 1000)
+    assert_trials(score_embeddings(VECTORS, SUBJECTS), COSINES, UPPER)
+    assert_trials(
+        score_embeddings(VECTORS + 1e6, SUBJECTS, metric="euclidean"), -cdist(VECTORS, VECTORS), UPPER
+    )
+
+
+def test_a_probe_that_is_also_a_reference_is_left_out():
+    table = score_embeddings(VECTORS[::5], SUBJECTS[::5], VECTORS, SUBJECTS)
+    assert_trials(table, COSINES[:, ::5], ~np.eye(30, dtype=bool)[:, ::5], SAME[:, ::5])
+    assert table.self_comparisons == 6
+
+
+def test_all_pairs_are_judged_as_the_same_rows_listed_one_by_one():
+    first, second = np.nonzero(UPPER)
+    rows = {"subject1": SUBJECTS[second], "subject2": SUBJECTS[first], "score": COSINES[UPPER]}
+    ours, listed = (
+        evaluate({"dev": one}).groups["dev"]
+        for one in (score_embeddings(VECTORS, SUBJECTS), pd.DataFrame(rows))
+    )
+    for name in ("fmr", "fnmr", "eer"):
+        assert ours[name].interval == pytest.approx(listed[name].interval)
+    assert ours["fta"] == ours["fte"] == Rate(0, 30)
+
+
+def test_identification_among_all_pairs_leaves_one_out():
+    nearest = np.where(np.eye(30), -2, COSINES).argmax(axis=1)
+    assert cmc_curve(score_embeddings(VECTORS, SUBJECTS))[0] == np.mean(SUBJECTS[nearest] == SUBJECTS)
+
+
+@pytest.mark.parametrize("row", [0, 29])
+def test_an_embedding_that_is_no_number_is_one_failed_sample(row):
+    dev = evaluate(
+        {"dev": score_embeddings(np.where(np.arange(30)[:, None] == row, np.nan, VECTORS), SUBJECTS)}
+    ).groups["dev"]
+    assert (dev["fta"], dev["fnmr"].trials, dev["frr"].trials) == (Rate(1, 30), 56, 60)
+
+
+def test_a_table_of_labels_gives_people_fingers_and_metadata():
+    labels = pd.DataFrame(
+        {"person": (SUBJECTS + 1) // 2, "finger": SUBJECTS % 2, "site": np.where(SUBJECTS < 3, "x", "y")}
+    )
+    table = score_embeddings(VECTORS, labels)
+    assert_trials(table, COSINES, UPPER)
+    sites = evaluate({"dev": table}, by=["site"]).groups["dev"]["by"]["site"]
+    assert (table.people.count, sites["x"]["fmr"].trials, sites["y"]["fmr"].trials) == (3, 225, 350)
+
+
+def test_an_attack_probe_meets_only_the_subject_that_it_copies():
+    labels = pd.DataFrame({"subject": SUBJECTS[1::5], "species": ["print"] + [""] * 5})
+    table = score_embeddings(VECTORS[::5], SUBJECTS[::5], VECTORS[1::5], labels)
+    assert table.counts() == {"mated": 5, "non-mated": 25, "attack": 1}
+
+
+def save_matlab_hdf5(path, **arrays):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        file.update({name: np.atleast_2d(array).T.astype(float) for name, array in arrays.items()})
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+WRITERS = {
+    "bare.npy": np.save,
+    "bare.txt": np.savetxt,
+    "bare.mat": lambda path, array: savemat(path, {"x": array}),
+    "new.mat": lambda path, array: save_matlab_hdf5(path, x=array),
+    "indexed.csv": lambda path, array: pd.DataFrame(array).to_csv(path),
+    "book.xlsx": lambda path, array: pd.DataFrame(array).to_excel(path),
+    "table.parquet": lambda path, array: pd.DataFrame(array).add_prefix("f").to_parquet(path),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_kind_of_file_holds_the_same_arrays(tmp_path, name):
+    for kind, array in (("e", VECTORS), ("m", COSINES), ("l", SUBJECTS)):
+        WRITERS[name](tmp_path / f"{kind}-{name}", array)
+    assert_trials(score_embeddings(tmp_path / f"e-{name}", tmp_path / f"l-{name}"), COSINES, UPPER)
+    assert_trials(read_matrix(tmp_path / f"m-{name}", tmp_path / f"l-{name}"), COSINES, UPPER)
+
+
+def test_a_file_may_hold_both_the_embeddings_and_their_labels(tmp_path):
+    np.savez(tmp_path / "e.npz", features=VECTORS, labels=SUBJECTS.astype(str))
+    savemat(tmp_path / "e.mat", {"X": VECTORS, "y": np.array([f"s{one}" for one in SUBJECTS], dtype=object)})
+    pd.DataFrame(VECTORS).add_prefix("f").assign(age=np.arange(30), label=SUBJECTS).to_csv(tmp_path / "e.csv")
+    pd.DataFrame({"embedding": list(VECTORS), "subject": SUBJECTS}).to_parquet(tmp_path / "e.parquet")
+    for suffix in ("npz", "mat", "csv", "parquet"):
+        assert_trials(score_embeddings(tmp_path / f"e.{suffix}"), COSINES, UPPER)
+
+
+@pytest.mark.parametrize("names", [SUBJECTS, np.char.add("s", SUBJECTS.astype(str))])
+def test_labelled_matrices_of_any_shape(tmp_path, names):
+    lopsided, path = COSINES + np.triu(COSINES, 1) / 50, tmp_path / "m.csv"
+    for scores, cells in ((COSINES, UPPER), (lopsided, ~np.eye(30, dtype=bool))):
+        pd.DataFrame(scores, names, names).to_csv(path)
+        assert_trials(table := read_scores(path), scores, cells)
+        assert table.self_comparisons == 30
+    probes, references = np.arange(30) % 5 > 0, np.arange(30) % 5 == 0
+    pd.DataFrame(COSINES[probes][:, references], names[probes], names[references]).to_csv(path)
+    assert_trials(read_scores(path), COSINES, probes[:, None] & references)
+
+
+def test_two_visits_in_a_square_matrix_keep_their_diagonal():
+    first, second = np.isin(np.arange(30) % 5, (0, 1)), np.isin(np.arange(30) % 5, (2, 3))
+    table = read_matrix(COSINES[second][:, first], SUBJECTS[first], SUBJECTS[second])
+    assert_trials(table, COSINES, second[:, None] & first)
+
+
+def test_labels_that_name_their_samples_are_joined_by_name():
+    files = [f"{place}.png" for place in range(30)]
+    labels = pd.DataFrame({"file": files, "subject": SUBJECTS}).sample(frac=1, random_state=0)
+    assert_trials(read_matrix(pd.DataFrame(COSINES, files, files), labels), COSINES, UPPER)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: read_matrix(COSINES), "--labels"),
+        (lambda: read_matrix(COSINES[:5], SUBJECTS), "--probe-labels"),
+        (lambda: score_embeddings(VECTORS.T, SUBJECTS), "30 labels.* 8 samples.*transpose"),
+        (lambda: score_embeddings(VECTORS[:3], ["7", "007", "8"]), "also spelled"),
+        (lambda: score_embeddings(VECTORS[:3], [1, np.nan, 2]), "sample 2 has no subject"),
+        (lambda: score_embeddings(np.ones((40_000, 1)), np.arange(40_000) // 2), "799,980,000 pairs"),
+    ],
+)
+def test_what_cannot_be_paired_is_refused(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
+
+
+def test_single_precision_scores_are_counted_exactly():
+    scores = np.float32([0.1, 0.1, 0.3])
+    cuts = [-np.inf, 0.1, float(scores[0]), np.nextafter(float(scores[0]), 1), 1e300]
+    for side in ("left", "right"):
+        assert (
+            count_below(scores, cuts, side).tolist()
+            == np.searchsorted(scores.astype(float), cuts, side).tolist()
+        )
+    assert Classes([1], scores).counts(float(scores[0]))[0] == 3

@@ -1,0 +1,209 @@
+"""One set of trials, written in every form: each is read as it is, or refused."""
+
+import tarfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.io import savemat
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.labels import ATTACK, MATED, NON_MATED
+from candy_bio.metrics import ScoreTable, read_score_lists, read_scores
+
+NAMES = {
+    "reference_subject": ["bio_ref_subject_id", "subject1", "Gallery ID", "enrol_subject", "who"],
+    "probe_subject": ["probe_subject_id", "subject2", "Query ID", "testSubject", "whom"],
+    "reference_sample": ["bio_ref_template_id", "file1", "reference image", "img_a", "left"],
+    "probe_sample": ["probe_template_id", "file2", "probe image", "img_b", "right"],
+    "label": ["label", "is_genuine", "y_true", "Ground truth", "answer"],
+    "score": ["score", "similarity", "Match Score", "cosine", "value"],
+}
+LABELS = [("1", "0"), ("1", "-1"), ("target", "nontarget"), ("True", "False"), ("Genuine", "Impostor")]
+SUBSETS = [
+    ["reference_subject", "probe_subject", "score"],
+    ["reference_subject", "probe_subject", "probe_sample", "score"],
+    ["reference_subject", "reference_sample", "probe_subject", "probe_sample", "score"],
+    ["reference_sample", "probe_sample", "label", "score"],
+    ["reference_subject", "probe_subject", "label", "score"],
+    ["probe_sample", "label", "score"],
+    ["label", "score"],
+]
+FORMS = [",", ";", "\t", " ", "utf-16", "cp1252", "gz", "tar", "xlsx", "parquet", "npz", "mat", "frame"]
+
+
+def trials(rng):
+    """The references are each subject's first sample, and the probes the two others."""
+    count, spelling = rng.integers(4, 9), rng.choice(["{}", "{:03}", "s{}", "é{}"])
+    reference, probe, sample = np.indices((count, count, 2)).reshape(3, -1)[:, rng.permutation(count**2 * 2)]
+    mated, (yes, no) = reference == probe, LABELS[rng.integers(len(LABELS))]
+    scores = rng.normal(size=mated.size) + 2 * mated
+    scores = np.round(scores * 100).astype(int) if rng.random() < 0.25 else scores.round(4)
+    columns = {
+        "reference_subject": [spelling.format(one + 1) for one in reference],
+        "probe_subject": [spelling.format(one + 1) for one in probe],
+        "reference_sample": [f"{one + 1}_1.png" for one in reference],
+        "probe_sample": [f"{one + 1}_{shot + 2}.png" for one, shot in zip(probe, sample, strict=True)],
+        "label": np.where(mated, yes, no),
+        "score": scores,
+    }
+    extras = {"time_ms": rng.uniform(5, 9, mated.size).round(2), "row": np.arange(mated.size), "site": "lab"}
+    return columns, extras, [sorted(scores[rows].tolist()) for rows in (mated, ~mated)]
+
+
+def write(frame, form, header, folder):
+    path = folder / f"scores.{form if form in ('gz', 'xlsx', 'parquet', 'npz', 'mat') else 'txt'}"
+    arrays = {name.replace(" ", "_"): np.array(frame[name].tolist()) for name in frame}
+    if form == "xlsx":
+        frame.to_excel(path, index=False, header=header)
+    elif form == "parquet":
+        frame.to_parquet(path)
+    elif form in ("npz", "mat"):
+        np.savez(path, **arrays) if form == "npz" else savemat(path, arrays)
+    else:
+        style = {"sep": form if len(form) == 1 else ",", "decimal": "," if form == ";" else "."}
+        frame = frame.rename(columns=lambda name: name.replace(" ", "_")) if form == " " else frame
+        frame.to_csv(path, index=False, header=header, encoding=form if form in FORMS[4:6] else None, **style)
+    if form == "tar":
+        with tarfile.open(folder / "scores.tar.gz", "w:gz") as archive:
+            archive.add(path, "out/scores")
+        return folder / "scores.tar.gz"
+    return path
+
+
+def classes(table):
+    return [sorted(table.scores[table.kinds == kind].tolist()) for kind in (MATED, NON_MATED)]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_true_classes_or_a_refusal(tmp_path, form, repeats=25):
+    rng, read = np.random.default_rng(FORMS.index(form)), 0
+    for _ in range(repeats):
+        columns, extras, truth = trials(rng)
+        style, roles = rng.integers(5), list(SUBSETS[rng.integers(len(SUBSETS))])
+        roles += [name for name in extras if rng.random() < 0.25]
+        roles = list(rng.permutation(roles)) if rng.random() < 0.7 else roles
+        frame = pd.DataFrame({NAMES.get(role, [role] * 5)[style]: (columns | extras)[role] for role in roles})
+        header = form in FORMS[-4:] or rng.random() < 0.5
+        path = None if form == "frame" else write(frame, form, header, tmp_path)
+        try:
+            table = read_scores(path) if path else ScoreTable.of(frame)
+        except InputError as error:
+            assert "--columns" in str(error) and not (header and style < 4), frame.head()
+            given = [role if role in NAMES else "-" for role in roles]
+            assert not path or classes(read_scores(path, columns=given)) == truth
+        else:
+            assert classes(table) == truth, frame.head()
+            read += 1
+    assert read > repeats / 3
+
+
+@pytest.fixture
+def file(tmp_path):
+    def save(text, name="scores.txt"):
+        (tmp_path / name).write_text(text, "utf-8")
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",subject1,subject2,score\n0,1,1,0.9\n1,1,2,0.1\n2,2,2,0.8\n",
+        '"subject1" "subject2" "score"\n"1" 1 1 0.9\n"2" 1 2 0.1\n"3" 2 2 0.8\n',
+        "is_impostor,score\n0,0.9\n1,0.1\n0,0.8\n",
+        "#3 #3 p 0.9\n#3 b q 0.1\nb b q 0.8\n",
+        "subject1,finger1,subject2,finger2,score\na,L,a,L,0.9\na,L,a,R,0.1\nb,R,b,R,0.8\n",
+    ],
+)
+def test_files_that_position_alone_would_misread(file, text):
+    assert classes(read_scores(file(text))) == [[0.8, 0.9], [0.1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("who,whom,value\na,a,0.9\na,b,0.1\n", "header names no score.*--columns reference,probe,score"),
+        ("0,1\n1,0.9\n0,0.1\n", "header names no score"),
+        ("e0 t0 1 0.9\ne1 t1 0 0.1\ne0 e0 1 1.5\n", '"e0 t0 1 0.9".*--columns reference,probe,label,score'),
+        ("label,similarity,distance\n1,0.9,0.1\n0,0.1,0.9\n", 'both "similarity" and "distance"'),
+        ("subject1,subject2,label,score\na,a,1,0.9\na,a,0,0.1\n", 'line 3: label "0" disagrees'),
+        ("subject1,subject2,score\n7,7.0,0.9\n8,8,0.8\n7,8,0.1\n", "'7' is also spelled '7.0'"),
+        ("reference,probe,score\na,a,1\nb,b,1\nc,c,1\na,b,0.8\n", "compare a sample with itself.*--key"),
+    ],
+)
+def test_what_could_be_read_in_two_ways_is_refused(file, text, message):
+    with pytest.raises(InputError, match=message):
+        read_scores(file(text))
+
+
+def test_a_column_called_distance_is_one(file):
+    table = read_scores(file("label,distance\n1,0.1\n0,0.9\n"))
+    assert (table.distance, classes(table)) == (True, [[-0.1], [-0.9]])
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("species", ["live", "", "print"]),
+        ("probe_species", ["", "", "print"]),
+        ("is_attack", [0, 0, 1]),
+        ("label", ["genuine", "impostor", "spoof"]),
+        ("is_bonafide", [None, True, False]),
+    ],
+)
+def test_a_frame_and_its_csv_find_the_same_attacks(tmp_path, column, cells):
+    frame = pd.DataFrame({"subject1": ["a"] * 3, "subject2": list("aba"), column: cells, "score": [3, 1, 2]})
+    frame.to_csv(tmp_path / "s.csv")
+    for table in (ScoreTable.of(frame), read_scores(tmp_path / "s.csv", keep=())):
+        assert table.kinds.tolist() == [MATED, NON_MATED, ATTACK]
+
+
+def test_an_empty_verdict_in_a_frame_is_refused_as_in_a_file():
+    with pytest.raises(InputError, match="row 2: is_bonafide is empty"):
+        ScoreTable.of(pd.DataFrame({"is_bonafide": [True, None, False], "score": [3, 2, 1]}))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_self_comparisons_are_left_out_but_samples_numbered_alike_are_not(sign):
+    subject1, sample1, subject2, sample2 = np.indices((8, 3, 8, 3)).reshape(4, -1)
+    scores = np.random.default_rng(0).normal(size=subject1.size) + 3 * (subject1 == subject2)
+    frame = pd.DataFrame({"subject1": subject1, "sample1": sample1, "subject2": subject2, "sample2": sample2})
+    two_visits = ScoreTable.of(frame.assign(score=sign * scores))
+    assert (two_visits.counts()["mated"], two_visits.self_comparisons, len(two_visits.notes)) == (72, 0, 1)
+    scores[(subject1 == subject2) & (sample1 == sample2)] = 9
+    one_visit = ScoreTable.of(frame.assign(score=sign * scores))
+    assert (one_visit.counts()["mated"], one_visit.self_comparisons) == (48, 24)
+
+
+def test_a_key_is_joined_by_name_and_an_unscored_trial_is_a_failure(file):
+    scores, key = file("e1 t1 0.1\ne0 t0 0.9\n"), "1 e0 t0\n0 e1 t1\n1 e2 t2\n"
+    table = read_scores(scores, key=file(key, "key.txt"))
+    assert (table.kinds.tolist(), table.scores.tolist()[:2]) == ([MATED, NON_MATED, MATED], [0.9, 0.1])
+    assert np.isnan(table.scores[2]) and "1 trials" in table.notes[0]
+    for wrong, message in ((key.replace("t1", "t9"), 'no label.*"e1 t1"'), (key + "0 e0 t0\n", "twice")):
+        with pytest.raises(InputError, match=message):
+            read_scores(scores, key=file(wrong, "key.txt"))
+
+
+@pytest.mark.parametrize(
+    "text", [",0\n0,90\n1,80\n2,70\n", "90,80,70\n", 'x\n"90"\n80\n70\n', "id,score\na,90\nb,80\nc,70"]
+)
+def test_lists_as_programs_write_them(file, text):
+    assert classes(read_score_lists(file(text), file(text)))[0] == [70, 80, 90]
+
+
+@pytest.mark.parametrize("text", ["0\n0.9\n0.8\n", "0,90\n1,80\n2,70\n", "0,0.9\n1,0.8\n"])
+def test_a_lists_numbering_is_never_taken_for_scores(file, text):
+    with pytest.raises(InputError, match='"score"'):
+        read_score_lists(file(text), file(text))
+
+
+def test_an_array_is_chosen_by_name_and_none_is_unpickled(tmp_path):
+    np.savez(tmp_path / "s.npz", genuine=[0.9, 0.8], impostor_scores=[0.1])
+    lists = read_score_lists(tmp_path / "s.npz:genuine", tmp_path / "s.npz:impostor_scores")
+    assert classes(lists) == classes(read_scores(tmp_path / "s.npz")) == [[0.8, 0.9], [0.1]]
+    np.save(tmp_path / "o.npy", np.array([0.5, None]))
+    with pytest.raises(InputError, match="pickled"):
+        read_scores(tmp_path / "o.npy")
