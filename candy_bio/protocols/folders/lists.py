@@ -26,6 +26,7 @@ from candy_bio.protocols.folders.settings import read_settings
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
 
 _LINE = "line number"  # no column can have a space in its name
+_NAME_COLUMNS = ["person", "subject", "subject_id", "template_id", *PAIR_COLUMNS]
 
 
 def read_verification(folder: Path, data: Data | None, anatomy: Anatomy | None) -> VerificationProtocol:
@@ -86,6 +87,8 @@ def _anatomy(anatomy: Anatomy | None, folder: Path) -> Anatomy:
 
 def _read_list(path: Path, required: list[str]) -> pd.DataFrame:
     rows = read_table(path, required, line_column=_LINE).to_pandas().set_index(_LINE)
+    for name in rows.columns.intersection(_NAME_COLUMNS):  # as macOS and fixed-width exports leave them
+        rows[name] = rows[name].str.normalize("NFC").str.rstrip("\0")
     for choices in required:
         present = [name for name in choices.split("|") if name in rows]
         empty = (rows[present] == "").all(axis="columns")

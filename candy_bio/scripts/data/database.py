@@ -36,7 +36,9 @@ def list_datasets() -> None:
         folder = locations.configured_folder(name)
         unset = "no folder set, so it is simulated" if name in papers.ABOUT else "no folder set"
         place = unset if folder is None else f"{folder}{'' if folder.is_dir() else ' (does not exist)'}"
-        print(f"{name:<9} {about['name']} ({about['anatomy']}): {place}\n{'':<9} {about['citation']}")
+        print(
+            f"{name:<9} {about['name']} ({about['anatomy']}): {printable(place)}\n{'':<9} {about['citation']}"
+        )
     print(
         f"\nSet a folder with {locations.variable('NAME')}, or under [datasets] in {locations.config_file()}"
     )

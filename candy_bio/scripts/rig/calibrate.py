@@ -7,6 +7,7 @@ import typer
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import atomic_file, require_writable
+from candy_bio.core.tables import printable
 from candy_bio.scripts.console import say
 from candy_bio.scripts.rig import options as rig_options
 from candy_bio.scripts.rig import stations
@@ -81,7 +82,7 @@ def _on_rig(rig: str, simulate: bool, prompt: bool, out: Path, replace: bool) ->
     with stations.uncalibrated_station(rig, simulate) as station:
         station.calibration = hardware.calibrate(station, stations.operator_for(station, prompt))
         hardware.write_calibration(out, station, replace=replace)
-    print(f"Rig: {stations.rig_in_words(station)}")
+    print(printable(f"Rig: {stations.rig_in_words(station)}"))
     print(f"{'camera':10} {'bank':10} {'nm':>4} {'x':>7} {'y':>7} {'z':>7} strength  degrees from nominal")
     worst = 0.0
     for camera, measured in station.calibration.items():

@@ -108,6 +108,14 @@ def test_a_probe_never_meets_the_template_that_holds_it():
         read({ENROL: references, PROBE: probes})
 
 
+@pytest.mark.parametrize("written", ["e\u0301", "\xe9\0"])
+def test_a_subject_is_one_however_its_letters_are_encoded(written):
+    dev = read(
+        {ENROL: LISTS[ENROL].replace(",a,", f",{written},"), PROBE: LISTS[PROBE].replace(",a,", ",é,")}
+    ).groups["dev"]
+    assert dev.references["subject_id"].tolist() == dev.probes["subject_id"].tolist() == ["é", "b"]
+
+
 def test_key_stands_for_path(data):
     lists = {name: text.replace("path,", "key,") for name, text in LISTS.items()}
     protocol = read(lists | {"train/for_background_model.csv": "key,subject_id\na/3,e\n"})
