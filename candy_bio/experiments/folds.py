@@ -40,13 +40,13 @@ def presentation_folds(catalogue: pd.DataFrame) -> NDArray[np.intp]:
     return folds
 
 
-def fitted_fusion(scores: NDArray[np.float64], table: ScoreTable, method: str) -> Fusion:
+def fitted_fusion(scores: NDArray[np.floating], table: ScoreTable, method: str) -> Fusion:
     """A fusion of (trials, systems) scores, fitted on those trials of `table` that set a threshold."""
     return _fit(scores, table, np.ones(len(table), bool), method)
 
 
 def fused_out_of_fold(
-    scores: NDArray[np.float64], table: ScoreTable, method: str
+    scores: NDArray[np.floating], table: ScoreTable, method: str
 ) -> tuple[Fusion, NDArray[np.float64]]:
     """A fusion fitted on all trials, and each trial's score from one fitted on neither of its people.
 
@@ -70,6 +70,6 @@ def fused_out_of_fold(
     return fusion, fusion(scores)
 
 
-def _fit(scores: NDArray[np.float64], table: ScoreTable, rows: NDArray[np.bool_], method: str) -> Fusion:
+def _fit(scores: NDArray[np.floating], table: ScoreTable, rows: NDArray[np.bool_], method: str) -> Fusion:
     rows = rows & np.isin(table.kinds, (MATED, table.negative))
     return fit_fusion(scores[rows], table.kinds[rows] == MATED, method)

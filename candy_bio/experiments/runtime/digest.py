@@ -84,6 +84,8 @@ class _StateReader(pickle.Pickler):
     def persistent_id(self, value: Any) -> int | None:
         if isinstance(value, GENERATORS):
             raise TypeError("what it gives a sample depends on the samples before")
+        if callable(value):  # compiled and wrapped functions are pickled by their name alone
+            self.packages.add(_package_of(value if hasattr(value, "__module__") else type(value)))
         if isinstance(value, str | os.PathLike):
             self._add_text(os.fspath(value))
         elif isinstance(value, type | types.FunctionType):
@@ -105,7 +107,6 @@ class _StateReader(pickle.Pickler):
 
     def _add_definition(self, definition: Any) -> None:
         package = _package_of(definition)
-        self.packages.add(package)
         file = getattr(sys.modules.get(definition.__module__), "__file__", "")  # every script is __main__
         release = getattr(sys.modules.get(package), "__version__", "")
         self._add(repr((definition.__module__, definition.__qualname__, file, str(release))))

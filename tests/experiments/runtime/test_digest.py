@@ -1,3 +1,5 @@
+import functools
+
 import cv2
 import numpy as np
 import pytest
@@ -6,6 +8,11 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from candy_bio.baselines import CosineMatcher, FunctionMatcher, TorchStep, load_pipeline
 from candy_bio.baselines.named import BUILT_IN
 from candy_bio.experiments.runtime.digest import is_ours, state_digest
+
+
+@functools.cache
+def remembered(reference, probe):
+    return 0
 
 
 def adding(amount):
@@ -52,7 +59,8 @@ def test_our_step_with_anyone_elses_code_in_it_is_not_ours():
     class Mine(CosineMatcher):
         pass
 
-    assert not any(map(is_ours, [Mine(), FunctionMatcher(lambda r, p: 0), StandardScaler()]))
+    matchers = map(FunctionMatcher, [lambda r, p: 0, remembered, cv2.norm])
+    assert not any(map(is_ours, [Mine(), StandardScaler(), *matchers]))
 
 
 @pytest.mark.parametrize(("task", "name"), [(task, name) for task in BUILT_IN for name in BUILT_IN[task]])
