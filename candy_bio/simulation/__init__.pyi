@@ -3,11 +3,12 @@ from .attacks.species import ARTEFACTS as ARTEFACTS
 from .attacks.species import SPECIES as SPECIES
 from .catalogues import candy_catalogue as candy_catalogue
 from .catalogues import dorsal_catalogue as dorsal_catalogue
-from .scenes import FINGERS as FINGERS
+from .catalogues import sensor_catalogue as sensor_catalogue
 from .scenes import DorsalPresentation as DorsalPresentation
 from .scenes import EmptyScene as EmptyScene
 from .scenes import MirrorSphere as MirrorSphere
 from .scenes import Presentation as Presentation
 from .scenes import Scene as Scene
-from .scenes import Truth as Truth
 from .scenes import WhiteTarget as WhiteTarget
+from .truth import FINGERS as FINGERS
+from .truth import Truth as Truth

@@ -3,9 +3,8 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from importlib.metadata import version
-from pathlib import Path
+from functools import lru_cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,17 +14,10 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.rigs import Camera, Rig, Step, load_rig
 from candy_bio.simulation.attacks.species import ARTEFACTS, SPECIES
-from candy_bio.simulation.scenes import (
-    HANDS,
-    DorsalPresentation,
-    HandScene,
-    Presentation,
-    Scene,
-    Truth,
-    dorsal_rig,
-    require_one_of,
-    whole_number,
-)
+from candy_bio.simulation.recipes import HANDS, require_one_of, whole_number
+from candy_bio.simulation.scenes import DorsalPresentation, HandScene, Presentation, Scene, dorsal_rig
+from candy_bio.simulation.truth import Truth
+from candy_bio.simulation.version import simulator_version
 
 MAX_SUBJECTS = 2000
 CAPTURES = range(1, 6)
@@ -94,6 +86,45 @@ def dorsal_catalogue(subjects: int = 52, seed: int = 0) -> pd.DataFrame:
     return table.assign(key=[_folder(scene) for scene in scenes])
 
 
+def sensor_catalogue(anatomy: str, subjects: int = 30, sensor: int = 1, seed: int = 0) -> pd.DataFrame:
+    """Two visits to a made-up sensor, with three pictures of each hand or finger on each.
+
+    Parameters
+    ----------
+    anatomy : {"finger", "hand", "palm", "crop"}
+        "finger" shows the index, middle and ring finger in turn. "hand" and "palm" both show whole hands.
+    subjects : int
+        How many people.
+    sensor : int
+        Each number gives another housing, light and lens.
+    seed : int
+        Another seed gives other people.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A catalogue with the fields `person`, `hand`, `visit` and `shot`, and `finger` for single fingers.
+
+    Examples
+    --------
+    >>> len(sensor_catalogue("palm", subjects=2))
+    24
+    """
+    from candy_bio.simulation.varied.shots import Shot
+
+    require_one_of("anatomy", anatomy, ("finger", "hand", "palm", "crop"))
+    fingers = ("index", "middle", "ring") if anatomy == "finger" else ("index",)
+    made = partial(Shot, sensor=whole_number("sensor", sensor), seed=whole_number("seed", seed))
+    rows = list(product(_people(subjects, fewest=1), HANDS, fingers, (1, 2), (1, 2, 3)))
+    table = pd.DataFrame(rows, columns=["person", "hand", "finger", "visit", "shot"])
+    table["person"] = table["person"].map("{:03d}".format)
+    table = table if anatomy == "finger" else table.drop(columns="finger")
+    table.insert(0, "key", table.astype(str).agg("/".join, axis=1))
+    sources = (made("hand" if anatomy == "palm" else anatomy, *row) for row in rows)
+    table.insert(1, "source", np.fromiter(sources, dtype=object))
+    return table
+
+
 def _people(subjects: int, fewest: int) -> range:
     if not fewest <= whole_number("subjects", subjects) <= MAX_SUBJECTS:
         raise InputError(f"subjects is {subjects}; this simulated set takes {fewest} to {MAX_SUBJECTS:,}")
@@ -151,19 +182,4 @@ def _frame_row(rig: Rig, camera: Camera, step: Step) -> dict[str, object]:
 @lru_cache(maxsize=256)
 def _digest(*settings: Rig | Camera | Step) -> str:
     text = "".join(setting.model_dump_json() for setting in settings)
-    return hashlib.blake2b(_simulator_version() + text.encode(), digest_size=16).hexdigest()
-
-
-@cache
-def _simulator_version() -> bytes:
-    """Changes with any code that a pixel depends on."""
-    import cv2  # its version is known by no one name: several distributions provide it
-
-    here = Path(__file__).parent
-    files = [
-        *sorted(here.rglob("*.py")),
-        here.parent / "imaging" / "jit.py",
-        here.parent / "rigs" / "model.py",
-    ]
-    libraries = " ".join([version("numpy"), version("numba"), cv2.__version__])
-    return hashlib.blake2b(b"".join(file.read_bytes() for file in files) + libraries.encode()).digest()
+    return hashlib.blake2b(simulator_version() + text.encode(), digest_size=16).hexdigest()

@@ -1,64 +1,24 @@
-"""What can be put before a rig's cameras: small recipes, which import the renderer only to render."""
+"""What can be put before a rig's cameras: scenes, which import the renderer only to render."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.core.errors import InputError
-from candy_bio.rigs import Bank, Camera, Rig, Step, load_rig
+from candy_bio.rigs import Bank, Camera, Rig, Step
 from candy_bio.simulation.attacks.species import ARTEFACTS, SPECIES
-from candy_bio.simulation.people.persons import Person
+from candy_bio.simulation.recipes import HandRecipe, Recipe, require_one_of
 from candy_bio.simulation.seeds import generator
+from candy_bio.simulation.truth import Truth
 
 if TYPE_CHECKING:
     from candy_bio.simulation.optics.surfaces import Surface
 
-HANDS = ("left", "right")
-FINGERS = {"index": 1, "middle": 2, "ring": 3, "little": 4}
-HAND, OBJECT = 5, 6
-
-
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """What each pixel of a camera shows, on the surface nearest to it."""
-
-    labels: NDArray[np.uint8]
-    """0 for the background, 1 to 4 as in `FINGERS`, 5 for the rest of a hand, 6 for any other object."""
-    veins: NDArray[np.bool_]
-    """Where a vein under living skin can be seen."""
-    normals: NDArray[np.float32]
-    """(H, W, 3) unit normals of the shape, without wrinkles; 0 on the background."""
-
-    @property
-    def mask(self) -> NDArray[np.bool_]:
-        return self.labels > 0
-
-    def finger(self, name: str) -> NDArray[np.bool_]:
-        return self.labels == FINGERS[name]
-
 
 @dataclass(frozen=True)
-class Scene(ABC):
-    """Its `repr` seeds the noise, and leaves the rig out."""
-
-    _: KW_ONLY
-    seed: int = 0
-    rig: Rig = field(default_factory=load_rig, repr=False)
-
-    hand_held = False
-
-    def __post_init__(self) -> None:
-        self._keep_whole("seed")
-
-    @abstractmethod
-    def surfaces(self) -> "list[Surface]":
-        """From the farthest to the nearest."""
+class Scene(Recipe):
+    """Something before a rig's cameras. `seed` chooses its noise, and `rig` the cameras and lights."""
 
     def render(self, camera: Camera, step: Step | None, take: int = 0) -> NDArray[Any]:
         """One frame as stored: (H, W), or RGB from a colour camera.
@@ -74,11 +34,6 @@ class Scene(ABC):
         from candy_bio.simulation.optics.rendering import view
 
         return view(self, camera).truth()
-
-    def _keep_whole(self, *names: str) -> None:
-        # 7 and numpy's 7 are equal but print differently, and would get different noise.
-        for name in names:
-            object.__setattr__(self, name, whole_number(name, getattr(self, name)))
 
 
 @dataclass(frozen=True)
@@ -110,33 +65,8 @@ class WhiteTarget(Scene):
 
 
 @dataclass(frozen=True)
-class HandScene(Scene):
-    person: int
-    hand: str = "right"
-    capture: int = 1
-    species: str = ""
-    """Empty for the hand itself; else an attack that copies it."""
-    _: KW_ONLY
-    cohort: str = "dataset"
-    """The people of any other cohort, such as "training", are in no catalogue under any seed."""
-    veins: int = 0
-    """Any other number gives the same hand, skin and pose with other veins."""
-
-    hand_held = True
-
-    def __post_init__(self) -> None:
-        self._keep_whole("seed", "person", "capture", "veins")
-        for name in ("hand", "species", "cohort"):
-            object.__setattr__(self, name, str(getattr(self, name)))
-        require_one_of("hand", self.hand, HANDS)
-
-    @property
-    def owner(self) -> Person:
-        return Person(self.person, self.seed, self.cohort)
-
-    def generator(self, purpose: str) -> np.random.Generator:
-        """Random numbers of this one presentation, whatever its veins."""
-        return generator(purpose, type(self).__name__, self.owner, self.hand, self.capture, self.species)
+class HandScene(HandRecipe, Scene):
+    """A person's hand, or an attack that copies it."""
 
 
 @dataclass(frozen=True)
@@ -198,14 +128,3 @@ class DorsalPresentation(HandScene):
         # The attacker takes a picture of their own, with a ring of LEDs round the phone's lens.
         photograph = Scene.render(replace(self, rig=dorsal_rig(light_slope=0.15)), camera, step, take)
         return display_attack(photograph, self.species, seed=int(generator(self, take).integers(2**62)))
-
-
-def whole_number(name: str, value: object) -> int:
-    if not isinstance(value, Integral):
-        raise InputError(f"{name} is {value!r}; give a whole number")
-    return int(value)
-
-
-def require_one_of(name: str, value: object, choices: Collection[object]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} {value!r} is not simulated; choose from {', '.join(map(str, choices))}")

@@ -11,7 +11,7 @@ from candy_bio.imaging.intensity import normalise
 from candy_bio.simulation.attacks.species import ARTEFACTS, Display
 from candy_bio.simulation.optics.sensor import record
 from candy_bio.simulation.optics.surfaces import Plane, blur, mottle
-from candy_bio.simulation.scenes import require_one_of
+from candy_bio.simulation.recipes import require_one_of
 from candy_bio.simulation.seeds import generator
 
 VIEW_MM = 160

@@ -20,7 +20,7 @@ from candy_bio.simulation.optics.surfaces import (
 )
 from candy_bio.simulation.people.hands import hand_of, palmar_skin
 from candy_bio.simulation.people.poses import held_pose
-from candy_bio.simulation.scenes import Presentation
+from candy_bio.simulation.recipes import HandRecipe
 
 STOLEN_CAPTURE = 0
 """In no catalogue, so that an instrument never shares its noise with an enrolled picture."""
@@ -30,7 +30,7 @@ FILM_GAP_MM = 9
 SLACK = {"transparency": 0.15, "sheet": 1, "cut-out": 3}
 
 
-def instrument(scene: Presentation) -> list[Surface]:
+def instrument(scene: HandRecipe) -> list[Surface]:
     form, source = SPECIES[scene.species].form, replace(scene, capture=STOLEN_CAPTURE)
     # Each target has an attacker of their own, so that no hand is in two groups of a protocol.
     attacker = replace(scene, cohort=f"attacker of {scene.cohort}", veins=0)
@@ -45,7 +45,7 @@ def instrument(scene: Presentation) -> list[Surface]:
     return list(map(held_pose(scene).place, surfaces))
 
 
-def _sheet(source: Presentation, slack: float, held: np.random.Generator) -> Surface:
+def _sheet(source: HandRecipe, slack: float, held: np.random.Generator) -> Surface:
     """A sheet keeps its curl and its cockles, and sags anew each time that it is held."""
     material, kept = printed(source), source.generator("curl")
     x, y = np.linspace(-0.5, 0.5, 61) * SHEET_MM[0], np.linspace(-0.5, 0.5, 43)[:, None] * SHEET_MM[1]
@@ -59,7 +59,7 @@ def _sheet(source: Presentation, slack: float, held: np.random.Generator) -> Sur
     return Surface([Patch(grid(x, y, slack * z), places)], material)
 
 
-def _glove(source: Presentation, skin: Material) -> Material:
+def _glove(source: HandRecipe, skin: Material) -> Material:
     """Thin latex veils the wearer's skin, bridges its creases, and has wrinkles of its own."""
     rng = source.generator("instrument")
     strokes, wrinkles = _glove_marks(source)
@@ -81,7 +81,7 @@ def _glove(source: Presentation, skin: Material) -> Material:
 
 
 @keep_latest
-def _glove_marks(source: Presentation) -> tuple[Pigment, Plane]:
+def _glove_marks(source: HandRecipe) -> tuple[Pigment, Plane]:
     """The target's veins, copied freehand, and the folds where the glove is slack."""
     rng, vessels = source.generator("marks"), palmar_skin(source.owner, source.hand, source.veins).vessels
     assert vessels is not None

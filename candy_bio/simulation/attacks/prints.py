@@ -14,7 +14,7 @@ from candy_bio.simulation.memory import keep_latest
 from candy_bio.simulation.optics.rendering import INFRARED, View
 from candy_bio.simulation.optics.surfaces import NEUTRAL, Material, Pigment, Plane, Spectrum, blur, mottle
 from candy_bio.simulation.people.poses import held_pose
-from candy_bio.simulation.scenes import Presentation
+from candy_bio.simulation.recipes import HandRecipe
 
 
 class Stolen(NamedTuple):
@@ -27,7 +27,7 @@ class Stolen(NamedTuple):
 
 
 @keep_latest
-def printed(source: Presentation) -> Material:
+def printed(source: HandRecipe) -> Material:
     """Each instrument has its own paper, printer settings and handiwork."""
     species, rng = SPECIES[source.species], source.generator("instrument")
     stolen = _stolen(replace(source, species=""))
@@ -68,7 +68,7 @@ def _ink(stolen: Stolen, laser: bool, rng: np.random.Generator) -> Pigment:
 
 
 @keep_latest
-def _stolen(source: Presentation) -> Stolen:
+def _stolen(source: HandRecipe) -> Stolen:
     rig, pose = source.rig, held_pose(source)
     camera = min(rig.cameras, key=lambda camera: camera.colour)
     view = View(source, camera)

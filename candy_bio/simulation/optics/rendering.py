@@ -11,8 +11,9 @@ from candy_bio.simulation.optics.lighting import LitSurface
 from candy_bio.simulation.optics.raster import NORMAL
 from candy_bio.simulation.optics.sensor import RESPONSE, metered_gain, record
 from candy_bio.simulation.optics.surfaces import Plane, blur
-from candy_bio.simulation.scenes import Scene, Truth, require_one_of
+from candy_bio.simulation.recipes import Recipe, require_one_of
 from candy_bio.simulation.seeds import generator
+from candy_bio.simulation.truth import Truth
 
 RED, GREEN, BLUE, INFRARED = 610, 540, 460, 850
 INFRARED_CUT = 700
@@ -25,7 +26,7 @@ MAX_KEPT_LIGHTS = 8
 class View:
     """Nothing that it keeps depends on the order in which frames are asked for."""
 
-    def __init__(self, scene: Scene, camera: Camera) -> None:
+    def __init__(self, scene: Recipe, camera: Camera) -> None:
         self._scene, self._camera = scene, camera
         self._lights: dict[tuple[tuple[str, ...], int], Plane] = {}
         rng = generator("camera", scene, camera.name)

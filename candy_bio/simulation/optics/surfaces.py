@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.simulation.people.vessels import Vessels
-from candy_bio.simulation.scenes import OBJECT
+from candy_bio.simulation.truth import OBJECT
 
 Plane = NDArray[Any]
 """One float32 value for each pixel."""

@@ -22,8 +22,9 @@ from candy_bio.simulation.people.persons import Person
 from candy_bio.simulation.people.poses import held_pose
 from candy_bio.simulation.people.skin import at_capture, living_skin, vein_depth
 from candy_bio.simulation.people.vessels import Bed, Vessels, grow
-from candy_bio.simulation.scenes import HAND, DorsalPresentation
+from candy_bio.simulation.recipes import HandRecipe
 from candy_bio.simulation.seeds import bounded_normal, generator
+from candy_bio.simulation.truth import HAND
 
 # The skin's maps start at the forearm, so that the veins drain that way.
 PX_PER_MM = 2.5
@@ -32,13 +33,13 @@ MAP_SHAPE = (int(LENGTH_MM * PX_PER_MM), int(WIDTH_MM * PX_PER_MM))
 KNUCKLE_Y = -27
 
 
-def back_of_hand(scene: DorsalPresentation) -> Surface:
+def back_of_hand(scene: HandRecipe) -> Surface:
     skin = at_capture(_skin(scene.owner, scene.hand, scene.veins), scene.generator("skin"))
     fist = _fist(scene)
     return held_pose(scene).place(Surface([fist if scene.hand == "right" else fist.mirrored()], skin))
 
 
-def _fist(scene: DorsalPresentation) -> Patch:
+def _fist(scene: HandRecipe) -> Patch:
     """A right hand, whose thumb is at +x. The wrist bends and the grip tightens anew in each capture."""
     rng, held = generator("fist", scene.owner), scene.generator("grip")
     size = (1.04 if scene.owner.gender == "male" else 0.94) + bounded_normal(rng, 0.04)

@@ -13,8 +13,9 @@ from candy_bio.simulation.optics.surfaces import Grid, Material, Patch, Plane, S
 from candy_bio.simulation.people.persons import Person
 from candy_bio.simulation.people.skin import at_capture, living_skin, vein_depth
 from candy_bio.simulation.people.vessels import Bed, Vessels, grow
-from candy_bio.simulation.scenes import HAND, Presentation
+from candy_bio.simulation.recipes import HandRecipe
 from candy_bio.simulation.seeds import bounded_normal, generator
+from candy_bio.simulation.truth import HAND
 
 # The skin's maps hold the four fingers unrolled side by side, and then the palm.
 PX_PER_MM = 3.5
@@ -59,7 +60,7 @@ class HandShape:
         return self.centre(inner, y, spread) + side * distance
 
 
-def hand_of(scene: Presentation) -> Surface:
+def hand_of(scene: HandRecipe) -> Surface:
     """The hand as it is in one capture, before it is held up to the cameras."""
     skin = at_capture(palmar_skin(scene.owner, scene.hand, scene.veins), scene.generator("skin"))
     return Surface(_patches(scene), skin)
@@ -83,7 +84,7 @@ def hand_shape(person: Person, hand: str) -> HandShape:
     )
 
 
-def _patches(scene: Presentation) -> list[Patch]:
+def _patches(scene: HandRecipe) -> list[Patch]:
     """The fingers bend, roll and spread anew in each capture."""
     shape, rng = hand_shape(scene.owner, scene.hand), scene.generator("fingers")
     spread = np.radians(np.minimum(rng.exponential(0.4, 4), 1.6))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from candy_bio.simulation.optics.surfaces import Grid, Surface
-from candy_bio.simulation.scenes import HandScene
+from candy_bio.simulation.recipes import HandRecipe
 from candy_bio.simulation.seeds import bounded_normal
 
 
@@ -27,7 +27,7 @@ class Pose(NamedTuple):
         return surface.moved(self.rotation, self.shift)
 
 
-def held_pose(scene: HandScene) -> Pose:
+def held_pose(scene: HandRecipe) -> Pose:
     """One distribution for hands and for attack instruments, so that a pose never tells them apart."""
     rng = scene.generator("pose")
     roll, pitch, yaw = (np.radians(bounded_normal(rng, degrees)) for degrees in (6, 4, 3.5))

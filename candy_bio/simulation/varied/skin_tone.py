@@ -1,0 +1,27 @@
+"""How dark a sensor finds a person's veins and creases, on the day."""
+
+import cv2
+import numpy as np
+
+from candy_bio.simulation.optics.surfaces import Material, Plane, blur, mottle
+from candy_bio.simulation.varied.draws import Draws, log_uniform
+
+
+def skin_tone(
+    draws: Draws, skin: Material, column: Plane, row: Plane, px_per_mm: float, creases: float = 1
+) -> Plane:
+    """The share of light that is left at each place in the skin's maps, given in mm."""
+    stains, blood = (pigment.amount for pigment in skin.pigments[:2])
+    sensor, shrink = draws.sensor, max(int(skin.px_per_mm / px_per_mm), 1)
+
+    def looked_up(texture: Plane) -> Plane:
+        small = cv2.blur(texture, (shrink, shrink)) if shrink > 1 else texture
+        x, y = (skin.px_per_mm * np.asarray(place, np.float32) for place in (column, row))
+        return np.asarray(cv2.remap(small, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT))
+
+    veins = blur(looked_up(blood), log_uniform(sensor, 0.05, 0.7) * px_per_mm)
+    veins *= log_uniform(sensor, 0.6, 4) * draws.visit.lognormal(0, 0.25)
+    (blotches,) = draws.visit.spawn(1)  # how many there are depends on the shot
+    veins *= np.maximum(1 + 0.25 * mottle(blotches, veins.shape, 14 * px_per_mm), 0)
+    veins += draws.visit.uniform(0.005, 0.025) * mottle(blotches, veins.shape, 6 * px_per_mm)
+    return np.exp(-veins - creases * log_uniform(sensor, 0.5, 8) * looked_up(stains))

@@ -1,0 +1,115 @@
+"""What lies round the skin: a room with clutter, or a finger sensor's housing."""
+
+import cv2
+import numpy as np
+
+from candy_bio.simulation.optics.surfaces import Plane, blur, mottle
+from candy_bio.simulation.varied.draws import Draws, Sketch, axes, log_uniform, sometimes
+
+
+def room(draws: Draws, shape: tuple[int, int], level: float | None = None) -> Plane:
+    """Mostly dark, as under infrared, but at times as bright as skin or brighter."""
+    sensor = draws.sensor
+    usual = log_uniform(sensor, *((0.004, 0.25) if sensor.random() < 0.8 else (0.25, 3)))
+    level = usual if level is None else level
+    uneven = sensor.uniform(0, 0.4) * mottle(sensor, shape, max(shape) * sensor.uniform(0.2, 0.8))
+    grain = sometimes(sensor, 0.3, 0.3) * mottle(sensor, shape, max(shape) * log_uniform(sensor, 0.008, 0.08))
+    light = np.float32(level) * np.exp(uneven + grain)
+    add_clutter(sensor, light, int(sometimes(sensor, 0.55, 12)), min(level * sensor.uniform(2, 12), 3))
+    return blur(light, max(shape) * log_uniform(sensor, 0.001, 0.012))
+
+
+def add_clutter(rng: np.random.Generator, light: Plane, count: int, brightest: float) -> None:
+    """Paint boxes, discs, cables and glints."""
+    size = max(light.shape)
+    for _ in range(count):
+        centre = rng.uniform(0, light.shape[::-1])
+        sides = (size * log_uniform(rng, 0.02, 0.7), size * log_uniform(rng, 0.01, 0.4))
+        box = (tuple(centre), sides, sometimes(rng, 0.5, 180) + 90 * rng.integers(2))
+        level, kind = (brightest * rng.random() ** 2,), rng.integers(4)
+        if kind == 0:
+            cv2.ellipse(light, box, level, -1)
+        elif kind == 1:
+            cv2.ellipse(light, box, level, 1 + int(size * 0.015 * rng.random()))
+        else:
+            cv2.fillConvexPoly(light, cv2.boxPoints(box).astype(np.int32), level)
+
+
+def housing(
+    draws: Draws, shape: tuple[int, int], heading: float, half_width: float, backlight: bool
+) -> tuple[Plane, Plane, float]:
+    """What lies behind a finger, the share of each pixel that a frame in front hides, and that frame's level.
+
+    Rails run along `heading`, mostly clear of a finger that reaches `half_width` pixels from the middle.
+    """
+    sensor = draws.sensor
+    light = room(draws, shape, log_uniform(sensor, *((1.6, 8) if backlight else (0.004, 0.6))))
+    along, across = axes(shape, heading + sensor.normal(0, 1))
+    length, room_beside = float(along.max()), max(float(across.max()), 1.2 * half_width)
+
+    def band(distance: Plane, half: float, softness: float) -> Plane:
+        return np.clip((half - np.abs(distance)) / softness + 0.5, 0, 1)
+
+    for _ in range(int(sometimes(sensor, 0.5, 3))):  # steps and rests that cross the slot
+        place, half = (
+            sensor.choice([-1, 1]) * length * sensor.uniform(0.5, 1),
+            length * sensor.uniform(0, 0.3),
+        )
+        light *= 1 + (log_uniform(sensor, 0.05, 3) - 1) * band(along - place, half, sensor.uniform(1, 4))
+    for _ in range(int(sometimes(sensor, 0.8, 7, 1))):
+        place = sensor.choice([-1, 1]) * sensor.uniform(0.95 * half_width, 1.05 * room_beside)
+        softness = max(half_width * log_uniform(sensor, 0.01, 0.25), 1)
+        rail = band(across - place, half_width * log_uniform(sensor, 0.015, 0.35), softness)
+        rail *= band(along - length * sensor.normal(0, 0.4), length * sensor.uniform(0.3, 2), 4 * softness)
+        shine = np.exp(
+            sometimes(sensor, 0.6, 0.8) * mottle(sensor, shape, length * sensor.uniform(0.05, 0.8))
+        )
+        light += rail * (log_uniform(sensor, 0.03, 6) * shine - light)
+
+    window = np.ones(shape, np.float32)
+    if sensor.random() < 0.25:
+        softness = max(length * log_uniform(sensor, 0.005, 0.08), 1)
+        window = band(along - length * sensor.normal(0, 0.08), length * sensor.uniform(0.7, 1), softness)
+        window *= band(across, sensor.uniform(1.25 * half_width, 1.3 * room_beside), softness)
+    return light, 1 - window, log_uniform(sensor, 0.004, 0.35)
+
+
+def no_skin(draws: Draws, shape: tuple[int, int]) -> Sketch:
+    """An empty housing, a room, a heap of things, a ball, a lumpy object, or a pattern."""
+    sensor, kind = draws.sensor, draws.sensor.integers(9)
+    light = room(draws, shape, log_uniform(sensor, 0.02, 1))
+    along, across = axes(shape, sometimes(sensor, 0.5, 180))
+    if kind < 2:
+        heading, half_width = 90 * (sensor.random() < 0.3), min(shape) * sensor.uniform(0.1, 0.4)
+        light, hidden, frame = housing(draws, shape, heading, half_width, sensor.random() < 0.2)
+        light += hidden * (frame - light)
+    elif kind < 4:
+        add_clutter(sensor, light, int(log_uniform(sensor, 1, 150)), 1)
+        for size in max(shape) * np.geomspace(0.008, 0.3, 5):
+            light *= np.exp(
+                sometimes(sensor, 0.4, 0.3) * mottle(sensor, shape, size, log_uniform(sensor, 0.3, 3))
+            )
+    elif kind < 7:
+        light = _balls(
+            sensor, 0.3 * light * sensor.random() ** 2, 1 if kind == 4 else int(sensor.integers(2, 14))
+        )
+    elif kind == 7:
+        period = max(shape) * log_uniform(sensor, 0.004, 0.06)
+        waves = np.sin(along / period) * (np.sin(across / period) if sensor.random() < 0.5 else 1)
+        light = 1 + sensor.uniform(0.2, 0.95) * np.tanh(log_uniform(sensor, 1, 20) * waves)
+    return Sketch(light.astype(np.float32), np.zeros(shape, np.uint8))
+
+
+def _balls(rng: np.random.Generator, light: Plane, count: int) -> Plane:
+    """A heap of matte balls under one lamp."""
+    lamp, ambient = rng.normal(0, 0.4, 2), rng.uniform(0, 1) ** 2
+    for _ in range(count):
+        radius = min(light.shape) * rng.uniform(0.15, 0.5) / count**0.3
+        x, y = (
+            axis + min(light.shape) * rng.normal(0, 0.13) for axis in axes(light.shape, rng.uniform(0, 180))
+        )
+        x, y = x / radius, y / radius * rng.uniform(0.85, 1.2)
+        height = np.sqrt(np.maximum(1 - x * x - y * y, 0))
+        lit = ambient + (1 - ambient) * np.maximum(height + lamp[0] * x + lamp[1] * y, 0)
+        light = np.where(height > 0, lit * rng.uniform(0.6, 1), light)
+    return light
