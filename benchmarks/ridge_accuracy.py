@@ -16,7 +16,7 @@ from harness import real_data
 
 from candy_bio.baselines.ridge import ridge
 from candy_bio.core.errors import AcquisitionError
-from candy_bio.core.samples import Anatomy
+from candy_bio.core.anatomies import Anatomy
 from candy_bio.metrics import choose_threshold, d_prime, eer
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
 

@@ -7,7 +7,10 @@ from .regions import CropRegion as CropRegion
 from .regions import DorsalRegion as DorsalRegion
 from .regions import FingerRegion as FingerRegion
 from .regions import HandRegion as HandRegion
+from .regions import PalmRegion as PalmRegion
 from .regions import PolygonRegion as PolygonRegion
+from .regions import ReadyMadeRegion as ReadyMadeRegion
+from .regions import WholePicture as WholePicture
 from .regions import default_region as default_region
 from .steps import Matcher as Matcher
 from .steps import RegionStep as RegionStep

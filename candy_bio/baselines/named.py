@@ -10,7 +10,7 @@ import types
 from collections.abc import Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -19,8 +19,7 @@ from candy_bio.baselines.steps import RegionStep
 from candy_bio.baselines.user_code import as_user, import_module, run_file
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
-
-Task = Literal["verification", "pad"]
+from candy_bio.core.tasks import Task
 
 BUILT_IN: Mapping[Task, Mapping[str, str]] = {
     "verification": {
@@ -50,17 +49,19 @@ def load_pipeline(spec: Any, anatomy: Anatomy, task: Task = "verification") -> P
 
     `spec` is a built-in name, "file.py:object", "module:object", an entry point's name, a pipeline, or a
     function from the anatomy to a pipeline. A verification pipeline gets the anatomy's region step unless
-    it has its own.
+    it has its own. With `("region", "passthrough")`, its first step gets the whole picture.
     """
     found = _find(str(spec), task) if isinstance(spec, str | Path) else spec
     label = pipeline_name(spec)
-    steps = _flat_steps(as_user(label, _built, found, anatomy))
+    built = as_user(label, _built, found, anatomy)
+    steps = _flat_steps(built)
     _check_steps(label, steps, task)
     steps = [(name, as_user(label, fresh_copy, step)) for name, step in steps]
     if task == "verification" and not any(isinstance(step, RegionStep) for _, step in steps):
-        from candy_bio.baselines.regions import default_region
+        from candy_bio.baselines.regions import WholePicture, default_region
 
-        steps.insert(0, ("default_region" if "region" in dict(steps) else "region", default_region(anatomy)))
+        region = WholePicture() if ("region", "passthrough") in built.steps else default_region(anatomy)
+        steps.insert(0, ("default_region" if "region" in dict(steps) else "region", region))
     return Pipeline(steps)
 
 

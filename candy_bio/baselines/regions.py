@@ -9,43 +9,114 @@ from numpy.typing import NDArray
 from candy_bio.baselines.steps import RegionStep
 from candy_bio.core.anatomies import Anatomy, traits_of
 from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.core.samples import Region
-from candy_bio.imaging.hand import FINGERS, find_fingers
-from candy_bio.imaging.regions.canvas import centre_hand, finger_of_hand, huang_normalise
+from candy_bio.core.samples import Region, mask_of
+from candy_bio.imaging.hand import find_fingers, finger_bases, look_at_hand
+from candy_bio.imaging.regions import canvas
+from candy_bio.imaging.regions.canvas import Placement
 from candy_bio.imaging.regions.finger import finger_mask, lee_mask
-from candy_bio.imaging.regions.foreground import dorsal_mask, polygon_mask
+from candy_bio.imaging.regions.fingers import FINGERS
+from candy_bio.imaging.regions.foreground import otsu_mask, polygon_mask, thumbnail
+from candy_bio.imaging.regions.grooves import follow_grooves
+from candy_bio.imaging.regions.skin import is_crop, skin_mask
 
 Choice = TypeVar("Choice")
-_PLACE = {"finger": huang_normalise, "dorsal": centre_hand}
 
 
-class HandRegion(RegionStep):
-    """The index, middle and ring finger of a hand that shows all four, with their tips to the right."""
+class CanvasRegion(RegionStep):
+    """A region step that only says where each region lies. Subclasses write `placements`."""
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        raise NotImplementedError
+
+    def find(self, image: NDArray[np.float32]) -> list[Region]:
+        return [canvas.place(image, placement) for placement in self.placements(image)]
+
+
+class HandRegion(CanvasRegion):
+    """The index, middle and ring finger of a hand that shows all four, with their tips to the right.
+
+    Parameters
+    ----------
+    mask : {"network", "otsu"}
+        "otsu" is the Candy paper's threshold and opening. It needs a dark background and no thumb in view.
+    """
 
     parts = FINGERS[:3]
 
-    def find(self, image: NDArray[np.float32]) -> list[Region]:
-        found = find_fingers(image)
-        return [finger_of_hand(image, found.labels == label, found.from_image) for label in (1, 2, 3)]
-
-
-class FingerRegion(RegionStep):
-    """A single finger, found by following its two edges, or by Lee et al.'s filter with `mask="lee"`."""
-
-    def __init__(self, mask: Literal["edges", "lee"] = "edges") -> None:
+    def __init__(self, mask: Literal["network", "otsu"] = "network") -> None:
         self.mask = mask
 
-    def find(self, image: NDArray[np.float32]) -> list[Region]:
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        try:
+            fingers = choose("mask", self.mask, {"network": find_fingers, "otsu": follow_grooves})(image)
+        except AcquisitionError:
+            if is_crop(image):
+                raise AcquisitionError("a crop has no four fingers; its anatomy is crop") from None
+            raise
+        return [canvas.level_finger_of_hand(fingers, number) for number in (1, 2, 3)]
+
+
+class FingerRegion(CanvasRegion):
+    """A single finger, levelled on a canvas of 80 x 256.
+
+    Parameters
+    ----------
+    mask : {"network", "otsu", "lee"}
+        "otsu" is a threshold and an opening, and "lee" is Lee et al.'s edge filter.
+    """
+
+    def __init__(self, mask: Literal["network", "otsu", "lee"] = "network") -> None:
+        self.mask = mask
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        find = choose("mask", self.mask, {"network": finger_mask, "otsu": otsu_mask, "lee": lee_mask})
+        return [canvas.level_finger(find(image))]
+
+
+class DorsalRegion(CanvasRegion):
+    """The back of a hand, centred on a canvas of 160 x 160.
+
+    Parameters
+    ----------
+    mask : {"network", "otsu"}
+        "otsu" is a threshold and an opening. It needs a dark background.
+    """
+
+    def __init__(self, mask: Literal["network", "otsu"] = "network") -> None:
+        self.mask = mask
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         return [
-            huang_normalise(image, choose("mask", self.mask, {"edges": finger_mask, "lee": lee_mask})(image))
+            canvas.centre_hand(choose("mask", self.mask, {"network": skin_mask, "otsu": otsu_mask})(image))
         ]
 
 
-class DorsalRegion(RegionStep):
-    """The back of a hand."""
+class PalmRegion(CanvasRegion):
+    """A square of the palm, placed by the valleys between the fingers, on a canvas of 160 x 160."""
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        try:
+            shares, from_image = look_at_hand(image)
+            return [canvas.square_palm(finger_bases(shares), from_image, image.shape)]
+        except AcquisitionError:
+            if is_crop(image):
+                return [canvas.fit_crop(image.shape)]
+            raise
+
+
+class ReadyMadeRegion(CanvasRegion):
+    """The whole picture, in its own proportions, on a canvas of 160 x 160."""
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        thumbnail(image, 160 * 120)  # refuses a picture with nothing in view
+        return [canvas.fit_crop(image.shape)]
+
+
+class WholePicture(RegionStep):
+    """No region at all: the picture at its own size, grey and from 0 to 1."""
 
     def find(self, image: NDArray[np.float32]) -> list[Region]:
-        return [centre_hand(image, dorsal_mask(image))]
+        return [Region(image, mask_of(image))]
 
 
 class CropRegion(RegionStep):
@@ -67,7 +138,7 @@ class CropRegion(RegionStep):
         crop = np.asarray(image)[self.top : -self.bottom or None, self.left : -self.right or None]
         if min(crop.shape) < 8:
             raise AcquisitionError("the crop leaves nothing of the image")
-        return [choose("anatomy", self.anatomy, _PLACE)(crop, np.ones(crop.shape, dtype=bool))]
+        return [_on_canvas(self.anatomy, crop, np.ones(crop.shape, dtype=bool))]
 
 
 class PolygonRegion(RegionStep):
@@ -84,10 +155,29 @@ class PolygonRegion(RegionStep):
             mask = np.ascontiguousarray(image.mask)
         else:
             raise AcquisitionError("no annotated region")
-        return [choose("anatomy", self.anatomy, _PLACE)(image, mask)]
+        return [_on_canvas(self.anatomy, image, mask)]
 
 
-def default_region(anatomy: Anatomy) -> RegionStep:
+def _on_canvas(anatomy: Anatomy, image: NDArray[np.float32], mask: NDArray[np.bool_]) -> Region:
+    if len(default_region(anatomy).parts) > 1:
+        raise InputError(f"anatomy {anatomy} has several regions, and a crop or a polygon is only one")
+    centred = canvas.level_finger if traits_of(anatomy).shape == "strip" else canvas.centre_hand
+    return canvas.place(image, centred(mask))
+
+
+def default_region(anatomy: Anatomy) -> CanvasRegion:
+    """The step that finds an anatomy's regions.
+
+    Parameters
+    ----------
+    anatomy : {"hand", "finger", "dorsal", "palm", "crop"}
+        What the pictures show.
+
+    Examples
+    --------
+    >>> default_region("hand").parts
+    ('index', 'middle', 'ring')
+    """
     return globals()[traits_of(anatomy).region_step]()
 
 

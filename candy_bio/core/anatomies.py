@@ -17,12 +17,18 @@ class Traits(NamedTuple):
     """The name of its default step in `candy_bio.baselines.regions`."""
     shape: Literal["strip", "patch"]
     """A strip is a levelled finger. A patch is about as wide as it is long, and may be turned a little."""
+    oriented: bool = False
+    """Whether the region step knows which end is which, and sees the whole length."""
+    cropped: bool = False
+    """Whether the region is cut from inside the skin, and so has no outline."""
 
 
 ANATOMIES = {
-    "hand": Traits("four fingers", "HandRegion", "strip"),
+    "hand": Traits("four fingers", "HandRegion", "strip", oriented=True),
     "finger": Traits("one finger", "FingerRegion", "strip"),
     "dorsal": Traits("the back of a hand", "DorsalRegion", "patch"),
+    "palm": Traits("a palm with the bases of its fingers", "PalmRegion", "patch", cropped=True),
+    "crop": Traits("a ready-made region", "ReadyMadeRegion", "patch", cropped=True),
 }
 ANATOMY_CHOICES = ", ".join(f"{name} ({traits.shows})" for name, traits in ANATOMIES.items())
 

@@ -55,17 +55,31 @@ class LitFrames:
 
 
 class Region(np.ndarray):
-    """An image that knows which of its pixels are finger or hand. Any code can use it as a plain array."""
+    """An image that knows which of its pixels are finger or hand. Any code can use it as a plain array.
+
+    Parameters
+    ----------
+    image : (H, W) array
+        The pixels.
+    mask : (H, W) array of bool
+        True on the skin.
+    size_in_picture : float, optional
+        How large one of its pixels was in the picture that it came from, as a share of that picture's size.
+    """
 
     mask: NDArray[np.bool_] | None
+    size_in_picture: float | None
 
-    def __new__(cls, image: NDArray[Any], mask: NDArray[np.bool_]) -> "Region":
+    def __new__(
+        cls, image: NDArray[Any], mask: NDArray[np.bool_], size_in_picture: float | None = None
+    ) -> "Region":
         region = np.asarray(image).view(cls)
-        region.mask = mask
+        region.mask, region.size_in_picture = mask, size_in_picture
         return region
 
     def __array_finalize__(self, parent: object) -> None:
         self.mask = None  # a transposed or reshaped view no longer lines up with its parent's mask
+        self.size_in_picture = None
 
     def __getitem__(self, index: Any) -> Any:
         pixels = np.asarray(self)[index]
@@ -78,7 +92,7 @@ class Region(np.ndarray):
         return Region(plain, self.mask) if self.mask is not None and plain.shape == self.shape else plain
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return Region, (np.asarray(self), self.mask)
+        return Region, (np.asarray(self), self.mask, self.size_in_picture)
 
 
 def mask_of(image: NDArray[Any]) -> NDArray[np.bool_]:

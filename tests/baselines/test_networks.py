@@ -13,9 +13,10 @@ from candy_bio.baselines.verification.enhancer import Enhancer
 from candy_bio.baselines.verification.learned import cnn
 from candy_bio.core.errors import InputError, StepError
 from candy_bio.core.samples import Region
-from candy_bio.experiments.runtime.digest import digest
+from candy_bio.experiments.runtime.digest import state_digest
 from candy_bio.imaging import devices
-from candy_bio.imaging.veins.enhancement import FORMAT_KEY, SHIPPED_WEIGHTS, vein_probability
+from candy_bio.imaging.onnx_models import format_key
+from candy_bio.imaging.veins.enhancement import SHIPPED_WEIGHTS, vein_probability
 
 PICTURE = np.random.default_rng(0).uniform(0.5, 1, (30, 41))
 
@@ -48,17 +49,17 @@ def test_rewritten_weights_change_the_output_and_the_cache_key(tmp_path, spellin
     model, path = onnx.load(SHIPPED_WEIGHTS), tmp_path / "mine.onnx"
     onnx.save(model, path)
     step = Enhancer(spelling(path))
-    key, output = digest(step).text, step.apply(PICTURE)
+    key, output = state_digest(step), step.apply(PICTURE)
     tensor = model.graph.initializer[0]
     tensor.raw_data = (-onnx.numpy_helper.to_array(tensor)).tobytes()
     onnx.save(model, path)
-    assert digest(step).text != key
+    assert state_digest(step) != key
     assert (step.apply(PICTURE) != output).any()
 
 
 def test_unusable_weights_are_refused(tmp_path):
     model = onnx.load(SHIPPED_WEIGHTS)
-    for name, properties in {"newer": {FORMAT_KEY: "2"}, "foreign": {}}.items():
+    for name, properties in {"newer": {format_key("enhancer"): "2"}, "foreign": {}}.items():
         onnx.helper.set_model_props(model, properties)
         onnx.save(model, tmp_path / name)
     (tmp_path / "cut").write_bytes(SHIPPED_WEIGHTS.read_bytes()[:5000])

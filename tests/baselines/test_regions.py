@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from candy_bio.baselines.regions import CropRegion, FingerRegion, PolygonRegion, default_region
+from candy_bio.baselines.regions import CropRegion, DorsalRegion, FingerRegion, PolygonRegion, default_region
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.intensity import normalise
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, DORSAL_RADIUS, FINGER_CANVAS, FINGER_WIDTH
 from candy_bio.imaging.regions.finger import finger_mask, lee_mask
-from candy_bio.imaging.regions.foreground import dorsal_mask, polygon_mask
-from candy_bio.imaging.regions.paths import best_path
+from candy_bio.imaging.regions.foreground import otsu_mask, polygon_mask
+from candy_bio.imaging.regions.grooves import best_path
+from candy_bio.imaging.regions.skin import skin_mask
 from candy_bio.simulation import candy_catalogue
 
 Y, X = np.mgrid[:240, :320]
@@ -64,7 +65,7 @@ def test_a_finger_may_end_in_view_or_be_darker_than_its_background():
     assert overlap(finger_mask(np.where(mask, picture / 2, 1).astype(np.float32)), mask) > 0.96
 
 
-@pytest.mark.parametrize("find", [finger_mask, dorsal_mask])
+@pytest.mark.parametrize("find", [finger_mask, otsu_mask, skin_mask])
 def test_a_crop_that_is_all_skin_is_kept_whole(find):
     assert find(normalise(SKIN[80:140, 60:190])).all()
 
@@ -77,7 +78,7 @@ def test_a_finger_may_run_off_one_side_of_the_picture():
 def test_an_empty_housing_is_refused():
     picture = np.full((240, 320), 0.05, np.float32)
     picture[20:34] = picture[205:220] = 1
-    with pytest.raises(AcquisitionError, match="no finger found"):
+    with pytest.raises(AcquisitionError, match="no skin found"):
         finger_mask(picture)
 
 
@@ -103,7 +104,7 @@ def test_columns_without_finger_do_not_tilt_it():
 def test_the_back_of_a_hand_is_centred_and_scaled(centre, radius):
     picture = np.where(np.hypot(X - centre[0], Y - centre[1]) < radius, SKIN, 0.02)
     picture[2:12, 2:12] = 1
-    (region,) = default_region("dorsal").transform([picture])
+    (region,) = DorsalRegion("otsu").transform([picture])
     rows, columns = np.indices(DORSAL_CANVAS) - 79.5
     assert overlap(region.mask, np.hypot(rows, columns) < DORSAL_RADIUS) > 0.93
 
@@ -121,7 +122,7 @@ def test_a_hand_gives_its_index_middle_and_ring_finger_with_their_tips_to_the_ri
         assert np.argmax(changes) == number - 1
     for region in step.find(image):
         widths = region.mask.sum(axis=0)[region.mask.any(axis=0)]
-        assert region.shape == FINGER_CANVAS and widths[-5] < 0.7 * widths[10]
+        assert region.shape == FINGER_CANVAS and widths[-3] < 0.7 * widths[30]
 
 
 def test_bit_depth_and_colour_change_nothing():
@@ -150,10 +151,10 @@ def test_a_polygon_is_in_rows_and_columns():
 @pytest.mark.parametrize(
     ("step", "error", "message"),
     [
-        (FingerRegion(mask="lees"), InputError, "mask is 'lees'; use one of edges, lee"),
+        (FingerRegion(mask="lees"), InputError, "mask is 'lees'; use one of network, otsu, lee"),
         (CropRegion(top=-1), InputError, "whole pixels"),
         (CropRegion(top=0.1), InputError, "whole pixels"),
-        (CropRegion("hand"), InputError, "use one of finger, dorsal"),
+        (CropRegion("hand"), InputError, "has several regions"),
         (CropRegion(top=200, bottom=40), AcquisitionError, "leaves nothing"),
         (PolygonRegion(), AcquisitionError, "no annotated region"),
         (PolygonRegion(polygon=[(1, 2), (3, 4)]), InputError, "three or more"),

@@ -4,13 +4,16 @@ import cv2
 import numba
 import numpy as np
 import pytest
+from scipy.signal import correlate
 
 from candy_bio.baselines.ridge import RidgeField, RidgeMatcher, ridge
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
 from candy_bio.imaging.ridge.blocks import blank_planes, pack, resample
+from candy_bio.imaging.ridge.chance import autocorrelation, significance
 from candy_bio.imaging.ridge.field import ZERO
+from candy_bio.imaging.ridge.shading import shading_along_outline
 from candy_bio.imaging.ridge.window_sums import ROWS, window_sum
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
 
@@ -32,8 +35,14 @@ def moved(region, matrix):
 
 
 def score(anatomy, reference, *probes):
+    """The correlations that the scores stand for, which are 1 for the same region."""
     field = RidgeField(anatomy)
-    return RidgeMatcher(anatomy).compare(field.transform([reference]), field.transform(probes))[0]
+    (first,), others = field.transform([reference]), field.transform(probes)
+    lags, areas = (
+        (np.array([first[key]], float), np.array([t[key] for t in others], float)) for key in ("lags", "area")
+    )
+    perfect = significance(np.ones((1, len(others))), lags, areas)
+    return np.tanh(RidgeMatcher(anatomy).compare([first], others) / perfect * np.arctanh(0.95))[0] / 0.95
 
 
 def test_window_sums_agree_with_slicing():
@@ -63,7 +72,7 @@ def test_a_line_gives_its_place_and_its_doubled_direction(degrees, signs):
     template = RidgeField("dorsal").apply(1 - 0.2 * np.exp(-(offset**2) / 8))
     strength, *direction = template["fine"][40, 40, :3] - float(ZERO)
     assert strength > 30 and np.divide(direction, strength) == pytest.approx(signs, abs=0.1)
-    assert np.asarray(template["veins"])[np.abs(offset[::2, ::2]) > 6].max() <= 2
+    assert np.asarray(template["veins"])[np.abs(offset[::2, ::2]) > 6].max() < strength / 2
 
 
 @pytest.mark.parametrize(
@@ -76,6 +85,8 @@ def test_a_line_gives_its_place_and_its_doubled_direction(degrees, signs):
         ("finger", 0, 1, (45, 9)),
         ("finger", 4, 0.9, (-20, -3)),
         ("finger", -3, 1.1, (5, 5)),
+        ("finger", 7, 0.75, (10, 4)),
+        ("finger", 178, 1, (10, -3)),
     ],
 )
 def test_a_known_pose_is_recovered(anatomy, degrees, scale, shift):
@@ -88,7 +99,9 @@ def test_a_known_pose_is_recovered(anatomy, degrees, scale, shift):
     back = RidgeMatcher(anatomy).align(*RidgeField(anatomy).transform([reference, probe]))
     places = np.array([(0.3, 0.7, 0.3, 0.7), (0.3, 0.3, 0.7, 0.7)]) * [[width], [height]]
     in_probe = (matrix @ np.r_[places, [[1] * 4]] - 0.5) / 2  # the pictures are half the regions' size
-    np.testing.assert_allclose(back @ np.r_[in_probe, [[1] * 4]], (places - 0.5) / 2, atol=0.4)
+    np.testing.assert_allclose(
+        back @ np.r_[in_probe, [[1] * 4]], (places - 0.5) / 2, atol=0.4 / min(scale, 1)
+    )
 
 
 @pytest.mark.parametrize("anatomy", CANVASES)
@@ -113,19 +126,47 @@ def test_a_finger_lit_steeply_from_one_side_still_matches():
 def test_a_partial_view_scores_the_root_of_its_share_of_the_overlap():
     reference = skin("finger", 4)
     half = Region(np.asarray(reference), reference.mask & (np.arange(256) < 134))
-    chance = np.mean([template["chance"] for template in RidgeField().transform([reference, half])])
-    correlation = chance + (1 - chance) * score("finger", reference, half)
-    assert correlation == pytest.approx(np.sqrt(0.5 / np.sqrt(0.5)), abs=0.04)
+    assert score("finger", reference, half) == pytest.approx(np.sqrt(0.5 / np.sqrt(0.5)), abs=0.05)
 
 
 def test_agreement_between_long_straight_lines_counts_for_less():
-    rng = np.random.default_rng(0)
-    lines = 1 - 0.1 * np.cos(np.arange(80) / 2.5)[:, None] * np.ones(256)
-    clean, noise = RidgeField().transform([lines, 1 + rng.normal(0, 0.02, lines.shape)])
-    assert clean["chance"] > 0.4 > 0.2 > noise["chance"]
-    strangers = RidgeField().transform([skin("finger", 0), skin("finger", 1)])
-    scores = [RidgeMatcher().compare([{**strangers[0], "chance": c}], strangers) for c in (0.1, 0.4)]
-    assert scores[1][0, 1] < scores[0][0, 1] - 0.1 and scores[1][0, 0] == pytest.approx(1, abs=0.03)
+    lines = 1 - 0.1 * np.cos(np.arange(160) / 2.5)[:, None] * np.ones(160)
+    templates = RidgeField("crop").transform([lines, np.asarray(skin("dorsal", 0))])
+    stripes, network = np.diag(RidgeMatcher("crop").compare(templates, templates))
+    assert stripes < 0.7 * network
+
+
+def test_the_autocorrelation_agrees_with_scipy():
+    field = RidgeField().apply(skin("finger", 0))["fine"]
+    full = sum(correlate(plane, plane) for plane in np.moveaxis(field[..., :3] - float(ZERO), 2, 0))
+    lags = full[39:46, 121:134].ravel()[7:] / full[39, 127]
+    np.testing.assert_allclose(autocorrelation(field), 1000 * lags, atol=0.6)
+
+
+@pytest.mark.parametrize("grain", [0.7, 1.5])
+def test_the_chance_spread_is_that_of_random_fields(grain):
+    noise = np.random.default_rng(0).normal(size=(150, 48, 48, 4))
+    fields = np.array([cv2.GaussianBlur(one, (0, 0), grain) for one in noise])
+    fields = np.rint(ZERO + 20 * fields / fields.std()).astype(np.uint8)
+    values = (fields[..., :3] - float(ZERO)).reshape(150, -1)
+    lags, area = np.array([autocorrelation(fields[0])], float), np.array([3.0 * 48 * 48])
+    predicted = (np.arctanh(0.95) / significance(np.ones((1, 1)), (lags, lags), (area, area))) ** (1 / 0.75)
+    assert np.corrcoef(values)[np.triu_indices(150, 1)].std() == pytest.approx(predicted.item(), rel=0.15)
+
+
+def test_shading_that_follows_a_tapering_outline_is_found():
+    y, x = np.indices(FINGER_CANVAS, np.float32)
+    across = (y - 40 - 4 * np.sin(x / 60)) / (34 - x / 20)
+    level, mask = across**2 + across, np.abs(across) < 1
+    left = (level - shading_along_outline(level, mask, 20))[np.abs(across) < 0.85]
+    assert np.abs(left).max() < 0.06
+
+
+def test_a_crop_counts_up_to_its_edge():
+    image = np.asarray(skin("dorsal", 0))
+    template = RidgeField("dorsal").apply(Region(image, np.pad(np.ones((128, 128), bool), 16)))
+    energy = np.abs(template["fine"][..., :3] - float(ZERO)).mean(axis=2)
+    assert template["area"] == 64 * 64 and energy[8:10, 8:72].mean() > 0.6 * energy[20:60, 20:60].mean()
 
 
 def test_no_score_depends_on_the_other_templates():
@@ -189,7 +230,7 @@ def test_real_subjects_are_separated_with_room_to_spare(real_data, name, anatomy
     templates = pipeline[:-1].transform([cv2.imread(str(path), 0) for path in paths])
     scores, subjects = pipeline[-1].compare(templates, templates), np.arange(len(paths)) // per_subject
     mated = subjects[:, None] == subjects
-    assert scores[mated].min() > scores[~mated].max() + 0.08
+    assert scores[mated].min() > 1.2 * scores[~mated].max()
 
 
 def test_twenty_poses_of_one_finger_match(real_data):
@@ -199,4 +240,5 @@ def test_twenty_poses_of_one_finger_match(real_data):
     ]
     templates = pipeline[:-1].transform(images)
     scores = pipeline[-1].compare(templates, templates)
-    assert np.quantile(scores, 0.05) > 0.5 and np.median(scores) > 0.8
+    mirrored = pipeline[-1].compare(templates, pipeline[:-1].transform([image[::-1] for image in images]))
+    assert np.quantile(scores, 0.05) > 1.3 * mirrored.max()

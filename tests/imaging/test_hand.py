@@ -5,6 +5,7 @@ import pytest
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.hand import label_fingers
 from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.regions.grooves import follow_grooves
 from candy_bio.simulation import candy_catalogue
 
 LENGTHS = {1: 170, 2: 195, 3: 175, 4: 125}
@@ -36,6 +37,13 @@ def worst_overlap(picture, truth):
     )
 
 
+def assert_refused(picture, otsus_reason):
+    with pytest.raises(AcquisitionError, match=r"four fingers not found|in doubt|no hand found"):
+        label_fingers(normalise(picture))
+    with pytest.raises(AcquisitionError, match=otsus_reason):
+        follow_grooves(normalise(picture))
+
+
 def turned(picture, degrees, scale=1.0):
     height, width = picture.shape
     turn = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, scale)
@@ -62,18 +70,15 @@ def test_spread_fingers_a_thumb_and_a_forearm_do_not_mislead(hand):
 @pytest.mark.parametrize("missing", [1, 2, 3, 4])
 def test_three_fingers_are_refused(missing, thumb):
     picture, _ = drawn_hand({n: length for n, length in LENGTHS.items() if n != missing}, thumb=thumb)
-    with pytest.raises(AcquisitionError, match="four fingers not found"):
-        label_fingers(normalise(picture))
+    assert_refused(picture, "four fingers not found")
 
 
 def test_a_fist_is_refused():
-    with pytest.raises(AcquisitionError, match="four fingers not found"):
-        label_fingers(normalise(drawn_hand({1: 40, 2: 50, 3: 42, 4: 28})[0]))
+    assert_refused(drawn_hand({1: 40, 2: 50, 3: 42, 4: 28})[0], "four fingers not found")
 
 
 def test_a_symmetrical_hand_is_refused_rather_than_guessed():
-    with pytest.raises(AcquisitionError, match="equally long"):
-        label_fingers(normalise(drawn_hand({1: 160, 2: 190, 3: 190, 4: 160})[0]))
+    assert_refused(drawn_hand({1: 160, 2: 190, 3: 190, 4: 160})[0], "equally long")
 
 
 @pytest.mark.parametrize("grain", [0.1, 2, 5, 12, 25])

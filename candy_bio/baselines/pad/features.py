@@ -13,7 +13,7 @@ from candy_bio.core.samples import LitFrames
 from candy_bio.imaging.cues import material_cues
 from candy_bio.imaging.intensity import normalise
 from candy_bio.imaging.photometric.surface import reconstruct
-from candy_bio.imaging.regions.foreground import dorsal_mask, thumbnail
+from candy_bio.imaging.regions.foreground import otsu_mask, thumbnail
 from candy_bio.imaging.texture import (
     equalise,
     laplacian_of_gaussian,
@@ -55,7 +55,7 @@ class TexturePatch(Step):
         if self.anatomy == "finger":
             thumbnail(image, 160 * 120)  # refuses a picture with nothing in view
         else:
-            image = image[largest_square(dorsal_mask(image))]
+            image = image[largest_square(otsu_mask(image))]
         equalised = equalise(image, self.clip_limit).astype(np.float32)
         return cv2.resize(equalised, (self.size, self.size), interpolation=cv2.INTER_AREA)
 

@@ -1,8 +1,5 @@
 """The enhancer's network, its training, and its export to ONNX."""
 
-import json
-import logging
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,17 +12,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from candy_bio.baselines.training.loop import Checkpoint, convolution, seeded, train
-from candy_bio.core.files import atomic_file
-from candy_bio.imaging.veins.enhancement import FORMAT_KEY, FORMAT_VERSION, STRIDE, local_contrast
+from candy_bio.baselines.training.loop import Checkpoint, Residual, convolution, seeded, train
+from candy_bio.baselines.training.onnx_export import write_onnx
+from candy_bio.imaging.veins.enhancement import STRIDE, local_contrast
 
 BATCH_SIZE = 32
 CROP = (64, 96)
-
-
-class Residual(nn.Sequential):
-    def forward(self, features: Tensor) -> Tensor:
-        return features + super().forward(features)
 
 
 def autoencoder() -> nn.Sequential:
@@ -95,24 +87,13 @@ def _shading(mask: NDArray[np.bool_], random: np.random.Generator) -> NDArray[np
 def export(network: nn.Module, path: Path, recipe: dict[str, Any]) -> None:
     """Write the network, with a sigmoid after it, for images of any size."""
     rows, columns = (STRIDE * torch.export.Dim(name) for name in ("rows", "columns"))
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the optional packages that it lacks
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        program = torch.onnx.export(
-            nn.Sequential(network, nn.Sigmoid()).eval(),
-            (torch.zeros(1, 1, *CROP),),
-            input_names=["contrast"],
-            output_names=["veins"],
-            dynamic_shapes=({2: rows, 3: columns},),
-            opset_version=18,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
-    model = program.model_proto
-    graph = model.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
-        part.ClearField("metadata_props")  # the exporter's stack traces name the user's folders
-    model.metadata_props.add(key=FORMAT_KEY, value=str(FORMAT_VERSION))
-    model.metadata_props.add(key="recipe", value=json.dumps(recipe))
-    with atomic_file(path) as scratch:
-        scratch.write_bytes(model.SerializeToString())
+    write_onnx(
+        nn.Sequential(network, nn.Sigmoid()),
+        torch.zeros(1, 1, *CROP),
+        path,
+        "enhancer",
+        recipe,
+        input_names=["contrast"],
+        output_names=["veins"],
+        dynamic_shapes=({2: rows, 3: columns},),
+    )

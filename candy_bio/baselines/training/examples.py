@@ -1,27 +1,22 @@
 """What the enhancer learns from: regions with their true veins, simulated or the user's."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.baselines.regions import choose
+from candy_bio.baselines.regions import default_region
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.core.samples import Region, mask_of
+from candy_bio.core.samples import mask_of
 from candy_bio.database.readers.images import SUFFIXES, read_image
-from candy_bio.imaging.hand import find_fingers
 from candy_bio.imaging.intensity import normalise
-from candy_bio.imaging.regions.canvas import centre_hand, finger_of_hand, huang_normalise
-from candy_bio.imaging.regions.finger import finger_mask
-from candy_bio.imaging.regions.foreground import dorsal_mask
+from candy_bio.imaging.regions.canvas import place
 from candy_bio.simulation import DorsalPresentation, Presentation
 
 Example = NDArray[np.float16]
 """(H, W, 3): a region, its mask, and the share of each pixel that is vein."""
-Placement = Callable[[NDArray[np.float32]], Region]
 
 
 def simulated_examples(person: int, seed: int) -> Iterator[Example]:
@@ -85,22 +80,5 @@ def _by_name(folder: Path) -> dict[Path, Path]:
 def _examples(picture: NDArray[np.generic], veins: NDArray[np.bool_], anatomy: str) -> list[Example]:
     image = normalise(picture)
     drawing = np.float32(1) - veins  # veins dark on white, so that it is placed like any picture
-    placements = choose("anatomy", anatomy, {"hand": _fingers, "finger": _finger, "dorsal": _back})(image)
-    regions = [(place(image), place(drawing)) for place in placements]
+    regions = [(place(image, at), place(drawing, at)) for at in default_region(anatomy).placements(image)]
     return [np.dstack([skin, mask_of(skin), 1 - drawn]).astype(np.float16) for skin, drawn in regions]
-
-
-def _fingers(image: NDArray[np.float32]) -> list[Placement]:
-    found = find_fingers(image)
-    return [
-        partial(finger_of_hand, mask=found.labels == label, from_image=found.from_image)
-        for label in (1, 2, 3)
-    ]
-
-
-def _finger(image: NDArray[np.float32]) -> list[Placement]:
-    return [partial(huang_normalise, mask=finger_mask(image))]
-
-
-def _back(image: NDArray[np.float32]) -> list[Placement]:
-    return [partial(centre_hand, mask=dorsal_mask(image))]

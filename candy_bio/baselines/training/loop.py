@@ -113,3 +113,8 @@ def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn
         nn.BatchNorm2d(outputs),
         nn.ReLU(),
     )
+
+
+class Residual(nn.Sequential):
+    def forward(self, features: Tensor) -> Tensor:
+        return features + super().forward(features)

@@ -95,7 +95,7 @@ class RepeatedLineTracking(VeinExtractor):
         self,
         iterations: int = 3000,
         profile_width: float | None = None,
-        seed: int = 0,
+        seed: int | None = None,
         blur: float | None = None,
         margin: float | None = None,
     ) -> None:
@@ -107,7 +107,9 @@ class RepeatedLineTracking(VeinExtractor):
 
     def extract(self, image: NDArray[np.float32], mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
         width = _length(self.profile_width, image, 9)
-        return repeated_line_tracking(_blurred(image, self.blur), mask, self.iterations, width, self.seed)
+        return repeated_line_tracking(
+            _blurred(image, self.blur), mask, self.iterations, width, self.seed or 0
+        )
 
 
 class PrincipalCurvature(VeinExtractor):

@@ -27,7 +27,7 @@ DARK_FRAME = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class RecoveredShape:
     normals: NDArray[np.float32]
     """(H, W, 3)"""
     albedo: NDArray[np.float32]
@@ -47,7 +47,7 @@ class Surface:
         return counts / counts.sum()
 
 
-def reconstruct(frames: LitFrames) -> Surface:
+def reconstruct(frames: LitFrames) -> RecoveredShape:
     """Normals, albedo and hand region. Raises `AcquisitionError` for missing or blank frames, or no hand."""
     if len(frames.images) < max(3, len(frames.lights)):
         raise AcquisitionError("missing frames")
@@ -56,7 +56,7 @@ def reconstruct(frames: LitFrames) -> Surface:
     region = hand_region(normals, albedo)
     if np.count_nonzero(region) < SMALLEST_HAND * region.size:
         raise AcquisitionError("no hand found")
-    return Surface(normals, albedo, region)
+    return RecoveredShape(normals, albedo, region)
 
 
 def hand_region(normals: NDArray[np.float32], albedo: NDArray[np.float32]) -> NDArray[np.bool_]:

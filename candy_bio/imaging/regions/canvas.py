@@ -1,5 +1,6 @@
 """Put a finger or a hand on a canvas of fixed size, so that later steps need not know the sensor."""
 
+import math
 from typing import Any
 
 import cv2
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import Region
+from candy_bio.imaging.regions.fingers import Fingers
+from candy_bio.imaging.regions.views import Matrix, similarity, warp
 
 FINGER_CANVAS = (80, 256)
 FINGER_WIDTH = 60
@@ -18,35 +21,86 @@ DORSAL_CANVAS = (160, 160)
 DORSAL_RADIUS = 48
 """Radius, on its canvas, of the largest circle that fits in the back of a hand."""
 
-Matrix = NDArray[np.float64]
-"""3x3, acting on (x, y, 1)."""
+CROP_SIZE = 128
+"""Side, on that canvas, of a square crop or a palm."""
+_PALM_SIDE, _PALM_GAP = 1.15, 0.18
+"""A palm's square, and how far it lies from the fingers, in distances between the outer fingers' bases."""
+_ROUGH = (256, 256)
+
+Placement = tuple[Matrix, NDArray[np.bool_]]
+"""The way from a picture to a canvas, and which pixels of the canvas are skin."""
 
 
-def huang_normalise(image: NDArray[np.float32], mask: NDArray[np.bool_]) -> Region:
+def level_finger(mask: NDArray[np.bool_]) -> Placement:
     """Level a finger's midline, centre it and scale it. The top of an upright finger goes to the right."""
-    if mask.any(axis=1).sum() <= mask.any(axis=0).sum():
-        to_canvas = _level(mask)
-    else:
-        to_canvas = _level(mask[::-1].T) @ np.array([[0, -1, len(mask) - 1], [1, 0, 0], [0, 0, 1]])
-    return _place(image, to_canvas, _warp_mask(mask, to_canvas, FINGER_CANVAS))
+    if mask.all():
+        scale = min(FINGER_WIDTH / min(mask.shape), FINGER_CANVAS[1] / max(mask.shape))
+        return _whole(mask.shape, FINGER_CANVAS, scale, -np.pi / 2 * (mask.shape[0] > mask.shape[1]))
+    left, top, *size = cv2.boundingRect(mask.view(np.uint8))
+    if not any(size):
+        raise AcquisitionError("no finger found")
+    centre = np.add((left, top), np.subtract(size, 1) / 2)
+    rough = similarity(_ROUGH, centre, _ROUGH[0] / math.hypot(*size), _heading(mask))
+    to_canvas = _level(_warp_mask(mask, rough, _ROUGH)) @ rough
+    return to_canvas, _warp_mask(mask, to_canvas, FINGER_CANVAS)
 
 
-def finger_of_hand(image: NDArray[np.float32], mask: NDArray[np.bool_], from_image: Matrix) -> Region:
-    """`huang_normalise` for a whole finger, whose mask is in the frame that `from_image` leads to."""
+def level_finger_of_hand(fingers: Fingers, number: int) -> Placement:
+    """`level_finger` for one that is in view from its base to its tip, which goes to the right."""
+    mask = fingers.labels == number
     to_canvas = _level(mask, length=FINGER_LENGTH)
-    return _place(image, to_canvas @ from_image, _warp_mask(mask, to_canvas, FINGER_CANVAS))
+    return to_canvas @ fingers.from_image, _warp_mask(mask, to_canvas, FINGER_CANVAS)
 
 
-def centre_hand(image: NDArray[np.float32], mask: NDArray[np.bool_]) -> Region:
+def fit_crop(shape: tuple[int, ...]) -> Placement:
+    """A whole picture, in its own proportions."""
+    return _whole(shape, DORSAL_CANVAS, min(CROP_SIZE / np.prod(shape) ** 0.5, DORSAL_CANVAS[0] / max(shape)))
+
+
+def square_palm(bases: NDArray[np.complex128], from_image: Matrix, shape: tuple[int, ...]) -> Placement:
+    """A square below the valleys between the fingers, which are at its top.
+
+    `bases` are x + iy, in a frame where the fingers point to the right.
+    """
+    across = (bases[0] - bases[3]) * np.sign((bases[0] - bases[3]).imag)
+    centre = bases.mean() + 1j * across * (_PALM_GAP + _PALM_SIDE / 2)
+    scale = CROP_SIZE / (_PALM_SIDE * abs(across))
+    to_canvas = similarity(DORSAL_CANVAS, (centre.real, centre.imag), scale, np.angle(across)) @ from_image
+    square = np.pad(np.ones((CROP_SIZE, CROP_SIZE), bool), (DORSAL_CANVAS[0] - CROP_SIZE) // 2)
+    inside = square & _warp_mask(np.ones(shape, bool), to_canvas, DORSAL_CANVAS)
+    if inside.sum() < 0.75 * square.sum():
+        raise AcquisitionError("the palm is not in view")
+    return to_canvas, inside
+
+
+def centre_hand(mask: NDArray[np.bool_]) -> Placement:
     """Centre the back of a hand and scale it. Its outline is too round to say which way is up."""
+    if mask.all():
+        return fit_crop(mask.shape)
     step = 1 + min(mask.shape) // 300
     depth = cv2.distanceTransform(np.pad(mask[::step, ::step], 1).view(np.uint8), cv2.DIST_L2, 5)
     if not depth.any():
         raise AcquisitionError("no hand found")
     moments = cv2.moments(depth * depth)  # so that the forearm and the fingers hardly count
     x, y = (step * (moments[name] / moments["m00"] - 1) for name in ("m10", "m01"))
-    to_canvas = _similarity(DORSAL_CANVAS, (x, y), DORSAL_RADIUS / (step * float(depth.max())))
-    return _place(image, to_canvas, _warp_mask(mask, to_canvas, DORSAL_CANVAS))
+    # A hand that nearly fills the picture nears the scale of a crop, so that no step lies between the two.
+    radius = np.interp(np.count_nonzero(depth) / depth.size, (0.7, 0.93), (DORSAL_RADIUS, CROP_SIZE / 2))
+    to_canvas = similarity(DORSAL_CANVAS, (x, y), radius / (step * float(depth.max())))
+    return to_canvas, _warp_mask(mask, to_canvas, DORSAL_CANVAS)
+
+
+def _whole(shape: tuple[int, ...], canvas: tuple[int, int], scale: float, angle: float = 0) -> Placement:
+    to_canvas = similarity(canvas, (np.array(shape[::-1]) - 1) / 2, scale, angle)
+    return to_canvas, _warp_mask(np.ones(shape, bool), to_canvas, canvas)
+
+
+def _heading(mask: NDArray[np.bool_]) -> float:
+    """The direction of most of the outline, without the picture's frame: from -135 to 45 degrees, y down."""
+    step = 1 + max(mask.shape) // 160
+    soft = cv2.blur(mask[::step, ::step].astype(np.float32), (5, 5), borderType=cv2.BORDER_REPLICATE)
+    down, right = np.gradient(soft)
+    doubled = np.angle(-np.sum((right + 1j * down) ** 2))
+    return float(doubled / 2 - np.pi * (doubled > np.pi / 2))
 
 
 def _level(mask: NDArray[np.bool_], length: float | None = None) -> Matrix:
@@ -62,39 +116,27 @@ def _level(mask: NDArray[np.bool_], length: float | None = None) -> Matrix:
     sampled = mask[:, columns]
     top, bottom = sampled.argmax(axis=0), len(mask) - sampled[::-1].argmax(axis=0)
     widths = bottom - top
-    full = widths >= 0.7 * np.median(widths)
+    full = np.abs(widths / np.median(widths) - 1.1) <= 0.4  # neither the tip nor the palm
     slope, offset = np.polyfit(columns[full], (top + bottom - 1)[full] / 2, 1)
     angle, middle = np.arctan(slope), (first + last) / 2
     scale = FINGER_WIDTH / (widths[full].mean() * np.cos(angle))
     if length:
         scale = np.clip(length * np.cos(angle) / (last + 1 - first), 0.75 * scale, 1.15 * scale)
-    return _similarity(FINGER_CANVAS, (middle, slope * middle + offset), scale, angle)
-
-
-def _similarity(
-    shape: tuple[int, int], centre: tuple[float, float], scale: float, angle: float = 0
-) -> Matrix:
-    """Takes `centre` (x, y) to the middle of a canvas, and the direction `angle` (y down) to its right."""
-    matrix = np.eye(3)
-    matrix[:2] = cv2.getRotationMatrix2D(centre, float(np.degrees(angle)), scale)
-    matrix[:2, 2] += (np.array(shape[::-1]) - 1) / 2 - centre
-    return matrix
+    return similarity(FINGER_CANVAS, (middle, slope * middle + offset), scale, angle)
 
 
 def _warp_mask(mask: NDArray[np.bool_], to_canvas: Matrix, shape: tuple[int, int]) -> NDArray[np.bool_]:
-    return cv2.warpAffine(mask.view(np.uint8), to_canvas[:2], shape[::-1]) > 0
+    return cv2.warpAffine(mask.view(np.uint8), to_canvas[:2], shape[::-1], flags=cv2.INTER_NEAREST) > 0
 
 
-def _place(image: NDArray[Any], to_canvas: Matrix, inside: NDArray[np.bool_]) -> Region:
+def place(image: NDArray[Any], placement: Placement) -> Region:
     """Values run from 0 to 1, which is the brightest skin apart from glints."""
-    scale = np.hypot(*to_canvas[0, :2])
-    while scale <= 0.4:
-        image, scale, to_canvas = cv2.pyrDown(image), 2 * scale, to_canvas * (2, 2, 1)
-    if scale < 0.8:  # or noise would alias into the canvas
-        image = cv2.GaussianBlur(image, (5, 5), 0.4 / scale)
-    canvas = cv2.warpAffine(image, to_canvas[:2], inside.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+    to_canvas, inside = placement
+    canvas = warp(np.asarray(image), to_canvas, inside.shape, cv2.BORDER_REPLICATE)
     skin = np.sort(canvas[inside])
     white = skin[-1 - skin.size // 200] if skin.size else 0
     if white <= 0 or white - skin[0] < 1e-5:
         raise AcquisitionError("blank region")
-    return Region(np.clip(canvas / white, 0, 1), inside)
+    return Region(
+        np.clip(canvas / white, 0, 1), inside, 1 / (math.hypot(*to_canvas[0, :2]) * image.size**0.5)
+    )

@@ -58,8 +58,8 @@ def enlarge(mask: NDArray[np.bool_], shape: tuple[int, ...]) -> NDArray[np.bool_
     return cv2.resize(mask.view(np.uint8) * np.uint8(255), shape[::-1]) > 127
 
 
-def dorsal_mask(image: NDArray[Any]) -> NDArray[np.bool_]:
-    """The back of a hand on a darker background; everything, if the picture shows only skin."""
+def otsu_mask(image: NDArray[Any]) -> NDArray[np.bool_]:
+    """Skin on a darker background, by Otsu and an opening; everything, if the picture shows only skin."""
     small = cv2.GaussianBlur(thumbnail(image, 160 * 120), (3, 3), 0)
     level = otsu_level(small)
     if _all_skin(cv2.resize(image, small.shape[::-1]), small, small > level):

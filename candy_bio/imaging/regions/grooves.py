@@ -1,9 +1,8 @@
-"""Tell four fingers apart, even where they touch, and name them from their lengths.
+"""Four fingers without a network: the Candy paper's outline (Otsu, opening), cut along its grooves.
 
 The outline has a notch between each two fingertips. From each notch, a dark groove runs to the palm.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -11,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
+from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.regions.fingers import Fingers
 from candy_bio.imaging.regions.foreground import disc, largest_blob, largest_outline, otsu_level, thumbnail
-from candy_bio.imaging.regions.paths import best_path
+from candy_bio.imaging.regions.views import resizing
 
-FINGERS = ("index", "middle", "ring", "little")
 _WIDTH = 24
 """Roughly the width of a finger in the pixels that it is traced in."""
 _NOT_FOUND = "four fingers not found"
@@ -22,22 +22,7 @@ _NOT_FOUND = "four fingers not found"
 Points = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class Fingers:
-    labels: NDArray[np.uint8]
-    """1 to 4 as in `FINGERS` and 0 elsewhere, in a small picture where the fingers point to the right."""
-    from_image: NDArray[np.float64]
-    """The 3x3 matrix that takes (x, y, 1) of the image to that picture."""
-
-
-def label_fingers(image: NDArray[np.float32]) -> NDArray[Any]:
-    """uint8: 1 to 4 on the index, middle, ring and little finger; 0 on the background and the palm."""
-    fingers = find_fingers(image)
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(fingers.labels, fingers.from_image[:2], image.shape[::-1], flags=flags)
-
-
-def find_fingers(image: NDArray[np.float32]) -> Fingers:
+def follow_grooves(image: NDArray[np.float32]) -> Fingers:
     """The fingers of a left or right hand on a darker background, whichever way they point."""
     small = thumbnail(image, 320 * 240)
     level = otsu_level(small)
@@ -64,9 +49,7 @@ def find_fingers(image: NDArray[np.float32]) -> Fingers:
     for outer in 1, 4:  # a thumb may reach into either one's part of the picture
         own = labels == outer
         labels[own & ~largest_blob(own, opening=0)] = 0
-    sx, sy = np.divide(small.shape, image.shape)[::-1]
-    to_small = np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
-    return Fingers(_name(labels), np.r_[from_small, [[0, 0, 1]]] @ to_small)
+    return Fingers(_name(labels), np.r_[from_small, [[0, 0, 1]]] @ resizing(image.shape, small.shape))
 
 
 def _notches(outline: Points, width: float) -> tuple[Points, NDArray[np.intp]]:
@@ -171,3 +154,24 @@ def _name(labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     if abs(lead) < 0.2:
         raise AcquisitionError("index and little finger are equally long")
     return labels if lead > 0 else (5 - labels) * (labels > 0)
+
+
+@kernel
+def best_path(gain: NDArray[Any], bend: float) -> NDArray[np.int64]:
+    """The row in each column of the path that gathers most `gain`. Each step up or down costs `bend`."""
+    height, width = gain.shape
+    total = np.zeros((width + 1, height + 2), np.float32)
+    total[:, 0] = total[:, -1] = -np.inf
+    for x in range(width):
+        for y in range(height):
+            total[x + 1, y + 1] = gain[y, x] + max(total[x, y + 1], max(total[x, y], total[x, y + 2]) - bend)
+    path = np.empty(width, np.int64)
+    y = 1
+    for row in range(1, height + 1):
+        if total[width, row] > total[width, y]:
+            y = row
+    for x in range(width - 1, -1, -1):
+        path[x] = y - 1
+        if max(total[x, y - 1], total[x, y + 1]) - bend > total[x, y]:
+            y += 1 if total[x, y + 1] > total[x, y - 1] else -1
+    return path

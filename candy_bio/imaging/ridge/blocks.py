@@ -11,7 +11,7 @@ from candy_bio.imaging.ridge.field import ZERO, Field, Planes
 
 BLOCK = 8
 """Side of a block, in cells of its field."""
-_FAINT = 5
+_FAINT = 7
 """A reference's values up to this are left out: they cost half of the time and hardly change a score."""
 
 

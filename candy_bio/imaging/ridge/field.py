@@ -4,7 +4,7 @@ A *field* is uint8 (H, W, 4). Its channels are the strength, and the strength ti
 twice the line's direction, each with its local mean removed and `ZERO` added; and the mask, 0 to 255.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -14,12 +14,15 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.regions.foreground import disc
+from candy_bio.imaging.ridge.shading import shading_along_outline
 
 ZERO = 128
-_KNEE = 3
-"""A line this many times the mean strength counts half as much as the strongest can."""
-_SURROUND = 6
-"""Scale of the local mean: twice this along the veins, and half of it across them."""
+_NEIGHBOURHOOD = 8
+"""Over this scale, a line is compared with those around it."""
+_BLURRED_RIM = 4
+"""Within this of the picture's border, blurring makes a trough of any slope."""
+_TYPICAL = 30
+"""The root mean square of a field's values."""
 
 Field = NDArray[np.uint8]
 Planes = NDArray[np.float32]
@@ -29,6 +32,8 @@ Planes = NDArray[np.float32]
 class Lines:
     """What counts as a vein. Lengths are in pixels of the image."""
 
+    sigma: float
+    """The derivatives' scale, as a share of the veins' own."""
     drawn_out: float
     """The derivatives' scale is this much larger along x, and smaller along y."""
     margin: int
@@ -43,41 +48,56 @@ class Lines:
     """If not 0, the veins run along x, and a line across them loses this share of its strength."""
     troughs: float
     """The share of the lines that must be darker than both their sides for a field to be fully trusted."""
-    chance: float
-    """What a stranger's field scores for each unit of correlation between cells three apart along x."""
+    knee: float
+    """A line this many times the mean strength counts half as much as the strongest can."""
+    local: float
+    """How far that mean is taken from the neighbourhood, so that faint veins count beside strong ones."""
+    surround: tuple[float, float]
+    """Scale in x and y of the local mean that is taken off. Strangers share most the long, usual lines."""
+    rounded: float
+    """If not 0, the skin is a level finger, whose shading is steady over this distance along its outline."""
 
 
 def ridge_fields(
     image: NDArray[np.float32], mask: NDArray[np.bool_], lines: Lines, sigma: float
 ) -> tuple[Field, Field, float]:
     """For an image that runs from 0 to 1: the field at half and at quarter size, and its trust, up to 1."""
+    level, sigma = cv2.log(image + np.float32(0.05)), sigma * lines.sigma
+    if box := crop_box(mask):  # its edge is no edge of the skin, so nothing there need be left out
+        lines = replace(lines, margin=0, fade=1)
     inner = cv2.erode(mask.view(np.uint8), disc(lines.margin), borderValue=0)
-    if cv2.countNonZero(inner) < 256:
+    if cv2.countNonZero(inner) < 500:
         raise AcquisitionError("region is too small to show veins")
-    level = cv2.log(image + np.float32(0.05))
-    smooth = cv2.GaussianBlur(level, (0, 0), sigma * lines.drawn_out, sigmaY=sigma / lines.drawn_out)
-    derivatives = _derivatives(smooth, inner, sigma / lines.drawn_out)
+
+    def blur(plane: NDArray[Any]) -> NDArray[Any]:
+        if box:  # slopes carry on beyond a crop, and so make no line at its edge
+            beyond = [(side.start, size - side.stop) for side, size in zip(box, mask.shape, strict=True)]
+            plane = np.pad(plane[box], beyond, "reflect", reflect_type="odd")
+        return cv2.GaussianBlur(plane, (0, 0), sigma * lines.drawn_out, sigmaY=sigma / lines.drawn_out)
+
+    smooth = blur(level)
+    flat = blur(level - shading_along_outline(level, mask, lines.rounded)) if lines.rounded else smooth
+    derivatives = _derivatives(flat, smooth, inner, sigma / lines.drawn_out)
     shading = _blur_sums(_halve(derivatives), *lines.shading)
-    strength, exposed = _line_strength(derivatives, shading, lines.steepness, lines.creases)
+    strength, exposed = _line_strength(derivatives, shading, lines.steepness)
+    nearby = _blur_sums(_halve(strength), _NEIGHBOURHOOD, _NEIGHBOURHOOD)
+    _saturate(strength, nearby, lines.knee, lines.local, lines.creases)
     trough_depth = cv2.morphologyEx(smooth, cv2.MORPH_BLACKHAT, np.ones((5, 5), np.uint8))
-    if not cv2.countNonZero(trough_depth * inner):
+    if not np.any((trough_depth * inner)[_BLURRED_RIM:-_BLURRED_RIM, _BLURRED_RIM:-_BLURRED_RIM] > 1e-6):
         raise AcquisitionError("no veins in view")
     trust = min(_trough_share(strength, exposed, trough_depth) / lines.troughs, 1.0)
 
     sums = _halve(cv2.GaussianBlur(strength, (3, 3), 0.7))
-    # Strangers share most the long lines that run the usual way, so the local mean is drawn out that way.
-    total, along_x, *_ = cv2.sumElems(sums)
-    drawn = 2.0 if lines.creases else 2 ** np.clip(4 * along_x / (total + 1e-9), -1, 1)
-    from_rim = 2 * cv2.distanceTransform(_halve(inner), cv2.DIST_L2, 3)
-    fine = _quantise(sums, _blur_sums(sums, _SURROUND * drawn, _SURROUND / drawn), from_rim / lines.fade)
+    from_rim = 2 * np.minimum(cv2.distanceTransform(_halve(inner), cv2.DIST_L2, 3), lines.fade)
+    fine = _quantise(sums, _blur_sums(sums, *lines.surround), from_rim / lines.fade)
     return fine, _coarsen(fine), trust
 
 
-def chance_score(fine: Field, lines: Lines) -> float:
-    """What a field scores against a stranger's. Long clean lines agree by chance better than noise does."""
-    values = fine[..., :3] - np.float32(ZERO)
-    continuity = np.vdot(values[:, 3:], values[:, :-3]) / max(np.vdot(values, values), 1)
-    return lines.chance * float(np.clip(continuity, 0, 0.7))
+def crop_box(mask: NDArray[np.bool_]) -> tuple[slice, slice] | None:
+    """The rows and columns of a mask that is a rectangle, as that of a crop is and that of no outline."""
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    is_box = np.count_nonzero(mask) == width * height > 0
+    return (slice(top, top + height), slice(left, left + width)) if is_box else None
 
 
 def _coarsen(fine: Field) -> Field:
@@ -99,34 +119,33 @@ def _blur_sums(masked: Planes, sigma_x: float, sigma_y: float) -> NDArray[Any]:
 
 
 @kernel
-def _derivatives(smooth: NDArray[Any], inner: NDArray[Any], sigma: float) -> Planes:
-    """Inside the mask: xx, yy, xy; x and y over `sigma`, which puts them in the same unit; and 1."""
+def _derivatives(flat: NDArray[Any], smooth: NDArray[Any], inner: NDArray[Any], sigma: float) -> Planes:
+    """Inside the mask: xx, yy, xy of `flat`; x and y of `smooth`, over `sigma` for the same unit; and 1."""
     height, width = smooth.shape
     out = np.zeros((height, width, 6), np.float32)
     for y in range(1, height - 1):
-        above, row, below = smooth[y - 1], smooth[y], smooth[y + 1]
+        above, row, below = flat[y - 1], flat[y], flat[y + 1]
         for x in range(1, width - 1):
             if inner[y, x]:
                 out[y, x, 0] = row[x - 1] + row[x + 1] - 2 * row[x]
                 out[y, x, 1] = above[x] + below[x] - 2 * row[x]
                 out[y, x, 2] = (above[x - 1] + below[x + 1] - above[x + 1] - below[x - 1]) / 4
-                out[y, x, 3] = (row[x + 1] - row[x - 1]) / (2 * sigma)
-                out[y, x, 4] = (below[x] - above[x]) / (2 * sigma)
+                out[y, x, 3] = (smooth[y, x + 1] - smooth[y, x - 1]) / (2 * sigma)
+                out[y, x, 4] = (smooth[y + 1, x] - smooth[y - 1, x]) / (2 * sigma)
                 out[y, x, 5] = 1
     return out
 
 
 @kernel
 def _line_strength(
-    derivatives: Planes, shading: Planes, steepness: float, creases: float
+    derivatives: Planes, shading: Planes, steepness: float
 ) -> tuple[Planes, NDArray[np.bool_]]:
-    """A field's channels at full size, from the Hessian's larger eigenvalue, whatever the contrast.
+    """A field's channels at full size, from the Hessian's larger eigenvalue.
 
     Also where a line is *exposed*: so deep that the slope of the shading cannot hide its trough.
     """
     height, width, _ = derivatives.shape
     out, exposed = np.zeros((height, width, 4), np.float32), np.zeros((height, width), np.bool_)
-    total = count = 0.0
     for y in range(height):
         for x in range(width):
             if derivatives[y, x, 5]:
@@ -139,16 +158,22 @@ def _line_strength(
                 curvature = (xx + yy + spread) / 2
                 exposed[y, x] = curvature**2 > k * k * (steady[3] ** 2 + steady[4] ** 2)
                 strength = max(curvature - steepness * slope, 0)
-                strength *= 1 - creases * ((1 - cos) / 2) ** 2
                 out[y, x, 0], out[y, x, 1], out[y, x, 2], out[y, x, 3] = strength, cos, sin, 1
-                total, count = total + strength, count + 1
-    knee = np.float32(_KNEE * total / count + 1e-12)
-    for y in range(height):
-        for x in range(width):
-            out[y, x, 0] /= out[y, x, 0] + knee
-            out[y, x, 1] *= out[y, x, 0]
-            out[y, x, 2] *= out[y, x, 0]
     return out, exposed
+
+
+@kernel
+def _saturate(strength: Planes, nearby: Planes, knee: float, local: float, creases: float) -> None:
+    """Take contrast out of the strength, and multiply the direction by what is left."""
+    overall = np.float32((1 - local) * strength[:, :, 0].sum() / strength[:, :, 3].sum() + 1e-12)
+    for y in range(strength.shape[0]):
+        for x in range(strength.shape[1]):
+            if strength[y, x, 3]:
+                mean = overall + local * nearby[y // 2, x // 2, 0] / nearby[y // 2, x // 2, 3]
+                strength[y, x, 0] /= strength[y, x, 0] + knee * mean
+                strength[y, x, 0] *= 1 - creases * ((1 - strength[y, x, 1]) / 2) ** 2
+                strength[y, x, 1] *= strength[y, x, 0]
+                strength[y, x, 2] *= strength[y, x, 0]
 
 
 @kernel
@@ -166,12 +191,16 @@ def _trough_share(strength: Planes, exposed: NDArray[np.bool_], trough_depth: ND
 @kernel
 def _quantise(sums: Planes, surround: Planes, weight: NDArray[Any]) -> Field:
     height, width, _ = sums.shape
-    field = np.empty((height, width, 4), np.uint8)
+    values, field = np.empty((height, width, 3), np.float32), np.empty((height, width, 4), np.uint8)
     for y in range(height):
         for x in range(width):
-            inside, gain = sums[y, x, 3], 127 * min(weight[y, x], 1)
             for channel in range(3):
-                value = sums[y, x, channel] - inside * surround[y, x, channel] / (surround[y, x, 3] + 1e-6)
-                field[y, x, channel] = min(max(ZERO + 0.5 + gain * value, 0), 255)
-            field[y, x, 3] = 255 * inside + 0.5
+                mean = sums[y, x, 3] * surround[y, x, channel] / (surround[y, x, 3] + 1e-6)
+                values[y, x, channel] = (sums[y, x, channel] - mean) * min(weight[y, x], 1)
+    gain = _TYPICAL / np.sqrt((values * values).sum() / sums[:, :, 3].sum() + 1e-12)
+    for y in range(height):
+        for x in range(width):
+            for channel in range(3):
+                field[y, x, channel] = min(max(ZERO + 0.5 + gain * values[y, x, channel], 0), 255)
+            field[y, x, 3] = 255 * sums[y, x, 3] + 0.5
     return field

@@ -16,6 +16,10 @@ from candy_bio.imaging.ridge.field import Field, Planes
 from candy_bio.imaging.ridge.window_sums import ROWS, window_sum
 
 _COLUMNS = 16
+_CLOSE = 0.8
+"""A rival pose is worth a closer look if it has this share of the best one's correlation."""
+_REACH = 1.5
+"""How far off, in cells, a pose may be for the fine search to put it right."""
 _BORDER = 6
 """The furthest that a pose may move a block, in cells."""
 _TO_FINE = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]])
@@ -39,8 +43,13 @@ class Search:
     scales: tuple[float, ...]
 
 
-def find_poses(reference: Field, probes: NDArray[np.uint64], search: Search) -> Poses:
-    """The best pose for each packed probe, in cells of the fine field."""
+def find_poses(
+    reference: Field, probes: NDArray[np.uint64], search: Search
+) -> tuple[Poses, Poses, NDArray[np.bool_]]:
+    """For each packed probe, in cells of the fine field: the best pose, its rival, and whether that is close.
+
+    The rival is the best pose that the fine search could not reach from the first.
+    """
     blocks = split(reference, search.window)
     turns, nudges = _candidates(reference.shape, search)
     used = np.flatnonzero(blocks.energy)
@@ -49,11 +58,10 @@ def find_poses(reference: Field, probes: NDArray[np.uint64], search: Search) -> 
     surfaces = np.zeros((len(used), *np.add(search.window, 2 * _BORDER)), np.float32)
     offsets = (np.arange(len(used)) * surfaces.shape[1] + moves[:, 1]) * surfaces.shape[2] + moves[:, 0]
     planes = blank_planes(reference.shape, search.window)
-    turn, nudge, x, y = _search(blocks, used, probes, turns, offsets.astype(np.int32), planes, surfaces).T
-    poses = nudges[nudge.astype(int)]
-    poses[:, 0, 2] += x
-    poses[:, 1, 2] += y
-    return _TO_FINE @ turns[turn.astype(int)] @ poses @ _TO_COARSE
+    found = _search(blocks, used, probes, turns, offsets.astype(np.int32), planes, surfaces)
+    chosen, close = _best_and_rival(found, turns, nudges, centres.mean(axis=1), centres.std(axis=1))
+    best, rival = _TO_FINE @ chosen @ _TO_COARSE
+    return best, rival, close
 
 
 @cache
@@ -78,15 +86,14 @@ def _search(
     planes: Planes,
     surfaces: Planes,
 ) -> NDArray[np.float64]:
-    """For each probe: the numbers of the best turn and nudge, and the shift in x and y."""
+    """For each probe, turn and nudge: the highest correlation, and its shift in x and y."""
     count, tall, wide = surfaces.shape
     places, weights = blocks.offsets, blocks.weights
     rows, columns, stride = tall - 2 * _BORDER, wide - 2 * _BORDER, planes.shape[2]
     tiles = [(y, x) for y in range(0, rows, ROWS) for x in range(0, columns, _COLUMNS)]
     ones, total = np.ones(offsets.size, np.float32), np.empty(rows * columns, np.float32)
-    found = np.zeros((len(probes), 4))
+    found = np.zeros((len(probes), len(turns), len(offsets), 3))
     for probe in range(len(probes)):
-        best = 0
         for turn in range(len(turns)):
             resample(probes[probe], turns[turn], planes)
             for i in range(count):
@@ -101,11 +108,40 @@ def _search(
                     _sum_windows(
                         surfaces, at, wide, offsets, ones, start, stop, total, y * columns + x, columns
                     )
-                peak = _highest(total)
-                if peak > best:
-                    best, found[probe, 0], found[probe, 1] = peak, turn, nudge
-                    found[probe, 2], found[probe, 3] = _shift_of_peak(total, peak, columns)
+                peak, result = _highest(total), found[probe, turn, nudge]
+                if peak > 0:
+                    result[0], result[1], result[2] = _peak_and_shift(total, peak, columns)
     return found
+
+
+@kernel
+def _best_and_rival(
+    found: NDArray[np.float64], turns: Poses, nudges: Poses, middle: Planes, spread: Planes
+) -> tuple[Poses, NDArray[np.bool_]]:
+    """Two poses differ by how far apart they put points that have this `middle` and `spread`."""
+    chosen, close = np.zeros((2, len(found), 3, 3)), np.zeros(len(found), np.bool_)
+    pose = np.eye(3)
+    for probe in range(len(found)):
+        best, peaks = chosen[0, probe], np.zeros(2)
+        for rank in range(2):
+            chosen[rank, probe] = np.eye(3)
+            for turn in range(len(turns)):
+                for nudge in range(len(nudges)):
+                    peak, x, y = found[probe, turn, nudge]
+                    if peak <= max(peaks[rank], rank * _CLOSE * peaks[0]):
+                        continue
+                    a, b, apart = turns[turn], nudges[nudge], 0.0
+                    for i in range(2):
+                        for j in range(3):
+                            pose[i, j] = a[i, 0] * b[0, j] + a[i, 1] * b[1, j]
+                        pose[i, 2] += a[i, 0] * x + a[i, 1] * y + a[i, 2]
+                        dx, dy = pose[i, 0] - best[i, 0], pose[i, 1] - best[i, 1]
+                        moved = dx * middle[0] + dy * middle[1] + pose[i, 2] - best[i, 2]
+                        apart += moved**2 + (dx * spread[0]) ** 2 + (dy * spread[1]) ** 2
+                    if rank == 0 or apart > _REACH**2:
+                        peaks[rank], chosen[rank, probe] = peak, pose
+        close[probe] = peaks[1] > 0
+    return chosen, close
 
 
 @kernel
@@ -118,11 +154,11 @@ def _highest(total: NDArray[np.float32]) -> int:
 
 
 @kernel
-def _shift_of_peak(total: NDArray[np.float32], peak: int, columns: int) -> tuple[float, float]:
+def _peak_and_shift(total: NDArray[np.float32], peak: int, columns: int) -> tuple[float, float, float]:
     at, rows, ranks = 0, len(total) // columns, total.view(np.int32)
     while ranks[at] != peak:
         at += 1
     y, x = at // columns, at % columns
     dx = vertex(total[at - 1], total[at], total[at + 1]) if 0 < x < columns - 1 else 0.0
     dy = vertex(total[at - columns], total[at], total[at + columns]) if 0 < y < rows - 1 else 0.0
-    return x + dx - columns // 2, y + dy - rows // 2
+    return total[at], x + dx - columns // 2, y + dy - rows // 2

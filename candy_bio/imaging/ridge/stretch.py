@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.ridge.blocks import Blocks, blank_planes, resample, split, vertex
 from candy_bio.imaging.ridge.field import Field, Planes
-from candy_bio.imaging.ridge.pose import Poses
+from candy_bio.imaging.ridge.pose import Poses, Search, find_poses
 from candy_bio.imaging.ridge.window_sums import ROWS, window_sum
 
 _COLUMNS = 8
@@ -31,12 +31,26 @@ Moves = NDArray[np.float64]
 """(..., rows, columns, 3), border included: each block's x and y in the window of shifts, and its weight."""
 
 
-def stretch(reference: Field, probes: NDArray[np.uint64], poses: Poses) -> tuple[NDArray[np.float64], Poses]:
+def correlate(
+    reference: tuple[Field, Field], probes: tuple[NDArray[np.uint64], NDArray[np.uint64]], search: Search
+) -> tuple[NDArray[np.float64], Poses]:
+    """Each probe's score and pose. Both arguments are a fine and a coarse field, the probes' packed."""
+    best, rival, close = find_poses(reference[1], probes[1], search)
+    blocks = split(reference[0], _WINDOW)
+    scores, poses = _stretch(blocks, probes[0], best)
+    if (tried := np.flatnonzero(close)).size:
+        rival_scores, rival = _stretch(blocks, probes[0][tried], rival[tried])
+        won = rival_scores > scores[tried]
+        scores[tried[won]], poses[tried[won]] = rival_scores[won], rival[won]
+    return scores, poses
+
+
+def _stretch(blocks: Blocks, probes: NDArray[np.uint64], poses: Poses) -> tuple[NDArray[np.float64], Poses]:
     """The score of each packed probe, and its pose with the affine part of the stretch added.
 
     A score is the normalised correlation, times the root of the share of the two masks that overlaps.
     """
-    blocks, planes = split(reference, _WINDOW), blank_planes(reference.shape, _WINDOW)
+    planes = blank_planes(blocks.planes.shape[1:], _WINDOW)
     scores, moves = _scores(blocks, probes, poses, planes)
     poses = poses @ _affine_part(blocks.centres, moves)
     again = np.flatnonzero(scores > _PROMISING)

@@ -1,7 +1,7 @@
 """`candy-bio train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,6 +10,9 @@ from candy_bio.scripts import options
 from candy_bio.scripts.console import progress_bar, say
 
 SUBJECTS = 1000
+
+Steps = Annotated[int, typer.Option(min=1, metavar="N", help="Batches to learn from.")]
+Device = Annotated[str | None, typer.Option(metavar="cpu|cuda", help="Default: the GPU if there is one.")]
 
 app = typer.Typer(name="train", help="Train a network. Needs the torch extra.", no_args_is_help=True)
 
@@ -29,11 +32,9 @@ def enhancer(
     subjects: Annotated[
         int | None, typer.Option(metavar="N", help=f"How many people to simulate. Default: {SUBJECTS}.")
     ] = None,
-    steps: Annotated[int, typer.Option(min=1, metavar="N", help="Batches to learn from.")] = 8000,
+    steps: Steps = 8000,
     seed: options.Seed = 0,
-    device: Annotated[
-        str | None, typer.Option(metavar="cpu|cuda", help="Default: the GPU if there is one.")
-    ] = None,
+    device: Device = None,
 ) -> None:
     """Train the vein enhancer. If it is stopped, the same command resumes it."""
     from candy_bio.baselines.training import enhancer as training
@@ -54,3 +55,20 @@ def enhancer(
         training.train_enhancer(out, examples, steps=steps, seed=seed, device=device, progress=progress)
     print(f"Wrote {out}, trained on {len(examples.regions):,} regions of {examples.source}.")
     print(f"Use it with: --pipeline candy --set enhancer__weights={out}")
+
+
+@app.command()
+def finder(
+    name: Annotated[Literal["skin-finder", "hand-finder"], typer.Argument(help="Which of the two.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The weights file to write.")],
+    subjects: Annotated[int, typer.Option(min=1, max=5000, metavar="N", help="People to simulate.")] = 1200,
+    steps: Steps = 14000,
+    seed: options.Seed = 0,
+    device: Device = None,
+) -> None:
+    """Train a shipped region network again, on simulated scenes. If stopped, the same command resumes it."""
+    from candy_bio.baselines.training.finders import train_finder
+
+    with progress_bar() as progress:
+        train_finder(name, out, subjects=subjects, steps=steps, seed=seed, device=device, progress=progress)
+    print(f"Wrote {out}. The region steps read {name}.onnx in candy_bio/imaging/regions.")

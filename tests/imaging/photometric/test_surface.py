@@ -10,7 +10,7 @@ from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import LitFrames
 from candy_bio.imaging.cues import material_cues
 from candy_bio.imaging.intensity import normalise_frames
-from candy_bio.imaging.photometric.surface import ALBEDO_SPREAD, Surface, reconstruct
+from candy_bio.imaging.photometric.surface import ALBEDO_SPREAD, RecoveredShape, reconstruct
 from candy_bio.rigs import load_rig
 from candy_bio.simulation import EmptyScene, Presentation
 
@@ -80,7 +80,7 @@ def test_the_histogram_counts_the_two_angles(bins):
     region = rng.random((100, 100)) < 0.7
     angles = np.degrees(np.arcsin(normals[region].astype(float)))
     expected = np.histogram2d(angles[:, 2], angles[:, 0], bins, [(-90, 90)] * 2)[0]
-    histogram = Surface(normals, normals[..., 0], region).histogram(bins)
+    histogram = RecoveredShape(normals, normals[..., 0], region).histogram(bins)
     np.testing.assert_allclose(histogram * region.sum(), expected)
 
 

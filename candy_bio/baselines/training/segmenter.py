@@ -1,0 +1,77 @@
+"""The network that both region finders use, a small U-Net, and its training."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from candy_bio.baselines.training.loop import Checkpoint, Residual, convolution, seeded, train
+from candy_bio.baselines.training.onnx_export import write_onnx
+from candy_bio.baselines.training.region_examples import CLASSES, Example, hand_lesson, skin_lesson
+from candy_bio.imaging.regions.views import VIEW
+
+BATCH_SIZE = 32
+_WIDTHS = {"skin-finder": (16, 32, 48, 64, 64), "hand-finder": (16, 32, 64, 80, 96)}
+_LESSONS = {"skin-finder": skin_lesson, "hand-finder": hand_lesson}
+
+
+class Level(nn.Module):
+    """Features at one size, corrected by what the levels below make of a wider field."""
+
+    def __init__(self, width: int, *below: int) -> None:
+        super().__init__()
+        inner, *rest = below
+        lowest = (Residual(convolution(inner, inner), convolution(inner, inner)) for _ in range(2))
+        self.below = nn.Sequential(
+            convolution(width, inner, stride=2),
+            *((convolution(inner, inner), Level(inner, *rest)) if rest else lowest),
+            convolution(inner, width, size=1),
+        )
+        self.merge = convolution(width, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.merge(features + functional.interpolate(self.below(features), scale_factor=2))
+
+
+def segmenter(classes: int, widths: tuple[int, ...]) -> nn.Sequential:
+    """From `channels` of a view to each pixel's log odds. Multiples of 16 fill vector units."""
+    return nn.Sequential(
+        convolution(3, widths[0], size=4, stride=2),
+        Level(*widths),
+        nn.Conv2d(widths[0], classes, 3, padding=1),
+    )
+
+
+def fit(
+    kind: str,
+    examples: Sequence[Example],
+    steps: int,
+    seed: int,
+    device: torch.device,
+    checkpoint: Checkpoint,
+    progress: Callable[[int], None],
+) -> nn.Module:
+    network = seeded(lambda: segmenter(CLASSES[kind], _WIDTHS[kind]), seed).to(device)
+    network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def loss_of_batch(random: np.random.Generator) -> Tensor:
+        lessons = [
+            _LESSONS[kind](examples[i], random) for i in random.integers(len(examples), size=BATCH_SIZE)
+        ]
+        views, shares = (torch.from_numpy(np.stack(part)).to(device) for part in zip(*lessons, strict=True))
+        with torch.autocast(device.type, torch.bfloat16):
+            log_odds = network(views.contiguous(memory_format=torch.channels_last))
+        return functional.cross_entropy(log_odds.float().contiguous(), shares)
+
+    train(network, loss_of_batch, steps, seed, checkpoint, progress)
+    return network.to(memory_format=torch.contiguous_format)
+
+
+def export(network: nn.Module, path: Path, kind: str, recipe: dict[str, Any]) -> None:
+    with_shares = nn.Sequential(network, nn.Softmax(dim=1))
+    names = {"input_names": ["view"], "output_names": ["shares"]}
+    write_onnx(with_shares, torch.zeros(1, 3, *VIEW), path, kind, recipe, **names)

@@ -1,0 +1,144 @@
+"""Find the four fingers of a whole hand, and name them."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.core.errors import AcquisitionError
+from candy_bio.imaging.regions.fingers import Fingers
+from candy_bio.imaging.regions.foreground import largest_blob, thumbnail
+from candy_bio.imaging.regions.networks import agreement, class_shares
+from candy_bio.imaging.regions.views import VIEW, Matrix, close_view, resizing, similarity, warp, whole_view
+
+_FINGERS, _PALM = slice(1, 5), 5
+"""The network's classes, between the background and the thumb and forearm."""
+_CELLS = (VIEW[0] // 2, VIEW[1] // 2)
+_TO_CELLS = resizing(VIEW, _CELLS)
+_LABELS = (2 * VIEW[0], 2 * VIEW[1])
+_MOST_LOOKS = 4
+_CORNERS = np.array([[0, VIEW[1]] * 2, [0, 0, VIEW[0], VIEW[0]], [1] * 4])
+_STEADY = 10
+"""A view is close enough when the next would move its corners by fewer pixels than this."""
+_LEAST_AGREEMENT = 0.7
+_LEAST_CERTAINTY = 0.72
+_NOT_FOUND = "four fingers not found"
+
+
+def label_fingers(image: NDArray[np.float32]) -> NDArray[Any]:
+    """Mark the four fingers of a left or right hand, whichever way it points.
+
+    Parameters
+    ----------
+    image : (H, W) array of float32
+        A grey picture, as `normalise` gives it.
+
+    Returns
+    -------
+    (H, W) array of uint8
+        1 to 4 on the index, middle, ring and little finger; 0 on the background, the thumb and the palm.
+
+    Raises
+    ------
+    AcquisitionError
+        If four whole fingers are not in view, or their names are in doubt.
+    """
+    fingers = find_fingers(image)
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(fingers.labels, fingers.from_image[:2], image.shape[::-1], flags=flags)
+
+
+def find_fingers(image: NDArray[np.float32]) -> Fingers:
+    """The four fingers, each from its own base to its tip."""
+    shares, from_image = look_at_hand(image)
+    enlarged = [
+        cv2.resize(plane, _LABELS[::-1]) for plane in (*shares[_FINGERS], shares[_FINGERS].sum(axis=0))
+    ]
+    labels, best = np.zeros(_LABELS, np.uint8), np.maximum.reduce(enlarged[:4])
+    for number, plane in enumerate(enlarged[:4], 1):
+        own = (plane == best) & (enlarged[4] > 0.5)
+        if np.count_nonzero(own) < 100:
+            raise AcquisitionError(_NOT_FOUND)
+        labels[largest_blob(own, opening=0)] = number
+    _require_finger_shapes(labels)
+    return Fingers(labels, resizing(_CELLS, _LABELS) @ from_image)
+
+
+def finger_bases(shares: NDArray[np.float32]) -> NDArray[np.complex128]:
+    """The middle of the line where each finger meets the palm, as x + iy in cells."""
+    palm, bases = cv2.GaussianBlur(shares[_PALM], (0, 0), 1), []
+    for finger in shares[_FINGERS]:
+        moments = cv2.moments((cv2.GaussianBlur(finger, (0, 0), 1) * palm) ** 2)
+        if moments["m00"] < 0.1:
+            raise AcquisitionError(_NOT_FOUND)
+        bases.append(complex(moments["m10"], moments["m01"]) / moments["m00"])
+    return np.array(bases)
+
+
+def look_at_hand(image: NDArray[np.float32]) -> tuple[NDArray[np.float32], Matrix]:
+    """The network's shares for a close view of the fingers, and the matrix from the image to their cells.
+
+    A look at the whole picture finds the hand, and closer ones straighten it. A last one, in a mirror,
+    must name the same fingers. If they disagree, the picture is tried again at another angle.
+    """
+    thumbnail(image, 160 * 120)  # refuses a picture with nothing in view
+    small: NDArray[Any] = image
+    to_small = np.eye(3)
+    while small.size > 2**19:
+        small, to_small = cv2.pyrDown(small), np.diag([0.5, 0.5, 1]) @ to_small
+    middle = (np.array(VIEW[::-1]) - 1) / 2
+    starts = (similarity(VIEW, middle, *turn) @ whole_view(small.shape) for turn in ((1, 0), (0.9, 2.6)))
+    try:
+        shares, to_cells = _look_closely(small, next(starts))
+    except AcquisitionError:
+        shares, to_cells = _look_closely(small, next(starts))
+    return shares, to_cells @ to_small
+
+
+def _look_closely(image: NDArray[np.float32], start: Matrix) -> tuple[NDArray[np.float32], Matrix]:
+    to_view = start
+    for look in range(_MOST_LOOKS):
+        view = warp(image, to_view, VIEW, cv2.BORDER_CONSTANT)
+        first = class_shares("hand-finder", view)
+        step = _step_closer(first)
+        if look == _MOST_LOOKS - 1 or (look and np.abs((step - np.eye(3)) @ _CORNERS).max() < _STEADY):
+            break
+        to_view = step @ to_view
+    second = class_shares("hand-finder", view[::-1])[:, ::-1]
+    shares = (first + second) / 2
+    for finger, *looks in zip(shares[_FINGERS], first[_FINGERS], second[_FINGERS], strict=True):
+        if np.count_nonzero(finger > 0.5) < 10:
+            raise AcquisitionError(_NOT_FOUND)
+        certainty = np.square(finger).sum() / finger.sum()
+        if agreement(*looks) < _LEAST_AGREEMENT or certainty < _LEAST_CERTAINTY:
+            raise AcquisitionError("the fingers' names or outlines are in doubt")
+    return shares, _TO_CELLS @ to_view
+
+
+def _step_closer(shares: NDArray[np.float32]) -> Matrix:
+    """From a view to a close one of its fingers, or else to one that the rest of the hand fills."""
+    planes = shares[_FINGERS].sum(axis=0), shares[_PALM], 1 - shares[0]
+    fingers, palm, hand = (cv2.resize(plane, VIEW[::-1]) > 0.4 for plane in planes)
+    if (step := close_view(fingers, palm)) is not None:
+        return step
+    left, top, *size = cv2.boundingRect(hand.view(np.uint8))
+    if max(size) < 8:
+        raise AcquisitionError("no hand found")
+    return similarity(VIEW, np.add((left, top), np.divide(size, 2)), 0.8 * VIEW[0] / max(size))
+
+
+def _require_finger_shapes(labels: NDArray[np.uint8]) -> None:
+    """Refuse a fist, fingers that the frame cuts short, and one finger under two names."""
+    moments = [cv2.moments((labels == number).view(np.uint8)) for number in range(1, 5)]
+    spreads = [np.array([[m["mu20"], m["mu11"]], [m["mu11"], m["mu02"]]]) / m["m00"] for m in moments]
+    widths, lengths = np.sqrt(12 * np.linalg.eigvalsh(spreads)).T
+    typical, order = np.median(widths), np.diff([m["m01"] / m["m00"] for m in moments])
+    stubby = lengths.min() < 1.2 * typical or np.median(lengths) < 2 * typical
+    if (
+        stubby
+        or widths.min() < 0.5 * typical
+        or widths.max() > 1.6 * typical
+        or abs(np.sign(order).sum()) < 3
+    ):
+        raise AcquisitionError(_NOT_FOUND)

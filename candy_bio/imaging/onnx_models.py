@@ -1,0 +1,45 @@
+"""Opening the networks that are stored as ONNX. They need no torch."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.toml_files import require_version
+
+FORMAT_VERSION = 1
+LARGEST_WEIGHTS = 100 * 2**20
+
+
+def format_key(kind: str) -> str:
+    """Under this key a file holds its format version, which also tells what kind of network it is."""
+    return f"candy_bio_{kind}_format"
+
+
+def open_network(weights: Path, kind: str) -> Any:
+    """The onnxruntime session of a file that `candy-bio train` wrote. One serves every thread."""
+    if not weights.is_file():
+        raise InputError(f"no {kind} weights at {weights}; candy-bio train makes them")
+    status = weights.stat()
+    return _session(weights.resolve(), kind, status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=8)
+def _session(weights: Path, kind: str, size: int, changed: int) -> Any:
+    """`changed` is there so that a rewritten file is read again."""
+    import onnxruntime
+
+    foreign = InputError(f"{weights} is damaged or holds no {kind}; give a file from candy-bio train")
+    if size > LARGEST_WEIGHTS:
+        raise foreign
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # the runner already has a worker on every core
+    model = weights.read_bytes()
+    try:
+        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        version = int(session.get_modelmeta().custom_metadata_map[format_key(kind)])
+    except Exception:  # onnxruntime's errors share no narrower base
+        raise foreign from None
+    require_version(version, FORMAT_VERSION, weights)
+    return session

@@ -1,0 +1,16 @@
+"""What a way of finding four fingers gives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+FINGERS = ("index", "middle", "ring", "little")
+
+
+@dataclass(frozen=True)
+class Fingers:
+    labels: NDArray[np.uint8]
+    """1 to 4 as in `FINGERS` and 0 elsewhere, in a small picture where the fingers point to the right."""
+    from_image: NDArray[np.float64]
+    """The 3x3 matrix that takes (x, y, 1) of the image to that picture."""

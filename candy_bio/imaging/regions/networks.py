@@ -1,0 +1,24 @@
+"""Running the two shipped region networks, which have learnt from simulated scenes alone."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.imaging.onnx_models import open_network
+from candy_bio.imaging.regions.views import channels
+
+Finder = Literal["skin-finder", "hand-finder"]
+
+
+def class_shares(finder: Finder, view: NDArray[Any]) -> NDArray[np.float32]:
+    """(classes, rows, columns) at half a view's size: how much of each cell the network gives each class."""
+    network = open_network(Path(__file__).with_name(f"{finder}.onnx"), finder)
+    (shares,) = network.run(None, {"view": channels(view)[None]})
+    return shares[0]
+
+
+def agreement(first: NDArray[Any], second: NDArray[Any]) -> float:
+    """The intersection over union of two maps of shares."""
+    return float(np.minimum(first, second).sum() / (np.maximum(first, second).sum() + 1e-6))

@@ -1,0 +1,76 @@
+"""What the two region networks are shown: a small view of a picture, whatever its size and exposure."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+VIEW = (96, 128)
+"""Rows and columns of a view."""
+FINGERS_SIZE = 60
+"""In a close view, the root of the area that the four fingers cover, in pixels."""
+
+Matrix = NDArray[np.float64]
+"""3x3, acting on (x, y, 1)."""
+
+
+def similarity(shape: tuple[int, ...], centre: Any, scale: float, angle: float = 0) -> Matrix:
+    """Takes `centre` (x, y) to the middle of a canvas, and the direction `angle` (y down) to its right."""
+    matrix = np.eye(3)
+    matrix[:2] = cv2.getRotationMatrix2D(tuple(map(float, centre)), float(np.degrees(angle)), float(scale))
+    matrix[:2, 2] += (np.array(shape[::-1]) - 1) / 2 - centre
+    return matrix
+
+
+def resizing(shape: tuple[int, ...], new_shape: tuple[int, ...]) -> Matrix:
+    """Takes a picture's pixels to those of its resized copy."""
+    x, y = np.divide(new_shape, shape)[::-1]
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def warp(image: NDArray[Any], matrix: Matrix, shape: tuple[int, ...], border: int) -> NDArray[Any]:
+    """Resample a picture, smoothed first wherever it shrinks, or noise would alias into the result."""
+    scale = np.hypot(*matrix[0, :2])
+    while scale <= 0.4:
+        image, scale, matrix = cv2.pyrDown(image), 2 * scale, matrix * (2, 2, 1)
+    if scale < 0.8:
+        image = cv2.GaussianBlur(image, (5, 5), 0.4 / scale)
+    return cv2.warpAffine(image, matrix[:2], shape[::-1], borderMode=border)
+
+
+def squeezed(image: NDArray[Any]) -> NDArray[Any]:
+    """A whole picture that fills a view, whatever its proportions."""
+    return cv2.resize(image, VIEW[::-1], interpolation=cv2.INTER_AREA)
+
+
+def whole_view(shape: tuple[int, ...]) -> Matrix:
+    """Fits a whole picture into a view, on its side if it is upright."""
+    scale = min(VIEW[0] / min(shape), VIEW[1] / max(shape))
+    return similarity(VIEW, (np.array(shape[::-1]) - 1) / 2, scale, -np.pi / 2 * (shape[0] > shape[1]))
+
+
+def close_view(fingers: NDArray[np.bool_], palm: NDArray[np.bool_]) -> Matrix | None:
+    """Takes these masks to a view that the fingers nearly fill, pointing right. None if there are none."""
+    at_base = fingers & (cv2.dilate(palm.view(np.uint8), np.ones((5, 5), np.uint8)) > 0)
+    if np.count_nonzero(fingers) < 40 or not at_base.any():
+        return None
+    points, bases = (
+        cv2.findNonZero(mask.view(np.uint8)).reshape(-1, 2) @ (1, 1j) for mask in (fingers, at_base)
+    )
+    heading = np.exp(1j * np.angle(points.mean() - bases.mean()))
+    turned = points / heading
+    near, far = np.quantile(turned.real, (0.002, 0.998))
+    top, bottom = np.quantile(turned.imag, (0.002, 0.998))
+    scale = min(FINGERS_SIZE / len(points) ** 0.5, 88 / (far - near + 1), 84 / (bottom - top + 1))
+    centre = complex(far - 53 / scale, (top + bottom) / 2) * heading
+    return similarity(VIEW, (centre.real, centre.imag), scale, float(np.angle(heading)))
+
+
+def channels(view: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(3, H, W): brightness as it is, stretched to its own range, and as a logarithm that shows dim skin."""
+    ranked = np.sort(view[::3, ::3], axis=None)
+    black, white = ranked[ranked.size // 100], ranked[-1 - ranked.size // 100] + np.float32(1e-4)
+    stretched = np.clip((view - black) / (white - black), 0, 1.5)
+    plain = np.minimum(view / white, 1.5)
+    return np.stack([2 * plain - 1, 2 * stretched - 1, np.log(stretched + np.float32(0.02)) / 2 + 1])
