@@ -33,6 +33,10 @@ def real_data() -> Path:
     return _folder("CANDY_BIO_TEST_DATA", "the folder of real images")
 
 
+def prepared_data() -> Path:
+    return _folder("CANDY_BIO_PREPARED_DATA", "the folder that holds finger_two_visits and hand_frames")
+
+
 def cpu_seconds(call: Callable[[], object], repeats: int = 5) -> float:
     """The least CPU time of several calls, after one that warms up."""
     call()

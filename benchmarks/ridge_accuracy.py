@@ -15,8 +15,8 @@ import pandas as pd
 from harness import real_data
 
 from candy_bio.baselines.ridge import ridge
-from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.anatomies import Anatomy
+from candy_bio.core.errors import AcquisitionError
 from candy_bio.metrics import choose_threshold, d_prime, eer
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
 

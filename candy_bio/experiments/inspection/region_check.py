@@ -13,7 +13,7 @@ from candy_bio.core.samples import Region, mask_of
 _MOST_SCALE_RATIO = 1.4
 """Two regions of one subject may differ this much in scale, which is as far as any matcher searches."""
 _LEAST_DIFFERENCE = {"size": 0.3, "area": 0.3, "brightness": 0.4, "detail": 0.8}
-"""In each measure's logarithm. A region is odd if it lies this far from the median, and well outside the rest."""
+"""In logarithms. A region is odd if it lies this far from the median, and well outside the rest."""
 _DEVIATIONS = 4
 _MANY = 0.05
 _LOOK = "--images puts the regions in the report"
