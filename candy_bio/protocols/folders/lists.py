@@ -87,8 +87,8 @@ def _anatomy(anatomy: Anatomy | None, folder: Path) -> Anatomy:
 
 def _read_list(path: Path, required: list[str]) -> pd.DataFrame:
     rows = read_table(path, required, line_column=_LINE).to_pandas().set_index(_LINE)
-    for name in rows.columns.intersection(_NAME_COLUMNS):  # as macOS and fixed-width exports leave them
-        rows[name] = rows[name].str.normalize("NFC").str.rstrip("\0")
+    for name in rows.columns.intersection(_NAME_COLUMNS):  # macOS writes an accent apart from its letter
+        rows[name] = rows[name].str.normalize("NFC")
     for choices in required:
         present = [name for name in choices.split("|") if name in rows]
         empty = (rows[present] == "").all(axis="columns")

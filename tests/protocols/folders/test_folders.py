@@ -108,11 +108,9 @@ def test_a_probe_never_meets_the_template_that_holds_it():
         read({ENROL: references, PROBE: probes})
 
 
-@pytest.mark.parametrize("written", ["e\u0301", "\xe9\0"])
-def test_a_subject_is_one_however_its_letters_are_encoded(written):
-    dev = read(
-        {ENROL: LISTS[ENROL].replace(",a,", f",{written},"), PROBE: LISTS[PROBE].replace(",a,", ",é,")}
-    ).groups["dev"]
+def test_a_subject_is_one_however_its_accents_are_encoded():
+    lists = {ENROL: LISTS[ENROL].replace(",a,", ",e\u0301,"), PROBE: LISTS[PROBE].replace(",a,", ",é,")}
+    dev = read(lists).groups["dev"]
     assert dev.references["subject_id"].tolist() == dev.probes["subject_id"].tolist() == ["é", "b"]
 
 
