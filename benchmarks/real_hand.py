@@ -70,9 +70,8 @@ def palms(video: str, frames: list[Frame], strangers: list[dict]) -> list[tuple[
     templates = field.transform([found[0] for _, found in tiles if not isinstance(found, str)])
     mated = matcher.compare(templates, templates)[np.triu_indices(len(templates), 1)]
     others = matcher.compare(templates, strangers)
-    print(
-        f"{video}: {len(squares)} of {len(frames)} palms; IoU median {np.median(overlap):.2f}, least {overlap.min():.2f}"
-    )
+    print(f"{video}: {len(squares)} of {len(frames)} palms")
+    print(f"  intersection over union {np.quantile(overlap, (0, 0.05, 0.5)).round(2)} (least, 5%, median)")
     print(f"  two frames score {np.quantile(mated, (0, 0.05, 0.5)).round(1)} (least, 5%, median)")
     print(f"  simulated strangers {np.quantile(others, (0.5, 0.999, 1)).round(1)} (median, 99.9%, most)")
     print(f"  {np.mean(mated > others.max()):.1%} of the pairs lie above every stranger")

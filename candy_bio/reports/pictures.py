@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.plots.series import Series
-from candy_bio.metrics.rates import moderate
+from candy_bio.metrics.rates import safely_finite
 from candy_bio.metrics.table import ATTACK
 from candy_bio.reports.tables.grids import varying
 
@@ -71,7 +71,7 @@ def draw_pictures(runs: Sequence[Run], folder: Path) -> dict[str, str]:
             name = f"det-{task}.png" if captions else "det.png"
             save_figure(det_of_runs(own).figure, folder / name, dpi=_DPI)
             captions[name] = "DET curves. Markers are the operating points, and bands the 95% intervals."
-    if len(runs) == 1 and captions and moderate(runs[0].series().table.scores).any():
+    if len(runs) == 1 and captions and safely_finite(runs[0].series().table.scores).any():
         save_figure(plot_histogram(runs[0].series()).figure, folder / "scores.png", dpi=_DPI)
         captions["scores.png"] = f"Score distributions on {runs[0].result().judged_group}, and the threshold."
     return captions

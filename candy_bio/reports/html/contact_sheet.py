@@ -20,8 +20,8 @@ def contact_sheet(samples: Sequence[tuple[str, Any]]) -> bytes:
     from PIL import Image, ImageDraw
 
     tiles = [None if isinstance(found, str) else Image.fromarray(_tinted(found)) for _, found in samples]
-    for tile in filter(None, tiles):
-        tile.thumbnail((_LARGEST_TILE, _LARGEST_TILE))
+    for shown in filter(None, tiles):
+        shown.thumbnail((_LARGEST_TILE, _LARGEST_TILE))
     width, height = np.max([(160, 40), *(tile.size for tile in filter(None, tiles))], axis=0).tolist()
     columns, step = _WIDTH // (width + _GAP), (width + _GAP, height + _CAPTION + _GAP)
     sheet = Image.new("RGB", (columns * step[0], -(-len(tiles) // columns) * step[1]), "white")
