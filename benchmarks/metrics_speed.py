@@ -1,4 +1,4 @@
-"""`candy-bio metrics` and `plot det` as whole processes, beside Bob's and pyeer's commands."""
+"""`candy-bio metrics` and `plot det` as whole processes, beside Bob's and pyeer's commands and a script."""
 
 import json
 import re
@@ -32,6 +32,38 @@ def write_files(folder: Path, rows: int) -> None:
     if rows <= 10**6:
         np.savetxt(folder / "mated.txt", scores[mated], "%.17g")
         np.savetxt(folder / "non-mated.txt", scores[~mated], "%.17g")
+
+
+SCRIPT = """
+import numpy as np
+from sklearn.metrics import roc_curve
+
+vectors, labels = np.load("embeddings.npy"), np.load("labels.npy")
+vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+upper = np.triu(np.ones((len(labels),) * 2, dtype=bool), 1)
+fmr, hits, _ = roc_curve((labels[:, None] == labels)[upper], (vectors @ vectors.T)[upper])
+best = np.abs(fmr + hits - 1).argmin()
+print((fmr[best] + 1 - hits[best]) / 2)
+"""
+
+
+def write_embeddings(folder: Path) -> None:
+    """10,000 samples of 256 features, which make 5e7 pairs."""
+    import numpy as np
+
+    rng, labels = np.random.default_rng(0), np.arange(10_000) % PEOPLE
+    vectors = rng.standard_normal((PEOPLE, 256))[labels] + 1.6 * rng.standard_normal((labels.size, 256))
+    np.save(folder / "embeddings.npy", vectors.astype(np.float32))
+    np.save(folder / "labels.npy", labels)
+
+
+def compare_embeddings(folder: Path) -> None:
+    command = [CANDY_BIO, "metrics", "--embeddings", "embeddings.npy", "--labels", "labels.npy", "--json"]
+    ours, script = best_of(3, command, folder), best_of(1, [sys.executable, "-c", SCRIPT], folder)
+    if abs((eer := json.loads(ours.output)["groups"]["dev"]["eer"]) - float(script.output)) > 1e-4:
+        sys.exit(f"our EER is {eer}, and the script's {script.output}")
+    show("metrics --embeddings", ours)
+    show("numpy and roc_curve", script, ours)
 
 
 def show(name: str, cost: Cost, ours: Cost | None = None) -> None:
@@ -75,6 +107,7 @@ def main() -> None:
         det = best_of(3, [CANDY_BIO, "plot", "det", scores, "-o", "ours.pdf"], folder)
         show("candy-bio plot det, 1e6", det)
         show("bob bio det", best_of(2, [peer("bob"), "bio", "det", scores, "-o", "bob.pdf"], folder), det)
+        compare_embeddings(folder)
         large = f"scores-{10**7}.csv"
         show("candy-bio metrics, 1e7", best_of(1, [CANDY_BIO, "metrics", large], folder), ours)
         show(
@@ -87,6 +120,7 @@ def main() -> None:
 
 if __name__ == "__main__":
     if len(sys.argv) > 1:
+        write_embeddings(Path(sys.argv[1]))
         for size in (10**6, 10**7):
             write_files(Path(sys.argv[1]), size)
     else:

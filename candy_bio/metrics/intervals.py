@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import betainc, betaincinv, expit, logit, ndtri, owens_t, stdtrit
+from scipy.special import betainc, betaincinv, chdtri, expit, logit, ndtri, owens_t, stdtrit
 
 from candy_bio.core.errors import InputError
 
@@ -131,6 +131,8 @@ def clustered_interval(tallies: Tallies, tail: float = TAIL) -> Interval:
     observed, at_rate = _observed_excess(errors, trials, tail), float(assumed(np.array(rate)))
     # A study that misses the few people who err most shows both too low a rate and too little spread.
     doubt = at_rate / (1 + (erring / _FEW_PEOPLE) ** 2)
+    if (freedom := np.count_nonzero(errors.any(axis=1)) - 1) > 1:  # unless many errors rule that out
+        doubt = min(doubt, (1 + observed) * freedom / chdtri(freedom, 1 - TAIL) - 1)
     above = max(observed, min(at_rate, 2 * observed + doubt))
     below = max(observed, doubt / 2)
     most = total / min(total, len(trials) if trials.trace() == total else max(1, len(trials) // 2)) - 1

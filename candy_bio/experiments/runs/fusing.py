@@ -8,9 +8,10 @@ import numpy as np
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runs.sources import for_comparison
-from candy_bio.metrics.fusion import fit_fusion
+from candy_bio.core.tasks import TASKS
+from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold
 from candy_bio.metrics.judging.comparison import align
-from candy_bio.metrics.table import MATED, ScoreTable
+from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
 
 
@@ -52,30 +53,39 @@ def fuse_runs(runs: Sequence[Run], method: str = "logistic", seed: int = 0) -> l
         )
     runs = [_with_held_out_people(run, seed) for run in runs]
     source = "dev" if "dev" in runs[0].tables[runs[0].main_unit] else "train"
-    runs.sort(key=lambda run: run.result().groups[source]["acer" if run.task == "pad" else "hter"])
+    runs.sort(key=lambda run: run.result().groups[source][TASKS[run.task].half_total])
     best, unit = runs[0], runs[0].main_unit
     tables = best.score_tables[unit]
     scores = {
         group: np.stack([align(table, run.score_tables[unit][group]).scores for run in runs], axis=1)
         for group, table in tables.items()
     }
-    fitted = np.isin(tables[source].kinds, (MATED, tables[source].negative))
-    fusion = fit_fusion(scores[source][fitted], tables[source].kinds[fitted] == MATED, method)
+    notes = best.notes
+    if tables[source].people is None:
+        fusion = fitted_fusion(scores[source], tables[source], method)
+        of_source = fusion(scores[source])
+        notes += (f"No people are named to hold out, so the fusion's {source} rates are optimistic.",)
+    else:
+        fusion, of_source = fused_out_of_fold(scores[source], tables[source], method)
+    if fusion.method != method:
+        notes += (f"There are too few people on {source} to fit a {method} fusion on some and test on others.",)
     fused = {
-        group: replace(table, scores=fusion(scores[group]), distance=False, reading="")
+        group: replace(
+            table, scores=of_source if group == source else fusion(scores[group]), distance=False, reading=""
+        )
         for group, table in tables.items()
     }
     return [
         *runs,
         replace(
             best,
-            pipeline=f"{method} fusion",
+            pipeline=f"{fusion.method} fusion",
             tables={unit: fused},
             provenance={
-                "parameters": {"method": method, "systems": [run.pipeline for run in runs]},
+                "parameters": {"method": fusion.method, "systems": [run.pipeline for run in runs]},
                 "seeds": {"split": seed},
             },
-            notes=(*best.notes, f"The fusion was fitted on {source}, so its {source} rates are optimistic."),
+            notes=notes,
         ),
     ]
 

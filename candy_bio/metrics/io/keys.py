@@ -52,7 +52,7 @@ def with_key(scores: Columns, name: str, path: Path, roles: Roles) -> tuple[Colu
     origins = {
         column: origin for column, origin in scores.origins.items() if column in text or column in numbers
     }
-    origins |= {column: f"{path.name} {key.origins[column]}" for column in key.text}
+    origins |= {column: f"the key's {key.origins[column]}" for column in key.text}
     unscored = theirs.size - ours.size
     note = f"{unscored:,} trials of {path} have no score in {name}, and count as failures."
     return Columns(text | key.text, numbers, origins), (note,) if unscored else ()

@@ -71,7 +71,7 @@ def read_scores(
     table = ScoreTable.from_columns(
         found.text,
         found.numbers,
-        str(path),
+        f"{path} with {key}" if key else str(path),
         pad=pad,
         distance=distance,
         origins=found.origins,

@@ -171,7 +171,9 @@ def evaluate(
 def _choose(rule: Criterion, table: ScoreTable) -> float:
     if rule.threshold is not None:
         return -rule.threshold if table.distance else rule.threshold
-    return rule.choose(table.classes, table.species_scores() if rule.name == "apcer" else ())
+    # Published PAD scores set their thresholds on few attacks, so only Bob's rule gives their counts.
+    bobs_rule = table.task == "pad" and table.role("probe_failure") is None
+    return rule.choose(table.classes, table.species_scores() if rule.name == "apcer" else (), bobs_rule)
 
 
 def _figures(table: ScoreTable, cut: float, pad_threshold: float | None) -> Figures:

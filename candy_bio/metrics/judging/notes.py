@@ -58,7 +58,7 @@ def slack_notes(rule: Criterion, table: ScoreTable, cut: float) -> list[str]:
     rejected = non_mated[: count_below(non_mated, cut)]
     start = np.searchsorted(mated, rejected[-1], "right") if rejected.size else 0
     needless = mated[start : np.searchsorted(mated, cut)]
-    if needless.size < _NOTABLE_SLACK * mated.size:
+    if needless.size < _NOTABLE_SLACK * mated.size or cut > float(non_mated[-1]):
         return []
     lower = float(-needless[0] if table.distance else needless[0])
     return [

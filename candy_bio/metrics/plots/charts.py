@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.judging.identification import cmc_curve
 from candy_bio.metrics.plots.drawing import (
     finish,
@@ -37,9 +38,9 @@ def _simulated(series: list[Series]) -> bool:
 
 
 def _rate_names(curves: list[Series]) -> tuple[str, str]:
-    if curves[0].table.task == "pad":
-        return "APCER", "BPCER"
-    return "FMR, or IAPAR under attack" if any(one.table.task == "pad" for one in curves) else "FMR", "FNMR"
+    terms = TASKS[curves[0].table.task]
+    attacked = len({one.table.task for one in curves}) > 1
+    return terms.false_accepts.upper() + ", or IAPAR under attack" * attacked, terms.false_rejects.upper()
 
 
 def _trade_off(ax: Axes, curves: list[Series], place: Any, bands: bool | None) -> list[tuple[Any, str]]:

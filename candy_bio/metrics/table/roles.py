@@ -119,6 +119,8 @@ def table_names(header: Sequence[str], where: str) -> list[str]:
     for place, role in enumerate(roles):
         if role is None or {role, *_SERVED_BY.get(role, ())} & set(names[:place] + names[place + 1 :]):
             continue
+        if settled and role in ("probe", "reference") and set(ROLES[role][:2]) & set(names):
+            continue
         alike = ("score", "distance") if role in ("score", "distance") else (role,)
         rivals = [header[other] for other, theirs in enumerate(roles) if theirs in alike]
         if len(rivals) > 1 and names[place] != alike[0] and role not in _OPTIONAL:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK, MATED, NON_MATED, names_attack, require_one_spelling, truth_of
 from candy_bio.core.tables import column_name, excerpt, printable
-from candy_bio.core.tasks import Task
+from candy_bio.core.tasks import TASKS, Task
 from candy_bio.metrics.curves import Classes
 from candy_bio.metrics.intervals import People
 from candy_bio.metrics.labels import Labels, shared_codes
@@ -25,10 +25,7 @@ from candy_bio.metrics.table.validation import Classification
 if TYPE_CHECKING:
     import pandas as pd
 
-KIND_NAMES = {
-    task: {MATED: positive, NON_MATED: "non-mated", ATTACK: "attack"}
-    for task, positive in (("verification", "mated"), ("pad", "bona fide"))
-}
+KIND_NAMES = {task: {MATED: terms.accepted, NON_MATED: "non-mated", ATTACK: "attack"} for task, terms in TASKS.items()}
 MAX_SPECIES = 200
 
 

@@ -1,6 +1,7 @@
 """One set of trials, written in every form: each is read as it is, or refused."""
 
 import tarfile
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -98,6 +99,19 @@ def test_every_form_gives_the_true_classes_or_a_refusal(tmp_path, form, repeats=
     assert read > repeats / 3
 
 
+def test_no_order_of_bare_columns_passes_for_bobs(tmp_path):
+    rng = np.random.default_rng(99)
+    for _ in range(150):
+        columns, extras, truth = trials(rng)
+        roles = [*SUBSETS[rng.integers(3)], *rng.choice(list(extras), rng.integers(2))]
+        whole = np.round(columns["score"] * 100).astype(int)
+        frame = pd.DataFrame({role: (columns | extras | {"score": whole})[role] for role in rng.permutation(roles)})
+        with suppress(InputError):
+            found = classes(read_scores(write(frame, " ", False, tmp_path)))
+            assert [len(one) for one in found] == [len(one) for one in truth], frame.head()
+            assert sorted(found[0] + found[1]) == sorted(whole), frame.head()
+
+
 @pytest.fixture
 def file(tmp_path):
     def save(text, name="scores.txt"):
@@ -112,6 +126,8 @@ def file(tmp_path):
     [
         ",subject1,subject2,score\n0,1,1,0.9\n1,1,2,0.1\n2,2,2,0.8\n",
         '"subject1" "subject2" "score"\n"1" 1 1 0.9\n"2" 1 2 0.1\n"3" 2 2 0.8\n',
+        "Report,,\n,,\nsubject1,subject2,similarity\na,a,0.9\na,b,0.1\nb,b,0.8\n",
+        "Report,,\nf1,0.9,1\nf2,0.1,0\nf3,0.8,1\n",
         "is_impostor,score\n0,0.9\n1,0.1\n0,0.8\n",
         "#3 #3 p 0.9\n#3 b q 0.1\nb b q 0.8\n",
         "subject1,finger1,subject2,finger2,score\na,L,a,L,0.9\na,L,a,R,0.1\nb,R,b,R,0.8\n",

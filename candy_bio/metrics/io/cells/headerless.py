@@ -58,10 +58,10 @@ def readings(
         mated = same_names(claimed, real)
         attacked = any(name.lower().startswith("attack") for name in real.names)
         if not labelled or (attacked and real is text[labelled[0]]):
-            roles, fits = bobs, _only_bobs_fits([text[place] for place in places[:-1]])
+            roles, fits = bobs, _only_bobs_fits([text[place] for place in places[:-1]], text.get(places[-1]))
         elif not np.array_equal(mated, text[labelled[0]].where(lambda cell: kind_of(cell) == MATED)):
             fits = fits and (bool(worded) or not mated.any())
-        elif not fits and len(labelled) == 1:  # numbered subjects, which the labels bear out
+        elif not fits and labelled == places[2:-1]:  # numbered subjects, which the labels bear out
             roles |= {place: role for place, role in bobs.items() if place not in labelled}
             fits = True
     return [roles.get(place, "-") for place in range(width)], fits
@@ -94,17 +94,30 @@ def _name_roles(text: Mapping[int, Labels], places: list[int], labelled: list[in
     return roles | (dict(zip(rest[::-1], ("probe", "reference"), strict=False)) if len(rest) < 3 else {})
 
 
-def _only_bobs_fits(columns: list[Labels]) -> bool:
-    """Whether the claimed and real ids are where Bob has them, and no other two columns could be those."""
-    claimed, real, probe = columns[0], columns[-2], columns[-1]
+def _only_bobs_fits(ids: list[Labels], whole_scores: Labels | None) -> bool:
+    """Whether the claimed and real ids are where Bob has them, and no other column could be the score."""
+    claimed, real, probe = ids[0], ids[-2], ids[-1]
+    mated, rows = same_names(claimed, real), claimed.codes.size
+    varied = [labels for labels in ids if 2 * len(labels.distinct) > max(rows, 20) and _holds_numbers(labels)]
+    if 2 * len(claimed.used(mated)) > len(claimed.distinct) or any(name.startswith("attack") for name in real.names):
+        varied = [labels for labels in varied if labels is probe]  # the others are shown to be ids
+    if any(labels is not probe or not _counts_rows(probe) for labels in varied):
+        return False
+    if whole_scores and rows > 10 and _counts_rows(whole_scores):
+        return False
     owners = np.zeros(len(probe.distinct), dtype=real.codes.dtype)
     owners[probe.codes] = real.codes
-    mated = same_names(claimed, real)
-    if len(real.distinct) > 1 and np.array_equal(owners[probe.codes], real.codes) and mated.any():
-        return len(claimed.distinct) < mated.size or mated.size < 50  # else the first column counts the rows
+    one_owner_each = len(real.distinct) > 1 and np.array_equal(owners[probe.codes], real.codes)
+    if one_owner_each and mated.any() and len(probe.distinct) < rows and not whole_scores:
+        return True
     rivals = [
         len(first.used(same))
-        for first, second in combinations(columns, 2)
+        for first, second in combinations([*ids, *filter(None, [whole_scores])], 2)
         if not (same := same_names(first, second)).all() and not np.array_equal(same, mated)
     ]
     return max(rivals, default=0) < max(1, len(claimed.used(mated)))
+
+
+def _counts_rows(labels: Labels) -> bool:
+    names = [labels.at(row) for row in range(min(10, labels.codes.size))]
+    return all(map(str.isdecimal, names)) and bool((np.diff(list(map(int, names))) == 1).all())

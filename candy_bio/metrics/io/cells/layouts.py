@@ -77,7 +77,7 @@ def read_start(path: Path, *, one_column: bool = False) -> Head:
         (
             row.line
             for row in head.rows
-            if typed and all(fits(row)) and not _is_header(row, head, like_data=True)
+            if typed and all(fits(row)) and not _is_title(row) and not _is_header(row, head, like_data=True)
         ),
         None,
     )
@@ -115,6 +115,11 @@ def read_start(path: Path, *, one_column: bool = False) -> Head:
     if not rows:
         raise InputError(f"{path}, line {lines[-1][0]}: there is a header but no score below it")
     return head._replace(header=header, rows=rows)
+
+
+def _is_title(row: Row) -> bool:
+    """A spreadsheet pads a title with empty cells, which are not missing scores."""
+    return not any(row.cells[1:]) and not _kind(row.cells[0]) and not is_score(row.cells[0])
 
 
 def _is_remark(line: str) -> bool:
