@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.tasks import TASKS
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runs.sources import for_comparison
-from candy_bio.core.tasks import TASKS
-from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold
 from candy_bio.metrics.judging.comparison import align
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
@@ -42,6 +41,8 @@ def fuse_runs(runs: Sequence[Run], method: str = "logistic", seed: int = 0) -> l
     seed : int
         Runs with one group are split by person at random, so that nobody who is judged was fitted on.
     """
+    from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold  # it loads pandas
+
     runs = for_comparison(runs)
     if chosen := [text for text in runs[0].criteria if Criterion.parse(text).threshold is not None]:
         raise InputError(f"{chosen[0]} means nothing to fused scores; give a --criterion such as eer")
@@ -68,7 +69,9 @@ def fuse_runs(runs: Sequence[Run], method: str = "logistic", seed: int = 0) -> l
     else:
         fusion, of_source = fused_out_of_fold(scores[source], tables[source], method)
     if fusion.method != method:
-        notes += (f"There are too few people on {source} to fit a {method} fusion on some and test on others.",)
+        notes += (
+            f"There are too few people on {source} to fit a {method} fusion on some and test on others.",
+        )
     fused = {
         group: replace(
             table, scores=of_source if group == source else fusion(scores[group]), distance=False, reading=""

@@ -25,7 +25,9 @@ from candy_bio.metrics.table.validation import Classification
 if TYPE_CHECKING:
     import pandas as pd
 
-KIND_NAMES = {task: {MATED: terms.accepted, NON_MATED: "non-mated", ATTACK: "attack"} for task, terms in TASKS.items()}
+KIND_NAMES = {
+    task: {MATED: terms.accepted, NON_MATED: "non-mated", ATTACK: "attack"} for task, terms in TASKS.items()
+}
 MAX_SPECIES = 200
 
 

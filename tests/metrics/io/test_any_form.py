@@ -105,7 +105,9 @@ def test_no_order_of_bare_columns_passes_for_bobs(tmp_path):
         columns, extras, truth = trials(rng)
         roles = [*SUBSETS[rng.integers(3)], *rng.choice(list(extras), rng.integers(2))]
         whole = np.round(columns["score"] * 100).astype(int)
-        frame = pd.DataFrame({role: (columns | extras | {"score": whole})[role] for role in rng.permutation(roles)})
+        frame = pd.DataFrame(
+            {role: (columns | extras | {"score": whole})[role] for role in rng.permutation(roles)}
+        )
         with suppress(InputError):
             found = classes(read_scores(write(frame, " ", False, tmp_path)))
             assert [len(one) for one in found] == [len(one) for one in truth], frame.head()

@@ -99,7 +99,9 @@ def _only_bobs_fits(ids: list[Labels], whole_scores: Labels | None) -> bool:
     claimed, real, probe = ids[0], ids[-2], ids[-1]
     mated, rows = same_names(claimed, real), claimed.codes.size
     varied = [labels for labels in ids if 2 * len(labels.distinct) > max(rows, 20) and _holds_numbers(labels)]
-    if 2 * len(claimed.used(mated)) > len(claimed.distinct) or any(name.startswith("attack") for name in real.names):
+    if 2 * len(claimed.used(mated)) > len(claimed.distinct) or any(
+        name.startswith("attack") for name in real.names
+    ):
         varied = [labels for labels in varied if labels is probe]  # the others are shown to be ids
     if any(labels is not probe or not _counts_rows(probe) for labels in varied):
         return False
