@@ -15,6 +15,15 @@ def real_data():
     return Path(folder).resolve()
 
 
+@pytest.fixture(scope="session")
+def prepared_data():
+    """The real sets whose makers do not let them be passed on."""
+    folder = os.environ.get("CANDY_BIO_PREPARED_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs finger_two_visits and hand_frames: set CANDY_BIO_PREPARED_DATA to their folder")
+    return Path(folder).resolve()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_settings(tmp_path_factory):
     """Keep the tests away from the user's cache and configuration."""

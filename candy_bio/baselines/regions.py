@@ -10,13 +10,14 @@ from candy_bio.baselines.steps import RegionStep
 from candy_bio.core.anatomies import Anatomy, traits_of
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region, mask_of
-from candy_bio.imaging.hand import find_fingers, finger_bases, look_at_hand
+from candy_bio.imaging.hand import find_fingers
 from candy_bio.imaging.regions import canvas
 from candy_bio.imaging.regions.canvas import Placement
 from candy_bio.imaging.regions.finger import finger_mask, lee_mask
 from candy_bio.imaging.regions.fingers import FINGERS
 from candy_bio.imaging.regions.foreground import otsu_mask, polygon_mask, thumbnail
 from candy_bio.imaging.regions.grooves import follow_grooves
+from candy_bio.imaging.regions.palm import square_palm
 from candy_bio.imaging.regions.skin import is_crop, skin_mask
 
 Choice = TypeVar("Choice")
@@ -96,8 +97,7 @@ class PalmRegion(CanvasRegion):
 
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         try:
-            shares, from_image = look_at_hand(image)
-            return [canvas.square_palm(finger_bases(shares), from_image, image.shape)]
+            return [square_palm(image)]
         except AcquisitionError:
             if is_crop(image):
                 return [canvas.fit_crop(image.shape)]

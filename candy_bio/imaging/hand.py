@@ -9,13 +9,11 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.regions.fingers import Fingers
 from candy_bio.imaging.regions.foreground import largest_blob, thumbnail
-from candy_bio.imaging.regions.networks import agreement, class_shares
+from candy_bio.imaging.regions.networks import CELLS, TO_CELLS, agreement, class_shares
 from candy_bio.imaging.regions.views import VIEW, Matrix, close_view, resizing, similarity, warp, whole_view
 
-_FINGERS, _PALM = slice(1, 5), 5
+FINGER_CLASSES, PALM_CLASS = slice(1, 5), 5
 """The network's classes, between the background and the thumb and forearm."""
-_CELLS = (VIEW[0] // 2, VIEW[1] // 2)
-_TO_CELLS = resizing(VIEW, _CELLS)
 _LABELS = (2 * VIEW[0], 2 * VIEW[1])
 _MOST_LOOKS = 4
 _CORNERS = np.array([[0, VIEW[1]] * 2, [0, 0, VIEW[0], VIEW[0]], [1] * 4])
@@ -53,7 +51,8 @@ def find_fingers(image: NDArray[np.float32]) -> Fingers:
     """The four fingers, each from its own base to its tip."""
     shares, from_image = look_at_hand(image)
     enlarged = [
-        cv2.resize(plane, _LABELS[::-1]) for plane in (*shares[_FINGERS], shares[_FINGERS].sum(axis=0))
+        cv2.resize(plane, _LABELS[::-1])
+        for plane in (*shares[FINGER_CLASSES], shares[FINGER_CLASSES].sum(axis=0))
     ]
     labels, best = np.zeros(_LABELS, np.uint8), np.maximum.reduce(enlarged[:4])
     for number, plane in enumerate(enlarged[:4], 1):
@@ -62,18 +61,7 @@ def find_fingers(image: NDArray[np.float32]) -> Fingers:
             raise AcquisitionError(_NOT_FOUND)
         labels[largest_blob(own, opening=0)] = number
     _require_finger_shapes(labels)
-    return Fingers(labels, resizing(_CELLS, _LABELS) @ from_image)
-
-
-def finger_bases(shares: NDArray[np.float32]) -> NDArray[np.complex128]:
-    """The middle of the line where each finger meets the palm, as x + iy in cells."""
-    palm, bases = cv2.GaussianBlur(shares[_PALM], (0, 0), 1), []
-    for finger in shares[_FINGERS]:
-        moments = cv2.moments((cv2.GaussianBlur(finger, (0, 0), 1) * palm) ** 2)
-        if moments["m00"] < 0.1:
-            raise AcquisitionError(_NOT_FOUND)
-        bases.append(complex(moments["m10"], moments["m01"]) / moments["m00"])
-    return np.array(bases)
+    return Fingers(labels, resizing(CELLS, _LABELS) @ from_image)
 
 
 def look_at_hand(image: NDArray[np.float32]) -> tuple[NDArray[np.float32], Matrix]:
@@ -107,18 +95,20 @@ def _look_closely(image: NDArray[np.float32], start: Matrix) -> tuple[NDArray[np
         to_view = step @ to_view
     second = class_shares("hand-finder", view[::-1])[:, ::-1]
     shares = (first + second) / 2
-    for finger, *looks in zip(shares[_FINGERS], first[_FINGERS], second[_FINGERS], strict=True):
+    for finger, *looks in zip(
+        shares[FINGER_CLASSES], first[FINGER_CLASSES], second[FINGER_CLASSES], strict=True
+    ):
         if np.count_nonzero(finger > 0.5) < 10:
             raise AcquisitionError(_NOT_FOUND)
         certainty = np.square(finger).sum() / finger.sum()
         if agreement(*looks) < _LEAST_AGREEMENT or certainty < _LEAST_CERTAINTY:
             raise AcquisitionError("the fingers' names or outlines are in doubt")
-    return shares, _TO_CELLS @ to_view
+    return shares, TO_CELLS @ to_view
 
 
 def _step_closer(shares: NDArray[np.float32]) -> Matrix:
     """From a view to a close one of its fingers, or else to one that the rest of the hand fills."""
-    planes = shares[_FINGERS].sum(axis=0), shares[_PALM], 1 - shares[0]
+    planes = shares[FINGER_CLASSES].sum(axis=0), shares[PALM_CLASS], 1 - shares[0]
     fingers, palm, hand = (cv2.resize(plane, VIEW[::-1]) > 0.4 for plane in planes)
     if (step := close_view(fingers, palm)) is not None:
         return step

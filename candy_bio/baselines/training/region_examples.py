@@ -15,12 +15,13 @@ from candy_bio.simulation.people.persons import Person
 from candy_bio.simulation.truth import FOREARM, HAND, OBJECT, THUMB
 from candy_bio.simulation.varied.camera import photograph
 from candy_bio.simulation.varied.draws import Draws, Sketch, log_uniform, sometimes
+from candy_bio.simulation.varied.odd_pictures import drawing_of_skin, photograph_of_things
 from candy_bio.simulation.varied.shots import sketch_of
 from candy_bio.simulation.varied.surroundings import no_skin, room
 
 # How many scenes of each kind one simulated person gives.
 _SCENES = {
-    "skin-finder": {"finger": 15, "crop": 4, "nothing": 5, "dorsal": 2, "hand": 1},
+    "skin-finder": {"finger": 15, "crop": 4, "nothing": 4, "things": 3, "drawing": 2, "dorsal": 2, "hand": 1},
     "hand-finder": {"hand": 17, "fingers": 4, "rig": 2, "nothing": 1, "other": 1, "dorsal": 1},
 }
 CLASSES = {"skin-finder": 2, "hand-finder": 8}
@@ -38,13 +39,18 @@ def examples_of(kind: str, person: int, seed: int) -> Iterator[Example]:
     """Scenes of a person who is in no protocol, each with its own sensor and shape of hand."""
     rng = np.random.default_rng([seed, person])
     draws, pixels = Draws(rng, rng, rng, rng), _PIXELS[kind]
+    shape = round(0.85 * pixels**0.5), round(1.18 * pixels**0.5)
     skin = palmar_skin(Person(person, seed, "training"), "right", 0)
     for view, count in _SCENES[kind].items():
         for capture in range(count):
             if view in ("rig", "dorsal"):
                 sketch = _rig_sketch(view, person, capture, seed, draws, pixels)
             elif view == "nothing":
-                sketch = no_skin(draws, (round(0.85 * pixels**0.5), round(1.18 * pixels**0.5)))
+                sketch = no_skin(draws, shape)
+            elif view == "things":
+                sketch = photograph_of_things(draws, shape)
+            elif view == "drawing":
+                sketch = drawing_of_skin(draws, shape, sketch_of("crop", draws, skin, pixels, False, 1))
             else:
                 shown = rng.choice(["finger", "crop"]) if view == "other" else view
                 sketch = sketch_of(
@@ -83,6 +89,8 @@ def skin_lesson(example: Example, rng: np.random.Generator) -> tuple[NDArray[Any
     picture, classes = _part_of(example, rng) if rng.random() < 0.35 else example
     if rng.random() < 0.06 and (rows := np.flatnonzero(classes.mean(axis=1) > 0.97)).size > 20:
         picture, classes = picture[rows[0] : rows[-1]], classes[rows[0] : rows[-1]]  # a finger's crop
+    if rng.random() < (0.2 if classes.all() else 0.02):
+        picture = cv2.equalizeHist(np.ascontiguousarray(picture))
     if rng.random() < 0.12:  # as users turn pictures, with black corners
         angle, middle = rng.uniform(-0.8, 0.8), np.divide(picture.shape[::-1], 2)
         cos, sin = abs(np.cos(angle)), abs(np.sin(angle))

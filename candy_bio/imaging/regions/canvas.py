@@ -23,8 +23,6 @@ DORSAL_RADIUS = 48
 
 CROP_SIZE = 128
 """Side, on that canvas, of a square crop or a palm."""
-_PALM_SIDE, _PALM_GAP = 1.15, 0.18
-"""A palm's square, and how far it lies from the fingers, in distances between the outer fingers' bases."""
 _ROUGH = (256, 256)
 
 Placement = tuple[Matrix, NDArray[np.bool_]]
@@ -41,36 +39,20 @@ def level_finger(mask: NDArray[np.bool_]) -> Placement:
         raise AcquisitionError("no finger found")
     centre = np.add((left, top), np.subtract(size, 1) / 2)
     rough = similarity(_ROUGH, centre, _ROUGH[0] / math.hypot(*size), _heading(mask))
-    to_canvas = _level(_warp_mask(mask, rough, _ROUGH)) @ rough
-    return to_canvas, _warp_mask(mask, to_canvas, FINGER_CANVAS)
+    to_canvas = _level(warp_mask(mask, rough, _ROUGH)) @ rough
+    return to_canvas, warp_mask(mask, to_canvas, FINGER_CANVAS)
 
 
 def level_finger_of_hand(fingers: Fingers, number: int) -> Placement:
     """`level_finger` for one that is in view from its base to its tip, which goes to the right."""
     mask = fingers.labels == number
     to_canvas = _level(mask, length=FINGER_LENGTH)
-    return to_canvas @ fingers.from_image, _warp_mask(mask, to_canvas, FINGER_CANVAS)
+    return to_canvas @ fingers.from_image, warp_mask(mask, to_canvas, FINGER_CANVAS)
 
 
 def fit_crop(shape: tuple[int, ...]) -> Placement:
     """A whole picture, in its own proportions."""
     return _whole(shape, DORSAL_CANVAS, min(CROP_SIZE / np.prod(shape) ** 0.5, DORSAL_CANVAS[0] / max(shape)))
-
-
-def square_palm(bases: NDArray[np.complex128], from_image: Matrix, shape: tuple[int, ...]) -> Placement:
-    """A square below the valleys between the fingers, which are at its top.
-
-    `bases` are x + iy, in a frame where the fingers point to the right.
-    """
-    across = (bases[0] - bases[3]) * np.sign((bases[0] - bases[3]).imag)
-    centre = bases.mean() + 1j * across * (_PALM_GAP + _PALM_SIDE / 2)
-    scale = CROP_SIZE / (_PALM_SIDE * abs(across))
-    to_canvas = similarity(DORSAL_CANVAS, (centre.real, centre.imag), scale, np.angle(across)) @ from_image
-    square = np.pad(np.ones((CROP_SIZE, CROP_SIZE), bool), (DORSAL_CANVAS[0] - CROP_SIZE) // 2)
-    inside = square & _warp_mask(np.ones(shape, bool), to_canvas, DORSAL_CANVAS)
-    if inside.sum() < 0.75 * square.sum():
-        raise AcquisitionError("the palm is not in view")
-    return to_canvas, inside
 
 
 def centre_hand(mask: NDArray[np.bool_]) -> Placement:
@@ -86,12 +68,12 @@ def centre_hand(mask: NDArray[np.bool_]) -> Placement:
     # A hand that nearly fills the picture nears the scale of a crop, so that no step lies between the two.
     radius = np.interp(np.count_nonzero(depth) / depth.size, (0.7, 0.93), (DORSAL_RADIUS, CROP_SIZE / 2))
     to_canvas = similarity(DORSAL_CANVAS, (x, y), radius / (step * float(depth.max())))
-    return to_canvas, _warp_mask(mask, to_canvas, DORSAL_CANVAS)
+    return to_canvas, warp_mask(mask, to_canvas, DORSAL_CANVAS)
 
 
 def _whole(shape: tuple[int, ...], canvas: tuple[int, int], scale: float, angle: float = 0) -> Placement:
     to_canvas = similarity(canvas, (np.array(shape[::-1]) - 1) / 2, scale, angle)
-    return to_canvas, _warp_mask(np.ones(shape, bool), to_canvas, canvas)
+    return to_canvas, warp_mask(np.ones(shape, bool), to_canvas, canvas)
 
 
 def _heading(mask: NDArray[np.bool_]) -> float:
@@ -125,7 +107,7 @@ def _level(mask: NDArray[np.bool_], length: float | None = None) -> Matrix:
     return similarity(FINGER_CANVAS, (middle, slope * middle + offset), scale, angle)
 
 
-def _warp_mask(mask: NDArray[np.bool_], to_canvas: Matrix, shape: tuple[int, int]) -> NDArray[np.bool_]:
+def warp_mask(mask: NDArray[np.bool_], to_canvas: Matrix, shape: tuple[int, int]) -> NDArray[np.bool_]:
     return cv2.warpAffine(mask.view(np.uint8), to_canvas[:2], shape[::-1], flags=cv2.INTER_NEAREST) > 0
 
 

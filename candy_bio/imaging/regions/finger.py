@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
+from candy_bio.imaging.hand import find_fingers
 from candy_bio.imaging.regions.foreground import thumbnail
 from candy_bio.imaging.regions.skin import skin_mask
 
 _LEAST_SOLIDITY = 0.75
 """A finger fills this share of its convex hull, even where it widens into the palm."""
+_USUAL_SOLIDITY = 0.92
+"""A closed hand fills less than this, and few fingers do."""
 
 
 def finger_mask(image: NDArray[Any]) -> NDArray[np.bool_]:
@@ -19,9 +22,18 @@ def finger_mask(image: NDArray[Any]) -> NDArray[np.bool_]:
     mask = skin_mask(image)
     outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     outline = max(outlines, key=cv2.contourArea)
-    if cv2.contourArea(outline) < _LEAST_SOLIDITY * cv2.contourArea(cv2.convexHull(outline)):
+    solidity = cv2.contourArea(outline) / cv2.contourArea(cv2.convexHull(outline))
+    if solidity < _LEAST_SOLIDITY or (solidity < _USUAL_SOLIDITY and _shows_four_fingers(image)):
         raise AcquisitionError("not a single finger")
     return mask
+
+
+def _shows_four_fingers(image: NDArray[Any]) -> bool:
+    try:
+        find_fingers(image)
+    except AcquisitionError:
+        return False
+    return True
 
 
 def lee_mask(image: NDArray[Any]) -> NDArray[np.bool_]:

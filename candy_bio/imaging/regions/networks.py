@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.onnx_models import open_network
-from candy_bio.imaging.regions.views import channels
+from candy_bio.imaging.regions.views import VIEW, channels, resizing
 
 Finder = Literal["skin-finder", "hand-finder"]
+CELLS = (VIEW[0] // 2, VIEW[1] // 2)
+"""The rows and columns in which the networks answer."""
+TO_CELLS = resizing(VIEW, CELLS)
 
 
 def class_shares(finder: Finder, view: NDArray[Any]) -> NDArray[np.float32]:
-    """(classes, rows, columns) at half a view's size: how much of each cell the network gives each class."""
+    """(classes, *CELLS): how much of each cell the network gives each class."""
     network = open_network(Path(__file__).with_name(f"{finder}.onnx"), finder)
     (shares,) = network.run(None, {"view": channels(view)[None]})
     return shares[0]

@@ -39,7 +39,9 @@ OUTLINED_PATCH = Settings(
 )  # fmt: skip
 # A crop may hold two or three strong veins, which many strangers share. The faint ones must count as much.
 CROP = Settings(
-    replace(OUTLINED_PATCH.lines, sigma=1, steepness=0.3, knee=0.6, local=0.85, surround=(5, 5)),
+    replace(
+        OUTLINED_PATCH.lines, sigma=1, margin=3, fade=1, steepness=0.3, knee=0.6, local=0.85, surround=(5, 5)
+    ),
     Search(
         window=(27, 32), turns=(0, -22, 22), tilts=(-9, -4.5, 0, 4.5, 9), scales=(0.8, 0.89, 1, 1.12, 1.25)
     ),

@@ -8,7 +8,8 @@ from candy_bio.simulation.optics.surfaces import Plane, blur
 from candy_bio.simulation.varied.draws import Draws, Sketch, axes, log_uniform, sometimes
 
 
-def photograph(sketch: Sketch, draws: Draws) -> NDArray[np.uint8]:
+def photograph(sketch: Sketch, draws: Draws, brightest: float = 0.95) -> NDArray[np.uint8]:
+    """The sensor exposes typical skin to at most `brightest`."""
     sensor, visit = draws.sensor, draws.visit
     shape, size = sketch.light.shape, max(sketch.light.shape)
     all_skin = bool(sketch.labels.all())
@@ -21,7 +22,7 @@ def photograph(sketch: Sketch, draws: Draws) -> NDArray[np.uint8]:
 
     skin = light[::3, ::3][sketch.labels[::3, ::3] > 0]
     metered = float(np.quantile(skin if skin.size else light, 0.7)) + 1e-6
-    exposure = sensor.uniform(0.15, 0.7 if all_skin else 0.95) * visit.lognormal(0, 0.15)
+    exposure = sensor.uniform(0.15, min(0.7, brightest) if all_skin else brightest) * visit.lognormal(0, 0.15)
     level = np.maximum(light * (exposure / metered), 0) ** sensor.uniform(0.6, 1.3)
     level += sometimes(sensor, 0.5, 0.1)
     level *= 1 + sometimes(sensor, 0.3, 0.015) * visit.standard_normal(shape[1], np.float32)

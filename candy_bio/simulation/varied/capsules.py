@@ -25,6 +25,8 @@ def draw_part(
         a, b = capsules[capsule, 0], capsules[capsule, 1]
         dx, dy, reach = b[X] - a[X], b[Y] - a[Y], max(a[RADIUS], b[RADIUS]) + 3 * softness + 1
         length = max(np.sqrt(dx * dx + dy * dy), 1e-3)
+        columns, rows = b[COLUMN] - a[COLUMN], b[ROW] - a[ROW]
+        run = max(np.sqrt(columns * columns + rows * rows), 1e-3)
         top, bottom = max(int(min(a[Y], b[Y]) - reach), 0), min(int(max(a[Y], b[Y]) + reach) + 1, height)
         left, right = max(int(min(a[X], b[X]) - reach), 0), min(int(max(a[X], b[X]) + reach) + 1, width)
         for y in range(top, bottom):
@@ -39,8 +41,10 @@ def draw_part(
                     sums[y, x, 0] += weight
                     sums[y, x, 1] += weight * (a[Z] + t * (b[Z] - a[Z]))
                     sums[y, x, 2] += weight * radius
-                    sums[y, x, 3] += weight * (a[COLUMN] + t * (b[COLUMN] - a[COLUMN]) + aside * across)
-                    sums[y, x, 4] += weight * (a[ROW] + t * (b[ROW] - a[ROW]) + beyond * abs(across))
+                    sums[y, x, 3] += weight * (a[COLUMN] + t * columns + aside * across * rows / run)
+                    sums[y, x, 3] += weight * beyond * abs(across) * columns / run
+                    sums[y, x, 4] += weight * (a[ROW] + t * rows - aside * across * columns / run)
+                    sums[y, x, 4] += weight * beyond * abs(across) * rows / run
     for y in range(height):
         for x in range(width):
             total = sums[y, x, 0]

@@ -54,7 +54,7 @@ class Shot:
 
     def load(self) -> NDArray[np.uint8]:
         draws = self._draws()
-        return photograph(self._sketch(draws), draws)
+        return photograph(self._sketch(draws), draws, brightest=0.7)
 
     def labels(self) -> NDArray[np.uint8]:
         """What each pixel shows, as in `Truth.labels`."""

@@ -66,24 +66,27 @@ def thumb(draws: Draws, size: float, index: Grid, palm_length: float) -> Grid:
 
 
 def palm(draws: Draws, size: float, chains: list[Grid], thumb_chain: Grid, length: float) -> Grid:
-    """(N, 2, 6) capsules: a bone under each finger, the two balls of the palm, and the thumb's web."""
+    """(N, 2, 6) capsules: a bone under each finger, the webs between them, and the two balls of the palm."""
     body = draws.body
     knuckles = np.array([chain[1, :4] for chain in chains])
     knuckles += (0, -11.5 * size, body.uniform(0, 2), -1)
     middle, narrowing = knuckles[:, 0].mean(), body.uniform(0.3, 0.6)
     heels = [(middle + narrowing * (x - middle), 8 - length, 0, 12 * size) for x in knuckles[:, 0]]
     pairs: list[Any] = list(zip(heels, knuckles, strict=True))
+    webs = np.add((knuckles[1:] + knuckles[:-1]) / 2, (0, body.uniform(-4, 1), -2, -2))
+    pairs += [((middle + narrowing * (web[0] - middle), -0.7 * length, -2, 10), web) for web in webs]
     edge = knuckles[3, 0] + size * body.uniform(-1, 9)
     pairs.append(
         ((edge + 7, 24 * size - length, body.uniform(0, 4), 14 * size), (edge, -0.5 * length, 0, 12))
     )
     pairs.append((thumb_chain[0, :4], thumb_chain[1, :4] - (0, 0, 0, 2)))
     pairs.append(((middle + 14, 30 * size - length, body.uniform(0, 6), 14 * size), pairs[-1][1]))
-    web = knuckles[0] - (0, body.uniform(12, 28), 3, 3)
+    web = knuckles[0] - (0, body.uniform(8, 26), 3, 2)
     pairs.append(((web + thumb_chain[0, :4]) / 2, (web + thumb_chain[1, :4]) / 2 - (0, 0, 3, 1)))
+    pairs.append((thumb_chain[0, :4] - (0, 0, 4, 3), web))
     if body.random() < 0.06:  # a mitten or a cut-out is rounder than any hand
         ball = (middle, -0.48 * length, -30 * size, body.uniform(0.42, 0.55) * length)
-        pairs = [*pairs[:4], (ball, np.add(ball, (0, 1, 0, 0)))]
+        pairs = [*pairs[:7], (ball, np.add(ball, (0, 1, 0, 0)))]
     return _with_palm_places(np.array(pairs), middle)
 
 

@@ -51,8 +51,8 @@ def whole_hand(
     for knots, softness, label in parts:
         capsules.draw_part(seen(knots), softness * scale, (-1 if left else 1) / scale, label, labels, planes)
     column, row = planes[capsules.PLACE_COLUMN], planes[capsules.PLACE_ROW]
-    labels[(labels > 0) & (labels <= len(FINGERS)) & (row < ROOT_MM)] = HAND
     labels[(labels == HAND) & (row < 90 - length)] = FOREARM
+    labels[(labels > 0) & (labels <= len(FINGERS)) & (row < ROOT_MM)] = HAND
 
     hand = _shading(draws, planes, labels, scale, distance) * skin_tone(draws, skin, column, row, scale)
     behind, cover = room(draws, shape), planes[capsules.COVER]
