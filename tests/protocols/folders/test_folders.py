@@ -192,7 +192,7 @@ def test_a_faulty_protocol_is_refused_with_its_cause(changes, message):
     ("options", "message"),
     [
         ({"anatomy": None}, "give --anatomy, one of hand"),
-        ({"anatomy": "palm"}, "must be one of hand, finger, dorsal"),
+        ({"anatomy": "iris"}, "must be one of hand, finger"),
         ({"data": None}, "give the images' folder with --data"),
         ({"data": "gone"}, "gone does not exist"),
         ({"data": "data/a"}, r"8 of the 8 listed samples are not in .*such as a/1\.png"),
