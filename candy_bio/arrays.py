@@ -37,7 +37,8 @@ def _encode(value: Any, chunks: list[bytes]) -> list[Any]:
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         raise TypeError("a named tuple would lose its names; return a dict")
     if isinstance(value, Region) and value.mask is not None:
-        return ["region", _encode(np.asarray(value), chunks), _encode(value.mask, chunks)]
+        size = [] if value.size_in_picture is None else [float(value.size_in_picture)]
+        return ["region", _encode(np.asarray(value), chunks), _encode(value.mask, chunks), *size]
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _NUMERIC:
         array: Any = np.asarray(value)
         chunks.append((np.packbits(array) if array.dtype == bool else array).tobytes())
@@ -61,8 +62,8 @@ class _Decoder:
         match node:
             case ["array", dtype, shape]:
                 return self._array(np.dtype(dtype), shape)
-            case ["region", image, mask]:
-                return Region(self.decode(image), self.decode(mask))
+            case ["region", image, mask, *size]:
+                return Region(self.decode(image), self.decode(mask), *size)
             case ["frames", fields]:
                 return LitFrames(*self.decode(fields))
             case ["dict", items]:

@@ -132,8 +132,7 @@ def fit_and_score(
         )
         notes.append(f"threshold=0 stands for a classifier's own decision point, {meaning}.")
     units = {protocol.anatomy: tables}
-    run = recorded_run(protocol, pipeline, name, units, samples, notes)
-    return detector, replace(run, provenance={**run.provenance, "decision_point": own})
+    return detector, recorded_run("pad", protocol, pipeline, name, units, samples, notes, decision_point=own)
 
 
 def _fitted(

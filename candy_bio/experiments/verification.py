@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from candy_bio.baselines.steps import parts_of
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold
+from candy_bio.experiments.inspection.run_regions import checked_regions
 from candy_bio.experiments.runs.copies import copied_trials, without_copies
 from candy_bio.experiments.runs.provenance import recorded_run
 from candy_bio.experiments.runs.run import Run
@@ -33,7 +34,9 @@ def run_verification(
     """Score every trial of the protocol. `pipeline` is complete, as `load_pipeline` gives it."""
     protocol, notes = with_training_group(protocol, pipeline)
     comparer, label = prepare(protocol, pipeline, engine), f"{protocol.name} {name}"
-    samples = _extracted(protocol, comparer.chain, engine, label)
+    samples, bona_fide = _extracted(protocol, comparer.chain, engine, label)
+    region_notes, regions = checked_regions(engine, comparer.chain, bona_fide, label)
+    notes += region_notes
     fingers, simulated = parts_of(pipeline), protocol.origin.simulated
     scores, by_part, whole = {}, {}, {}
     for group, trials in protocol.groups.items():
@@ -51,7 +54,9 @@ def run_verification(
         if len(fingers) > 1:
             whole[group] = trial_table(sides, planned, copies, simulated)
     if not whole:
-        return recorded_run(protocol, pipeline, name, {protocol.anatomy: by_part}, samples, notes)
+        return recorded_run(
+            "verification", protocol, pipeline, name, {protocol.anatomy: by_part}, samples, notes, regions
+        )
 
     if in_sample:
         fusion = fitted_fusion(scores["dev"], whole["dev"], "svm")
@@ -65,14 +70,15 @@ def run_verification(
     if note := _FUSION_NOTES.get("in-sample" if in_sample else fusion.method):
         notes.append(note)
     tables = {"finger": by_part, "hand": hands}
-    run = recorded_run(protocol, pipeline, name, tables, samples, notes)
-    return replace(run, provenance={**run.provenance, "fusion": fusion.method})
+    return recorded_run(
+        "verification", protocol, pipeline, name, tables, samples, notes, regions, fusion=fusion.method
+    )
 
 
 def _extracted(
     protocol: VerificationProtocol, chain: Chain, engine: Engine, label: str
-) -> dict[str, list[Sample]]:
-    """Each group's references and then its probes, with their templates in the cache."""
+) -> tuple[dict[str, list[Sample]], list[tuple[str, Sample]]]:
+    """Each group's references and then its probes, and all the bona fide ones with their subjects."""
     samples, bona_fide = {}, []
     for group, trials in protocol.groups.items():
         rows = pd.concat([trials.references, trials.probes], ignore_index=True)
@@ -80,9 +86,11 @@ def _extracted(
             engine, chain, extraction.samples_of(rows), f"{label}: {group} templates"
         )
         # That an attack cannot be acquired is a result, and no sign of a wrong folder.
-        bona_fide += [samples[group][row] for row in without_attacks(rows).index]
-    extraction.refuse_mass_failure(bona_fide, protocol.name)
-    return without_copies(samples)
+        bona_fide += [
+            (subject, samples[group][row]) for row, subject in without_attacks(rows)["subject_id"].items()
+        ]
+    extraction.refuse_mass_failure([sample for _, sample in bona_fide], protocol.name)
+    return without_copies(samples), bona_fide
 
 
 def blank_tables(protocol: VerificationProtocol, pipeline: Pipeline) -> list[ScoreTable]:

@@ -169,3 +169,9 @@ def test_the_epc_takes_its_thresholds_from_dev():
 def test_equally_good_thresholds_are_settled_as_bob_settles_them():
     assert choose_threshold([10], [7, 10, 11], "eer") == 10.5
     assert choose_threshold([4, 6, 8, 11, 13, 14], [0, 1, 5, 7, 10, 11], "min-hter") == 7.5
+
+
+def test_published_pad_files_keep_bobs_counts_where_dev_has_a_gap(real_data):
+    files = {group: real_data / f"scores/vera_pad/idiap-full-{group}.txt" for group in ("dev", "eval")}
+    tables = {group: metrics.read_scores(file, pad=True) for group, file in files.items()}
+    assert metrics.evaluate(tables, "apcer=0.1%").groups["eval"]["apcer"].errors == 5

@@ -5,11 +5,12 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from candy_bio.core.tasks import Task
+from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runtime.cache import key_of
 from candy_bio.experiments.runtime.chain import Sample
 from candy_bio.experiments.runtime.digest import versions
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
-from candy_bio.experiments.runs.run import Run
 
 
 def parameters(pipeline: Pipeline) -> dict[str, Any]:
@@ -31,17 +32,20 @@ def settable(name: str, step: Any) -> dict[str, tuple[str, Any]]:
 
 
 def recorded_run(
+    task: Task,
     protocol: VerificationProtocol | PadProtocol,
     pipeline: Pipeline,
     name: str,
     tables: Mapping[str, Mapping[str, Any]],
     samples: Mapping[str, Sequence[Sample]],
     notes: Sequence[str] = (),
+    regions: Any = None,
+    **learnt: str,
 ) -> Run:
-    """The score tables, with the data and the pipeline that they came from."""
+    """The score tables, with the data and the pipeline that they came from, and what fitting settled."""
     contents = sorted({sample.fingerprint for group in samples.values() for sample in group})
     return Run(
-        task="pad" if isinstance(protocol, PadProtocol) else "verification",
+        task=task,
         protocol=protocol.name,
         pipeline=name,
         data=protocol.origin.description,
@@ -50,8 +54,14 @@ def recorded_run(
         criteria=protocol.criteria,
         data_fingerprint=key_of(*contents),
         published=protocol.origin.published,
-        provenance={"parameters": parameters(pipeline), "versions": versions(), "anatomy": protocol.anatomy},
+        provenance={
+            "parameters": parameters(pipeline),
+            "versions": versions(),
+            "anatomy": protocol.anatomy,
+            **learnt,
+        },
         notes=tuple(notes),
+        regions=regions,
     )
 
 

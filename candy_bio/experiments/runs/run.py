@@ -1,7 +1,7 @@
 """One pipeline's scores on one protocol: what an experiment hands over to be judged, shown and saved."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +45,9 @@ class Run:
         The command, parameters, seeds and versions, ready for JSON.
     notes : tuple of str
         What a reader must know.
+    regions : callable or None
+        In a verification run that was just made, gives up to 60 samples' keys, each with its list of
+        `Region` or the reason why it failed: failures first, then odd ones. It is not saved.
     """
 
     task: Task
@@ -63,6 +66,10 @@ class Run:
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """Ready for JSON: `command`, `parameters`, `seeds`, `versions`; with a PAD, `pad_threshold`."""
     notes: tuple[str, ...] = ()
+    regions: InitVar[Callable[[], list[tuple[str, Any]]] | None] = None  # no field, since fields are saved
+
+    def __post_init__(self, regions: Any) -> None:
+        object.__setattr__(self, "regions", regions)
 
     @property
     def name(self) -> str:

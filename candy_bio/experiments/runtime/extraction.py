@@ -23,17 +23,17 @@ def extract(engine: Engine, chain: Chain, samples: Sequence[Sample], label: str)
     distinct = list({id(sample.source): sample for sample in samples}.values())
     if chain.users_steps and chain.our_start.links:  # on every core, even if the user's steps must take turns
         distinct = extract(engine, chain.our_start, distinct, label)
-    results = _in_tasks(engine, label, chain.process, distinct, chain.users_steps)
+    results = in_tasks(engine, label, chain.process, distinct, chain.users_steps)
     found = {id(sample.source): result for sample, result in zip(distinct, results, strict=True)}
     return [Sample(sample.key, sample.source, *found[id(sample.source)]) for sample in samples]
 
 
 def gather(engine: Engine, chain: Chain, samples: Sequence[Sample], label: str) -> list[list[Any]]:
     """The values of samples that `extract` found usable, all in memory."""
-    return _in_tasks(engine, label, chain.values, samples)
+    return in_tasks(engine, label, chain.values, samples)
 
 
-def _in_tasks(
+def in_tasks(
     engine: Engine, label: str, function: Any, samples: Sequence[Sample], users_steps: Sequence[str] = ()
 ) -> list[Any]:
     starts = range(0, len(samples), _SAMPLES_PER_TASK)

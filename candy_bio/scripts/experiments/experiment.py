@@ -67,7 +67,7 @@ def _conduct(
     json: options.Json = False,
     table_format: options.Format = None,
     images: Annotated[
-        bool, Option("--images", help="Put pictures of the hardest trials in the report.")
+        bool, Option("--images", help="Put the regions and the hardest trials in the report.")
     ] = False,
     subjects: options.Subjects = None,
     seed: options.Seed = 0,
