@@ -288,6 +288,3 @@ def bpcer(bona_fide: ArrayLike, *, threshold: float, people: People | None = Non
     0.5
     """
     return _share(bona_fide, threshold, people, accepted=False)
-
-
-moderate = safely_finite

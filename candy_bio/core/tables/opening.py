@@ -70,7 +70,8 @@ def open_text(path: Path) -> Iterator[pa.NativeFile]:
     except (OSError, EOFError, UnicodeError, pa.ArrowInvalid, tarfile.TarError) as error:
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise InputError(f"{path} is not text in one encoding; save it as CSV in UTF-8") from None
-        raise InputError(f"{path} cannot be read: {error}") from None
+        reason = "it is not a whole tar archive" if isinstance(error, tarfile.TarError) else error
+        raise InputError(f"{path} cannot be read: {reason}") from None
 
 
 def _whole(stream: pa.NativeFile | io.BufferedReader, file: Path) -> bytes:

@@ -34,8 +34,8 @@ def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
     except (ValueError, OSError, EOFError, IndexError, TypeError, zipfile.BadZipFile, zlib.error) as error:
         if "allow_pickle" in str(error):
             raise InputError(
-                f"{file} holds pickled objects, which could run code and are not read; save plain numbers or "
-                "text, as numpy.asarray(labels, dtype=str) gives"
+                f"{file} is damaged or holds pickled objects, which could run code and are not read; save "
+                "plain numbers or text, as numpy.asarray(labels, dtype=str) gives"
             ) from None
         raise InputError(f"{file} cannot be read: {error}") from None
     if part or not arrays:
