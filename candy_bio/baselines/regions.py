@@ -26,11 +26,14 @@ Choice = TypeVar("Choice")
 class CanvasRegion(RegionStep):
     """A region step that only says where each region lies. Subclasses write `placements`."""
 
+    def __init__(self, size: int | None = None) -> None:
+        self.size = size
+
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         raise NotImplementedError
 
     def find(self, image: NDArray[np.float32]) -> list[Region]:
-        return [canvas.place(image, placement) for placement in self.placements(image)]
+        return [canvas.place(image, placement, self.size) for placement in self.placements(image)]
 
 
 class HandRegion(CanvasRegion):
@@ -40,12 +43,15 @@ class HandRegion(CanvasRegion):
     ----------
     mask : {"network", "otsu"}
         "otsu" is the Candy paper's threshold and opening. It needs a dark background and no thumb in view.
+    size : int, optional
+        Scales the canvas so that its longer side has this many pixels.
     """
 
     parts = FINGERS[:3]
 
-    def __init__(self, mask: Literal["network", "otsu"] = "network") -> None:
+    def __init__(self, mask: Literal["network", "otsu"] = "network", size: int | None = None) -> None:
         self.mask = mask
+        self.size = size
 
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         try:
@@ -64,10 +70,13 @@ class FingerRegion(CanvasRegion):
     ----------
     mask : {"network", "otsu", "lee"}
         "otsu" is a threshold and an opening, and "lee" is Lee et al.'s edge filter.
+    size : int, optional
+        Scales the canvas so that its longer side has this many pixels.
     """
 
-    def __init__(self, mask: Literal["network", "otsu", "lee"] = "network") -> None:
+    def __init__(self, mask: Literal["network", "otsu", "lee"] = "network", size: int | None = None) -> None:
         self.mask = mask
+        self.size = size
 
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         find = choose("mask", self.mask, {"network": finger_mask, "otsu": otsu_mask, "lee": lee_mask})
@@ -81,10 +90,13 @@ class DorsalRegion(CanvasRegion):
     ----------
     mask : {"network", "otsu"}
         "otsu" is a threshold and an opening. It needs a dark background.
+    size : int, optional
+        Scales the canvas so that its longer side has this many pixels.
     """
 
-    def __init__(self, mask: Literal["network", "otsu"] = "network") -> None:
+    def __init__(self, mask: Literal["network", "otsu"] = "network", size: int | None = None) -> None:
         self.mask = mask
+        self.size = size
 
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         return [
@@ -93,7 +105,13 @@ class DorsalRegion(CanvasRegion):
 
 
 class PalmRegion(CanvasRegion):
-    """A square of the palm, placed by the valleys between the fingers, on a canvas of 160 x 160."""
+    """A square of the palm, placed by the valleys between the fingers, on a canvas of 160 x 160.
+
+    Parameters
+    ----------
+    size : int, optional
+        Scales the canvas so that its longer side has this many pixels.
+    """
 
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         try:
@@ -105,7 +123,13 @@ class PalmRegion(CanvasRegion):
 
 
 class ReadyMadeRegion(CanvasRegion):
-    """The whole picture, in its own proportions, on a canvas of 160 x 160."""
+    """The whole picture, in its own proportions, on a canvas of 160 x 160.
+
+    Parameters
+    ----------
+    size : int, optional
+        Scales the canvas so that its longer side has this many pixels.
+    """
 
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         thumbnail(image, 160 * 120)  # refuses a picture with nothing in view
@@ -120,16 +144,33 @@ class WholePicture(RegionStep):
 
 
 class CropRegion(RegionStep):
-    """What is left once a fixed number of pixels is cut from each side. All of it is taken for skin."""
+    """What is left once a fixed number of pixels is cut from each side. All of it is taken for skin.
+
+    Parameters
+    ----------
+    anatomy : {"finger", "dorsal", "palm", "crop"}
+        Chooses the canvas.
+    top, bottom, left, right : int
+        Pixels to cut.
+    size : int, optional
+        Scales the canvas so that its longer side has this many pixels.
+    """
 
     def __init__(
-        self, anatomy: Anatomy = "finger", top: int = 0, bottom: int = 0, left: int = 0, right: int = 0
+        self,
+        anatomy: Anatomy = "finger",
+        top: int = 0,
+        bottom: int = 0,
+        left: int = 0,
+        right: int = 0,
+        size: int | None = None,
     ) -> None:
         self.anatomy = anatomy
         self.top = top
         self.bottom = bottom
         self.left = left
         self.right = right
+        self.size = size
 
     def find(self, image: NDArray[np.float32]) -> list[Region]:
         margins = self.top, self.bottom, self.left, self.right
@@ -138,15 +179,31 @@ class CropRegion(RegionStep):
         crop = np.asarray(image)[self.top : -self.bottom or None, self.left : -self.right or None]
         if min(crop.shape) < 8:
             raise AcquisitionError("the crop leaves nothing of the image")
-        return [_on_canvas(self.anatomy, crop, np.ones(crop.shape, dtype=bool))]
+        return [_on_canvas(self.anatomy, crop, np.ones(crop.shape, dtype=bool), self.size)]
 
 
 class PolygonRegion(RegionStep):
-    """The inside of `polygon`, whose corners are (row, column). Without one, each sample's own annotation."""
+    """The inside of a polygon.
 
-    def __init__(self, anatomy: Anatomy = "finger", polygon: Sequence[Sequence[float]] | None = None) -> None:
+    Parameters
+    ----------
+    anatomy : {"finger", "dorsal", "palm", "crop"}
+        Chooses the canvas.
+    polygon : sequence of (row, column), optional
+        Its corners. By default, each sample's own annotation.
+    size : int, optional
+        Scales the canvas so that its longer side has this many pixels.
+    """
+
+    def __init__(
+        self,
+        anatomy: Anatomy = "finger",
+        polygon: Sequence[Sequence[float]] | None = None,
+        size: int | None = None,
+    ) -> None:
         self.anatomy = anatomy
         self.polygon = polygon
+        self.size = size
 
     def find(self, image: NDArray[np.float32]) -> list[Region]:
         if self.polygon is not None:
@@ -155,30 +212,34 @@ class PolygonRegion(RegionStep):
             mask = np.ascontiguousarray(image.mask)
         else:
             raise AcquisitionError("no annotated region")
-        return [_on_canvas(self.anatomy, image, mask)]
+        return [_on_canvas(self.anatomy, image, mask, self.size)]
 
 
-def _on_canvas(anatomy: Anatomy, image: NDArray[np.float32], mask: NDArray[np.bool_]) -> Region:
+def _on_canvas(
+    anatomy: Anatomy, image: NDArray[np.float32], mask: NDArray[np.bool_], size: int | None
+) -> Region:
     if len(default_region(anatomy).parts) > 1:
         raise InputError(f"anatomy {anatomy} has several regions, and a crop or a polygon is only one")
     centred = canvas.level_finger if traits_of(anatomy).shape == "strip" else canvas.centre_hand
-    return canvas.place(image, centred(mask))
+    return canvas.place(image, centred(mask), size)
 
 
-def default_region(anatomy: Anatomy) -> CanvasRegion:
+def default_region(anatomy: Anatomy, size: int | None = None) -> CanvasRegion:
     """The step that finds an anatomy's regions.
 
     Parameters
     ----------
     anatomy : {"hand", "finger", "dorsal", "palm", "crop"}
         What the pictures show.
+    size : int, optional
+        Scales the canvas so that its longer side has this many pixels.
 
     Examples
     --------
     >>> default_region("hand").parts
     ('index', 'middle', 'ring')
     """
-    return globals()[traits_of(anatomy).region_step]()
+    return globals()[traits_of(anatomy).region_step](size=size)
 
 
 def choose(name: str, value: str, choices: Mapping[str, Choice]) -> Choice:

@@ -128,7 +128,7 @@ def ridge(anatomy: Anatomy) -> Pipeline:
     return Pipeline(list(steps))
 
 
-def _settings(anatomy: Anatomy, cropped: bool) -> settings.Settings:
+def _settings(anatomy: Anatomy, cropped: bool) -> settings.Tuning:
     traits = traits_of(anatomy)
     if traits.shape == "strip":
         return settings.WHOLE_FINGER if traits.oriented else settings.FINGER

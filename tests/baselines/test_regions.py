@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
+from candy_bio.baselines import CosineMatcher, load_pipeline
 from candy_bio.baselines.regions import CropRegion, DorsalRegion, FingerRegion, PolygonRegion, default_region
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
@@ -191,3 +193,26 @@ def test_the_real_housing_is_left_out(real_data):
     for path in (real_data / "finger_cluttered" / "images").iterdir():
         mask = finger_mask(normalise(cv2.imread(str(path), 0)))
         assert mask[150:330, 40:600].all() and not mask[:60].any() and not mask[425:, 100:].any()
+
+
+@pytest.mark.parametrize(
+    ("anatomy", "shape"), [("finger", (70, 224)), ("dorsal", (224, 224)), ("crop", (224, 224))]
+)
+def test_a_canvas_takes_a_size(anatomy, shape):
+    picture, _ = finger()
+    (usual,), (sized,) = (default_region(anatomy, size).transform([picture]) for size in (None, 224))
+    assert sized.shape == shape and sized.mask.mean() == pytest.approx(usual.mask.mean(), abs=0.02)
+    assert np.median(np.abs(cv2.resize(np.asarray(sized), usual.shape[::-1]) - usual)) < 0.01
+    with pytest.raises(InputError, match="size is 3"):
+        default_region(anatomy, 3).transform([picture])
+
+
+def test_beyond_the_picture_lies_no_smeared_skin():
+    (region,) = FingerRegion().transform([finger()[0]])
+    assert not np.asarray(region)[:, :28].any() and np.asarray(region)[region.mask].min() > 0
+
+
+def test_passthrough_gives_a_users_step_the_whole_picture():
+    steps = [("region", "passthrough"), ("matcher", CosineMatcher())]
+    (given,) = load_pipeline(Pipeline(steps), "hand")[:-1].transform([finger()[0]])
+    np.testing.assert_array_equal(given, normalise(finger()[0]))

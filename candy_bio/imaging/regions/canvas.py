@@ -1,16 +1,18 @@
 """Put a finger or a hand on a canvas of fixed size, so that later steps need not know the sensor."""
 
 import math
+from numbers import Integral
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.core.errors import AcquisitionError
+from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.regions.fingers import Fingers
-from candy_bio.imaging.regions.views import Matrix, similarity, warp
+from candy_bio.imaging.regions.foreground import enlarge
+from candy_bio.imaging.regions.views import Matrix, resizing, similarity, warp
 
 FINGER_CANVAS = (80, 256)
 FINGER_WIDTH = 60
@@ -107,14 +109,24 @@ def _level(mask: NDArray[np.bool_], length: float | None = None) -> Matrix:
     return similarity(FINGER_CANVAS, (middle, slope * middle + offset), scale, angle)
 
 
-def warp_mask(mask: NDArray[np.bool_], to_canvas: Matrix, shape: tuple[int, int]) -> NDArray[np.bool_]:
+def warp_mask(mask: NDArray[np.bool_], to_canvas: Matrix, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     return cv2.warpAffine(mask.view(np.uint8), to_canvas[:2], shape[::-1], flags=cv2.INTER_NEAREST) > 0
 
 
-def place(image: NDArray[Any], placement: Placement) -> Region:
-    """Values run from 0 to 1, which is the brightest skin apart from glints."""
+def place(image: NDArray[Any], placement: Placement, size: int | None = None) -> Region:
+    """Values run from 0, as all beyond the picture is, to 1, which is the brightest skin apart from glints.
+
+    With a `size`, the canvas is scaled so that its longer side has that many pixels.
+    """
     to_canvas, inside = placement
+    if size is not None:
+        if not isinstance(size, Integral) or not 32 <= size <= 2048:
+            raise InputError(f"size is {size!r}; give a whole number of pixels from 32 to 2048")
+        shape = tuple(round(side * size / max(inside.shape)) for side in inside.shape)
+        to_canvas = resizing(inside.shape, shape) @ to_canvas
+        inside = enlarge(inside, shape)
     canvas = warp(np.asarray(image), to_canvas, inside.shape, cv2.BORDER_REPLICATE)
+    canvas *= inside | warp_mask(np.ones(image.shape, bool), to_canvas, inside.shape)
     skin = np.sort(canvas[inside])
     white = skin[-1 - skin.size // 200] if skin.size else 0
     if white <= 0 or white - skin[0] < 1e-5:

@@ -5,6 +5,7 @@ twice the line's direction, each with its local mean removed and `ZERO` added; a
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import cv2
@@ -69,11 +70,17 @@ def ridge_fields(
     if cv2.countNonZero(inner) < 500:
         raise AcquisitionError("region is too small to show veins")
 
+    gaussian = partial(
+        cv2.GaussianBlur, ksize=(0, 0), sigmaX=sigma * lines.drawn_out, sigmaY=sigma / lines.drawn_out
+    )
+    seen = (mask | (image > 0)).astype(np.float32)  # the end of the picture is no step in brightness
+
     def blur(plane: NDArray[Any]) -> NDArray[Any]:
         if box:  # slopes carry on beyond a crop, and so make no line at its edge
             beyond = [(side.start, size - side.stop) for side, size in zip(box, mask.shape, strict=True)]
             plane = np.pad(plane[box], beyond, "reflect", reflect_type="odd")
-        return cv2.GaussianBlur(plane, (0, 0), sigma * lines.drawn_out, sigmaY=sigma / lines.drawn_out)
+            return gaussian(plane)
+        return gaussian(plane * seen) / (gaussian(seen) + np.float32(1e-6))
 
     smooth = blur(level)
     flat = blur(level - shading_along_outline(level, mask, lines.rounded)) if lines.rounded else smooth

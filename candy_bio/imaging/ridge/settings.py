@@ -7,14 +7,14 @@ from candy_bio.imaging.ridge.field import Lines
 from candy_bio.imaging.ridge.pose import Search
 
 
-class Settings(NamedTuple):
+class Tuning(NamedTuple):
     lines: Lines
     search: Search
 
 
 # A finger is shaded like a cylinder and creased at its joints. Its width gives its scale, and the frame
 # may hide part of that width. Nothing tells its tip from its base.
-FINGER = Settings(
+FINGER = Tuning(
     Lines(
         sigma=0.85, drawn_out=1.25, margin=4, fade=1, rounded=20, shading=(12, 4), steepness=0.15,
         creases=0.65, troughs=0.55, knee=3, local=0.3, surround=(10, 3.5),
@@ -25,12 +25,12 @@ FINGER = Settings(
     ),
 )  # fmt: skip
 # One that is seen from base to tip is placed better. It is lit from the front, so its skin shows more.
-WHOLE_FINGER = Settings(
+WHOLE_FINGER = Tuning(
     replace(FINGER.lines, margin=5, rounded=40, troughs=0.45),
     Search(window=(9, 32), turns=(0,), tilts=(-4, -2, 0, 2, 4), scales=(0.88, 0.94, 1, 1.06, 1.13)),
 )
 # The back of a hand has knuckles and tendons, most of all at its rim.
-OUTLINED_PATCH = Settings(
+OUTLINED_PATCH = Tuning(
     Lines(
         sigma=0.9, drawn_out=1, margin=4, fade=20, rounded=0, shading=(5, 5), steepness=0.7,
         creases=0, troughs=0.6, knee=2.5, local=0.5, surround=(4.5, 4.5),
@@ -38,7 +38,7 @@ OUTLINED_PATCH = Settings(
     Search(window=(18, 16), turns=(0, -16, 16, -32, 32), tilts=(-5.3, 0, 5.3), scales=(0.9, 1, 1.11)),
 )  # fmt: skip
 # A crop may hold two or three strong veins, which many strangers share. The faint ones must count as much.
-CROP = Settings(
+CROP = Tuning(
     replace(
         OUTLINED_PATCH.lines, sigma=1, margin=3, fade=1, steepness=0.3, knee=0.6, local=0.85, surround=(5, 5)
     ),
