@@ -8,7 +8,15 @@ import pandas as pd
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.database.dataset import Origin
 
-__all__ = ["Origin", "PadProtocol", "Trials", "VerificationProtocol"]
+__all__ = ["Origin", "PadProtocol", "Trials", "VerificationProtocol", "is_condition"]
+
+
+def is_condition(group: str) -> bool:
+    """Whether a group, such as "blur=2", is the judged one again with its probes degraded.
+
+    Such a group is only scored. It may repeat samples, and any number of its probes may fail.
+    """
+    return "=" in group
 
 
 @dataclass(frozen=True, eq=False)
