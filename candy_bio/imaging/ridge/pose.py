@@ -16,8 +16,8 @@ from candy_bio.imaging.ridge.field import Field, Planes
 from candy_bio.imaging.ridge.window_sums import ROWS, window_sum
 
 _COLUMNS = 16
-_CLOSE = 0.8
-"""A rival pose is worth a closer look if it has this share of the best one's correlation."""
+_PLACES = 2**10 - 1
+"""A mask for the place of a shift in a window, which has fewer than this many."""
 _REACH = 1.5
 """How far off, in cells, a pose may be for the fine search to put it right."""
 _BORDER = 6
@@ -41,6 +41,8 @@ class Search:
     tilts: tuple[float, ...]
     """Small turns that are added to each."""
     scales: tuple[float, ...]
+    rival: float = 1
+    """Another pose is worth a closer look if it has over this share of the best one's correlation."""
 
 
 def find_poses(
@@ -58,8 +60,12 @@ def find_poses(
     surfaces = np.zeros((len(used), *np.add(search.window, 2 * _BORDER)), np.float32)
     offsets = (np.arange(len(used)) * surfaces.shape[1] + moves[:, 1]) * surfaces.shape[2] + moves[:, 0]
     planes = blank_planes(reference.shape, search.window)
-    found = _search(blocks, used, probes, turns, offsets.astype(np.int32), planes, surfaces)
-    chosen, close = _best_and_rival(found, turns, nudges, centres.mean(axis=1), centres.std(axis=1))
+    found = _search(
+        blocks, used, probes, turns, offsets.astype(np.int32), planes, surfaces, float(search.rival)
+    )
+    chosen, close = _best_and_rival(
+        found, turns, nudges, centres.mean(axis=1), centres.std(axis=1), float(search.rival)
+    )
     best, rival = _TO_FINE @ chosen @ _TO_COARSE
     return best, rival, close
 
@@ -85,6 +91,7 @@ def _search(
     offsets: NDArray[np.int32],
     planes: Planes,
     surfaces: Planes,
+    rival: float,
 ) -> NDArray[np.float64]:
     """For each probe, turn and nudge: the highest correlation, and its shift in x and y."""
     count, tall, wide = surfaces.shape
@@ -94,6 +101,7 @@ def _search(
     ones, total = np.ones(offsets.size, np.float32), np.empty(rows * columns, np.float32)
     found = np.zeros((len(probes), len(turns), len(offsets), 3))
     for probe in range(len(probes)):
+        best = 0.0
         for turn in range(len(turns)):
             resample(probes[probe], turns[turn], planes)
             for i in range(count):
@@ -108,15 +116,16 @@ def _search(
                     _sum_windows(
                         surfaces, at, wide, offsets, ones, start, stop, total, y * columns + x, columns
                     )
-                peak, result = _highest(total), found[probe, turn, nudge]
-                if peak > 0:
-                    result[0], result[1], result[2] = _peak_and_shift(total, peak, columns)
+                at, result = _highest(total), found[probe, turn, nudge]
+                if total[at] > rival * best:
+                    best, result[0] = max(best, total[at]), total[at]
+                    result[1], result[2] = _shift_of_peak(total, at, columns)
     return found
 
 
 @kernel
 def _best_and_rival(
-    found: NDArray[np.float64], turns: Poses, nudges: Poses, middle: Planes, spread: Planes
+    found: NDArray[np.float64], turns: Poses, nudges: Poses, middle: Planes, spread: Planes, rival: float
 ) -> tuple[Poses, NDArray[np.bool_]]:
     """Two poses differ by how far apart they put points that have this `middle` and `spread`."""
     chosen, close = np.zeros((2, len(found), 3, 3)), np.zeros(len(found), np.bool_)
@@ -128,7 +137,7 @@ def _best_and_rival(
             for turn in range(len(turns)):
                 for nudge in range(len(nudges)):
                     peak, x, y = found[probe, turn, nudge]
-                    if peak <= max(peaks[rank], rank * _CLOSE * peaks[0]):
+                    if peak <= max(peaks[rank], rank * rival * peaks[0]):
                         continue
                     a, b, apart = turns[turn], nudges[nudge], 0.0
                     for i in range(2):
@@ -146,19 +155,16 @@ def _best_and_rival(
 
 @kernel
 def _highest(total: NDArray[np.float32]) -> int:
-    """The bits of the largest value. Positive floats sort as their bits do, and integer maxima vectorise."""
+    """Where the largest value is. Its place rides in its lowest bits, since integer maxima vectorise."""
     peak, ranks = np.int32(0), total.view(np.int32)
     for i in range(len(ranks)):
-        peak = max(peak, ranks[i])
-    return int(peak)
+        peak = max(peak, np.int32(ranks[i] & ~_PLACES | i))
+    return int(peak & _PLACES)
 
 
 @kernel
-def _peak_and_shift(total: NDArray[np.float32], peak: int, columns: int) -> tuple[float, float, float]:
-    at, rows, ranks = 0, len(total) // columns, total.view(np.int32)
-    while ranks[at] != peak:
-        at += 1
-    y, x = at // columns, at % columns
+def _shift_of_peak(total: NDArray[np.float32], at: int, columns: int) -> tuple[float, float]:
+    rows, y, x = len(total) // columns, at // columns, at % columns
     dx = vertex(total[at - 1], total[at], total[at + 1]) if 0 < x < columns - 1 else 0.0
     dy = vertex(total[at - columns], total[at], total[at + columns]) if 0 < y < rows - 1 else 0.0
-    return total[at], x + dx - columns // 2, y + dy - rows // 2
+    return x + dx - columns // 2, y + dy - rows // 2

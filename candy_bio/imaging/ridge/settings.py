@@ -21,7 +21,7 @@ FINGER = Tuning(
     ),
     Search(
         window=(18, 32), turns=(0, 180), tilts=(-8, -4, 0, 4, 8),
-        scales=(0.72, 0.78, 0.85, 0.92, 1, 1.09, 1.18, 1.28, 1.39),
+        scales=(0.72, 0.78, 0.85, 0.92, 1, 1.09, 1.18, 1.28, 1.39), rival=0.8,
     ),
 )  # fmt: skip
 # One that is seen from base to tip is placed better. It is lit from the front, so its skin shows more.
@@ -43,6 +43,10 @@ CROP = Tuning(
         OUTLINED_PATCH.lines, sigma=1, margin=3, fade=1, steepness=0.3, knee=0.6, local=0.85, surround=(5, 5)
     ),
     Search(
-        window=(27, 32), turns=(0, -22, 22), tilts=(-9, -4.5, 0, 4.5, 9), scales=(0.8, 0.89, 1, 1.12, 1.25)
+        window=(27, 32),
+        turns=(0, -22, 22),
+        tilts=(-9, -4.5, 0, 4.5, 9),
+        scales=(0.8, 0.89, 1, 1.12, 1.25),
+        rival=0.9,
     ),
 )
