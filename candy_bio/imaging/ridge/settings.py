@@ -21,7 +21,7 @@ FINGER = Tuning(
     ),
     Search(
         window=(18, 32), turns=(0, 180), tilts=(-8, -4, 0, 4, 8),
-        scales=(0.72, 0.78, 0.85, 0.92, 1, 1.09, 1.18, 1.28, 1.39), rival=0.8,
+        scales=(0.72, 0.78, 0.85, 0.92, 1, 1.09, 1.18, 1.28, 1.39), rival=0.85,
     ),
 )  # fmt: skip
 # One that is seen from base to tip is placed better. It is lit from the front, so its skin shows more.
@@ -47,6 +47,5 @@ CROP = Tuning(
         turns=(0, -22, 22),
         tilts=(-9, -4.5, 0, 4.5, 9),
         scales=(0.8, 0.89, 1, 1.12, 1.25),
-        rival=0.9,
     ),
 )

@@ -18,6 +18,7 @@ from candy_bio.simulation.version import simulator_version
 
 VIEWS = {"finger": 320 * 200, "hand": 640 * 480, "fingers": 480 * 360, "crop": 200 * 160}
 """What a sensor can show, and about how many pixels its pictures have."""
+_OF_HANDS = ("hand", "fingers")
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,13 @@ class Shot:
     sensor: int = 1
     seed: int = 0
 
+    simulated = True
+    dtype = np.dtype(np.uint8)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return _picture_shape(self.view, self._draws().sensor, VIEWS[self.view])
+
     def load(self) -> NDArray[np.uint8]:
         draws = self._draws()
         return photograph(self._sketch(draws), draws, brightest=0.7)
@@ -82,9 +90,13 @@ def sketch_of(
     view: str, draws: Draws, skin: Material, pixels: int, left: bool, finger: int, injured: float = 0
 ) -> Sketch:
     """One of `VIEWS`, in a picture of about this many pixels whose proportions the sensor chooses."""
-    aspect = log_uniform(draws.sensor, 1, 1.7 if view in ("hand", "fingers") else 3)
-    shape = (round((pixels / aspect) ** 0.5), round((pixels * aspect) ** 0.5))
-    if view in ("hand", "fingers"):
+    shape = _picture_shape(view, draws.sensor, pixels)
+    if view in _OF_HANDS:
         return whole_hand(draws, skin, shape, left, view == "fingers", injured)
-    shape = shape[::-1] if draws.sensor.random() < 0.3 else shape
     return single_finger(draws, skin, shape, finger) if view == "finger" else skin_crop(draws, skin, shape)
+
+
+def _picture_shape(view: str, sensor: np.random.Generator, pixels: int) -> tuple[int, int]:
+    aspect = log_uniform(sensor, 1, 1.7 if view in _OF_HANDS else 3)
+    shape = (round((pixels / aspect) ** 0.5), round((pixels * aspect) ** 0.5))
+    return shape[::-1] if view not in _OF_HANDS and sensor.random() < 0.3 else shape

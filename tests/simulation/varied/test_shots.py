@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from candy_bio.core.errors import InputError
+from candy_bio.protocols import make_verification_protocol
 from candy_bio.simulation import sensor_catalogue
 from candy_bio.simulation.truth import FOREARM, HAND, THUMB
 from candy_bio.simulation.varied import capsules
@@ -23,6 +24,7 @@ def test_a_capsule_has_the_area_and_height_of_its_geometry():
 def test_a_picture_follows_from_its_recipe_alone(view):
     shot = Shot(view, 1, sensor=3)
     first = shot.load()
+    assert (first.shape, first.dtype) == (shot.shape, shot.dtype)
     changes = [{"person": 2}, {"visit": 2}, {"number": 2}, {"hand": "left"}, {"seed": 1}]
     others = [replace(shot, **change) for change in changes]
     assert all(other.load().shape == first.shape and (other.load() != first).any() for other in others)
@@ -53,3 +55,10 @@ def test_the_catalogue_holds_two_visits_of_each_finger():
     assert len(table) == 2 * 2 * 3 * 2 * 3
     with pytest.raises(InputError, match="anatomy 'dorsal' is not simulated"):
         sensor_catalogue("dorsal")
+
+
+def test_a_protocol_on_a_made_up_sensor_says_that_it_is_simulated():
+    protocol = make_verification_protocol(
+        sensor_catalogue("crop", 4), anatomy="crop", enrol_where={"visit": 1}
+    )
+    assert protocol.origin.simulated and set(protocol.groups["eval"].probes["visit"]) == {2}
