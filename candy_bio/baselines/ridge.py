@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from numbers import Real
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,11 @@ from candy_bio.imaging.ridge.blocks import pack
 from candy_bio.imaging.ridge.chance import autocorrelation, significance
 from candy_bio.imaging.ridge.field import ZERO, Field, crop_box, ridge_fields
 from candy_bio.imaging.ridge.pose import Poses
-from candy_bio.imaging.ridge.stretch import correlate
+from candy_bio.imaging.ridge.stretch import correlate, correlate_at
+
+_STRANGERS_SCORE = 3
+_VEINS_AGREE = (0.3, 0.5)
+"""What a pair scores above strangers counts from a tenth to fully, as its strong veins correlate so."""
 
 
 class RidgeTemplate(TypedDict):
@@ -32,6 +36,17 @@ class RidgeTemplate(TypedDict):
     area: NDArray[np.float64]
     trust: NDArray[np.float64]
     cropped: NDArray[np.bool_]
+    strong: NotRequired[Field]
+    """Of a crop: the plainest veins alone."""
+
+
+class _Batch:
+    """Probes, laid out for the kernels."""
+
+    def __init__(self, templates: Sequence[RidgeTemplate]) -> None:
+        self.templates = templates
+        self.fine, self.coarse = pack([t["fine"] for t in templates]), pack([t["coarse"] for t in templates])
+        self.lags, self.areas, self.trust = (_each(templates, key) for key in ("lags", "area", "trust"))
 
 
 class RidgeField(Step):
@@ -54,10 +69,9 @@ class RidgeField(Step):
             raise InputError(f"sigma is {self.sigma!r}; give a number of pixels from 0.5 to 10")
         image, mask = np.maximum(np.asarray(normalise(sample)), 0), np.ascontiguousarray(mask_of(sample))
         cropped = crop_box(mask) is not None
-        fine, coarse, trust = ridge_fields(
-            image, mask, _settings(self.anatomy, cropped).lines, float(self.sigma)
-        )
-        return {
+        tuning = _tuning(self.anatomy, cropped)
+        fine, coarse, trust = ridge_fields(image, mask, tuning.lines, float(self.sigma))
+        template: RidgeTemplate = {
             "veins": Region(np.maximum(fine[..., 0], ZERO) - ZERO, fine[..., 3] > 127),
             "fine": fine,
             "coarse": coarse,
@@ -66,6 +80,9 @@ class RidgeField(Step):
             "trust": np.array(trust),
             "cropped": np.array(cropped),
         }
+        if tuning.strong_lines:
+            template["strong"] = ridge_fields(image, mask, tuning.strong_lines, float(self.sigma))[0]
+        return template
 
 
 class RidgeMatcher(Matcher):
@@ -85,26 +102,35 @@ class RidgeMatcher(Matcher):
     ) -> NDArray[np.float64]:
         _require_alike([*references, *probes])
         scores = np.zeros((len(references), len(probes)))
-        if not scores.size:
-            return scores
         for start in range(0, len(probes), 128):  # packed, this many stay in the processor's cache
-            packed = _packed(probes[start : start + 128])
+            batch = _Batch(probes[start : start + 128])
             for row, reference in zip(scores, references, strict=True):
-                row[start : start + 128], _ = self._correlate(reference, packed)
-        trust, lags, areas = (
-            (_each(references, key), _each(probes, key)) for key in ("trust", "lags", "area")
-        )
-        return significance(scores * np.outer(*trust), lags, areas)
+                row[start : start + 128] = self._scores(reference, batch)
+        return scores
 
     def align(self, reference: RidgeTemplate, probe: RidgeTemplate) -> NDArray[np.float64]:
         """The 2x3 matrix that takes (x, y, 1) of the probe's picture to the reference's."""
         _require_alike([reference, probe])
-        _, (pose,) = self._correlate(reference, _packed([probe]))
+        _, (pose,) = self._correlate(reference, _Batch([probe]))
         return np.linalg.inv(pose)[:2]
 
-    def _correlate(self, reference: RidgeTemplate, packed: Any) -> tuple[NDArray[np.float64], Poses]:
-        search = _settings(self.anatomy, bool(reference["cropped"])).search
-        return correlate((reference["fine"], reference["coarse"]), packed, search)
+    def _correlate(self, reference: RidgeTemplate, batch: _Batch) -> tuple[NDArray[np.float64], Poses]:
+        search = _tuning(self.anatomy, bool(reference["cropped"])).search
+        return correlate((reference["fine"], reference["coarse"]), (batch.fine, batch.coarse), search)
+
+    def _scores(self, reference: RidgeTemplate, batch: _Batch) -> NDArray[np.float64]:
+        correlations, poses = self._correlate(reference, batch)
+        lags, areas = (_each([reference], "lags"), batch.lags), (_each([reference], "area"), batch.areas)
+        (scores,) = significance(correlations[None] * reference["trust"] * batch.trust, lags, areas)
+        if "strong" in reference and (high := np.flatnonzero(scores > _STRANGERS_SCORE)).size:
+            strong = pack(
+                [batch.templates[i].get("strong", batch.templates[i]["fine"]) for i in high.tolist()]
+            )
+            support = np.interp(
+                correlate_at(reference["strong"], strong, poses[high]), _VEINS_AGREE, (0.1, 1)
+            )
+            scores[high] = _STRANGERS_SCORE + support * (scores[high] - _STRANGERS_SCORE)
+        return scores
 
 
 def ridge(anatomy: Anatomy) -> Pipeline:
@@ -128,15 +154,11 @@ def ridge(anatomy: Anatomy) -> Pipeline:
     return Pipeline(list(steps))
 
 
-def _settings(anatomy: Anatomy, cropped: bool) -> settings.Tuning:
+def _tuning(anatomy: Anatomy, cropped: bool) -> settings.Tuning:
     traits = traits_of(anatomy)
     if traits.shape == "strip":
         return settings.WHOLE_FINGER if traits.oriented else settings.FINGER
     return settings.CROP if cropped or traits.cropped else settings.OUTLINED_PATCH
-
-
-def _packed(templates: Sequence[RidgeTemplate]) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
-    return pack([each["fine"] for each in templates]), pack([each["coarse"] for each in templates])
 
 
 def _each(templates: Iterable[Any], key: str) -> NDArray[np.float64]:

@@ -242,3 +242,13 @@ def test_twenty_poses_of_one_finger_match(real_data):
     scores = pipeline[-1].compare(templates, templates)
     mirrored = pipeline[-1].compare(templates, pipeline[:-1].transform([image[::-1] for image in images]))
     assert np.quantile(scores, 0.05) > 1.3 * mirrored.max()
+
+
+def test_the_same_skin_with_other_veins_does_not_match_as_a_crop():
+    pipeline, scores = ridge("crop"), []
+    for source in dorsal_catalogue(4).query("species == '' and capture == 1").source:
+        twin = replace(source.scene, veins=1).render(source.camera, source.step)
+        templates = pipeline[:-1].transform([image[70:210, 130:270] for image in (source.load(), twin)])
+        scores.append(pipeline[-1].compare(templates[:1], templates)[0])
+    same, twins = np.transpose(scores)
+    assert np.median(twins) < 3.3 and twins.max() < 0.4 * same.min()

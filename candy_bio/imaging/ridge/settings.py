@@ -10,6 +10,8 @@ from candy_bio.imaging.ridge.pose import Search
 class Tuning(NamedTuple):
     lines: Lines
     search: Search
+    strong_lines: Lines | None = None
+    """Where `lines` take in the skin's own texture: the plain veins, which must agree as well."""
 
 
 # A finger is shaded like a cylinder and creased at its joints. Its width gives its scale, and the frame
@@ -47,5 +49,8 @@ CROP = Tuning(
         turns=(0, -22, 22),
         tilts=(-9, -4.5, 0, 4.5, 9),
         scales=(0.8, 0.89, 1, 1.12, 1.25),
+    ),
+    replace(
+        OUTLINED_PATCH.lines, sigma=1.3, margin=3, fade=1, steepness=0.9, knee=10, local=0, surround=(5, 5)
     ),
 )

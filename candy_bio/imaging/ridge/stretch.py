@@ -45,6 +45,11 @@ def correlate(
     return scores, poses
 
 
+def correlate_at(reference: Field, probes: NDArray[np.uint64], poses: Poses) -> NDArray[np.float64]:
+    """Each packed probe's score near a pose that is already known."""
+    return _stretch(split(reference, _WINDOW), probes, poses)[0]
+
+
 def _stretch(blocks: Blocks, probes: NDArray[np.uint64], poses: Poses) -> tuple[NDArray[np.float64], Poses]:
     """The score of each packed probe, and its pose with the affine part of the stretch added.
 

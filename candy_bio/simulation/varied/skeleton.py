@@ -94,7 +94,7 @@ def forearm(draws: Draws, size: float, palm_capsules: Grid) -> Grid:
     """(2, 2, 6) capsules side by side, which may be too short to leave the picture."""
     wrist, body = palm_capsules[:4, 0, :3].mean(axis=0) - (0, 6, 6), draws.body
     radius, half_gap = size * body.uniform(15, 20), size * body.uniform(7, 11)
-    length = body.choice([1, 40, 260], p=[0.1, 0.1, 0.8])
+    length = draws.sensor.choice([1, 40, 260], p=[0.1, 0.1, 0.8])
     elbow = wrist - length * _direction(draws.habit(0.15), draws.habit(0.1) + 0.1)
     ends = np.array([[*wrist, radius], [*elbow, radius + length * body.uniform(0.03, 0.08)]])
     return _with_palm_places(
