@@ -21,34 +21,140 @@ Only `key` and `source` are always there. A *sampleset* is the same table as an 
 the metadata as coordinates along `sample` and the pixels as the dask array `image`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import DTypeLike, NDArray
 
+Header = tuple[tuple[int, ...], np.dtype[Any]]
+"""The shape and type of a frame."""
 
-class Source(Protocol):
-    """A small, picklable recipe for one sample. It holds a path or a seed, never an open file."""
+
+class Source:
+    """A small, picklable recipe for one sample. It holds a path or a seed, never an open file.
+
+    A subclass must write `load`. The other members have defaults that are right for any source, and are
+    overridden to save reads.
+
+    Attributes
+    ----------
+    simulated : bool
+        Whether the sample is made up. Every result that uses it then says so.
+
+    Examples
+    --------
+    >>> class Ramp(Source):
+    ...     def load(self):
+    ...         return np.arange(6, dtype=np.uint8).reshape(2, 3)
+    >>> Ramp().header()
+    ((2, 3), dtype('uint8'))
+    """
+
+    __slots__ = ()
+    simulated: bool = False
 
     def load(self) -> Any:
         """The values as stored: (H, W), colour (H, W, 3), or `LitFrames`. May raise `AcquisitionError`."""
+        raise NotImplementedError
 
     def fingerprint(self) -> str:
         """Text that changes whenever what `load` returns does. May raise `AcquisitionError`."""
+        value = self.load()
+        pixels = pixel_fingerprint(np.asarray(value))
+        if isinstance(value, LitFrames):
+            others = "".join(map(pixel_fingerprint, (value.lights, *value.bands.values())))
+            return f"{pixels}{others}{list(value.bands)}"
+        return pixels + pixel_fingerprint(mask_of(value)) if isinstance(value, Region) else pixels
+
+    def header(self) -> Header:
+        """The shape and type of what `load` returns. May raise `AcquisitionError`."""
+        frame = np.asarray(self.load())
+        return frame.shape, frame.dtype
+
+    @property
+    def series(self) -> Hashable:
+        """What the frames of one camera or one HDF5 dataset share. One `header` serves them all."""
+        return id(self)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The paths of the files that hold its pixels."""
+        return ()
+
+    @property
+    def masked(self) -> bool:
+        """Whether `load` returns a `Region`."""
+        return False
+
+    @property
+    def history(self) -> "History | None":
+        """For a source that loads a `Prepared` sample, what has been done to it."""
+        return None
+
+    def load_series(self, sources: Sequence[Any]) -> list[Any]:
+        """`load` of each of some sources of this one's `series`, which may share an open file."""
+        return [source.load() for source in sources]
+
+    def fingerprint_series(self, sources: Sequence[Any]) -> list[str]:
+        """`fingerprint` of each of some sources of this one's `series`."""
+        return [source.fingerprint() for source in sources]
+
+
+@dataclass(frozen=True)
+class History:
+    """What has been done to samples that are no longer pictures.
+
+    Parameters
+    ----------
+    parts : tuple of str
+        The names of each sample's values, such as a hand's fingers. ``("",)`` if it has one.
+    steps : tuple of (str, str)
+        The class and the parameters of each step that they have been through, as text.
+    regions : bool
+        Whether the values are regions, and not something that was made of them.
+    """
+
+    parts: tuple[str, ...] = ("",)
+    steps: tuple[tuple[str, str], ...] = ()
+    regions: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A sample that has been through some steps already. A run passes it on as it is.
+
+    Parameters
+    ----------
+    values : list
+        A region or a template for each part of the sample.
+    digest : str
+        Text that only samples with equal values share.
+    """
+
+    values: list[Any]
+    digest: str
 
 
 @dataclass(frozen=True, eq=False)
 class LitFrames:
-    """What one camera saw of one presentation: the input of photometric attack detection."""
+    """What one camera saw of one presentation: the input of photometric attack detection.
+
+    Parameters
+    ----------
+    images : (K, H, W) array
+        One frame for each light bank. ``np.asarray`` of the whole gives these.
+    lights : (K, 3) array of float
+        Directions towards the banks: x right, y up, z towards the camera.
+    bands : mapping of int to (H, W) array
+        A frame with every bank lit, for each wavelength in nm.
+    """
 
     images: NDArray[Any]
-    """(K, H, W), one frame per light bank."""
     lights: NDArray[np.floating]
-    """(K, 3) directions towards the banks."""
     bands: Mapping[int, NDArray[Any]] = field(default_factory=dict)
-    """A frame with every bank lit, for each wavelength in nm."""
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.images, dtype=dtype, copy=copy)
@@ -96,6 +202,37 @@ class Region(np.ndarray):
 
 
 def mask_of(image: NDArray[Any]) -> NDArray[np.bool_]:
-    """The mask of a `Region`; every pixel of any other image."""
+    """Where an image shows skin.
+
+    Parameters
+    ----------
+    image : (H, W) array
+        A `Region`, or any other image.
+
+    Returns
+    -------
+    (H, W) array of bool
+        The region's mask. For an image that has none, True everywhere.
+
+    Examples
+    --------
+    >>> mask_of(Region(np.ones((1, 2)), np.array([[True, False]])))
+    array([[ True, False]])
+    """
     mask = image.mask if isinstance(image, Region) else None
     return np.ones(image.shape[:2], dtype=bool) if mask is None else mask
+
+
+def pixel_fingerprint(pixels: NDArray[Any]) -> str:
+    """Text that only arrays of the same values, type and shape share.
+
+    Parameters
+    ----------
+    pixels : array
+        Of any shape.
+
+    Returns
+    -------
+    str
+    """
+    return f"{xxhash.xxh3_128_hexdigest(np.ascontiguousarray(pixels).data)}{pixels.dtype.str}{pixels.shape}"

@@ -12,16 +12,16 @@ import xxhash
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.core.samples import Region
+from candy_bio.core.samples import Header, Region, Source, pixel_fingerprint
 from candy_bio.database.readers.decoding import decode, read_header
-from candy_bio.database.readers.limits import MAX_FILE_BYTES, Header
+from candy_bio.database.readers.limits import MAX_FILE_BYTES
 
 SUFFIXES = (".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".ppm")
 MAX_ANNOTATION_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class ImageFile:
+class ImageFile(Source):
     """The source of a frame that is an image file. `load` gives what `read_image` does.
 
     Parameters
@@ -47,6 +47,14 @@ class ImageFile:
     def header(self) -> Header:
         with _opened(self.path, "file", MAX_FILE_BYTES) as stream:
             return read_header(stream)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.path,)
+
+    @property
+    def masked(self) -> bool:
+        return bool(self.annotation)
 
     def mask(self, shape: tuple[int, ...]) -> NDArray[np.bool_]:
         from candy_bio.imaging.regions.foreground import polygon_mask
@@ -89,10 +97,6 @@ def read_image(path: str | os.PathLike[str]) -> NDArray[Any]:
         return ImageFile(os.fspath(path)).load()
     except AcquisitionError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def pixel_fingerprint(pixels: NDArray[Any]) -> str:
-    return f"{xxhash.xxh3_128_hexdigest(np.ascontiguousarray(pixels).data)}{pixels.dtype.str}{pixels.shape}"
 
 
 def picture_fingerprint(pixels: NDArray[Any]) -> str:
