@@ -6,6 +6,10 @@ from collections.abc import Iterable
 _DIGITS = re.compile(r"[0-9]+")
 
 
+WITHOUT = "without-"
+"""Begins the last part of the name of a protocol that leaves a species out."""
+
+
 def natural_order(name: str) -> str:
     """A sort key under which B2 comes before B10."""
     return _DIGITS.sub(lambda number: number[0].zfill(20), name) + "\0" + name

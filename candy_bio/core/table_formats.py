@@ -3,18 +3,22 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from candy_bio.core.tables import printable
 
 FORMATS = ("terminal", "json", "markdown", "latex", "csv")
-_SCREEN_LINES = 40
+WORSE = "\N{DAGGER}"
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
-    | {'"': r"\texttt{\char34}"}
+    | {'"': r"\texttt{\char34}", WORSE: r"$^\dagger$", "\N{PLUS-MINUS SIGN}": r"$\pm$"}
 )
+
+
+class Best(str):
+    """A cell that is set in bold, or in a terminal starred."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     labels: int = 1
     """How many columns at the left name the row, and are not figures."""
+    rules: Sequence[int] = ()
+    """The rows that begin a new block."""
 
     @property
     def spans(self) -> list[tuple[str, int]]:
@@ -38,12 +44,13 @@ class Document:
     heading: Sequence[str]
     tables: Sequence[Table]
     notes: Sequence[str]
-    headlines: int
-    """How many of the first tables are what a reader came for."""
 
 
 def _terminal_table(table: Table) -> str:
-    rows = [[printable(cell) for cell in row] for row in ([name for _, name in table.columns], *table.rows)]
+    rows = [
+        ["*" * isinstance(cell, Best) + printable(cell) for cell in row]
+        for row in ([name for _, name in table.columns], *table.rows)
+    ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     shared, start = [], 0
     for name, count in table.spans:
@@ -54,7 +61,7 @@ def _terminal_table(table: Table) -> str:
         start += count
     # Figures with counts and intervals vary in length, so they start together. Bare ones end together.
     aligners = [
-        str.ljust if place < table.labels or "%" in "".join(cells) else str.rjust
+        str.ljust if place < table.labels or re.search("%|[a-z]{4}", "".join(cells)) else str.rjust
         for place, (_, *cells) in enumerate(zip(*rows, strict=True))
     ]
     lines = [
@@ -70,13 +77,12 @@ def _terminal_table(table: Table) -> str:
 def terminal(document: Document) -> str:
     """Plain text that is never wrapped or cut to the window, so that no digit is lost."""
     heading, notes = ("\n".join(map(printable, lines)) for lines in (document.heading, document.notes))
-    tables = [_terminal_table(table) for table in document.tables]
-    first, rest = tables[: document.headlines], tables[document.headlines :]
-    scrolls_away = sum(table.count("\n") for table in rest) > _SCREEN_LINES
-    return "\n\n".join(filter(None, [heading, *(rest + first if scrolls_away else tables), notes]))
+    return "\n\n".join(filter(None, [heading, *map(_terminal_table, document.tables), notes]))
 
 
 def _markdown_text(text: str) -> str:
+    if isinstance(text, Best):
+        return f"**{_markdown_text(text[:])}**"
     return re.sub(
         r"[\\`*_|~$!]|(?<=\])[(\[:]|^[#+\->]\s",
         r"\\\g<0>",
@@ -96,6 +102,8 @@ def markdown(document: Document) -> str:
 
 
 def _latex_text(text: str) -> str:
+    if isinstance(text, Best):
+        return rf"\textbf{{\boldmath {_latex_text(text[:])}}}"
     return re.sub(r"([-!?])(?=[-`])", r"\1{}", printable(text).translate(_LATEX))  # no ligatures
 
 
@@ -106,16 +114,25 @@ def _latex_row(cells: Iterable[str]) -> str:
 def _latex_table(table: Table) -> str:
     alignment = "l" * table.labels + "r" * (len(table.columns) - table.labels)
     spans = [rf"\multicolumn{{{count}}}{{c}}{{{_latex_text(name)}}}" for name, count in table.spans]
+    ends = accumulate(count for _, count in table.spans)
+    underlines = "".join(
+        rf"\cmidrule(lr){{{end - count + 1}-{end}}}"
+        for (name, count), end in zip(table.spans, ends, strict=True)
+        if name
+    )
     lines = [
         r"\begin{table}\centering\small",
         rf"\caption{{{_latex_text(table.title)}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
-        *([_latex_row(spans)] if spans else []),
+        *([_latex_row(spans), underlines] if spans else []),
         _latex_row(_latex_text(name) for _, name in table.columns),
         r"\midrule",
-        *(_latex_row(map(_latex_text, row)) for row in table.rows),
+        *(
+            "\\midrule\n" * (place in table.rules) + _latex_row(map(_latex_text, row))
+            for place, row in enumerate(table.rows)
+        ),
         r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table}",

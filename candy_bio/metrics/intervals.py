@@ -39,10 +39,13 @@ class People:
         Each trial's cell in a square table of people, or of clusters of people if there are over 256.
     count : int
         The number of people.
+    repeats : int
+        How often each trial was run. An interval is that of one average run.
     """
 
     cells: NDArray[np.uint16]
     count: int
+    repeats: int = 1
 
     @classmethod
     def of(cls, first: ArrayLike, second: ArrayLike | None = None) -> "People":
@@ -66,19 +69,21 @@ class People:
         return (np.random.default_rng(0).permutation(count) % MAX_CLUSTERS).astype(np.uint8)
 
     @classmethod
-    def from_clusters(cls, first: NDArray[np.uint8], second: NDArray[np.uint8], count: int) -> "People":
+    def from_clusters(
+        cls, first: NDArray[np.uint8], second: NDArray[np.uint8], count: int, repeats: int = 1
+    ) -> "People":
         """From the two clusters in each trial, among `count` people."""
         cells = np.multiply(first, min(count, MAX_CLUSTERS), dtype=np.uint16)
-        return cls(np.add(cells, second, out=cells), count)
+        return cls(np.add(cells, second, out=cells), count, repeats)
 
     def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.integer]) -> "People":
-        return People(self.cells[rows], self.count)
+        return People(self.cells[rows], self.count, self.repeats)
 
     def on_side(self, side: str) -> "People":
         """Only each trial's "probe" or "reference" person."""
         size = min(self.count, MAX_CLUSTERS)
         clusters = (self.cells // size if side == "probe" else self.cells % size).astype(np.uint8)
-        return People.from_clusters(clusters, clusters, self.count)
+        return People.from_clusters(clusters, clusters, self.count, self.repeats)
 
     def tally(self, rows: NDArray[np.bool_]) -> NDArray[np.int64]:
         """How many of `rows` each pair of people has, as a symmetric table."""
@@ -104,6 +109,7 @@ class Tallies(NamedTuple):
     errors: NDArray[Any]
     trials: NDArray[Any]
     people: int
+    repeats: int = 1
 
 
 def binomial_interval(errors: int, trials: int, tail: float = TAIL) -> Interval:
@@ -118,7 +124,7 @@ def binomial_interval(errors: int, trials: int, tail: float = TAIL) -> Interval:
 def clustered_interval(tallies: Tallies, tail: float = TAIL) -> Interval:
     """The interval that allows for one person's trials failing together."""
     present = np.flatnonzero(tallies.trials.any(axis=1))
-    errors, trials = (tally[present][:, present].astype(float) for tally in tallies[:2])
+    errors, trials = (tally[present][:, present] / tallies.repeats for tally in tallies[:2])
     count, total = _total(errors), _total(trials)
     if 2 * count > total:
         low, high = clustered_interval(tallies._replace(errors=tallies.trials - tallies.errors), tail)
@@ -127,7 +133,7 @@ def clustered_interval(tallies: Tallies, tail: float = TAIL) -> Interval:
     if not count:
         return 0.0, _crossing(lambda p: _at_most(0, total, p, assumed(p)), 0.01 / total, 1 - 1e-9, 2 * tail)
 
-    erring = np.count_nonzero(errors.any(axis=1)) / (1 if errors.trace() == count else 2)
+    erring = np.count_nonzero(errors.any(axis=1)) / (1 if math.isclose(errors.trace(), count) else 2)
     observed, at_rate = _observed_excess(errors, trials, tail), float(assumed(np.array(rate)))
     # A study that misses the few people who err most shows both too low a rate and too little spread.
     doubt = at_rate / (1 + (erring / _FEW_PEOPLE) ** 2)
@@ -135,7 +141,10 @@ def clustered_interval(tallies: Tallies, tail: float = TAIL) -> Interval:
         doubt = min(doubt, (1 + observed) * freedom / chdtri(freedom, 1 - TAIL) - 1)
     above = max(observed, min(at_rate, 2 * observed + doubt))
     below = max(observed, doubt / 2)
-    most = total / min(total, len(trials) if trials.trace() == total else max(1, len(trials) // 2)) - 1
+    most = (
+        total / min(total, len(trials) if math.isclose(trials.trace(), total) else max(1, len(trials) // 2))
+        - 1
+    )
 
     def chance(true: Any, excess: Any) -> Any:
         """Of fewer errors than were seen, with half the chance of as many."""

@@ -105,23 +105,23 @@ class ErrorCounter:
         errors = int(np.count_nonzero(wrong))
         if self.people is None or self._tally is None or not self.size:
             return Rate(errors, self.size)
-        return Rate(
-            errors,
-            self.size,
-            tallies=Tallies(_compact(self.people.tally(wrong)), self._tally, self.people.count),
+        tallies = Tallies(
+            _compact(self.people.tally(wrong)), self._tally, self.people.count, self.people.repeats
         )
+        return Rate(errors, self.size, tallies=tallies)
 
 
 def _compact(tally: NDArray[np.int64]) -> NDArray[Any]:
     return tally.astype(np.min_scalar_type(int(tally.max())))
 
 
-def combine(rates: Sequence[Rate], weights: Sequence[float]) -> Estimate | None:
+def combine(rates: Sequence[Rate], weights: Sequence[float], tail: float = TAIL) -> Estimate | None:
     """A weighted sum of rates. Its interval comes from theirs, and from how they vary together by person."""
     if not all(rate.trials for rate in rates):
         return None
     terms = np.array([weight * (rate.rate or 0.0) for rate, weight in zip(rates, weights, strict=True)])
-    ends = np.sort(np.array([rate.interval for rate in rates]) * np.array(weights)[:, None], axis=1)
+    intervals = [rate.interval if tail == TAIL else rate.interval_at(tail) for rate in rates]
+    ends = np.sort(np.array(intervals) * np.array(weights)[:, None], axis=1)
     # A correlation may widen the interval but never narrow it: among few people, it is mostly chance.
     correlation = np.maximum(_correlation(rates) * np.outer(np.sign(weights), np.sign(weights)), 0)
     below, above = (math.sqrt(gap @ correlation @ gap) for gap in (ends - terms[:, None]).T)

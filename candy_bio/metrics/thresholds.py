@@ -14,6 +14,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
 from candy_bio.core.tasks import TASKS, Task
 from candy_bio.metrics.curves import Classes
+from candy_bio.metrics.rates import as_scores
 
 
 @dataclass(frozen=True)
@@ -208,3 +209,44 @@ def epc_curve(dev: Classes, evaluation: Classes, weights: ArrayLike) -> NDArray[
     """
     fmr, fnmr = evaluation.rates([weighted_threshold(dev, weight) for weight in np.asarray(weights)])
     return (fmr + fnmr) / 2
+
+
+def epsc_curve(
+    dev: tuple[Classes, ArrayLike],
+    evaluation: tuple[Classes, ArrayLike],
+    weights: ArrayLike,
+    beta: float = 0.5,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The expected performance and spoofability curve of Chingovska, Anjos and Marcel (2014).
+
+    For a weight w, the false acceptance rate is ``w * IAPAR + (1 - w) * FMR``. The threshold balances
+    `beta` of that against ``1 - beta`` of FNMR on `dev`, and the weighted error rate is their sum.
+
+    Parameters
+    ----------
+    dev, evaluation : (Classes, 1-D array of float)
+        Each group's mated and non-mated scores, and its attacks' scores. A NaN attack is not accepted.
+    weights : (W,) array of float
+        From 0 to 1.
+    beta : float
+        From 0 to 1.
+
+    Returns
+    -------
+    wer, iapar : (W,) array of float
+        Fractions on `evaluation`, with all species pooled.
+    """
+
+    def rates(group: tuple[Classes, ArrayLike], cuts: Any) -> tuple[Any, Any, Any]:
+        attacks = np.sort(np.fmax(as_scores(group[1]), -np.inf))
+        return *group[0].rates(cuts), 1 - np.searchsorted(attacks, cuts) / attacks.size
+
+    scores = np.unique(np.r_[dev[0].mated, dev[0].non_mated, as_scores(dev[1])])
+    if not (scores := scores[np.isfinite(scores)]).size:
+        raise InputError("an EPSC needs finite dev scores")
+    cuts = np.r_[scores[0], scores[:-1] / 2 + scores[1:] / 2, _above(scores[-1])]
+    fmr, fnmr, iapar = rates(dev, cuts)
+    w = np.asarray(weights, float)
+    best = [np.abs(beta * (one * iapar + (1 - one) * fmr) - (1 - beta) * fnmr).argmin() for one in w]
+    fmr, fnmr, iapar = rates(evaluation, cuts[best])
+    return beta * (w * iapar + (1 - w) * fmr) + (1 - beta) * fnmr, iapar

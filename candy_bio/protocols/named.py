@@ -9,7 +9,7 @@ from typing import Any
 
 from candy_bio.core.anatomies import checked_anatomy
 from candy_bio.core.errors import InputError
-from candy_bio.core.names import first_few
+from candy_bio.core.names import WITHOUT, first_few
 from candy_bio.database.dataset import Data
 from candy_bio.protocols.builtin import candy
 from candy_bio.protocols.builtin.table import BUILT_IN, FAMILIES, AnyProtocol, Request
@@ -17,7 +17,7 @@ from candy_bio.protocols.folders import layout, lists
 from candy_bio.protocols.leaks import checked
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
 from candy_bio.protocols.trials import impostor_count
-from candy_bio.protocols.unseen import EACH_LEFT_OUT, WITHOUT, leave_one_out
+from candy_bio.protocols.unseen import EACH_LEFT_OUT, leave_one_out
 
 Name = str | PathLike[str] | AnyProtocol
 _MEANINGS = {

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import spelling_key
-from candy_bio.core.names import first_few, natural_order
+from candy_bio.core.names import WITHOUT, first_few, natural_order
 from candy_bio.protocols.leaks import checked
 from candy_bio.protocols.model import PadProtocol
 
-WITHOUT, EACH_LEFT_OUT = "without-", "leave-one-out"
+EACH_LEFT_OUT = "leave-one-out"
 
 
 def leave_one_out(protocol: PadProtocol, species: str | None = None) -> list[PadProtocol]:

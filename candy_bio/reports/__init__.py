@@ -6,5 +6,6 @@ from candy_bio.experiments.runs.fusing import fuse_runs
 from candy_bio.experiments.runs.run import Run
 from candy_bio.reports.folder import save_runs
 from candy_bio.reports.rendering import render
+from candy_bio.reports.study import Study
 
-__all__ = ["FORMATS", "Run", "fuse_runs", "load_runs", "render", "save_runs"]
+__all__ = ["FORMATS", "Run", "Study", "fuse_runs", "load_runs", "render", "save_runs"]

@@ -1,15 +1,22 @@
 """Everything that is said about a study, ready for any format."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.resources import files
 
+from candy_bio.core.names import first_few
 from candy_bio.core.table_formats import Document, Table
+from candy_bio.experiments.designs.parts import part_of
 from candy_bio.experiments.runs.run import Run
-from candy_bio.metrics.judging.failures import Failure, failures_by_reason
+from candy_bio.metrics.judging.failures import UNEXPLAINED, Failure, failures_by_reason
+from candy_bio.metrics.judging.notes import Aside
 from candy_bio.reports.study import Comparison, Study
-from candy_bio.reports.tables.grids import Row, across, entry_labels, varying
+from candy_bio.reports.tables.asked import discard_table, group_tables, sweep_tables
+from candy_bio.reports.tables.glance import failures, glance_table
+from candy_bio.reports.tables.grids import GridRow, across, entry_labels, varying
+from candy_bio.reports.tables.methods import methods_table
 from candy_bio.reports.tables.pad import pad_tables
 from candy_bio.reports.tables.verification import verification_tables
 
@@ -26,7 +33,8 @@ def readings(runs: Sequence[Run]) -> list[str]:
 def _heading(study: Study) -> list[str]:
     lines = []
     for field in ("protocol", "pipeline", "data") if study.runs[0].protocol else ("data",):
-        if values := [value for value in dict.fromkeys(getattr(run, field) for run in study.runs) if value]:
+        owners = map(part_of, study.runs) if field == "protocol" and len(study.runs) > 1 else study.runs
+        if values := [value for value in dict.fromkeys(getattr(one, field) for one in owners) if value]:
             lines.append(f"{field}: {('; ' if field == 'data' else ', ').join(values)}")
     lines += readings(study.runs)
     return [*lines, SIMULATED] if study.simulated else lines
@@ -41,7 +49,7 @@ def _verdict(comparison: Comparison) -> str:
 
 def _comparison_table(comparisons: Sequence[Comparison]) -> Table:
     rows = [
-        Row(
+        GridRow(
             entry_labels(one.other)
             | {"baseline": one.baseline.run.pipeline, "group": one.other.result.judged_group},
             vars(one.difference) | {"verdict": _verdict(one)},
@@ -94,30 +102,66 @@ def _published_tables(runs: Sequence[Run]) -> list[Table]:
     return tables
 
 
-def _notes(study: Study) -> list[str]:
-    """Each note once, with the results that it is about unless that is all of them."""
-    labels = varying([entry_labels(entry) | {"criterion": ""} for entry in study.entries])
+def _notes(study: Study, brief: bool) -> list[str]:
+    """Each note once, with the lines that it is about unless that is all of them.
+
+    Notes on a result that differ only in their counts, as between folds, are given once if `brief`.
+    """
+    labels = varying([line.labels | {"criterion": ""} for line in study.lines])
     about: dict[str, dict[str, None]] = {}
-    for entry in study.entries:
-        for note in (*entry.run.notes, *entry.result.notes):
-            about.setdefault(note, {})[" ".join(entry_labels(entry)[name] for name in labels)] = None
-    everyone = len({tuple(entry_labels(entry)[name] for name in labels) for entry in study.entries})
-    notes = [
-        f"note: {note}" if len(names) == everyone else f"note ({', '.join(names)}): {note}"
+    alike: dict[str, str] = {}
+    for line in study.lines:
+        for run, result in line.parts:
+            for note in (*run.notes, *result.notes):
+                if brief and (line.pooled or note in result.notes):
+                    note = alike.setdefault(re.sub(r"(?<![=\d.])\d[\d.,]*", "", note), note)
+                if not (brief and isinstance(note, Aside)):
+                    about.setdefault(note, {})[" ".join(line.labels[name] for name in labels)] = None
+    everyone = len({tuple(line.labels[name] for name in labels) for line in study.lines})
+    return [
+        f"note: {note}" if len(names) == everyone else f"note ({first_few(names, 4)}): {note}"
         for note, names in about.items()
     ]
-    return ["Rates read: percent (errors/trials) [95% interval].", *notes]
 
 
-def build_document(study: Study) -> Document:
+def _failure_note(study: Study) -> list[str]:
+    tables = [line.whole.table for line in study.lines if failures(line.whole).errors]
+    found = [failure for table in tables for failure in failures_by_reason(table)]
+    if not found or (worst := max(found, key=lambda failure: failure.count)).reason == UNEXPLAINED:
+        return []
+    return [f'note: The commonest failure is "{worst.reason}", as for {worst.example}.']
+
+
+def _first_tables(study: Study, for_paper: bool) -> list[Table]:
+    """One table for each task, and those that an option asked for."""
+    verdicts = {id(one.other): _verdict(one) for one in study.line_comparisons}
     tables = []
+    for task in dict.fromkeys(run.task for run in study.runs):
+        lines = [line for line in study.lines if line.whole.run.task == task]
+        if for_paper or study.figures:
+            tables.append(methods_table(lines, study.figures, study.rank))
+        else:
+            tables.append(glance_table(lines, verdicts, study.rank))
+        tables += group_tables(lines, study.by)
+        tables += [discard_table(lines, study.quality)] if study.quality else []
+    return tables + sweep_tables([run for run in study.runs if not part_of(run).condition])
+
+
+def _detailed_tables(study: Study) -> list[Table]:
+    tables = _published_tables(study.runs)
+    tables += [_comparison_table(study.line_comparisons)] if study.line_comparisons else []
     for task, build in (("verification", verification_tables), ("pad", pad_tables)):
         if entries := [entry for entry in study.entries if entry.run.task == task]:
             tables += build(entries, compared=bool(study.comparisons))
-    beside = [_comparison_table(study.comparisons)] if study.comparisons else []
-    beside += _published_tables(study.runs)
-    tables[1:1] = beside
-    tables += _failure_tables(study.runs)
+    return tables + _failure_tables(study.runs)
+
+
+def build_document(study: Study, *, details: bool = False, for_paper: bool = False) -> Document:
+    """`for_paper` puts the table of methods by protocols first, as choosing figures does."""
+    details = details or study.details
+    tables = _first_tables(study, for_paper) + (_detailed_tables(study) if details else [])
     if study.simulated:
         tables = [replace(table, title=f"{table.title} [simulated]") for table in tables]
-    return Document(_heading(study), tables, _notes(study), headlines=1 + len(beside))
+    return Document(
+        _heading(study), tables, _notes(study, not details) + _failure_note(study) * (not details)
+    )

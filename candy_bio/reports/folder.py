@@ -29,17 +29,19 @@ def _subfolders(runs: Sequence[Run]) -> list[str]:
 
 
 def save_runs(
-    runs: Run | Sequence[Run], folder: str | PathLike[str], *, images: "Images | None" = None
+    runs: Run | Sequence[Run] | Study, folder: str | PathLike[str], *, images: "Images | None" = None
 ) -> Path:
     """Write score files, results.json, plots and report.html; with several runs, also a subfolder each.
 
     Parameters
     ----------
-    runs : Run or sequence of Run
+    runs : Run, sequence of Run, or Study
+        A study's views, such as `by`, get their tables and plots.
     folder : path
         It must be new or empty.
     images : callable, optional
-        Gives the (H, W) uint8 picture for a sample's key. With it, the report shows the hardest trials.
+        Gives the (H, W) uint8 picture for a sample's key. With it, the report shows the regions and the
+        hardest trials.
 
     Returns
     -------
@@ -56,7 +58,7 @@ def save_runs(
             for unit, groups in run.score_tables.items():
                 for group, table in groups.items():
                     write_scores(table, scratch / part / score_file(unit, group, run.main_unit))
-            _write_views(Study([run]), scratch / part, [""], images)
+            _write_views(study.alone(run), scratch / part, [""], images)
     return Path(folder)
 
 
@@ -67,5 +69,5 @@ def _write_views(study: Study, folder: Path, parts: Sequence[str], images: "Imag
     for description, part in zip(results["runs"], parts, strict=True):
         description["folder"] = part
     (folder / RESULTS).write_text(dump_json(results) + "\n", "utf-8")
-    page = report_page(study, folder, draw_pictures(study.runs, folder), parts, images)
+    page = report_page(study, folder, draw_pictures(study, folder), parts, images)
     (folder / "report.html").write_text(page, "utf-8", "replace")  # a path need not be UTF-8

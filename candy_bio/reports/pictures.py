@@ -1,77 +1,148 @@
-"""The plots of a run folder."""
+"""The plots of a study."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from candy_bio.experiments.runs.run import Run
+from candy_bio.core.errors import InputError
+from candy_bio.experiments.designs.parts import part_of
+from candy_bio.experiments.runs.folder import slug
+from candy_bio.metrics.judging.evaluation import split_by
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.rates import safely_finite
 from candy_bio.metrics.table import ATTACK
+from candy_bio.reports.lines import Line
+from candy_bio.reports.study import Study
+from candy_bio.reports.tables.glance import error_keys
 from candy_bio.reports.tables.grids import varying
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_DPI = 130
+_DPI = 170
 
 
-def run_series(runs: Sequence[Run]) -> list[Series]:
-    """A curve for each run. One run gives a curve for each unit, unless it has attacks to show."""
-    attacked = any(
-        (table.kinds == ATTACK).any() for table in runs[0].score_tables[runs[0].main_unit].values()
-    )
-    parts = [
-        (run, unit)
-        for run in runs
-        for unit in (run.tables if len(runs) == 1 and not attacked else [run.main_unit])
-        if unit == run.main_unit or not run.series(unit).table.missing_class()
-    ]
+def _drawn_lines(study: Study, by: str | None = None) -> list[Line]:
+    """Each system at its first criterion. One alone is drawn for each unit, unless it has more to show."""
+    first: dict[tuple[int, str], Line] = {}
+    for line in study.lines:
+        first.setdefault((id(line.parts[0].run), line.labels["unit"]), line)
+    lines = list(first.values())
+    main = [line for line in lines if line.labels["unit"] == line.parts[0].run.main_unit]
+    if len(main) > 1 or by or (main[0].whole.table.kinds == ATTACK).any():
+        return main
+    return [line for line in lines if line in main or not line.whole.table.missing_class()]
+
+
+def _names(lines: Sequence[Line], leave_out: str = "") -> list[str]:
     names = [
-        {
-            "protocol": run.protocol,
-            "pipeline": run.pipeline,
-            "unit": unit,
-            "group": run.result(unit).judged_group,
-            "data": "(simulated)" if run.simulated else "",
+        line.labels
+        | {"criterion": "", leave_out: ""}
+        | {
+            "group": line.whole.result.judged_group * (not leave_out),
+            "data": "(simulated)" * line.whole.run.simulated,
         }
-        for run, unit in parts
+        for line in lines
     ]
-    labels = varying(names, ("protocol", "pipeline") if len(runs) == 1 else ()) or ["pipeline"]
-    return [
-        run.series(unit, " ".join(filter(None, (name[label] for label in labels))))
-        for (run, unit), name in zip(parts, names, strict=True)
-    ]
+    labels = [name for name in varying(names) if name != "group" or "condition" not in varying(names)]
+    return [" ".join(filter(None, (name[label] for label in labels or ["pipeline"]))) for name in names]
 
 
-def det_of_runs(runs: Sequence[Run], bands: bool | None = None) -> "Axes":
+def study_series(study: Study, *, by: str | None = None, pooled: bool = True) -> list[Series]:
+    """A curve for each system, or for each value of the column `by`. Unless `pooled`, one for each fold."""
+    lines, series = _drawn_lines(study, by), []
+    for line, name in zip(lines, _names(lines), strict=True):
+        if line.pooled and not pooled:
+            places = [part_of(part.run).suffix for part in line.parts]
+            series += [part.series(f"{name} {at}") for part, at in zip(line.parts, places, strict=True)]
+        else:
+            series.append(line.whole.series(name))
+    if by is None:
+        return [one for one in series if not one.table.missing_class()] or series
+    groups = [
+        replace(one, label=f"{one.label}: " * (len(series) > 1) + f"{by} {value or '(empty)'}", table=table)
+        for one in series
+        for value, table in split_by(one.table, by)
+        if not table.missing_class()
+    ]
+    if not groups:
+        raise InputError(f"no value of {by} has scores of both classes, which a curve needs")
+    return groups
+
+
+def det_plot(study: Study, by: str | None = None, **options: Any) -> "Axes":
     """The DET plot, under a line that says which scores it shows and what its markers are."""
     from candy_bio.metrics.plots.charts import plot_det
 
-    ax, results = plot_det(run_series(runs), bands=bands), [run.result() for run in runs]
+    ax, results = (
+        plot_det(study_series(study, by=by), **options),
+        [x.whole.result for x in _drawn_lines(study)],
+    )
     groups = " or ".join(dict.fromkeys(result.judged_group for result in results))
     criteria = ", ".join(dict.fromkeys(result.criterion for result in results))
-    sources = " or ".join(
-        dict.fromkeys(result.threshold_group for result in results if result.threshold_group)
-    )
+    sources = " or ".join(dict.fromkeys(filter(None, (result.threshold_group for result in results))))
     ax.set_title(
-        f"{groups}; marked: {criteria}{f' on {sources}' if sources else ''}", loc="left", y=1, fontsize=9
+        f"{groups}; marked: {criteria}{f' on {sources}' if sources else ''}", loc="left", y=1, fontsize=7
     )
     return ax
 
 
-def draw_pictures(runs: Sequence[Run], folder: Path) -> dict[str, str]:
-    """Write det.png, and for one run scores.png. Gives each file's caption."""
-    from candy_bio.metrics.plots.charts import plot_histogram
+def robustness_plot(study: Study) -> "Axes":
+    """False rejections under each condition, at the clean threshold."""
+    from candy_bio.metrics.plots.trends import plot_conditions
+
+    lines = _drawn_lines(study)
+    kinds: dict[str, dict[str, None]] = {}
+    for condition in (line.labels["condition"] for line in lines):
+        kinds.setdefault(condition.partition("=")[0], {})[condition] = None
+    if not kinds.keys() - {"clean"}:
+        raise InputError("these runs have no degraded probes; make them with --degrade")
+    _, key = error_keys(lines, compared=True)
+    rates: dict[str, dict[str, Any]] = {}
+    for line, name in zip(lines, _names(lines, leave_out="condition"), strict=True):
+        rates.setdefault(name, {})[line.labels["condition"]] = line.whole.figures[key]
+    name = f"{key.upper()} at the clean threshold"
+    return plot_conditions(rates, list(map(list, kinds.values())), name, simulated=study.simulated)
+
+
+def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
+    """Write det.png, for one run scores.png, and a plot for each view. Gives each file's caption.
+
+    A fold or a repeat has none of its own: its pooled curves are in the folder above.
+    """
+    if len(study.runs) == 1 and part_of(study.runs[0]).is_one_of_many:
+        return {}
+    from candy_bio.metrics.plots import charts, trends
     from candy_bio.metrics.plots.drawing import save_figure
 
     captions: dict[str, str] = {}
-    for task in dict.fromkeys(run.task for run in runs):
-        if own := [run for run in runs if run.task == task and not run.series().table.missing_class()]:
-            name = f"det-{task}.png" if captions else "det.png"
-            save_figure(det_of_runs(own).figure, folder / name, dpi=_DPI)
-            captions[name] = "DET curves. Markers are the operating points, and bands the 95% intervals."
-    if len(runs) == 1 and captions and safely_finite(runs[0].series().table.scores).any():
-        save_figure(plot_histogram(runs[0].series()).figure, folder / "scores.png", dpi=_DPI)
-        captions["scores.png"] = f"Score distributions on {runs[0].result().judged_group}, and the threshold."
+
+    def save(name: str, caption: str, ax: "Axes") -> None:
+        name = f"{name}-{len(captions)}.png" if f"{name}.png" in captions else f"{name}.png"
+        save_figure(ax.figure, folder / name, dpi=_DPI)
+        captions[name] = caption
+
+    tasks = dict.fromkeys(run.task for run in study.runs)
+    for task in tasks:
+        own = study if len(tasks) == 1 else replace(study, runs=[r for r in study.runs if r.task == task])
+        series = study_series(own)
+        if series[0].table.missing_class():
+            continue
+        save("det", "DET curves, with their operating points and 95% intervals.", det_plot(own))
+        if len(study.runs) == 1 and safely_finite(series[0].table.scores).any():
+            save("scores", "The judged scores, and the threshold.", charts.plot_histogram(series[0]))
+        for column in study.by:
+            if any(not part.missing_class() for _, part in split_by(series[0].table, column)):
+                save(f"det-by-{slug(column)}", f"A DET curve for each {column}.", det_plot(own, column))
+        if len({line.labels["condition"] for line in own.lines}) > 1:
+            save("robustness", "Errors with degraded probes, and 95% intervals.", robustness_plot(own))
+        if study.quality:
+            caption = "Errors against discard. Thin lines are discarding at random."
+            save("discard", caption, trends.plot_discard(series, quality=study.quality))
+        if study.rank:
+            galleries = study_series(own, pooled=False)
+            save("cmc", "The identification rate at each rank.", charts.plot_cmc(galleries))
+            if all(entry.figures["identification"]["fpir"].trials for entry in own.entries):
+                save("fnir", "FNIR against FPIR.", charts.plot_open_set(galleries, rank=study.rank))
     return captions

@@ -12,7 +12,8 @@ from candy_bio.core.tables import spreadsheet_safe
 from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.reports.document import build_document
-from candy_bio.reports.study import Entry, Study
+from candy_bio.reports.lines import Entry
+from candy_bio.reports.study import Study, spreads
 
 _CSV_COLUMNS = (
     "protocol pipeline simulated unit criterion threshold group figure value low high errors trials"
@@ -20,27 +21,42 @@ _CSV_COLUMNS = (
 
 
 def render(
-    runs: Run | Sequence[Run], format: str = "terminal", by: Sequence[str] = (), rank: int | None = None
+    runs: Run | Sequence[Run] | Study,
+    format: str = "terminal",
+    by: Sequence[str] = (),
+    rank: int | None = None,
+    *,
+    quality: str | None = None,
+    figures: Sequence[str] = (),
+    details: bool = False,
 ) -> str:
-    """The tables of some runs. Pipelines on one protocol are compared with the first of them.
+    """The table of some runs. Pipelines on one protocol are compared, and folds and repeats are pooled.
 
     Parameters
     ----------
-    runs : Run or list of Run
+    runs : Run, list of Run, or Study
     format : {"terminal", "json", "markdown", "latex", "csv"}
+        LaTeX gives the table of methods by protocols.
     by : list of str
         Columns of the score tables by which to break the rates down.
     rank : int, optional
         Adds identification within this rank.
+    quality : str, optional
+        Adds errors against discard by this column, such as "vein_quality".
+    figures : list of str
+        Gives the table of methods by protocols with these, such as "eer", "fnmr@fmr=0.1%" or "rank-1".
+    details : bool
+        Adds every other table and note.
     """
     if format not in FORMATS:
         raise InputError(f'"{format}" is not a format; choose from {", ".join(FORMATS)}')
-    study = Study.of(runs, by, rank)
+    study = Study.of(runs, by=by, rank=rank, quality=quality, figures=figures, details=details)
     if format == "json":
         return dump_json(study.to_json())
     if format == "csv":
         return _csv(study)
-    return {"terminal": terminal, "markdown": markdown, "latex": latex}[format](build_document(study))
+    document = build_document(study, for_paper=format == "latex")
+    return {"terminal": terminal, "markdown": markdown, "latex": latex}[format](document)
 
 
 def dump_json(value: Any) -> str:
@@ -56,7 +72,7 @@ def _flatten(figures: Mapping[str, Any], prefix: str = "") -> Iterator[list[Any]
             yield [prefix + name, figure.rate, low, high, figure.errors, figure.trials]
         elif isinstance(figure, Estimate):
             yield [prefix + name, float(figure), *figure.interval, None, None]
-        else:
+        elif not isinstance(figure, str):
             yield [prefix + name, figure, None, None, None, None]
 
 
@@ -65,7 +81,12 @@ def _csv(study: Study) -> str:
     parts: list[tuple[Entry, str, Mapping[str, Any]]] = [
         (entry, group, figures) for entry in study.entries for group, figures in entry.result.groups.items()
     ]
-    for baseline, other, difference in study.comparisons:
+    pooled = [line for line in study.lines if line.pooled]
+    parts += [
+        (line.whole, line.whole.result.judged_group, line.whole.figures | spreads(line)) for line in pooled
+    ]
+    comparisons = {id(one): one for one in (*study.comparisons, *study.line_comparisons)}
+    for baseline, other, difference in comparisons.values():
         figures = vars(difference) | {"significant": difference.significant}
         parts.append((other, other.result.judged_group, {f"minus {baseline.run.pipeline}": figures}))
     text = io.StringIO()

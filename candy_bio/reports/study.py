@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from candy_bio.core.errors import InputError
+from candy_bio.experiments.designs.parts import part_of, whole_protocol
 from candy_bio.experiments.runs.folder import FORMAT_VERSION
 from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.judging.comparison import Difference, paired_difference
-from candy_bio.metrics.judging.evaluation import Result
-
-
-class Entry(NamedTuple):
-    run: Run
-    result: Result
+from candy_bio.metrics.judging.discarding import discard_figures
+from candy_bio.metrics.judging.evaluation import Result, as_json
+from candy_bio.metrics.judging.identification import identification_figures
+from candy_bio.metrics.rates import Estimate, Rate
+from candy_bio.reports.lines import Entry, Line
 
 
 class Comparison(NamedTuple):
@@ -31,65 +31,160 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """Runs, and the views of them that were asked for. `render` and `save_runs` take one in place of runs.
+
+    Parameters
+    ----------
+    runs : list of Run
+    by, rank, quality, figures, details
+        As for `render`.
+    """
+
     runs: Sequence[Run]
     by: Sequence[str] = ()
     rank: int | None = None
+    quality: str | None = None
+    figures: Sequence[str] = ()
+    details: bool = False
 
     @classmethod
-    def of(cls, runs: Run | Sequence[Run], by: Sequence[str] = (), rank: int | None = None) -> "Study":
-        listed = [runs] if isinstance(runs, Run) else list(runs)
-        if not listed:
+    def of(cls, runs: "Run | Sequence[Run] | Study", **views: Any) -> "Study":
+        study = runs if isinstance(runs, Study) else cls([runs] if isinstance(runs, Run) else list(runs))
+        if not study.runs:
             raise InputError("there are no runs to report")
-        return cls(listed, [by] if isinstance(by, str) else by, rank)
+        views = {
+            name: [view] if isinstance(view, str) and name != "quality" else view
+            for name, view in views.items()
+            if view not in (None, (), []) and view is not False
+        }
+        return replace(study, **views) if views else study
+
+    def alone(self, run: Run) -> "Study":
+        """One of the runs, with the results that have been worked out for it."""
+        study = replace(self, runs=[run])
+        vars(study)["entries"] = [entry for entry in self.entries if entry.run is run]
+        return study
 
     @cached_property
     def entries(self) -> list[Entry]:
-        plain = not self.by and self.rank is None
         return [
-            Entry(run, result)
+            Entry(run, self._with_views(run, result))
             for run in self.runs
-            for result in (run.results if plain else run.judge(by=self.by, rank=self.rank))
+            for result in (run.judge(by=self.by) if self.by else run.results)
         ]
+
+    def _with_views(self, run: Run, result: Result) -> Result:
+        groups = {name: dict(figures) for name, figures in result.groups.items()}
+        for name, table in run.score_tables[result.unit].items():
+            # The other folds, which set a fold's threshold, are several galleries.
+            if self.rank is not None and (name == result.judged_group or part_of(run).fold is None):
+                groups[name]["identification"] = identification_figures(
+                    table, threshold=result.cut, rank=self.rank
+                )
+            if self.quality:
+                groups[name]["discard"] = discard_figures(table, result.threshold, self.quality)
+        return replace(result, groups=groups)
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """The entries, with the folds and repeats of each system together."""
+        parts: dict[Any, list[Entry]] = {}
+        for entry in self.entries:
+            run, result = entry
+            system = (run.task, whole_protocol(run), run.pipeline) if part_of(run).is_one_of_many else id(run)
+            parts.setdefault((system, result.unit, result.criterion), []).append(entry)
+        lines = [Line.of(own, self.by) for own in parts.values()]
+        for run, result in (line.whole for line in lines if line.pooled and self.quality):
+            for name, table in run.score_tables[result.unit].items():
+                result.groups[name]["discard"] = discard_figures(table, 0.0, str(self.quality))
+        return lines
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
         """Each result against the first one of its protocol, unit and criterion."""
-        baselines: dict[tuple[str, ...], Entry] = {}
-        comparisons = []
-        for entry in self.entries:
-            run, result = entry
-            baseline = baselines.setdefault((run.task, run.protocol, result.unit, result.criterion), entry)
-            if baseline.run is not run:
-                comparisons.append(compare(baseline, entry))
-        return comparisons
+        return _against_the_first(self.entries)
+
+    @cached_property
+    def line_comparisons(self) -> list[Comparison]:
+        """As `comparisons`, but over all folds and repeats at once."""
+        pooled = _against_the_first([line.whole for line in self.lines if line.pooled])
+        single = {id(line.whole) for line in self.lines}
+        return [one for one in self.comparisons if id(one.other) in single] + pooled
 
     @property
     def simulated(self) -> bool:
         return any(run.simulated for run in self.runs)
 
+    @property
+    def title(self) -> str:
+        """The protocols and the methods."""
+        protocols = [run.protocol if len(self.runs) == 1 else part_of(run).protocol for run in self.runs]
+        methods = ", ".join(dict.fromkeys(run.pipeline for run in self.runs))
+        return " on ".join(filter(None, (methods, ", ".join(dict.fromkeys(filter(None, protocols))))))
+
     def to_json(self) -> dict[str, Any]:
         results = [
             {"protocol": run.protocol, "pipeline": run.pipeline, "simulated": run.simulated}
+            | {
+                name: value
+                for name, value in part_of(run)._asdict().items()
+                if name != "protocol" and value is not None
+            }
             | (replace(result, inputs={}) if run.protocol else result).to_json()
             for run, result in self.entries
         ]
+        versus = {id(one.other): one.to_json() for one in self.line_comparisons}
+        pooled = [_pooled(line, versus.get(id(line.whole))) for line in self.lines if line.pooled]
         return {
             "format_version": FORMAT_VERSION,
             "simulated": self.simulated,
             "results": results,
             "comparisons": [comparison.to_json() for comparison in self.comparisons],
+            **({"pooled": pooled} if pooled else {}),
             "runs": [_describe(run) for run in self.runs],
         }
+
+
+def spreads(line: Line) -> dict[str, dict[str, float | None]]:
+    """The mean and the deviation of each rate."""
+    paths: list[tuple[str, ...]] = [
+        (name,) for name, figure in line.whole.figures.items() if isinstance(figure, Rate | Estimate)
+    ]
+    paths += [("identification", name) for name in ("identification_rate", "fnir", "fpir")]
+    found = {path[-1]: spread for path in paths if (spread := line.spread(*path))}
+    return {kind: {name: getattr(one, kind) for name, one in found.items()} for kind in ("mean", "deviation")}
+
+
+def _pooled(line: Line, comparison: dict[str, Any] | None) -> dict[str, Any]:
+    return {
+        **line.labels,
+        "simulated": line.whole.run.simulated,
+        "runs": len(line.parts),
+        "groups": as_json(line.whole.result.groups),
+        **spreads(line),
+        "comparison": comparison,
+    }
 
 
 def _describe(run: Run) -> dict[str, Any]:
     kept = [field.name for field in fields(run) if field.name != "tables"]
     groups = {unit: list(tables) for unit, tables in run.tables.items()}
     return {name: getattr(run, name) for name in kept} | {
-        "distance": run.result().distance,
+        "distance": any(table.distance for table in run.score_tables[run.main_unit].values()),
         "units": groups,
         "provenance": dict(run.provenance),
     }
+
+
+def _against_the_first(entries: Sequence[Entry]) -> list[Comparison]:
+    baselines: dict[tuple[str, ...], Entry] = {}
+    comparisons = []
+    for entry in entries:
+        run, result = entry
+        baseline = baselines.setdefault((run.task, run.protocol, result.unit, result.criterion), entry)
+        if baseline.run is not run:
+            comparisons.append(compare(baseline, entry))
+    return comparisons
 
 
 def compare(baseline: Entry, other: Entry) -> Comparison:

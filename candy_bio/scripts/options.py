@@ -83,3 +83,25 @@ By = Annotated[
 ]
 Format = Annotated[str | None, Option("--format", metavar="|".join(FORMATS), help="How to print the tables.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Rank = Annotated[
+    int | None,
+    Option("--rank", min=1, metavar="N", help="Add identification within this rank, FNIR and FPIR."),
+]
+Quality = Annotated[
+    str | None,
+    Option(
+        "--quality",
+        metavar="COLUMN",
+        help="Add errors against discard by vein_quality, or by your own column.",
+    ),
+]
+Figures = Annotated[
+    list[str] | None,
+    Option(
+        "--figure",
+        metavar="NAME",
+        help="Print methods by protocols, with this figure: eer, fmr, fnmr, hter, fnmr@fmr=0.1%, rank-1, "
+        "iapar, apcer, bpcer, acer or bpcer@apcer=1%. May be repeated.",
+    ),
+]
+Details = Annotated[bool, Option("--details", help="Print every table and note, as in report.html.")]

@@ -18,6 +18,7 @@ from candy_bio.scripts.console import say
 
 if TYPE_CHECKING:
     from candy_bio.experiments.runs.run import Run
+    from candy_bio.reports.study import Study
 
 RUNS = Path("runs")
 
@@ -39,14 +40,20 @@ def command_line() -> str:
     return shlex.join(["candy-bio", *sys.argv[1:]])
 
 
-def save(runs: Sequence["Run"], out: Path | None) -> None:
+def kept_columns(
+    by: Sequence[str] | None, quality: str | None = None, out: Path | None = None
+) -> list[str] | None:
+    """The metadata that a score file's reader must keep; None for all."""
+    return None if out or quality else list(by or ())
+
+
+def save(study: "Study", out: Path | None) -> None:
     """Runs that were read from a run folder keep the command that made them."""
     if out:
         from candy_bio.reports import save_runs
 
-        save_runs(
-            [replace(run, provenance={"command": command_line(), **run.provenance}) for run in runs], out
-        )
+        runs = [replace(run, provenance={"command": command_line(), **run.provenance}) for run in study.runs]
+        save_runs(replace(study, runs=runs), out)
         say(f"Wrote {out}")
 
 
@@ -66,9 +73,11 @@ def show(text: str, runs: Sequence["Run"], format: str) -> None:
 
 
 def new_run_folder(runs: Sequence["Run"]) -> Path:
+    from candy_bio.experiments.designs.parts import part_of
+
     words: list[str] = []
-    for kind in ("protocol", "pipeline"):
-        names = list(dict.fromkeys(getattr(run, kind) for run in runs))
+    for kind, owners in (("protocol", map(part_of, runs)), ("pipeline", runs)):
+        names = list(dict.fromkeys(getattr(one, kind) for one in owners))
         words += names if len(names) <= 2 else [f"{len(names)}-{kind}s"]
     stem = re.sub(r"\W+", "-", "-".join(words)).strip("-")[-80:] + time.strftime("-%Y%m%d-%H%M%S")
     candidates = (RUNS / (stem if n == 1 else f"{stem}-{n}") for n in itertools.count(1))

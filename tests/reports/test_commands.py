@@ -190,7 +190,7 @@ def test_every_command_takes_all_pairs_and_says_how_it_read_them(cli, embeddings
 
 
 @pytest.mark.parametrize(
-    ("header", "flag", "name"), [("label", (), "GHTER"), ("is_bonafide", ("--pad",), "GACER")]
+    ("header", "flag", "name"), [("label", (), "GFRR"), ("is_bonafide", ("--pad",), "GBPCER")]
 )
 def test_the_first_table_of_a_comparison_counts_failures(cli, header, flag, name):
     Path("steady.csv").write_text(f"{header},score\n1,9\n1,9\n1,9\n1,1\n0,2\n0,2\n")
@@ -200,4 +200,4 @@ def test_the_first_table_of_a_comparison_counts_failures(cli, header, flag, name
     ).stdout
     first = text.split("**")[2]
     assert name in first
-    assert re.findall(r"([\d.]+) \|\n", first) == ["12.50", "25.00"]
+    assert re.findall(r"\((\d)/4\)", first) == ["1", "2"]

@@ -23,8 +23,8 @@ def test_the_summary_row_is_what_counting_the_scores_gives(verification_run):
             )
             fmr, fnmr = 100 * accepted[~mated].mean(), 100 * (~accepted[mated]).mean()
             expected += [f"{rate:.2f}" for rate in (fmr, fnmr, (fmr + fnmr) / 2)]
-    assert line_starting(repr(run), "P5") == ["P5", *expected]
-    assert line_starting(repr(run), "FTA")[1:3] == ["4.17%", "(1/24)"]
+    assert line_starting(render(run, details=True), "P5") == ["P5", *expected]
+    assert line_starting(render(run, details=True), "FTA")[1:3] == ["4.17%", "(1/24)"]
     with pytest.raises(InputError, match="it has dev, eval"):
         run.scores("test")
 
@@ -55,7 +55,7 @@ def test_pipelines_on_one_protocol_are_compared_with_the_first(verification_run)
 
 def test_a_detector_gets_overall_level_and_species_rows_at_each_criterion(pad_run):
     run = pad_run()
-    text = render([run], by=["level"])
+    text = render([run], by=["level"], details=True).partition("Error rates")[2]
     starts = ["Worst species", "Overall (pooled)", "Level A", "Level B", "A1", "B2", "B10"]
     assert sorted(starts, key=lambda start: text.index(f"\n{start}")) == starts
     counts = [f"({result.groups['eval']['species']['B2'].errors}/20)" for result in run.results]
@@ -65,22 +65,27 @@ def test_a_detector_gets_overall_level_and_species_rows_at_each_criterion(pad_ru
 
 def test_cross_device_runs_name_their_training_and_test_attacks(pad_run):
     runs = [pad_run("same", train=["tablet"]), pad_run("cross", train=["tablet"], test=["phone"])]
-    assert line_starting(render(runs), "cross")[:4] == ["cross", "tablet", "phone", "gmm"]
+    assert line_starting(render(runs, details=True).partition("trained on")[2], "cross")[:4] == [
+        "cross",
+        "tablet",
+        "phone",
+        "gmm",
+    ]
 
 
 def test_published_figures_stand_only_beside_their_real_dataset(verification_run, pad_run):
-    text = render([verification_run(simulated=False, published="candy")])
+    text = render([verification_run(simulated=False, published="candy")], details=True)
     assert " ".join(line_starting(text.partition("Published, not measured")[2], "P5")).startswith(
         "P5 0.09 0.66 0.38 0.79"
     )
-    assert "31.7" in render([pad_run(published="candy")])
-    assert "HoG" in render([pad_run("dorsal/artefact1", published="dorsal")])
+    assert "31.7" in render([pad_run(published="candy")], details=True)
+    assert "HoG" in render([pad_run("dorsal/artefact1", published="dorsal")], details=True)
     others = (
         verification_run(published="candy"),
         verification_run(simulated=False),
         pad_run("candy/a-to-b", published="candy"),
     )
-    assert not any("Published" in render([run]) for run in others)
+    assert not any("Published" in render([run], details=True) for run in others)
 
 
 def test_names_stay_text_in_every_format(verification_run):

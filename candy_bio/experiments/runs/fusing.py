@@ -7,6 +7,7 @@ import numpy as np
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
+from candy_bio.experiments.designs.parts import Part, as_part, part_of
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runs.sources import for_comparison
 from candy_bio.metrics.judging.comparison import align
@@ -33,15 +34,45 @@ def split_people(table: ScoreTable, *, seed: int) -> dict[str, ScoreTable]:
 def fuse_runs(runs: Sequence[Run], method: str = "logistic", seed: int = 0) -> list[Run]:
     """The systems, the best on dev first so that it is the baseline, and then their fusion.
 
+    Each fold, repeat and condition is fused apart.
+
     Parameters
     ----------
     runs : list of Run
-        At least two, on the same trials.
+        Several systems on the same trials. Or one run, or runs on different fingers or hands of the same
+        people: each finger or hand is then a system, and the trials are between people.
     method : {"sum", "logistic", "svm"}
     seed : int
         Runs with one group are split by person at random, so that nobody who is judged was fitted on.
     """
-    from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold  # it loads pandas
+    from candy_bio.experiments.designs.persons import subjects_as_systems  # it loads pandas
+
+    places: dict[Part, list[Run]] = {}
+    for run in runs:
+        places.setdefault(part_of(run)._replace(protocol=""), []).append(run)
+    fused = []
+    for place, own in places.items():
+        name = part_of(own[0]).protocol
+        if len(own) == 1 or _of_other_subjects(own):
+            name = "+".join(dict.fromkeys(part_of(run).protocol for run in own))
+            own = subjects_as_systems(own)
+        fused += [as_part(run, place._replace(protocol=name)) for run in _fused(own, method, seed)]
+    return fused
+
+
+def _of_other_subjects(runs: Sequence[Run]) -> bool:
+    """Whether the runs share people, and yet one of them shares no subject with the first."""
+
+    def named(run: Run, role: str) -> set[str]:
+        tables = run.score_tables[run.main_unit].values()
+        return {name for table in tables if (labels := table.role(role)) for name in labels.used()}
+
+    people, subjects = ([named(run, role) for run in runs] for role in ("probe_person", "probe_subject"))
+    return bool(set.intersection(*people)) and any(subjects[0].isdisjoint(other) for other in subjects)
+
+
+def _fused(runs: Sequence[Run], method: str, seed: int) -> list[Run]:
+    from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold
 
     runs = for_comparison(runs)
     if chosen := [text for text in runs[0].criteria if Criterion.parse(text).threshold is not None]:

@@ -1,12 +1,15 @@
 """Runs from what a user has on disk: run folders, or anyone's score files."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 from candy_bio.core.errors import InputError
+from candy_bio.experiments.designs.parts import as_part, part_of
 from candy_bio.experiments.runs.folder import load_runs
 from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.io.joining import add_attacks, add_pad_scores
@@ -18,7 +21,7 @@ from candy_bio.metrics.thresholds import Criterion
 
 
 @dataclass(frozen=True)
-class Source:
+class ScoreInput:
     """One group's scores: a file or run folder, with the files that go with it."""
 
     path: Path
@@ -48,7 +51,7 @@ def list_sources(
     non_mated: Paths = (),
     evals: Paths = (),
     **companions: Paths,
-) -> list[list[Source]]:
+) -> list[list[ScoreInput]]:
     """Each system's dev source, and its eval source of the same kind if there are `evals`.
 
     A companion, such as `labels`, is given once for all, once for dev and once for eval, or once for each.
@@ -58,10 +61,14 @@ def list_sources(
             f"got {len(mated or ())} --mated and {len(non_mated or ())} --non-mated lists; they go in pairs"
         )
     labelled = companions.get("labels") and not embeddings and not matrices
-    sources = [Source(path, "matrix" if labelled and not path.is_dir() else "scores") for path in files or ()]
-    sources += [Source(path, "embeddings") for path in embeddings or ()]
-    sources += [Source(path, "matrix") for path in matrices or ()]
-    sources += [Source(one, "mated", other) for one, other in zip(mated or (), non_mated or (), strict=True)]
+    sources = [
+        ScoreInput(path, "matrix" if labelled and not path.is_dir() else "scores") for path in files or ()
+    ]
+    sources += [ScoreInput(path, "embeddings") for path in embeddings or ()]
+    sources += [ScoreInput(path, "matrix") for path in matrices or ()]
+    sources += [
+        ScoreInput(one, "mated", other) for one, other in zip(mated or (), non_mated or (), strict=True)
+    ]
     systems = [[source] for source in sources]
     of_files = [system for system in systems if not system[0].path.is_dir()]
     if evals and len(evals) != len(of_files):
@@ -69,7 +76,7 @@ def list_sources(
             f"got {len(evals)} --eval for {len(of_files)} score files; give one for each, in order"
         )
     for system, path in zip(of_files, evals or (), strict=False):
-        system.append(Source(path, "scores" if system[0].kind == "mated" else system[0].kind))
+        system.append(ScoreInput(path, "scores" if system[0].kind == "mated" else system[0].kind))
     for name, paths in companions.items():
         takers = [system for system in of_files if system[0].kind in _COMPANIONS[name]]
         slots = [(system, group) for group in range(2 if evals else 1) for system in takers]
@@ -100,7 +107,7 @@ class Reading:
     key_columns: str | None = None
     metric: Any = None
 
-    def table(self, source: Source) -> ScoreTable:
+    def table(self, source: ScoreInput) -> ScoreTable:
         if source.non_mated:
             return read_score_lists(source.path, source.non_mated, pad=self.pad, distance=self.distance)
         if source.kind == "scores":
@@ -129,7 +136,7 @@ class Reading:
             metric=self.metric or "cosine",
         )
 
-    def require_used(self, sources: Sequence[Source]) -> None:
+    def require_used(self, sources: Sequence[ScoreInput]) -> None:
         """An option that changes nothing was misunderstood."""
         files = [source for source in sources if not source.path.is_dir()]
         for given, used, fault in (
@@ -142,7 +149,10 @@ class Reading:
 
 
 def run_from_files(
-    sources: Sequence[Source], reading: Reading, attacks: Sequence[Path] = (), pad_scores: Sequence[Path] = ()
+    sources: Sequence[ScoreInput],
+    reading: Reading,
+    attacks: Sequence[Path] = (),
+    pad_scores: Sequence[Path] = (),
 ) -> Run:
     """One system's dev and perhaps eval scores. A single `attacks` file belongs to the last group."""
     for criterion in reading.criteria:
@@ -202,7 +212,7 @@ def runs_from_folder(folder: Path, reading: Reading) -> list[Run]:
 
 
 def gather(
-    systems: Sequence[Sequence[Source]],
+    systems: Sequence[Sequence[ScoreInput]],
     reading: Reading,
     attacks: Sequence[Path] = (),
     labels: Sequence[str] = (),
@@ -211,28 +221,70 @@ def gather(
     files = sum(not system[0].path.is_dir() for system in systems)
     if not systems:
         raise InputError("give at least one score file or run folder")
-    if attacks and len(attacks) != files:
-        raise InputError(f"got {len(attacks)} --attacks for {files} score files; give one for each, in order")
+    if len(attacks) not in (0, files, sum(len(system) for system in systems if not system[0].path.is_dir())):
+        raise InputError(
+            f"got {len(attacks)} --attacks for {files} systems; "
+            "give one for each in order, or two: dev and eval"
+        )
     reading.require_used([system[0] for system in systems])
     found: list[tuple[Path, Run]] = []
-    place = 0
+    remaining = iter(attacks)
     for system in systems:
         if (path := system[0].path).is_dir():
             found += [(path, run) for run in runs_from_folder(path, reading)]
         else:
-            found.append((path, run_from_files(system, reading, attacks[place : (place := place + 1)])))
-    if labels and len(labels) != len(found):
-        raise InputError(f"got {len(labels)} --label for {len(found)} systems; give one for each, in order")
-    names = Counter(run.name for _, run in found)
-    labels = labels or [
-        run.pipeline if names[run.name] == 1 else f"{run.pipeline} ({path})" if path.is_dir() else str(path)
+            found.append(
+                (path, run_from_files(system, reading, list(islice(remaining, len(attacks) // files))))
+            )
+    return _labelled(found, labels)
+
+
+def _labelled(found: Sequence[tuple[Path, Run]], labels: Sequence[str]) -> list[Run]:
+    """The folds, repeats and conditions of one system share its label."""
+    seen: Counter[Any] = Counter()
+    systems = []
+    for path, run in found:
+        seen[path, run.name] += 1
+        systems.append((path, part_of(run).protocol, run.pipeline, seen[path, run.name]))
+    distinct = list(dict.fromkeys(systems))
+    if labels and len(labels) != len(distinct):
+        raise InputError(
+            f"got {len(labels)} --label for {len(distinct)} systems; give one for each, in order"
+        )
+    if labels:
+        return [
+            replace(run, pipeline=labels[distinct.index(one)])
+            for (_, run), one in zip(found, systems, strict=True)
+        ]
+    names = Counter((run.name, run.data_fingerprint) for _, run in found)
+    return [
+        run
+        if names[run.name, run.data_fingerprint] == 1
+        else replace(run, pipeline=f"{run.pipeline} ({path})" if path.is_dir() else str(path))
         for path, run in found
     ]
-    return [replace(run, pipeline=label) for (_, run), label in zip(found, labels, strict=True)]
 
 
-def for_comparison(runs: Sequence[Run]) -> list[Run]:
-    """The runs at the first one's criteria, arranged so that every one has a baseline or is one."""
+def named_apart(names: Sequence[str], data: Sequence[str]) -> list[str]:
+    """Protocols' names, each with the folder that tells it from its namesakes on other data."""
+    paths = [re.split(r"[/\\]", text)[::-1] for text in data]
+    apart = []
+    for name, path in zip(names, paths, strict=True):
+        others = [its for twin, its in zip(names, paths, strict=True) if twin == name and its != path]
+        own = (
+            folder
+            for place, folder in enumerate(path)
+            if all(its[place : place + 1] != [folder] for its in others)
+        )
+        apart.append(f"{name} ({next(own, '/'.join(path[::-1]))})" if others and name else name)
+    return apart
+
+
+def for_comparison(runs: Sequence[Run], *, across_datasets: bool = False) -> list[Run]:
+    """The runs, arranged so that those on the same trials have one protocol, and the first one's criteria.
+
+    Runs that each have a protocol of their own are taken to be on the same trials, unless `across_datasets`.
+    """
     if len(runs) < 2:
         raise InputError("a comparison needs at least two runs or score files; the first is the baseline")
     first = runs[0]
@@ -240,16 +292,29 @@ def for_comparison(runs: Sequence[Run]) -> list[Run]:
         raise InputError(
             f"{first.name} is {first.task} and {odd[0].name} is {odd[0].task}, so they cannot be compared"
         )
-    counts = Counter(run.protocol for run in runs)
-    if min(counts.values()) == 1:  # the names differ, so let the trials say whether the protocols do
-        runs = [
-            replace(
-                run,
-                protocol=first.protocol,
-                pipeline=run.pipeline if run.protocol == first.protocol else run.name,
-            )
-            for run in runs
-        ]
+    counts = Counter((run.protocol, run.data_fingerprint) for run in runs)
+    several = across_datasets or max(counts.values()) > 1 or any("part" in run.provenance for run in runs)
+
+    def joins_the_first(run: Run) -> bool:
+        """Where the names differ, let the trials say whether the protocols do."""
+        if not (run.protocol and first.protocol and several):
+            return True
+        alone = counts[run.protocol, run.data_fingerprint] == 1 and "part" not in {
+            *run.provenance,
+            *first.provenance,
+        }
+        return alone and run.data_fingerprint == first.data_fingerprint and run.pipeline != first.pipeline
+
+    names = named_apart(
+        [part_of(run).protocol for run in runs],
+        [run.data * ("seed" not in part_of(run).suffix) for run in runs],
+    )
+    runs = [
+        replace(run, protocol=names[0], pipeline=run.pipeline if run.protocol == first.protocol else run.name)
+        if joins_the_first(run)
+        else as_part(run, part_of(run)._replace(protocol=name))
+        for run, name in zip(runs, names, strict=True)
+    ]
     baselines: dict[str, Run] = {}
     arranged = []
     for run in runs:

@@ -1,12 +1,14 @@
 """Choose a threshold on one group, and judge every group at it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import column_name, excerpt
+from candy_bio.core.tasks import TASKS
+from candy_bio.metrics.judging.disparity import worst_to_best
 from candy_bio.metrics.judging.figures import (
     Figures,
     pad_figures,
@@ -92,7 +94,7 @@ def as_json(value: Any) -> Any:
         for name, entry in value.items():
             entries[name] = as_json(entry)
             if isinstance(entry, Estimate):
-                entries[f"{name}_interval"] = list(entry.interval)
+                entries[f"{name}_interval"] = [as_json(end) for end in entry.interval]
         return entries
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else repr(float(value))
@@ -134,23 +136,28 @@ def evaluate(
     """
     tables = {name: ScoreTable.of(table, f"the {name} group") for name, table in groups.items()}
     source = next((name for name in ("dev", "train") if name in tables), None)
-    if source is None:
+    if source is None and (not tables or Criterion.parse(criterion).threshold is None):
         raise InputError(f'one group must be "dev" or "train", to set the threshold; found {list(tables)}')
-    chosen = tables[source]
+    chosen = tables[source or judged_group(tables)]
     for table in tables.values():
         if (table.task, table.distance) != (chosen.task, chosen.distance):
             raise InputError(f"{table.name} and {chosen.name} hold different kinds of score")
         if pad_threshold is not None and table.pad_scores is None:
             raise InputError(f"{table.name} has no pad_score column for the PAD threshold to apply to")
     rule = Criterion.parse(criterion, chosen.task)
-    cut = _choose(rule, chosen)
+    cut = choose_cut(rule, chosen)
     figures = {
         name: _figures(table, cut, pad_threshold) | threshold_free_figures(table)
         for name, table in tables.items()
     }
     for name, table in tables.items():
         if by:
-            figures[name]["by"] = {column: _breakdown(table, column, cut, pad_threshold) for column in by}
+            parts = {
+                column: {value: _figures(part, cut, pad_threshold) for value, part in split_by(table, column)}
+                for column in by
+            }
+            ratios = {column: _ratios(values, table) for column, values in parts.items()}
+            figures[name] |= {"by": parts, "worst_to_best": ratios}
         if rank is not None:
             figures[name]["identification"] = identification_figures(table, threshold=cut, rank=rank)
     origin = source if rule.threshold is None else None
@@ -168,7 +175,8 @@ def evaluate(
     return Result(rule.text, threshold, origin, figures, notes, chosen.distance, pad_threshold, inputs=inputs)
 
 
-def _choose(rule: Criterion, table: ScoreTable) -> float:
+def choose_cut(rule: Criterion, table: ScoreTable) -> float:
+    """The threshold on `table.scores` that meets the rule."""
     if rule.threshold is not None:
         return -rule.threshold if table.distance else rule.threshold
     # Published PAD scores set their thresholds on few attacks, so only Bob's rule gives their counts.
@@ -180,7 +188,17 @@ def _figures(table: ScoreTable, cut: float, pad_threshold: float | None) -> Figu
     return pad_figures(table, cut) if table.task == "pad" else verification_figures(table, cut, pad_threshold)
 
 
-def _breakdown(table: ScoreTable, column: str, cut: float, pad_threshold: float | None) -> dict[str, Figures]:
+def _ratios(parts: Mapping[str, Figures], table: ScoreTable) -> Figures:
+    """Rows that have no value are no group of people."""
+    terms = TASKS[table.task]
+    return {
+        key: worst_to_best({value: figures[key] for value, figures in parts.items() if value})
+        for key in (terms.false_accepts, terms.false_rejects)
+    }
+
+
+def split_by(table: ScoreTable, column: str) -> Iterator[tuple[str, ScoreTable]]:
+    """Each value of a column, with its rows."""
     labels = table.column(column)
     other = table.columns.get(f"bio_ref_{column_name(column)}") if table.says("symmetric") else None
     values = labels.present()
@@ -189,10 +207,8 @@ def _breakdown(table: ScoreTable, column: str, cut: float, pad_threshold: float 
             f"{table.name}: column {excerpt(column)} has {len(values)} values, and a breakdown takes at most "
             f"{MAX_BREAKDOWN}; choose one that names groups"
         )
-    figures = {}
     for name in values:
         rows = labels.where(name.__eq__)
         if other:  # neither sample of such a pair is the probe, so it counts for both
             rows = rows | other.where(name.__eq__)
-        figures[name] = _figures(table[rows], cut, pad_threshold)
-    return figures
+        yield name, table[rows]

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.intervals import People
+from candy_bio.metrics.curves import Classes, Curve
 from candy_bio.metrics.judging.failures import one_row_each
 from candy_bio.metrics.judging.figures import Figures
+from candy_bio.metrics.labels import same_names
 from candy_bio.metrics.rates import ErrorCounter, Estimate, Rate
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
 
@@ -26,7 +27,8 @@ class Searches(NamedTuple):
     mate_scores: NDArray[np.float64]
     top_scores: NDArray[np.float64]
     gallery: int
-    people: People | None
+    probes: ScoreTable
+    """A row for each, which names only its person."""
 
 
 def search(table: ScoreTable) -> Searches:
@@ -40,14 +42,16 @@ def search(table: ScoreTable) -> Searches:
     rows, columns = (np.cumsum(np.bincount(codes) > 0)[codes] - 1 for codes in (probes, subjects.codes))
     shape = (int(rows.max()) + 1, int(columns.max()) + 1)
     cells = rows * shape[1] + columns
-    lacking = shape[0] * shape[1] - len(table)
+    each_probe = one_row_each(rows, np.ones(len(table), dtype=bool))
+    galleries = _gallery_sizes(table, columns)[each_probe]
+    lacking = int(galleries.sum()) - len(table)
     if lacking <= shape[0]:
-        lacking = shape[0] * shape[1] - int(np.count_nonzero(np.bincount(cells)))
+        lacking = int(galleries.sum()) - int(np.count_nonzero(np.bincount(cells)))
     # Among all pairs, a subject's only sample has no mate left to be compared with.
     if lacking > (shape[0] - np.unique(rows[table.kinds == MATED]).size if all_against_all else 0):
         raise InputError(
-            f"{table.name}: identification needs each of the {shape[0]} probes compared with all {shape[1]} "
-            "enrolled subjects; run with --impostors all"
+            f"{table.name}: identification needs each of the {shape[0]} probes compared with all "
+            f"{galleries.max()} enrolled subjects; run with --impostors all"
         )
     best = np.full(shape, np.nan)
     np.fmax.at(best.ravel(), cells, table.scores)
@@ -55,10 +59,19 @@ def search(table: ScoreTable) -> Searches:
     mates[rows[table.kinds == MATED]] = columns[table.kinds == MATED]
     mate_scores = np.where(mates >= 0, best[np.arange(shape[0]), mates], np.nan)
     ranks = np.where(np.isnan(mate_scores), np.inf, (best >= mate_scores[:, None]).sum(axis=1))
-    people = table.people and table.people[one_row_each(rows, np.ones(len(table), dtype=bool))].on_side(
-        "probe"
+    person = {"probe_person": names[each_probe]} if (names := table.role("probe_person")) else {}
+    searchers = ScoreTable(table.task, mate_scores, np.full(shape[0], MATED, np.int8), person)
+    return Searches(
+        mates >= 0, ranks, mate_scores, np.fmax.reduce(best, axis=1), int(galleries.max()), searchers
     )
-    return Searches(mates >= 0, ranks, mate_scores, np.fmax.reduce(best, axis=1), shape[1], people)
+
+
+def _gallery_sizes(table: ScoreTable, subjects: NDArray[np.integer]) -> NDArray[np.integer]:
+    """How many subjects each row's probe searches: all, unless a finger only ever meets its namesakes."""
+    fingers, theirs = (table.columns.get(f"{side}_finger") for side in ("probe", "bio_ref"))
+    if fingers is None or theirs is None or not same_names(fingers, theirs).all():
+        return np.broadcast_to(subjects.max() + 1, len(table))
+    return np.bincount(fingers.codes[one_row_each(subjects, np.ones(len(table), dtype=bool))])[fingers.codes]
 
 
 def _complement(misses: Rate) -> Estimate | None:
@@ -82,7 +95,7 @@ def identification_figures(table: "ScoreTable | pd.DataFrame", *, threshold: flo
     if rank < 1:
         raise InputError(f"rank {rank} does not exist; the best candidate has rank 1")
     found = search(ScoreTable.of(table))
-    mated = ErrorCounter(found.mated, found.people)
+    mated = ErrorCounter(found.mated, found.probes.people)
     misses = mated.rate(found.ranks > rank)
     return {
         "rank": rank,
@@ -90,8 +103,40 @@ def identification_figures(table: "ScoreTable | pd.DataFrame", *, threshold: flo
         "identification_rate": _complement(misses),
         "misses": misses,
         "fnir": mated.rate((found.ranks > rank) | ~(found.mate_scores >= threshold)),
-        "fpir": ErrorCounter(~found.mated, found.people).rate(found.top_scores >= threshold),
+        "fpir": ErrorCounter(~found.mated, found.probes.people).rate(found.top_scores >= threshold),
     }
+
+
+def open_set_curve(table: "ScoreTable | pd.DataFrame", *, rank: int = 1) -> Curve:
+    """Every corner of the trade-off between FPIR and FNIR.
+
+    Parameters
+    ----------
+    table : ScoreTable or pandas.DataFrame
+        Every probe against every enrolled subject. Some probes' subjects are not enrolled.
+    rank : int
+        A mate beyond it is missed at any threshold.
+
+    Returns
+    -------
+    Curve
+        Its `fmr` is FPIR, and its `fnmr` FNIR.
+    """
+    classes = search_classes(ScoreTable.of(table), rank)
+    (fpir, fnir), (most, least) = classes.curve(), classes.rates(-np.finfo(float).max)
+    return Curve(np.minimum(fpir, most), np.maximum(fnir, least))
+
+
+def search_classes(table: ScoreTable, rank: int) -> Classes:
+    """The scores that decide mated and non-mated searches; -inf where no threshold gives a candidate."""
+    found = search(table)
+    if found.mated.all() or not found.mated.any():
+        raise InputError(
+            f"{table.name}: FNIR against FPIR needs probes whose subject is enrolled and probes whose "
+            "subject is not; make the protocol with --unenrolled"
+        )
+    mates = np.where(found.ranks <= rank, found.mate_scores, -np.inf)
+    return Classes(mates[found.mated], np.fmax(found.top_scores[~found.mated], -np.inf))
 
 
 def cmc_curve(table: "ScoreTable | pd.DataFrame") -> NDArray[np.float64]:

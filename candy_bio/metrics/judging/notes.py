@@ -15,6 +15,10 @@ from candy_bio.metrics.thresholds import Criterion
 _NOTABLE_SLACK = 0.02
 
 
+class Aside(str):
+    """A note that casts no doubt on the figures, so that a brief report leaves it out."""
+
+
 def threshold_notes(
     rule: Criterion, tables: Mapping[str, ScoreTable], source: str | None, judged: str
 ) -> list[str]:
@@ -62,8 +66,10 @@ def slack_notes(rule: Criterion, table: ScoreTable, cut: float) -> list[str]:
         return []
     lower = float(-needless[0] if table.distance else needless[0])
     return [
-        f"{rule.text} follows Bob's rule. On the same scores, threshold={lower!r} would meet it too, "
-        f"and accept {needless.size} more of the {mated.size} {KIND_NAMES[table.task][MATED]} ones."
+        Aside(
+            f"{rule.text} follows Bob's rule. On the same scores, threshold={lower!r} would meet it too, "
+            f"and accept {needless.size} more of the {mated.size} {KIND_NAMES[table.task][MATED]} ones."
+        )
     ]
 
 

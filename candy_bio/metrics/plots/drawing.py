@@ -1,5 +1,6 @@
 """What the plots share: styles, legends, the normal-deviate scale, and saving."""
 
+import math
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -21,13 +22,37 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 """Okabe and Ito's palette for colour-blind readers, without its pale yellow."""
 _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
 _MARKERS = "osD^vPX<>ph*"
-_LEGEND_INSIDE = 5
+FONT = 8
+"""In points, which stay points when a figure is printed at its own width."""
+_COLUMN_WIDTH = 3.5
+_OURS = "candy-bio"
+_LEGEND_INSIDE = 4
 _LONGEST_LABEL = 80
-_TICKS = (1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
+_TICKS = (
+    0.01,
+    0.1,
+    1e-3,
+    1e-4,
+    1e-5,
+    1e-6,
+    1e-8,
+    0.5,
+    0.9,
+    0.99,
+    0.05,
+    0.2,
+    0.02,
+    0.005,
+    0.002,
+    0.3,
+    0.7,
+    5e-4,
+)
+"""Those that come first are kept where there is no room for all."""
 _METADATA: dict[str, Any] = {".png": None, ".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 
 
-def style(index: int, width: float = 1.6) -> dict[str, Any]:
+def style(index: int, width: float = 1.3) -> dict[str, Any]:
     """Colour and dashes both change from line to line, so that neither is needed alone."""
     return {
         "color": COLOURS[index % len(COLOURS)],
@@ -39,7 +64,7 @@ def style(index: int, width: float = 1.6) -> dict[str, Any]:
 def marker(index: int) -> dict[str, Any]:
     return {
         "marker": _MARKERS[index % len(_MARKERS)],
-        "markersize": 6.5,
+        "markersize": 5.5,
         "markeredgecolor": "white",
         "markeredgewidth": 0.6,
     }
@@ -52,35 +77,52 @@ def fitted(label: str) -> str:
 
 
 def _outside(labels: Sequence[str]) -> bool:
-    return len(labels) > _LEGEND_INSIDE or max(map(len, labels), default=0) > 32
+    return len(labels) > _LEGEND_INSIDE or max(map(len, labels), default=0) > 24
 
 
-def new_axes(labels: Sequence[str], height: float = 4.2) -> Axes:
-    """Axes with room for this legend. The margins are fixed, since a layout pass draws everything twice."""
-    width = 5.2 + (0.8 + 0.07 * max(len(fitted(label)) for label in labels) if _outside(labels) else 0)
-    height = max(height, 0.19 * len(labels))
-    figure = Figure(figsize=(width, height + 0.9))
-    return figure.add_axes((0.8 / width, 0.55 / (height + 0.9), 4.2 / width, height / (height + 0.9)))
+def _legend_columns(labels: Sequence[str]) -> int:
+    return 2 if max(map(len, labels)) <= 18 else 1
+
+
+def new_axes(labels: Sequence[str], height: float = 2.7, below: float = 0) -> Axes:
+    """Axes as wide as a journal's column, with room for this legend and for `below` more inches under them.
+
+    The margins are fixed, since a layout pass draws everything twice.
+    """
+    width, bottom = _COLUMN_WIDTH, 0.42 + below
+    if _outside(labels):
+        width = max(width, 0.7 + 0.062 * max(len(fitted(label)) for label in labels))
+        bottom += 0.08 + 0.148 * math.ceil(len(labels) / _legend_columns(labels))
+    whole = bottom + height + 0.24
+    figure = Figure(figsize=(width, whole))
+    figure.set_label(_OURS)
+    return figure.add_axes((0.56 / width, bottom / whole, 1 - 0.7 / width, height / whole))
 
 
 def finish(
     ax: Axes, entries: Sequence[tuple[Any, str]], axes: tuple[str, str], corner: str, *, simulated: bool
 ) -> Axes:
+    labels = [label for _, label in entries]
     place: dict[str, Any] = {"loc": corner, "framealpha": 0.85}
-    if _outside([label for _, label in entries]):
+    if _outside(labels) and ax.figure.get_label() == _OURS:
+        place = {"loc": "lower center", "ncols": _legend_columns(labels), "frameon": False}
+        place |= {"bbox_to_anchor": (0.5, 0), "bbox_transform": ax.figure.transFigure, "borderaxespad": 0}
+    elif _outside(labels):
         place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "borderaxespad": 0, "frameon": False}
-    legend = ax.legend(
-        [handle for handle, _ in entries], ["."] * len(entries), fontsize=8, handlelength=3.4, **place
-    )
+    handles = [handle for handle, _ in entries]
+    legend = ax.legend(handles, ["."] * len(entries), fontsize=FONT - 1, handlelength=3, **place)
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
         # Set afterwards, since "$" or a leading "_" would be read as markup.
         text.set(text=fitted(label), parse_math=False, usetex=False)
-    ax.set(xlabel=axes[0], ylabel=axes[1])
-    ax.tick_params(labelsize=9)
+    ax.set_xlabel(axes[0], fontsize=FONT, parse_math=False)
+    ax.set_ylabel(axes[1], fontsize=FONT)
+    ax.tick_params(labelsize=FONT, pad=2, length=2.5)
     ax.grid(color="0.88", linewidth=0.6)
     ax.set_axisbelow(True)
     if simulated:
-        ax.set_title("Simulated data", loc="right", y=1, fontsize=9, color=COLOURS[1], fontweight="bold")
+        ax.set_title(
+            "Simulated data", loc="right", y=1, fontsize=FONT - 1, color=COLOURS[1], fontweight="bold"
+        )
     return ax
 
 
@@ -93,22 +135,22 @@ def in_percent(axis: Axis) -> None:
     axis.set_major_formatter(lambda value, _: _percent(value) if value < 1 + 1e-9 else "")
 
 
-def normal_deviate_axis(ax: Axes, name: str, zero: float, top: float) -> None:
+def normal_deviate_axis(ax: Axes, name: str, zero: float, low: float, top: float) -> None:
     """Data stay fractions. A rate of 0 is off this scale, so it is drawn at `zero` and labelled 0."""
     axis = getattr(ax, f"{name}axis")
     getattr(ax, f"set_{name}scale")(
         "function", functions=(lambda p: ndtri(np.clip(p, 1e-15, 1 - 1e-15)), ndtr)
     )
-    gap = (ndtri(top) - ndtri(zero)) / 11
-    ticks = [zero]
+    gap = (ndtri(top) - ndtri(low or zero)) / 11
+    ticks = [] if low else [zero]
     for tick in _TICKS:
-        room = gap * (1.4 if name == "x" and tick < 2e-4 else 0.9)
-        if tick <= top and ndtri(tick) - ndtri(ticks[-1]) > room * (0.7 if len(ticks) == 1 else 1):
+        room = gap * (1.5 if name == "x" and tick < 2e-3 else 1)
+        if (low or zero) <= tick <= top and all(abs(ndtri(tick) - ndtri(other)) > room for other in ticks):
             ticks.append(tick)
-    axis.set_major_locator(FixedLocator(ticks))
+    axis.set_major_locator(FixedLocator(sorted(ticks)))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(lambda value, _: "0" if value == zero else _percent(value))
-    ax.set(**{f"{name}lim": (ndtr(ndtri(zero) - gap / 5), top)})
+    axis.set_major_formatter(lambda value, _: "0" if value == zero and not low else _percent(value))
+    ax.set(**{f"{name}lim": (low or ndtr(ndtri(zero) - gap / 4), top)})
 
 
 def check_picture_name(path: Path) -> None:
@@ -118,7 +160,7 @@ def check_picture_name(path: Path) -> None:
         raise InputError(f"{path}: the folder {path.parent} does not exist")
 
 
-def save_figure(figure: Any, path: str | PathLike[str], *, dpi: int = 200, overwrite: bool = False) -> None:
+def save_figure(figure: Any, path: str | PathLike[str], *, dpi: int = 300, overwrite: bool = False) -> None:
     """PNG, SVG or PDF by the name's ending. The same figure gives the same bytes.
 
     Parameters

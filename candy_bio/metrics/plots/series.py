@@ -39,6 +39,10 @@ class Series:
     """Drawn thin, and with no band by default: one species of many."""
 
     @property
+    def is_guarded(self) -> bool:
+        return self.table.pad_scores is not None and self.pad_threshold is not None
+
+    @property
     def cut(self) -> float | None:
         return -self.threshold if self.threshold is not None and self.table.distance else self.threshold
 
@@ -58,10 +62,21 @@ def as_series(systems: Systems) -> list[Series]:
         raise InputError(
             'give a plot its scores by label, as {"name": table} or {"name": (mated, non_mated)}'
         )
-    listed = [replace(one, table=ScoreTable.of(one.table, one.label)) for one in listed]
+    listed = [
+        replace(
+            one,
+            table=ScoreTable.of(one.table, one.label),
+            dev=None if one.dev is None else ScoreTable.of(one.dev),
+        )
+        for one in listed
+    ]
     if len({one.table.task for one in listed}) > 1:
         raise InputError("verification and PAD scores have different axes; plot them apart")
     return listed
+
+
+def any_simulated(series: Sequence[Series]) -> bool:
+    return any(one.table.simulated for one in series)
 
 
 def _against(series: Series, label: str, attacks: NDArray[np.bool_]) -> Series:
@@ -71,11 +86,14 @@ def _against(series: Series, label: str, attacks: NDArray[np.bool_]) -> Series:
     )
 
 
-def _behind_pad(series: Series) -> Series:
+def behind_pad(series: Series) -> Series:
     """What the PAD stops, no threshold of the matcher accepts."""
-    table = series.table
-    stopped = table.scored & ~(table.pad_scores >= series.pad_threshold)  # type: ignore[operator]
-    return replace(series, table=replace(table, scores=np.where(stopped, -np.inf, table.scores)))
+
+    def guarded(table: ScoreTable) -> ScoreTable:
+        stopped = table.scored & ~(table.pad_scores >= series.pad_threshold)  # type: ignore[operator]
+        return replace(table, scores=np.where(stopped, -np.inf, table.scores))
+
+    return replace(series, table=guarded(series.table), dev=series.dev and guarded(series.dev))
 
 
 def unfold(series: Series) -> list[Series]:
@@ -90,8 +108,8 @@ def unfold(series: Series) -> list[Series]:
     if table.task == "pad" or not species:
         return [series]
     curves = [replace(series, label="no attack"), _against(series, "under attack", table.kinds == ATTACK)]
-    if table.pad_scores is not None and series.pad_threshold is not None:
-        guarded = _behind_pad(series)
+    if series.is_guarded:
+        guarded = behind_pad(series)
         curves += [
             replace(guarded, label="no attack, with PAD"),
             _against(guarded, "under attack, with PAD", table.kinds == ATTACK),

@@ -52,6 +52,8 @@ class ScoreTable:
         How the source was read: which column was what.
     self_comparisons : int
         How many rows compared a sample with itself, and were left out.
+    repeats : int
+        In a pooled table, how often the same people were judged.
     """
 
     task: Task
@@ -65,6 +67,7 @@ class ScoreTable:
     self_comparisons: int = 0
     notes: tuple[str, ...] = ()
     pairs: Pairs | None = None
+    repeats: int = 1
 
     @classmethod
     def from_arrays(cls, mated: ArrayLike, non_mated: ArrayLike, attacks: ArrayLike = ()) -> "ScoreTable":
@@ -318,7 +321,7 @@ class ScoreTable:
             for side in (probes, references)
         )
         first = np.where(attacks, second, first) if attacks.any() else first
-        return People.from_clusters(first, second, len(names)) if len(names) > 1 else None
+        return People.from_clusters(first, second, len(names), self.repeats) if len(names) > 1 else None
 
     def identities(self, side: str) -> NDArray[np.integer] | None:
         """A number for each row's "probe" or "reference". One label under two subjects is two things."""

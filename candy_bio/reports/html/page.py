@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from candy_bio import __version__
 from candy_bio.core.errors import AcquisitionError
+from candy_bio.core.table_formats import Best
 from candy_bio.experiments.runs.run import Run
 from candy_bio.reports.document import SIMULATED, build_document
+from candy_bio.reports.html.contact_sheet import contact_sheet
 from candy_bio.reports.html.hardest import hardest_trials
 from candy_bio.reports.rendering import dump_json
 from candy_bio.reports.study import Study
@@ -29,6 +31,7 @@ def _template() -> jinja2.Template:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["json"] = dump_json
+    environment.tests["best"] = lambda cell: isinstance(cell, Best)
     return environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
 
 
@@ -56,11 +59,14 @@ def report_page(
 ) -> str:
     """`captions` names the pictures in `folder`, and `parts` the subfolder of each run."""
     hardest = list(hardest_trials(study.runs[0])) if len(study.runs) == 1 else []
+    regions = getattr(study.runs[0], "regions", None) if len(study.runs) == 1 else None
     keys = {key for _, trials in hardest for trial in trials for key in trial.keys}
     return _template().render(
         page=True,
-        title=study.runs[0].name if len(study.runs) == 1 else f"{len(study.runs)} runs",
-        document=build_document(study),
+        title=study.title,
+        document=build_document(study, details=True),
+        has_regions=regions is not None,
+        sheet=_embedded(contact_sheet(regions())) if regions and images else None,
         simulated=SIMULATED,
         pictures=[(_embedded((folder / name).read_bytes()), caption) for name, caption in captions.items()],
         hardest=hardest,

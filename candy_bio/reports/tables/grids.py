@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from candy_bio.core.table_formats import Table
 from candy_bio.metrics.judging.figures import Figures
 from candy_bio.metrics.rates import Rate, percent
-from candy_bio.reports.study import Entry
+from candy_bio.reports.lines import Entry, Spread
 
 _NAMES = {
     "apcer": "APCER (worst species)",
@@ -15,6 +15,7 @@ _NAMES = {
     "acer_pooled": "ACER (pooled)",
     "iapar": "IAPAR (worst species)",
     "iapar_pooled": "IAPAR (pooled)",
+    "riapar": "RIAPAR (IAPAR + FRR)",
     "d_prime": "d'",
     "cllr": "Cllr",
     "min_cllr": "min Cllr",
@@ -29,7 +30,7 @@ _NAMES = {
 }
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     labels: Mapping[str, str]
     figures: Figures
 
@@ -44,9 +45,9 @@ def entry_labels(entry: Entry) -> dict[str, str]:
     }
 
 
-def group_rows(entries: Iterable[Entry]) -> list[Row]:
+def group_rows(entries: Iterable[Entry]) -> list[GridRow]:
     return [
-        Row(entry_labels(entry) | {"group": group}, figures)
+        GridRow(entry_labels(entry) | {"group": group}, figures)
         for entry in entries
         for group, figures in entry.result.groups.items()
     ]
@@ -68,13 +69,22 @@ def in_brief(figure: Any) -> str:
     return percent(figure.rate if isinstance(figure, Rate) else figure)
 
 
-def figure_name(key: str, rows: Sequence[Row]) -> str:
+def spread_text(spread: Spread | None, unit: str = "") -> str:
+    if spread is None:
+        return "n/a"
+    deviation = "" if spread.deviation is None else f" \N{PLUS-MINUS SIGN} {percent(spread.deviation)}"
+    return f"{percent(spread.mean)}{unit}{deviation}"
+
+
+def figure_name(key: str, rows: Sequence[GridRow]) -> str:
     name = _NAMES.get(key, key.upper())
     several = any(len(row.figures.get("species", ())) > 1 for row in rows)
     return name if several else name.removesuffix(" (worst species)")
 
 
-def across(title: str, rows: Sequence[Row], keys: Sequence[str], always: Sequence[str] = ("group",)) -> Table:
+def across(
+    title: str, rows: Sequence[GridRow], keys: Sequence[str], always: Sequence[str] = ("group",)
+) -> Table:
     """A line for each row, and a column for each figure."""
     labels = varying([row.labels for row in rows], always)
     cells = [
@@ -85,7 +95,7 @@ def across(title: str, rows: Sequence[Row], keys: Sequence[str], always: Sequenc
     return Table(title, [("", name) for name in columns], cells, len(labels))
 
 
-def down(title: str, rows: Sequence[Row], keys: Sequence[str]) -> Table:
+def down(title: str, rows: Sequence[GridRow], keys: Sequence[str]) -> Table:
     """A column for each row, and a line for each figure."""
     labels = varying([row.labels for row in rows], ("group",))
     columns = [("", ""), *(("", ", ".join(row.labels[name] for name in labels)) for row in rows)]
@@ -120,12 +130,12 @@ def details(entries: Sequence[Entry], sets: Mapping[str, Sequence[str]]) -> list
 
 
 def breakdowns(entries: Sequence[Entry], keys: Sequence[str]) -> list[Table]:
-    rows: dict[str, list[Row]] = {}
+    rows: dict[str, list[GridRow]] = {}
     for labels, figures in group_rows(entries):
         for column, parts in figures.get("by", {}).items():
             name = f"{column} " if column in labels else column
             rows.setdefault(name, []).extend(
-                Row({**labels, name: value or "(empty)"}, part) for value, part in parts.items()
+                GridRow({**labels, name: value or "(empty)"}, part) for value, part in parts.items()
             )
     return [
         across(f"By {name.strip()}, at the shared threshold", found, keys, ("group", name))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from candy_bio.core.table_formats import Table
 from candy_bio.metrics.judging.figures import Figures
 from candy_bio.metrics.rates import Rate, half_total
-from candy_bio.reports.study import Entry
+from candy_bio.reports.lines import Entry
 from candy_bio.reports.tables.grids import (
     breakdowns,
     details,
@@ -17,10 +17,6 @@ from candy_bio.reports.tables.grids import (
 )
 
 
-def _judged(entry: Entry) -> Figures:
-    return entry.result.groups[entry.result.judged_group]
-
-
 def _attack_rates(figures: Figures) -> list[tuple[str, Rate]]:
     levels = [(f"Level {level} (worst)", rate) for level, rate in figures.get("levels", {}).items()]
     overall = [("Worst species", figures["apcer"]), ("Overall (pooled)", figures["apcer_pooled"])]
@@ -29,10 +25,10 @@ def _attack_rates(figures: Figures) -> list[tuple[str, Rate]]:
 
 def _by_species(entries: Sequence[Entry], named: bool) -> Table:
     """The Candy paper's Table 4, for one run at each of its criteria."""
-    rows = [[name] for name, _ in _attack_rates(_judged(entries[0]))]
+    rows = [[name] for name, _ in _attack_rates(entries[0].figures)]
     columns = [("", "attacks")]
     for entry in entries:
-        figures = _judged(entry)
+        figures = entry.figures
         columns += [(entry.result.criterion, name) for name in ("APCER", "BPCER", "ACER")]
         for row, (_, apcer) in zip(rows, _attack_rates(figures), strict=True):
             row += [in_full(apcer), in_brief(figures["bpcer"]), in_brief(half_total(apcer, figures["bpcer"]))]
@@ -59,7 +55,7 @@ def _summary(entries: Sequence[Entry], with_failures: bool) -> Table:
             "tested on": _species_of(entry, entry.result.judged_group),
         }
         _, cells = lines.setdefault(id(entry.run), ({"protocol": names["protocol"]} | attacks | names, {}))
-        cells[entry.result.criterion] = [in_brief(_judged(entry)[key]) for key in keys]
+        cells[entry.result.criterion] = [in_brief(entry.figures[key]) for key in keys]
     labels = varying([names for names, _ in lines.values()], ("pipeline",))
     if {"trained on", "tested on"} & set(labels):
         labels = varying([names for names, _ in lines.values()], ("trained on", "tested on", "pipeline"))
@@ -79,7 +75,7 @@ def _summary(entries: Sequence[Entry], with_failures: bool) -> Table:
 
 def pad_tables(entries: Sequence[Entry], *, compared: bool = False) -> list[Table]:
     """Where detectors are `compared`, the first table counts their failures, as the verdict does."""
-    failed = any(_judged(entry)[key].errors for entry in entries for key in ("apnrr", "bpnrr"))
+    failed = any(entry.figures[key].errors for entry in entries for key in ("apnrr", "bpnrr"))
     runs: dict[int, list[Entry]] = {}
     for entry in entries:
         runs.setdefault(id(entry.run), []).append(entry)
@@ -91,7 +87,7 @@ def pad_tables(entries: Sequence[Entry], *, compared: bool = False) -> list[Tabl
     }
     return [
         *([_summary(entries, compared and failed)] if len(runs) > 1 else []),
-        *(_by_species(own, len(runs) > 1) for own in runs.values() if len(_judged(own[0])["species"]) > 1),
+        *(_by_species(own, len(runs) > 1) for own in runs.values() if len(own[0].figures["species"]) > 1),
         *details(entries, sets),
         *breakdowns(entries, ("apcer", "bpcer", "acer")),
     ]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from candy_bio.core.table_formats import Table
 from candy_bio.metrics.rates import combine
-from candy_bio.reports.study import Entry
+from candy_bio.reports.lines import Entry
 from candy_bio.reports.tables.grids import (
-    Row,
+    GridRow,
     across,
     breakdowns,
     details,
@@ -46,14 +46,14 @@ def _summary(entries: Sequence[Entry], keys: Sequence[str]) -> Table:
     return Table(title, columns, rows, len(labels))
 
 
-def _attacks(rows: Sequence[Row]) -> list[Table]:
+def _attacks(rows: Sequence[GridRow]) -> list[Table]:
     lines = []
     for labels, figures in rows:
         guarded = figures.get("with_pad")
         for name, iapar in figures.get("species", {}).items():
             cells = {"iapar": iapar, "riapar": combine([iapar, figures["frr"]], [1, 1])}
             lines.append(
-                Row(
+                GridRow(
                     {**labels, "species": name},
                     cells | ({"iapar_with_pad": guarded["species"][name]} if guarded else {}),
                 )
@@ -69,7 +69,7 @@ def _with_pad(entries: Sequence[Entry]) -> list[Table]:
     if not guarded:
         return []
     rows = [
-        Row({**labels, "system": system}, part)
+        GridRow({**labels, "system": system}, part)
         for labels, figures in group_rows(guarded)
         for system, part in (("matcher alone", figures), ("with PAD", figures["with_pad"]))
     ]
@@ -78,9 +78,9 @@ def _with_pad(entries: Sequence[Entry]) -> list[Table]:
     return [across(title, rows, ("far", "frr", "iapar", "riapar"))]
 
 
-def _identification(rows: Sequence[Row]) -> list[Table]:
+def _identification(rows: Sequence[GridRow]) -> list[Table]:
     searches = [
-        Row(labels, figures["identification"]) for labels, figures in rows if "identification" in figures
+        GridRow(labels, figures["identification"]) for labels, figures in rows if "identification" in figures
     ]
     if not searches:
         return []

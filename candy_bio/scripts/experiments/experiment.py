@@ -61,6 +61,8 @@ def _conduct(
         ),
     ] = False,
     by: options.By = None,
+    figures: options.Figures = None,
+    details: options.Details = False,
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="DIR", help="The run folder. Default: a new one in runs/.")
     ] = None,
@@ -85,7 +87,7 @@ def _conduct(
         require_writable(output.RUNS)
     from candy_bio.experiments.engine import Engine
     from candy_bio.experiments.experiment import Experiment
-    from candy_bio.reports import render, save_runs
+    from candy_bio.reports import Study, render, save_runs
 
     faulthandler.enable(sys.__stderr__ or 2)  # a crash in a step's native code then says where it was
     experiment = Experiment(
@@ -113,8 +115,9 @@ def _conduct(
         from candy_bio.experiments.inspection.stages import Library
 
         picture = Library.of(experiment.open_protocols()).picture
-    folder = save_runs(runs, out or output.new_run_folder(runs), images=picture)
+    study = Study.of(runs, by=by, figures=figures, details=details)
+    folder = save_runs(study, out or output.new_run_folder(runs), images=picture)
     try:
-        print(render(runs, format=table_format, by=tuple(by or ())))
+        print(render(study, table_format))
     finally:
         say(f"Scores, plots and report.html are in {folder}")

@@ -32,6 +32,10 @@ def compare(
     probe_labels: score_options.ProbeLabels = None,
     metric: score_options.Metric = None,
     by: options.By = None,
+    rank: options.Rank = None,
+    quality: options.Quality = None,
+    figures: options.Figures = None,
+    details: options.Details = False,
     format: options.Format = None,
     json: options.Json = False,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw one DET plot.")] = None,
@@ -39,15 +43,24 @@ def compare(
 ) -> None:
     """Compare several systems on the same trials.
 
-    Each is compared with the first, by their paired difference.
+    Each is compared with the first, by their paired difference. With --figure or --format latex, runs on
+    several protocols make one table of methods by protocols.
     """
     chosen = output.checked_format(format, json, out)
     from candy_bio.experiments.runs.sources import Reading, for_comparison, gather, list_sources
-    from candy_bio.reports.pictures import det_of_runs
+    from candy_bio.reports.pictures import det_plot
     from candy_bio.reports.rendering import render
+    from candy_bio.reports.study import Study
 
     reading = Reading(
-        criterion or (), pad, distance, None if out else by or (), None, columns, key_columns, metric
+        criterion or (),
+        pad,
+        distance,
+        output.kept_columns(by, quality, out),
+        None,
+        columns,
+        key_columns,
+        metric,
     )
     companions = {
         "key": key,
@@ -56,12 +69,15 @@ def compare(
         "probe_embeddings": probe_embeddings,
     }
     sources = list_sources(systems, embeddings, matrix, mated, non_mated, evals, **companions)
-    runs = for_comparison(gather(sources, reading, labels=label or ()))
-    text = render(runs, chosen, by or ())
+    runs = for_comparison(
+        gather(sources, reading, labels=label or ()), across_datasets=bool(figures) or chosen == "latex"
+    )
+    study = Study.of(runs, by=by, rank=rank, quality=quality, figures=figures, details=details)
+    text = render(study, chosen)
     if plot:
         from candy_bio.metrics.plots.drawing import save_figure
 
-        save_figure(det_of_runs(runs).figure, plot, overwrite=True)
+        save_figure(det_plot(study, by[0] if by else None).figure, plot, overwrite=True)
         say(f"Wrote {plot}")
-    output.save(runs, out)
+    output.save(study, out)
     output.show(text, runs, chosen)

@@ -32,11 +32,13 @@ def fuse(
     probe_labels: score_options.ProbeLabels = None,
     metric: score_options.Metric = None,
     seed: options.Seed = 0,
+    figures: options.Figures = None,
+    details: options.Details = False,
     format: options.Format = None,
     json: options.Json = False,
     out: score_options.Out = None,
 ) -> None:
-    """Fuse several systems' scores of the same trials.
+    """Fuse several systems' scores of the same trials, or each person's fingers or hands.
 
     The fusion is fitted on dev, and compared with the best system on eval. Without eval scores, the people
     are split at random.
@@ -45,8 +47,9 @@ def fuse(
     from candy_bio.experiments.runs.fusing import fuse_runs
     from candy_bio.experiments.runs.sources import Reading, gather, list_sources
     from candy_bio.reports.rendering import render
+    from candy_bio.reports.study import Study
 
-    reading = Reading(criterion or (), pad, distance, None if out else (), None, columns, key_columns, metric)
+    reading = Reading(criterion or (), pad, distance, None, None, columns, key_columns, metric)
     companions = {
         "key": key,
         "labels": labels,
@@ -55,8 +58,9 @@ def fuse(
     }
     sources = list_sources(systems, embeddings, matrix, (), (), evals, **companions)
     runs = fuse_runs(gather(sources, reading, labels=label or ()), method, seed)
-    text = render(runs, chosen)
-    output.save(runs, out)
+    study = Study.of(runs, figures=figures, details=details)
+    text = render(study, chosen)
+    output.save(study, out)
     output.show(text, runs, chosen)
 
 

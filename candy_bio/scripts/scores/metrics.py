@@ -34,10 +34,10 @@ def metrics(
     probe_labels: score_options.ProbeLabels = None,
     metric: score_options.Metric = None,
     by: options.By = None,
-    rank: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="Add identification within this rank, FNIR and FPIR."),
-    ] = None,
+    rank: options.Rank = None,
+    quality: options.Quality = None,
+    figures: options.Figures = None,
+    details: options.Details = False,
     pad_scores: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", help="A detector's scores of the probes, once for each group."),
@@ -57,7 +57,14 @@ def metrics(
     from candy_bio.reports.study import Study
 
     reading = Reading(
-        criterion or (), pad, distance, None if out else by or (), pad_threshold, columns, key_columns, metric
+        criterion or (),
+        pad,
+        distance,
+        output.kept_columns(by, quality, out),
+        pad_threshold,
+        columns,
+        key_columns,
+        metric,
     )
     companions = {
         "key": key,
@@ -77,10 +84,10 @@ def metrics(
         runs = runs_from_folder(scores[0], reading)
     else:
         runs = [run_from_files(sources, reading, attacks or (), pad_scores or ())]
-    if chosen == "json":
-        study = Study.of(runs, by or (), rank).to_json()
-        text = dump_json(study["results"][0] if len(study["results"]) == 1 else study)
+    study = Study.of(runs, by=by, rank=rank, quality=quality, figures=figures, details=details)
+    if chosen == "json" and len(study.entries) == 1:
+        text = dump_json(study.to_json()["results"][0])
     else:
-        text = render(runs, chosen, by or (), rank)
-    output.save(runs, out)
+        text = render(study, chosen)
+    output.save(study, out)
     output.show(text, runs, chosen)

@@ -2,10 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from candy_bio.core.errors import InputError
 from candy_bio.scripts import options, output
 from candy_bio.scripts.console import say
 from candy_bio.scripts.scores import options as score_options
@@ -19,6 +20,22 @@ class Kind(StrEnum):
     HIST = "hist"
     EPC = "epc"
     CMC = "cmc"
+    FNIR = "fnir"
+    EPSC = "epsc"
+    DISCARD = "discard"
+    ROBUSTNESS = "robustness"
+
+
+def _limits(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        low, high = (float(end.strip().removesuffix("%")) / 100 for end in text.split(","))
+    except ValueError:
+        low = high = 0
+    if not 0 <= low < high <= 1:
+        raise InputError(f'the limits "{text}" are not two rising percentages, such as 0.01,20')
+    return low, high
 
 
 @app.command()
@@ -46,21 +63,33 @@ def plot(
     pad_threshold: score_options.PadThreshold = None,
     bands: Annotated[
         bool | None,
-        typer.Option("--bands/--no-bands", help="95% bands on det and roc. Default: up to four curves."),
+        typer.Option("--bands/--no-bands", help="95% bands on det and roc. Default: for one curve."),
     ] = None,
+    xlim: Annotated[str | None, typer.Option(metavar="LOW,HIGH", help="Of det or fnir, in percent.")] = None,
+    ylim: Annotated[str | None, typer.Option(metavar="LOW,HIGH", help="Likewise.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="A curve for each value.")] = None,
+    rank: Annotated[int, typer.Option(min=1, metavar="N", help="For fnir.")] = 1,
+    quality: Annotated[str, typer.Option(metavar="COLUMN", help="For discard.")] = "vein_quality",
 ) -> None:
-    """Draw DET, ROC, histogram, EPC or CMC plots.
+    """Draw a plot, as wide as a journal's column.
 
     A system with eval scores is drawn on those. For epc without --eval, score files go in pairs:
     DEV EVAL DEV EVAL ...
     """
     from candy_bio.experiments.runs.sources import Reading, gather, list_sources
-    from candy_bio.metrics.plots import charts as plots
+    from candy_bio.metrics.plots import charts, trends
     from candy_bio.metrics.plots.drawing import check_picture_name, save_figure
-    from candy_bio.reports.pictures import det_of_runs, run_series
+    from candy_bio.reports.pictures import det_plot, robustness_plot, study_series
+    from candy_bio.reports.study import Study
 
     check_picture_name(out)
-    reading = Reading(criterion or (), pad, distance, (), pad_threshold, columns, key_columns, metric)
+    limits: dict[str, Any] = {"xlim": _limits(xlim), "ylim": _limits(ylim)}
+    if (xlim or ylim) and kind not in (Kind.DET, Kind.FNIR):
+        raise InputError("--xlim and --ylim are for det and fnir")
+    if by and kind not in (Kind.DET, Kind.ROC, Kind.HIST, Kind.DISCARD):
+        raise InputError("--by is for det, roc, hist and discard")
+    keep = output.kept_columns([by] if by else (), quality if kind is Kind.DISCARD else None)
+    reading = Reading(criterion or (), pad, distance, keep, pad_threshold, columns, key_columns, metric)
     companions = {
         "key": key,
         "labels": labels,
@@ -76,13 +105,18 @@ def plot(
     ):
         sources = [dev + judged for dev, judged in zip(sources[::2], sources[1::2], strict=True)]
     runs = gather(sources, reading, attacks or (), label or ())
-    series = run_series(runs)
+    study = Study.of(runs)
+    series = study_series(study, by=by, pooled=kind not in (Kind.EPC, Kind.EPSC, Kind.CMC, Kind.FNIR))
     figure = {
-        Kind.DET: lambda: det_of_runs(runs, bands).figure,
-        Kind.ROC: lambda: plots.plot_roc(series, bands=bands).figure,
-        Kind.HIST: lambda: plots.histogram_panels(series),
-        Kind.EPC: lambda: plots.plot_epc(series).figure,
-        Kind.CMC: lambda: plots.plot_cmc(series).figure,
+        Kind.DET: lambda: det_plot(study, by, bands=bands, **limits).figure,
+        Kind.ROC: lambda: charts.plot_roc(series, bands=bands).figure,
+        Kind.HIST: lambda: charts.histogram_panels(series),
+        Kind.EPC: lambda: charts.plot_epc(series).figure,
+        Kind.CMC: lambda: charts.plot_cmc(series).figure,
+        Kind.FNIR: lambda: charts.plot_open_set(series, rank=rank, **limits).figure,
+        Kind.EPSC: lambda: trends.plot_epsc(series).figure,
+        Kind.DISCARD: lambda: trends.plot_discard(series, quality=quality).figure,
+        Kind.ROBUSTNESS: lambda: robustness_plot(study).figure,
     }[kind]()
     save_figure(figure, out, overwrite=True)
     output.say_readings(runs)

@@ -76,7 +76,7 @@ def test_with_no_training_group_some_of_dev_trains_and_the_rest_sets_the_thresho
     dev = run.scores("dev")
     assert (len(dev), {*dev["probe_subject_id"], *dev["bio_ref_subject_id"]}) == (8, {"s0", "s2"})
     study.write_pipeline()
-    assert "Paired difference" in render([study.verify(), run])
+    assert "Paired difference" in render([study.verify(), run], details=True)
 
 
 def test_a_copy_of_a_judged_image_does_not_train(study):

@@ -16,7 +16,7 @@ _DELIMITERS = (";", "\t", "|", " ", ",")
 _NO_DELIMITER = "\x1f"
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -27,8 +27,8 @@ class Head(NamedTuple):
     path: Path
     delimiter: str
     width: int
-    header: Row | None
-    rows: list[Row]
+    header: TextRow | None
+    rows: list[TextRow]
 
     def layout(self, names: list[str]) -> Layout:
         header = tuple(self.header.cells) if self.header else ()
@@ -36,7 +36,7 @@ class Head(NamedTuple):
             self.path,
             self.delimiter,
             tuple(names),
-            (self.header or Row(self.rows[0].line - 1, [])).line,
+            (self.header or TextRow(self.rows[0].line - 1, [])).line,
             header,
         )
 
@@ -61,14 +61,14 @@ def read_start(path: Path, *, one_column: bool = False) -> Head:
     if not lines:
         raise InputError(f"{path} is empty")
     delimiter, width = _shape([line for _, line in lines], one_column)
-    rows = [Row(number, split_cells(line, delimiter)) for number, line in lines]
-    remarks = [Row(n, split_cells(line.lstrip("# "), delimiter)) for n, line in lines if _is_remark(line)]
+    rows = [TextRow(number, split_cells(line, delimiter)) for number, line in lines]
+    remarks = [TextRow(n, split_cells(line.lstrip("# "), delimiter)) for n, line in lines if _is_remark(line)]
     rows = [row for row, (_, line) in zip(rows, lines, strict=True) if not _is_remark(line)]
     head = Head(path, delimiter, width, None, [row for row in rows if len(row.cells) == width])
     kinds = {place: _commonest(list(map(_kind, head.column(place)[-20:]))) for place in range(min(width, 64))}
     typed = [place for place, kind in kinds.items() if kind]
 
-    def fits(row: Row, missing: Callable[[str], bool] = is_score) -> list[bool]:
+    def fits(row: TextRow, missing: Callable[[str], bool] = is_score) -> list[bool]:
         return [
             _kind(row.cells[p]) == kinds[p] or (kinds[p] == "number" and missing(row.cells[p])) for p in typed
         ]
@@ -117,7 +117,7 @@ def read_start(path: Path, *, one_column: bool = False) -> Head:
     return head._replace(header=header, rows=rows)
 
 
-def _is_title(row: Row) -> bool:
+def _is_title(row: TextRow) -> bool:
     """A spreadsheet pads a title with empty cells, which are not missing scores."""
     return not any(row.cells[1:]) and not _kind(row.cells[0]) and not is_score(row.cells[0])
 
@@ -169,7 +169,7 @@ def _shape(lines: list[str], one_column: bool) -> tuple[str, int]:
     return found
 
 
-def _padded(row: Row, head: Head) -> Row | None:
+def _padded(row: TextRow, head: Head) -> TextRow | None:
     """A possible header, as wide as the rows. They may end in a delimiter, or start with R's row name."""
     cells = row.cells[: head.width] if not any(row.cells[head.width :]) else row.cells
     if len(cells) == head.width - 1:
@@ -178,10 +178,10 @@ def _padded(row: Row, head: Head) -> Row | None:
             cells = [*cells, ""]
         elif len(set(starts)) == len(starts) and (head.width > 2 or starts[0] == "1"):
             cells = ["", *cells]
-    return Row(row.line, cells) if len(cells) == head.width else None
+    return TextRow(row.line, cells) if len(cells) == head.width else None
 
 
-def _is_header(row: Row, head: Head, like_data: bool) -> bool:
+def _is_header(row: TextRow, head: Head, like_data: bool) -> bool:
     """By its names, or as pandas numbers the columns that have none."""
     numbers = [cell for cell in row.cells if is_number(cell)]
     if any(map(is_fraction, numbers)):
@@ -202,7 +202,7 @@ def _is_header(row: Row, head: Head, like_data: bool) -> bool:
     return bool(roles & {"score", "distance"} if like_data else roles - {None})
 
 
-def _is_damaged(row: Row, width: int) -> bool:
+def _is_damaged(row: TextRow, width: int) -> bool:
     """A lone cell that starts as a number does, or is a spreadsheet's error."""
     return len(row.cells) == width == 1 and (
         is_score(row.cells[0]) or row.cells[0].lstrip("+-~<>=")[:1] in tuple("#.0123456789")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import chosen_part, column_name, excerpt, read_head, split_cells
 from candy_bio.metrics.io.cells.columns import read_cells
-from candy_bio.metrics.io.cells.layouts import Head, Row, read_start
+from candy_bio.metrics.io.cells.layouts import Head, TextRow, read_start
 from candy_bio.metrics.io.cells.numbers import is_fraction, is_number, is_score
 from candy_bio.metrics.io.cells.stored_arrays import holds_arrays, load_arrays
 from candy_bio.metrics.io.pairs.sample_labels import Samples, is_label_column, named_samples
@@ -116,18 +116,20 @@ def _text_embeddings(head: Head) -> Grid:
     return Grid(str(head.path), cells.numbers.T, named_samples(columns, str(head.path)) if columns else None)
 
 
-def _top_row(head: Head) -> Row | None:
+def _top_row(head: Head) -> TextRow | None:
     """The labels across the top, as wide as the rows. The corner cell may be anything, or absent."""
     if head.header:
         return head.header
     first = head.rows[0]
     lines = read_head(head.path)[: first.line - 1]
     above = [
-        Row(number, split_cells(line, head.delimiter)) for number, line in enumerate(lines, 1) if line.strip()
+        TextRow(number, split_cells(line, head.delimiter))
+        for number, line in enumerate(lines, 1)
+        if line.strip()
     ]
     for line, cells in [*above[-1:], first]:
         if len(cells) == head.width - 1 and set(cells) & set(head.column(0)):
-            return Row(line, ["", *cells])
+            return TextRow(line, ["", *cells])
     named = not is_number(first.cells[0]) and not any(map(is_fraction, first.cells))
     alike = set(first.cells[1:]) & set(head.column(0)[1:]) and first.cells[0] not in head.column(0)[1:]
     return first if len(first.cells) == head.width and named and (alike or not first.cells[0]) else None

@@ -1,0 +1,1 @@
+"""Ways to make several runs of one request: folds, degraded probes and variants of a pipeline."""

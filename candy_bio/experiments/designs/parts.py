@@ -1,0 +1,45 @@
+"""A run's place among the folds, repeats and conditions of its experiment."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from candy_bio.experiments.runs.run import Run
+
+
+class Part(NamedTuple):
+    protocol: str
+    """The name of the protocol that it was made from."""
+    seed: int | None = None
+    """Of a repeat."""
+    fold: int | None = None
+    """From 1."""
+    condition: str | None = None
+    """Such as "blur=2"."""
+
+    @property
+    def is_one_of_many(self) -> bool:
+        """Whether it is to be pooled with other folds or repeats."""
+        return (self.seed, self.fold) != (None, None)
+
+    @property
+    def suffix(self) -> str:
+        places = {"seed": self.seed, "fold": self.fold}
+        return "/".join(f"{name}-{value}" for name, value in places.items() if value is not None)
+
+
+def part_of(run: Run) -> Part:
+    return Part(**run.provenance.get("part", {"protocol": run.protocol}))
+
+
+def as_part(run: Run, part: Part) -> Run:
+    """The run under a name such as P5/blur=2/fold-1."""
+    provenance = {key: value for key, value in run.provenance.items() if key != "part"}
+    provenance |= {} if part == Part(part.protocol) else {"part": part._asdict()}
+    name = "/".join(filter(None, (part.protocol, part.condition, part.suffix)))
+    return replace(run, protocol=name, provenance=provenance)
+
+
+def whole_protocol(run: Run) -> str:
+    """The name that the run shares with the other folds and repeats."""
+    part = part_of(run)
+    return "/".join(filter(None, (part.protocol, part.condition)))

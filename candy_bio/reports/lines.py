@@ -1,0 +1,112 @@
+"""What one line of a report stands for: a result, or the results of several folds and repeats together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from candy_bio.experiments.designs.parts import part_of, whole_protocol
+from candy_bio.experiments.runs.run import Run
+from candy_bio.metrics.judging.evaluation import Result, evaluate
+from candy_bio.metrics.judging.figures import Figures
+from candy_bio.metrics.judging.pooling import pooled_table
+from candy_bio.metrics.plots.series import Series
+from candy_bio.metrics.rates import Rate
+from candy_bio.metrics.table import ScoreTable
+
+
+class Entry(NamedTuple):
+    run: Run
+    result: Result
+
+    @property
+    def table(self) -> ScoreTable:
+        """The judged group's scores."""
+        return self.run.score_tables[self.result.unit][self.result.judged_group]
+
+    @property
+    def figures(self) -> Figures:
+        """The judged group's."""
+        return self.result.groups[self.result.judged_group]
+
+    def series(self, label: str) -> Series:
+        result = self.result
+        held_out = result.threshold_group != result.judged_group
+        dev = self.run.score_tables[result.unit].get(result.threshold_group or "dev") if held_out else None
+        return Series(label, self.table, result.threshold, result.pad_threshold, dev)
+
+
+class Spread(NamedTuple):
+    """A figure over folds or repeats, in fractions. The deviation is the sample's, and None for one value."""
+
+    mean: float
+    deviation: float | None
+
+    @classmethod
+    def of(cls, figures: Sequence[Any]) -> "Spread | None":
+        values = [one.rate if isinstance(one, Rate) else one for one in figures]
+        if not (values := [float(value) for value in values if value is not None]):
+            return None
+        return cls(float(np.mean(values)), float(np.std(values, ddof=1)) if len(values) > 1 else None)
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """One pipeline on one protocol under one condition, for one unit and criterion."""
+
+    parts: Sequence[Entry]
+    whole: Entry
+    """The only part, or the judged trials of all, with each score measured from its own part's threshold."""
+
+    @classmethod
+    def of(cls, parts: Sequence[Entry], by: Sequence[str] = ()) -> "Line":
+        if len(parts) == 1:
+            return cls(parts, parts[0])
+        run, first = parts[0]
+        gates = [part.result.pad_threshold for part in parts if part.result.pad_threshold is not None]
+        table = pooled_table(
+            [part.table for part in parts],
+            [part.result.cut for part in parts],
+            gates,
+            repeats=len({part_of(part.run).seed for part in parts}),
+        )
+        groups = {first.judged_group: table}
+        by = [column for column in by if column in parts[0].figures.get("by", ())]
+        result = evaluate(groups, "threshold=0", by=by, pad_threshold=0.0 if gates else None)
+        result = replace(result, criterion=first.criterion, unit=first.unit, notes=())
+        whole = replace(run, protocol=whole_protocol(run), tables={first.unit: groups}, data_fingerprint="")
+        return cls(parts, Entry(whole, replace(result, threshold_group=first.threshold_group)))
+
+    @property
+    def pooled(self) -> bool:
+        return len(self.parts) > 1
+
+    @property
+    def labels(self) -> dict[str, str]:
+        run, result = self.parts[0]
+        part = part_of(run)
+        return {
+            "protocol": part.protocol,
+            "pipeline": run.pipeline,
+            "condition": part.condition or "clean",
+            "unit": result.unit,
+            "criterion": result.criterion,
+        }
+
+    @property
+    def extent(self) -> str:
+        """Such as "5 folds"; empty for a single run."""
+        places = [part_of(entry.run) for entry in self.parts]
+        counts = {"folds": len({one.fold for one in places}), "repeats": len({one.seed for one in places})}
+        return " x ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
+
+    def spread(self, *path: str) -> Spread | None:
+        """Of the figure under these keys."""
+        return Spread.of([figure_at(part.figures, path) for part in self.parts])
+
+
+def figure_at(figures: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        figures = figures.get(key) if figures else None
+    return figures

@@ -1,0 +1,168 @@
+"""A paper's table of results: methods down the side, protocols across the top, and the best marked."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from candy_bio.core.names import WITHOUT
+from candy_bio.core.table_formats import WORSE, Best, Table
+from candy_bio.core.tasks import TASKS
+from candy_bio.metrics.judging.ranking import ChosenFigure, Judged, above_zero
+from candy_bio.metrics.rates import percent
+from candy_bio.reports.lines import Line, Spread
+from candy_bio.reports.tables.glance import failures
+from candy_bio.reports.tables.grids import spread_text, varying
+
+
+class _Column(NamedTuple):
+    heading: str
+    figure: ChosenFigure
+    criterion: str
+
+
+@dataclass
+class _Cell:
+    spread: Spread
+    """Of the figure's errors."""
+    line: Line | None = None
+    """None for a mean or a worst over species."""
+    best: bool = False
+    worse: bool = False
+
+
+_Cells = dict[tuple[str, str, _Column], _Cell]
+"""By method, case and column. A case is a condition or a species that was left out."""
+
+
+def _figures(lines: Sequence[Line], chosen: Sequence[str], rank: int | None) -> list[ChosenFigure]:
+    task = lines[0].whole.run.task
+    usual = ["eer", TASKS[task].false_accepts, TASKS[task].false_rejects, *["acer"] * (task == "pad")]
+    usual += ["iapar"] * any("iapar" in line.whole.figures for line in lines) + [f"rank-{rank}"] * bool(rank)
+    return list(dict.fromkeys(ChosenFigure.parse(text, task) for text in chosen or usual))
+
+
+def _judged(line: Line) -> list[Judged]:
+    return [(part.table, part.result.cut) for part in line.parts]
+
+
+def _places(lines: Sequence[Line]) -> Iterator[tuple[Line, str, str, str, str]]:
+    """Each line with its method, the species that it leaves out, its whole case, and its columns' heading."""
+    shown = varying([line.labels for line in lines])
+    for line in lines:
+        labels = line.labels
+        protocol, _, species = labels["protocol"].partition(f"/{WITHOUT}")
+        case = ", ".join(filter(None, (species, labels["condition"] * ("condition" in shown))))
+        heading = ", ".join(filter(None, (protocol, labels["unit"] * _has_units(lines, line))))
+        yield line, labels["pipeline"], species, case, heading
+
+
+def _has_units(lines: Sequence[Line], line: Line) -> bool:
+    return len({one.labels["unit"] for one in lines if one.labels["protocol"] == line.labels["protocol"]}) > 1
+
+
+def _cells(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> _Cells:
+    cells: _Cells = {}
+    left_out: dict[tuple[str, str, _Column], list[float]] = {}
+    for line, method, species, case, heading in _places(lines):
+        for figure in figures:
+            column = _Column(heading, figure, line.labels["criterion"] * figure.at_threshold)
+            if (method, case, column) in cells:
+                continue
+            if spread := Spread.of([figure.error(judged) for judged in _judged(line)]):
+                cells[method, case, column] = _Cell(spread, line)
+                if species:
+                    left_out.setdefault((method, case.removeprefix(species), column), []).append(spread.mean)
+    for (method, condition, column), errors in left_out.items():
+        for name, error in (("mean", sum(errors) / len(errors)), ("worst", max(errors))) * (len(errors) > 1):
+            cells[method, name + condition, column] = _Cell(Spread(error, None))
+    return cells
+
+
+def _mark(cells: _Cells, figure: ChosenFigure) -> bool:
+    """Mark the best of each contest, and those significantly worse. Says whether there was any contest."""
+    contests: dict[tuple[str, _Column], list[_Cell]] = {}
+    for (_, case, column), cell in cells.items():
+        if column.figure == figure:
+            contests.setdefault((case, column), []).append(cell)
+    tested, gaps, family = [], [], 0
+    for rivals in (rivals for rivals in contests.values() if len(rivals) > 1):
+        best = min(rivals, key=lambda cell: cell.spread.mean)
+        family += math.comb(len(rivals), 2) * bool(best.line)  # any pair might have been the one tested
+        for cell in rivals:
+            cell.best = math.isclose(cell.spread.mean, best.spread.mean)
+            if cell.line and best.line and not cell.best and len(cell.line.parts) == len(best.line.parts):
+                tested.append(cell)
+                gaps.append(figure.gap(_judged(best.line), _judged(cell.line), best.line.whole.table.repeats))
+    for cell, worse in zip(tested, above_zero(gaps, family), strict=True):
+        cell.worse = worse
+    return bool(family)
+
+
+def _text(cell: _Cell | None, figure: ChosenFigure) -> str:
+    if cell is None:
+        return "-"
+    text = spread_text(cell.spread._replace(mean=1 - cell.spread.mean) if figure.rank else cell.spread)
+    return Best(text) if cell.best else WORSE * cell.worse + text
+
+
+def _caption(lines: Sequence[Line], columns: Sequence[_Column], contested: bool, failed: bool) -> str:
+    results = [line.whole.result for line in lines]
+    groups = " or ".join(dict.fromkeys(result.judged_group for result in results))
+    sentences = [f"Results (%) on {groups}"]
+    if extents := dict.fromkeys(line.extent for line in lines if line.pooled):
+        sentences[0] += f", as mean \N{PLUS-MINUS SIGN} SD over {' or '.join(extents)}"
+    if criteria := dict.fromkeys(filter(None, (column.criterion for column in columns))):
+        sources = " or ".join(dict.fromkeys(filter(None, (result.threshold_group for result in results))))
+        names = ", ".join(dict.fromkeys(column.figure.title for column in columns if column.criterion))
+        clean = ", with clean probes" * any(line.labels["condition"] != "clean" for line in lines)
+        sentences.append(f"{names}: at {' or '.join(criteria)}" + f" on {sources}{clean}" * bool(sources))
+    sentences += ["Failed samples are left out of the error rates"] * failed
+    if contested:
+        sentences.append(
+            f"The best is marked; {WORSE} is significantly worse than it (paired by trial, clustered by "
+            "person, Holm's correction for each figure, 5%)"
+        )
+    return ". ".join(sentences) + "."
+
+
+def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int | None = None) -> Table:
+    """`chosen` names the figures, as `ChosenFigure.parse` reads them."""
+    figures = _figures(lines, chosen, rank)
+    cells = _cells(lines, figures)
+    contests = [_mark(cells, figure) for figure in figures]
+    failed = {
+        (method, case, heading): failures(line.whole) for line, method, _, case, heading in _places(lines)
+    }
+    cases, methods = (list(dict.fromkeys(key[place] for key in failed)) for place in (1, 0))
+    cases = list(dict.fromkeys([*cases, *(case for _, case, _ in cells)]))
+    rows = {(method, case): [method, case] for case in cases for method in methods}
+    rows = {key: row for key, row in rows.items() if key in {place[:2] for place in (*cells, *failed)}}
+    columns = list(dict.fromkeys(column for _, _, column in cells))
+    several = len({column.criterion for column in columns} - {""}) > 1
+    leaves_out = any(species for _, _, species, _, _ in _places(lines))
+    names = [("", "method"), ("", "left out" if leaves_out else "condition")]
+    for heading in dict.fromkeys(key[2] for key in failed):
+        for column in (column for column in columns if column.heading == heading):
+            names.append(
+                (heading, column.figure.title + f" ({column.criterion})" * bool(several and column.criterion))
+            )
+            for key, row in rows.items():
+                row.append(_text(cells.get((*key, column)), column.figure))
+        if any(rate.errors for key, rate in failed.items() if key[2] == heading):
+            names.append((heading, "failed"))
+            for key, row in rows.items():
+                row.append(percent(failed[*key, heading].rate) if (*key, heading) in failed else "-")
+    # With several cases, the methods of each stand together, so that the best is seen among them.
+    order = [1, 0] if any(cases) else [0]
+    order += range(2, len(names))
+    starts = [place for place, (method, _) in enumerate(rows) if place and method == methods[0]]
+    return Table(
+        _caption(lines, columns, any(contests), ("failed" in (name for _, name in names))),
+        [names[place] for place in order],
+        [[row[place] for place in order] for row in rows.values()],
+        2 if any(cases) else 1,
+        rules=starts
+        if len(methods) > 1
+        else [place for place, (_, case) in enumerate(rows) if case == "mean"],
+    )
