@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
+from candy_bio.baselines.user_code import hard_exit_as_error
 from candy_bio.core.errors import CandyError, InputError, StepError
 from candy_bio.core.progress import Progress, silent
 from candy_bio.experiments.runtime import workers as local
@@ -63,6 +64,7 @@ class Engine:
             from candy_bio.experiments.runtime.cluster import connect
 
             self._scheduler = self._resources.enter_context(connect(self._scheduler))
+        self._resources.enter_context(hard_exit_as_error())
         return self
 
     def __exit__(self, *exception: object) -> None:

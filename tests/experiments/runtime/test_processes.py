@@ -132,6 +132,7 @@ def is_alive(process):
         ("ctypes.string_at(0)", 2, r'crashed in native code \(SIGSEGV\).*step "mine"'),
         ("ctypes.string_at(0)", 1, r"(?s)Segmentation fault.*toy\.py"),
         ("os._exit(0)", 2, "was made to exit, with status 0"),
+        ("os._exit(0)", 1, r'(?s)step "mine" failed.*os\._exit\(0\) was called'),
     ],
 )
 def test_a_crash_says_what_happened_and_where(large_study, start, fault, workers, message):
