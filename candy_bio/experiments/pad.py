@@ -24,7 +24,7 @@ from candy_bio.experiments.runtime.chain import Chain, Sample
 from candy_bio.experiments.runtime.detector import FittedDetector, seeded_apply
 from candy_bio.metrics import Criterion
 from candy_bio.metrics.table import ScoreTable
-from candy_bio.protocols.model import PadProtocol
+from candy_bio.protocols.model import PadProtocol, is_condition
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,8 @@ def fit_and_score(
         if group != "train":
             listed = extraction.samples_of(catalogue)
             samples[group] = extraction.extract(engine, detector.chain, listed, f"{label}: {group}")
-            extraction.refuse_mass_failure(samples[group], f"the {group} group of {protocol.name}")
+            if not is_condition(group):
+                extraction.refuse_mass_failure(samples[group], f"the {group} group of {protocol.name}")
     sets_threshold = "dev" not in protocol.groups and any(fitting.learns(step) for _, step in training.steps)
     tables = {}
     for group, extracted in without_copies(samples).items():

@@ -1,9 +1,11 @@
 """A verification experiment, from a protocol and a pipeline to its score tables."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.steps import parts_of
@@ -18,8 +20,9 @@ from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.chain import Chain, Sample
 from candy_bio.experiments.runtime.matching import score_trials
 from candy_bio.experiments.runtime.preparation import prepare, with_training_group, without_attacks
+from candy_bio.metrics.fusion import Fusion
 from candy_bio.metrics.table import ScoreTable
-from candy_bio.protocols.model import VerificationProtocol
+from candy_bio.protocols.model import VerificationProtocol, is_condition
 
 _FUSION_NOTES = {
     "in-sample": "The fusion of fingers is fitted on the dev scores that set its threshold, so the dev "
@@ -58,6 +61,21 @@ def run_verification(
             "verification", protocol, pipeline, name, {protocol.anatomy: by_part}, samples, notes, regions
         )
 
+    fusion, hands, fusion_notes = fused_hands(scores, whole, in_sample, label)
+    notes += fusion_notes
+    tables = {"finger": by_part, "hand": hands}
+    return recorded_run(
+        "verification", protocol, pipeline, name, tables, samples, notes, regions, fusion=fusion.method
+    )
+
+
+def fused_hands(
+    scores: Mapping[str, NDArray[np.float64]],
+    whole: Mapping[str, ScoreTable],
+    in_sample: bool,
+    label: str = "",
+) -> tuple[Fusion, dict[str, ScoreTable], list[str]]:
+    """A fusion fitted on dev's (trials, parts) scores, each table of `whole` with its fused scores, and notes."""
     if in_sample:
         fusion = fitted_fusion(scores["dev"], whole["dev"], "svm")
         dev = fusion(scores["dev"])
@@ -67,12 +85,8 @@ def run_verification(
         group: with_scores(table, dev if group == "dev" else fusion(scores[group]), f"{label} ({group})")
         for group, table in whole.items()
     }
-    if note := _FUSION_NOTES.get("in-sample" if in_sample else fusion.method):
-        notes.append(note)
-    tables = {"finger": by_part, "hand": hands}
-    return recorded_run(
-        "verification", protocol, pipeline, name, tables, samples, notes, regions, fusion=fusion.method
-    )
+    note = _FUSION_NOTES.get("in-sample" if in_sample else fusion.method)
+    return fusion, hands, [note] if note else []
 
 
 def _extracted(
@@ -85,6 +99,8 @@ def _extracted(
         samples[group] = extraction.extract(
             engine, chain, extraction.samples_of(rows), f"{label}: {group} templates"
         )
+        if is_condition(group):
+            continue
         # That an attack cannot be acquired is a result, and no sign of a wrong folder.
         bona_fide += [
             (subject, samples[group][row]) for row, subject in without_attacks(rows)["subject_id"].items()

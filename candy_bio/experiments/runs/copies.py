@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from candy_bio.experiments.runtime.chain import Sample
 from candy_bio.experiments.runtime.matching import Indices, Template
+from candy_bio.protocols.model import is_condition
 
 
 def without_copies(groups: Mapping[str, Sequence[Sample]]) -> dict[str, list[Sample]]:
@@ -18,7 +19,10 @@ def without_copies(groups: Mapping[str, Sequence[Sample]]) -> dict[str, list[Sam
         first = group if sample.failure else first_seen.setdefault(sample.pixels, group)
         return sample if first == group else sample._replace(failure=f"a copy of a sample in {first}")
 
-    return {group: [checked(sample, group) for sample in samples] for group, samples in groups.items()}
+    return {
+        group: list(samples) if is_condition(group) else [checked(sample, group) for sample in samples]
+        for group, samples in groups.items()
+    }
 
 
 def copied_trials(

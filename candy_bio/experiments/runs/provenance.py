@@ -10,7 +10,7 @@ from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runtime.cache import key_of
 from candy_bio.experiments.runtime.chain import Sample
 from candy_bio.experiments.runtime.digest import versions
-from candy_bio.protocols.model import PadProtocol, VerificationProtocol
+from candy_bio.protocols.model import PadProtocol, VerificationProtocol, is_condition
 
 
 def parameters(pipeline: Pipeline) -> dict[str, Any]:
@@ -43,7 +43,9 @@ def recorded_run(
     **learnt: str,
 ) -> Run:
     """The score tables, with the data and the pipeline that they came from, and what fitting settled."""
-    contents = sorted({sample.fingerprint for group in samples.values() for sample in group})
+    contents = sorted(
+        {sample.fingerprint for group, own in samples.items() if not is_condition(group) for sample in own}
+    )
     return Run(
         task=task,
         protocol=protocol.name,
