@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.samples import Header, Source
 from candy_bio.rigs import Camera, Rig, Step, load_rig
 from candy_bio.simulation.attacks.species import ARTEFACTS, SPECIES
 from candy_bio.simulation.recipes import HANDS, require_one_of, whole_number
@@ -25,12 +26,14 @@ PEOPLE_PER_TARGET = 6
 
 
 @dataclass(frozen=True, slots=True)
-class SimulatedFrame:
+class SimulatedFrame(Source):
     """The `Source` of one frame."""
 
     scene: Scene
     camera: Camera
     step: Step
+
+    simulated = True
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,6 +43,13 @@ class SimulatedFrame:
     @property
     def dtype(self) -> np.dtype[Any]:
         return np.min_scalar_type(self.camera.full_scale)
+
+    @property
+    def series(self) -> int:
+        return id(self.camera)
+
+    def header(self) -> Header:
+        return self.shape, self.dtype
 
     def load(self) -> NDArray[Any]:
         return self.scene.render(self.camera, self.step)

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.core.samples import Header, Source
 from candy_bio.simulation.optics.surfaces import Material
 from candy_bio.simulation.people.hands import palmar_skin
 from candy_bio.simulation.people.persons import Person
@@ -22,7 +23,7 @@ _OF_HANDS = ("hand", "fingers")
 
 
 @dataclass(frozen=True)
-class Shot:
+class Shot(Source):
     """The `Source` of one picture from a made-up sensor.
 
     Parameters
@@ -59,6 +60,9 @@ class Shot:
     @property
     def shape(self) -> tuple[int, int]:
         return _picture_shape(self.view, self._draws().sensor, VIEWS[self.view])
+
+    def header(self) -> Header:
+        return self.shape, self.dtype
 
     def load(self) -> NDArray[np.uint8]:
         draws = self._draws()
