@@ -234,6 +234,11 @@ def default_region(anatomy: Anatomy, size: int | None = None) -> CanvasRegion:
     size : int, optional
         Scales the canvas so that its longer side has this many pixels.
 
+    Returns
+    -------
+    RegionStep
+        Its `parts` name the regions that it gives for each picture.
+
     Examples
     --------
     >>> default_region("hand").parts

@@ -13,6 +13,21 @@ def normalise(image: ArrayLike) -> NDArray[np.float32]:
     """A grey float32 image whose brightest pixel is 1. A `Region` keeps its mask.
 
     Dividing by the peak is the one rule that treats 8 bits, 10 bits inside 16, and 16 bits alike.
+
+    Parameters
+    ----------
+    image : (H, W) or (H, W, 3) array
+        As stored, of any type.
+
+    Returns
+    -------
+    (H, W) array of float32
+        With 1 as its peak.
+
+    Examples
+    --------
+    >>> normalise([[0, 256, 1024]]).tolist()
+    [[0.0, 0.25, 1.0]]
     """
     grey = to_grey(np.asarray(image))
     scaled = np.divide(grey, _peak(grey), dtype=np.float32)

@@ -68,6 +68,22 @@ def candy_catalogue(
 
     Part 1 has five captures of each hand. Part 2 has the same captures of the right hands, and five of
     each attack species for every sixth person.
+
+    Parameters
+    ----------
+    part : {1, 2}
+        For verification, or for attack detection.
+    subjects : int
+        How many people, up to 2,000.
+    seed : int
+        Another seed gives other people.
+    rig : Rig, optional
+        By default the sweet sensor.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A catalogue, with a row for each frame. Nothing is rendered until a source is loaded.
     """
     require_one_of("part", part, (1, 2))
     people = _people(subjects, fewest=part)
@@ -84,7 +100,25 @@ def candy_catalogue(
 
 
 def dorsal_catalogue(subjects: int = 52, seed: int = 0) -> pd.DataFrame:
-    """A stand-in for the dorsal-hand paper's set: of each hand, six images and three of each artefact."""
+    """A stand-in for the dorsal-hand paper's set: of each hand, six images and three of each artefact.
+
+    Parameters
+    ----------
+    subjects : int
+        How many people, up to 2,000.
+    seed : int
+        Another seed gives other people.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A catalogue, with a row for each frame. Nothing is rendered until a source is loaded.
+
+    Examples
+    --------
+    >>> len(dorsal_catalogue(subjects=2))
+    48
+    """
     scenes = [
         DorsalPresentation(person, hand, capture, species, seed=seed)
         for person in _people(subjects, fewest=1)

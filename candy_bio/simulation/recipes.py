@@ -48,12 +48,9 @@ class HandRecipe(Recipe):
     hand: str = "right"
     capture: int = 1
     species: str = ""
-    """Empty for the hand itself; else an attack that copies it."""
     _: KW_ONLY
     cohort: str = "dataset"
-    """The people of any other cohort, such as "training", are in no catalogue under any seed."""
     veins: int = 0
-    """Any other number gives the same hand, skin and pose with other veins."""
 
     hand_held = True
 

@@ -18,7 +18,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Scene(Recipe):
-    """Something before a rig's cameras. `seed` chooses its noise, and `rig` the cameras and lights."""
+    """Something before a rig's cameras.
+
+    Parameters
+    ----------
+    seed : int
+        Another seed gives other noise, and other people.
+    rig : Rig
+        The cameras and lights.
+    """
 
     def render(self, camera: Camera, step: Step | None, take: int = 0) -> NDArray[Any]:
         """One frame as stored: (H, W), or RGB from a colour camera.
@@ -38,13 +46,33 @@ class Scene(Recipe):
 
 @dataclass(frozen=True)
 class EmptyScene(Scene):
+    """Nothing but the dark room.
+
+    Parameters
+    ----------
+    seed : int
+        Another seed gives other noise, and other people.
+    rig : Rig
+        The cameras and lights.
+    """
+
     def surfaces(self) -> "list[Surface]":
         return []
 
 
 @dataclass(frozen=True)
 class MirrorSphere(Scene):
-    """A polished ball with its centre on the rig's axis, at the working distance."""
+    """A polished ball with its centre on the rig's axis, at the working distance.
+
+    Parameters
+    ----------
+    radius_mm : float
+        The ball's radius.
+    seed : int
+        Another seed gives other noise, and other people.
+    rig : Rig
+        The cameras and lights.
+    """
 
     radius_mm: float = 18
 
@@ -56,7 +84,15 @@ class MirrorSphere(Scene):
 
 @dataclass(frozen=True)
 class WhiteTarget(Scene):
-    """A flat matte card that fills the view at the working distance."""
+    """A flat matte card that fills the view at the working distance.
+
+    Parameters
+    ----------
+    seed : int
+        Another seed gives other noise, and other people.
+    rig : Rig
+        The cameras and lights.
+    """
 
     def surfaces(self) -> "list[Surface]":
         from candy_bio.simulation.optics.targets import white_card
@@ -71,7 +107,27 @@ class HandScene(HandRecipe, Scene):
 
 @dataclass(frozen=True)
 class Presentation(HandScene):
-    """Four closed fingers with the palm towards the cameras, or one of `SPECIES` in their place."""
+    """Four closed fingers with the palm towards the cameras, or one of `SPECIES` in their place.
+
+    Parameters
+    ----------
+    person : int
+        From 1.
+    hand : {"left", "right"}
+        Which hand.
+    capture : int
+        Each number has its own pose.
+    species : str
+        Empty for the hand itself; else an attack that copies it.
+    cohort : str
+        The people of any but "dataset", such as "training", are in no catalogue.
+    veins : int
+        Any but 0 gives the same hand, skin and pose with other veins.
+    seed : int
+        Another seed gives other noise, and other people.
+    rig : Rig
+        The cameras and lights.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -105,7 +161,27 @@ def dorsal_rig(light_slope: float = 0.4) -> Rig:
 
 @dataclass(frozen=True)
 class DorsalPresentation(HandScene):
-    """The back of a fist with the wrist at the top, or a photograph of it on one of `ARTEFACTS`."""
+    """The back of a fist with the wrist at the top, or a photograph of it on one of `ARTEFACTS`.
+
+    Parameters
+    ----------
+    person : int
+        From 1.
+    hand : {"left", "right"}
+        Which hand.
+    capture : int
+        Each number has its own pose.
+    species : str
+        Empty for the hand itself; else an attack that copies it.
+    cohort : str
+        The people of any but "dataset", such as "training", are in no catalogue.
+    veins : int
+        Any but 0 gives the same hand, skin and pose with other veins.
+    seed : int
+        Another seed gives other noise, and other people.
+    rig : Rig
+        The cameras and lights.
+    """
 
     _: KW_ONLY
     rig: Rig = field(default_factory=dorsal_rig, repr=False)

@@ -11,15 +11,22 @@ HAND, OBJECT, THUMB, FOREARM = 5, 6, 7, 8
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """What each pixel of a camera shows, on the surface nearest to it."""
+    """What each pixel of a camera shows, on the surface nearest to it.
+
+    Attributes
+    ----------
+    labels : (H, W) array of uint8
+        0 for the background, 1 to 4 as in `FINGERS`, 5 for the rest of a hand, 6 for any other object.
+        Where a whole hand is in view, 7 is the thumb and 8 the forearm.
+    veins : (H, W) array of bool
+        Where a vein under living skin can be seen.
+    normals : (H, W, 3) array of float32
+        Unit normals of the shape, without wrinkles; 0 on the background.
+    """
 
     labels: NDArray[np.uint8]
-    """0 for the background, 1 to 4 as in `FINGERS`, 5 for the rest of a hand, 6 for any other object.
-    Where a whole hand is in view, 7 is the thumb and 8 the forearm."""
     veins: NDArray[np.bool_]
-    """Where a vein under living skin can be seen."""
     normals: NDArray[np.float32]
-    """(H, W, 3) unit normals of the shape, without wrinkles; 0 on the background."""
 
     @property
     def mask(self) -> NDArray[np.bool_]:

@@ -26,7 +26,13 @@ TEXTURE_WAVELENGTH = 850
 
 
 class NormalHistogram(Step):
-    """From `LitFrames` to the flattened histogram of the hand region's normals."""
+    """From `LitFrames` to the flattened histogram of the hand region's normals.
+
+    Parameters
+    ----------
+    bins : int
+        Cells along each of the two angles, from -90 to 90 degrees.
+    """
 
     def __init__(self, bins: int = 41) -> None:
         self.bins = bins

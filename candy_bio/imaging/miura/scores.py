@@ -20,7 +20,28 @@ Search = Callable[[NDArray[np.bool_], NDArray[np.bool_]], tuple[NDArray[np.int64
 def miura_scores(
     references: ArrayLike, probes: ArrayLike, max_shift: tuple[int, int] = (80, 90)
 ) -> NDArray[np.float64]:
-    """Scores (N, M) of (N, H, W) references against (M, H, W) probes. `max_shift` is in rows and columns."""
+    """Miura's score of each reference against each probe.
+
+    Parameters
+    ----------
+    references : (N, H, W) array
+        Binary vein maps.
+    probes : (M, H, W) array
+        Likewise.
+    max_shift : (int, int)
+        The reach of the search, in rows and columns.
+
+    Returns
+    -------
+    (N, M) array of float
+        From 0 to 0.5, which equal maps score.
+
+    Examples
+    --------
+    >>> veins = np.eye(20, dtype=bool)
+    >>> miura_scores([veins], [np.roll(veins, 2, axis=0)], max_shift=(3, 3)).tolist()
+    [[0.5]]
+    """
     return miura_match(references, probes, max_shift)[0]
 
 

@@ -34,6 +34,20 @@ def photometric_stereo(
     Each pixel is fitted by least squares without its shadowed and saturated readings, as long as the rest
     determine a normal. A light's length is its strength, and the albedo is on the scale of the images.
     A pixel that no light reaches has albedo 0 and faces the camera.
+
+    Parameters
+    ----------
+    images : (K, H, W) array
+        One grey picture for each light.
+    lights : (K, 3) array
+        Directions towards the lights: x right, y up, z to the camera.
+
+    Returns
+    -------
+    normals : (H, W, 3) array of float32
+        Of unit length.
+    albedo : (H, W) array of float32
+        On the scale of the images.
     """
     directions = checked_lights(lights)
     try:

@@ -17,6 +17,20 @@ def maximum_curvature(image: ArrayLike, mask: ArrayLike, sigma: float = 5.0) -> 
 
     Curvature is not linear in the grey values, which are used as given: on a scale of 0 to 255, steep
     flanks damp it and the lines come out thinner than on a scale of 0 to 1.
+
+    Parameters
+    ----------
+    image : (H, W) array
+        Grey, with dark veins.
+    mask : (H, W) array of bool
+        True on the skin.
+    sigma : float
+        The scale of the derivatives, in pixels.
+
+    Returns
+    -------
+    (H, W) array of bool
+        True on the centre lines of the veins.
     """
     grey, inside = checked_input(image, mask)
     require_length(sigma=sigma)

@@ -23,6 +23,20 @@ def display_attack(image: ArrayLike, artefact: str, seed: int = 0) -> NDArray[An
     """What the sensor records when `image`, the back of a hand, is replayed to it on one of `ARTEFACTS`.
 
     The result is grey, with the size, type and exposure of `image`, which therefore give nothing away.
+
+    Parameters
+    ----------
+    image : (H, W) array
+        A real or simulated picture.
+    artefact : {"artefact1", "artefact2"}
+        A phone, or a coarser tablet.
+    seed : int
+        Chooses the noise and the moiré.
+
+    Returns
+    -------
+    (H, W) array
+        The simulated attack.
     """
     require_one_of("artefact", artefact, ARTEFACTS)
     image = np.asarray(image)
