@@ -5,6 +5,9 @@ theme:
 validation:
   omitted_files: warn
   anchors: warn
+hooks:
+  - docs/api_page.py
+exclude_docs: "*.py*"
 plugins:
   - search
   - mkdocstrings:
@@ -16,6 +19,7 @@ plugins:
               warn_unknown_params: false
               warn_missing_types: false
             show_root_heading: true
+            heading_level: 3
             show_source: false
 nav:
   - Start: index.md
