@@ -37,6 +37,8 @@ def verify(
 ) -> Run:
     """Run one verification experiment. Nothing is written until `candy_bio.reports.save_runs`.
 
+    Folds, repeats, degraded probes and variants make several runs, so `run_experiment` takes those.
+
     Parameters
     ----------
     protocol : str, path or VerificationProtocol
@@ -147,6 +149,12 @@ def run_experiment(
     sweep: Mapping[str, Sequence[Any]] | None = None,
     detector: Any = None,
     detector_criterion: str | None = None,
+    folds: int | None = None,
+    repeats: int = 1,
+    degrade: Mapping[str, Any] | None = None,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
+    fuse: bool = False,
+    quality: str | None = None,
     workers: int | None = None,
     scheduler: Any = None,
     cache: str | Path | None = None,
@@ -163,6 +171,18 @@ def run_experiment(
         What `verify` or `pad` takes as a pipeline, or a dict of those by name. By default, each protocol's.
     level : {"A", "B"}, optional
         As for `pad`.
+    folds : int, optional
+        Judge each person once, in one of this many folds, with training and threshold on the others.
+    repeats : int
+        Run this many seeds, from `seed` up.
+    degrade : dict, optional
+        Also judge worse probes at the clean threshold, as in ``{"blur": [1, 2], "jpeg": 20}``.
+    variants : dict, optional
+        Also run changed pipelines, as in ``{"wide": {"veins__sigma": 5}, "plain": {"contrast": "off"}}``.
+    fuse : bool
+        Also judge people, by all of their fingers or hands in these protocols.
+    quality : str, optional
+        "vein_quality" adds that column to a detector's scores too. A matcher's always have it.
     data, anatomy, subjects, seed, impostors, criterion, in_sample, settings, sweep, detector
         As for `verify`.
     detector_criterion, workers, scheduler, cache, progress
@@ -171,7 +191,7 @@ def run_experiment(
     Returns
     -------
     list of Run
-        By protocol, and then by pipeline.
+        By seed, protocol, pipeline, fold and condition. `candy_bio.reports.render` pools folds and repeats.
 
     Examples
     --------
@@ -196,6 +216,12 @@ def run_experiment(
         sweep=sweep or {},
         detector=detector,
         detector_criterion=detector_criterion,
+        folds=folds,
+        repeats=repeats,
+        degrade=degrade or {},
+        variants=variants or {},
+        fuse=fuse,
+        quality=quality,
     )
     with Engine(workers, scheduler, cache, progress) as engine:
         return experiment.run(engine)

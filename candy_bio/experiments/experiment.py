@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 
@@ -14,15 +14,46 @@ from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
 from candy_bio.experiments import sweep as sweeping
+from candy_bio.experiments.designs import checks, degrading
+from candy_bio.experiments.designs.cutting import cut_fold, share_a_picture
+from candy_bio.experiments.designs.folding import Folds, lending_folds, make_folds
+from candy_bio.experiments.designs.parts import Part, as_part, noting_identical_repeats
+from candy_bio.experiments.designs.qualities import read_samples, with_quality
+from candy_bio.experiments.designs.variants import Changes, check_variants, fits, removed_steps, without_steps
 from candy_bio.experiments.engine import Engine
+from candy_bio.experiments.runs.fusing import fused_people
 from candy_bio.experiments.runs.provenance import plain
 from candy_bio.experiments.runs.run import Run
+from candy_bio.experiments.runs.sources import named_apart
+from candy_bio.experiments.runtime.fitting import learns
 from candy_bio.experiments.runtime.seeding import seeded_pipeline
 from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.experiments.vulnerability import Guard
 from candy_bio.metrics import Criterion
-from candy_bio.metrics.judging.evaluation import MAX_BREAKDOWN
+from candy_bio.metrics.judging.discarding import VEIN_QUALITY
+from candy_bio.metrics.judging.ranking import ChosenFigure
 from candy_bio.protocols.folders.layout import is_protocol_folder
+
+MAX_REPEATS = 100
+
+
+class _System(NamedTuple):
+    name: str
+    spec: Any
+    pipeline: Pipeline
+    changes: Changes
+    """What makes it a variant."""
+
+
+class _Design(NamedTuple):
+    """What is run on one protocol."""
+
+    protocol: Any
+    folds: Folds | None
+    parts: list[Any]
+    """A protocol for each fold, or the only one, with a group for each condition."""
+    guards: list[Guard | None]
+    systems: list[_System]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +75,16 @@ class Experiment:
     sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     detector: Any = None
     detector_criterion: str | None = None
+    folds: int | None = None
+    repeats: int = 1
+    degrade: Mapping[str, Any] = field(default_factory=dict)
+    variants: Mapping[str, Changes] = field(default_factory=dict)
+    fuse: bool = False
+    quality: str | None = None
     by: Sequence[str] = ()
-    """The columns that the rates will be broken down by."""
+    rank: int | None = None
+    figures: Sequence[str] = ()
+    """These three are the views that will be asked of the runs, as `render` takes them."""
     command: str | None = None
     """How to repeat the experiment, for the report."""
 
@@ -53,22 +92,85 @@ class Experiment:
         """Check everything that can be checked first, and then do the work."""
         if self.detector_criterion and not self.detector:
             raise InputError("detector_criterion sets a detector's threshold; give the detector too")
-        plan = [
-            (protocol, *named) for protocol in self.open_protocols() for named in self._pipelines(protocol)
+        if not isinstance(self.repeats, int) or not 1 <= self.repeats <= MAX_REPEATS:
+            raise InputError(
+                f"--repeats is {self.repeats}, but must be a whole number from 1 to {MAX_REPEATS}"
+            )
+        repeats = [replace(self, seed=(self.seed + more) % 2**32) for more in range(self.repeats)]
+        plans = [repeat._plan() for repeat in repeats]
+        runs = [
+            run for repeat, plan in zip(repeats, plans, strict=True) for run in repeat._runs(plan, engine)
         ]
-        sweeping.require_known([*self.settings, *self.sweep], [pipeline for *_, pipeline in plan])
-        for protocol, *_, pipeline in plan if self.by else ():
-            self._require_columns(protocol, pipeline)
-        guards = {
-            protocol: Guard.of(protocol, self.detector, self.detector_criterion, self.seed, self.in_sample)
-            for protocol in dict.fromkeys(protocol for protocol, *_ in plan if self.detector)
-        }
-        runs = [self._run(engine, *planned) for planned in plan]
-        if not guards:
+        return noting_identical_repeats(runs)
+
+    def _plan(self) -> list[_Design]:
+        conditions = degrading.conditions_of(self.degrade)
+        ranked = [ChosenFigure.parse(text, self.task).rank for text in self.figures]
+        plan = []
+        for protocol in self.open_protocols():
+            folds = None if self.folds is None else make_folds(protocol, self.folds, self.seed)
+            parts = folds.protocols if folds else [protocol]
+            for part in parts if self.rank or any(ranked) else ():
+                checks.require_galleries(part, ["eval"] if folds else list(part.groups))
+            parts = [degrading.with_conditions(part, conditions, self.seed) for part in parts]
+            how = self.detector, self.detector_criterion, self.seed, self.in_sample
+            guards = [Guard.of(part, *how) if self.detector else None for part in parts]
+            plan.append(_Design(protocol, folds, parts, guards, self._systems(protocol)))
+        pipelines = [system.pipeline for design in plan for system in design.systems]
+        sweeping.require_known([*self.settings, *self.sweep], pipelines)
+        check_variants(self.variants, pipelines)
+        if self.fuse:
+            checks.require_several_subjects([design.parts[0] for design in plan], bool(conditions))
+        own_quality = [self.quality] if self.quality and self.quality != VEIN_QUALITY else []
+        for design in plan if self.by or own_quality else ():
+            for system in design.systems:
+                tables = PROCEDURES[self.task].blank_tables(design.protocol, system.pipeline)
+                checks.require_columns(tables, design.protocol.name, self.by, own_quality)
+        return plan
+
+    def _runs(self, plan: Sequence[_Design], engine: Engine) -> list[Run]:
+        scored = [
+            (design, place, run)
+            for design in plan
+            for system in design.systems
+            for variant in self._variants(system)
+            for place, run in enumerate(self._parts(design, variant, engine))
+        ]
+        if self.detector:
+            self._begin(engine, self.detector)
+        runs = []
+        for design, place, run in scored:
+            run = guard.added_to(run, engine) if (guard := design.guards[place]) else run
+            part = Part(
+                run.protocol, self.seed if self.repeats > 1 else None, place + 1 if design.folds else None
+            )
+            runs += [
+                as_part(one, part._replace(condition=name))
+                for name, one in degrading.by_condition(run).items()
+            ]
+        return runs + (fused_people(runs, self.seed) if self.fuse else [])
+
+    def _parts(self, design: _Design, system: _System, engine: Engine) -> list[Run]:
+        """A run for each fold, or the only one. What a user's steps make serves all the folds."""
+        self._begin(engine, system.spec)
+        folds, parts = design.folds, design.parts
+        if folds and folds.everyone:
+            if any(learns(step) for _, step in system.pipeline.steps):
+                parts = [lending_folds(part, folds.people, place) for place, part in enumerate(parts)]
+            elif not self._grid(system):
+                everyone = degrading.with_conditions(
+                    folds.everyone, degrading.conditions_of(self.degrade), self.seed
+                )
+                run = self._run(engine, everyone, system, in_sample=True)  # its fusion is not used
+                samples = read_samples(run, everyone, engine)
+                if not share_a_picture(folds, samples):
+                    run = with_quality(run, everyone, engine, samples)
+                    return [cut_fold(run, people, self.in_sample) for people in folds.people]
+        runs = [self._run(engine, part, system, self.in_sample) for part in parts]
+        if self.task == "pad" and self.quality != VEIN_QUALITY:  # it would read every picture again
             return runs
-        self._begin(engine, self.detector)
         return [
-            guards[protocol].added_to(run, engine) for run, (protocol, *_) in zip(runs, plan, strict=True)
+            with_quality(*one, engine, read_samples(*one, engine)) for one in zip(runs, parts, strict=True)
         ]
 
     def open_protocols(self) -> list[Any]:
@@ -78,19 +180,12 @@ class Experiment:
         options = {
             key: getattr(self, key) for key in ("data", "anatomy", "subjects", "seed", procedure.own_option)
         }
+        protocols = procedure.open_protocols(self.protocols, **options)
+        names = named_apart([one.name for one in protocols], [one.origin.description for one in protocols])
         return [
-            replace(protocol, criteria=tuple(self.criteria) or protocol.criteria)
-            for protocol in procedure.open_protocols(self.protocols, **options)
+            replace(protocol, name=name, criteria=tuple(self.criteria) or protocol.criteria)
+            for protocol, name in zip(protocols, names, strict=True)
         ]
-
-    def _require_columns(self, protocol: Any, pipeline: Pipeline) -> None:
-        for table in PROCEDURES[self.task].blank_tables(protocol, pipeline):
-            for column in self.by:
-                if (count := len(replace(table, name=protocol.name).column(column).names)) > MAX_BREAKDOWN:
-                    raise InputError(
-                        f"{protocol.name}: --by {column} has {count} values, and a breakdown takes at most "
-                        f"{MAX_BREAKDOWN}; choose a column that names groups"
-                    )
 
     def _begin(self, engine: Engine, spec: Any) -> None:
         engine.begin_run(self.seed)
@@ -98,38 +193,54 @@ class Experiment:
         if is_file and return_to(Path(f"{file}.py").expanduser()):
             engine.stop_processes()  # they hold the modules from beside another file
 
-    def _pipelines(self, protocol: Any) -> list[tuple[str, Any, Pipeline]]:
+    def _systems(self, protocol: Any) -> list[_System]:
         specs = self.pipelines or [protocol.pipeline]
         named = specs if isinstance(specs, Mapping) else _by_name(specs)
         return [
-            (name, spec, seeded_pipeline(spec, protocol.anatomy, self.task, self.seed))
+            _System(name, spec, seeded_pipeline(spec, protocol.anatomy, self.task, self.seed), {})
             for name, spec in named.items()
         ]
 
-    def _run(self, engine: Engine, protocol: Any, name: str, spec: Any, pipeline: Pipeline) -> Run:
-        self._begin(engine, spec)
-        procedure = PROCEDURES[self.task]
+    def _variants(self, system: _System) -> list[_System]:
+        """The pipeline as it is, which is the baseline, and then each variant that applies to it."""
+        return [system] + [
+            _System(
+                f"{system.name}, {name}",
+                system.spec,
+                without_steps(system.pipeline, removed_steps(changes)),
+                changes,
+            )
+            for name, changes in self.variants.items()
+            if fits(changes, system.pipeline)
+        ]
+
+    def _grid(self, system: _System) -> dict[str, Sequence[Any]]:
+        known = set(sweeping.parameter_names(system.pipeline)) - set(system.changes)
+        return {key: values for key, values in self.sweep.items() if key in known}
+
+    def _run(self, engine: Engine, protocol: Any, system: _System, in_sample: bool) -> Run:
+        procedure, (name, spec, pipeline, changes) = PROCEDURES[self.task], system
 
         def runner(protocol: Any, pipeline: Pipeline) -> Run:
-            return procedure.run(protocol, pipeline, name, engine, self.in_sample)
+            return procedure.run(protocol, pipeline, name, engine, in_sample)
 
         known = sweeping.parameter_names(pipeline)
-        settings = {key: value for key, value in self.settings.items() if key in known}
+        shared = {key: value for key, value in self.settings.items() if key in known and key not in changes}
+        settings = shared | {key: value for key, value in changes.items() if key in known}
         pipeline = sweeping.with_settings(pipeline, settings)
         record: dict[str, Any] = {
             "command": self.command,
             "seeds": dict.fromkeys(("protocol", "pipeline"), self.seed),
         }
-        notes = [f"{name} runs with {_listed(settings)}."] if settings else []
-        if grid := {key: values for key, values in self.sweep.items() if key in known}:
+        notes = [f"{name} runs with {_listed(shared)}."] if shared else []
+        if grid := self._grid(system):
             best, tried = sweeping.choose(procedure, protocol, pipeline, grid, runner)
             pipeline, settings = sweeping.with_settings(pipeline, best), settings | best
             record["sweep"] = plain(tried)
-            errors = "; ".join(f"{_listed(row['settings'])}: {row['dev_error']:.2%}" for row in tried)
-            notes.append(f"The sweep chose {_listed(best)} for {name}, without looking at eval ({errors}).")
         record["request"] = {
             "pipeline": str(spec) if isinstance(spec, str | Path) else None,
             "settings": plain(settings),
+            "without": removed_steps(changes),
             "protocols": [_lasting(item, _in_protocol_folder) for item in self.protocols],
             "data": _lasting(self.data, Path.exists),
             **{key: getattr(self, key) for key in ("subjects", "seed", "impostors", "level", "in_sample")},

@@ -24,7 +24,7 @@ from candy_bio.metrics.fusion import Fusion
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.protocols.model import VerificationProtocol, is_condition
 
-_FUSION_NOTES = {
+FUSION_NOTES = {
     "in-sample": "The fusion of fingers is fitted on the dev scores that set its threshold, so the dev "
     "figures for hands are optimistic.",
     "sum": "Dev has too few people to hold some out from an SVM, so the fingers' z-scores are added.",
@@ -85,7 +85,7 @@ def fused_hands(
         group: with_scores(table, dev if group == "dev" else fusion(scores[group]), f"{label} ({group})")
         for group, table in whole.items()
     }
-    note = _FUSION_NOTES.get("in-sample" if in_sample else fusion.method)
+    note = FUSION_NOTES.get("in-sample" if in_sample else fusion.method)
     return fusion, hands, [note] if note else []
 
 

@@ -139,6 +139,23 @@ def seeded_pairs(
     return pd.DataFrame(pairs, columns=["reference", "probe"], dtype=str)
 
 
+def drawn(
+    references: pd.DataFrame, probes: pd.DataFrame, allowed: "np.ndarray", counts: pd.Series, seed: int
+) -> "np.ndarray":
+    """(probes, references): for each probe, as many of its `allowed` trials as `counts` says, or all.
+
+    The draw follows people's names, so that protocols for each hand compare the same people.
+    """
+
+    def lots(rows: pd.DataFrame, side: str) -> "np.ndarray":
+        turns = zip(rows["person"], rows.groupby("person").cumcount(), strict=True)
+        return np.array([_draw(seed, side, person, turn) for person, turn in turns], np.uint64)
+
+    order = np.multiply.outer(lots(probes, "probe") | np.uint64(1), lots(references, "reference"))
+    places = np.where(allowed, order, np.iinfo(np.uint64).max).argsort(axis=1).argsort(axis=1)
+    return allowed & (places < counts.to_numpy()[:, None])
+
+
 def attack_pairs(references: pd.DataFrame, probes: pd.DataFrame) -> pd.DataFrame:
     """Bona fide probes against every reference, and attacks against those of their target alone."""
     references = references.drop_duplicates("template_id")

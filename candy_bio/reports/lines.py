@@ -8,8 +8,10 @@ import numpy as np
 
 from candy_bio.experiments.designs.parts import part_of, whole_protocol
 from candy_bio.experiments.runs.run import Run
+from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import Result, evaluate
 from candy_bio.metrics.judging.figures import Figures
+from candy_bio.metrics.judging.identification import pooled_identification
 from candy_bio.metrics.judging.pooling import pooled_table
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.rates import Rate
@@ -60,21 +62,23 @@ class Line:
     """The only part, or the judged trials of all, with each score measured from its own part's threshold."""
 
     @classmethod
-    def of(cls, parts: Sequence[Entry], by: Sequence[str] = ()) -> "Line":
+    def of(cls, parts: Sequence[Entry], by: Sequence[str], rank: int | None, quality: str | None) -> "Line":
         if len(parts) == 1:
             return cls(parts, parts[0])
         run, first = parts[0]
         gates = [part.result.pad_threshold for part in parts if part.result.pad_threshold is not None]
-        table = pooled_table(
-            [part.table for part in parts],
-            [part.result.cut for part in parts],
-            gates,
-            repeats=len({part_of(part.run).seed for part in parts}),
-        )
+        tables, cuts = [part.table for part in parts], [part.result.cut for part in parts]
+        table = pooled_table(tables, cuts, gates, repeats=len({part_of(part.run).seed for part in parts}))
         groups = {first.judged_group: table}
         by = [column for column in by if column in parts[0].figures.get("by", ())]
         result = evaluate(groups, "threshold=0", by=by, pad_threshold=0.0 if gates else None)
         result = replace(result, criterion=first.criterion, unit=first.unit, notes=())
+        if rank is not None:
+            result.groups[first.judged_group]["identification"] = pooled_identification(
+                tables, cuts, rank, table.repeats
+            )
+        if quality:
+            result.groups[first.judged_group]["discard"] = discard_figures(table, 0.0, quality)
         whole = replace(run, protocol=whole_protocol(run), tables={first.unit: groups}, data_fingerprint="")
         return cls(parts, Entry(whole, replace(result, threshold_group=first.threshold_group)))
 

@@ -93,11 +93,7 @@ class Study:
             run, result = entry
             system = (run.task, whole_protocol(run), run.pipeline) if part_of(run).is_one_of_many else id(run)
             parts.setdefault((system, result.unit, result.criterion), []).append(entry)
-        lines = [Line.of(own, self.by) for own in parts.values()]
-        for run, result in (line.whole for line in lines if line.pooled and self.quality):
-            for name, table in run.score_tables[result.unit].items():
-                result.groups[name]["discard"] = discard_figures(table, 0.0, str(self.quality))
-        return lines
+        return [Line.of(own, self.by, self.rank, self.quality) for own in parts.values()]
 
     @cached_property
     def comparisons(self) -> list[Comparison]:

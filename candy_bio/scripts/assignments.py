@@ -1,6 +1,7 @@
 """Reading options of the form NAME=VALUE."""
 
 import ast
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +29,27 @@ def alternatives(texts: Sequence[str] | None) -> dict[str, list[Any]]:
         return list(value) if isinstance(value, tuple | list) else [value]
 
     return {name: listed(value) for name, value in assignments(texts).items()}
+
+
+def levels(texts: Sequence[str] | None) -> dict[str, list[Any]]:
+    """From KIND=A,B. The levels of a kind that is given twice add up."""
+    found: dict[str, list[Any]] = {}
+    for text in texts or ():
+        kind, values = split(text, f'"{text}" has no levels; write a degradation like blur=1,2,4')
+        found.setdefault(kind.lower(), []).extend(_literal(value.strip()) for value in values.split(","))
+    return found
+
+
+def variants(texts: Sequence[str] | None) -> dict[str, dict[str, Any]]:
+    """From "[NAME:] A=X, B=Y". A variant with no name is called what it changes."""
+    found = {}
+    for text in texts or ():
+        named = re.fullmatch(r"([^=:]+):(.*)", text, re.DOTALL)
+        name, changes = (named[1], named[2]) if named else (text, text)
+        if name.strip() in found:
+            raise InputError(f'two variants are called "{name.strip()}"; rename one')
+        found[name.strip()] = assignments(re.split(r"[,\s]+(?=[\w.-]+\s*=)", changes.strip()))
+    return found
 
 
 def _literal(text: str) -> Any:

@@ -1,7 +1,11 @@
 """A run's place among the folds, repeats and conditions of its experiment."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from candy_bio.experiments.runs.run import Run
 
@@ -43,3 +47,23 @@ def whole_protocol(run: Run) -> str:
     """The name that the run shares with the other folds and repeats."""
     part = part_of(run)
     return "/".join(filter(None, (part.protocol, part.condition)))
+
+
+def noting_identical_repeats(runs: Sequence[Run]) -> list[Run]:
+    """A deviation of 0 would read as a stable method, where it only means that nothing was random."""
+    repeats: dict[tuple[Part, str], list[Run]] = {}
+    for run in runs:
+        repeats.setdefault((part_of(run)._replace(seed=None), run.pipeline), []).append(run)
+
+    def scores(run: Run) -> NDArray[np.floating]:
+        return np.concatenate([table.scores for table in run.score_tables[run.main_unit].values()])
+
+    same = {
+        run
+        for first, *others in repeats.values()
+        if others and part_of(first).seed is not None
+        if all(np.array_equal(scores(first), scores(other), equal_nan=True) for other in others)
+        for run in (first, *others)
+    }
+    note = "Every repeat gave the same scores, since nothing here is random; --folds deals the people anew."
+    return [replace(run, notes=(*run.notes, note)) if run in same else run for run in runs]

@@ -31,7 +31,7 @@ def split_people(table: ScoreTable, *, seed: int) -> dict[str, ScoreTable]:
     }
 
 
-def fuse_runs(runs: Sequence[Run], method: str = "logistic", seed: int = 0) -> list[Run]:
+def fuse_runs(runs: Sequence[Run], method: str | None = None, seed: int = 0) -> list[Run]:
     """The systems, the best on dev first so that it is the baseline, and then their fusion.
 
     Each fold, repeat and condition is fused apart.
@@ -41,7 +41,8 @@ def fuse_runs(runs: Sequence[Run], method: str = "logistic", seed: int = 0) -> l
     runs : list of Run
         Several systems on the same trials. Or one run, or runs on different fingers or hands of the same
         people: each finger or hand is then a system, and the trials are between people.
-    method : {"sum", "logistic", "svm"}
+    method : {"sum", "logistic", "svm"}, optional
+        By default "logistic" for systems, and "sum" for fingers or hands, whose scores are alike.
     seed : int
         Runs with one group are split by person at random, so that nobody who is judged was fitted on.
     """
@@ -52,12 +53,29 @@ def fuse_runs(runs: Sequence[Run], method: str = "logistic", seed: int = 0) -> l
         places.setdefault(part_of(run)._replace(protocol=""), []).append(run)
     fused = []
     for place, own in places.items():
-        name = part_of(own[0]).protocol
+        name, how = part_of(own[0]).protocol, method or "logistic"
         if len(own) == 1 or _of_other_subjects(own):
             name = "+".join(dict.fromkeys(part_of(run).protocol for run in own))
-            own = subjects_as_systems(own)
-        fused += [as_part(run, place._replace(protocol=name)) for run in _fused(own, method, seed)]
+            own, how = subjects_as_systems(own), method or "sum"
+        fused += [as_part(run, place._replace(protocol=name)) for run in _fused(own, how, seed)]
     return fused
+
+
+def fused_people(runs: Sequence[Run], seed: int) -> list[Run]:
+    """For each pipeline, the fusion of all the fingers and hands that its runs have of each person."""
+    systems: dict[tuple[str, Part], list[Run]] = {}
+    for run in runs:
+        systems.setdefault((run.pipeline, part_of(run)._replace(protocol="")), []).append(run)
+    people = []
+    for (pipeline, _), own in systems.items():
+        part = part_of(fused := fuse_runs(own, seed=seed)[-1])
+        fused = replace(
+            fused,
+            pipeline=pipeline,
+            provenance={"command": own[0].provenance.get("command"), **fused.provenance},
+        )
+        people.append(as_part(fused, part._replace(protocol=f"{part.protocol}/fused")))
+    return people
 
 
 def _of_other_subjects(runs: Sequence[Run]) -> bool:

@@ -1,5 +1,6 @@
 """One-to-many search. A candidate is a subject, at its best template, and a tie goes against the mate."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.metrics.curves import Classes, Curve
 from candy_bio.metrics.judging.failures import one_row_each
 from candy_bio.metrics.judging.figures import Figures
+from candy_bio.metrics.judging.pooling import pooled_table
 from candy_bio.metrics.labels import same_names
 from candy_bio.metrics.rates import ErrorCounter, Estimate, Rate
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
@@ -92,18 +94,32 @@ def identification_figures(table: "ScoreTable | pd.DataFrame", *, threshold: flo
     rank : int
         From 1.
     """
+    return pooled_identification([ScoreTable.of(table)], [threshold], rank)
+
+
+def pooled_identification(
+    tables: Sequence[ScoreTable], cuts: Sequence[float], rank: int, repeats: int = 1
+) -> Figures:
+    """As `identification_figures`, over the searches of several galleries, each at its own threshold."""
     if rank < 1:
         raise InputError(f"rank {rank} does not exist; the best candidate has rank 1")
-    found = search(ScoreTable.of(table))
-    mated = ErrorCounter(found.mated, found.probes.people)
-    misses = mated.rate(found.ranks > rank)
+    found = [search(table) for table in tables]
+    people = pooled_table([one.probes for one in found], cuts, repeats=repeats).people
+    enrolled, missed, mate_passes, top_passes = np.hstack(
+        [
+            (one.mated, one.ranks > rank, one.mate_scores >= cut, one.top_scores >= cut)
+            for one, cut in zip(found, cuts, strict=True)
+        ]
+    )
+    mated = ErrorCounter(enrolled, people)
+    misses = mated.rate(missed)
     return {
         "rank": rank,
-        "gallery": found.gallery,
+        "gallery": max(one.gallery for one in found),
         "identification_rate": _complement(misses),
         "misses": misses,
-        "fnir": mated.rate((found.ranks > rank) | ~(found.mate_scores >= threshold)),
-        "fpir": ErrorCounter(~found.mated, found.probes.people).rate(found.top_scores >= threshold),
+        "fnir": mated.rate(missed | ~mate_passes),
+        "fpir": ErrorCounter(~enrolled, people).rate(top_passes),
     }
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from candy_bio import __version__
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.table_formats import Best
+from candy_bio.experiments.designs.parts import part_of
 from candy_bio.experiments.runs.run import Run
 from candy_bio.reports.document import SIMULATED, build_document
 from candy_bio.reports.html.contact_sheet import contact_sheet
@@ -60,6 +61,9 @@ def report_page(
     """`captions` names the pictures in `folder`, and `parts` the subfolder of each run."""
     hardest = list(hardest_trials(study.runs[0])) if len(study.runs) == 1 else []
     regions = getattr(study.runs[0], "regions", None) if len(study.runs) == 1 else None
+    part = part_of(study.runs[0])
+    # The pictures at hand are the clean ones, and if simulated are those of the first seed.
+    pictured = not part.condition and not (study.simulated and part.seed is not None)
     keys = {key for _, trials in hardest for trial in trials for key in trial.keys}
     return _template().render(
         page=True,
@@ -70,7 +74,7 @@ def report_page(
         simulated=SIMULATED,
         pictures=[(_embedded((folder / name).read_bytes()), caption) for name, caption in captions.items()],
         hardest=hardest,
-        thumbnails={key: _thumbnail(images, key) for key in keys} if images else {},
+        thumbnails={key: _thumbnail(images, key) for key in keys} if images and pictured else {},
         runs=list(zip(study.runs, parts, strict=True)),
         commands=list(
             dict.fromkeys(run.provenance["command"] for run in study.runs if run.provenance.get("command"))

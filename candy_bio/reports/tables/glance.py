@@ -93,12 +93,7 @@ def glance_table(lines: Sequence[Line], verdicts: Mapping[int, str], rank: int |
             spreads = {name: spread_text(line.spread(*path), "%") for name, path in columns.items()}
             rows.append(names | {line.extent: "mean \N{PLUS-MINUS SIGN} SD"} | spreads)
             names = dict.fromkeys(names, "") | {line.extent: "pooled"}
-        cells = {
-            name: in_full(figure)
-            if (figure := figure_at(line.whole.figures, path)) is not None or not line.pooled
-            else ""
-            for name, path in columns.items()
-        }
+        cells = {name: in_full(figure_at(line.whole.figures, path)) for name, path in columns.items()}
         cells |= {"failed": f"{failed.errors}/{failed.trials}", "threshold": threshold}
         rows.append(names | cells | {"against the first": verdicts.get(id(line.whole), "")})
     labels += dict.fromkeys(line.extent for line in lines if line.pooled)

@@ -138,7 +138,7 @@ def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int |
     cases = list(dict.fromkeys([*cases, *(case for _, case, _ in cells)]))
     rows = {(method, case): [method, case] for case in cases for method in methods}
     rows = {key: row for key, row in rows.items() if key in {place[:2] for place in (*cells, *failed)}}
-    columns = list(dict.fromkeys(column for _, _, column in cells))
+    columns = sorted(dict.fromkeys(key[2] for key in cells), key=lambda column: figures.index(column.figure))
     several = len({column.criterion for column in columns} - {""}) > 1
     leaves_out = any(species for _, _, species, _, _ in _places(lines))
     names = [("", "method"), ("", "left out" if leaves_out else "condition")]

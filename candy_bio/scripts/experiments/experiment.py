@@ -12,7 +12,7 @@ from typer import Option
 
 from candy_bio.core.files import require_writable
 from candy_bio.scripts import options, output
-from candy_bio.scripts.assignments import alternatives, assignments
+from candy_bio.scripts.assignments import alternatives, assignments, levels, variants
 from candy_bio.scripts.console import prints_to_stderr, progress_bar, say
 
 
@@ -51,6 +51,27 @@ def _conduct(
             "--sweep", metavar="STEP__NAME=A,B", help="Choose a parameter's value without looking at eval."
         ),
     ] = None,
+    variant: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME:]CHANGES",
+            help="Also run the pipeline with STEP__NAME=VALUE or STEP=off, or several with commas. "
+            "May be repeated.",
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None,
+        Option(metavar="K", help="Judge each person once, with training and threshold on the other folds."),
+    ] = None,
+    repeats: Annotated[int, Option(metavar="N", help="Run this many seeds, from --seed up.")] = 1,
+    degrade: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KIND=A,B",
+            help="Also judge worse probes at the clean threshold: blur (pixels), noise (%), turn (degrees), "
+            "dim or shrink (a factor), or jpeg (quality). May be repeated.",
+        ),
+    ] = None,
     criteria: options.Criteria = None,
     in_sample: Annotated[
         bool,
@@ -61,6 +82,7 @@ def _conduct(
         ),
     ] = False,
     by: options.By = None,
+    quality: options.Quality = None,
     figures: options.Figures = None,
     details: options.Details = False,
     out: Annotated[
@@ -100,6 +122,12 @@ def _conduct(
         criteria=criteria or (),
         in_sample=in_sample,
         by=by or (),
+        quality=quality,
+        figures=figures or (),
+        folds=folds,
+        repeats=repeats,
+        degrade=levels(degrade),
+        variants=variants(variant),
         settings=assignments(settings),
         sweep=alternatives(sweeps),
         command=output.command_line(),
@@ -115,7 +143,7 @@ def _conduct(
         from candy_bio.experiments.inspection.stages import Library
 
         picture = Library.of(experiment.open_protocols()).picture
-    study = Study.of(runs, by=by, figures=figures, details=details)
+    study = Study.of(runs, by=by, rank=experiment.rank, quality=quality, figures=figures, details=details)
     folder = save_runs(study, out or output.new_run_folder(runs), images=picture)
     try:
         print(render(study, table_format))

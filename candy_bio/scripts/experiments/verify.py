@@ -20,9 +20,20 @@ def verify(
         ),
     ],
     impostors: options.Impostors = "3",
+    rank: options.Rank = None,
+    fuse: Annotated[
+        bool,
+        typer.Option("--fuse", help="Also judge people, by all their fingers or hands in these protocols."),
+    ] = False,
 ) -> dict[str, Any]:
     """Run verification protocols and print their error rates.
 
     Built-in pipelines: ridge, candy, mc, wld, rlt, pc, gabor, sift and cnn.
     """
-    return {"task": "verification", "protocols": protocols, "impostors": impostors}
+    return {
+        "task": "verification",
+        "protocols": protocols,
+        "impostors": impostors,
+        "rank": rank,
+        "fuse": fuse,
+    }

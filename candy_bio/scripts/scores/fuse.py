@@ -17,7 +17,12 @@ app = typer.Typer()
 def fuse(
     systems: score_options.Systems = None,
     evals: score_options.Evals = None,
-    method: Annotated[str, typer.Option(metavar="sum|logistic|svm", help="How to fuse.")] = "logistic",
+    method: Annotated[
+        str | None,
+        typer.Option(
+            metavar="sum|logistic|svm", help="Default: logistic for systems, sum for fingers or hands."
+        ),
+    ] = None,
     label: score_options.Labels = None,
     criterion: options.Criteria = None,
     pad: score_options.Pad = False,

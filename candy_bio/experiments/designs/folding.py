@@ -1,0 +1,180 @@
+"""Protocols that each judge one fold of people, with training and threshold on the others."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from candy_bio.core.errors import InputError
+from candy_bio.protocols import trials as lists
+from candy_bio.protocols.leaks import checked
+from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
+
+_CONDITIONS = ("species", "sensor", "camera", "wavelength")
+"""A PAD group keeps to the values of these that it had, so that what was unseen stays unseen."""
+
+
+@dataclass(frozen=True)
+class Folds:
+    people: list[list[str]]
+    protocols: list[Any]
+    """One for each fold, which is its eval group."""
+    everyone: VerificationProtocol | None = None
+    """All the folds' trials in one dev group."""
+
+
+def make_folds(protocol: VerificationProtocol | PadProtocol, count: int, seed: int) -> Folds:
+    """Deal the people into folds. A verification protocol's own training group stays apart."""
+    if isinstance(count, bool) or not isinstance(count, int) or count < 2:
+        raise InputError(f"--folds is {count}, but must be a whole number from 2")
+    if isinstance(protocol, PadProtocol):
+        rows = pd.concat(protocol.catalogues)
+        judged = protocol.groups.get("eval", protocol.groups.get("dev", rows))["species"]
+        attacked = rows[rows["species"].isin(judged) & (rows["species"] != "")]
+        people = _dealt(protocol.name, rows, attacked, count, 1, seed)
+        return _checked(Folds(people, [_pad_fold(protocol, people, place) for place in range(count)]))
+    whole = _joined(protocol)
+    mated = whole.probes[whole.probes["subject_id"].isin(whole.references["subject_id"])]
+    people = _dealt(protocol.name, pd.concat([whole.references, whole.probes]), mated, count, 2, seed)
+    within, redrawn = _within_folds(whole, people, protocol, seed)
+    note = "The protocol lists only some non-mated trials, so as many were drawn again within each fold."
+    everyone = replace(protocol, groups={"dev": within}, notes=(*protocol.notes, *[note] * redrawn))
+    protocols = [
+        replace(
+            everyone,
+            groups={"dev": _among(within, _others(people, place)), "eval": _among(within, people[place])},
+            pad=protocol.pad and _pad_fold(protocol.pad, people, place),
+        )
+        for place in range(count)
+    ]
+    return _checked(Folds(people, protocols, everyone))
+
+
+def lending_folds(
+    protocol: VerificationProtocol, people: list[list[str]], place: int
+) -> VerificationProtocol:
+    """For a pipeline that learns: if there is no training group, half of the other folds become it."""
+    if protocol.train is not None or len(people) < 3:
+        return protocol
+    dev, others = protocol.groups["dev"], people[place + 1 :] + people[:place]
+    lent, tuning = ([person for fold in half for person in fold] for half in (others[::2], others[1::2]))
+    train = lists.among(pd.concat([dev.references, dev.probes]), lent).drop_duplicates(["key", "subject_id"])
+    note = f"{len(others[::2])} of the other folds train the pipeline, and the rest set the threshold."
+    groups = {**protocol.groups, "dev": replace(dev, pairs=_among(dev, tuning).pairs)}
+    return replace(protocol, train=train, groups=groups, notes=(*protocol.notes, note))
+
+
+def _dealt(
+    name: str, rows: pd.DataFrame, needed: pd.DataFrame, count: int, each: int, seed: int
+) -> list[list[str]]:
+    """Every fold gets `each` of the people in `needed`, and its share of each species' targets."""
+    first = set(needed["person"])
+    if len(first) < each * count:
+        who = "people with mated trials" if each == 2 else "people whom the judged attacks copy"
+        advice = f"give at most {len(first) // each}" if len(first) >= 2 * each else "leave --folds out"
+        raise InputError(f"{name} has {len(first)} {who}, and {count} folds need {each * count}; {advice}")
+    attacks = rows[rows["species"] != ""] if "species" in rows else rows[:0].assign(species="")
+    species = {person: sorted(set(own)) for person, own in attacks.groupby("person")["species"]}
+    order = sorted(
+        lists.shuffled(set(rows["person"]), seed, "fold"),
+        key=lambda person: (person not in first, person not in species, species.get(person, [])),
+    )
+    return [order[place::count] for place in range(count)]
+
+
+def _others(people: Sequence[Sequence[str]], place: int) -> list[str]:
+    return [person for other, fold in enumerate(people) if other != place for person in fold]
+
+
+def _checked(folds: Folds) -> Folds:
+    for number, protocol in enumerate(folds.protocols, 1):
+        try:
+            checked(protocol)
+        except InputError as error:
+            raise InputError(f"fold {number} of {len(folds.people)}: {error}. Give fewer --folds") from None
+    return folds
+
+
+def _pad_fold(protocol: PadProtocol, people: list[list[str]], place: int) -> PadProtocol:
+    """If the protocol sets its threshold on a dev group, the next fold is that."""
+    rows = pd.concat(protocol.catalogues, ignore_index=True)
+    members = {"eval": rows["person"].isin(people[place])}
+    if "dev" in protocol.groups and len(people) > 2:
+        members = {"dev": rows["person"].isin(people[(place + 1) % len(people)]), **members}
+    members = {"train": ~pd.concat(members, axis=1).any(axis=1), **members}
+    groups = {}
+    for group, kept in members.items():
+        own = protocol.groups[group if group in protocol.groups else "dev"]
+        for field in rows.columns.intersection(_CONDITIONS):
+            kept = kept & rows[field].isin(own[field])
+        groups[group] = rows[kept].reset_index(drop=True)
+    return replace(protocol, groups=groups)
+
+
+def _joined(protocol: VerificationProtocol) -> Trials:
+    """The templates of all groups, and the pairs of those groups that list theirs."""
+    groups = protocol.groups
+    ids = [set(pd.concat([one.references, one.probes])["template_id"].astype(str)) for one in groups.values()]
+    clash = len(ids) > 1 and bool(set.intersection(*ids))
+    references, probes, pairs = (list[pd.DataFrame]() for _ in range(3))
+    for name, one in groups.items():
+        prefix = f"{name}/" * clash
+        for joined, rows in ((references, one.references), (probes, one.probes)):
+            joined.append(rows.assign(template_id=prefix + rows["template_id"].astype(str)))
+        if one.pairs is not None:
+            pairs.append(prefix + one.pairs[["reference", "probe"]].astype(str))
+    sides = (pd.concat(side, ignore_index=True) for side in (references, probes))
+    return Trials(next(sides), next(sides), pd.concat(pairs, ignore_index=True) if pairs else None)
+
+
+def _within_folds(
+    whole: Trials, people: list[list[str]], protocol: VerificationProtocol, seed: int
+) -> tuple[Trials, bool]:
+    """Trials that never join two folds, and whether any were drawn.
+
+    A person's own trials stay as listed. A probe meets as many others as it did, or all if it met all. If the
+    list only ever compares namesake hands or fingers, so do the folds.
+    """
+    references, probes = (
+        side.drop_duplicates("template_id").set_index("template_id", drop=False)
+        for side in (whole.references, whole.probes)
+    )
+    listed = pd.DataFrame(columns=["reference", "probe"]) if whole.pairs is None else whole.pairs
+    left, right = references.loc[listed["reference"]], probes.loc[listed["probe"]]
+    own = left["person"].to_numpy() == right["person"].to_numpy()
+    shared = [name for name in ("hand", "finger") if name in left and name in right and len(listed)]
+    alike = [name for name in shared if (left[name].to_numpy() == right[name].to_numpy()).all()]
+
+    def strangers(enrolled: pd.DataFrame, probing: pd.DataFrame) -> Any:
+        agree = [lists.same(enrolled, probing, name) for name in alike]
+        return np.all([~lists.same(enrolled, probing, "person"), *agree], axis=0)
+
+    wanted, unlisted = pd.Series(np.inf, probes.index), set[str]()
+    for group in protocol.groups.values():
+        members = {*group.references["person"], *group.probes["person"]}
+        if group.pairs is None:
+            unlisted |= members
+            continue
+        enrolled, probing = (side[side["person"].isin(members)] for side in (references, probes))
+        met = listed["probe"][~own].value_counts().reindex(probing.index, fill_value=0)
+        wanted[probing.index] = met.where(
+            (met < strangers(enrolled, probing).sum(axis=1)) | (met == 0), np.inf
+        )
+    pairs = [listed[own]]
+    for fold in people:
+        enrolled, probing = (side[side["person"].isin(fold)] for side in (references, probes))
+        keep = lists.drawn(enrolled, probing, strangers(enrolled, probing), wanted[probing.index], seed)
+        keep |= lists.same(enrolled, probing, "person") & probing["person"].isin(unlisted).to_numpy()[:, None]
+        pairs.append(lists.pairs_where(enrolled, probing, keep))
+    within = replace(whole, pairs=pd.concat(pairs, ignore_index=True).astype(str))
+    return within, bool(wanted.between(0, np.inf, "neither").any())
+
+
+def _among(group: Trials, people: Collection[str]) -> Trials:
+    references, probes = (lists.among(side, people) for side in (group.references, group.probes))
+    pairs = group.pairs
+    return Trials(
+        references, probes, None if pairs is None else pairs[pairs["probe"].isin(probes["template_id"])]
+    )

@@ -1,0 +1,125 @@
+"""Worse versions of a picture, for testing robustness. Each keeps the picture's size and its mask."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.samples import LitFrames, Region, mask_of
+from candy_bio.core.tables import excerpt
+from candy_bio.imaging.intensity import normalise, normalise_frames
+
+Picture = NDArray[Any]
+_ELECTRONS = 10_000
+"""That the brightest pixel gathers before it is dimmed."""
+
+
+def _blur(image: Picture, sigma: float, _: np.random.Generator) -> Picture:
+    return cv2.GaussianBlur(image, (0, 0), sigma) if sigma else image
+
+
+def _noise(image: Picture, percent: float, rng: np.random.Generator) -> Picture:
+    return np.clip(image + rng.normal(0, percent / 100, image.shape), 0, 1)
+
+
+def _turn(image: Picture, degrees: float, _: Any = None) -> Picture:
+    height, width = image.shape
+    matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1)
+    return cv2.warpAffine(image, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
+
+
+def _dim(image: Picture, factor: float, rng: np.random.Generator) -> Picture:
+    """A pipeline scales each picture to its peak, so less light shows only as shot noise and fewer levels."""
+    noise = rng.normal(0, np.sqrt(np.maximum(image, 0) * (factor - 1) / _ELECTRONS))
+    return np.round(np.clip(image + noise, 0, None) * 255 / factor) / 255
+
+
+def _shrink(image: Picture, factor: float, _: np.random.Generator) -> Picture:
+    size = [max(1, round(side / factor)) for side in image.shape[::-1]]
+    return cv2.resize(cv2.resize(image, size, interpolation=cv2.INTER_AREA), image.shape[::-1])
+
+
+def _jpeg(image: Picture, quality: float, _: np.random.Generator) -> Picture:
+    levels = np.round(np.clip(image, 0, 1) * 255).astype(np.uint8)
+    data = cv2.imencode(".jpg", levels, [cv2.IMWRITE_JPEG_QUALITY, round(quality)])[1]
+    return np.asarray(cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)) / 255
+
+
+class _Kind(NamedTuple):
+    apply: Callable[[Picture, float, np.random.Generator], Picture]
+    level: str
+    least: float
+    most: float
+
+
+_KINDS = {
+    "blur": _Kind(_blur, "a Gaussian's sigma in pixels", 0, 100),
+    "noise": _Kind(_noise, "a Gaussian's sigma in percent of the peak", 0, 100),
+    "turn": _Kind(_turn, "degrees anticlockwise", -360, 360),
+    "dim": _Kind(_dim, "the factor by which the light falls", 1, 255),
+    "shrink": _Kind(_shrink, "the factor by which the resolution falls", 1, 1000),
+    "jpeg": _Kind(_jpeg, "the JPEG quality", 1, 100),
+}
+
+
+def check_degradation(kind: str, level: Any) -> None:
+    if kind not in _KINDS:
+        raise InputError(f"{excerpt(kind)} is not a degradation; choose from {', '.join(_KINDS)}")
+    _, meaning, least, most = _KINDS[kind]
+    if (
+        isinstance(level, bool)
+        or not isinstance(level, int | float | np.number)
+        or not least <= level <= most
+    ):
+        raise InputError(f"{kind} is {excerpt(str(level))}; give {meaning}, from {least} to {most}")
+
+
+def degrade(sample: Picture | LitFrames, kind: str, level: float, seed: int = 0) -> Any:
+    """A worse version of a sample.
+
+    Parameters
+    ----------
+    sample : (H, W) array, Region or LitFrames
+        At any bit depth.
+    kind, level : str, float
+        "blur" (sigma in pixels), "noise" (sigma in percent of the peak), "turn" (degrees anticlockwise),
+        "dim" or "shrink" (a factor from 1), or "jpeg" (quality from 1 to 100).
+    seed : int
+        Of the noise.
+
+    Returns
+    -------
+    (H, W) array of float32, Region or LitFrames
+        On a scale where the sample's own peak is 1.
+
+    Examples
+    --------
+    >>> degrade(np.array([[0, 4], [0, 0]]), "turn", 90).tolist()
+    [[1.0, 0.0], [0.0, 0.0]]
+    """
+    check_degradation(kind, level)
+    rng = np.random.default_rng(seed)
+
+    def worse(image: Picture) -> Picture:
+        return _KINDS[kind].apply(np.ascontiguousarray(image), level, rng).astype(np.float32)
+
+    if not isinstance(sample, LitFrames):
+        image = normalise(sample)
+        if not isinstance(image, Region):
+            return worse(image)
+        mask = mask_of(image)
+        return Region(worse(image), _turn(mask.astype(np.float32), level) > 0.5 if kind == "turn" else mask)
+    frames, angle = normalise_frames(sample), math.radians(level) * (kind == "turn")
+    cos, sin = math.cos(angle), math.sin(angle)
+    return replace(
+        frames,
+        images=np.stack([worse(image) for image in frames.images]),
+        lights=frames.lights
+        @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]),  # they turn with the picture
+        bands={wavelength: worse(image) for wavelength, image in frames.bands.items()},
+    )
