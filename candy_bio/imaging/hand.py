@@ -94,6 +94,7 @@ def _look_closely(image: NDArray[np.float32], start: Matrix) -> tuple[NDArray[np
             break
         to_view = step @ to_view
     second = class_shares("hand-finder", view[::-1])[:, ::-1]
+    first, second = _one_name_each(first), _one_name_each(second)
     shares = (first + second) / 2
     for finger, *looks in zip(
         shares[FINGER_CLASSES], first[FINGER_CLASSES], second[FINGER_CLASSES], strict=True
@@ -104,6 +105,19 @@ def _look_closely(image: NDArray[np.float32], start: Matrix) -> tuple[NDArray[np
         if agreement(*looks) < _LEAST_AGREEMENT or certainty < _LEAST_CERTAINTY:
             raise AcquisitionError("the fingers' names or outlines are in doubt")
     return shares, TO_CELLS @ to_view
+
+
+def _one_name_each(shares: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Give each outer finger the name that most of both support. Either alone can look like the other."""
+    _, index, middle, ring, little, *_ = shares
+    rows, inner = np.arange(len(index))[:, None], middle + ring
+    above, outer = rows < (rows * inner).sum() / (inner.sum() + 1e-6), index + little
+    support = np.where(above, index, little).sum() / (outer.sum() + 1e-6)
+    if max(support, 1 - support) < _LEAST_CERTAINTY:
+        return shares
+    named, is_index = shares.copy(), above == (support > 0.5)
+    named[1], named[4] = outer * is_index, outer * ~is_index
+    return named
 
 
 def _step_closer(shares: NDArray[np.float32]) -> Matrix:
