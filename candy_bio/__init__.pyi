@@ -8,6 +8,8 @@ from .experiments.api import pad as pad
 from .experiments.api import run_experiment as run_experiment
 from .experiments.api import verify as verify
 from .experiments.inspection.api import inspect as inspect
+from .experiments.models.folder import load_model as load_model
+from .experiments.models.model import Model as Model
 from .experiments.runs.run import Run as Run
 
 __version__: str

@@ -30,10 +30,12 @@ class _Neighbours:
         self.earlier: set[str] = set()
         """The modules that were loaded before the current folder's turn began."""
         self.sources: dict[str, bytes] = {}
+        self.ran: dict[Path, dict[str, bytes]] = {}
+        """For each pipeline file, its text and its neighbours' as they were run, by their relative names."""
 
     def run(self, module: types.ModuleType, path: Path) -> None:
         self.turn_to(path.parent)
-        code = compile(path.read_bytes(), path, "exec")
+        code = compile(text := path.read_bytes(), path, "exec")
         # Bytecode can outlive a quick edit, so none is read for the file or written for its neighbours.
         writing, sys.dont_write_bytecode = sys.dont_write_bytecode, True
         try:
@@ -41,12 +43,21 @@ class _Neighbours:
         finally:
             sys.dont_write_bytecode = writing
             self.sources = {name: _source(name) for name in self._imported()}
+        self.ran[path] = self.texts() | {path.name: text}
         for name in set(code.co_names) & sys.modules.keys() - {path.stem}:
             if (path.parent / f"{name}.py").is_file() and not _is_from(path.parent, name):
                 raise InputError(
                     f'{path} got {sys.modules[name]} for "{name}", and not the {name}.py beside it; '
                     "give that file another name"
                 )
+
+    def texts(self) -> dict[str, bytes]:
+        files = {name: _file(name) for name in self._imported()}
+        return {
+            file.relative_to(self.current).as_posix(): _source(name)
+            for name, file in files.items()
+            if file and self.current and file.is_relative_to(self.current)
+        }
 
     def _imported(self) -> list[str]:
         """The current folder's modules, with those that a step imported only when it was called."""
@@ -98,6 +109,14 @@ def run_file(path: Path) -> types.ModuleType:
     sys.modules[module.__name__] = module
     as_user(path.name, _neighbours.run, module, path)
     return module
+
+
+def files_run_for(spec: Any) -> dict[str, bytes]:
+    """For "file.py:object", the text of the file and of the modules that it imported from beside itself."""
+    file, is_file, _ = str(spec).rpartition(".py") if isinstance(spec, str | Path) else ("", "", "")
+    if not is_file or (path := Path(f"{file}.py").expanduser().resolve()) not in _neighbours.ran:
+        return {}
+    return (_neighbours.texts() if path.parent == _neighbours.current else {}) | _neighbours.ran[path]
 
 
 def return_to(file: Path) -> bool:

@@ -15,6 +15,9 @@ from candy_bio.baselines.steps import parts_of
 from candy_bio.core.errors import CandyError, InputError
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.folds import NEVER_HELD_OUT, presentation_folds
+from candy_bio.experiments.models import keeping
+from candy_bio.experiments.models.model import Model
+from candy_bio.experiments.models.people import LeakError, refuse_declared_leaks
 from candy_bio.experiments.runs.copies import without_copies
 from candy_bio.experiments.runs.provenance import recorded_run
 from candy_bio.experiments.runs.run import Run
@@ -93,9 +96,18 @@ class Training:
 
 
 def run_pad(
-    protocol: PadProtocol, pipeline: Pipeline, name: str, engine: Engine, in_sample: bool = False
+    protocol: PadProtocol,
+    pipeline: Pipeline,
+    name: str,
+    engine: Engine,
+    in_sample: bool = False,
+    model: Model | None = None,
 ) -> Run:
-    """Fit on the training group, and score every group."""
+    """Fit on the training group, and score every group. With a `model`, nothing is fitted."""
+    judged = {group: rows for group, rows in protocol.groups.items() if group != "train"}
+    refuse_declared_leaks(pipeline.steps, protocol.name, judged)
+    if model:
+        return _run_model(protocol, model, name, engine)
     return fit_and_score(protocol, pipeline, name, engine, in_sample)[1]
 
 
@@ -105,12 +117,7 @@ def fit_and_score(
     training, label = Training.of(protocol, pipeline, engine, name), f"{protocol.name} {name}"
     detector = training.fit()
     samples = {"train": training.samples}
-    for group, catalogue in protocol.groups.items():
-        if group != "train":
-            listed = extraction.samples_of(catalogue)
-            samples[group] = extraction.extract(engine, detector.chain, listed, f"{label}: {group}")
-            if not is_condition(group):
-                extraction.refuse_mass_failure(samples[group], f"the {group} group of {protocol.name}")
+    samples |= {g: _extracted(protocol, g, detector, engine, label) for g in protocol.groups if g != "train"}
     sets_threshold = "dev" not in protocol.groups and any(fitting.learns(step) for _, step in training.steps)
     tables = {}
     for group, extracted in without_copies(samples).items():
@@ -123,6 +130,61 @@ def fit_and_score(
         "Train's scores are of the samples that the detector was fitted on, so its rates are optimistic."
     ]
     notes *= sets_threshold and in_sample
+    run = _recorded(protocol, pipeline, name, detector, tables, samples, notes)
+    groups = {group: (protocol.groups[group], own) for group, own in samples.items()}
+    steps = [*((link.name, link.step) for link in detector.chain.links), *detector.fitted]
+    trained = groups["train"] if any(fitting.learns(step) for _, step in training.steps) else None
+    fields = {"seed": detector.chain.seed, "cached_steps": len(detector.chain.links), "unfitted": pipeline}
+    return detector, keeping.with_new_model(run, protocol, steps, groups, trained, **fields)
+
+
+def _run_model(protocol: PadProtocol, model: Model, name: str, engine: Engine) -> Run:
+    """Train only stands in for a missing dev, and not if the model was fitted on it."""
+    chain, label = keeping.linked(model, engine, model.cached_steps), f"{protocol.name} {name}"
+    detector = FittedDetector(chain, model.pipeline.steps[model.cached_steps :])
+    groups, notes = {}, []
+    for group, rows in protocol.groups.items():
+        if group == "train" and "dev" in protocol.groups:
+            continue
+        try:
+            keeping.checked_for_leaks(model, protocol, {group: (rows, ())})
+            samples = _extracted(protocol, group, detector, engine, label)
+            keeping.checked_for_leaks(model, protocol, {group: (rows, samples)})
+            groups[group] = samples
+        except LeakError:
+            if group != "train":
+                raise
+            notes.append(f"The model was trained on people of Train, so {protocol.name} sets no threshold.")
+    tables = {}
+    for group, extracted in without_copies(groups).items():
+        judged, scores = detector.score(engine, extracted, f"{label}: {group} scores")
+        table = pad_table(protocol, protocol.groups[group], judged)
+        tables[group] = with_scores(table, scores, f"{label} ({group})")
+    run = _recorded(protocol, model.pipeline, name, detector, tables, groups, notes)
+    return keeping.with_given_model(
+        run, protocol, model, {g: (protocol.groups[g], s) for g, s in groups.items()}
+    )
+
+
+def _extracted(
+    protocol: PadProtocol, group: str, detector: FittedDetector, engine: Engine, label: str
+) -> list[Sample]:
+    listed = extraction.samples_of(protocol.groups[group])
+    samples = extraction.extract(engine, detector.chain, listed, f"{label}: {group}")
+    if not is_condition(group):
+        extraction.refuse_mass_failure(samples, f"the {group} group of {protocol.name}")
+    return samples
+
+
+def _recorded(
+    protocol: PadProtocol,
+    pipeline: Pipeline,
+    name: str,
+    detector: FittedDetector,
+    tables: dict[str, ScoreTable],
+    samples: dict[str, list[Sample]],
+    notes: list[str],
+) -> Run:
     point = detector.decision_point
     own = "eer" if point is None else f"threshold={point!r}"
     if point != 0 and any(Criterion.parse(text).threshold == 0 for text in protocol.criteria):
@@ -133,7 +195,7 @@ def fit_and_score(
         )
         notes.append(f"threshold=0 stands for a classifier's own decision point, {meaning}.")
     units = {protocol.anatomy: tables}
-    return detector, recorded_run("pad", protocol, pipeline, name, units, samples, notes, decision_point=own)
+    return recorded_run("pad", protocol, pipeline, name, units, samples, notes, decision_point=own)
 
 
 def _fitted(

@@ -12,13 +12,17 @@ from candy_bio.baselines.steps import parts_of
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold
 from candy_bio.experiments.inspection.run_regions import checked_regions
+from candy_bio.experiments.models import keeping
+from candy_bio.experiments.models.model import Model
+from candy_bio.experiments.models.people import Group, refuse_declared_leaks
 from candy_bio.experiments.runs.copies import copied_trials, without_copies
 from candy_bio.experiments.runs.provenance import recorded_run
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runs.score_tables import Side, planned_trials, trial_table, with_scores
 from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.runtime.matching import score_trials
+from candy_bio.experiments.runtime.fitting import learns
+from candy_bio.experiments.runtime.matching import Comparer, score_trials
 from candy_bio.experiments.runtime.preparation import prepare, with_training_group, without_attacks
 from candy_bio.metrics.fusion import Fusion
 from candy_bio.metrics.table import ScoreTable
@@ -32,11 +36,29 @@ FUSION_NOTES = {
 
 
 def run_verification(
-    protocol: VerificationProtocol, pipeline: Pipeline, name: str, engine: Engine, in_sample: bool = False
+    protocol: VerificationProtocol,
+    pipeline: Pipeline,
+    name: str,
+    engine: Engine,
+    in_sample: bool = False,
+    model: Model | None = None,
 ) -> Run:
-    """Score every trial of the protocol. `pipeline` is complete, as `load_pipeline` gives it."""
-    protocol, notes = with_training_group(protocol, pipeline)
-    comparer, label = prepare(protocol, pipeline, engine), f"{protocol.name} {name}"
+    """Score every trial of the protocol. `pipeline` is complete, as `load_pipeline` gives it.
+
+    With a `model`, whose pipeline that is, nothing is fitted.
+    """
+    label, notes = f"{protocol.name} {name}", list[str]()
+    rows = {
+        group: pd.concat([t.references, t.probes], ignore_index=True) for group, t in protocol.groups.items()
+    }
+    refuse_declared_leaks(pipeline.steps, protocol.name, rows)
+    if model is None:
+        protocol, notes = with_training_group(protocol, pipeline)
+        comparer = prepare(protocol, pipeline, engine)
+    else:
+        keeping.checked_for_leaks(model, protocol, {group: (own, ()) for group, own in rows.items()})
+        chain = keeping.linked(model, engine)
+        comparer = Comparer(replace(chain, links=chain.links[:-1]), chain.links[-1], len(parts_of(pipeline)))
     samples, bona_fide = _extracted(protocol, comparer.chain, engine, label)
     region_notes, regions = checked_regions(engine, comparer.chain, bona_fide, label)
     notes += region_notes
@@ -56,17 +78,35 @@ def run_verification(
         by_part[group] = with_scores(table, scores[group], f"{label} ({group})")
         if len(fingers) > 1:
             whole[group] = trial_table(sides, planned, copies, simulated)
-    if not whole:
-        return recorded_run(
-            "verification", protocol, pipeline, name, {protocol.anatomy: by_part}, samples, notes, regions
-        )
+    tables, fusion = {protocol.anatomy: by_part}, model.fusion if model else None
+    if whole and fusion:
+        hands = {
+            group: with_scores(t, fusion(scores[group]), f"{label} ({group})") for group, t in whole.items()
+        }
+        tables = {"finger": by_part, "hand": hands}
+    elif whole:
+        fusion, hands, fusion_notes = fused_hands(scores, whole, in_sample, label)
+        tables, notes = {"finger": by_part, "hand": hands}, notes + fusion_notes
+    learnt = {"fusion": fusion.method} if fusion else {}
+    run = recorded_run("verification", protocol, pipeline, name, tables, samples, notes, regions, **learnt)
+    groups = {group: (rows[group], samples[group]) for group in rows}
+    if model:
+        return keeping.with_given_model(run, protocol, model, groups)
+    steps = [(link.name, link.step) for link in (*comparer.chain.links, comparer.matcher)]
+    trained = _training_group(protocol, pipeline, comparer.chain, engine, label)
+    fields = {"fusion": fusion, "seed": comparer.chain.seed, "unfitted": pipeline}
+    return keeping.with_new_model(run, protocol, steps, groups, trained, **fields)
 
-    fusion, hands, fusion_notes = fused_hands(scores, whole, in_sample, label)
-    notes += fusion_notes
-    tables = {"finger": by_part, "hand": hands}
-    return recorded_run(
-        "verification", protocol, pipeline, name, tables, samples, notes, regions, fusion=fusion.method
-    )
+
+def _training_group(
+    protocol: VerificationProtocol, pipeline: Pipeline, chain: Chain, engine: Engine, label: str
+) -> Group | None:
+    """The rows and samples on which steps were fitted, if any were."""
+    first = next((place for place, (_, step) in enumerate(pipeline.steps) if learns(step)), None)
+    if first is None:
+        return None
+    rows, cached = without_attacks(protocol.train), replace(chain, links=chain.links[:first])
+    return rows, extraction.extract(engine, cached, extraction.samples_of(rows), f"{label}: train")
 
 
 def fused_hands(
@@ -75,7 +115,7 @@ def fused_hands(
     in_sample: bool,
     label: str = "",
 ) -> tuple[Fusion, dict[str, ScoreTable], list[str]]:
-    """A fusion fitted on dev's (trials, parts) scores, each table of `whole` with its fused scores, and notes."""
+    """A fusion fitted on dev's (trials, parts) scores, `whole` with the fused scores, and notes."""
     if in_sample:
         fusion = fitted_fusion(scores["dev"], whole["dev"], "svm")
         dev = fusion(scores["dev"])

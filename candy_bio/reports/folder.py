@@ -1,12 +1,13 @@
 """The run folder. It appears whole or not at all, and never replaces another."""
 
+import shutil
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from candy_bio.core.files import atomic_folder
-from candy_bio.experiments.runs.folder import RESULTS, score_file, slug
+from candy_bio.experiments.runs.folder import MODEL, RESULTS, score_file, slug
 from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.io.writing import write_scores
 from candy_bio.reports.pictures import draw_pictures
@@ -31,7 +32,7 @@ def _subfolders(runs: Sequence[Run]) -> list[str]:
 def save_runs(
     runs: Run | Sequence[Run] | Study, folder: str | PathLike[str], *, images: "Images | None" = None
 ) -> Path:
-    """Write score files, results.json, plots and report.html; with several runs, also a subfolder each.
+    """Write score files, results.json, plots, report.html and the model; with several runs, in subfolders.
 
     Parameters
     ----------
@@ -58,8 +59,26 @@ def save_runs(
             for unit, groups in run.score_tables.items():
                 for group, table in groups.items():
                     write_scores(table, scratch / part / score_file(unit, group, run.main_unit))
+            _write_model_and_inputs(run, scratch / part)
             _write_views(study.alone(run), scratch / part, [""], images)
     return Path(folder)
+
+
+def _write_model_and_inputs(run: Run, folder: Path) -> None:
+    kept, inputs = vars(run)["kept"], vars(run)["inputs"]
+    if isinstance(kept, Path):
+        if (kept / MODEL).is_dir():
+            shutil.copytree(kept / MODEL, folder / MODEL)
+    elif kept is not None:
+        from candy_bio.experiments.models.folder import write_model
+
+        write_model(run.model, folder / MODEL)
+    for name, content in (inputs or {}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if callable(content):
+            content(folder / name)
+        else:
+            (folder / name).write_bytes(content.read_bytes() if isinstance(content, Path) else content)
 
 
 def _write_views(study: Study, folder: Path, parts: Sequence[str], images: "Images | None") -> None:

@@ -15,7 +15,7 @@ from candy_bio.metrics.judging.failures import unenrolled_rows
 from candy_bio.metrics.table import ATTACK, ScoreTable
 
 FORMAT_VERSION = 1
-RESULTS = "results.json"
+RESULTS, INPUTS, MODEL = "results.json", "inputs", "model"
 _RATES_OVER_ALL_ROWS = ("fmr", "fnmr", "iapar_pooled", "apnrr", "bpnrr")
 
 
@@ -76,7 +76,10 @@ def _load(folder: Path, description: dict[str, Any], printed: Iterator[dict[str,
             {result["criterion"]: float(result["threshold"]) for result in results},
         )
     description.update(criteria=tuple(description["criteria"]), notes=tuple(description["notes"]))
-    return Run(**description, tables=tables)
+    inputs = {
+        path.relative_to(folder).as_posix(): path for path in (folder / INPUTS).rglob("*") if path.is_file()
+    }
+    return Run(**description, tables=tables, kept=folder.absolute(), inputs=inputs)
 
 
 def _whole_table(file: Path, figures: dict[str, Any]) -> ScoreTable:

@@ -6,11 +6,13 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from candy_bio.core.tasks import Task
+from candy_bio.database.locations import files_root
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runtime.cache import key_of
 from candy_bio.experiments.runtime.chain import Sample
 from candy_bio.experiments.runtime.digest import versions
-from candy_bio.protocols.model import PadProtocol, VerificationProtocol, is_condition
+from candy_bio.protocols.folders.layout import is_protocol_folder
+from candy_bio.protocols.model import Origin, PadProtocol, VerificationProtocol, is_condition
 
 
 def parameters(pipeline: Pipeline) -> dict[str, Any]:
@@ -60,11 +62,19 @@ def recorded_run(
             "parameters": parameters(pipeline),
             "versions": versions(),
             "anatomy": protocol.anatomy,
+            "data_folder": _data_folder(protocol.origin),
             **learnt,
         },
         notes=tuple(notes),
         regions=regions,
     )
+
+
+def _data_folder(origin: Origin) -> str | None:
+    """What `--data` would be. A protocol's own folder only says where the data is."""
+    if origin.folder is None:
+        return None
+    return str((files_root(origin.folder) if is_protocol_folder(origin.folder) else origin.folder).resolve())
 
 
 def plain(value: Any) -> Any:

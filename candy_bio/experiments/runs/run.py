@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.errors import InputError
@@ -15,6 +16,11 @@ from candy_bio.metrics.thresholds import Criterion
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from candy_bio.experiments.models.model import Model
+
+KEPT = "kept"
+"""The criterion of a run that judges an earlier run's model: that model's own threshold."""
 
 
 class StoredGroups(dict[str, ScoreTable]):
@@ -48,6 +54,9 @@ class Run:
     regions : callable or None
         In a verification run that was just made, gives up to 60 samples' keys, each with its list of
         `Region` or the reason why it failed: failures first, then odd ones. It is not saved.
+    model : Model
+        The fitted pipeline with this run's thresholds. For a stored run whose steps are your own, call
+        `load_model`.
     """
 
     task: Task
@@ -68,8 +77,28 @@ class Run:
     notes: tuple[str, ...] = ()
     regions: InitVar[Callable[[], list[tuple[str, Any]]] | None] = None  # no field, since fields are saved
 
-    def __post_init__(self, regions: Any) -> None:
-        object.__setattr__(self, "regions", regions)
+    kept: InitVar["Model | Path | None"] = None
+    """The model before it has thresholds, or the folder from which the run was read."""
+    inputs: InitVar[Mapping[str, bytes | Path | Callable[[Path], None]] | None] = None
+    """What `rerun` needs beside the data, by its name in the run's folder: content, a file or a writer."""
+
+    def __post_init__(self, regions: Any, kept: Any, inputs: Any) -> None:
+        vars(self).update(regions=regions, kept=kept, inputs=inputs)
+
+    @cached_property
+    def model(self) -> "Model":
+        from candy_bio.experiments.models.folder import load_model
+
+        if (kept := vars(self)["kept"]) is None:
+            raise InputError(
+                f"{self.name} has scores and no model; `verify` and `pad` make runs that keep one"
+            )
+        if isinstance(kept, Path):
+            return load_model(kept)
+        thresholds: dict[str, dict[str, float]] = {unit: {} for unit in self.tables}
+        for result in self.results:
+            thresholds[result.unit][result.criterion] = float(result.threshold)
+        return replace(kept, thresholds=thresholds)
 
     @property
     def name(self) -> str:
@@ -116,18 +145,21 @@ class Run:
         self, criterion: str, unit: str | None = None, *, by: Sequence[str] = (), rank: int | None = None
     ) -> Result:
         """A unit's result at any criterion. A stored run keeps the thresholds that it printed."""
-        unit, rule = self._unit(unit), Criterion.parse(criterion)
+        unit, is_kept = self._unit(unit), criterion == KEPT and "model" in self.provenance
+        if is_kept:
+            criterion = f"threshold={float(self.provenance['model']['thresholds'][unit])!r}"
+        rule = Criterion.parse(criterion)
         groups, pad_threshold = self.score_tables[unit], self.provenance.get("pad_threshold")
         guarded = pad_threshold is not None and all(t.pad_scores is not None for t in groups.values())
         gate = float(pad_threshold or 0) if guarded else None
-        if rule.threshold == 0:  # a probability is never below 0
+        if rule.threshold == 0 and not is_kept:  # a probability is never below 0
             criterion = self.provenance.get("decision_point", criterion)
         result = evaluate(groups, criterion, by=by, rank=rank, pad_threshold=gate)
         printed = getattr(self.tables[unit], "thresholds", {}).get(rule.text, result.threshold)
         if printed != result.threshold:
             kept = evaluate(groups, f"threshold={printed!r}", by=by, rank=rank, pad_threshold=gate)
             result = replace(result, threshold=printed, groups=kept.groups)
-        return replace(result, criterion=rule.text, unit=unit)
+        return replace(result, criterion=KEPT if is_kept else rule.text, unit=unit)
 
     def result(self, unit: str | None = None) -> Result:
         """A unit's result at the first criterion."""

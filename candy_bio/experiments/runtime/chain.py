@@ -114,14 +114,6 @@ class Chain:
             values.append(outcome)
         return values
 
-    def uncached(self, value: Any, subject: str) -> list[Any]:
-        """The values of one normalised sample that has no source. May raise `AcquisitionError`."""
-        values, pixels = [value], pixel_digest(value)
-        for link in self.links:
-            with link.calling(pixels):
-                values = transform(link.name, link.step, values, subject)
-        return values
-
     def _outcomes(self, samples: Sequence[Sample]) -> list[tuple[Sample, Outcome]]:
         samples = [_fingerprinted(sample) for sample in samples]
         outcomes = self._through(len(self.links), samples)
@@ -194,6 +186,15 @@ class Chain:
         if isinstance(outcome, str):
             return sample._replace(failure=outcome)
         return sample._replace(pixels=pixel_digest(outcome[0]))
+
+
+def through_links(links: Sequence[Link], value: Any, subject: str) -> list[Any]:
+    """What a run would make of one normalised sample, without the cache. May raise `AcquisitionError`."""
+    values, pixels = [value], pixel_digest(value)
+    for link in links:
+        with link.calling(pixels):
+            values = arrays.loads(encoded(link.name, transform(link.name, link.step, values, subject)))
+    return values
 
 
 def pixel_digest(value: Any) -> str:

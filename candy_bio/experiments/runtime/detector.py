@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from candy_bio.baselines.named import SCORE_METHODS
-from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.errors import InputError
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.calls import (
@@ -59,22 +59,15 @@ class FittedDetector:
                     scores[index] = verdict
         return samples, scores
 
-    def score_one(self, value: Any) -> float:
-        """The score of one normalised sample, without the cache. May raise `AcquisitionError`."""
-        [verdict] = self._verdicts([("the sample", self.chain.uncached(value, "the sample"))])
-        if isinstance(verdict, str):
-            raise AcquisitionError(verdict)
-        return verdict
-
     def independent_verdicts(self, batch: Batch) -> list[float | str]:
         """Each sample's score, or the reason why a step rejected it.
 
         A step that uses a batch's own statistics would be learning from the group that it judges.
         """
-        verdicts = self._verdicts(batch)
+        verdicts = verdicts_of(self.fitted, batch, self.chain.seed)
         scores = [verdict for verdict in verdicts if not isinstance(verdict, str)]
         for index in (0, -1):
-            together, [alone] = verdicts[index], self._verdicts([batch[index]])
+            together, [alone] = verdicts[index], verdicts_of(self.fitted, [batch[index]], self.chain.seed)
             if isinstance(together, str) or isinstance(alone, str):
                 continue
             if not math.isclose(alone, together, rel_tol=_ROUNDING, abs_tol=_ROUNDING * np.ptp(scores)):
@@ -85,24 +78,22 @@ class FittedDetector:
                 )
         return verdicts
 
-    def _verdicts(self, batch: Batch) -> list[float | str]:
-        *transformers, (name, classifier) = self.fitted
-        verdicts: dict[int, float | str] = {}
-        left = dict(enumerate(batch))
-        for step in transformers:
-            for index, outcome in zip(
-                list(left), seeded_apply(*step, list(left.values()), self.chain.seed), strict=True
-            ):
-                key, _ = left.pop(index)
-                if isinstance(outcome, str):
-                    verdicts[index] = outcome
-                else:
-                    left[index] = key, outcome
-        if left:
-            verdicts.update(
-                zip(left, _classify(name, classifier, list(left.values()), self.chain.seed), strict=True)
-            )
-        return [verdicts[index] for index in range(len(batch))]
+
+def verdicts_of(fitted: Sequence[tuple[str, Any]], batch: Batch, seed: int) -> list[float | str]:
+    """From the features that the first of these steps takes, to scores or reasons for rejection."""
+    *transformers, (name, classifier) = fitted
+    verdicts: dict[int, float | str] = {}
+    left = dict(enumerate(batch))
+    for step in transformers:
+        for index, outcome in zip(list(left), seeded_apply(*step, list(left.values()), seed), strict=True):
+            key, _ = left.pop(index)
+            if isinstance(outcome, str):
+                verdicts[index] = outcome
+            else:
+                left[index] = key, outcome
+    if left:
+        verdicts.update(zip(left, _classify(name, classifier, list(left.values()), seed), strict=True))
+    return [verdicts[index] for index in range(len(batch))]
 
 
 def seeded_apply(name: str, step: Any, batch: Batch, seed: int) -> list[Outcome]:

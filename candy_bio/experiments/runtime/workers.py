@@ -126,7 +126,9 @@ def packed(function: Function) -> Function:
     Raises `OrderMattersError` if it holds a random generator, whose copies would all give the same numbers.
     """
     with ExitStack() as registered:
-        for name in set(filter(_is_users, list(sys.modules))) - cloudpickle.list_registry_pickle_by_value():
+        for name in (
+            set(filter(is_users_module, list(sys.modules))) - cloudpickle.list_registry_pickle_by_value()
+        ):
             cloudpickle.register_pickle_by_value(sys.modules[name])
             registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
         _Packer(package := io.BytesIO()).dump(function)
@@ -140,7 +142,7 @@ class _Packer(cloudpickle.Pickler):
             raise OrderMattersError
 
 
-def _is_users(name: str) -> bool:
+def is_users_module(name: str) -> bool:
     """Whether a module is a file of the user's, and not part of an installed package."""
     attributes = getattr(sys.modules[name], "__dict__", {})
     file = attributes.get("__file__")

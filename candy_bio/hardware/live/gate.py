@@ -70,8 +70,8 @@ class Gate:
     """
 
     def __init__(self, station: Station, matching: Matching, detection: Detection) -> None:
-        for rebuilt in (matching, detection):
-            require_fit_for_thresholds(rebuilt.label, rebuilt.simulated, station)
+        for scorer in (matching, detection):
+            require_fit_for_thresholds(scorer.label, scorer.simulated, station)
         self.station, self.matching, self.detection = station, matching, detection
 
     def enrol(

@@ -1,48 +1,78 @@
 """The matcher and the attack detector of finished runs, for one capture at a time."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xxhash
 
-from candy_bio import simulation
 from candy_bio.core.errors import AcquisitionError, CandyError, InputError
-from candy_bio.core.samples import LitFrames
-from candy_bio.database import Capture
+from candy_bio.core.tasks import TASKS, Task
+from candy_bio.database import Capture, read_image
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.folds import fitted_fusion
-from candy_bio.experiments.pad import Training
+from candy_bio.experiments.models.folder import open_model
+from candy_bio.experiments.models.witness import PICTURES
 from candy_bio.experiments.runs.provenance import parameters
-from candy_bio.experiments.runs.run import Run
-from candy_bio.experiments.runtime.chain import load
-from candy_bio.experiments.runtime.fitting import learns
-from candy_bio.experiments.runtime.matching import compare
-from candy_bio.experiments.runtime.preparation import prepare
+from candy_bio.experiments.runs.run import KEPT, Run
+from candy_bio.experiments.runtime.digest import is_ours
 from candy_bio.hardware.live.evidence import doubt_about_detector, doubt_about_matcher
-from candy_bio.hardware.live.rebuilding import RebuiltRun
 from candy_bio.hardware.live.templates import Template
-from candy_bio.imaging.intensity import normalise, normalise_frames
+from candy_bio.metrics import Criterion, ScoreTable
 from candy_bio.metrics.table import NON_MATED
-from candy_bio.rigs import Step, load_rig
+from candy_bio.rigs import Step
 
 MAX_DRIFT = 0.05
 """How far the witness's score against itself may move, as a share of the way to a stranger's score."""
 
 
-class Matching(RebuiltRun):
+class Scorer:
+    """A run's model, at a threshold that the run's scores support."""
+
+    task: Task
+    option: str
+    doubt: Callable[[Mapping[str, ScoreTable], str, float], str]
+
+    def __init__(self, run: Run, pipeline: Any, criterion: str | None) -> None:
+        self.run = run
+        self.label = f"the {run.pipeline} run on {run.protocol}"
+        if run.task != self.task or "hand" not in run.tables:
+            raise InputError(f"{self.label} is not a `{TASKS[self.task].command}` run on four-finger hands")
+        self.result = run.at(criterion or run.criteria[0], "hand")
+        # A threshold that the operator gives as a number is their own responsibility.
+        if criterion in (None, KEPT) or not Criterion.parse(criterion or "").threshold:
+            self._require_support()
+        kept = vars(run)["kept"]
+        self.model = open_model(kept, pipeline, self.option) if isinstance(kept, Path) else run.model
+        own, threshold = self.model.threshold_at()
+        if self.model.task != self.task or run.at(own, "hand").threshold != threshold:
+            raise InputError(
+                f"{self.label} has other scores than its model gave; use the run that made the model"
+            )
+        self.channel = self.model.form.channel()
+        self.simulated = run.simulated or self.model.simulated
+
+    def _require_support(self) -> None:
+        criterion = self.result.criterion
+        rule = "eer" if criterion == KEPT else criterion  # neither names a target
+        if doubt := self.doubt(self.run.score_tables["hand"], rule, self.result.threshold):
+            raise InputError(
+                f"{self.label} cannot support a decision: at {criterion} it {doubt}; "
+                "repeat it with more people, a better pipeline or a stricter criterion"
+            )
+
+
+class Matching(Scorer):
     """From a capture to its fingers' features, and from two sets of those to the hand's score.
 
     Parameters
     ----------
     run : Run
         A `verify` run on four-finger hands. One that cannot support its threshold is refused.
-    engine : Engine
-        Does any fitting.
+    engine : Engine, optional
+        Not needed, since the run's model is already fitted.
     pipeline : str or Pipeline, optional
-        The run's pipeline, if it is not built in.
+        For a stored run whose steps are your own, its pipeline.
     criterion : str, optional
         Sets the threshold, on the run's scores. By default the run's first.
     """
@@ -50,30 +80,18 @@ class Matching(RebuiltRun):
     task, option = "verification", "--pipeline"
     doubt = staticmethod(doubt_about_matcher)
 
-    def __init__(self, run: Run, engine: Engine, pipeline: Any = None, criterion: str | None = None) -> None:
+    def __init__(
+        self, run: Run, engine: Engine | None = None, pipeline: Any = None, criterion: str | None = None
+    ) -> None:
         super().__init__(run, pipeline, criterion)
-        sides = self.protocol.catalogues
-        if any(side["template_id"].duplicated().any() for side in sides):
+        if not self.model.form.single_frames:
             raise InputError(f"{self.label} has templates of several frames, but a live template has one")
-        self.channel = _channel(pd.concat(sides), self.label)
-        engine.begin_run(self.seed)
-        self._comparer = prepare(self.protocol, self.pipeline, engine)
-        fingers, dev = run.score_tables["finger"]["dev"], run.score_tables["hand"]["dev"]
-        by_finger = fingers.scores.reshape(len(dev), -1)
-        self._fusion = fitted_fusion(by_finger, dev, run.provenance.get("fusion", "svm"))
-
-        def score_row(row: int) -> float:
-            keys = [fingers.column(name).at(row) for name in ("bio_ref_key", "probe_key")]
-            pair = (self._features(load(source)) for source in self._rows(sides, keys)["source"])
-            return self._finger_scores(*pair)[0, row % by_finger.shape[1]]
-
-        self._require_same_scores(fingers, score_row)
-        if (judged := run.score_tables["hand"].get("eval")) is not None:  # dev's scores may be out of fold
-            fused = self._fusion(run.score_tables["finger"]["eval"].scores.reshape(len(judged), -1))
-            self._require_same_scores(judged, fused.__getitem__)
-        self.made_by = {"pipeline": run.pipeline, **self.channel, **parameters(self.pipeline)}
-        self._stranger = np.nanmedian(by_finger[dev.kinds == NON_MATED])
-        self._has_witness = self.built_in and not any(learns(step) for _, step in self.pipeline.steps)
+        fingers = run.score_tables["finger"]["dev"]
+        self.made_by = {"pipeline": run.pipeline, **self.channel, **parameters(self.model.pipeline)}
+        self._stranger = np.nanmedian(fingers.scores[fingers.kinds == NON_MATED])
+        self._has_witness = not self.model.trained_on and all(
+            is_ours(s) for _, s in self.model.pipeline.steps
+        )
         if not self._has_witness:
             # Parameters do not pin down a user's code or what a step has learnt. The run's scores do.
             self.made_by["run"] = xxhash.xxh3_64_hexdigest(fingers.scores.astype(np.float32).tobytes())
@@ -96,13 +114,9 @@ class Matching(RebuiltRun):
         """A simulated hand's features and its picture, by which a later release checks its own features."""
         if not self._has_witness:
             return None, None
-        rig = load_rig()
-        frame = simulation.Presentation(1, "right", 1, "", seed=0, rig=rig).render(
-            rig.cameras[0], rig.sequence[0]
-        )
-        picture = np.round(255 * normalise(frame)).astype(np.uint8)
+        picture = read_image(PICTURES / "hand.png")
         try:
-            return self._features(normalise(picture)), picture
+            return self.model.features(picture), picture
         except AcquisitionError:  # the run's settings do not suit it
             return None, None
 
@@ -111,38 +125,28 @@ class Matching(RebuiltRun):
         if picture is None:  # format 1 did not keep it
             return False
         try:
-            now = self._features(normalise(picture))
-            crossed = self._finger_scores(then, now)
+            now = self.model.features(picture)
+            crossed = self.model.part_scores([then], [now])
         except (CandyError, IndexError):  # features of another shape, or of more fingers
             return False
-        same = self._finger_scores(now, now)
+        same = self.model.part_scores([now], [now])
         return bool(np.all(abs(same - crossed) <= MAX_DRIFT * abs(same - self._stranger)))
 
     def features(self, capture: Capture) -> list[Any]:
         """What the matcher takes of the capture's vein frame, for each finger."""
-        camera = _camera(capture, self.channel)
-        return self._features(normalise(capture.frame(camera, _vein_index(capture, camera, self.channel))))
+        return self.model.features(capture)
 
     def features_during(self, capture: Capture, steps: Sequence[Step]) -> list[Any]:
         """Those of the mean of what the matcher's camera saw under these lights."""
-        camera = _camera(capture, self.channel)
+        camera = self.model.form.camera(capture)
         frames = [capture.frames[camera][capture.steps(camera).index(step)] for step in steps]
-        return self._features(normalise(np.mean(frames, axis=0, dtype=np.float32)))
+        return self.model.features(np.mean(frames, axis=0, dtype=np.float32))
 
     def score(self, reference: list[Any], probe: list[Any]) -> float:
-        return float(self._fusion(self._finger_scores(reference, probe))[0])
-
-    def _finger_scores(self, reference: list[Any], probe: list[Any]) -> Any:
-        pair = [("the template", reference)], [("the probe", probe)]
-        matcher = self._comparer.matcher
-        with matcher.calling():
-            return compare(matcher.name, matcher.step, *pair)[0]
-
-    def _features(self, image: Any) -> list[Any]:
-        return self._comparer.chain.uncached(image, "the capture")
+        return self.model.fused(self.model.part_scores([reference], [probe])).item()
 
 
-class Detection(RebuiltRun):
+class Detection(Scorer):
     """From a capture to its PAD score.
 
     Parameters
@@ -156,76 +160,20 @@ class Detection(RebuiltRun):
     task, option = "pad", "--pad-pipeline"
     doubt = staticmethod(doubt_about_detector)
 
-    def __init__(self, run: Run, engine: Engine, pipeline: Any = None, criterion: str | None = None) -> None:
+    def __init__(
+        self, run: Run, engine: Engine | None = None, pipeline: Any = None, criterion: str | None = None
+    ) -> None:
         super().__init__(run, pipeline, criterion)
-        table = run.score_tables["hand"]["train"]
-        keys = table.column("test_label")
-        train = self._rows(self.protocol.catalogues, [keys.at(row) for row in range(len(table))])
-        self.channel = _channel(train, self.label)
-        engine.begin_run(self.seed)
-        self._detector = Training.of(
-            replace(self.protocol, groups={**self.protocol.groups, "train": train}), self.pipeline, engine
-        ).fit()
-        *_, judged = (
-            one for group, one in run.score_tables["hand"].items() if group != "train"
-        )  # not out of fold
-
-        def score_row(row: int) -> float:
-            [source] = self._rows(self.protocol.catalogues, [judged.column("test_label").at(row)])["source"]
-            return self._detector.score_one(load(source))
-
-        self._require_same_scores(judged, score_row)
-        self._example = train["source"][table.scored.argmax()].load()
 
     def steps_judged(self, capture: Capture) -> list[Step]:
         """The steps of the rig's sequence whose frames the detector's verdict is on."""
-        camera = _camera(capture, self.channel)
-        steps = capture.steps(camera)
-        if not isinstance(self._example, LitFrames):
-            return [steps[_vein_index(capture, camera, self.channel)]]
+        form = self.model.form
+        steps = capture.steps(form.camera(capture))
+        if not form.lights:
+            return [steps[form.vein_index(capture)]]
         first = min(step.shot for step in steps if step.role == "photometric")
         return [step for step in steps if step.role == "photometric" and step.shot == first]
 
     def score(self, capture: Capture) -> float:
         """The detector is given what it was trained on, or nothing."""
-        if np.asarray(self._example).dtype.kind != "f":  # corrected frames are floats, and raw ones are not
-            capture = replace(capture, calibration={})
-        elif not capture.calibration:
-            raise InputError(f"{self.label} was trained on calibrated captures; run `candy-bio calibrate`")
-        camera = _camera(capture, self.channel)
-        if not isinstance(self._example, LitFrames):
-            return self._detector.score_one(
-                normalise(capture.frame(camera, _vein_index(capture, camera, self.channel)))
-            )
-        frames = capture.lit_frames(camera)
-        have, need = (f"{len(f.lights)} lights and {sorted(f.bands)} nm" for f in (frames, self._example))
-        if have != need:
-            raise InputError(f'{self.label} was trained on {need}, but rig "{capture.rig.name}" has {have}')
-        return self._detector.score_one(normalise_frames(frames))
-
-
-def _channel(catalogue: pd.DataFrame, label: str) -> dict[str, Any]:
-    """The camera and wavelength that a run's samples have, where its data names them."""
-    channel = {}
-    for name, kind in (("camera", str), ("wavelength", int)):
-        values = catalogue[name].dropna().unique() if name in catalogue else []
-        if len(values) > 1:
-            raise InputError(f"{label} mixes more than one {name}, so its threshold fits none of them")
-        if len(values):
-            channel[name] = kind(values[0])
-    return channel
-
-
-def _camera(capture: Capture, channel: dict[str, Any]) -> str:
-    camera = channel.get("camera", capture.rig.cameras_for(None)[0].name)
-    if camera not in capture.frames:
-        raise InputError(f'the run used camera "{camera}", which rig "{capture.rig.name}" lacks')
-    return camera
-
-
-def _vein_index(capture: Capture, camera: str, channel: dict[str, Any]) -> int:
-    wanted = channel.get("wavelength")
-    for index, step in enumerate(capture.steps(camera)):
-        if step.role == "vein" and wanted in (None, step.wavelength):
-            return index
-    raise InputError(f'the run used vein frames at {wanted} nm, which rig "{capture.rig.name}" lacks')
+        return self.model.detect(capture)

@@ -11,7 +11,8 @@ from typer import Argument, Option
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import require_writable
 from candy_bio.scripts import options
-from candy_bio.scripts.console import prints_to_stderr, progress_bar, say
+from candy_bio.scripts.console import prints_to_stderr, say
+from candy_bio.scripts.models.deciding import REJECTED
 from candy_bio.scripts.rig import options as rig_options
 from candy_bio.scripts.rig import stations
 
@@ -19,22 +20,20 @@ if TYPE_CHECKING:
     from candy_bio.experiments.runs.run import Run
     from candy_bio.hardware import Decision, Gate, Presentation, Station
     from candy_bio.hardware.live.gate import Check
-    from candy_bio.hardware.live.rebuilding import RebuiltRun
+    from candy_bio.hardware.live.scorers import Scorer
 
 app = typer.Typer(name="live", help="Enrol and verify people at a rig.", no_args_is_help=True)
-
-REJECTED = 3
-"""The exit status; 1 is an error, and 2 a mistake in the command."""
 
 Name = Annotated[str, Argument(metavar="NAME", help="Whose template it is.")]
 RunFolder = Annotated[Path, Option(metavar="DIR", help="The `verify` run that gives matcher and threshold.")]
 PadRunFolder = Annotated[Path, Option(metavar="DIR", help="The `pad` run that gives detector and threshold.")]
 Templates = Annotated[Path, Option(metavar="DIR", help="Where the templates are kept.")]
 Pipeline = Annotated[
-    str | None, Option("--pipeline", "-p", metavar="P", help="The pipeline of --run, if it is not built in.")
+    str | None,
+    Option("--pipeline", "-p", metavar="P", help="The pipeline of --run, if it has your own code."),
 ]
 PadPipeline = Annotated[
-    str | None, Option(metavar="P", help="The pipeline of --pad-run, if it is not built in.")
+    str | None, Option(metavar="P", help="The pipeline of --pad-run, if it has your own code.")
 ]
 Criterion = Annotated[
     str | None,
@@ -48,6 +47,8 @@ PadCriterion = Annotated[
 Shown = Annotated[str | None, Option("--as", metavar="PERSON", help="With --simulate: whose hand is shown.")]
 Species = Annotated[str, Option(metavar="NAME", help="With --simulate: show this attack, such as A1.")]
 Pose = Annotated[int, Option(min=0, metavar="N", help="With --simulate: another number is another pose.")]
+_Unused = Annotated[Path | None, Option(hidden=True)]
+"""`--cache`, which scripts may still give."""
 
 
 class _Choice(NamedTuple):
@@ -79,7 +80,7 @@ def enrol(
     shown: Shown = None,
     species: Species = "",
     pose: Pose = 101,
-    cache: options.Cache = None,
+    cache: _Unused = None,
     as_json: options.Json = False,
 ) -> None:
     """Capture a hand and, if it is bona fide, keep its template."""
@@ -91,7 +92,7 @@ def enrol(
     presentation = _presentation(name, hand, simulate, shown, species, pose)
     matcher, detector = _Choice(run, pipeline), _Choice(pad_run, pad_pipeline, pad_criterion)
     with prints_to_stderr(), stations.ready_station(rig, simulate, replay, calibration) as station:
-        gate = _gate(station, matcher, detector, cache)
+        gate = _gate(station, matcher, detector)
         decision, template = gate.enrol(name, presentation, stations.operator_for(station, prompt))
         if template:
             say(f"Wrote {write_template(templates, template, replace=replace)}")
@@ -116,7 +117,7 @@ def verify(
     shown: Shown = None,
     species: Species = "",
     pose: Pose = 102,
-    cache: options.Cache = None,
+    cache: _Unused = None,
     as_json: options.Json = False,
 ) -> None:
     """Capture a hand and compare it with a template. Exits with 0 if accepted, and 3 if rejected."""
@@ -126,7 +127,7 @@ def verify(
     presentation = _presentation(name, template.hand, simulate, shown, species, pose)
     matcher, detector = _Choice(run, pipeline, criterion), _Choice(pad_run, pad_pipeline, pad_criterion)
     with prints_to_stderr(), stations.ready_station(rig, simulate, replay, calibration) as station:
-        gate = _gate(station, matcher, detector, cache)
+        gate = _gate(station, matcher, detector)
         decision = gate.verify(template, presentation, stations.operator_for(station, prompt))
     _conclude(name, "accepted", decision, gate, as_json)
 
@@ -143,14 +144,12 @@ def _presentation(
     return Presentation(shown or name, hand, pose, species)
 
 
-def _gate(station: "Station", matcher: _Choice, detector: _Choice, cache: Path | None) -> "Gate":
-    from candy_bio.experiments.engine import Engine
+def _gate(station: "Station", matcher: _Choice, detector: _Choice) -> "Gate":
     from candy_bio.hardware import Detection, Gate, Matching
 
     run, pad_run = _usable_run(matcher.folder, station), _usable_run(detector.folder, station)
-    with progress_bar() as progress, Engine(cache=cache, progress=progress) as engine:
-        matching = Matching(run, engine, matcher.pipeline, matcher.criterion)
-        detection = Detection(pad_run, engine, detector.pipeline, detector.criterion)
+    matching = Matching(run, pipeline=matcher.pipeline, criterion=matcher.criterion)
+    detection = Detection(pad_run, pipeline=detector.pipeline, criterion=detector.criterion)
     return Gate(station, matching, detection)
 
 
@@ -185,7 +184,7 @@ def _conclude(name: str, success: str, decision: "Decision", gate: "Gate", as_js
         raise typer.Exit(REJECTED)
 
 
-def _described(check: "Check", scorer: "RebuiltRun") -> dict[str, Any]:
+def _described(check: "Check", scorer: "Scorer") -> dict[str, Any]:
     return {
         **vars(check),
         "pipeline": scorer.run.pipeline,

@@ -1,7 +1,6 @@
 """One chain on the simulated rig: `calibrate`, `capture`, `verify`, `pad`, and `live` with those runs."""
 
 import json
-import shutil
 from dataclasses import replace
 
 import cv2
@@ -16,7 +15,7 @@ from candy_bio.database import read_capture, write_capture
 from candy_bio.experiments.engine import Engine
 from candy_bio.hardware.live.gate import Check
 from candy_bio.imaging.intensity import normalise
-from candy_bio.reports import load_runs, save_runs
+from candy_bio.reports import load_runs
 from candy_bio.rigs import load_rig
 from candy_bio.scripts.app import app
 
@@ -209,7 +208,7 @@ def test_a_release_that_changes_the_features_is_noticed(lab, scorers, template):
     gate, shown = replaying(lab, scorers, "001/right_1.h5"), hardware.Presentation("ann")
     picture = normalise(template.witness_picture)
     rounded = picture + np.random.default_rng(0).normal(0, 1e-6, picture.shape).astype(np.float32)
-    features = scorers[0]._features
+    features = scorers[0].model.features
     for older in (features(cv2.GaussianBlur(picture, (0, 0), 1)), [np.zeros((3, 4))] * 3):
         with pytest.raises(InputError, match=r"gives other features; .* enrol again"):
             gate.verify(replace(template, witness=older), shown)
@@ -219,53 +218,38 @@ def test_a_release_that_changes_the_features_is_noticed(lab, scorers, template):
     assert gate.verify(harmless, shown).match
 
 
-def requesting(run, **changes):
-    return replace(run, provenance={**run.provenance, "request": run.provenance["request"] | changes})
-
-
-def test_a_run_never_names_code_to_execute(live, runs, tmp_path):
+def test_a_run_never_names_code_to_execute(cli, live, lab, known, tmp_path):
     (tmp_path / "own.py").write_text(
-        "open('ran', 'w')\nfrom candy_bio.baselines.ridge import ridge as pipeline"
+        "open('ran', 'w')\nfrom candy_bio.baselines.ridge import RidgeField, RidgeMatcher\n"
+        "class Own(RidgeField): pass\npipeline = [Own('hand'), RidgeMatcher('hand')]"
     )
-    save_runs(requesting(runs[0], pipeline="own.py"), tmp_path / "own")
-    options = ("--run", "own", "--replay", runs[0].provenance["request"]["data"] + "/001/right_1.h5")
-    assert "if you trust it, give --pipeline" in live("enrol", "ann", *options).stderr
+    cli("verify", "P5", "--data", lab / "data", "-p", "own.py", "-c", "eer", "--workers", 1, "-o", "own")
+    (tmp_path / "ran").unlink()
+    options = ("--run", "own", "--replay", lab / f"data/{known}/right_1.h5")
+    assert "if you trust the run's, give --pipeline" in live("enrol", "ann", *options).stderr
     assert not (tmp_path / "ran").exists()
-    with Engine(workers=1) as engine:
-        assert "run" in hardware.Matching(load_runs("own")[0], engine, "own.py").made_by
-        assert "run" not in hardware.Matching(runs[0], engine, "ridge").made_by
+    assert live("enrol", "ann", *options, "--pipeline", "own.py").returncode == 0
+    assert "run" in hardware.read_template("templates", "ann").made_by
 
 
-def test_a_run_that_cannot_be_repeated_sets_no_threshold(lab, runs, known, tmp_path):
-    data = shutil.copytree(lab / "data", tmp_path / "data")
-    match, pad = (requesting(run, data=str(data)) for run in runs)
-    with Engine(workers=1) as engine:
-        with pytest.raises(InputError, match="is not a `verify` run"):
-            hardware.Matching(pad, engine)
-        with pytest.raises(InputError, match=r"but it is .* now"):
-            hardware.Matching(match, engine, "mc")
-        for person in PEOPLE:  # other frames under the same names
-            first = read_capture(data / person / "right_1.h5")
-            (data / person / "right_1.h5").unlink()
-            write_capture(data, replace(first, frames=read_capture(data / person / "right_3.h5").frames))
-        with pytest.raises(InputError, match=r"which scores .* now"):
-            hardware.Matching(match, engine)
-        (data / known / "right_2.h5").unlink()
-        with pytest.raises(InputError, match="no longer in its data"):
-            hardware.Detection(pad, engine)
+def test_a_run_decides_only_with_its_own_model(runs):
+    with pytest.raises(InputError, match="is not a `verify` run"):
+        hardware.Matching(runs[1])
+    with pytest.raises(InputError, match="but the pipeline that is named has"):
+        hardware.Matching(runs[0], pipeline="mc")
+    doubled = {name: replace(t, scores=2 * t.scores) for name, t in runs[0].score_tables["hand"].items()}
+    with pytest.raises(InputError, match="other scores than its model gave"):
+        hardware.Matching(replace(runs[0], tables={**runs[0].tables, "hand": doubled}))
 
 
-def test_a_folder_may_grow_after_its_runs(lab, runs, scorers, tmp_path):
-    data = shutil.copytree(lab / "data", tmp_path / "data")
-    for name in ("right_1.h5", "right_2.h5", "right_1_A2.h5"):
-        write_capture(
-            data, replace(read_capture(data / "004" / name), person="000", frames=_flipped(data, name))
-        )
-    capture = read_capture(data / "001/right_1.h5")
-    with Engine(workers=1) as engine:
-        grown = hardware.Detection(requesting(runs[1], data=str(data)), engine)
-    assert grown.score(capture) == scorers[1].score(capture)
-
-
-def _flipped(data, name):
-    return {"left": np.flip(read_capture(data / "004" / name).frames["left"], axis=2)}
+def test_live_needs_neither_the_data_nor_the_cache(lab, runs, scorers, tmp_path, monkeypatch):
+    capture = read_capture(lab / "data/001/right_1.h5")
+    monkeypatch.setenv("CANDY_BIO_CACHE", str(tmp_path / "cache"))
+    (lab / "data").rename(lab / "gone")
+    try:
+        matching, detection = hardware.Matching(runs[0]), hardware.Detection(runs[1])
+    finally:
+        (lab / "gone").rename(lab / "data")
+    assert detection.score(capture) == scorers[1].score(capture)
+    assert matching.score(*[matching.features(capture)] * 2) > matching.result.threshold
+    assert not (tmp_path / "cache").exists()

@@ -1,0 +1,77 @@
+"""The models of the built-in pipelines, on simulated files that are deleted before the models are used."""
+
+import json
+import shutil
+
+import pytest
+
+import candy_bio
+from candy_bio.baselines.named import BUILT_IN
+from candy_bio.baselines.ridge import RidgeField
+from candy_bio.core.errors import InputError
+from candy_bio.database import Capture, write_capture
+from candy_bio.experiments.models import folder as model_folder
+from candy_bio.experiments.models.witness import witness_of
+from candy_bio.reports import load_runs, save_runs
+from candy_bio.rigs import load_rig
+from candy_bio.simulation import Presentation
+
+
+@pytest.fixture(scope="module")
+def captures(tmp_path_factory):
+    folder, rig = tmp_path_factory.mktemp("captures"), load_rig()
+    camera = rig.camera("left")
+    rig = rig.model_copy(update={"cameras": (camera,), "sequence": rig.steps_for(camera)})
+    for person in range(1, 5):
+        for number, species in ((1, ""), (2, ""), (3, ""), (1, "A2")):
+            scene = Presentation(person, "right", number, species, rig=rig)
+            frames = {"left": [scene.render(camera, step) for step in rig.sequence]}
+            write_capture(folder, Capture(rig, frames, f"{person:03d}", "right", number, species, True))
+    return folder
+
+
+def stored(experiment, captures, tmp_path, *arguments, **options):
+    data = shutil.copytree(captures, tmp_path / "data")
+    run = experiment(*arguments, data=data, cache=tmp_path / "cache", workers=1, **options)
+    save_runs(run, tmp_path / "run")
+    shutil.rmtree(data)
+    shutil.rmtree(tmp_path / "cache")
+    return run
+
+
+@pytest.mark.parametrize("name", ["ridge", "candy"])
+def test_match_gives_the_fused_score_of_two_captures(captures, tmp_path, cli, name):
+    run = stored(candy_bio.verify, captures, tmp_path, "P5", name)
+    trials = run.scores("eval", "hand").sort_values("score").dropna(subset="score")
+    for trial, status in ((trials.iloc[0], 3), (trials.iloc[-1], 0)):
+        reference, probe = (captures / trial[key] for key in ("bio_ref_key", "probe_key"))
+        result = cli("match", "run", str(reference).partition("#")[0], probe, "--json")
+        assert json.loads(result.stdout)["score"] == pytest.approx(trial["score"], abs=1e-5)
+        assert result.returncode == status
+    assert "SIMULATED" in cli("match", "run", reference, probe).stdout
+    assert load_runs("run")[0].model.threshold == run.result("hand").threshold
+
+
+@pytest.mark.parametrize("name", BUILT_IN["pad"])
+def test_detect_gives_every_detectors_score(captures, tmp_path, cli, name):
+    if name == "resnet":
+        pytest.skip("needs a backbone; its own tests keep its model")
+    run = stored(candy_bio.pad, captures, tmp_path, "candy", name)
+    rows = run.scores("eval")
+    result = cli("detect", "run", *(captures / key for key in rows["test_label"]), "--json")
+    found = json.loads(result.stdout)
+    assert [one["score"] for one in found["samples"]] == pytest.approx(
+        list(rows["score"]), abs=1e-5, rel=1e-6
+    )
+    assert result.returncode == (0 if rows["score"].min() >= run.result().threshold else 3)
+    assert witness_of(run.model) is not None
+
+
+def test_a_release_is_refused_only_if_its_features_differ(captures, tmp_path, monkeypatch):
+    stored(candy_bio.verify, captures, tmp_path, "P5", "ridge")
+    monkeypatch.setattr(model_folder, "installation_digest", lambda: "another release")
+    assert candy_bio.load_model(tmp_path / "run").name == "ridge"
+    apply = RidgeField.apply
+    monkeypatch.setattr(RidgeField, "apply", lambda step, region: apply(RidgeField("hand", 2.5), region))
+    with pytest.raises(InputError, match=r"candy-bio has changed .* other features"):
+        candy_bio.load_model(tmp_path / "run")
