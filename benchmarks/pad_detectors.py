@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from candy_bio.baselines.pad.detectors import multicue, multicue_one_class, normals_gmm
+from candy_bio.experiments.folds import NEVER_HELD_OUT, presentation_folds
 from candy_bio.metrics import choose_threshold, eer
 from candy_bio.protocols import pad_protocols
 
@@ -40,6 +41,15 @@ def scored(name: str, features: Features, train: pd.DataFrame, test: pd.DataFram
     ]
 
 
+def out_of_fold(name: str, features: Features, train: pd.DataFrame) -> pd.DataFrame:
+    """Train's scores as a run makes them: each from a detector that never saw its person."""
+    folds = presentation_folds(train)
+    return pd.concat(
+        scored(name, features, train[folds != fold], train[folds == fold])[1]
+        for fold in set(folds) - {NEVER_HELD_OUT}
+    )
+
+
 def classes(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return rows["score"][rows["species"] == ""].to_numpy(), rows["score"][rows["species"] != ""].to_numpy()
 
@@ -66,7 +76,8 @@ def measure(seed: int) -> list[dict[str, object]]:
     for name in DETECTORS:
         for family, protocols in FAMILIES.items():
             for protocol in pad_protocols([protocols], seed=seed):
-                figures = rates(*scored(name, features, protocol.groups["train"], protocol.groups["eval"]))
+                known, judged = protocol.groups["train"], protocol.groups["eval"]
+                figures = rates(out_of_fold(name, features, known), scored(name, features, known, judged)[1])
                 results.append({"attacks": family, "detector": name, "seed": seed, **figures})
         rng = np.random.default_rng(seed)
         shuffled = (rows.assign(species=rng.permutation(rows["species"])) for rows in (train, test))
@@ -76,7 +87,7 @@ def measure(seed: int) -> list[dict[str, object]]:
 
 
 def main() -> None:
-    results = pd.DataFrame([row for seed in map(int, sys.argv[1:] or "012") for row in measure(seed)])
+    results = pd.DataFrame([row for seed in map(int, sys.argv[1:] or "01") for row in measure(seed)])
     worst = results.groupby(["attacks", "detector", "seed"], sort=False).max() * 100
     by_seed = worst.map("{:.1f}".format).groupby(["attacks", "detector"], sort=False).agg(" / ".join)
     print(
