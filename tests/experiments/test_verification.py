@@ -85,11 +85,11 @@ def test_the_command_prints_json_and_never_replaces_a_run(study, cli):
     first = cli(*study.arguments("--out", "run", "--json", "--workers", 1))
     assert first.returncode == 0, first.stderr
     assert json.loads(first.stdout)
-    written = {path: path.read_bytes() for path in (study.root / "run").rglob("*.*")}
+    written = {path.name: path.read_bytes() for path in (study.root / "run").rglob("*.*")}
     assert set(written) >= {"scores-dev.csv", "scores-eval.csv", "results.json", "det.png", "report.html"}
     second = cli(*study.arguments("--out", "run", "--set", "centre__power=3"))
     assert (second.returncode, "already exists" in second.stderr) == (1, True)
-    assert written == {path: path.read_bytes() for path in (study.root / "run").rglob("*.*")}
+    assert written == {path.name: path.read_bytes() for path in (study.root / "run").rglob("*.*")}
 
 
 def test_a_sweep_chooses_without_reading_eval_and_reuses_earlier_steps(study):
