@@ -105,21 +105,21 @@ class Source:
 
 @dataclass(frozen=True)
 class History:
-    """What has been done to samples that are no longer pictures.
+    """What has been done to `Prepared` samples.
 
     Parameters
     ----------
     parts : tuple of str
         The names of each sample's values, such as a hand's fingers. ``("",)`` if it has one.
     steps : tuple of (str, str)
-        The class and the parameters of each step that they have been through, as text.
-    regions : bool
-        Whether the values are regions, and not something that was made of them.
+        The class and the parameters, as text, of each step that they have been through since a region step.
+    kind : {"pictures", "regions", "templates"}
+        What the values are. Pictures have been changed, but their regions are still to be found.
     """
 
     parts: tuple[str, ...] = ("",)
     steps: tuple[tuple[str, str], ...] = ()
-    regions: bool = False
+    kind: str = "pictures"
 
 
 @dataclass(frozen=True, eq=False)

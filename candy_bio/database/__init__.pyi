@@ -12,3 +12,6 @@ from .public.papers import Candy as Candy
 from .public.papers import Dorsal as Dorsal
 from .readers.images import ImageFile as ImageFile
 from .readers.images import read_image as read_image
+from .samplesets.files import open_samples as open_samples
+from .samplesets.files import save_samples as save_samples
+from .samplesets.reading import values_of as values_of

@@ -13,6 +13,7 @@ from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.toml_files import validated
 from candy_bio.database import locations
+from candy_bio.database.own_sources import with_sources
 from candy_bio.database.readers.images import SUFFIXES
 from candy_bio.database.readers.patterns import compile_pattern, field_name
 from candy_bio.database.readers.tree import (
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from candy_bio.database.readers.description import Description
 
 Data: TypeAlias = Union[str, PathLike[str], "Dataset", pd.DataFrame, "xr.Dataset"]
-"""A folder, a dataset, a catalogue or a sampleset."""
+"""A folder, a dataset, a catalogue, a sampleset or its .nc file."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Dataset:
 
     def samples(self) -> "xr.Dataset":
         """The lazy sampleset: metadata along `sample`, and pixels in the dask array `image`."""
-        from candy_bio.database.samplesets import Contents, to_sampleset
+        from candy_bio.database.samplesets.building import Contents, to_sampleset
 
         return to_sampleset(
             Contents(self.catalogue, self.origin.description, self.origin.simulated, self.anatomy)
@@ -247,11 +248,15 @@ def as_dataset(data: Data, name: str | None = None) -> Dataset:
     """Whatever a user gives as data. `name` is the public dataset that a folder must hold."""
     if isinstance(data, Dataset):
         return data
+    if isinstance(data, str | PathLike) and Path(data).suffix == ".nc":
+        from candy_bio.database.samplesets.files import open_samples
+
+        data = open_samples(data)
     if isinstance(data, str | PathLike):
         return open_dataset(data_folder(data), name=name)
     if isinstance(data, pd.DataFrame):
         return _from_catalogue(data)
-    from candy_bio.database.samplesets import from_sampleset
+    from candy_bio.database.samplesets.reading import from_sampleset
 
     catalogue, description, simulated, anatomy = from_sampleset(data)
     return Dataset(catalogue, Origin(description, simulated), anatomy)
@@ -260,9 +265,9 @@ def as_dataset(data: Data, name: str | None = None) -> Dataset:
 def _from_catalogue(catalogue: pd.DataFrame) -> Dataset:
     if missing := [name for name in ("key", "source", "person") if name not in catalogue]:
         raise InputError(f"the catalogue has no column {', '.join(missing)}; it needs key, source and person")
-    sources = catalogue["source"]
-    paths = {source.path for source in sources if hasattr(source, "path")}
-    simulated = any(hasattr(source, "truth") or getattr(source, "simulated", False) for source in sources)
+    catalogue = with_sources(catalogue)
+    paths = {file for source in catalogue["source"] for file in source.files}
+    simulated = any(source.simulated for source in catalogue["source"])
     simulated = simulated or locations.any_simulated(paths)
     origin = Origin(f"a catalogue of {len(catalogue):,} {'simulated ' * simulated}frames", simulated)
     return Dataset(catalogue.astype({"person": str}).reset_index(drop=True), origin)

@@ -10,6 +10,7 @@ import xxhash
 
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import LitFrames, Source
+from candy_bio.database.own_sources import with_sources
 from candy_bio.database.readers.tree import LIGHT_COLUMNS, Row
 
 CAPTURE = ("person", "hand", "finger", "species", "visit", "capture")
@@ -18,27 +19,24 @@ MIN_LIGHTS = 3
 
 
 @dataclass(frozen=True)
-class Missing:
+class Missing(Source):
     """Stands for frames that a capture lacks, so that it is counted as a failure and not dropped."""
 
     def load(self) -> NoReturn:
         raise AcquisitionError("missing frames")
 
-    def fingerprint(self) -> NoReturn:
-        self.load()
-
 
 @dataclass(frozen=True)
-class LitSet:
+class LitSet(Source):
     """The source of a `LitFrames`."""
 
     frames: tuple[Source, ...]
     lights: tuple[tuple[float, ...], ...]
     bands: tuple[tuple[int, Source], ...]
+    simulated: bool = False
 
     def load(self) -> LitFrames:
-        stack, indices = self._stack()
-        loaded = stack.load_at(indices) if stack else [source.load() for source in self._sources]
+        loaded = self._reader.load_series(self._sources)
         if any(image.ndim != 2 or image.shape != loaded[0].shape for image in loaded):
             raise AcquisitionError("frames are not grey images of one size")
         count = len(self.frames)
@@ -46,23 +44,21 @@ class LitSet:
         return LitFrames(np.stack(loaded[:count]), np.array(self.lights), bands)
 
     def fingerprint(self) -> str:
-        stack, indices = self._stack()
-        parts = (
-            stack.fingerprints_at(indices) if stack else [source.fingerprint() for source in self._sources]
-        )
+        parts = self._reader.fingerprint_series(self._sources)
         return xxhash.xxh3_128_hexdigest(repr((parts, self.lights, list(dict(self.bands)))).encode())
 
     @property
-    def _sources(self) -> list[Any]:
+    def files(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(file for source in self._sources for file in source.files))
+
+    @property
+    def _sources(self) -> list[Source]:
         return [*self.frames, *dict(self.bands).values()]
 
-    def _stack(self) -> tuple[Any, list[int]]:
-        """A frame and every index, if all are in one HDF5 dataset, which need then be opened only once."""
-        sources = self._sources
-        in_hdf5 = all(hasattr(source, "load_at") for source in sources)
-        if in_hdf5 and len({(source.path, source.dataset) for source in sources}) == 1:
-            return sources[0], [source.index for source in sources]
-        return None, []
+    @property
+    def _reader(self) -> Source:
+        """Frames of one series are read with their file opened once, and any others one by one."""
+        return self.frames[0] if len({source.series for source in self._sources}) == 1 else Source()
 
 
 def capture_columns(catalogue: pd.DataFrame) -> list[str]:
@@ -93,7 +89,7 @@ def presentations(catalogue: pd.DataFrame, camera: str) -> pd.DataFrame:
     columns = capture_columns(catalogue)
     sets: dict[Any, defaultdict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
     bands: dict[Any, dict[int, Source]] = defaultdict(dict)
-    seen = catalogue[catalogue["camera"] == camera].sort_values("shot", kind="stable")
+    seen = with_sources(catalogue[catalogue["camera"] == camera].sort_values("shot", kind="stable"))
     for frame in _records(seen):
         capture = tuple(frame[name] for name in columns)
         if frame["role"] == "photometric":
@@ -111,7 +107,8 @@ def presentations(catalogue: pd.DataFrame, camera: str) -> pd.DataFrame:
             if len(frames) >= size and bands[capture].keys() >= set(wavelengths):
                 lights = tuple(tuple(frame[name] for name in LIGHT_COLUMNS) for frame in frames)
                 lit = tuple((wavelength, bands[capture][wavelength]) for wavelength in wavelengths)
-                row["source"] = LitSet(tuple(frame["source"] for frame in frames), lights, lit)
+                sources = tuple(frame["source"] for frame in frames)
+                row["source"] = LitSet(sources, lights, lit, sources[0].simulated)
             rows.append(row | {"camera": camera, "shot": shot})
     return pd.DataFrame(rows).drop(columns=[*LIGHT_COLUMNS, "role", "wavelength", "frame"], errors="ignore")
 

@@ -11,10 +11,9 @@ import xxhash
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.samples import Header, pixel_fingerprint
 from candy_bio.database.captures import file as captures
 from candy_bio.database.readers.hdf5 import Hdf5Frame, array, member, opened
-from candy_bio.database.readers.images import pixel_fingerprint
-from candy_bio.database.readers.limits import Header
 from candy_bio.database.readers.patterns import field_name
 from candy_bio.database.readers.tree import LIGHT_COLUMNS, Row
 
@@ -29,7 +28,8 @@ class CaptureFrame(Hdf5Frame):
     def camera(self) -> str:
         return self.dataset.removeprefix("frames/")
 
-    def load_at(self, indices: Sequence[Any]) -> list[NDArray[Any]]:
+    def load_series(self, sources: Sequence[Any]) -> list[NDArray[Any]]:
+        indices = [source.index for source in sources]
         with opened(self.path) as file:
             frames = list(map(self.frames(file).read, indices))
             calibration = captures.stored_calibration(file, captures.stored_rig(file), self.camera)
@@ -40,7 +40,8 @@ class CaptureFrame(Hdf5Frame):
                 calibration.correct(frame, steps[index]) for frame, index in zip(frames, indices, strict=True)
             ]
 
-    def fingerprints_at(self, indices: Sequence[Any]) -> list[str]:
+    def fingerprint_series(self, sources: Sequence[Any]) -> list[str]:
+        indices = [source.index for source in sources]
         with opened(self.path) as file:
             digests = list(map(self.frames(file).digest, indices))
             calibration = captures.stored_calibration(file, captures.stored_rig(file), self.camera)

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
-from candy_bio.database.readers.limits import DAMAGED_IMAGE, MAX_PIXELS, Header, require_size
+from candy_bio.core.samples import Header
+from candy_bio.database.readers.limits import DAMAGED_IMAGE, MAX_PIXELS, require_size
 
 _TIFF_STARTS, _JPEG_START = (b"II", b"MM"), b"\xff\xd8"
 _ORIENTATION_TAG = 274

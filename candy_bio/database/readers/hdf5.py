@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import h5py
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError, CandyError
+from candy_bio.core.samples import Header, Source, pixel_fingerprint
 from candy_bio.database.readers.chunks import PackedFrame, packed_frame
-from candy_bio.database.readers.images import pixel_fingerprint
-from candy_bio.database.readers.limits import MAX_FILE_BYTES, Header, require_size
+from candy_bio.database.readers.limits import MAX_FILE_BYTES, require_size
 
 MISSING_FRAMES = "missing frames"
 
@@ -89,31 +89,40 @@ class Frames:
 
 
 @dataclass(frozen=True)
-class Hdf5Frame:
+class Hdf5Frame(Source):
     path: str
     dataset: str
     index: int | None = None
     """Along the first axis; None if the dataset is a single frame."""
 
     def load(self) -> NDArray[Any]:
-        return self.load_at([self.index])[0]
+        return self.load_series([self])[0]
 
     def fingerprint(self) -> str:
-        return self.fingerprints_at([self.index])[0]
+        return self.fingerprint_series([self])[0]
 
     def header(self) -> Header:
         with opened(self.path) as file:
             frames = self.frames(file)
             return frames.shape, frames.dtype
 
-    def load_at(self, indices: Sequence[int | None]) -> list[NDArray[Any]]:
-        """Several frames of this one's dataset, with the file opened once."""
-        with opened(self.path) as file:
-            return list(map(self.frames(file).read, indices))
+    @property
+    def series(self) -> tuple[str, str]:
+        return self.path, self.dataset
 
-    def fingerprints_at(self, indices: Sequence[int | None]) -> list[str]:
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.path,)
+
+    def load_series(self, sources: Sequence[Self]) -> list[NDArray[Any]]:
         with opened(self.path) as file:
-            return list(map(self.frames(file).digest, indices))
+            frames = self.frames(file)
+            return [frames.read(source.index) for source in sources]
+
+    def fingerprint_series(self, sources: Sequence[Self]) -> list[str]:
+        with opened(self.path) as file:
+            frames = self.frames(file)
+            return [frames.digest(source.index) for source in sources]
 
     def frames(self, file: h5py.File) -> Frames:
         return Frames(file, self.dataset, stacked=self.index is not None)

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from tifffile import PHOTOMETRIC
 
 from candy_bio.core.errors import AcquisitionError
-from candy_bio.database.readers.limits import DAMAGED_IMAGE, Header, require_size
+from candy_bio.core.samples import Header
+from candy_bio.database.readers.limits import DAMAGED_IMAGE, require_size
 
 MAX_PAGES = 32
 """How many are looked at. A file with more is a stack, and its first pages show that."""

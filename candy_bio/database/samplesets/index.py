@@ -55,3 +55,13 @@ class SampleIndex(Index):
         return isinstance(other, SampleIndex) and self.table.reset_index(drop=True).equals(
             other.table.reset_index(drop=True)
         )
+
+
+def with_sample_index(samples: xr.Dataset) -> xr.Dataset:
+    """The sampleset with one index over its metadata. `failure` is left out, since it is lazy."""
+    names = [
+        name
+        for name, coordinate in samples.coords.items()
+        if coordinate.dims == ("sample",) and name not in ("failure", *samples.xindexes)
+    ]
+    return samples.set_xindex(names, SampleIndex) if names else samples

@@ -51,7 +51,7 @@ def test_mixed_sizes_colour_and_a_broken_file(folder, images):
     colour = read_image(folder / "d_L2.png")
     assert samples.image.shape == (15, 9, 8)
     np.testing.assert_array_equal(samples.colour[13, :6], colour)
-    tall, mixed, broken = as_dataset(samples).catalogue["source"][12:]
+    tall, mixed, broken = as_dataset(samples + 0).catalogue["source"][12:]
     np.testing.assert_array_equal(tall.load(), read_image(folder / "d_L1.png"))
     np.testing.assert_allclose(mixed.load(), colour.mean(axis=2), rtol=1e-6)
     with pytest.raises(AcquisitionError, match="not a readable"):
@@ -115,3 +115,26 @@ def test_the_simulator_has_one_limit_on_people():
         InputError, match=f"--subjects is {MAX_SUBJECTS + 1}, but must be from 2 to {MAX_SUBJECTS:,}"
     ):
         Dorsal(subjects=MAX_SUBJECTS + 1)
+
+
+def assigned(samples):
+    samples["image"][0, 0, 0] = 7
+    return samples
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda samples: samples.isel(x=slice(None, None, -1)),
+        lambda samples: samples.rename(x="y", y="x"),
+        lambda samples: samples.assign(image=samples.image.roll(sample=1)),
+        lambda samples: samples.roll(x=3).chunk(x=-1),
+        lambda samples: samples.isel(y=[0, 1, 2, 3, 5, 4]),
+        assigned,
+    ],
+)
+def test_a_change_that_keeps_the_shape_is_not_taken_for_a_selection(folder, change):
+    samples = change(open_dataset(folder, pattern=PATTERN).samples())
+    loaded = as_dataset(samples).catalogue["source"][0].load()
+    np.testing.assert_array_equal(loaded, samples.image.transpose("sample", "y", "x")[0])
+    assert not np.array_equal(loaded, read_image(folder / "a_L1.png"))

@@ -1,0 +1,31 @@
+"""A catalogue that a user has made, whose sources need only have `load`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from candy_bio.core.samples import Source
+
+
+@dataclass(frozen=True, eq=False)
+class AdaptedSource(Source):
+    """Gives the whole `Source` interface to an object that does not inherit it."""
+
+    own: Any
+    simulated: bool = False
+
+    def load(self) -> Any:
+        return self.own.load()
+
+    def fingerprint(self) -> str:
+        return self.own.fingerprint() if hasattr(self.own, "fingerprint") else super().fingerprint()
+
+
+def with_sources(catalogue: pd.DataFrame) -> pd.DataFrame:
+    """The catalogue, with a `Source` in every row."""
+    sources = [
+        source if isinstance(source, Source) else AdaptedSource(source, getattr(source, "simulated", False))
+        for source in catalogue["source"]
+    ]
+    return catalogue.assign(source=sources)

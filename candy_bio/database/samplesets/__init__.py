@@ -1,0 +1,1 @@
+"""A catalogue as a lazy `xarray.Dataset`, and back."""

@@ -1,0 +1,92 @@
+"""The variables of a sampleset of regions or templates."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio import arrays
+from candy_bio.core.errors import AcquisitionError, InputError, StepError
+from candy_bio.core.samples import Prepared, Source, pixel_fingerprint
+from candy_bio.database.samplesets.layouts import WHOLE, Layout, layout_of, spread
+from candy_bio.database.samplesets.stacks import View
+
+_FAILURE = np.dtype("U200")
+_MOST_TRIED = 100
+
+
+def prepared_sample(values: list[Any]) -> Prepared:
+    """Values with their digest."""
+    return Prepared(values, pixel_fingerprint(np.frombuffer(arrays.dumps(values), np.uint8)))
+
+
+def views_and_facts(
+    sources: Sequence[Source], ragged: bool, description: str
+) -> tuple[list[tuple[tuple[str, ...], View]], dict[str, Any]]:
+    """Each variable's dimensions after `sample` and its view, and the coordinates that explain them.
+
+    One sample is loaded, since nothing else can tell what shape a step's results have.
+    """
+    history = sources[0].history
+    assert history is not None
+    example = first_usable(sources, description).values
+    form, *others = set(map(form_of, example))
+    layout = WHOLE if ragged or others else layout_of(example[0])
+    parts = () if history.parts == ("",) else (len(history.parts),)
+    views: list[tuple[tuple[str, ...], View]] = [((), View("failure", _failure, (), _FAILURE))]
+    for name, array in spread(layout, example[0]):
+        shape = (*parts, *array.shape)
+        view = View(name, partial(_variable, layout, form, name, shape, array.dtype), shape, array.dtype)
+        views.append((("part",) * len(parts) + _dimensions(name, array.ndim), view))
+    record = {"steps": history.steps, "kind": history.kind, "layout": layout}
+    facts: dict[str, Any] = {"made_by": json.dumps(record)}
+    return views, facts | ({"part": list(history.parts)} if parts else {})
+
+
+def first_usable(sources: Sequence[Source], description: str) -> Prepared:
+    """What the first source that does not fail loads."""
+    failures: Counter[str] = Counter()
+    for source in sources[:: len(sources) // _MOST_TRIED + 1]:
+        try:
+            return source.load()
+        except AcquisitionError as error:
+            failures[str(error)] += 1
+    raise InputError(
+        f"all {failures.total()} samples that were tried of {description} failed; the commonest reason is "
+        f'"{failures.most_common(1)[0][0]}". Check the anatomy and the steps'
+    )
+
+
+def form_of(value: Any) -> str:
+    """Text that values share if they fit in the same variables."""
+    layout = layout_of(value)
+    return repr((layout, [(array.shape, array.dtype) for _, array in spread(layout, value)]))
+
+
+def _dimensions(name: str, count: int) -> tuple[str, ...]:
+    if name in ("image", "mask"):
+        return "y", "x"
+    if name == "template" and count == 1:
+        return ("feature",)
+    return tuple(f"{name}_axis{axis}" for axis in range(count))
+
+
+def _failure(loaded: Any) -> NDArray[Any]:
+    return np.array(str(loaded) if isinstance(loaded, AcquisitionError) else "", _FAILURE)
+
+
+def _variable(
+    layout: Layout, form: str, name: str, shape: tuple[int, ...], dtype: np.dtype[Any], loaded: Any
+) -> NDArray[Any]:
+    if isinstance(loaded, AcquisitionError):
+        return np.full(shape, {"f": np.nan, "c": np.nan, "O": None}.get(dtype.kind, 0), dtype)
+    if layout == WHOLE or all(form_of(value) == form for value in loaded.values):
+        return np.stack([dict(spread(layout, value))[name] for value in loaded.values]).reshape(shape)
+    raise StepError(
+        f"the steps' results differ in shape or type, so they do not fit in one array of {shape} {dtype}; "
+        "give ragged=True to candy_bio.transform, which keeps each result whole"
+    )
