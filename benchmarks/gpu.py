@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import torch
 
-from candy_bio.baselines.networks import Cnn, TorchStep
+from candy_bio.baselines import Cnn, TorchStep
 from candy_bio.baselines.training.autoencoder import autoencoder
 from candy_bio.baselines.verification.classical import mc
 from candy_bio.baselines.verification.matchers import CosineMatcher, MiuraMatcher

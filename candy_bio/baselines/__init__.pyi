@@ -1,5 +1,7 @@
+from .learning.estimators import Cnn as Cnn
+from .learning.estimators import CnnClassifier as CnnClassifier
+from .learning.training_set import TrainingSet as TrainingSet
 from .named import load_pipeline as load_pipeline
-from .networks import Cnn as Cnn
 from .networks import TorchStep as TorchStep
 from .pad.features import MaterialCues as MaterialCues
 from .pad.features import NormalHistogram as NormalHistogram
@@ -26,3 +28,4 @@ from .verification.extractors import WideLineDetector as WideLineDetector
 from .verification.matchers import CosineMatcher as CosineMatcher
 from .verification.matchers import FunctionMatcher as FunctionMatcher
 from .verification.matchers import MiuraMatcher as MiuraMatcher
+from .verification.matchers import ShiftedCosineMatcher as ShiftedCosineMatcher

@@ -32,10 +32,12 @@ BUILT_IN: Mapping[Task, Mapping[str, str]] = {
         "gabor": "verification.classical",
         "sift": "verification.sift",
         "cnn": "verification.learned",
+        "resnet": "verification.learned",
     },
     "pad": dict.fromkeys(
         ("normals-gmm", "multicue", "multicue-one-class", "hog-svm", "lbp-svm"), "pad.detectors"
-    ),
+    )
+    | {"resnet": "learning.detector"},
 }
 """The module of `candy_bio.baselines` that defines each name, so that only the chosen one is imported."""
 

@@ -1,19 +1,17 @@
-"""Steps that run torch networks: any module of the user's, and our small embedding network."""
+"""The step that runs a trained torch module of the user's."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import TransformerMixin
 
-from candy_bio.baselines.steps import Stateless, each_sample
+import candy_bio
+from candy_bio.baselines.steps import Stateless, each_sample, is_sampleset
 from candy_bio.core.errors import InputError, StepError
 from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.devices import torch_device
-from candy_bio.imaging.intensity import normalise
-from candy_bio.imaging.veins.enhancement import local_contrast
 from candy_bio.imaging.veins.vein_maps import require_within
 
 if TYPE_CHECKING:
@@ -41,7 +39,9 @@ class TorchStep(TransformerMixin, Stateless):
         self.batch_size = batch_size
         self.device = device
 
-    def transform(self, X: Iterable[Any]) -> list[NDArray[Any]]:
+    def transform(self, X: Any) -> Any:
+        if is_sampleset(X):
+            return candy_bio.transform(self, X)
         require_within(1, 10**6, batch_size=self.batch_size)
         samples, size = list(each_sample(X)), self.batch_size
         return [
@@ -77,59 +77,3 @@ class TorchStep(TransformerMixin, Stateless):
                 Region(output[0], mask_of(sample)) for output, sample in zip(outputs, samples, strict=True)
             ]
         return list(outputs)
-
-
-class Cnn(TransformerMixin, BaseEstimator):
-    """Learns to map a region to a vector whose angle tells subjects apart, by an additive cosine margin.
-
-    Parameters
-    ----------
-    steps : int
-        Batches to train on.
-    margin : float
-        From 0 to 1, taken off the cosine of a region with its own subject.
-    batch_size : int
-        Regions in each batch.
-    seed : int, optional
-        Fixes the first weights and the batches. By default the run's, or 0 outside a run.
-    device : str, optional
-        A torch device. By default the GPU, if there is one.
-    """
-
-    def __init__(
-        self,
-        steps: int = 600,
-        margin: float = 0.3,
-        batch_size: int = 32,
-        seed: int | None = None,
-        device: str | None = None,
-    ) -> None:
-        self.steps = steps
-        self.margin = margin
-        self.batch_size = batch_size
-        self.seed = seed
-        self.device = device
-
-    def fit(self, X: Sequence[NDArray[Any]], y: Sequence[Any]) -> Self:
-        device = torch_device(self.device)
-        from candy_bio.baselines.training.embedding import train_embedding
-
-        subjects, labels = np.unique(np.asarray(y), return_inverse=True)
-        if len(subjects) < 2:
-            raise InputError(f"the cnn learns from two or more subjects, and was given {len(subjects)}")
-        require_within(2, 10**6, steps=self.steps, batch_size=self.batch_size)
-        require_within(0.0, 1.0, margin=self.margin)
-        require_within(0, 2**32, seed=self.seed or 0)
-        images = [_contrast(region) for region in X]
-        self.network_ = train_embedding(
-            images, labels, self.steps, self.batch_size, self.margin, self.seed or 0, device
-        )
-        return self
-
-    def transform(self, X: Iterable[NDArray[Any]]) -> list[NDArray[Any]]:
-        check_is_fitted(self)
-        return TorchStep(self.network_, self.batch_size, self.device).transform(map(_contrast, X))
-
-
-def _contrast(region: NDArray[Any]) -> NDArray[np.float32]:
-    return local_contrast(np.asarray(normalise(region)), mask_of(region))

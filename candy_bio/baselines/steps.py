@@ -2,7 +2,8 @@
 
 A step takes a sequence of samples and returns one of the same length. What it returns for a sample is an
 array, a `Region`, or a tuple or dict of those, so that it can be stored without pickling. It raises
-`AcquisitionError` for a sample that it cannot use.
+`AcquisitionError` for a sample that it cannot use. Given a sampleset, it returns what `candy_bio.transform`
+does.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+import candy_bio
 from candy_bio.core.samples import Region
 from candy_bio.imaging.intensity import normalise
 
@@ -51,7 +53,10 @@ class Step(TransformerMixin, Stateless):
         """The result for one sample: an array, or a tuple or dict of arrays. May raise `AcquisitionError`."""
         raise NotImplementedError
 
-    def transform(self, X: Iterable[Any]) -> list[Any]:
+    def transform(self, X: Any) -> Any:
+        """A list with the result for each of a sequence of samples, or for a sampleset a lazy sampleset."""
+        if is_sampleset(X):
+            return candy_bio.transform(self, X)
         return [self.apply(sample) for sample in each_sample(X)]
 
 
@@ -70,8 +75,10 @@ class RegionStep(TransformerMixin, Stateless):
         """A region for each part of an (H, W) picture whose peak is 1. May raise `AcquisitionError`."""
         raise NotImplementedError
 
-    def transform(self, X: Iterable[Any]) -> list[Region]:
-        """The regions of every picture, one after the other."""
+    def transform(self, X: Any) -> Any:
+        """A list of every picture's regions, one after the other, or for a sampleset a lazy sampleset."""
+        if is_sampleset(X):
+            return candy_bio.transform(self, X)
         return [region for image in each_sample(X) for region in self.find(normalise(image))]
 
 
@@ -91,9 +98,9 @@ class Matcher(Stateless):
         """Scores (references, probes), higher for mated. No score depends on the other templates given."""
         raise NotImplementedError
 
-    def transform(self, X: Iterable[Any]) -> list[Any]:
+    def transform(self, X: Any) -> Any:
         """The templates as they are, so that a whole pipeline's `transform` gives what `compare` takes."""
-        return list(X)
+        return X if is_sampleset(X) else list(X)
 
 
 def parts_of(steps: Iterable[Any]) -> tuple[str, ...]:
@@ -102,12 +109,15 @@ def parts_of(steps: Iterable[Any]) -> tuple[str, ...]:
     return max(named, key=len, default=RegionStep.parts)
 
 
-def each_sample(X: Any) -> Iterable[Any]:
-    """The samples of a sequence, or a sampleset's frames, read one at a time."""
-    if getattr(X, "dims", None) == ("y", "x"):
-        return [X]
-    if not hasattr(X, "coords") or "person" not in X.coords:
-        return X
-    from candy_bio.database.samplesets import from_sampleset
+def is_sampleset(X: Any) -> bool:
+    """Whether X is an xarray of labelled samples, and not one picture of it. It needs no import of xarray."""
+    return "person" in getattr(X, "coords", ()) and X.dims != ("y", "x")
 
-    return (source.load() for source in from_sampleset(X).catalogue["source"])
+
+def each_sample(X: Any) -> Iterable[Any]:
+    """The samples of a sequence, or a sampleset's values, read one at a time."""
+    if not is_sampleset(X):
+        return [X] if getattr(X, "dims", None) == ("y", "x") else X
+    from candy_bio.database.samplesets.reading import each_value
+
+    return each_value(X)

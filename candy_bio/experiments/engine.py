@@ -51,7 +51,7 @@ class Engine:
         self.cache = Cache.open(cache)
         self._workers = workers
         self._scheduler = scheduler or _current_client()
-        self._progress = progress or silent
+        self.progress = progress or silent
         self._resources = ExitStack()
         self._pool: Any = None
         self._trimmed = time.monotonic()
@@ -103,12 +103,12 @@ class Engine:
                 raise result
             results[index] = result
             done += len(tasks[index])
-            self._progress(label, done, total)
+            self.progress(label, done, total)
             if time.monotonic() > self._trimmed + _SECONDS_BETWEEN_TRIMS:
                 self.cache.trim()
                 self._trimmed = time.monotonic()
 
-        self._progress(label, 0, total)
+        self.progress(label, 0, total)
         with local.one_thread_each():
             self._dispatch(function, tasks, finish, label, users_steps)
             if any(isinstance(result, OrderMattersError) for result in results.values()):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runs.sources import named_apart
 from candy_bio.experiments.runtime.fitting import learns
 from candy_bio.experiments.runtime.seeding import seeded_pipeline
+from candy_bio.experiments.samplesets.ready_made import starting_from_data
 from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.experiments.vulnerability import Guard
 from candy_bio.metrics import Criterion
@@ -196,8 +198,9 @@ class Experiment:
     def _systems(self, protocol: Any) -> list[_System]:
         specs = self.pipelines or [protocol.pipeline]
         named = specs if isinstance(specs, Mapping) else _by_name(specs)
+        loaded = partial(seeded_pipeline, anatomy=protocol.anatomy, task=self.task, seed=self.seed)
         return [
-            _System(name, spec, seeded_pipeline(spec, protocol.anatomy, self.task, self.seed), {})
+            _System(name, spec, starting_from_data(loaded(spec), protocol), {})
             for name, spec in named.items()
         ]
 

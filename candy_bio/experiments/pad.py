@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_outlier_detector
 from sklearn.pipeline import Pipeline
 
+from candy_bio.baselines.learning.training_set import TrainingSet
 from candy_bio.baselines.steps import parts_of
 from candy_bio.core.errors import CandyError, InputError
 from candy_bio.experiments.engine import Engine
@@ -38,8 +39,10 @@ class Training:
     steps: Sequence[tuple[str, Any]]
     catalogue: pd.DataFrame
     samples: list[Sample]
-    features: dict[int, Any]
-    """Of the rows that train."""
+    rows: NDArray[np.intp]
+    """Those that train."""
+    features: Any
+    """Of those rows: a list, or a lazy `TrainingSet`."""
 
     @classmethod
     def of(cls, protocol: PadProtocol, pipeline: Pipeline, engine: Engine, name: str = "") -> "Training":
@@ -67,14 +70,20 @@ class Training:
         usable = np.array([not sample.failure for sample in samples])
         if _is_one_class(pipeline[-1]):
             usable &= bona_fide
-        values = fitting.training_values(engine, chain, list(compress(samples, usable)), steps[0][0], label)
-        features = {int(row): value for row, (value,) in zip(np.flatnonzero(usable), values, strict=True)}
-        return cls(chain, steps, train, samples, features)
+        rows = np.flatnonzero(usable)
+        chosen, labels = list(compress(samples, usable)), bona_fide[rows].astype(int)
+        features: Any
+        if fitting.fits_lazily(steps[0][1]) and chosen:
+            features = fitting.training_set(engine, chain, chosen, labels, train["person"][usable], *steps[0])
+        else:
+            features = [one for (one,) in fitting.training_values(engine, chain, chosen, steps[0][0], label)]
+        return cls(chain, steps, train, samples, rows, features)
 
     def fit(self, held_out: NDArray[np.bool_] | None = None) -> FittedDetector:
-        rows = [row for row in self.features if held_out is None or not held_out[row]]
-        labels = (self.catalogue["species"] == "").to_numpy()[rows].astype(int)
-        values = [self.features[row] for row in rows]
+        kept = np.ones(len(self.rows), bool) if held_out is None else ~held_out[self.rows]
+        labels = (self.catalogue["species"] == "").to_numpy()[self.rows[kept]].astype(int)
+        lazy = isinstance(self.features, TrainingSet)
+        values: Any = self.features[kept] if lazy else list(compress(self.features, kept))
         return FittedDetector(self.chain, _fitted(self.steps, values, labels, self.chain.seed))
 
     def out_of_fold(self, engine: Engine, scores: NDArray[np.float64], label: str) -> NDArray[np.float64]:

@@ -13,7 +13,7 @@ from candy_bio.core.errors import CandyError
 from candy_bio.hardware.devices.signals import exiting_cleanly
 from candy_bio.scripts.console import harmless
 from candy_bio.scripts.data import database, protocols
-from candy_bio.scripts.experiments import cache, inspect, pad, train, verify, vulnerability
+from candy_bio.scripts.experiments import cache, inspect, pad, regions, train, verify, vulnerability
 from candy_bio.scripts.models import deciding
 from candy_bio.scripts.rig import calibrate, capture, live
 from candy_bio.scripts.scores import compare, fuse, metrics, plot
@@ -37,6 +37,7 @@ for module in (
     compare,
     fuse,
     inspect,
+    regions,
     protocols,
     database,
     train,

@@ -12,7 +12,7 @@ from candy_bio.baselines.pad.classifiers import GaussianMixtures, LinearVote, Op
 
 @pytest.mark.parametrize(("task", "name"), [(task, name) for task in BUILT_IN for name in BUILT_IN[task]])
 def test_parameters_follow_the_rules(task, name):
-    if name == "cnn":
+    if name in ("cnn", "resnet"):
         pytest.importorskip("torch")
     for step in load_pipeline(name, "hand", task):
         for check in (

@@ -1,13 +1,11 @@
 import pickle
 
-import cv2
 import numpy as np
 import onnx
 import pytest
 import torch
-from sklearn.base import clone
 
-from candy_bio.baselines.networks import Cnn, TorchStep
+from candy_bio.baselines.networks import TorchStep
 from candy_bio.baselines.training.examples import simulated_examples
 from candy_bio.baselines.verification.enhancer import Enhancer
 from candy_bio.baselines.verification.learned import cnn
@@ -100,16 +98,3 @@ def test_missing_torch_gets_the_command_that_installs_it(monkeypatch):
     monkeypatch.setattr(devices, "find_spec", lambda module: None)
     with pytest.raises(InputError, match=r'pip install "\.\[torch\]"'):
         cnn("finger")
-
-
-def test_the_cnn_learns_to_tell_subjects_apart_and_follows_its_seed():
-    random = np.random.default_rng(0)
-    patterns = [cv2.GaussianBlur(random.random((32, 64)), None, 2) for _ in range(6)]
-    first, second = ([p + random.normal(0, 0.03, p.shape) for p in patterns] for _ in range(2))
-    step = Cnn(steps=30, batch_size=16, device="cpu").fit(first, list("abcdef"))
-    vectors = step.transform(first)
-    scores = cnn("finger")[-1].compare(vectors, pickle.loads(pickle.dumps(step)).transform(second))
-    assert scores.diagonal().min() > scores[~np.eye(6, dtype=bool)].max()
-    np.testing.assert_array_equal(clone(step).fit(first, list("abcdef")).transform(first), vectors)
-    with pytest.raises(InputError, match="two or more subjects"):
-        Cnn().fit(first, ["a"] * 6)

@@ -1,4 +1,4 @@
-"""The training loop that both networks use, and its checkpoints.
+"""The training loop that all our networks use, and its checkpoints.
 
 A step's random numbers follow from the seed and the step's number alone, so a run that is stopped and
 resumed ends with the same weights as one that was not.
@@ -22,7 +22,6 @@ from candy_bio.core.toml_files import require_version
 
 FORMAT_VERSION = 1
 STEPS_BETWEEN_CHECKPOINTS = 100
-_LEARNING_RATE = 3e-3
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -33,12 +32,15 @@ class Checkpoint:
 
     path: Path
     recipe: dict[str, Any]
+    steps_between: int | None = None
+    """By default, STEPS_BETWEEN_CHECKPOINTS."""
 
     def save(self, step: int, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
         tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
         for index, state in optimiser.state_dict()["state"].items():
             tensors |= {f"{index}/{name}": value for name, value in state.items()}
         about = json.dumps({"format_version": FORMAT_VERSION, "step": step, "recipe": self.recipe})
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_file(self.path, overwrite=True) as scratch, scratch.open("wb") as file:
             np.savez(file, about=about, **{name: value.cpu().numpy() for name, value in tensors.items()})
 
@@ -90,18 +92,30 @@ def train(
     seed: int,
     checkpoint: Checkpoint | None = None,
     progress: Callable[[int], None] = lambda done: None,
+    *,
+    learning_rate: float = 3e-3,
+    after_step: Callable[[int, float], None] | None = None,
+    finished: Callable[[], bool] = lambda: False,
 ) -> None:
-    """AdamW, with a short warm-up and a cosine decay. The network ends on the CPU, in eval mode."""
+    """AdamW, with a short warm-up and a cosine decay. The network ends on the CPU, in eval mode.
+
+    `after_step` is given the steps done and the last loss, before any checkpoint of them is saved.
+    """
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.01)
     first = checkpoint.restore(network, optimiser) if checkpoint else 0
     network.train()
     for step in range(first, steps):
+        if finished():
+            break
         share = min(1, 20 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2
-        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * share
+        optimiser.param_groups[0]["lr"] = learning_rate * share
         optimiser.zero_grad()
-        loss_of_batch(np.random.default_rng([seed, step])).backward()
+        loss = loss_of_batch(np.random.default_rng([seed, step]))
+        loss.backward()
         optimiser.step()
-        if checkpoint and (step + 1) % STEPS_BETWEEN_CHECKPOINTS == 0:
+        if after_step:
+            after_step(step + 1, loss.item())
+        if checkpoint and (step + 1) % (checkpoint.steps_between or STEPS_BETWEEN_CHECKPOINTS) == 0:
             checkpoint.save(step + 1, network, optimiser)
         progress(step + 1)
     network.eval().cpu()

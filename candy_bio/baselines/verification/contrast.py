@@ -14,7 +14,10 @@ from candy_bio.imaging.veins.vein_maps import require_within
 
 
 class HistogramEqualisation(Step):
-    """Replace each grey value by the share of the region's pixels that are no brighter."""
+    """Replace each grey value by the share of the region's pixels that are no brighter.
+
+    It takes an (H, W) image, and gives a float32 `Region` of that shape from 0 to 1.
+    """
 
     def apply(self, sample: NDArray[Any]) -> Region:
         image, mask = np.asarray(normalise(sample)), mask_of(sample)
@@ -25,7 +28,15 @@ class HistogramEqualisation(Step):
 
 
 class Clahe(Step):
-    """Contrast-limited adaptive histogram equalisation, on `tiles` square tiles across the shorter side."""
+    """Contrast-limited adaptive histogram equalisation, from an (H, W) image to a `Region` from 0 to 1.
+
+    Parameters
+    ----------
+    clip_limit : float
+        The most that a grey level may count in a tile, as a multiple of the mean count.
+    tiles : int
+        How many square tiles lie across the shorter side.
+    """
 
     def __init__(self, clip_limit: float = 2.0, tiles: int = 4) -> None:
         self.clip_limit = clip_limit

@@ -14,9 +14,14 @@ from candy_bio.imaging.veins.vein_maps import require_within
 
 
 class Enhancer(Step):
-    """Darkens a region by up to the share `strength` where the network sees a vein.
+    """Darkens an (H, W) region where the network sees a vein.
 
-    `weights` is a file from `candy-bio train enhancer`; by default, the one that ships.
+    Parameters
+    ----------
+    weights : path, optional
+        A file from `candy-bio train enhancer`. By default, the one that ships.
+    strength : float
+        The share, from 0 to 1, that is taken off a pixel which is surely vein.
     """
 
     def __init__(self, weights: Path | str | None = None, strength: float = 0.1) -> None:

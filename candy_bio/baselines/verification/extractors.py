@@ -53,7 +53,25 @@ class VeinExtractor(Step):
 
 
 class MaximumCurvature(VeinExtractor):
-    """Miura's maximum curvature. `white` is the value of the brightest pixel when curvature is taken."""
+    """Miura's maximum curvature, from an (H, W) region to an (H, W) boolean vein map.
+
+    A region's size is the square root of its area.
+
+    Parameters
+    ----------
+    sigma : float, optional
+        The scale of the veins, in pixels. By default 1.3% of the region's size.
+    white : float
+        The value of the brightest pixel when curvature is taken.
+    margin : float, optional
+        How far from the skin's edge veins count, in pixels. By default 2% of the region's size.
+
+    Examples
+    --------
+    >>> region = np.tile(1 - 0.5 * np.exp(-((np.arange(64) - 20) ** 2) / 8), (64, 1))
+    >>> bool(MaximumCurvature(sigma=2).apply(region)[32, 20])
+    True
+    """
 
     def __init__(self, sigma: float | None = None, white: float = 30.0, margin: float | None = None) -> None:
         self.sigma = sigma
@@ -66,7 +84,23 @@ class MaximumCurvature(VeinExtractor):
 
 
 class WideLineDetector(VeinExtractor):
-    """Huang's wide line detector. `threshold` is in 255ths of the brightest pixel."""
+    """Huang's wide line detector, from an (H, W) region to an (H, W) boolean vein map.
+
+    A region's size is the square root of its area.
+
+    Parameters
+    ----------
+    radius : float, optional
+        Of the disc around each pixel, in pixels. By default 3.4% of the region's size.
+    threshold : float
+        How much brighter a neighbour may be and still be alike, in 255ths of the brightest pixel.
+    share : float
+        A pixel is vein if no more than this share of its disc is alike.
+    blur : float, optional
+        The sigma of a Gaussian that is applied first, in pixels, or 0. By default 0.7% of the region's size.
+    margin : float, optional
+        How far from the skin's edge veins count, in pixels. By default 2% of the region's size.
+    """
 
     def __init__(
         self,
@@ -89,7 +123,23 @@ class WideLineDetector(VeinExtractor):
 
 
 class RepeatedLineTracking(VeinExtractor):
-    """Miura's repeated line tracking. The same image and `seed` give the same map."""
+    """Miura's repeated line tracking, from an (H, W) region to an (H, W) boolean vein map.
+
+    A region's size is the square root of its area.
+
+    Parameters
+    ----------
+    iterations : int
+        How many tracks start from random places.
+    profile_width : float, optional
+        Of the cross-section in which a valley is sought, in pixels. By default 9% of the region's size.
+    seed : int, optional
+        The same image and seed give the same map. By default the run's, or 0 outside a run.
+    blur : float, optional
+        The sigma of a Gaussian that is applied first, in pixels, or 0. By default 0.7% of the region's size.
+    margin : float, optional
+        How far from the skin's edge veins count, in pixels. By default 2% of the region's size.
+    """
 
     def __init__(
         self,
@@ -113,7 +163,21 @@ class RepeatedLineTracking(VeinExtractor):
 
 
 class PrincipalCurvature(VeinExtractor):
-    """Choi's principal curvature. `threshold` is in percent of the steepest gradient."""
+    """Choi's principal curvature, from an (H, W) region to an (H, W) boolean vein map.
+
+    A region's size is the square root of its area.
+
+    Parameters
+    ----------
+    sigma : float, optional
+        The scale of the veins, in pixels. By default 1.3% of the region's size.
+    threshold : float
+        Gradients below this percentage of the steepest are left out.
+    level : {"median", "otsu"}
+        How the curvature is made binary.
+    margin : float, optional
+        How far from the skin's edge veins count, in pixels. By default 2% of the region's size.
+    """
 
     def __init__(
         self,
@@ -132,7 +196,19 @@ class PrincipalCurvature(VeinExtractor):
 
 
 class Gabor(VeinExtractor):
-    """A bank of even Gabor filters."""
+    """A bank of even Gabor filters, from an (H, W) region to an (H, W) boolean vein map.
+
+    A region's size is the square root of its area.
+
+    Parameters
+    ----------
+    wavelength : float, optional
+        In pixels. By default 6% of the region's size.
+    orientations : int
+        How many filters share the half circle.
+    margin : float, optional
+        How far from the skin's edge veins count, in pixels. By default 2% of the region's size.
+    """
 
     def __init__(
         self, wavelength: float | None = None, orientations: int = 8, margin: float | None = None

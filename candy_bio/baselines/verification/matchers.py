@@ -19,11 +19,22 @@ ANGLE_STEP = 4.0
 
 
 class MiuraMatcher(Matcher):
-    """`miura_scores` as a step.
+    """Miura's score of two binary vein maps (H, W): their best overlap over shifts, from 0 to 0.5.
 
-    `max_shift` is in rows and columns; by default it follows the maps' size. With `max_angle`, in degrees,
-    the reference is also turned about its centre and the best score counts. `device` names a torch device,
-    such as "cuda", to search on; the scores are the same.
+    Parameters
+    ----------
+    max_shift : (int, int), optional
+        In rows and columns. By default a sixth of the height and an eighth of the width.
+    max_angle : float
+        In degrees. The reference is also turned about its centre, and the best score counts.
+    device : str, optional
+        A torch device, such as "cuda", to search on. The scores are the same.
+
+    Examples
+    --------
+    >>> veins = np.eye(24, dtype=bool)
+    >>> MiuraMatcher().compare([veins], [np.roll(veins, 2, axis=1)])
+    array([[0.5]])
     """
 
     def __init__(
@@ -76,17 +87,26 @@ class MiuraMatcher(Matcher):
 
 
 class CosineMatcher(Matcher):
-    """The cosine of the angle between two templates, read as flat vectors. A vector of zeros scores 0."""
+    """The cosine of the angle between two templates, read as flat vectors. A vector of zeros scores 0.
+
+    Examples
+    --------
+    >>> CosineMatcher().compare([[3, 4]], [[1, 0], [6, 8]])
+    array([[0.6, 1. ]])
+    """
 
     def compare(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.float64]:
         if not len(references) or not len(probes):
             return np.zeros((len(references), len(probes)))
-        shapes = {np.shape(template) for template in (*references, *probes)}
-        if len(shapes) > 1:
-            raise InputError(
-                f"the cosine needs templates of one shape, not {' and '.join(map(str, sorted(shapes)[:2]))}"
-            )
+        _common_shape(references, probes)
         return _unit_rows(references) @ _unit_rows(probes).T
+
+
+def _common_shape(references: Sequence[Any], probes: Sequence[Any]) -> tuple[int, ...]:
+    first, *others = sorted({np.shape(template) for template in (*references, *probes)})
+    if others:
+        raise InputError(f"the cosine needs templates of one shape, not {first} and {others[0]}")
+    return first
 
 
 def _unit_rows(templates: Sequence[Any]) -> NDArray[np.float64]:
@@ -95,8 +115,62 @@ def _unit_rows(templates: Sequence[Any]) -> NDArray[np.float64]:
     return rows / np.where(lengths == 0, 1, lengths)
 
 
+class ShiftedCosineMatcher(Matcher):
+    """The best cosine of two feature maps (channels, rows, columns), over shifts of one against the other.
+
+    What is shifted out of the map counts as 0, so a small overlap cannot score highly.
+
+    Parameters
+    ----------
+    max_shift : float
+        The largest shift along each axis, as a share of the map's side, from 0 to 0.5.
+
+    Examples
+    --------
+    >>> reference, probe = np.zeros((2, 1, 5, 5))
+    >>> reference[0, 2, 2] = probe[0, 2, 3] = 1
+    >>> ShiftedCosineMatcher().compare([reference], [probe])
+    array([[1.]])
+    """
+
+    def __init__(self, max_shift: float = 0.2) -> None:
+        self.max_shift = max_shift
+
+    def compare(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.float64]:
+        require_within(0.0, 0.5, max_shift=self.max_shift)
+        best = np.full((len(references), len(probes)), -np.inf)
+        if not best.size:
+            return best
+        shape = _common_shape(references, probes)
+        if len(shape) != 3:
+            raise InputError(f"the shifted cosine takes feature maps (channels, rows, columns), not {shape}")
+        rows, columns = shift_limits(shape, self.max_shift)
+        margins = (0, 0), (0, 0), (rows, rows), (columns, columns)
+        padded, fixed = np.pad(_unit_rows(references).reshape(-1, *shape), margins), _unit_rows(probes)
+        for top, left in np.ndindex(2 * rows + 1, 2 * columns + 1):
+            shifted = padded[..., top : top + shape[1], left : left + shape[2]]
+            best = np.maximum(best, shifted.reshape(len(shifted), -1) @ fixed.T)
+        return best
+
+
+def shift_limits(shape: Sequence[int], share: float) -> tuple[int, int]:
+    """In rows and columns, for a map whose shape ends in those."""
+    return round(share * shape[-2]), round(share * shape[-1])
+
+
 class FunctionMatcher(Matcher):
-    """Scores each pair with `function(reference, probe)`, which returns a number that is higher for mated."""
+    """Scores each pair of templates with a function.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(reference, probe)`` returns a number that is higher for mated templates.
+
+    Examples
+    --------
+    >>> FunctionMatcher(lambda reference, probe: -abs(reference - probe)).compare([1], [2, 4])
+    array([[-1., -3.]])
+    """
 
     def __init__(self, function: Callable[[Any, Any], float]) -> None:
         self.function = function

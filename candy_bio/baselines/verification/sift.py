@@ -15,6 +15,10 @@ from candy_bio.imaging.keypoints import descriptor_distances, sift_descriptors
 
 
 class SiftDescriptors(Step):
+    """From a region to its (keypoints, 128) descriptors."""
+
+    ragged = True
+
     def __init__(self, contrast: float = 0.02, most: int = 500) -> None:
         self.contrast = contrast
         self.most = most

@@ -35,6 +35,8 @@ def checked_regions(
     engine: Engine, chain: Chain, bona_fide: Sequence[tuple[str, Sample]], label: str
 ) -> tuple[tuple[str, ...], ChosenRegions]:
     """Notes on the regions of extracted samples, each given with its subject, and those worth a look."""
+    if bona_fide and (history := bona_fide[0][1].source.history) and history.kind == "templates":
+        return (), ChosenRegions(chain, [])
     ends = [place + 1 for place, link in enumerate(chain.links) if isinstance(link.step, RegionStep)]
     chain = replace(chain, links=chain.links[: max(ends, default=0)])
     samples = {sample.key: sample for _, sample in bona_fide}

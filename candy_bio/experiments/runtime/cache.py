@@ -81,6 +81,10 @@ class Cache:
                 'free some space ("candy-bio cache clear"), or choose another folder with --cache'
             ) from error
 
+    def scratch_file(self, key: str) -> Path:
+        """A place for a file that its user writes and checks. It is trimmed and cleared as entries are."""
+        return self._entries / "zz" / key
+
     def usage(self) -> tuple[int, int]:
         """The number of entries and their size in bytes."""
         sizes = [size for _, size, _ in self._files()]

@@ -11,8 +11,7 @@ import numpy as np
 
 from candy_bio import arrays
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
-from candy_bio.core.samples import LitFrames, Source
-from candy_bio.database.readers.images import pixel_fingerprint
+from candy_bio.core.samples import LitFrames, Prepared, Source, pixel_fingerprint
 from candy_bio.experiments.runtime.cache import Cache, key_of
 from candy_bio.experiments.runtime.calls import Outcome, apply, reason, transform
 from candy_bio.experiments.runtime.digest import installation_digest, is_ours, state_digest
@@ -60,6 +59,8 @@ class Link:
 def load(source: Source) -> Any:
     """What a pipeline's first step is given."""
     stored = source.load()
+    if isinstance(stored, Prepared):
+        return stored
     return normalise_frames(stored) if isinstance(stored, LitFrames) else normalise(stored)
 
 
@@ -199,7 +200,7 @@ def through_links(links: Sequence[Link], value: Any, subject: str) -> list[Any]:
 
 def pixel_digest(value: Any) -> str:
     """Of a normalised sample's picture alone, without its mask."""
-    return pixel_fingerprint(np.asarray(value))
+    return value.digest if isinstance(value, Prepared) else pixel_fingerprint(np.asarray(value))
 
 
 def _pixels_key(sample: Sample) -> str:

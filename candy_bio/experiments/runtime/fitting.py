@@ -3,6 +3,8 @@
 import dis
 import inspect
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,10 @@ import psutil
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
+from candy_bio.baselines.learning.training_set import TrainingSet
 from candy_bio.baselines.named import fresh_copy
 from candy_bio.core.errors import InputError
+from candy_bio.core.progress import Progress, silent
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.calls import as_input, naming_faults
@@ -36,12 +40,57 @@ def training_values(
     return extraction.gather(engine, chain, samples, label)
 
 
+def fits_lazily(step: Any) -> bool:
+    """Whether the step's `fit` takes a `TrainingSet`, in place of samples in memory."""
+    return bool(getattr(step, "lazy_fit", False))
+
+
+def training_set(
+    engine: Engine, chain: Chain, samples: Sequence[Sample], labels: Any, people: Any, name: str, step: Any
+) -> TrainingSet:
+    """The values of extracted samples, to be read from the cache. `labels` has one for each part of each."""
+    labels = np.asarray(labels)
+    parts = len(labels) // len(samples)
+    people = np.repeat(np.asarray(people, str), parts)
+    # The step's key covers those before it, and marks a checkpoint that only this run may use.
+    entry = chain.link(name, step).entry(
+        *(s.fingerprint for s in samples), repr((labels.tolist(), people.tolist()))
+    )
+
+    return TrainingSet(
+        partial(_value, chain, samples, parts),
+        np.arange(len(labels)),
+        labels,
+        people,
+        _Stage(engine.progress, f"fitting {name}"),
+        chain.cache.scratch_file(entry),
+    )
+
+
+@dataclass(frozen=True)
+class _Stage:
+    progress: Progress
+    name: str
+
+    def __call__(self, detail: str, done: int, total: int) -> None:
+        self.progress(f"{self.name}: {detail}", done, total)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Stage, (silent, self.name)  # a DataLoader's workers have no terminal
+
+
+def _value(chain: Chain, samples: Sequence[Sample], parts: int, row: int) -> Any:
+    return chain.values([samples[row // parts]])[0][row % parts]
+
+
 def fitted(name: str, step: Any, values: Sequence[Any], labels: Any, seed: int) -> Any:
     """A copy of the step, fitted."""
     step = fresh_copy(step)
     if hasattr(step, "fit"):
         with naming_faults(name, f"the {len(values)} training samples"), seeded(seed_for(seed, name), step):
-            step.fit(as_input(step, values), np.asarray(labels))
+            step.fit(
+                values if isinstance(values, TrainingSet) else as_input(step, values), np.asarray(labels)
+            )
     return step
 
 

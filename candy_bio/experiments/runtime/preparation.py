@@ -13,7 +13,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.database.readers.tree import people_of
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.runtime import extraction, fitting
-from candy_bio.experiments.runtime.chain import Chain
+from candy_bio.experiments.runtime.chain import Chain, Sample
 from candy_bio.experiments.runtime.matching import Comparer
 from candy_bio.protocols import trials
 from candy_bio.protocols.model import Trials, VerificationProtocol
@@ -70,19 +70,33 @@ def without_attacks(catalogue: pd.DataFrame) -> pd.DataFrame:
 
 
 def _trained(name: str, step: Any, chain: Chain, protocol: VerificationProtocol, engine: Engine) -> Any:
-    train = without_attacks(protocol.train)
     label = f"{protocol.name}: fitting {name}"
+    samples, labels, people = training_samples(chain, protocol, engine, label)
+    values: Sequence[Any]
+    if fitting.fits_lazily(step):
+        values = fitting.training_set(engine, chain, samples, labels, people, name, step)
+    else:
+        values = [
+            one for parts in fitting.training_values(engine, chain, samples, name, label) for one in parts
+        ]
+    return fitting.fitted(name, step, values, labels, chain.seed)
+
+
+def training_samples(
+    chain: Chain, protocol: VerificationProtocol, engine: Engine, label: str
+) -> tuple[list[Sample], list[str], list[str]]:
+    """The extracted samples that may train, the subject of each of their parts, and each one's person."""
+    train = without_attacks(protocol.train)
     samples = extraction.extract(engine, chain, extraction.samples_of(train), label)
     extraction.refuse_mass_failure(samples, f"the training group of {protocol.name}")
     judged = _judged_pixels(protocol, chain.our_start, engine, label)
     usable = [not sample.failure and sample.pixels not in judged for sample in samples]
     if not any(usable):
         raise InputError(f"the training group of {protocol.name} holds only copies of dev and eval images")
-    values = fitting.training_values(engine, chain, list(compress(samples, usable)), name, label)
     parts = parts_of(link.step for link in chain.links)
     subjects = train["subject_id"][usable]
     labels = [f"{subject}_{part}" if part else subject for subject in subjects for part in parts]
-    return fitting.fitted(name, step, [value for sample in values for value in sample], labels, chain.seed)
+    return list(compress(samples, usable)), labels, list(train["person"][usable])
 
 
 def _judged_pixels(protocol: VerificationProtocol, chain: Chain, engine: Engine, label: str) -> set[str]:

@@ -1,0 +1,1 @@
+"""Samplesets through pipelines: lazy results, runs that start from them, and training sets."""

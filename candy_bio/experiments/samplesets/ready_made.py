@@ -1,0 +1,84 @@
+"""Going on from regions or templates that were made earlier."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from candy_bio.baselines.steps import RegionStep, Step
+from candy_bio.core.errors import InputError
+from candy_bio.core.samples import History, Prepared
+
+Steps = list[tuple[str, Any]]
+_PLAIN = (bool, int, float, str, tuple, type(None))
+
+
+class ReadyMade(RegionStep):
+    """Stands in for the steps that the samples have been through, and hands on each one's parts."""
+
+    def __init__(self, names: tuple[str, ...] = ("",)) -> None:
+        self.names = names
+
+    @property
+    def parts(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(self.names)
+
+    def transform(self, X: Iterable[Any]) -> list[Any]:
+        samples = list(X)
+        if not all(isinstance(one, Prepared) and len(one.values) == len(self.parts) for one in samples):
+            raise InputError(
+                "this pipeline was run on ready-made regions or templates, and takes only more of those; "
+                "make them with candy_bio.transform, or run the whole pipeline on the pictures"
+            )
+        return [value for sample in samples for value in sample.values]
+
+
+def described(step: Any) -> tuple[str, str]:
+    """A step's class and its plain parameters, which unlike a cache key outlast a release."""
+    attributes = getattr(step, "__dict__", {})
+    name = getattr(attributes.get("func"), "__name__", type(step).__name__)  # a FunctionTransformer's
+    parameters = [
+        f"{key}={value!r}"
+        for key, value in sorted(attributes.items())
+        if isinstance(value, _PLAIN) and "_" not in (key[0], key[-1]) and key not in ("device", "batch_size")
+    ]
+    return name, ", ".join(parameters)
+
+
+def remaining_steps(steps: Steps, history: History) -> Steps:
+    """Those of a complete pipeline's steps that samples with this history still need.
+
+    The region step is left out, and so are built-in steps that repeat the history exactly. Any other overlap
+    is refused, since it would apply a step twice or report settings that were not used.
+    """
+    if history.kind != "pictures":
+        ends = [place + 1 for place, (_, step) in enumerate(steps) if isinstance(step, RegionStep)]
+        steps = steps[max(ends, default=0) :]
+    start = [step for _, step in steps[: len(history.steps)]]
+    if tuple(map(described, start)) == history.steps and all(map(_is_built_in, start)):
+        return steps[len(start) :]
+    done = dict(history.steps)
+    for name, step in steps:
+        kind, _ = described(step)
+        if kind in done:
+            raise InputError(
+                f'the samples have been through {kind}({done[kind]}) already, and step "{name}" is another; '
+                "give only the steps that follow, or start from the pictures"
+            )
+    if history.kind == "templates" and steps and _is_built_in(steps[0][1]):
+        raise InputError(
+            f'step "{steps[0][0]}" takes regions, and the samples are templates; give only their matcher'
+        )
+    return steps
+
+
+def _is_built_in(step: Any) -> bool:
+    return isinstance(step, Step) and type(step).__module__.startswith("candy_bio.")
+
+
+def starting_from_data(pipeline: Pipeline, protocol: Any) -> Pipeline:
+    """The pipeline as it is, or if the protocol's samples are ready-made, what is left of it."""
+    history = protocol.catalogues[0]["source"].iloc[0].history
+    if history is None:
+        return pipeline
+    return Pipeline([("ready_made", ReadyMade(history.parts)), *remaining_steps(pipeline.steps, history)])
