@@ -15,7 +15,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 import candy_bio
-from candy_bio.core.samples import Region
+from candy_bio.core.errors import InputError
+from candy_bio.core.samples import Prepared, Region
 from candy_bio.imaging.intensity import normalise
 
 
@@ -79,7 +80,7 @@ class RegionStep(TransformerMixin, Stateless):
         """A list of every picture's regions, one after the other, or for a sampleset a lazy sampleset."""
         if is_sampleset(X):
             return candy_bio.transform(self, X)
-        return [region for image in each_sample(X) for region in self.find(normalise(image))]
+        return [region for image in each_sample(X) for region in self.find(_as_picture(image))]
 
 
 class Matcher(Stateless):
@@ -101,6 +102,12 @@ class Matcher(Stateless):
     def transform(self, X: Any) -> Any:
         """The templates as they are, so that a whole pipeline's `transform` gives what `compare` takes."""
         return X if is_sampleset(X) else list(X)
+
+
+def _as_picture(sample: Any) -> NDArray[np.float32]:
+    if isinstance(sample, Prepared):
+        raise InputError("a region step takes pictures, and was given ready-made regions or templates")
+    return normalise(sample)
 
 
 def parts_of(steps: Iterable[Any]) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.core.samples import LitFrames
+from candy_bio.core.samples import LitFrames, Prepared
 from candy_bio.database.readers.images import read_image
 from candy_bio.imaging.intensity import normalise, normalise_frames
 
@@ -57,13 +57,9 @@ class InputForm:
             for name, kind in (("camera", str), ("wavelength", int))
         }
         frame = first_frame(example)
-        if hasattr(frame, "header"):
-            shape, dtype = frame.header()
-        else:
-            loaded = frame.load()
-            example = loaded if isinstance(loaded, LitFrames) else example
-            pixels = loaded.images[0] if isinstance(loaded, LitFrames) else np.asarray(loaded)
-            shape, dtype = pixels.shape, pixels.dtype
+        shape, dtype = frame.header()
+        if len(shape) == 3 and shape[2] > 4:  # a source of the user's that loads `LitFrames`
+            example, shape = frame.load(), shape[1:]
         return cls(
             channels,
             list(shape),
@@ -103,6 +99,8 @@ class InputForm:
             sample = self._from_capture(sample)
         elif hasattr(sample, "fingerprint"):
             sample = sample.load()
+        if isinstance(sample, Prepared):
+            return sample
         have = _in_words(sample.lights, sample.bands) if isinstance(sample, LitFrames) else _in_words((), ())
         if have != (need := _in_words(self.lights, self.bands)):
             hint = "; give a capture file or LitFrames" * (not isinstance(sample, LitFrames))
@@ -160,7 +158,7 @@ def listed(samples: Any) -> list[Any] | None:
     if hasattr(samples, "coords"):
         if "sample" not in samples.dims:
             return None
-        from candy_bio.database.samplesets import from_sampleset
+        from candy_bio.database.samplesets.reading import from_sampleset
 
         return list(from_sampleset(samples).catalogue["source"])
     is_stack = (
