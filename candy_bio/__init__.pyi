@@ -10,6 +10,7 @@ from .experiments.api import verify as verify
 from .experiments.inspection.api import inspect as inspect
 from .experiments.models.folder import load_model as load_model
 from .experiments.models.model import Model as Model
+from .experiments.rerunning import rerun as rerun
 from .experiments.runs.run import Run as Run
 from .experiments.samplesets.training import region_dataset as region_dataset
 from .experiments.samplesets.transforming import transform as transform

@@ -30,6 +30,9 @@ def verify(
     sweep: Mapping[str, Sequence[Any]] | None = None,
     detector: Any = None,
     detector_criterion: str | None = None,
+    model: Any = None,
+    train_on: Any = None,
+    train_data: Any = None,
     workers: int | None = None,
     scheduler: Any = None,
     cache: str | Path | None = None,
@@ -68,6 +71,12 @@ def verify(
         For a vulnerability protocol, the PAD pipeline that guards the matcher, or "default".
     detector_criterion : str, optional
         How the detector's threshold is set, such as "bpcer=1%". By default, its protocol's way.
+    model : path, Run or Model, optional
+        Judge this fitted model, at its own threshold and at the new dev's. `pipeline` only gives its code.
+    train_on : str, path or protocol, optional
+        Make the model on this protocol, and judge it as `model` would.
+    train_data : path or xarray.Dataset, optional
+        The data of `train_on`.
     workers, scheduler, cache, progress : optional
         Where the work is done and kept, as for `candy_bio.experiments.engine.Engine`.
 
@@ -98,6 +107,9 @@ def pad(
     in_sample: bool = False,
     settings: Mapping[str, Any] | None = None,
     sweep: Mapping[str, Sequence[Any]] | None = None,
+    model: Any = None,
+    train_on: Any = None,
+    train_data: Any = None,
     workers: int | None = None,
     scheduler: Any = None,
     cache: str | Path | None = None,
@@ -115,7 +127,9 @@ def pad(
         Judge only this level's species. Training uses all.
     criterion : str or sequence of str, optional
         How dev, or else Train, sets the threshold, such as "eer" or "apcer=1%".
-    data, anatomy, subjects, seed, in_sample, settings, sweep, workers, scheduler, cache, progress
+    data, anatomy, subjects, seed, in_sample, settings, sweep, model, train_on, train_data
+        As for `verify`.
+    workers, scheduler, cache, progress
         As for `verify`.
 
     Returns
@@ -155,6 +169,9 @@ def run_experiment(
     variants: Mapping[str, Mapping[str, Any]] | None = None,
     fuse: bool = False,
     quality: str | None = None,
+    model: Any = None,
+    train_on: Any = None,
+    train_data: Any = None,
     workers: int | None = None,
     scheduler: Any = None,
     cache: str | Path | None = None,
@@ -185,7 +202,7 @@ def run_experiment(
         "vein_quality" adds that column to a detector's scores too. A matcher's always have it.
     data, anatomy, subjects, seed, impostors, criterion, in_sample, settings, sweep, detector
         As for `verify`.
-    detector_criterion, workers, scheduler, cache, progress
+    detector_criterion, model, train_on, train_data, workers, scheduler, cache, progress
         As for `verify`.
 
     Returns
@@ -216,6 +233,9 @@ def run_experiment(
         sweep=sweep or {},
         detector=detector,
         detector_criterion=detector_criterion,
+        model=model,
+        train_on=train_on,
+        train_data=train_data,
         folds=folds,
         repeats=repeats,
         degrade=degrade or {},

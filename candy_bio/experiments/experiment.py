@@ -22,8 +22,10 @@ from candy_bio.experiments.designs.parts import Part, as_part, noting_identical_
 from candy_bio.experiments.designs.qualities import read_samples, with_quality
 from candy_bio.experiments.designs.variants import Changes, check_variants, fits, removed_steps, without_steps
 from candy_bio.experiments.engine import Engine
+from candy_bio.experiments.models import transfer
 from candy_bio.experiments.runs.fusing import fused_people
 from candy_bio.experiments.runs.provenance import plain
+from candy_bio.experiments.runs.recording import with_record
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runs.sources import named_apart
 from candy_bio.experiments.runtime.fitting import learns
@@ -77,6 +79,9 @@ class Experiment:
     sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     detector: Any = None
     detector_criterion: str | None = None
+    model: Any = None
+    train_on: Any = None
+    train_data: Any = None
     folds: int | None = None
     repeats: int = 1
     degrade: Mapping[str, Any] = field(default_factory=dict)
@@ -98,12 +103,18 @@ class Experiment:
             raise InputError(
                 f"--repeats is {self.repeats}, but must be a whole number from 1 to {MAX_REPEATS}"
             )
-        repeats = [replace(self, seed=(self.seed + more) % 2**32) for more in range(self.repeats)]
+        transfer.check_options(self)
+        if self.train_on is not None:
+            return with_record(self, transfer.trained_elsewhere(self, engine))
+        model = None if self.model is None else transfer.given_model(self)
+        repeats = [
+            replace(self, model=model, seed=(self.seed + more) % 2**32) for more in range(self.repeats)
+        ]
         plans = [repeat._plan() for repeat in repeats]
         runs = [
             run for repeat, plan in zip(repeats, plans, strict=True) for run in repeat._runs(plan, engine)
         ]
-        return noting_identical_repeats(runs)
+        return with_record(self, noting_identical_repeats(runs))
 
     def _plan(self) -> list[_Design]:
         conditions = degrading.conditions_of(self.degrade)
@@ -196,6 +207,9 @@ class Experiment:
             engine.stop_processes()  # they hold the modules from beside another file
 
     def _systems(self, protocol: Any) -> list[_System]:
+        if self.model is not None:
+            transfer.require_same_anatomy(self.model.anatomy, protocol)
+            return [_System(self.model.name, transfer.code_of(self), self.model.pipeline, {})]
         specs = self.pipelines or [protocol.pipeline]
         named = specs if isinstance(specs, Mapping) else _by_name(specs)
         loaded = partial(seeded_pipeline, anatomy=protocol.anatomy, task=self.task, seed=self.seed)
@@ -225,7 +239,7 @@ class Experiment:
         procedure, (name, spec, pipeline, changes) = PROCEDURES[self.task], system
 
         def runner(protocol: Any, pipeline: Pipeline) -> Run:
-            return procedure.run(protocol, pipeline, name, engine, in_sample)
+            return procedure.run(protocol, pipeline, name, engine, in_sample, self.model)
 
         known = sweeping.parameter_names(pipeline)
         shared = {key: value for key, value in self.settings.items() if key in known and key not in changes}

@@ -16,7 +16,7 @@ class Procedure(NamedTuple):
     own_option: str
     """The option for opening protocols that the other task lacks."""
     run: Callable[..., Run]
-    """From a protocol, a pipeline, its name, an engine and `in_sample`."""
+    """From a protocol, a pipeline, its name, an engine, `in_sample` and a model or None."""
     blank_tables: Callable[..., list[ScoreTable]]
     for_tuning: Callable[..., Any]
     """The protocol that a sweep runs on."""

@@ -36,6 +36,8 @@ def _heading(study: Study) -> list[str]:
         owners = map(part_of, study.runs) if field == "protocol" and len(study.runs) > 1 else study.runs
         if values := [value for value in dict.fromkeys(getattr(one, field) for one in owners) if value]:
             lines.append(f"{field}: {('; ' if field == 'data' else ', ').join(values)}")
+    models = (run.provenance["model"]["history"] for run in study.runs if "model" in run.provenance)
+    lines += [f"model: {history}" for history in dict.fromkeys(models)]
     lines += readings(study.runs)
     return [*lines, SIMULATED] if study.simulated else lines
 

@@ -14,7 +14,7 @@ from candy_bio.hardware.devices.signals import exiting_cleanly
 from candy_bio.scripts.console import harmless
 from candy_bio.scripts.data import database, protocols
 from candy_bio.scripts.experiments import cache, inspect, pad, regions, train, verify, vulnerability
-from candy_bio.scripts.models import deciding
+from candy_bio.scripts.models import deciding, rerun
 from candy_bio.scripts.rig import calibrate, capture, live
 from candy_bio.scripts.scores import compare, fuse, metrics, plot
 
@@ -32,6 +32,7 @@ for module in (
     pad,
     vulnerability,
     deciding,
+    rerun,
     metrics,
     plot,
     compare,

@@ -37,7 +37,14 @@ def checked_format(name: str | None, json: bool, out: Path | None) -> str:
 
 
 def command_line() -> str:
-    return shlex.join(["candy-bio", *sys.argv[1:]])
+    """Without its output folder, which now exists and would be refused."""
+    words, given = ["candy-bio"], iter(sys.argv[1:])
+    for word in given:
+        if word in ("-o", "--out"):
+            next(given, None)
+        elif not word.startswith(("-o", "--out=")):
+            words.append(word)
+    return shlex.join(words)
 
 
 def kept_columns(

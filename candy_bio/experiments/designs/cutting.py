@@ -34,8 +34,10 @@ def cut_fold(run: Run, people: list[str], in_sample: bool) -> Run:
         parts = {"dev": groups["dev"][~inside], "eval": groups["dev"][inside]}
         parts |= {condition: table[inside] for condition, table in groups.items() if condition != "dev"}
         tables[unit] = {group: replace(table, name=f"{run.name} ({group})") for group, table in parts.items()}
+    model = vars(run)["kept"]
+    others = [person for person in model.tuned_on[0].people if as_text(person) not in judged]
     if len(tables) == 1:
-        return replace(run, tables=tables)
+        return replace(run, tables=tables, kept=model.retuned(None, others))
     fingers, hands = tables.values()
     scores = {
         group: fingers[group].scores.reshape(len(table), -1).astype(float) for group, table in hands.items()
@@ -44,6 +46,7 @@ def cut_fold(run: Run, people: list[str], in_sample: bool) -> Run:
     return replace(
         run,
         tables=tables,
+        kept=model.retuned(fusion, others),
         provenance={**run.provenance, "fusion": fusion.method},
         notes=(*(note for note in run.notes if note not in FUSION_NOTES.values()), *notes),
     )

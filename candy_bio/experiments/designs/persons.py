@@ -56,7 +56,7 @@ def subjects_as_systems(runs: Sequence[Run]) -> list[Run]:
             )
         for label, table in zip(found, parts, strict=True):
             tables[label][group] = _between_people(table, whole.index, parts)
-    first = replace(runs[0], data_fingerprint="", notes=(*runs[0].notes, *notes))
+    first = replace(runs[0], data_fingerprint="", notes=(*runs[0].notes, *notes), kept=None, inputs=None)
     return [replace(first, pipeline=label, tables={"person": groups}) for label, groups in tables.items()]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
 from candy_bio.experiments.designs.parts import Part, as_part, part_of
-from candy_bio.experiments.runs.run import Run
+from candy_bio.experiments.runs.run import KEPT, Run
 from candy_bio.experiments.runs.sources import for_comparison
 from candy_bio.metrics.judging.comparison import align
 from candy_bio.metrics.table import ScoreTable
@@ -93,7 +93,9 @@ def _fused(runs: Sequence[Run], method: str, seed: int) -> list[Run]:
     from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold
 
     runs = for_comparison(runs)
-    if chosen := [text for text in runs[0].criteria if Criterion.parse(text).threshold is not None]:
+    if chosen := [
+        text for text in runs[0].criteria if text == KEPT or Criterion.parse(text).threshold is not None
+    ]:
         raise InputError(f"{chosen[0]} means nothing to fused scores; give a --criterion such as eer")
     if len(protocols := {run.protocol for run in runs}) > 1:
         raise InputError(f"the runs are on {len(protocols)} protocols; fuse one protocol's runs at a time")
@@ -138,6 +140,8 @@ def _fused(runs: Sequence[Run], method: str, seed: int) -> list[Run]:
                 "seeds": {"split": seed},
             },
             notes=notes,
+            kept=None,
+            inputs=None,
         ),
     ]
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.designs.parts import as_part, part_of
 from candy_bio.experiments.runs.folder import load_runs
-from candy_bio.experiments.runs.run import Run
+from candy_bio.experiments.runs.run import KEPT, Run
 from candy_bio.metrics.io.joining import add_attacks, add_pad_scores
 from candy_bio.metrics.io.pairs.embeddings import score_embeddings
 from candy_bio.metrics.io.pairs.matrices import read_matrix
@@ -323,5 +323,7 @@ def for_comparison(runs: Sequence[Run], *, across_datasets: bool = False) -> lis
             baseline.main_unit if unit == run.main_unit else unit: groups
             for unit, groups in run.tables.items()
         }
-        arranged.append(replace(run, criteria=baseline.criteria, tables=tables))
+        shared = all("model" in one.provenance for one in runs)  # only those have a kept threshold
+        criteria = tuple(text for text in baseline.criteria if text != KEPT or shared) or ("eer",)
+        arranged.append(replace(run, criteria=criteria, tables=tables))
     return arranged

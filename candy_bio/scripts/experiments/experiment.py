@@ -59,6 +59,14 @@ def _conduct(
             "May be repeated.",
         ),
     ] = None,
+    model: Annotated[
+        Path | None,
+        Option(metavar="RUN", help="Judge this run's model, at its own threshold and at the new dev's."),
+    ] = None,
+    train_on: Annotated[
+        str | None, Option(metavar="PROTOCOL", help="Make the model on this protocol, and judge it likewise.")
+    ] = None,
+    train_data: Annotated[Path | None, Option(metavar="DIR", help="The data of --train-on.")] = None,
     folds: Annotated[
         int | None,
         Option(metavar="K", help="Judge each person once, with training and threshold on the other folds."),
@@ -124,6 +132,9 @@ def _conduct(
         by=by or (),
         quality=quality,
         figures=figures or (),
+        model=model,
+        train_on=train_on,
+        train_data=train_data,
         folds=folds,
         repeats=repeats,
         degrade=levels(degrade),
