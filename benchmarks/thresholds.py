@@ -13,7 +13,7 @@ import pandas as pd
 import candy_bio
 from candy_bio.baselines import load_pipeline
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold
+from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold, stranger_tail
 from candy_bio.experiments.pad import Training
 from candy_bio.hardware.live.evidence import doubt_about_matcher
 from candy_bio.metrics import choose_threshold
@@ -59,6 +59,11 @@ def hand_draws(scores: np.ndarray, table: ScoreTable, size: int) -> Iterator[Row
             ("hand", held_out, fusion(scores[new])),
         ):
             threshold = choose_threshold(known[mated[dev]].ravel(), known[~mated[dev]].ravel(), CRITERION)
+            if name == "hand":
+                tail = stranger_tail(fusion, scores[dev], replace(table[dev], scores=held_out))
+                tables = {"hand": {"dev": replace(table[dev], scores=held_out)}}
+                run = candy_bio.Run("verification", "", "", "", True, tables, (CRITERION,), "")
+                threshold = replace(run, provenance={"stranger_tail": tail}).result().threshold
             row[f"{name} FMR"] = np.mean(unknown[~mated[new]] >= threshold)
             row[f"{name} FNMR"] = np.mean(unknown[mated[new]] < threshold)
         groups = {

@@ -5,6 +5,7 @@ over to new people.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,14 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.metrics.fusion import Fusion, fit_fusion
-from candy_bio.metrics.table import MATED, ScoreTable
+from candy_bio.metrics.table import MATED, NON_MATED, ScoreTable
 
 PAD_FOLDS = 10
 FUSION_FOLDS = 4
 """A trial has two people, so this takes a model for each pair of folds: ten in all."""
 NEVER_HELD_OUT = -1
+_RECOMBINED = 100_000
+_TAIL_SHARES = [1e-5, 1e-4, 1e-3, 1e-2, 1e-1]
 
 
 def presentation_folds(catalogue: pd.DataFrame) -> NDArray[np.intp]:
@@ -68,6 +71,20 @@ def fused_out_of_fold(
             return fitted_fusion(scores, table, method), fused
     fusion = fitted_fusion(scores, table, "sum")
     return fusion, fusion(scores)
+
+
+def stranger_tail(fusion: Fusion, scores: NDArray[np.floating], hands: ScoreTable) -> dict[str, Any]:
+    """The fused scores that given shares of strangers would reach, further out than dev's trials can show.
+
+    Hands have a third of the fingers' trials, so a threshold above dev's best stranger lets in three times as
+    many new ones. Each finger's (trials, parts) scores are therefore drawn apart, into many more strangers.
+    """
+    rows, rng = (hands.kinds == NON_MATED) & np.isfinite(hands.scores), np.random.default_rng(0)
+    if not rows.any():
+        return {}
+    recombined = fusion(np.column_stack([rng.choice(finger, _RECOMBINED) for finger in scores[rows].T]))
+    reached = np.quantile(recombined, 1 - np.array(_TAIL_SHARES))
+    return {"best": float(hands.scores[rows].max()), "shares": _TAIL_SHARES, "scores": reached.tolist()}
 
 
 def _fit(scores: NDArray[np.floating], table: ScoreTable, rows: NDArray[np.bool_], method: str) -> Fusion:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.steps import parts_of
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold
+from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold, stranger_tail
 from candy_bio.experiments.inspection.run_regions import checked_regions
 from candy_bio.experiments.models import keeping
 from candy_bio.experiments.models.model import Model
@@ -87,7 +88,7 @@ def run_verification(
     elif whole:
         fusion, hands, fusion_notes = fused_hands(scores, whole, in_sample, label)
         tables, notes = {"finger": by_part, "hand": hands}, notes + fusion_notes
-    learnt = {"fusion": fusion.method} if fusion else {}
+    learnt = fusion_record(fusion, scores["dev"], tables["hand"]["dev"], in_sample) if fusion else {}
     run = recorded_run("verification", protocol, pipeline, name, tables, samples, notes, regions, **learnt)
     groups = {group: (rows[group], samples[group]) for group in rows}
     if model:
@@ -127,6 +128,13 @@ def fused_hands(
     }
     note = FUSION_NOTES.get("in-sample" if in_sample else fusion.method)
     return fusion, hands, [note] if note else []
+
+
+def fusion_record(
+    fusion: Fusion, scores: NDArray[np.float64], dev: ScoreTable, in_sample: bool
+) -> dict[str, Any]:
+    """What a run's provenance says of its fusion. The paper's way knows only dev's own hands."""
+    return {"fusion": fusion.method, "stranger_tail": {} if in_sample else stranger_tail(fusion, scores, dev)}
 
 
 def _extracted(

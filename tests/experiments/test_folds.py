@@ -1,5 +1,7 @@
 """Thresholds that carry over to new people, on scores and features with a known distribution."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,11 +11,11 @@ from candy_bio.experiments import folds
 from candy_bio.metrics import ScoreTable, choose_threshold
 
 
-def hands(people, rng):
+def hands(people, rng, gap=7):
     """Four probes of each person against everyone. Each pair of people has a likeness of its own."""
     probe, reference, _ = (axis.ravel() for axis in np.indices((people, people, 4)))
     likeness = rng.normal(0, 0.7, (people, people, 3))[probe, reference]
-    scores = likeness + rng.normal(0, 0.7, likeness.shape) + 7 * (probe == reference)[:, None]
+    scores = likeness + rng.normal(0, 0.7, likeness.shape) + gap * (probe == reference)[:, None]
     frame = pd.DataFrame({"probe_subject_id": probe, "bio_ref_subject_id": reference, "score": 0.0})
     return scores, ScoreTable.of(frame), probe == reference
 
@@ -34,6 +36,23 @@ def test_fused_hands_accept_no_more_strangers_than_single_fingers(people, monkey
         )
     finger, hand = np.mean(rates, axis=0)
     assert hand <= min(finger, 0.001)
+
+
+@pytest.mark.parametrize("people", [3, 6])
+def test_so_do_the_hands_of_a_weak_matcher_with_too_few_trials_for_the_target(people, monkeypatch):
+    monkeypatch.setattr("candy_bio.metrics.fusion._GRID_POINTS", 2**12)
+    rates = []
+    for rng in map(np.random.default_rng, range(16)):
+        (scores, table, mated), strangers = hands(people, rng, gap=2), rng.normal(0, 1, (5000, 3))
+        fusion, dev = folds.fused_out_of_fold(scores, table, "svm")
+        table = replace(table, scores=dev)
+        plain = candy_bio.Run("verification", "", "", "", True, {"hand": {"dev": table}}, ("fmr=0.1%",), "")
+        run = replace(plain, provenance={"stranger_tail": folds.stranger_tail(fusion, scores, table)})
+        fingers = choose_threshold(scores[mated].ravel(), scores[~mated].ravel(), "fmr=0.1%")
+        accepted = [fusion(strangers) >= one.result().threshold for one in (plain, run)]
+        rates.append([np.mean(strangers >= fingers), *map(np.mean, accepted)])
+    finger, by_hands_alone, hand = np.mean(rates, axis=0)
+    assert hand <= finger < by_hands_alone
 
 
 def test_no_trial_is_fused_by_a_model_that_saw_either_of_its_people(monkeypatch):

@@ -8,7 +8,7 @@ import pandas as pd
 from candy_bio.experiments.designs.folding import Folds
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runtime.chain import Sample
-from candy_bio.experiments.verification import FUSION_NOTES, fused_hands
+from candy_bio.experiments.verification import FUSION_NOTES, fused_hands, fusion_record
 from candy_bio.metrics.labels import as_text
 
 
@@ -47,6 +47,9 @@ def cut_fold(run: Run, people: list[str], in_sample: bool) -> Run:
         run,
         tables=tables,
         kept=model.retuned(fusion, others),
-        provenance={**run.provenance, "fusion": fusion.method},
+        provenance={
+            **run.provenance,
+            **fusion_record(fusion, scores["dev"], tables["hand"]["dev"], in_sample),
+        },
         notes=(*(note for note in run.notes if note not in FUSION_NOTES.values()), *notes),
     )

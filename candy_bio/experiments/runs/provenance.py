@@ -42,7 +42,7 @@ def recorded_run(
     samples: Mapping[str, Sequence[Sample]],
     notes: Sequence[str] = (),
     regions: Any = None,
-    **learnt: str,
+    **learnt: Any,
 ) -> Run:
     """The score tables, with the data and the pipeline that they came from, and what fitting settled."""
     contents = sorted(

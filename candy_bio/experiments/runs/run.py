@@ -6,12 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
 from candy_bio.metrics.judging.evaluation import Result, evaluate
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.plots.series import Series
-from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table import NON_MATED, ScoreTable
 from candy_bio.metrics.thresholds import Criterion
 
 if TYPE_CHECKING:
@@ -21,6 +23,10 @@ if TYPE_CHECKING:
 
 KEPT = "kept"
 """The criterion of a run that judges an earlier run's model: that model's own threshold."""
+_RAISED = (
+    "Dev has too few hands for this FMR, so their threshold is raised to where strangers made of its "
+    "recombined fingers meet it."
+)
 
 
 class StoredGroups(dict[str, ScoreTable]):
@@ -155,11 +161,27 @@ class Run:
         if rule.threshold == 0 and not is_kept:  # a probability is never below 0
             criterion = self.provenance.get("decision_point", criterion)
         result = evaluate(groups, criterion, by=by, rank=rank, pad_threshold=gate)
-        printed = getattr(self.tables[unit], "thresholds", {}).get(rule.text, result.threshold)
+        chosen = max(result.threshold, self._least_threshold(unit, rule))
+        printed = getattr(self.tables[unit], "thresholds", {}).get(rule.text, chosen)
+        if printed == chosen != result.threshold:
+            result = replace(result, notes=(*result.notes, _RAISED))
         if printed != result.threshold:
             kept = evaluate(groups, f"threshold={printed!r}", by=by, rank=rank, pad_threshold=gate)
             result = replace(result, threshold=printed, groups=kept.groups)
         return replace(result, criterion=KEPT if is_kept else rule.text, unit=unit)
+
+    def _least_threshold(self, unit: str, rule: Criterion) -> float:
+        """For fused hands, at an FMR that dev has too few strangers to measure."""
+        tail = self.provenance.get("stranger_tail")
+        if not tail or unit != "hand" or rule.name != "fmr" or rule.target is None:
+            return -np.inf
+        dev = self.score_tables[unit]["dev"]
+        strangers = dev.scores[(dev.kinds == NON_MATED) & np.isfinite(dev.scores)]
+        # The tail belongs to these very scores, and not to any that were made from them.
+        if rule.target * strangers.size >= 1 or not np.isclose(strangers.max(initial=-np.inf), tail["best"]):
+            return -np.inf
+        share = max(float(rule.target), tail["shares"][0])
+        return float(np.interp(np.log(share), np.log(tail["shares"]), tail["scores"]))
 
     def result(self, unit: str | None = None) -> Result:
         """A unit's result at the first criterion."""
