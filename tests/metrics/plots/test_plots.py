@@ -89,3 +89,15 @@ def test_the_ending_chooses_the_format_and_labels_stay_text(tmp_path, suffix, st
     assert legend(ax) == [label]
     with pytest.raises(InputError, match="must end in"):
         save_figure(ax.figure, tmp_path / "det.doc")
+
+
+def test_det_axes_follow_the_curves_or_the_limits_given():
+    good = {"a": (MATED + 3, NON_MATED), "b": (MATED + 3.2, NON_MATED)}
+    ax = plot_det(good)
+    fmr, fnmr = metrics.det_curve(*good["a"])
+    assert fmr[fnmr > 0].max() < ax.get_xlim()[1] < 0.1 and fnmr[fmr > 0].max() < ax.get_ylim()[1] < 0.1
+    assert not ax.patches  # bands would overlap
+    ax = plot_det(good, xlim=(1e-4, 0.2), ylim=(0, 0.4))
+    assert (ax.get_xlim(), ax.get_ylim()[1]) == ((1e-4, 0.2), 0.4)
+    with pytest.raises(InputError, match="rising"):
+        plot_det(good, xlim=(1, 20))

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from candy_bio import InputError, LitFrames, Region
+from candy_bio.imaging.degradations import degrade
+from candy_bio.imaging.quality import vein_quality
+
+GREY = np.full((200, 200), 100.0)
+GREY[0, 0] = 200
+
+
+def test_each_level_means_what_its_unit_says():
+    point = np.zeros((41, 41))
+    point[20, 20] = 7
+    spread = degrade(point, "blur", 3).sum(axis=0) @ (np.arange(41) - 20) ** 2
+    assert spread == pytest.approx(9, rel=0.01)
+    assert degrade(GREY, "noise", 5).std() == pytest.approx(0.05, rel=0.02)
+    dimmed = degrade(GREY, "dim", 4)
+    assert dimmed.mean() == pytest.approx(0.125, rel=0.01)
+    assert dimmed.var() == pytest.approx(0.5 * 3 / 10_000 / 16 + 1 / 255**2 / 12, rel=0.05)
+    assert np.unique(degrade(np.indices((8, 8)).sum(axis=0) % 2, "shrink", 2)).tolist() == [0.5]
+    texture = np.random.default_rng(0).random((32, 32))
+    errors = [np.abs(degrade(texture, "jpeg", quality) - texture).mean() for quality in (100, 50, 5)]
+    assert errors[0] < 0.005 < errors[1] < errors[2]
+
+
+def test_a_mask_and_the_lights_turn_with_the_picture():
+    image = np.arange(25.0).reshape(5, 5)
+    turned = degrade(Region(image, image < 7), "turn", 90)
+    np.testing.assert_allclose(turned, np.rot90(image) / 24, atol=1e-6)
+    np.testing.assert_array_equal(turned.mask, np.rot90(image < 7))
+    frames = degrade(LitFrames(image[None], np.array([[1.0, 0, 1]]), {850: image}), "turn", 90)
+    np.testing.assert_allclose(frames.lights, [[0, 1, 1]], atol=1e-9)  # what was on the right is now above
+    np.testing.assert_allclose(frames.bands[850], turned)
+
+
+@pytest.mark.parametrize(("kind", "level"), [("fog", 1), ("blur", -1), ("blur", "x"), ("dim", 0.5), ("noise", np.nan)])
+def test_what_is_no_degradation_is_refused(kind, level):
+    with pytest.raises(InputError, match=kind):
+        degrade(GREY, kind, level)
+
+
+def test_quality_falls_with_faint_noisy_blurred_or_missing_veins():
+    waves = np.cos(np.arange(120) / 3) ** 9
+
+    def skin(depth, where=slice(None)):
+        image = np.random.default_rng(0).normal(150, 1, (120, 120))
+        image[where] -= depth * np.maximum(waves, 0)
+        return image
+
+    good = vein_quality(skin(40))
+    worse = [skin(10), skin(40, slice(50)), degrade(skin(40), "noise", 5), degrade(skin(40), "blur", 4)]
+    assert all(vein_quality(image) < 0.6 * good for image in worse)
+    assert vein_quality(skin(40) * 257) == pytest.approx(good, rel=1e-3)
+    assert vein_quality(np.ones((8, 8))) == 0
