@@ -34,7 +34,9 @@ def test_a_mask_and_the_lights_turn_with_the_picture():
     np.testing.assert_allclose(frames.bands[850], turned)
 
 
-@pytest.mark.parametrize(("kind", "level"), [("fog", 1), ("blur", -1), ("blur", "x"), ("dim", 0.5), ("noise", np.nan)])
+@pytest.mark.parametrize(
+    ("kind", "level"), [("fog", 1), ("blur", -1), ("blur", "x"), ("dim", 0.5), ("noise", np.nan)]
+)
 def test_what_is_no_degradation_is_refused(kind, level):
     with pytest.raises(InputError, match=kind):
         degrade(GREY, kind, level)

@@ -26,7 +26,10 @@ def test_a_run_prints_one_table_with_a_short_threshold(verification_run):
     run = fingers(verification_run())
     text, figures = repr(run), run.result().groups["eval"]
     assert text.count("\n--") == 1 and len(text.splitlines()) < 14
-    assert re.split(r"\s\s+", text.splitlines()[8]) == [*(str(figures[key]) for key in ("eer", "fmr", "fnmr")), "1/36"]
+    assert re.split(r"\s\s+", text.splitlines()[8]) == [
+        *(str(figures[key]) for key in ("eer", "fmr", "fnmr")),
+        "1/36",
+    ]
     threshold = re.search(r">= (\S+)", text)[1]
     assert len(threshold) < 8 and run.at(f"threshold={threshold}").groups == run.result().groups
     assert repr(run.result().threshold) in render(run, details=True)
@@ -45,26 +48,38 @@ def test_methods_go_down_and_protocols_across(verification_run):
         ["ridge", f"**{eer[1]}**", "2.78", f"†{eer[4]}", "2.78"],
         ["wld", f"**{eer[2]}**", "2.78", "-", "-"],
     ]
-    assert render(runs, "latex").count(r"\begin{table}") == 1 < render(runs, "latex", details=True).count(r"\begin{table}")
+    assert (
+        render(runs, "latex").count(r"\begin{table}")
+        == 1
+        < render(runs, "latex", details=True).count(r"\begin{table}")
+    )
 
 
 def test_saved_runs_on_datasets_with_one_protocol_name_get_a_column_each(cli, verification_run):
     for data in ("fingers", "hands"):
-        save_runs(replace(fingers(verification_run(fingerprint=data)), data=f"images in /{data}/images"), data)
-    header, row = cells(cli("compare", "fingers", "hands", "--figure", "rank-1", "--format", "markdown").stdout)
+        save_runs(
+            replace(fingers(verification_run(fingerprint=data)), data=f"images in /{data}/images"), data
+        )
+    header, row = cells(
+        cli("compare", "fingers", "hands", "--figure", "rank-1", "--format", "markdown").stdout
+    )
     assert (header[1::2], row[0]) == (["P5 (fingers) Rank-1", "P5 (hands) Rank-1"], "mc")
     assert "different data" in cli("compare", "fingers", "hands").stderr
 
 
 def test_leaving_one_out_ends_with_the_mean_and_the_worst(pad_run):
-    runs = [pad_run(f"candy/without-{name}", test=["x", name][: count + 1]) for count, name in enumerate("ab")]
+    runs = [
+        pad_run(f"candy/without-{name}", test=["x", name][: count + 1]) for count, name in enumerate("ab")
+    ]
     runs = [replace(run, criteria=("threshold=-1",)) for run in runs]
     errors = [100 * run.result().groups["eval"]["apcer"].rate for run in runs]
     rows = cells(render(runs, "markdown", figures="apcer"))
     assert errors[0] != errors[1]
     assert rows[1:] == [
         [name, "gmm", f"{error:.2f}"]
-        for name, error in zip(("a", "b", "mean", "worst"), (*errors, np.mean(errors), max(errors)), strict=True)
+        for name, error in zip(
+            ("a", "b", "mean", "worst"), (*errors, np.mean(errors), max(errors)), strict=True
+        )
     ]
 
 
@@ -88,7 +103,10 @@ def test_by_gives_a_ratio_and_a_curve_for_each_value(verification_run, tmp_path)
     assert f"{max(rates) / min(rates):.2f} [1.00, " in render(study).partition("worst/best")[2]
     men = table[table.probe_gender == "m"]
     mated = men.probe_subject_id == men.bio_ref_subject_id
-    exact, drawn = np.transpose(metrics.det_curve(men.score[mated], men.score[~mated])), det_plot(study, "gender").lines[2]
+    exact, drawn = (
+        np.transpose(metrics.det_curve(men.score[mated], men.score[~mated])),
+        det_plot(study, "gender").lines[2],
+    )
     inner = ((exact > 0) & (exact < 0.99)).all(axis=1)
     np.testing.assert_array_equal(drawn.get_xydata()[inner], exact[inner])
     assert (save_runs(study, tmp_path / "run") / "det-by-gender.png").exists()
@@ -96,17 +114,27 @@ def test_by_gives_a_ratio_and_a_curve_for_each_value(verification_run, tmp_path)
 
 def test_the_robustness_plot_holds_the_rejections(verification_run):
     levels = {None: 3, "blur=1": 2, "blur=2": 1}
-    runs = [as_part(fingers(verification_run(separation=s)), Part("P5", condition=c)) for c, s in levels.items()]
+    runs = [
+        as_part(fingers(verification_run(separation=s)), Part("P5", condition=c)) for c, s in levels.items()
+    ]
     ax = robustness_plot(Study(runs))
-    assert [y for line in ax.lines for y in line.get_ydata()] == [run.result().groups["eval"]["gfrr"].rate for run in runs]
+    assert [y for line in ax.lines for y in line.get_ydata()] == [
+        run.result().groups["eval"]["gfrr"].rate for run in runs
+    ]
     assert [label.get_text() for label in ax.get_xticklabels()] == ["clean", "blur=1", "blur=2"]
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_compiles(verification_run, tmp_path):
-    runs = [as_part(verification_run(pipeline=f"a_{s}&", separation=s), Part("P5", seed=n)) for s in (0, 6) for n in (0, 1)]
+    runs = [
+        as_part(verification_run(pipeline=f"a_{s}&", separation=s), Part("P5", seed=n))
+        for s in (0, 6)
+        for n in (0, 1)
+    ]
     body = render(runs, "latex", by="gender", details=True)
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "paper.tex").write_text(f"{preamble}\n{body}\n\\end{{document}}", "utf-8")
-    done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout

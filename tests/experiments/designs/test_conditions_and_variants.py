@@ -22,7 +22,9 @@ def test_degraded_probes_meet_clean_references_at_the_clean_threshold(study, cli
     assert {result["threshold"] for result in results} == {study.verify().result().threshold}
     assert results[0]["groups"] == results[1]["groups"]  # and the copy fails in both
     row = load_runs("run")[2].scores("eval").iloc[-1]
-    probe, reference = (cv2.imread(str(study.root / "images" / key), 0) for key in (row.probe_key, row.bio_ref_key))
+    probe, reference = (
+        cv2.imread(str(study.root / "images" / key), 0) for key in (row.probe_key, row.bio_ref_key)
+    )
     blurred = cv2.GaussianBlur(probe.astype(float), (0, 0), 1)
     assert row.score == pytest.approx(np.corrcoef(blurred.ravel(), reference.ravel())[0, 1], abs=1e-4)
     assert cli("plot", "robustness", "run", "-o", "r.pdf").returncode == 0
@@ -36,7 +38,9 @@ def test_probes_that_all_fail_are_a_result(study, cli):
 
 
 def test_a_detector_has_folds_conditions_and_quality_too(cli):
-    arguments = "pad dorsal/both -p lbp-svm --subjects 4 --folds 2 --degrade noise=20 --quality vein_quality -c eer"
+    arguments = (
+        "pad dorsal/both -p lbp-svm --subjects 4 --folds 2 --degrade noise=20 --quality vein_quality -c eer"
+    )
     report = json.loads(cli(*arguments.split(), "--json", "-o", "run").stdout)
     clean, noisy = (one["groups"]["eval"] for one in report["pooled"])
     assert clean["bpcer"]["trials"] == noisy["bpcer"]["trials"] == 24 and "discard" in clean
@@ -47,7 +51,9 @@ def test_a_detector_has_folds_conditions_and_quality_too(cli):
 
 
 def test_a_variant_scores_as_the_pipeline_written_that_way(study, cli):
-    done = cli(*study.arguments("--variant", "cubed: centre__power=3", "--variant", "centre=off", "-o", "run"))
+    done = cli(
+        *study.arguments("--variant", "cubed: centre__power=3", "--variant", "centre=off", "-o", "run")
+    )
     assert done.returncode == 0, done.stderr
     plain, cubed, raw = load_runs("run")
     assert [run.pipeline for run in (plain, cubed, raw)] == ["toy", "toy (cubed)", "toy (centre=off)"]
@@ -67,7 +73,10 @@ def test_a_sweep_prints_its_candidates(study, cli):
 
 
 def test_each_finger_has_its_regions_quality_and_the_report_can_show_regions(cli, tmp_path):
-    for options, wanted in ((("-o", "plain"), "--images</code> adds"), (("--images", "-o", "shown"), 'alt="Regions"')):
+    for options, wanted in (
+        (("-o", "plain"), "--images</code> adds"),
+        (("--images", "-o", "shown"), 'alt="Regions"'),
+    ):
         assert cli("verify", "P5", "-p", "mc", "--subjects", 4, *options).returncode == 0
         page = (tmp_path / options[-1] / "report.html").read_text()
         assert wanted in page and ('alt="Regions"' in page) != ("--images</code>" in page)
@@ -75,7 +84,9 @@ def test_each_finger_has_its_regions_quality_and_the_report_can_show_regions(cli
     [run], [protocol] = load_runs("shown"), verification_protocols("P5", subjects=4)
     probe = protocol.groups["eval"].probes.iloc[-1]
     expected = [vein_quality(region) for region in default_region("hand").transform([probe.source.load()])]
-    fingers, hands = (run.scores("eval", unit).set_index("probe_key").loc[probe.key] for unit in ("finger", "hand"))
+    fingers, hands = (
+        run.scores("eval", unit).set_index("probe_key").loc[probe.key] for unit in ("finger", "hand")
+    )
     assert fingers.probe_vein_quality.iloc[:3].astype(float).tolist() == pytest.approx(expected, rel=1e-3)
     assert float(hands.probe_vein_quality.iloc[0]) == pytest.approx(np.mean(expected), rel=1e-3)
 
@@ -84,9 +95,19 @@ def hands_run(hands):
     def group(people):
         rows = [
             (f"{p}{h}{n}", f"{p}{h}", p, f"{r}{g}", r)
-            for p in people for h in hands for n in (1, 2) for r in people for g in hands
+            for p in people
+            for h in hands
+            for n in (1, 2)
+            for r in people
+            for g in hands
         ]
-        names = ["probe_template_id", "probe_subject_id", "probe_person", "bio_ref_subject_id", "bio_ref_person"]
+        names = [
+            "probe_template_id",
+            "probe_subject_id",
+            "probe_person",
+            "bio_ref_subject_id",
+            "bio_ref_person",
+        ]
         table = pd.DataFrame(rows, columns=names)
         noise = [np.random.default_rng(list(f"{row[0]}{row[3]}".encode())).normal() for row in rows]
         return table.assign(score=noise + 2.0 * (table.probe_subject_id == table.bio_ref_subject_id))
@@ -98,11 +119,16 @@ def hands_run(hands):
 @pytest.mark.parametrize("protocols", [["LR"], ["L", "R"]])
 def test_both_hands_fuse_to_the_sum_of_their_z_scores(protocols):
     *singles, fused = fuse_runs([hands_run(hands) for hands in protocols])
-    dev, judged = (hands_run("LR").scores(group).set_index(["probe_template_id", "bio_ref_subject_id"]) for group in ("dev", "eval"))
+    dev, judged = (
+        hands_run("LR").scores(group).set_index(["probe_template_id", "bio_ref_subject_id"])
+        for group in ("dev", "eval")
+    )
 
     def z_score(probe, reference, hand):
         others = [dev.score[f"{p}{hand}{n}", r + hand] for p in "abc" for n in "12" for r in "abc" if p != r]
-        return (judged.score[f"{probe[0]}{hand}{probe[-1]}", reference + hand] - np.mean(others)) / np.std(others)
+        return (judged.score[f"{probe[0]}{hand}{probe[-1]}", reference + hand] - np.mean(others)) / np.std(
+            others
+        )
 
     table = fused.scores("eval")
     trials = table[["probe_template_id", "bio_ref_subject_id"]].to_numpy()

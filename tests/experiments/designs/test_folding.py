@@ -48,7 +48,9 @@ def in_trials(group):
 
 def toy_runs(study, **options):
     places = {"cache": study.root / "cache", "data": study.root / "images", "anatomy": "finger", "workers": 1}
-    return candy_bio.run_experiment("verification", study.root / "protocol", study.root / "toy.py", **places | options)
+    return candy_bio.run_experiment(
+        "verification", study.root / "protocol", study.root / "toy.py", **places | options
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -61,7 +63,11 @@ def test_every_person_is_judged_once_and_never_trains_or_sets_the_threshold(seed
     folds, judged, counts = make_folds(protocol, count, seed), [], []
     for place, fold in enumerate(folds.protocols):
         fold = lending_folds(fold, folds.people, place)
-        own, tuning, training = in_trials(fold.groups["eval"]), in_trials(fold.groups["dev"]), people_in(fold.train)
+        own, tuning, training = (
+            in_trials(fold.groups["eval"]),
+            in_trials(fold.groups["dev"]),
+            people_in(fold.train),
+        )
         detector = [rows for name, rows in fold.pad.groups.items() if name != "eval"] if fold.pad else []
         assert not own & (tuning | training | people_in(*detector)) and not tuning & training
         judged += own
@@ -89,7 +95,13 @@ def test_a_probe_keeps_its_number_of_impostors_and_both_hands_meet_the_same_peop
     for protocol in verification_protocols(["P1", "P5"], subjects=20):
         group = make_folds(protocol, 2, 0).protocols[0].groups["eval"]
         assert set(group.pairs["probe"].value_counts()) == {4}
-        met.append(sorted(group.pairs.apply(lambda ids: ids.str.replace("left|right", "", regex=True)).to_numpy().tolist()))
+        met.append(
+            sorted(
+                group.pairs.apply(lambda ids: ids.str.replace("left|right", "", regex=True))
+                .to_numpy()
+                .tolist()
+            )
+        )
     assert met[0] == met[1]
 
 
@@ -100,7 +112,10 @@ def test_folds_score_as_the_images_do_and_read_each_image_once(study):
     errors = []
     for run in runs:
         dev, judged = run.scores("dev"), run.scores("eval")
-        pairs = [[key.removesuffix(".png").split("_") for key in row] for row in judged[["probe_key", "bio_ref_key"]].to_numpy()]
+        pairs = [
+            [key.removesuffix(".png").split("_") for key in row]
+            for row in judged[["probe_key", "bio_ref_key"]].to_numpy()
+        ]
         np.testing.assert_allclose(judged.score, [study.correlation(*pair) for pair in pairs], atol=1e-5)
         assert (len(dev), len(judged), set(dev.probe_person) & set(judged.probe_person)) == (32, 32, set())
         mated = dev.probe_person.astype(str) == dev.bio_ref_person.astype(str)
@@ -116,14 +131,24 @@ def test_no_fold_condition_variant_or_sweep_fits_on_a_judged_person(study):
     study.write_group("dev", range(6))
     study.write_group("eval", range(6, 12))
     study.write_pipeline(LEARNER)
-    options = {"degrade": {"blur": [1, 2]}, "variants": {"raw": {"centre": "off"}}, "sweep": {"spy__power": [1, 2]}}
+    options = {
+        "degrade": {"blur": [1, 2]},
+        "variants": {"raw": {"centre": "off"}},
+        "sweep": {"spy__power": [1, 2]},
+    }
     runs = toy_runs(study, folds=3, repeats=2, **options)
     fits = [set(line.split()) for line in (study.root / "fits.log").read_text().splitlines()]
-    assert len(runs) == len(fits) == 2 * 2 * 3 * 3  # three conditions, but three fits: two candidates and the choice
+    assert (
+        len(runs) == len(fits) == 2 * 2 * 3 * 3
+    )  # three conditions, but three fits: two candidates and the choice
     for run, trained in zip(runs, fits, strict=True):
-        tuning, judged = ({*table.probe_person, *table.bio_ref_person} for table in map(run.scores, ("dev", "eval")))
+        tuning, judged = (
+            {*table.probe_person, *table.bio_ref_person} for table in map(run.scores, ("dev", "eval"))
+        )
         assert len(trained) == len(tuning) == len(judged) == 4 and len(trained | tuning | judged) == 12
-    [_, variant, *_] = [one for one in json.loads(render(runs, "json"))["pooled"] if one["condition"] == "clean"]
+    [_, variant, *_] = [
+        one for one in json.loads(render(runs, "json"))["pooled"] if one["condition"] == "clean"
+    ]
     assert (variant["runs"], variant["comparison"]["baseline"]) == (6, "toy")
 
 

@@ -15,10 +15,17 @@ from candy_bio.metrics.rates import combine
 
 
 def comparisons(seed, separation=1.5, people=12, enrolled=None, shots=4):
-    rows = [(f"{p}/{n}", str(p), str(r)) for p in range(people) for n in range(shots) for r in range(enrolled or people)]
+    rows = [
+        (f"{p}/{n}", str(p), str(r))
+        for p in range(people)
+        for n in range(shots)
+        for r in range(enrolled or people)
+    ]
     table = pd.DataFrame(rows, columns=["probe_template_id", "probe_subject_id", "bio_ref_subject_id"])
     mated = table.probe_subject_id == table.bio_ref_subject_id
-    return table.assign(score=(np.random.default_rng(seed).normal(size=len(table)) + separation * mated).round(1))
+    return table.assign(
+        score=(np.random.default_rng(seed).normal(size=len(table)) + separation * mated).round(1)
+    )
 
 
 def test_errors_against_discard_by_hand():
@@ -60,7 +67,12 @@ def test_the_ratio_interval_is_where_a_scaled_difference_reaches_zero():
 def test_the_ratio_interval_covers_the_true_ratio(true):
     counts = np.random.default_rng(0).binomial(300, true, (200, len(true)))
     found = [metrics.worst_to_best({str(g): Rate(int(n), 300) for g, n in enumerate(row)}) for row in counts]
-    assert np.mean([one["ratio"].interval[0] <= max(true) / min(true) <= one["ratio"].interval[1] for one in found]) > 0.94
+    assert (
+        np.mean(
+            [one["ratio"].interval[0] <= max(true) / min(true) <= one["ratio"].interval[1] for one in found]
+        )
+        > 0.94
+    )
 
 
 def test_pooled_counts_add_up_and_repeats_narrow_no_interval():
@@ -83,7 +95,10 @@ def test_fnir_against_fpir_by_brute_force(rank):
     scores, mates = frame.score.to_numpy().reshape(48, 8), np.repeat(range(12), 4)
     points = set()
     for cut in [*np.unique(frame.score.dropna()), 99]:
-        found = [row[mate] >= cut and (row >= row[mate]).sum() <= rank for row, mate in zip(scores[:32], mates, strict=False)]
+        found = [
+            row[mate] >= cut and (row >= row[mate]).sum() <= rank
+            for row, mate in zip(scores[:32], mates, strict=False)
+        ]
         points.add(((scores[32:] >= cut).any(axis=1).mean(), 1 - np.mean(found)))
     corners = np.transpose(metrics.open_set_curve(frame, rank=rank))
     points = np.array(sorted(points))
@@ -102,13 +117,18 @@ def test_a_finger_that_only_meets_its_namesakes_is_searched_among_them():
     for name in ("probe_template_id", "probe_subject_id", "bio_ref_subject_id"):
         both[name] += both.probe_finger
     together, *apart = (metrics.identification_figures(one, threshold=0) for one in (both, *parts))
-    assert (together["gallery"], together["misses"]) == (12, Rate(sum(one["misses"].errors for one in apart), 96))
+    assert (together["gallery"], together["misses"]) == (
+        12,
+        Rate(sum(one["misses"].errors for one in apart), 96),
+    )
 
 
 @pytest.mark.parametrize("beta", [0.5, 0.8])
 def test_the_epsc_by_brute_force(beta):
     rng = np.random.default_rng(0)
-    dev, judged = ([rng.normal(mean, size=size) for mean, size in ((2, 37), (0, 101), (1.5, 23))] for _ in "12")
+    dev, judged = (
+        [rng.normal(mean, size=size) for mean, size in ((2, 37), (0, 101), (1.5, 23))] for _ in "12"
+    )
     judged[2][0] = np.nan
 
     def parts(group, cut, w):
@@ -134,7 +154,9 @@ def test_each_chosen_figure_is_what_counting_gives():
         "fmr": (impostors >= 1).mean(),
         "hter": ((impostors >= 1).mean() + (genuine < 1).mean()) / 2,
         "fnmr @ fmr=5%": (genuine < cut).mean(),
-        "rank-1": np.mean((frame.score.to_numpy().reshape(48, 12) >= genuine.to_numpy()[:, None]).sum(axis=1) > 1),
+        "rank-1": np.mean(
+            (frame.score.to_numpy().reshape(48, 12) >= genuine.to_numpy()[:, None]).sum(axis=1) > 1
+        ),
     }
     found = {text: ChosenFigure.parse(text, "verification").error((table, 1.0)) for text in expected}
     assert found == pytest.approx(expected)
