@@ -35,6 +35,7 @@ nav:
       - experiments.md
       - protocols.md
       - reports.md
+      - paper.md
       - regions.md
       - ridge.md
       - baselines.md
