@@ -32,7 +32,7 @@ def folds(anatomy: str, folder: Path, pipeline: str) -> None:
             subprocess.run([*command, *more], cwd=scratch, check=True, capture_output=True)
         seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
     print(
-        f"{pipeline}: one run {seconds[0]:.1f} s, five folds {seconds[1]:.1f} s: {seconds[1] / seconds[0]:.2f}"
+        f"{pipeline}: {seconds[0]:.1f} s, in folds {seconds[1]:.1f} s: {seconds[1] / seconds[0]:.2f}"
     )
 
 

@@ -14,12 +14,15 @@ _LARGEST_AREA = 200 * 200
 """In pixels. A larger picture is shrunk, so that its veins are about as wide as a region's."""
 _LEAST_NOISE = 0.01
 """Of the logarithm of intensity. Less noise earns little, so that blur is not taken for quality."""
+_SLOPE = 0.1
+"""A change of log intensity, over one standard deviation of the skin's width, that divides quality by e."""
 
 
 def vein_quality(region: NDArray[Any]) -> float:
-    """The contrast of a region's dark lines over its noise.
+    """The contrast of a region's dark lines over its noise, and less if the skin is brighter on one side.
 
-    The contrast is a geometric mean over patches of skin, so veins must show all over it.
+    The contrast is a geometric mean over patches of skin, so veins must show all over it. A slope of light
+    shows a finger or hand that lies off centre or rolled, and so will match its other pictures less well.
 
     Parameters
     ----------
@@ -29,7 +32,7 @@ def vein_quality(region: NDArray[Any]) -> float:
     Returns
     -------
     float
-        From 0; higher is better. Real fingers and hands give about 0.1 to 1.3.
+        From 0; higher is better. Real fingers and hands give up to about 1.
 
     Examples
     --------
@@ -56,8 +59,20 @@ def vein_quality(region: NDArray[Any]) -> float:
     mean, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
     lines = np.maximum(mean + spread - np.abs(mean - spread), 0)  # a vein curves across itself, and not along
     contrast = np.exp(np.log(_mean_within(lines, inner, _PATCH_SIGMA)[inner] + 1e-5).mean())
-    noise = np.abs(np.log(image / peak + 0.02) - smoothed(1))[inner].mean()
-    return float(contrast / math.hypot(noise, _LEAST_NOISE))
+    logarithm = np.log(image / peak + 0.02)
+    noise = np.abs(logarithm - smoothed(1))[inner].mean()
+    evenness = math.exp(-((_slope(logarithm, skin) / _SLOPE) ** 2))
+    return float(contrast / math.hypot(noise, _LEAST_NOISE)) * evenness
+
+
+def _slope(image: NDArray[Any], skin: NDArray[np.bool_]) -> float:
+    """Of the plane that fits the skin once its veins are filled in."""
+    lit = np.where(skin, cv2.blur(image, (3, 3)), image.min()).astype(np.float32)
+    filled = cv2.morphologyEx(lit, cv2.MORPH_CLOSE, np.ones((15, 15), np.uint8))[skin]
+    places = np.argwhere(skin).astype(float)
+    places -= places.mean(axis=0)
+    gradient = np.linalg.solve(places.T @ places, places.T @ filled)
+    return float(np.hypot(*gradient) * places.std(axis=0).min())
 
 
 def _shrunk_by(mask: NDArray[np.bool_], pixels: int) -> NDArray[np.bool_]:

@@ -42,7 +42,7 @@ def test_what_is_no_degradation_is_refused(kind, level):
         degrade(GREY, kind, level)
 
 
-def test_quality_falls_with_faint_noisy_blurred_or_missing_veins():
+def test_quality_falls_with_faint_noisy_blurred_missing_or_unevenly_lit_veins():
     waves = np.cos(np.arange(120) / 3) ** 9
 
     def skin(depth, where=slice(None)):
@@ -52,6 +52,7 @@ def test_quality_falls_with_faint_noisy_blurred_or_missing_veins():
 
     good = vein_quality(skin(40))
     worse = [skin(10), skin(40, slice(50)), degrade(skin(40), "noise", 5), degrade(skin(40), "blur", 4)]
+    worse.append(skin(40) * np.linspace(0.7, 1, 120))
     assert all(vein_quality(image) < 0.6 * good for image in worse)
     assert vein_quality(skin(40) * 257) == pytest.approx(good, rel=1e-3)
     assert vein_quality(np.ones((8, 8))) == 0
