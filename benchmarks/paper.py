@@ -31,9 +31,7 @@ def folds(anatomy: str, folder: Path, pipeline: str) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             subprocess.run([*command, *more], cwd=scratch, check=True, capture_output=True)
         seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
-    print(
-        f"{pipeline}: {seconds[0]:.1f} s, in folds {seconds[1]:.1f} s: {seconds[1] / seconds[0]:.2f}"
-    )
+    print(f"{pipeline}: {seconds[0]:.1f} s, in folds {seconds[1]:.1f} s: {seconds[1] / seconds[0]:.2f}")
 
 
 def quality(anatomy: str, folder: Path, pipeline: str) -> None:

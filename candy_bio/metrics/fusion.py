@@ -27,6 +27,10 @@ class Fusion:
     method : str
     centre, scale, weights : (systems,) array of float
         Each score is centred, divided by its scale and weighted. `fit_fusion` finds them.
+    bias : float
+        Is added to their sum.
+    grid : array of float, optional
+        The SVM's decision on an even grid from 0 to 1 of each scaled score.
     """
 
     method: str
@@ -35,7 +39,6 @@ class Fusion:
     weights: NDArray[np.float64]
     bias: float = 0.0
     grid: NDArray[np.float64] | None = None
-    """The SVM's decision on an even grid from 0 to 1 of each scaled score."""
 
     def __call__(self, scores: ArrayLike) -> NDArray[np.float64]:
         values = np.asarray(scores, dtype=np.float64)

@@ -35,6 +35,8 @@ class Rate:
     errors, trials : int
     interval : (float, float), optional
         The 95% interval, in fractions. By default the exact binomial one; None with no trials.
+    tallies : Tallies, optional
+        The errors and trials of each pair of people, for an interval that allows for clustering.
 
     Examples
     --------

@@ -11,7 +11,6 @@ from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import Result, evaluate
 from candy_bio.metrics.judging.figures import Figures
-from candy_bio.metrics.judging.identification import pooled_identification
 from candy_bio.metrics.judging.pooling import pooled_table
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.rates import Rate
@@ -71,12 +70,8 @@ class Line:
         table = pooled_table(tables, cuts, gates, repeats=len({part_of(part.run).seed for part in parts}))
         groups = {first.judged_group: table}
         by = [column for column in by if column in parts[0].figures.get("by", ())]
-        result = evaluate(groups, "threshold=0", by=by, pad_threshold=0.0 if gates else None)
+        result = evaluate(groups, "threshold=0", by=by, rank=rank, pad_threshold=0.0 if gates else None)
         result = replace(result, criterion=first.criterion, unit=first.unit, notes=())
-        if rank is not None:
-            result.groups[first.judged_group]["identification"] = pooled_identification(
-                tables, cuts, rank, table.repeats
-            )
         if quality:
             result.groups[first.judged_group]["discard"] = discard_figures(table, 0.0, quality)
         whole = replace(run, protocol=whole_protocol(run), tables={first.unit: groups}, data_fingerprint="")

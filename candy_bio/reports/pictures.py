@@ -141,8 +141,7 @@ def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
             caption = "Errors against discard. Thin lines are discarding at random."
             save("discard", caption, trends.plot_discard(series, quality=study.quality))
         if study.rank:
-            galleries = study_series(own, pooled=False)
-            save("cmc", "The identification rate at each rank.", charts.plot_cmc(galleries))
-            if all(entry.figures["identification"]["fpir"].trials for entry in own.entries):
-                save("fnir", "FNIR against FPIR.", charts.plot_open_set(galleries, rank=study.rank))
+            save("cmc", "The identification rate at each rank.", charts.plot_cmc(series))
+            if all(line.whole.figures["identification"]["fpir"].trials for line in own.lines):
+                save("fnir", "FNIR against FPIR.", charts.plot_open_set(series, rank=study.rank))
     return captions

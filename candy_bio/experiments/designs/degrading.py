@@ -38,6 +38,10 @@ class DegradedSource(Source):
         )
 
     @property
+    def simulated(self) -> bool:  # type: ignore[override]
+        return self.source.simulated
+
+    @property
     def files(self) -> tuple[str, ...]:
         return self.source.files
 

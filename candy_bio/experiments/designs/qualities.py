@@ -32,7 +32,12 @@ def read_samples(run: Run, protocol: Any, engine: Engine) -> dict[int, Sample]:
 
 def with_quality(run: Run, protocol: Any, engine: Engine, samples: Mapping[int, Sample]) -> Run:
     """A matcher's samples are judged by their regions, and a detector's by their whole pictures."""
-    chain, usable = _regions(run, engine), [sample for sample in samples.values() if not sample.failure]
+    chain = _regions(run, engine)
+    usable = [
+        one
+        for one in samples.values()
+        if not one.failure and getattr(one.source.history, "kind", "") != "templates"
+    ]
     values = extraction.in_tasks(engine, f"{run.name}: quality", partial(_qualities, chain), usable)
     found = {id(sample.source): value for sample, value in zip(usable, values, strict=True)}
     parts = parts_of(link.step for link in chain.links)

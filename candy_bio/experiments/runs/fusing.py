@@ -8,8 +8,8 @@ import numpy as np
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
 from candy_bio.experiments.designs.parts import Part, as_part, part_of
+from candy_bio.experiments.runs.arranging import for_comparison
 from candy_bio.experiments.runs.run import KEPT, Run
-from candy_bio.experiments.runs.sources import for_comparison
 from candy_bio.metrics.judging.comparison import align
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion

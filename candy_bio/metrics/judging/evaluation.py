@@ -43,6 +43,12 @@ class Result:
         For each group, its figures by name: "fmr", "eer" and so on, in fractions.
     notes : tuple of str
         What a reader must know before trusting the figures.
+    distance : bool
+        Whether the scores were distances.
+    pad_threshold : float or None
+        The detector's, for the figures `with_pad`.
+    unit : str
+        What was judged, such as "finger" or "hand".
     inputs : mapping
         For each group, how its table was `read`, and the number of `self_comparisons` left out.
     """

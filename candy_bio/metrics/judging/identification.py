@@ -1,6 +1,5 @@
 """One-to-many search. A candidate is a subject, at its best template, and a tie goes against the mate."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.metrics.curves import Classes, Curve
 from candy_bio.metrics.judging.failures import one_row_each
 from candy_bio.metrics.judging.figures import Figures
-from candy_bio.metrics.judging.pooling import pooled_table
+from candy_bio.metrics.judging.pooling import PART
 from candy_bio.metrics.labels import same_names
 from candy_bio.metrics.rates import ErrorCounter, Estimate, Rate
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
@@ -34,7 +33,7 @@ class Searches(NamedTuple):
 
 
 def search(table: ScoreTable) -> Searches:
-    all_against_all = table.self_comparisons or table.says("symmetric")
+    all_against_all, repeats = table.self_comparisons or table.says("symmetric"), table.repeats
     table = table[table.kinds != ATTACK].both_ways()
     probes, subjects = table.identities("probe"), table.role("reference_subject")
     if probes is None or subjects is None:
@@ -62,18 +61,29 @@ def search(table: ScoreTable) -> Searches:
     mate_scores = np.where(mates >= 0, best[np.arange(shape[0]), mates], np.nan)
     ranks = np.where(np.isnan(mate_scores), np.inf, (best >= mate_scores[:, None]).sum(axis=1))
     person = {"probe_person": names[each_probe]} if (names := table.role("probe_person")) else {}
-    searchers = ScoreTable(table.task, mate_scores, np.full(shape[0], MATED, np.int8), person)
+    searchers = ScoreTable(
+        table.task, mate_scores, np.full(shape[0], MATED, np.int8), person, repeats=repeats
+    )
     return Searches(
         mates >= 0, ranks, mate_scores, np.fmax.reduce(best, axis=1), int(galleries.max()), searchers
     )
 
 
 def _gallery_sizes(table: ScoreTable, subjects: NDArray[np.integer]) -> NDArray[np.integer]:
-    """How many subjects each row's probe searches: all, unless a finger only ever meets its namesakes."""
+    """How many subjects each row's probe searches: those of its fold, and a finger perhaps only namesakes."""
     fingers, theirs = (table.columns.get(f"{side}_finger") for side in ("probe", "bio_ref"))
-    if fingers is None or theirs is None or not same_names(fingers, theirs).all():
+    apart = [
+        table.columns.get(PART),
+        fingers if fingers and theirs and same_names(fingers, theirs).all() else None,
+    ]
+    if not any(apart):
         return np.broadcast_to(subjects.max() + 1, len(table))
-    return np.bincount(fingers.codes[one_row_each(subjects, np.ones(len(table), dtype=bool))])[fingers.codes]
+    galleries = np.zeros(len(table), np.int64)
+    for labels in filter(None, apart):
+        galleries = galleries * len(labels.distinct) + labels.codes
+    enrolled = np.zeros((galleries.max() + 1, subjects.max() + 1), bool)
+    enrolled[galleries, subjects] = True
+    return enrolled.sum(axis=1)[galleries]
 
 
 def _complement(misses: Rate) -> Estimate | None:
@@ -94,32 +104,18 @@ def identification_figures(table: "ScoreTable | pd.DataFrame", *, threshold: flo
     rank : int
         From 1.
     """
-    return pooled_identification([ScoreTable.of(table)], [threshold], rank)
-
-
-def pooled_identification(
-    tables: Sequence[ScoreTable], cuts: Sequence[float], rank: int, repeats: int = 1
-) -> Figures:
-    """As `identification_figures`, over the searches of several galleries, each at its own threshold."""
     if rank < 1:
         raise InputError(f"rank {rank} does not exist; the best candidate has rank 1")
-    found = [search(table) for table in tables]
-    people = pooled_table([one.probes for one in found], cuts, repeats=repeats).people
-    enrolled, missed, mate_passes, top_passes = np.hstack(
-        [
-            (one.mated, one.ranks > rank, one.mate_scores >= cut, one.top_scores >= cut)
-            for one, cut in zip(found, cuts, strict=True)
-        ]
-    )
-    mated = ErrorCounter(enrolled, people)
-    misses = mated.rate(missed)
+    found = search(ScoreTable.of(table))
+    mated = ErrorCounter(found.mated, found.probes.people)
+    misses = mated.rate(found.ranks > rank)
     return {
         "rank": rank,
-        "gallery": max(one.gallery for one in found),
+        "gallery": found.gallery,
         "identification_rate": _complement(misses),
         "misses": misses,
-        "fnir": mated.rate(missed | ~mate_passes),
-        "fpir": ErrorCounter(~enrolled, people).rate(top_passes),
+        "fnir": mated.rate((found.ranks > rank) | ~(found.mate_scores >= threshold)),
+        "fpir": ErrorCounter(~found.mated, found.probes.people).rate(found.top_scores >= threshold),
     }
 
 

@@ -9,6 +9,9 @@ from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.roles import ROLES
 
+PART = "probe_pooled_part"
+"""The column that says which of the tables a row came from."""
+
 
 def pooled_table(
     tables: Sequence[ScoreTable], cuts: Sequence[float], pad_cuts: Sequence[float] = (), repeats: int = 1
@@ -30,6 +33,8 @@ def pooled_table(
             if repeats > 1 and name in (*ROLES["probe"], *ROLES["reference"][:2]):  # each is a new attempt
                 parts = [labels.renamed(f"{place}/".__add__) for place, labels in enumerate(parts)]
             columns[name] = Labels.concatenate(parts)
+    parts_of_rows = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    columns[PART] = Labels(parts_of_rows, list(map(str, range(len(tables)))))
     return ScoreTable(
         tables[0].task,
         _measured_from([table.scores for table in tables], cuts),

@@ -82,7 +82,7 @@ def _det_limits(curves: list[Series], zero: Any) -> list[tuple[float, float]]:
     for axis in (0, 1):
         off_floor = corners[1 - axis] > floors[1 - axis]
         reach = max(
-            min(corners[axis][off_floor].max(initial=0), 0.5), needed[axis], floors[axis], 10 * zero[axis]
+            min(corners[axis][off_floor].max(initial=0), 0.3), needed[axis], floors[axis], 10 * zero[axis]
         )
         limits.append((0.0, min(float(ndtr(ndtri(reach) + 0.35)), 0.995)))
     return limits

@@ -28,6 +28,8 @@ class Series:
         The operating point to mark, as `Result` gives it.
     dev : ScoreTable, optional
         For an EPC, the scores on which thresholds are chosen.
+    minor : bool
+        Drawn thin, and with no band by default: one species of many.
     """
 
     label: str
@@ -36,7 +38,6 @@ class Series:
     pad_threshold: float | None = None
     dev: ScoreTable | None = None
     minor: bool = False
-    """Drawn thin, and with no band by default: one species of many."""
 
     @property
     def is_guarded(self) -> bool:

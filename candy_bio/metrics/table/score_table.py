@@ -48,6 +48,10 @@ class ScoreTable:
         In a verification table, what a detector made of each probe.
     distance : bool
         Whether the source held distances, of which `scores` are the negatives.
+    name, notes : str, tuple of str
+        What messages call it, and what a reader must know.
+    pairs : Pairs, optional
+        The layout of an all-against-all table.
     reading : str
         How the source was read: which column was what.
     self_comparisons : int

@@ -47,7 +47,8 @@ def compare(
     several protocols make one table of methods by protocols.
     """
     chosen = output.checked_format(format, json, out)
-    from candy_bio.experiments.runs.sources import Reading, for_comparison, gather, list_sources
+    from candy_bio.experiments.runs.arranging import for_comparison
+    from candy_bio.experiments.runs.sources import Reading, gather, list_sources
     from candy_bio.reports.pictures import det_plot
     from candy_bio.reports.rendering import render
     from candy_bio.reports.study import Study

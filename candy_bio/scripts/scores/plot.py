@@ -106,7 +106,7 @@ def plot(
         sources = [dev + judged for dev, judged in zip(sources[::2], sources[1::2], strict=True)]
     runs = gather(sources, reading, attacks or (), label or ())
     study = Study.of(runs)
-    series = study_series(study, by=by, pooled=kind not in (Kind.EPC, Kind.EPSC, Kind.CMC, Kind.FNIR))
+    series = study_series(study, by=by, pooled=kind not in (Kind.EPC, Kind.EPSC))
     figure = {
         Kind.DET: lambda: det_plot(study, by, bands=bands, **limits).figure,
         Kind.ROC: lambda: charts.plot_roc(series, bands=bands).figure,
