@@ -8,28 +8,33 @@ from sklearn.pipeline import make_pipeline
 
 import candy_bio
 from candy_bio.baselines import Clahe, MaximumCurvature, MiuraMatcher, load_pipeline
-from candy_bio.database import Candy
+from candy_bio.database import Candy, values_of
 from candy_bio.metrics import plot_det
 from candy_bio.reports import render, save_runs
 
 samples = Candy(subjects=6).samples()
-frames = samples.sel(person="001", hand="right", camera="left", role="vein", wavelength=850)
+frames = samples.sel(hand="right", camera="left", role="vein", wavelength=850)
 print(frames.image)
 
-# %% Pipelines are scikit-learn's. Each hand gives three fingers.
+# %% It flows through a pipeline's steps, which are scikit-learn's. One frame is read, to learn the shape.
 pipeline = load_pipeline("mc", "hand")
-templates = pipeline.transform(frames.sel(capture=[1, 2], shot=1))
-print(pipeline["matcher"].compare(templates[:3], templates[3:]).round(2))
+regions = candy_bio.transform(pipeline[:1], frames)
+templates = candy_bio.transform(pipeline[1:], regions)
+print(templates.image)  # each hand gives three fingers, along `part`
 
-# %% An experiment is one call.
-run = candy_bio.verify("P5", "mc", subjects=6)
+# %% Only what is asked for is computed, and then it is in the cache.
+first, second = (values_of(templates.sel(person="001", capture=number, shot=1)) for number in (1, 2))
+print(pipeline["matcher"].compare(first, second).round(2))
+
+# %% An experiment is one call. Given templates, it needs only their matcher.
+run = candy_bio.verify("P5", pipeline[-1:], data=templates)
 print(run.result("finger").groups["eval"]["fnmr"])
 print(run.scores("eval").head())
 
-# %% Several pipelines run on the same trials, and are compared with the first.
+# %% Several pipelines start from the same regions, and are compared with the first.
 mine = make_pipeline(Clahe(), MaximumCurvature(), MiuraMatcher())
 runs = candy_bio.run_experiment(
-    "verification", ["P5"], {"mc": "mc", "ridge": "ridge", "mine": mine}, subjects=6
+    "verification", ["P5"], {"mc": "mc", "ridge": "ridge", "mine": mine}, data=regions
 )
 print(render(runs))
 save_runs(runs, "tour")

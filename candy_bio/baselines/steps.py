@@ -83,6 +83,27 @@ class RegionStep(TransformerMixin, Stateless):
         return [region for image in each_sample(X) for region in self.find(_as_picture(image))]
 
 
+class PreparedParts(RegionStep):
+    """Stands in for the steps that the samples have been through, and hands on each one's parts."""
+
+    def __init__(self, names: tuple[str, ...] = ("",), trained_on: tuple[str, ...] = ()) -> None:
+        self.names = names
+        self.trained_on = trained_on
+
+    @property
+    def parts(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(self.names)
+
+    def transform(self, X: Iterable[Any]) -> list[Any]:
+        samples = list(X)
+        if not all(isinstance(one, Prepared) and len(one.values) == len(self.parts) for one in samples):
+            raise InputError(
+                "this pipeline was run on ready-made regions or templates, and takes only more of those; "
+                "make them with candy_bio.transform, or run the whole pipeline on the pictures"
+            )
+        return [value for sample in samples for value in sample.values]
+
+
 class Matcher(Stateless):
     """The last step of a verification pipeline. Subclasses write `compare`.
 

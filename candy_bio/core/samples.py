@@ -115,11 +115,14 @@ class History:
         The class and the parameters, as text, of each step that they have been through since a region step.
     kind : {"pictures", "regions", "templates"}
         What the values are. Pictures have been changed, but their regions are still to be found.
+    trained_on : tuple of str
+        The people on whom those steps are known to have been trained.
     """
 
     parts: tuple[str, ...] = ("",)
     steps: tuple[tuple[str, str], ...] = ()
     kind: str = "pictures"
+    trained_on: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,10 +22,13 @@ class AdaptedSource(Source):
         return self.own.fingerprint() if hasattr(self.own, "fingerprint") else super().fingerprint()
 
 
+def as_source(source: Any) -> Source:
+    """The source itself, or an adapter around it."""
+    return (
+        source if isinstance(source, Source) else AdaptedSource(source, getattr(source, "simulated", False))
+    )
+
+
 def with_sources(catalogue: pd.DataFrame) -> pd.DataFrame:
     """The catalogue, with a `Source` in every row."""
-    sources = [
-        source if isinstance(source, Source) else AdaptedSource(source, getattr(source, "simulated", False))
-        for source in catalogue["source"]
-    ]
-    return catalogue.assign(source=sources)
+    return catalogue.assign(source=list(map(as_source, catalogue["source"])))

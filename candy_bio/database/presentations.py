@@ -11,7 +11,7 @@ import xxhash
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import LitFrames, Source
 from candy_bio.database.own_sources import with_sources
-from candy_bio.database.readers.tree import LIGHT_COLUMNS, Row
+from candy_bio.database.readers.tree import LIGHT_COLUMNS, FrameRow
 
 CAPTURE = ("person", "hand", "finger", "species", "visit", "capture")
 """The columns that the frames of one presentation share."""
@@ -65,7 +65,7 @@ def capture_columns(catalogue: pd.DataFrame) -> list[str]:
     return [name for name in CAPTURE if name in catalogue]
 
 
-def stand_in(frame: Row, what: str) -> Row:
+def stand_in(frame: FrameRow, what: str) -> FrameRow:
     """A row that fails, for the capture that `frame` is in."""
     return frame | {"key": f"{frame['key'].partition('#')[0]}#{what}", "source": Missing()}
 
@@ -87,7 +87,7 @@ def presentations(catalogue: pd.DataFrame, camera: str) -> pd.DataFrame:
         most others have still gets its rows, and their sources fail.
     """
     columns = capture_columns(catalogue)
-    sets: dict[Any, defaultdict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    sets: dict[Any, defaultdict[int, list[FrameRow]]] = defaultdict(lambda: defaultdict(list))
     bands: dict[Any, dict[int, Source]] = defaultdict(dict)
     seen = with_sources(catalogue[catalogue["camera"] == camera].sort_values("shot", kind="stable"))
     for frame in _records(seen):
@@ -113,7 +113,7 @@ def presentations(catalogue: pd.DataFrame, camera: str) -> pd.DataFrame:
     return pd.DataFrame(rows).drop(columns=[*LIGHT_COLUMNS, "role", "wavelength", "frame"], errors="ignore")
 
 
-def _records(table: pd.DataFrame) -> list[Row]:
+def _records(table: pd.DataFrame) -> list[FrameRow]:
     names = list(table.columns)
     return [
         dict(zip(names, row, strict=True))
@@ -121,7 +121,7 @@ def _records(table: pd.DataFrame) -> list[Row]:
     ]
 
 
-def _usual_size(sets: list[list[Row]], camera: str) -> int:
+def _usual_size(sets: list[list[FrameRow]], camera: str) -> int:
     if not sets:
         raise InputError(f"the data has no photometric frames from camera {camera}")
     for frames in sets:

@@ -77,6 +77,11 @@ def _located(backbone: str | Path) -> Path:
         ) from None
 
 
+def filter_spread(weights: Weights) -> float:
+    """The standard deviation of all the convolutions' weights."""
+    return float(np.concatenate([value.ravel() for value in weights.values() if value.ndim == 4]).std())
+
+
 def small(stages: int, random: np.random.Generator) -> Weights:
     """A narrow ResNet of one block a stage, to be trained from nothing."""
     inputs = _SMALL_WIDTHS[0]

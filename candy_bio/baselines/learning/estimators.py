@@ -20,6 +20,9 @@ from candy_bio.imaging.devices import torch_device
 from candy_bio.imaging.veins.vein_maps import require_within
 
 _FEATURES = 32
+_FRESH_RATE = 3e-3
+_PRETRAINED_RATE = 6e-3
+"""Times the spread of the filters, which is six times larger in timm's ResNet-18 than in Microsoft's."""
 _FEWEST_PEOPLE_TO_VALIDATE = 5
 
 
@@ -40,24 +43,26 @@ class _Network(BaseEstimator):
     def _train(self, samples: TrainingSet, outputs: int, loss: Callable[..., Any], **options: Any) -> Self:
         from candy_bio.baselines.learning.fine_tuning import Schedule, fine_tune
 
-        rate = (3e-4 if self.backbone else 3e-3) if self.learning_rate is None else self.learning_rate
         require_within(2, 10**6, steps=self.steps, batch_size=self.batch_size)
         require_within(0, 2**32, seed=self.seed or 0)
         require_within(1, 4, stages=self.stages)
         require_within(32, 1024, size=self.size)
-        require_within(0.0, 1.0, learning_rate=rate)
+        require_within(0.0, 1.0, learning_rate=self.learning_rate or 0.0)
         require_within(0.0, 0.9, validation=self.validation)
         seed, device = self.seed or 0, torch_device(self.device)
         random = np.random.default_rng(seed)
         if self.backbone:
             weights = backbones.pretrained(self.backbone, self.stages)
+            rate = _PRETRAINED_RATE * backbones.filter_spread(weights)
         else:
-            weights = backbones.small(self.stages, random)
+            weights, rate = backbones.small(self.stages, random), _FRESH_RATE
         width = max(len(value) for name, value in weights.items() if name.startswith(f"layer{self.stages}"))
         weights["head.weight"] = backbones.random_filters((outputs, width, 1, 1), random)
         shape = augmentation.input_shape(samples[0], self.size)
         loss_on = partial(loss, shape=shape, batch_size=self.batch_size, device=device, **options)
-        schedule = Schedule(self.steps, rate, seed, device)
+        schedule = Schedule(
+            self.steps, rate if self.learning_rate is None else self.learning_rate, seed, device
+        )
         self.weights_, self.history_ = fine_tune(weights, loss_on, *self._split(samples, seed), schedule)
         self.shape_ = shape
         return self
@@ -104,7 +109,7 @@ class Cnn(TransformerMixin, _Network):
     size : int
         Regions are scaled to the area of a square with this side, in pixels.
     learning_rate : float, optional
-        By default 0.0003 for a pretrained backbone, and otherwise 0.003.
+        By default 0.003, or for a pretrained backbone 0.006 times its filters' standard deviation.
     validation : float
         The share of the people who do not train, but choose the best weights and when to stop. With 0, or
         fewer than five people, all train and the last weights are kept.

@@ -15,7 +15,7 @@ from candy_bio.core.samples import Header, pixel_fingerprint
 from candy_bio.database.captures import file as captures
 from candy_bio.database.readers.hdf5 import Hdf5Frame, array, member, opened
 from candy_bio.database.readers.patterns import field_name
-from candy_bio.database.readers.tree import LIGHT_COLUMNS, Row
+from candy_bio.database.readers.tree import LIGHT_COLUMNS, FrameRow
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ class CaptureFrame(Hdf5Frame):
             return frames.shape, np.dtype(np.float32) if calibrated else frames.dtype
 
 
-def capture_rows(root: Path, files: list[str]) -> tuple[list[Row], bool]:
+def capture_rows(root: Path, files: list[str]) -> tuple[list[FrameRow], bool]:
     """A row for each frame of the captures among `files`, and whether any of them is simulated."""
-    found: dict[str, tuple[dict[str, Any], list[Row]]] = {}
+    found: dict[str, tuple[dict[str, Any], list[FrameRow]]] = {}
     damaged: dict[str, AcquisitionError] = {}
     for name in files:
         try:
@@ -92,7 +92,7 @@ def capture_rows(root: Path, files: list[str]) -> tuple[list[Row], bool]:
     return rows, any(labels["simulated"] for labels, _ in found.values())
 
 
-def _frames(file: h5py.File) -> list[Row]:
+def _frames(file: h5py.File) -> list[FrameRow]:
     rows = []
     for camera, steps in captures.stored_cameras(file).items():
         lights = array(file, f"frames/{camera}").attrs["lights"].astype(float).tolist()

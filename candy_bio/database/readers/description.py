@@ -20,7 +20,7 @@ from candy_bio.database.readers import images, patterns
 from candy_bio.database.readers.tree import (
     HDF5_SUFFIXES,
     LIGHT_COLUMNS,
-    Row,
+    FrameRow,
     spelt_alike,
     to_catalogue,
     with_suffix,
@@ -36,8 +36,8 @@ _USUAL_WORDS = {
 }
 
 
-def _checked_fields(fields: dict[str, Any]) -> Row:
-    checked: Row = {}
+def _checked_fields(fields: dict[str, Any]) -> FrameRow:
+    checked: FrameRow = {}
     for name, value in fields.items():
         if name == "light":
             numbers = isinstance(value, list) and all(isinstance(part, int | float) for part in value)
@@ -52,7 +52,7 @@ def _checked_fields(fields: dict[str, Any]) -> Row:
     return checked
 
 
-def _frame(fields: dict[str, Any]) -> Row:
+def _frame(fields: dict[str, Any]) -> FrameRow:
     if "dataset" not in fields or not str(fields.get("index", 0)).isdecimal():
         raise ValueError('a frame needs dataset = "its name in the file", and perhaps an index from 0')
     return _checked_fields(fields)
@@ -149,7 +149,7 @@ def _people_file(description: Description, finder: FileFinder, folder: str) -> P
 
 def _frames(
     description: Description, finder: FileFinder, folder: str, file: str, fields: dict[str, str]
-) -> Iterator[Row]:
+) -> Iterator[FrameRow]:
     path = f"{finder.root}/{file}"
     if description.frames:
         from candy_bio.database.readers.hdf5 import Hdf5Frame
@@ -168,7 +168,7 @@ def _frames(
         yield {"key": file, "source": images.ImageFile(path)}
 
 
-def _meanings(description: Description) -> dict[str, dict[str, Row]]:
+def _meanings(description: Description) -> dict[str, dict[str, FrameRow]]:
     """For each field, the fields that each of its words stands for."""
     meanings = {
         name: {word: {name: to} for word, to in words.items()} for name, words in _USUAL_WORDS.items()
@@ -185,7 +185,7 @@ def _meanings(description: Description) -> dict[str, dict[str, Row]]:
     return dict(sorted(meanings.items(), key=lambda item: item[0] in _USUAL_WORDS))
 
 
-def _interpreted(row: Row, meanings: dict[str, dict[str, Row]]) -> Row:
+def _interpreted(row: FrameRow, meanings: dict[str, dict[str, FrameRow]]) -> FrameRow:
     for name, words in meanings.items():
         if name in row:
             row |= words.get(spelling_key(row[name]), {})

@@ -19,7 +19,7 @@ MAX_FILES = 2_000_000
 _STRAYS = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "lost+found"}
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
-Row = dict[str, Any]
+FrameRow = dict[str, Any]
 
 
 def spelt_alike(names: pd.Series) -> pd.Series:
@@ -72,7 +72,7 @@ def with_suffix(files: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:
     return found
 
 
-def to_catalogue(rows: list[Row]) -> pd.DataFrame:
+def to_catalogue(rows: list[FrameRow]) -> pd.DataFrame:
     """Rows need not share their fields: one that is absent becomes "", 0 or, for a light, NaN."""
     table = pd.DataFrame(rows)
     for name in table.columns.difference(["source", *LIGHT_COLUMNS]):

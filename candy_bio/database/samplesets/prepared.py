@@ -42,7 +42,12 @@ def views_and_facts(
         shape = (*parts, *array.shape)
         view = View(name, partial(_variable, layout, form, name, shape, array.dtype), shape, array.dtype)
         views.append((("part",) * len(parts) + _dimensions(name, array.ndim), view))
-    record = {"steps": history.steps, "kind": history.kind, "layout": layout}
+    record = {
+        "steps": history.steps,
+        "kind": history.kind,
+        "trained_on": history.trained_on,
+        "layout": layout,
+    }
     facts: dict[str, Any] = {"made_by": json.dumps(record)}
     return views, facts | ({"part": list(history.parts)} if parts else {})
 

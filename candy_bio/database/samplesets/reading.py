@@ -213,7 +213,9 @@ def layout_and_history(samples: xr.Dataset) -> tuple[layouts.Layout, History]:
         record = json.loads(text)
         layouts.variables_of(record["layout"])
         steps = tuple((str(kind), str(parameters)) for kind, parameters in record["steps"])
-        return record["layout"], History(parts, steps, str(record["kind"]))
+        return record["layout"], History(
+            parts, steps, str(record["kind"]), tuple(map(str, record["trained_on"]))
+        )
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(
             "the sampleset's coordinate made_by is damaged, or it joins samples that different steps made"

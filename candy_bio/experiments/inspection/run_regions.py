@@ -9,6 +9,7 @@ import numpy as np
 
 from candy_bio import arrays
 from candy_bio.baselines.steps import RegionStep
+from candy_bio.database.own_sources import as_source
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.inspection.region_check import check_regions, measure
 from candy_bio.experiments.runtime.chain import Chain, Sample
@@ -35,7 +36,7 @@ def checked_regions(
     engine: Engine, chain: Chain, bona_fide: Sequence[tuple[str, Sample]], label: str
 ) -> tuple[tuple[str, ...], ChosenRegions]:
     """Notes on the regions of extracted samples, each given with its subject, and those worth a look."""
-    if bona_fide and (history := bona_fide[0][1].source.history) and history.kind == "templates":
+    if bona_fide and (history := as_source(bona_fide[0][1].source).history) and history.kind == "templates":
         return (), ChosenRegions(chain, [])
     ends = [place + 1 for place, link in enumerate(chain.links) if isinstance(link.step, RegionStep)]
     chain = replace(chain, links=chain.links[: max(ends, default=0)])

@@ -11,6 +11,7 @@ import numpy as np
 
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import LitFrames, Prepared
+from candy_bio.database.own_sources import as_source
 from candy_bio.database.readers.images import read_image
 from candy_bio.imaging.intensity import normalise, normalise_frames
 
@@ -57,7 +58,7 @@ class InputForm:
             for name, kind in (("camera", str), ("wavelength", int))
         }
         frame = first_frame(example)
-        shape, dtype = frame.header()
+        shape, dtype = as_source(frame).header()
         if len(shape) == 3 and shape[2] > 4:  # a source of the user's that loads `LitFrames`
             example, shape = frame.load(), shape[1:]
         return cls(

@@ -1,36 +1,16 @@
 """Going on from regions or templates that were made earlier."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from candy_bio.baselines.steps import RegionStep, Step
+from candy_bio.baselines.steps import PreparedParts, RegionStep, Step
 from candy_bio.core.errors import InputError
-from candy_bio.core.samples import History, Prepared
+from candy_bio.core.samples import History
+from candy_bio.database.own_sources import as_source
 
 Steps = list[tuple[str, Any]]
 _PLAIN = (bool, int, float, str, tuple, type(None))
-
-
-class ReadyMade(RegionStep):
-    """Stands in for the steps that the samples have been through, and hands on each one's parts."""
-
-    def __init__(self, names: tuple[str, ...] = ("",)) -> None:
-        self.names = names
-
-    @property
-    def parts(self) -> tuple[str, ...]:  # type: ignore[override]
-        return tuple(self.names)
-
-    def transform(self, X: Iterable[Any]) -> list[Any]:
-        samples = list(X)
-        if not all(isinstance(one, Prepared) and len(one.values) == len(self.parts) for one in samples):
-            raise InputError(
-                "this pipeline was run on ready-made regions or templates, and takes only more of those; "
-                "make them with candy_bio.transform, or run the whole pipeline on the pictures"
-            )
-        return [value for sample in samples for value in sample.values]
 
 
 def described(step: Any) -> tuple[str, str]:
@@ -76,9 +56,19 @@ def _is_built_in(step: Any) -> bool:
     return isinstance(step, Step) and type(step).__module__.startswith("candy_bio.")
 
 
+def history_of(protocol: Any) -> History | None:
+    """What has been done to the protocol's samples, if they are ready-made."""
+    return as_source(protocol.catalogues[0]["source"].iloc[0]).history
+
+
 def starting_from_data(pipeline: Pipeline, protocol: Any) -> Pipeline:
     """The pipeline as it is, or if the protocol's samples are ready-made, what is left of it."""
-    history = protocol.catalogues[0]["source"].iloc[0].history
+    history = history_of(protocol)
     if history is None:
         return pipeline
-    return Pipeline([("ready_made", ReadyMade(history.parts)), *remaining_steps(pipeline.steps, history)])
+    return Pipeline(
+        [
+            ("ready_made", PreparedParts(history.parts, history.trained_on)),
+            *remaining_steps(pipeline.steps, history),
+        ]
+    )

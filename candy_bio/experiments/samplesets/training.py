@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
 
+from candy_bio.baselines.learning.estimators import Cnn
 from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.steps import RegionStep
 from candy_bio.core.anatomies import Anatomy
@@ -17,7 +17,7 @@ from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.runtime import fitting
 from candy_bio.experiments.runtime.chain import Chain
 from candy_bio.experiments.runtime.preparation import training_samples, with_training_group
-from candy_bio.experiments.samplesets.ready_made import starting_from_data
+from candy_bio.experiments.samplesets.ready_made import history_of, starting_from_data
 from candy_bio.imaging.devices import require_torch_extra
 from candy_bio.protocols import VerificationProtocol, verification_protocols
 
@@ -95,13 +95,18 @@ def only_protocol(protocols: list[Any]) -> Any:
 
 def with_trainers(protocol: VerificationProtocol) -> tuple[VerificationProtocol, str]:
     """The protocol as a run with a step that learns has it, and a note if dev has had to lend people."""
-    protocol, notes = with_training_group(protocol, Pipeline([("network", StandardScaler())]))
-    return protocol, "".join(notes)
+    protocol, notes = with_training_group(protocol, Pipeline([("network", Cnn())]))
+    if not notes:
+        return protocol, ""
+    dev, lent = protocol.groups["dev"], protocol.train["person"]  # type: ignore[index]
+    references, probes = (rows[~rows["person"].isin(lent)] for rows in (dev.references, dev.probes))
+    groups = {**protocol.groups, "dev": replace(dev, references=references, probes=probes)}
+    return replace(protocol, groups=groups), "".join(notes)
 
 
 def region_chain(engine: Engine, protocol: Any, region: RegionStep) -> Chain:
     """The chain from the protocol's samples to their regions."""
-    history = protocol.catalogues[0]["source"].iloc[0].history
+    history = history_of(protocol)
     if history and history.kind == "templates":
         raise InputError("the samples are templates, and no regions can be made of them")
     chain = engine.empty_chain

@@ -17,18 +17,19 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from candy_bio.baselines.named import BUILT_IN, SCORE_METHODS
 from candy_bio.baselines.regions import WholePicture
-from candy_bio.baselines.steps import Matcher, RegionStep, parts_of
+from candy_bio.baselines.steps import Matcher, PreparedParts, RegionStep, parts_of
 from candy_bio.core.anatomies import Anatomy, checked_anatomy
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import History, Prepared, Region, Source
 from candy_bio.database.dataset import Data, as_dataset
 from candy_bio.database.samplesets.building import Contents, headers_of, to_sampleset
 from candy_bio.database.samplesets.prepared import first_usable, form_of, prepared_sample
+from candy_bio.experiments.models.model import Model
 from candy_bio.experiments.runtime import fitting
 from candy_bio.experiments.runtime.cache import Cache
 from candy_bio.experiments.runtime.chain import Chain, Sample
 from candy_bio.experiments.runtime.seeding import seeded_pipeline
-from candy_bio.experiments.samplesets.ready_made import ReadyMade, Steps, described, remaining_steps
+from candy_bio.experiments.samplesets.ready_made import Steps, described, remaining_steps
 
 _SECONDS_BETWEEN_TRIMS = 60
 _SAMPLES_TRIED = 3
@@ -90,9 +91,10 @@ def transform(
 
     Parameters
     ----------
-    pipeline : str, path, Pipeline, list of steps or step
+    pipeline : str, path, Pipeline, list of steps, step or Model
         Any steps, with those that learn already fitted. A last matcher or classifier is left out. A whole
-        verification pipeline gets the anatomy's region step if it lacks one, as in `verify`.
+        verification pipeline gets the anatomy's region step if it lacks one, as in `verify`. A run on what a
+        `Model` has made refuses to judge anyone with the name of a person who trained it.
     samples : xarray.Dataset, Dataset, catalogue or folder
         Pictures, or what an earlier call made of them.
     anatomy : str, optional
@@ -128,6 +130,10 @@ def transform(
     anatomy = checked_anatomy(anatomy, "anatomy") if anatomy else dataset.anatomy
     originals = dataset.catalogue["source"].tolist()
     history = originals[0].history
+    trained_on: list[str] = []
+    if isinstance(pipeline, Model):
+        trained_on = [person for seen in pipeline.trained_on for person in seen.people]
+        pipeline, seed = pipeline.pipeline, pipeline.seed
     steps = _transformers(pipeline, anatomy, seed, has_regions=history is not None)
     if history and any(isinstance(step, RegionStep) for _, step in steps):
         steps = remaining_steps(steps, history)
@@ -140,7 +146,7 @@ def transform(
     else:
         store = Cache.open(cache)
         chain = Chain(store, seed, "")
-        chain = chain.then("ready_made", ReadyMade(history.parts)) if history else chain
+        chain = chain.then("ready_made", PreparedParts(history.parts)) if history else chain
         inputs = list(map(Sample, dataset.catalogue["key"].astype(str), originals))
     chain = replace(chain, run_tag=f"-{secrets.token_hex(4)}{_upkeep(chain.cache).tag}")
     for name, step in steps:
@@ -148,6 +154,7 @@ def transform(
         chain = chain.then(name, step if learnt else fitting.untrained(name, step, seed), learnt=learnt)
 
     origin, before = dataset.origin, history or History()
+    before = replace(before, trained_on=(*before.trained_on, *trained_on))
     sources = [Transformed(chain, sample, before, origin.simulated) for sample in inputs]
     try:
         made_by = _history(before, steps, first_usable(sources, origin.description).values[0])
@@ -158,7 +165,7 @@ def transform(
         if isinstance(error.__cause__, NotFittedError):
             raise InputError(
                 f"{str(error).partition(' failed')[0]} learns from data and has not been fitted; fit it "
-                "first, or give a run's fitted steps, as in run.model.pipeline"
+                "first, or give a run's model"
             ) from None
         raise
 
@@ -202,7 +209,13 @@ def _history(before: History, steps: Steps, example: Any) -> History:
         or (kind == "regions" and done and not isinstance(example, Region))
     ):
         kind = "templates"
-    return History(max(before.parts, parts_of(step for _, step in steps), key=len), done, kind)
+    holders = [holder for _, step in steps for holder in (step, getattr(step, "module", None))]
+    people = {
+        *before.trained_on,
+        *(str(one) for holder in holders for one in getattr(holder, "trained_on", ())),
+    }
+    parts = max(before.parts, parts_of(step for _, step in steps), key=len)
+    return History(parts, done, kind, tuple(sorted(people)))
 
 
 def _shapes_differ(chain: Chain, sources: Sequence[Transformed]) -> bool:

@@ -25,6 +25,7 @@ from candy_bio.core.errors import StepError
 from candy_bio.database import Candy, open_samples, read_image, save_samples, values_of
 from candy_bio.imaging.intensity import normalise
 from candy_bio.protocols import make_verification_protocol
+from candy_bio.reports import save_runs
 
 
 def flat(X):
@@ -185,3 +186,19 @@ def test_unchanged_pixels_cost_one_read_and_none_the_next_time(dataset, reads, c
     reads.clear()
     np.testing.assert_array_equal(scores(dataset, "mc"), found)
     assert not reads
+
+
+def test_a_runs_fitted_steps_transform_and_a_model_of_templates_takes_only_those(dataset, tmp_path):
+    protocol = make_verification_protocol(dataset, split=(50, 25, 25))
+    run = candy_bio.verify(protocol, [FunctionTransformer(flat), PCA(3), CosineMatcher()], workers=1)
+    vectors, trial = transform(run.model, dataset), run.scores("eval").iloc[0]
+    pair = [vectors.sel(key=trial[key]) for key in ("bio_ref_key", "probe_key")]
+    assert CosineMatcher().compare(*map(values_of, pair)).item() == pytest.approx(trial["score"], abs=1e-5)
+    with pytest.raises(InputError, match="leak"):
+        scores(vectors.compute(), [CosineMatcher()])
+    others = vectors.isel(sample=~np.isin(vectors.person, protocol.train["person"]))
+    save_runs(candy_bio.verify(make_verification_protocol(others), [CosineMatcher()]), tmp_path / "run")
+    model = candy_bio.load_model(tmp_path / "run")
+    assert model.compare(*pair).item() == pytest.approx(trial["score"], abs=1e-5)
+    with pytest.raises(InputError, match="ready-made"):
+        model.compare(*pictures(dataset)[:2])
