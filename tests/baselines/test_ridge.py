@@ -41,7 +41,7 @@ def score(anatomy, reference, *probes):
     lags, areas = (
         (np.array([first[key]], float), np.array([t[key] for t in others], float)) for key in ("lags", "area")
     )
-    perfect = significance(np.ones((1, len(others))), lags, areas)
+    perfect = significance(np.ones((1, len(others))), lags, areas, 1 if anatomy == "hand" else 0.75)
     return np.tanh(RidgeMatcher(anatomy).compare([first], others) / perfect * np.arctanh(0.95))[0] / 0.95
 
 
@@ -150,7 +150,7 @@ def test_the_chance_spread_is_that_of_random_fields(grain):
     fields = np.rint(ZERO + 20 * fields / fields.std()).astype(np.uint8)
     values = (fields[..., :3] - float(ZERO)).reshape(150, -1)
     lags, area = np.array([autocorrelation(fields[0])], float), np.array([3.0 * 48 * 48])
-    predicted = (np.arctanh(0.95) / significance(np.ones((1, 1)), (lags, lags), (area, area))) ** (1 / 0.75)
+    predicted = np.arctanh(0.95) / significance(np.ones((1, 1)), (lags, lags), (area, area))
     assert np.corrcoef(values)[np.triu_indices(150, 1)].std() == pytest.approx(predicted.item(), rel=0.15)
 
 

@@ -12,8 +12,6 @@ from candy_bio.imaging.ridge.field import ZERO, Field
 
 _LAGS = 6
 _ONE = 1000
-_WEIGHT = 0.75
-"""Bartlett's formula is for one pose. The best of many spreads less, so it counts at this power."""
 
 
 def autocorrelation(field: Field) -> NDArray[np.int16]:
@@ -26,11 +24,12 @@ def significance(
     correlations: NDArray[np.float64],
     lags: tuple[NDArray[np.float64], NDArray[np.float64]],
     areas: tuple[NDArray[np.float64], NDArray[np.float64]],
+    weight: float = 1,
 ) -> NDArray[np.float64]:
-    """Fisher's z of (references, probes) correlations over its chance spread. `areas` are in cells."""
+    """Fisher's z of (references, probes) correlations over its chance spread to the power `weight`."""
     # Whole numbers add up exactly in any order, so no score depends on the other templates.
     variance = (1 + 2 * np.maximum(lags[0] @ lags[1].T, 0) / _ONE**2) / np.sqrt(np.outer(*areas))
-    return np.arctanh(0.95 * np.clip(correlations, -1, 1)) / variance ** (_WEIGHT / 2)
+    return np.arctanh(0.95 * np.clip(correlations, -1, 1)) / variance ** (weight / 2)
 
 
 @kernel

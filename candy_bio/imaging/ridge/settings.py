@@ -12,6 +12,8 @@ class Tuning(NamedTuple):
     search: Search
     strong_lines: Lines | None = None
     """Where `lines` take in the skin's own texture: the plain veins, which must agree as well."""
+    chance_weight: float = 0.75
+    """The chance spread is that of one pose. The best of a wide search depends less on the patterns."""
 
 
 # A finger is shaded like a cylinder and creased at its joints. Its width gives its scale, and the frame
@@ -28,8 +30,9 @@ FINGER = Tuning(
 )  # fmt: skip
 # One that is seen from base to tip is placed better. It is lit from the front, so its skin shows more.
 WHOLE_FINGER = Tuning(
-    replace(FINGER.lines, margin=5, rounded=40, troughs=0.45),
+    replace(FINGER.lines, sigma=1.05, margin=5, rounded=40, troughs=0.45),
     Search(window=(9, 32), turns=(0,), tilts=(-4, -2, 0, 2, 4), scales=(0.88, 0.94, 1, 1.06, 1.13)),
+    chance_weight=1,
 )
 # The back of a hand has knuckles and tendons, most of all at its rim.
 OUTLINED_PATCH = Tuning(
