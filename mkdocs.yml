@@ -27,6 +27,7 @@ nav:
       - My images: data.md
       - My scores: metrics.md
       - My algorithm: algorithms.md
+      - Keep a model: models.md
       - Attacks: pad.md
       - A rig: capture.md
       - Live decisions: live.md

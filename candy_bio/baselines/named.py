@@ -49,9 +49,24 @@ SCORE_METHODS = ("decision_function", "score_samples", "predict_proba")
 def load_pipeline(spec: Any, anatomy: Anatomy, task: Task = "verification") -> Pipeline:
     """A fresh, complete pipeline.
 
-    `spec` is a built-in name, "file.py:object", "module:object", an entry point's name, a pipeline, or a
-    function from the anatomy to a pipeline. A verification pipeline gets the anatomy's region step unless
-    it has its own. With `("region", "passthrough")`, its first step gets the whole picture.
+    Parameters
+    ----------
+    spec : str, path, Pipeline, list of steps or function
+        A built-in name, "file.py:object", "module:object", an entry point's name, the steps themselves, or a
+        function from the anatomy to them.
+    anatomy : str
+        What the pictures show. A verification pipeline gets this anatomy's region step unless it has its own.
+        With ``("region", "passthrough")``, its first step gets the whole picture.
+    task : {"verification", "pad"}
+
+    Returns
+    -------
+    Pipeline
+
+    Examples
+    --------
+    >>> list(load_pipeline("ridge", "finger").named_steps)
+    ['region', 'veins', 'matcher']
     """
     found = _find(str(spec), task) if isinstance(spec, str | Path) else spec
     label = pipeline_name(spec)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from candy_bio import hardware
+from candy_bio import InputError, hardware, load_model
 from candy_bio.database import open_dataset, read_capture
 from candy_bio.imaging.veins.enhancement import vein_probability
 from candy_bio.protocols import verification_protocols
@@ -85,6 +85,23 @@ def test_verification_run():
 def test_a_runs_figures_are_those_that_it_printed(cli, folder, rate, counts):
     found = json.loads(cli("metrics", V1 / folder, "--json").stdout)["results"][0]["groups"]["eval"][rate]
     assert (found["errors"], found["trials"]) == counts
+
+
+def test_a_run_of_the_first_release_says_how_to_get_a_model():
+    with pytest.raises(InputError, match=r"has no model.*candy-bio rerun"):
+        load_model(V1 / "run")
+
+
+def test_model():
+    """Whole pictures, compared by their cosine. The witness picture is scored again when it is opened."""
+    model = load_model(V1.with_name("v2") / "model")
+    assert (model.anatomy, model.tuned_on[0].people, model.tuned_on[0].simulated) == (
+        "crop",
+        ["001", "002"],
+        True,
+    )
+    assert model.thresholds == {"crop": {"threshold=0.5": 0.5}}
+    assert model.compare(np.eye(4), np.ones((4, 4)) - np.eye(4)[::-1]) == pytest.approx(4 / np.sqrt(4 * 12))
 
 
 def test_exported_protocol():

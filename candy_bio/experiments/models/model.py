@@ -40,6 +40,16 @@ class Model:
         By unit, such as "finger" and then "hand", and by criterion.
     trained_on, tuned_on : tuple of Seen
         Who fitted its steps, and who set its thresholds and its fusion.
+    form : InputForm
+        What the run's samples were like, by which frames are picked from a capture.
+    seed : int
+        The run's.
+    cached_steps : int
+        How many of a detector's steps come before the first that learns.
+    scale : float
+        How far apart the run's classes score, against which a change in its scores is measured.
+    unfitted : Pipeline or None
+        The pipeline as it was given. It has the user's classes and functions.
 
     Examples
     --------
@@ -62,11 +72,8 @@ class Model:
     form: InputForm
     seed: int
     cached_steps: int = 0
-    """How many of a detector's first steps see a sample alone, and take their random numbers from it."""
     scale: float
-    """How far apart the run's classes score, against which a change in its scores is measured."""
     unfitted: Pipeline | None
-    """As it was given. It has the user's classes and functions."""
 
     @property
     def threshold(self) -> float:

@@ -14,6 +14,7 @@ from candy_bio.core.errors import CandyError
 from candy_bio.core.samples import LitFrames
 from candy_bio.database.readers.images import read_image
 from candy_bio.experiments.models.model import Model
+from candy_bio.experiments.runtime.digest import is_ours
 
 MAX_DRIFT = 0.01
 """As a share of the model's scale: room for another processor's rounding, and for little else."""
@@ -26,7 +27,9 @@ def witness_of(model: Model) -> dict[str, Any] | None:
     """None if the model can do nothing with a simulated picture."""
     picture = read_image(PICTURES / f"{model.anatomy}.png")
     sizes = [picture.shape, model.form.shape] if len(model.form.shape) > 1 else []
-    for height, width, *_ in sizes:  # some pipelines take only their own data's size
+    if not all(is_ours(step) for _, step in model.pipeline.steps):  # it may take only its own data's size
+        sizes.reverse()
+    for height, width, *_ in sizes:
         sized = cv2.resize(picture, (width, height))
         if model.task == "pad":
             samples = [_lit(sized, model) if model.form.lights else sized]

@@ -49,6 +49,12 @@ class Run:
     task : {"verification", "pad"}
     protocol, pipeline : str
         Their names.
+    data, data_fingerprint : str
+        Which data was used, in words and as a digest.
+    published : {"candy", "dorsal"} or None
+        Set when the data is that paper's real dataset.
+    tables : dict
+        Score tables by unit and then by group. The first unit is the main one; "hand" may follow "finger".
     simulated : bool
         Whether the data was simulated.
     criteria : tuple of str
@@ -63,30 +69,28 @@ class Run:
     model : Model
         The fitted pipeline with this run's thresholds. For a stored run whose steps are your own, call
         `load_model`.
+    kept : Model, Path or None
+        The model before it has thresholds, or the folder from which the run was read.
+    inputs : dict or None
+        What `rerun` needs beside the data, by its name in the run's folder: content, a file or a writer.
     """
 
     task: Task
     protocol: str
     pipeline: str
     data: str
-    """Which data was used, in words."""
     simulated: bool
     tables: Mapping[str, Mapping[str, Any]]
-    """Score tables (pandas or `ScoreTable`) by unit and then by group. The first unit is the main one; "hand"
-    may follow "finger"."""
     criteria: tuple[str, ...]
     data_fingerprint: str
     published: str | None = None
-    """"candy" or "dorsal" when the data is that paper's real dataset."""
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """Ready for JSON: `command`, `parameters`, `seeds`, `versions`; with a PAD, `pad_threshold`."""
     notes: tuple[str, ...] = ()
     regions: InitVar[Callable[[], list[tuple[str, Any]]] | None] = None  # no field, since fields are saved
 
     kept: InitVar["Model | Path | None"] = None
-    """The model before it has thresholds, or the folder from which the run was read."""
     inputs: InitVar[Mapping[str, bytes | Path | Callable[[Path], None]] | None] = None
-    """What `rerun` needs beside the data, by its name in the run's folder: content, a file or a writer."""
 
     def __post_init__(self, regions: Any, kept: Any, inputs: Any) -> None:
         vars(self).update(regions=regions, kept=kept, inputs=inputs)

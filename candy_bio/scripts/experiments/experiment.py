@@ -155,7 +155,8 @@ def _conduct(
 
         picture = Library.of(experiment.open_protocols()).picture
     study = Study.of(runs, by=by, rank=experiment.rank, quality=quality, figures=figures, details=details)
-    folder = save_runs(study, out or output.new_run_folder(runs), images=picture)
+    with prints_to_stderr():  # the model's steps are called once more
+        folder = save_runs(study, out or output.new_run_folder(runs), images=picture)
     try:
         print(render(study, table_format))
     finally:

@@ -7,11 +7,14 @@ import pytest
 
 import candy_bio
 from candy_bio.baselines.named import BUILT_IN
+from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.ridge import RidgeField
+from candy_bio.core.anatomies import ANATOMIES
 from candy_bio.core.errors import InputError
-from candy_bio.database import Capture, write_capture
+from candy_bio.database import Capture, read_image, write_capture
 from candy_bio.experiments.models import folder as model_folder
-from candy_bio.experiments.models.witness import witness_of
+from candy_bio.experiments.models.witness import PICTURES, witness_of
+from candy_bio.imaging.veins.enhancement import SHIPPED_WEIGHTS
 from candy_bio.reports import load_runs, save_runs
 from candy_bio.rigs import load_rig
 from candy_bio.simulation import Presentation
@@ -39,7 +42,7 @@ def stored(experiment, captures, tmp_path, *arguments, **options):
     return run
 
 
-@pytest.mark.parametrize("name", ["ridge", "candy"])
+@pytest.mark.parametrize("name", ["ridge", "mc"])
 def test_match_gives_the_fused_score_of_two_captures(captures, tmp_path, cli, name):
     run = stored(candy_bio.verify, captures, tmp_path, "P5", name)
     trials = run.scores("eval", "hand").sort_values("score").dropna(subset="score")
@@ -75,3 +78,21 @@ def test_a_release_is_refused_only_if_its_features_differ(captures, tmp_path, mo
     monkeypatch.setattr(RidgeField, "apply", lambda step, region: apply(RidgeField("hand", 2.5), region))
     with pytest.raises(InputError, match=r"candy-bio has changed .* other features"):
         candy_bio.load_model(tmp_path / "run")
+
+
+@pytest.mark.parametrize("anatomy", ANATOMIES)
+def test_every_anatomy_has_a_witness_picture_that_its_region_step_can_use(anatomy):
+    step = default_region(anatomy)
+    assert len(step.transform([read_image(PICTURES / f"{anatomy}.png")])) == len(step.parts)
+
+
+def test_weights_that_a_step_was_given_go_with_the_model(captures, tmp_path):
+    weights = shutil.copy(SHIPPED_WEIGHTS, tmp_path / "mine.onnx")
+    run = stored(
+        candy_bio.verify, captures, tmp_path, "P5", "candy", settings={"enhancer__weights": str(weights)}
+    )
+    pair = [captures / f"001/right_{number}.h5" for number in (1, 2)]
+    score = run.model.compare(*pair)
+    weights.unlink()
+    assert candy_bio.load_model(tmp_path / "run").compare(*pair) == score
+    assert candy_bio.rerun(tmp_path / "run", data=captures, workers=1)[0].agrees

@@ -227,3 +227,10 @@ def test_scikit_learns_estimators_come_back_as_they_were(estimator):
     )
     method = "decision_function" if hasattr(back, "decision_function") else "predict_proba"
     np.testing.assert_array_equal(getattr(back, method)(points), getattr(estimator, method)(points))
+
+
+def test_what_a_step_prints_while_its_model_is_stored_stays_out_of_the_result(study, cli):
+    study.write_pipeline(
+        "pipeline = [Whole(), FunctionTransformer(lambda X: print('hi') or X), CosineMatcher()]"
+    )
+    assert json.loads(cli(*study.arguments("--json", "--workers", 1)).stdout)["results"]
