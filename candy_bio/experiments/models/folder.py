@@ -21,7 +21,7 @@ from candy_bio.experiments.models.inputs import InputForm
 from candy_bio.experiments.models.model import Model
 from candy_bio.experiments.models.people import Seen, file_digest
 from candy_bio.experiments.models.states import Reader, Writer
-from candy_bio.experiments.models.steps import UnstorableError, read_steps, written_steps
+from candy_bio.experiments.models.steps import UnstorableError, read_steps, steps_in_use, written_steps
 from candy_bio.experiments.models.witness import still_holds, witness_of
 from candy_bio.experiments.runtime.digest import installation_digest
 from candy_bio.experiments.runtime.seeding import seeded_pipeline
@@ -72,9 +72,10 @@ def _unfitted_steps(
 
     if model.unfitted is None or (writer.definitions.used_pipeline and writer.definitions.modules):
         return None
+    learners = {name: Pipeline([(name, step)]) for name, step in model.unfitted.steps if learns(step)}
     return [
-        written_steps(Pipeline([named]), writer)[0] if learns(named[1]) else entry
-        for named, entry in zip(model.unfitted.steps, fitted, strict=True)
+        written_steps(learners[entry["name"]], writer)[0] if entry["name"] in learners else entry
+        for entry in fitted
     ]
 
 
@@ -133,6 +134,7 @@ def open_model(place: Path, pipeline: Any, option: str = "--pipeline") -> Model:
         description = _checked_description(folder)
         if pipeline is not None:
             pipeline = seeded_pipeline(pipeline, *(description[key] for key in ("anatomy", "task", "seed")))
+            pipeline = steps_in_use(pipeline, description["steps"])
         try:
             return _model(description, folder, Definitions(pipeline))
         except NeedsPipelineError as error:

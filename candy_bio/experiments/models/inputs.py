@@ -94,8 +94,8 @@ class InputForm:
         """What the pipeline's first step is given. May raise `AcquisitionError`."""
         if isinstance(sample, str | os.PathLike):
             sample = self._from_file(os.fspath(sample))
-        elif hasattr(sample, "coords"):
-            sample = np.asarray(sample["image"] if hasattr(sample, "data_vars") else sample)
+        elif "person" in getattr(sample, "coords", ()):  # one of a sampleset, with its padding and its mask
+            sample = _sources(_as_sampleset(sample))[0].load()
         elif hasattr(sample, "rig"):
             sample = self._from_capture(sample)
         elif hasattr(sample, "fingerprint"):
@@ -157,15 +157,23 @@ def first_frame(source: Any) -> Any:
 def listed(samples: Any) -> list[Any] | None:
     """The samples of a list, a stack of pictures or a sampleset. None if it is one sample."""
     if hasattr(samples, "coords"):
-        if "sample" not in samples.dims:
-            return None
-        from candy_bio.database.samplesets.reading import from_sampleset
-
-        return list(from_sampleset(samples).catalogue["source"])
+        return _sources(samples) if "sample" in samples.dims else None
     is_stack = (
         isinstance(samples, np.ndarray) and samples.ndim > 2 and (samples.ndim > 3 or samples.shape[2] > 4)
     )
     return list(samples) if is_stack or isinstance(samples, list | tuple) else None
+
+
+def _as_sampleset(sample: Any) -> Any:
+    labels = {name: ("sample", one.values[None]) for name, one in sample.coords.items() if not one.dims}
+    labels = {name: one for name, one in labels.items() if name not in ("sample", "simulated", "anatomy")}
+    return sample.drop_vars(list(labels)).expand_dims("sample").assign_coords(labels)
+
+
+def _sources(sampleset: Any) -> list[Any]:
+    from candy_bio.database.samplesets.reading import from_sampleset
+
+    return list(from_sampleset(sampleset).catalogue["source"])
 
 
 def _in_words(lights: Any, bands: Any) -> str:

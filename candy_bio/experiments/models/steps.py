@@ -93,13 +93,19 @@ def _plain_parameters(step: Any, writer: Writer) -> Any:
     )
 
 
-def read_steps(entries: list[dict[str, Any]], reader: Reader, folder: Path, seed: int) -> Pipeline:
-    """Raises `NeedsPipelineError` for what only the user's pipeline could supply."""
-    given = reader.definitions.pipeline
-    then = [(entry["name"], entry["class"]) for entry in entries]
-    if given is not None and (now := [(name, type(step).__name__) for name, step in given.steps]) != then:
+def steps_in_use(pipeline: Pipeline, entries: list[dict[str, Any]]) -> Pipeline:
+    """Of a pipeline that the user names, the model's steps. A variant, for one, leaves some out."""
+    stand_ins = "PreparedParts", "WholePicture"  # for the steps that are left out
+    then = [(entry["name"], entry["class"]) for entry in entries if entry["class"] not in stand_ins]
+    now = [(name, type(step).__name__) for name, step in pipeline.steps]
+    if not set(then) <= set(now):
         had, has = (", ".join(f"{name} ({kind})" for name, kind in steps) for steps in (then, now))
         raise InputError(f"the model's steps are {had}, but the pipeline that is named has {has}")
+    return Pipeline([(name, pipeline[name]) for name, _ in then])
+
+
+def read_steps(entries: list[dict[str, Any]], reader: Reader, folder: Path, seed: int) -> Pipeline:
+    """Raises `NeedsPipelineError` for what only the user's pipeline could supply."""
     steps = []
     for entry in entries:
         step = reader.read(entry["state"]) if "state" in entry else _made_again(entry, reader, seed)

@@ -8,10 +8,10 @@ import pytest
 import candy_bio
 from candy_bio.baselines.named import BUILT_IN
 from candy_bio.baselines.regions import default_region
-from candy_bio.baselines.ridge import RidgeField
+from candy_bio.baselines.ridge import RidgeField, ridge
 from candy_bio.core.anatomies import ANATOMIES
 from candy_bio.core.errors import InputError
-from candy_bio.database import Capture, read_image, write_capture
+from candy_bio.database import Capture, Dorsal, read_image, write_capture
 from candy_bio.experiments.models import folder as model_folder
 from candy_bio.experiments.models.witness import PICTURES, witness_of
 from candy_bio.imaging.veins.enhancement import SHIPPED_WEIGHTS
@@ -96,3 +96,16 @@ def test_weights_that_a_step_was_given_go_with_the_model(captures, tmp_path):
     weights.unlink()
     assert candy_bio.load_model(tmp_path / "run").compare(*pair) == score
     assert candy_bio.rerun(tmp_path / "run", data=captures, workers=1)[0].agrees
+
+
+def test_a_model_takes_what_its_run_took_as_samplesets_or_single_samples():
+    pictures = Dorsal(subjects=4).samples()
+    regions = candy_bio.transform(ridge("dorsal")[:1], pictures)
+    scores = []
+    for data in (pictures, regions):
+        model = candy_bio.verify("dorsal/vulnerability", "ridge", data=data, workers=1).model
+        scores += [model.compare(data.isel(sample=0), data.isel(sample=1))]
+        scores += [model.compare(data.isel(sample=[0]), data.isel(sample=[2, 1]))[0, 1]]
+    assert scores == pytest.approx([scores[0]] * 4)
+    with pytest.raises(InputError, match="ready-made regions"):
+        model.compare(pictures.isel(sample=0), pictures.isel(sample=1))

@@ -234,3 +234,17 @@ def test_what_a_step_prints_while_its_model_is_stored_stays_out_of_the_result(st
         "pipeline = [Whole(), FunctionTransformer(lambda X: print('hi') or X), CosineMatcher()]"
     )
     assert json.loads(cli(*study.arguments("--json", "--workers", 1)).stdout)["results"]
+
+
+def test_a_variant_without_a_step_loads_with_the_whole_file(study, cli):
+    study.write_pipeline(
+        "square, cube = FunctionTransformer(lambda X: X**2), FunctionTransformer(lambda X: X**3)\n"
+        "pipeline = Pipeline([('region', Whole()), ('a', square), ('b', cube), ('m', CosineMatcher())])"
+    )
+    cli(*study.arguments("--variant", "a=off", "--workers", 1, "-o", "run"))
+    for run in load_runs("run"):
+        trial = run.scores("eval").iloc[0]
+        files = (study.root / "images" / trial[key] for key in ("bio_ref_key", "probe_key"))
+        assert candy_bio.load_model(run.kept, "toy.py").compare(*files) == pytest.approx(
+            trial["score"], abs=1e-5
+        )
