@@ -122,7 +122,7 @@ def _latex_table(table: Table) -> str:
     )
     lines = [
         r"\begin{table}\centering\small",
-        rf"\caption{{{_latex_text(table.title)}}}",
+        rf"\caption{{{_latex_text(table.title)}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",

@@ -32,6 +32,7 @@ from candy_bio.metrics.rates import safely_finite
 from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, NON_MATED, ScoreTable
 from candy_bio.metrics.thresholds import epc_curve
 
+_MOST_CROSSES = 4
 Limits = tuple[float, float] | None
 
 
@@ -49,13 +50,13 @@ def _reachable(one: Series) -> tuple[Any, Any]:
 def _trade_off(ax: Axes, curves: list[Series], place: Any, bands: bool | None) -> list[tuple[Any, str]]:
     """Draw each curve, its band and its operating point, where `place` puts an FMR and an FNMR.
 
-    Bands that overlap hide the curves, so by default several curves get a cross at the operating point.
+    Bands that overlap hide the curves, so by default a few curves get a cross at the operating point.
     """
-    entries, alone = [], sum(not one.minor for one in curves) == 1
+    entries, major = [], sum(not one.minor for one in curves)
     for index, one in enumerate(curves):
         look = style(index, 0.8) if one.minor else style(index)
         ax.plot(*place(*_reachable(one)), **look, zorder=3 - one.minor)
-        if bands or (bands is None and alone and not one.minor):
+        if bands or (bands is None and major == 1 and not one.minor):
             ends = band(one.table)
             low, high = ends[:, :, 0], ends[::-1, :, 1]
             outline = np.vstack([low, (0, high[0, 1]), high, (high[-1, 0], low[0, 1])])
@@ -64,7 +65,7 @@ def _trade_off(ax: Axes, curves: list[Series], place: Any, bands: bool | None) -
         if one.cut is not None:
             x, y = place(*one.table.classes.rates([one.cut]))
             ax.plot(x, y, color=look["color"], zorder=4, **point)
-            if bands is None and not alone and not one.minor:
+            if bands is None and 1 < major <= _MOST_CROSSES and not one.minor:
                 across, up = place(*(np.array(rate.interval) for rate in rates_at(one.table, [one.cut])[0]))
                 ax.hlines(y, *across, color=look["color"], linewidth=0.6)
                 ax.vlines(x, *up, color=look["color"], linewidth=0.6)
@@ -133,7 +134,7 @@ def plot_det(
     ax : matplotlib Axes, optional
         Where to draw; by default a new figure.
     bands : bool, optional
-        Whether to draw 95% bands. By default one curve has a band, and several have a cross each.
+        Whether to draw 95% bands. By default one curve has a band, and up to four a cross each.
     xlim, ylim : (float, float), optional
         Fractions. By default the axes cover the part where the curves are.
     """

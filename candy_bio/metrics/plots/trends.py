@@ -129,7 +129,7 @@ def plot_conditions(
             ax.vlines(x, *ends.T, color=look["color"], linewidth=0.7)
         entries.append((line, label))
     ax.set_xticks(range(len(conditions)), conditions, rotation=45, ha="right", rotation_mode="anchor")
-    _from_zero(ax, ax.dataLim.y1)
+    _from_zero(ax, ax.dataLim.y1 * (1 + 0.09 * min(len(entries), 4)))  # room for the legend
     return finish(ax, entries, ("", f"{name} (%)"), "best", simulated=simulated)
 
 
