@@ -13,7 +13,7 @@ from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.judging.failures import UNEXPLAINED, Failure, failures_by_reason
 from candy_bio.metrics.judging.notes import Aside
 from candy_bio.reports.study import Comparison, Study
-from candy_bio.reports.tables.asked import discard_table, group_tables, sweep_tables
+from candy_bio.reports.tables.asked import discard_tables, group_tables, sweep_tables
 from candy_bio.reports.tables.glance import failures, glance_table
 from candy_bio.reports.tables.grids import GridRow, across, entry_labels, varying
 from candy_bio.reports.tables.methods import methods_table
@@ -145,7 +145,7 @@ def _first_tables(study: Study, for_paper: bool) -> list[Table]:
         else:
             tables.append(glance_table(lines, verdicts, study.rank))
         tables += group_tables(lines, study.by)
-        tables += [discard_table(lines, study.quality)] if study.quality else []
+        tables += discard_tables(lines, study.quality)
     return tables + sweep_tables([run for run in study.runs if not part_of(run).condition])
 
 

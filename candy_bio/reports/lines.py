@@ -72,7 +72,7 @@ class Line:
         by = [column for column in by if column in parts[0].figures.get("by", ())]
         result = evaluate(groups, "threshold=0", by=by, rank=rank, pad_threshold=0.0 if gates else None)
         result = replace(result, criterion=first.criterion, unit=first.unit, notes=())
-        if quality:
+        if quality and "discard" in parts[0].figures:
             result.groups[first.judged_group]["discard"] = discard_figures(table, 0.0, quality)
         whole = replace(run, protocol=whole_protocol(run), tables={first.unit: groups}, data_fingerprint="")
         return cls(parts, Entry(whole, replace(result, threshold_group=first.threshold_group)))
@@ -86,7 +86,7 @@ class Line:
         run, result = self.parts[0]
         part = part_of(run)
         return {
-            "protocol": part.protocol,
+            "protocol": "/".join(filter(None, (part.protocol, "" if self.pooled else part.suffix))),
             "pipeline": run.pipeline,
             "condition": part.condition or "clean",
             "unit": result.unit,

@@ -63,6 +63,7 @@ def study_series(study: Study, *, by: str | None = None, pooled: bool = True) ->
     groups = [
         replace(one, label=f"{one.label}: " * (len(series) > 1) + f"{by} {value or '(empty)'}", table=table)
         for one in series
+        if one.table.has_column(by) or one is series[0]
         for value, table in split_by(one.table, by)
         if not table.missing_class()
     ]
@@ -133,13 +134,14 @@ def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
         if len(study.runs) == 1 and safely_finite(series[0].table.scores).any():
             save("scores", "The judged scores, and the threshold.", charts.plot_histogram(series[0]))
         for column in study.by:
-            if any(not part.missing_class() for _, part in split_by(series[0].table, column)):
+            parts = split_by(series[0].table, column) if series[0].table.has_column(column) else ()
+            if any(not part.missing_class() for _, part in parts):
                 save(f"det-by-{slug(column)}", f"A DET curve for each {column}.", det_plot(own, column))
         if len({line.labels["condition"] for line in own.lines}) > 1:
             save("robustness", "Errors with degraded probes, and 95% intervals.", robustness_plot(own))
-        if study.quality:
+        if study.quality and (rated := [one for one in series if one.table.has_column(study.quality)]):
             caption = "Errors against discard. Thin lines are discarding at random."
-            save("discard", caption, trends.plot_discard(series, quality=study.quality))
+            save("discard", caption, trends.plot_discard(rated, quality=study.quality))
         if study.rank:
             save("cmc", "The identification rate at each rank.", charts.plot_cmc(series))
             if all(line.whole.figures["identification"]["fpir"].trials for line in own.lines):

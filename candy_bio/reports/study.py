@@ -70,8 +70,16 @@ class Study:
         return [
             Entry(run, self._with_views(run, result))
             for run in self.runs
-            for result in (run.judge(by=self.by) if self.by else run.results)
+            for result in (run.judge(by=self._columns(run, self.by)) if self.by else run.results)
         ]
+
+    def _columns(self, run: Run, names: Sequence[str]) -> list[str]:
+        """Those that apply to the run. Fused people have no hand; a column that no run has is an error."""
+
+        def has(one: Run, name: str) -> bool:
+            return all(table.has_column(name) for table in one.score_tables[one.main_unit].values())
+
+        return [name for name in names if has(run, name) or not any(has(one, name) for one in self.runs)]
 
     def _with_views(self, run: Run, result: Result) -> Result:
         groups = {name: dict(figures) for name, figures in result.groups.items()}
@@ -81,7 +89,7 @@ class Study:
                 groups[name]["identification"] = identification_figures(
                     table, threshold=result.cut, rank=self.rank
                 )
-            if self.quality:
+            if self.quality and self._columns(run, [self.quality]):
                 groups[name]["discard"] = discard_figures(table, result.threshold, self.quality)
         return replace(result, groups=groups)
 

@@ -138,3 +138,9 @@ def test_the_latex_compiles(verification_run, tmp_path):
         ["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
+
+
+def test_runs_with_and_without_repeats_never_share_a_column(verification_run):
+    run = fingers(verification_run())
+    runs = [run, *(as_part(run, Part("P5", seed=seed)) for seed in (0, 1))]
+    assert cells(render(runs, "markdown", figures="eer"))[0][1::2] == ["P5 EER", "P5, 2 repeats EER"]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.runtime.preparation import without_attacks
+from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import MAX_BREAKDOWN
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.protocols.model import VerificationProtocol
@@ -15,12 +16,12 @@ from candy_bio.protocols.trials import trial_counts
 
 
 def require_columns(
-    tables: Sequence[ScoreTable], name: str, by: Sequence[str], others: Sequence[str]
+    tables: Sequence[ScoreTable], name: str, by: Sequence[str], qualities: Sequence[str]
 ) -> None:
     """`tables` have the columns of a run of the protocol called `name`."""
     for table in (replace(table, name=name) for table in tables):
-        for column in others:
-            table.column(column)
+        for column in qualities:
+            discard_figures(table, 0, column)  # it must hold numbers
         for column in by:
             if (count := len(table.column(column).names)) > MAX_BREAKDOWN:
                 raise InputError(

@@ -59,12 +59,18 @@ def discard_curve(
     >>> discard_curve(table, threshold=5, quality="quality").rate.round(2).tolist()
     [0.5, 0.33, 0.5, 0.0]
     """
-    return _curve(*_trials(ScoreTable.of(table), threshold, quality))
+    table = ScoreTable.of(table)
+    qualities, wrong = _trials(table, threshold, quality)
+    if not wrong.size:
+        raise InputError(f"{table.name} has no mated or bona fide score to discard")
+    return _curve(qualities, wrong)
 
 
-def discard_figures(table: ScoreTable, threshold: float, quality: str) -> dict[str, float]:
+def discard_figures(table: ScoreTable, threshold: float, quality: str) -> dict[str, float] | None:
     """The curve's partial area, beside those of discarding at random and of discarding the errors first."""
     qualities, wrong = _trials(table, threshold, quality)
+    if not wrong.size:
+        return None
     ideal = _curve(np.argsort(np.argsort(~wrong, kind="stable")).astype(float), wrong)
     return {
         "limit": DISCARD_LIMIT,
@@ -85,8 +91,6 @@ def _trials(
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     rows = (table.kinds == MATED) & table.scored
     sides = [_numbers(labels, table.name, quality)[rows] for labels in quality_columns(table, quality)]
-    if not rows.any():
-        raise InputError(f"{table.name} has no mated or bona fide score to discard")
     return np.min(sides, axis=0), ~table.accepted(-threshold if table.distance else threshold)[rows]
 
 

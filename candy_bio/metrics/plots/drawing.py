@@ -77,7 +77,7 @@ def fitted(label: str) -> str:
 
 
 def _outside(labels: Sequence[str]) -> bool:
-    return len(labels) > _LEGEND_INSIDE or max(map(len, labels), default=0) > 24
+    return len(labels) > _LEGEND_INSIDE or max(map(len, labels), default=0) > 20
 
 
 def _legend_columns(labels: Sequence[str]) -> int:

@@ -24,7 +24,9 @@ def group_tables(lines: Sequence[Line], by: Sequence[str]) -> list[Table]:
     terms, tables = TASKS[lines[0].whole.run.task], []
     keys = (terms.false_accepts, terms.false_rejects)
     for column in by:
-        own = [line for line in lines if column in line.whole.figures["by"]]
+        own = [line for line in lines if column in line.whole.figures.get("by", ())]
+        if not own:
+            continue
         labels, rows, rules = varying([line.labels for line in own]), [], []
         for line in own:
             names, figures = [line.labels[name] for name in labels], line.whole.figures
@@ -42,7 +44,9 @@ def group_tables(lines: Sequence[Line], by: Sequence[str]) -> list[Table]:
     return tables
 
 
-def discard_table(lines: Sequence[Line], quality: str) -> Table:
+def discard_tables(lines: Sequence[Line], quality: str | None) -> list[Table]:
+    if not (lines := [line for line in lines if line.whole.figures.get("discard")]):
+        return []
     labels, rows = varying([line.labels for line in lines]), []
     for line in lines:
         areas = line.whole.figures["discard"]
@@ -54,7 +58,7 @@ def discard_table(lines: Sequence[Line], quality: str) -> Table:
         f"Errors against discard: the partial area up to {areas['limit']:.0%} discarded, as a mean {rate} (%)"
     )
     names = (*labels, "at random", f"by {quality}", "errors first", "ratio to random")
-    return Table(title, [("", name) for name in names], rows, len(labels))
+    return [Table(title, [("", name) for name in names], rows, len(labels))]
 
 
 def sweep_tables(runs: Sequence[Run]) -> list[Table]:

@@ -53,12 +53,10 @@ def _places(lines: Sequence[Line]) -> Iterator[tuple[Line, str, str, str, str]]:
         labels = line.labels
         protocol, _, species = labels["protocol"].partition(f"/{WITHOUT}")
         case = ", ".join(filter(None, (species, labels["condition"] * ("condition" in shown))))
-        heading = ", ".join(filter(None, (protocol, labels["unit"] * _has_units(lines, line))))
-        yield line, labels["pipeline"], species, case, heading
-
-
-def _has_units(lines: Sequence[Line], line: Line) -> bool:
-    return len({one.labels["unit"] for one in lines if one.labels["protocol"] == line.labels["protocol"]}) > 1
+        alike = [one for one in lines if one.labels["protocol"] == labels["protocol"]]
+        unit = labels["unit"] * (len({one.labels["unit"] for one in alike}) > 1)
+        extent = line.extent * (len({one.extent for one in alike}) > 1)
+        yield line, labels["pipeline"], species, case, ", ".join(filter(None, (protocol, unit, extent)))
 
 
 def _cells(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> _Cells:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import candy_bio
 from candy_bio.baselines.regions import default_region
 from candy_bio.core.errors import InputError
 from candy_bio.imaging.quality import vein_quality
@@ -32,7 +31,11 @@ def test_degraded_probes_meet_clean_references_at_the_clean_threshold(study, cli
 
 
 def test_probes_that_all_fail_are_a_result(study, cli):
-    table = cli(*study.arguments("--degrade", "shrink=16", "--degrade", "jpeg=1", "--variant", "region=off"))
+    table = cli(
+        *study.arguments(
+            "--degrade", "shrink=16", "--quality", "vein_quality", "--rank", 1, "--variant", "region=off"
+        )
+    )
     assert table.returncode == 0, table.stderr
     assert re.search(r"toy +shrink=16 +n/a +0.00% \(0/24\).*100.00% \(8/8\).* 8/12", table.stdout)
 
@@ -140,6 +143,8 @@ def test_both_hands_fuse_to_the_sum_of_their_z_scores(protocols):
         fuse_runs([hands_run("L")])
 
 
-def test_verify_fuses_the_hands_of_two_protocols():
-    *_, fused = candy_bio.run_experiment("verification", ["P1", "P5"], "mc", subjects=4, fuse=True)
-    assert (fused.name, fused.result("person").groups["eval"]["fnmr"].trials) == ("P1+P5/fused mc", 24)
+def test_verify_fuses_the_hands_of_two_protocols_beside_views_that_people_lack(cli):
+    arguments = "verify P1 P5 -p mc --subjects 4 --fuse --by hand --quality vein_quality --rank 1 --json"
+    first, *_, fused = json.loads(cli(*arguments.split()).stdout)["results"]
+    assert (fused["protocol"], fused["groups"]["eval"]["fnmr"]["trials"]) == ("P1+P5/fused", 24)
+    assert {"by", "discard", "identification"} <= first["groups"]["eval"].keys()

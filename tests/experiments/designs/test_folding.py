@@ -198,6 +198,7 @@ def test_a_detector_needs_a_target_in_each_fold():
         ("--variant centre=2", "takes no step out"),
         ("--figure apcer", "not a figure"),
         ("--quality sharpness", 'no column "sharpness"'),
+        ("--quality person", 'person "s0" is not a number'),
         ("--fuse", "several fingers or hands"),
     ],
 )
