@@ -9,6 +9,7 @@ import pandas as pd
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.samples import Source
+from candy_bio.database.own_sources import as_source
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runtime.cache import key_of
 from candy_bio.experiments.runtime.seeding import seed_for
@@ -70,13 +71,16 @@ def with_conditions(protocol: Any, conditions: Conditions, seed: int) -> Any:
     judged, groups = protocol.groups[judged_group(protocol.groups)], dict(protocol.groups)
 
     def degraded(rows: pd.DataFrame, kind: str, level: float) -> pd.DataFrame:
-        if any(source.history for source in rows["source"]):
+        if any(as_source(source).history for source in rows["source"]):
             raise InputError(
                 f"the samples of {protocol.name} have been through steps; --degrade needs their pictures"
             )
         columns = rows.columns.intersection(["source", "pad_source"])
         return rows.assign(
-            **{name: [DegradedSource(one, kind, level, seed) for one in rows[name]] for name in columns}
+            **{
+                name: [DegradedSource(as_source(one), kind, level, seed) for one in rows[name]]
+                for name in columns
+            }
         )
 
     for name, how in conditions.items():

@@ -11,6 +11,7 @@ import pandas as pd
 from candy_bio import arrays
 from candy_bio.baselines.steps import parts_of
 from candy_bio.core.samples import LitFrames
+from candy_bio.database.own_sources import as_source
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runtime import extraction
@@ -36,7 +37,7 @@ def with_quality(run: Run, protocol: Any, engine: Engine, samples: Mapping[int, 
     usable = [
         one
         for one in samples.values()
-        if not one.failure and getattr(one.source.history, "kind", "") != "templates"
+        if not one.failure and getattr(as_source(one.source).history, "kind", "") != "templates"
     ]
     values = extraction.in_tasks(engine, f"{run.name}: quality", partial(_qualities, chain), usable)
     found = {id(sample.source): value for sample, value in zip(usable, values, strict=True)}

@@ -22,6 +22,6 @@ def pad(
 ) -> dict[str, Any]:
     """Train and test presentation attack detection (PAD).
 
-    Built-in pipelines: normals-gmm, multicue, multicue-one-class, hog-svm and lbp-svm.
+    Built-in pipelines: normals-gmm, multicue, multicue-one-class, hog-svm, lbp-svm and resnet.
     """
     return {"task": "pad", "protocols": protocols or ["candy"], "level": level}

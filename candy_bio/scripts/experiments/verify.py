@@ -28,7 +28,7 @@ def verify(
 ) -> dict[str, Any]:
     """Run verification protocols and print their error rates.
 
-    Built-in pipelines: ridge, candy, mc, wld, rlt, pc, gabor, sift and cnn.
+    Built-in pipelines: ridge, candy, mc, wld, rlt, pc, gabor, sift, cnn and resnet.
     """
     return {
         "task": "verification",

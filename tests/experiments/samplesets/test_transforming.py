@@ -1,5 +1,7 @@
 import pickle
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -202,3 +204,15 @@ def test_a_runs_fitted_steps_transform_and_a_model_of_templates_takes_only_those
     assert model.compare(*pair).item() == pytest.approx(trial["score"], abs=1e-5)
     with pytest.raises(InputError, match="ready-made"):
         model.compare(*pictures(dataset)[:2])
+
+
+def test_a_protocol_built_by_hand_may_hold_sources_that_only_load_and_fingerprint(dataset):
+    protocol = make_verification_protocol(dataset, split=(0, 100, 0))
+    dev = protocol.groups["dev"]
+    references, probes = (
+        rows.assign(source=[SimpleNamespace(load=s.load, fingerprint=s.fingerprint) for s in rows["source"]])
+        for rows in (dev.references, dev.probes)
+    )
+    own = replace(protocol, groups={"dev": replace(dev, references=references, probes=probes)})
+    found, expected = (candy_bio.verify(one, [CosineMatcher()]).scores("dev") for one in (own, protocol))
+    np.testing.assert_array_equal(found["score"], expected["score"])
