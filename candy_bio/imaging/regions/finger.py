@@ -19,7 +19,7 @@ _USUAL_SOLIDITY = 0.92
 
 def finger_mask(image: NDArray[Any]) -> NDArray[np.bool_]:
     """A finger at any angle and in any light; everything, if the picture shows only skin."""
-    mask = skin_mask(image)
+    mask = skin_mask(image, folds=False)
     outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     outline = max(outlines, key=cv2.contourArea)
     solidity = cv2.contourArea(outline) / cv2.contourArea(cv2.convexHull(outline))

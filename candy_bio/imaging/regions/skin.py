@@ -14,12 +14,16 @@ from candy_bio.imaging.regions.views import squeezed
 _LEAST_SKIN = 0.02
 _ALL_SKIN = 0.95
 """A picture with this share of skin is a crop. The rest is a dark corner, or the rim that its maker left."""
+_MOSTLY_SKIN = 0.6
 _LEAST_AGREEMENT = 0.85
 _MOST_UNDECIDED = 0.12
 
 
-def skin_mask(image: NDArray[Any]) -> NDArray[np.bool_]:
-    """The skin of a grey picture. Raises `AcquisitionError` if there is none, or its outline is in doubt."""
+def skin_mask(image: NDArray[Any], folds: bool = True) -> NDArray[np.bool_]:
+    """The skin of a grey picture. Raises `AcquisitionError` if there is none, or its outline is in doubt.
+
+    Where skin has `folds`, as a hand's does, a faint step in a picture that is mostly skin is no outline.
+    """
     thumbnail(image, 160 * 120)  # refuses a picture with nothing in view
     upright = image.shape[0] > image.shape[1]
     view = squeezed(cv2.transpose(image) if upright else image)
@@ -27,7 +31,8 @@ def skin_mask(image: NDArray[Any]) -> NDArray[np.bool_]:
     first, second = class_shares("skin-finder", view)[1], class_shares("skin-finder", view[::-1, ::-1])[1]
     second = second[::-1, ::-1]
     shares = (first + second) / 2
-    if np.mean(shares > 0.5) >= _ALL_SKIN:
+    darkest, brightest = np.quantile(view[::3, ::3], (0.02, 0.98))
+    if np.mean(shares > 0.5) >= (_MOSTLY_SKIN if folds and darkest > 0.5 * brightest else _ALL_SKIN):
         return np.ones(image.shape, bool)
     if np.mean(shares > 0.5) < _LEAST_SKIN:
         raise AcquisitionError("no skin found")

@@ -30,7 +30,7 @@ FINGER = Tuning(
 )  # fmt: skip
 # One that is seen from base to tip is placed better. It is lit from the front, so its skin shows more.
 WHOLE_FINGER = Tuning(
-    replace(FINGER.lines, sigma=1.05, margin=5, rounded=40, troughs=0.45),
+    replace(FINGER.lines, sigma=1.05, creases=0.5, margin=5, rounded=40, troughs=0.45),
     Search(window=(9, 32), turns=(0,), tilts=(-4, -2, 0, 2, 4), scales=(0.88, 0.94, 1, 1.06, 1.13)),
     chance_weight=1,
 )
