@@ -222,7 +222,7 @@ class Experiment:
         """The pipeline as it is, which is the baseline, and then each variant that applies to it."""
         return [system] + [
             _System(
-                f"{system.name} ({name})",
+                f"{system.name}, {name}",  # `rerun` finds the variant by this name
                 system.spec,
                 without_steps(system.pipeline, removed_steps(changes)),
                 changes,

@@ -35,7 +35,9 @@ def _heading(study: Study) -> list[str]:
     for field in ("protocol", "pipeline", "data") if study.runs[0].protocol else ("data",):
         owners = map(part_of, study.runs) if field == "protocol" and len(study.runs) > 1 else study.runs
         if values := [value for value in dict.fromkeys(getattr(one, field) for one in owners) if value]:
-            lines.append(f"{field}: {('; ' if field == 'data' else ', ').join(values)}")
+            lines.append(
+                f"{field}: {('; ' if field == 'data' or ',' in ''.join(values) else ', ').join(values)}"
+            )
     models = (run.provenance["model"]["history"] for run in study.runs if "model" in run.provenance)
     lines += [f"model: {history}" for history in dict.fromkeys(models)]
     lines += readings(study.runs)

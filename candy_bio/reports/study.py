@@ -123,7 +123,8 @@ class Study:
     def title(self) -> str:
         """The protocols and the methods."""
         protocols = [run.protocol if len(self.runs) == 1 else part_of(run).protocol for run in self.runs]
-        methods = ", ".join(dict.fromkeys(run.pipeline for run in self.runs))
+        names = dict.fromkeys(run.pipeline for run in self.runs)
+        methods = ("; " if "," in "".join(names) else ", ").join(names)
         return " on ".join(filter(None, (methods, ", ".join(dict.fromkeys(filter(None, protocols))))))
 
     def to_json(self) -> dict[str, Any]:

@@ -59,7 +59,8 @@ def test_a_variant_scores_as_the_pipeline_written_that_way(study, cli):
     )
     assert done.returncode == 0, done.stderr
     plain, cubed, raw = load_runs("run")
-    assert [run.pipeline for run in (plain, cubed, raw)] == ["toy", "toy (cubed)", "toy (centre=off)"]
+    assert [run.pipeline for run in (plain, cubed, raw)] == ["toy", "toy, cubed", "toy, centre=off"]
+    assert cli("rerun", "run", "--pipeline", study.root / "toy.py", "--workers", 1).returncode == 0
     np.testing.assert_array_equal(cubed.scores().score, study.scores(settings={"centre__power": 3}))
     study.write_pipeline("pipeline = make_pipeline(Whole(), CosineMatcher())")
     np.testing.assert_array_equal(raw.scores().score, study.scores())
