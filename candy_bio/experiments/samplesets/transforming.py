@@ -141,7 +141,8 @@ def transform(
         raise InputError("the pipeline has no step with which to transform")
 
     # Going on from an earlier call's chain keeps the cache keys that a run of all the steps has.
-    if all(isinstance(source, Transformed) and source.chain is originals[0].chain for source in originals):
+    one_chain = all(isinstance(one, Transformed) and one.chain is originals[0].chain for one in originals)
+    if one_chain and (cache is None or Cache.open(cache) == originals[0].chain.cache):
         chain, inputs = replace(originals[0].chain, seed=seed), [source.sample for source in originals]
     else:
         store = Cache.open(cache)
