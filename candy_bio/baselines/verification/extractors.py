@@ -68,7 +68,8 @@ class MaximumCurvature(VeinExtractor):
 
     Examples
     --------
-    >>> region = np.tile(1 - 0.5 * np.exp(-((np.arange(64) - 20) ** 2) / 8), (64, 1))
+    >>> region = np.random.default_rng(0).uniform(0.98, 1, (64, 64))
+    >>> region[:, 19:22] -= 0.5
     >>> bool(MaximumCurvature(sigma=2).apply(region)[32, 20])
     True
     """
