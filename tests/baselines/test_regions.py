@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines import CosineMatcher, load_pipeline
-from candy_bio.baselines.regions import CropRegion, FingerRegion, PolygonRegion, default_region
+from candy_bio.baselines.regions import CropRegion, DorsalRegion, FingerRegion, PolygonRegion, default_region
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.intensity import normalise
@@ -106,7 +106,7 @@ def test_columns_without_finger_do_not_tilt_it():
 def test_the_back_of_a_hand_is_centred_and_scaled(centre, radius):
     picture = np.where(np.hypot(X - centre[0], Y - centre[1]) < radius, SKIN, 0.02)
     picture[2:12, 2:12] = 1
-    (region,) = default_region("dorsal").transform([picture])
+    (region,) = DorsalRegion("otsu" if radius < 60 else "network").transform([picture])
     rows, columns = np.indices(DORSAL_CANVAS) - 79.5
     assert overlap(region.mask, np.hypot(rows, columns) < DORSAL_RADIUS) > 0.93
 

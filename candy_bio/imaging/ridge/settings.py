@@ -51,7 +51,8 @@ CROP = Tuning(
         window=(27, 32),
         turns=(0, -22, 22),
         tilts=(-9, -4.5, 0, 4.5, 9),
-        scales=(0.8, 0.89, 1, 1.12, 1.25),
+        scales=(0.72, 0.8, 0.89, 1, 1.12, 1.25, 1.39),
+        rival=0.8,
     ),
     replace(
         OUTLINED_PATCH.lines, sigma=1.3, margin=3, fade=1, steepness=0.9, knee=10, local=0, surround=(5, 5)
