@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.signal import correlate
 
-from candy_bio.baselines.ridge import RidgeField, RidgeMatcher, ridge
+from candy_bio.baselines.ridge import RidgeField, RidgeMatcher, _tuning, ridge
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
@@ -41,7 +41,9 @@ def score(anatomy, reference, *probes):
     lags, areas = (
         (np.array([first[key]], float), np.array([t[key] for t in others], float)) for key in ("lags", "area")
     )
-    perfect = significance(np.ones((1, len(others))), lags, areas, 1 if anatomy == "hand" else 0.75)
+    perfect = significance(
+        np.ones((1, len(others))), lags, areas, _tuning(anatomy, bool(first["cropped"])).chance_weight
+    )
     return np.tanh(RidgeMatcher(anatomy).compare([first], others) / perfect * np.arctanh(0.95))[0] / 0.95
 
 

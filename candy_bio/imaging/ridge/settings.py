@@ -30,17 +30,18 @@ FINGER = Tuning(
 )  # fmt: skip
 # One that is seen from base to tip is placed better. It is lit from the front, so its skin shows more.
 WHOLE_FINGER = Tuning(
-    replace(FINGER.lines, sigma=1.05, creases=0.5, margin=5, rounded=40, troughs=0.45),
+    replace(FINGER.lines, sigma=1.05, margin=5, rounded=40, troughs=0.45),
     Search(window=(9, 32), turns=(0,), tilts=(-4, -2, 0, 2, 4), scales=(0.88, 0.94, 1, 1.06, 1.13)),
     chance_weight=1,
 )
 # The back of a hand has knuckles and tendons, most of all at its rim.
 OUTLINED_PATCH = Tuning(
     Lines(
-        sigma=0.9, drawn_out=1, margin=4, fade=20, rounded=0, shading=(5, 5), steepness=0.7,
-        creases=0, troughs=0.6, knee=2.5, local=0.5, surround=(4.5, 4.5),
+        sigma=1, drawn_out=1, margin=4, fade=16, rounded=0, shading=(5, 5), steepness=0.8,
+        creases=0, troughs=0.6, knee=3, local=0.2, surround=(5, 5),
     ),
     Search(window=(18, 16), turns=(0, -16, 16, -32, 32), tilts=(-5.3, 0, 5.3), scales=(0.9, 1, 1.11)),
+    chance_weight=0.25,
 )  # fmt: skip
 # A crop may hold two or three strong veins, which many strangers share. The faint ones must count as much.
 CROP = Tuning(
