@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.core.samples import mask_of
+from candy_bio.core.samples import Region, mask_of
 
 _VEIN_SIGMA, _PATCH_SIGMA = 2.5, 10
 _LARGEST_AREA = 200 * 200
@@ -27,7 +27,8 @@ def vein_quality(region: NDArray[Any]) -> float:
     Parameters
     ----------
     region : (H, W) array
-        A `Region`, or a picture that is all skin. Its scale of intensity does not matter.
+        A `Region`, or a picture, of which all but the dark parts is taken for skin.
+        Its scale of intensity does not matter.
 
     Returns
     -------
@@ -43,6 +44,8 @@ def vein_quality(region: NDArray[Any]) -> float:
     """
     image: NDArray[Any] = np.maximum(np.asarray(region, np.float32), 0)
     share: NDArray[Any] = mask_of(region).astype(np.float32)
+    if not isinstance(region, Region):  # a whole picture, whose dark background is not to be judged
+        share *= cv2.blur(image, (9, 9)) > 0.3 * image.max()
     if (scale := math.sqrt(_LARGEST_AREA / image.size)) < 1:
         size = [max(1, round(side * scale)) for side in image.shape[::-1]]
         image, share = (cv2.resize(one, size, interpolation=cv2.INTER_AREA) for one in (image, share))

@@ -8,7 +8,7 @@ import pytest
 import candy_bio
 from candy_bio.baselines import load_pipeline
 from candy_bio.core.errors import InputError
-from candy_bio.database import Candy
+from candy_bio.database import Candy, values_of
 
 START = """
 import pandas, scipy.sparse
@@ -118,5 +118,5 @@ def test_a_whole_pipeline_transforms_a_sampleset():
     pipeline = load_pipeline("mc", "hand")
     expected = pipeline[:-1].transform(frames.image.values)
     assert len(expected) == 6
-    np.testing.assert_array_equal(pipeline.transform(frames), expected)
+    np.testing.assert_array_equal(values_of(pipeline.transform(frames)), expected)
     np.testing.assert_array_equal(pipeline.transform(frames.image[0]), expected[:3])

@@ -81,4 +81,7 @@ def _examples(picture: NDArray[np.generic], veins: NDArray[np.bool_], anatomy: s
     image = normalise(picture)
     drawing = np.float32(1) - veins  # veins dark on white, so that it is placed like any picture
     regions = [(place(image, at), place(drawing, at)) for at in default_region(anatomy).placements(image)]
-    return [np.dstack([skin, mask_of(skin), (1 - drawn) * mask_of(skin)]).astype(np.float16) for skin, drawn in regions]
+    return [
+        np.dstack([skin, mask_of(skin), (1 - drawn) * mask_of(skin)]).astype(np.float16)
+        for skin, drawn in regions
+    ]

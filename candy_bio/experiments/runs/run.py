@@ -1,5 +1,6 @@
 """One pipeline's scores on one protocol: what an experiment hands over to be judged, shown and saved."""
 
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
@@ -211,6 +212,14 @@ class Run:
         return Series(
             label or self.name, groups[result.judged_group], result.threshold, result.pad_threshold, dev
         )
+
+    def __getstate__(self) -> bytes:
+        import cloudpickle  # the model may hold a user's lambdas and classes, which plain pickle refuses
+
+        return cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
     def __repr__(self) -> str:
         from candy_bio.reports.rendering import render

@@ -47,8 +47,6 @@ PadCriterion = Annotated[
 Shown = Annotated[str | None, Option("--as", metavar="PERSON", help="With --simulate: whose hand is shown.")]
 Species = Annotated[str, Option(metavar="NAME", help="With --simulate: show this attack, such as A1.")]
 Pose = Annotated[int, Option(min=0, metavar="N", help="With --simulate: another number is another pose.")]
-_Unused = Annotated[Path | None, Option(hidden=True)]
-"""`--cache`, which scripts may still give."""
 
 
 class _Choice(NamedTuple):
@@ -80,7 +78,6 @@ def enrol(
     shown: Shown = None,
     species: Species = "",
     pose: Pose = 101,
-    cache: _Unused = None,
     as_json: options.Json = False,
 ) -> None:
     """Capture a hand and, if it is bona fide, keep its template."""
@@ -117,7 +114,6 @@ def verify(
     shown: Shown = None,
     species: Species = "",
     pose: Pose = 102,
-    cache: _Unused = None,
     as_json: options.Json = False,
 ) -> None:
     """Capture a hand and compare it with a template. Exits with 0 if accepted, and 3 if rejected."""
