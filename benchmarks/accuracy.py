@@ -27,9 +27,8 @@ def main() -> None:
     print("| Set, protocol | Pipeline | EER | FNMR at FMR 0.1% |\n|---|---|---|---|")
     for name in SETS:
         for pipeline in BUILT_IN["verification"]:
-            if pipeline != "cnn":
+            if pipeline not in ("cnn", "resnet"):  # they need people to train on; learned.py has them
                 print(row(name, "all", pipeline, "dev"), flush=True)
-    print(row("dorsal", "split", "cnn", "eval"))  # it needs people to train on, which only this has
 
 
 if __name__ == "__main__":
