@@ -121,8 +121,9 @@ class RidgeMatcher(Matcher):
     def _scores(self, reference: RidgeTemplate, batch: _Batch) -> NDArray[np.float64]:
         correlations, poses = self._correlate(reference, batch)
         lags, areas = (_each([reference], "lags"), batch.lags), (_each([reference], "area"), batch.areas)
-        weight = _tuning(self.anatomy, bool(reference["cropped"])).chance_weight
-        (scores,) = significance(correlations[None] * reference["trust"] * batch.trust, lags, areas, weight)
+        tuning = _tuning(self.anatomy, bool(reference["cropped"]))
+        trusted = correlations[None] * reference["trust"] * batch.trust
+        (scores,) = tuning.gain * significance(trusted, lags, areas, tuning.chance_weight)
         if "strong" in reference and (high := np.flatnonzero(scores > _STRANGERS_SCORE)).size:
             strong = pack(
                 [batch.templates[i].get("strong", batch.templates[i]["fine"]) for i in high.tolist()]

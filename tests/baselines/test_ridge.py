@@ -41,9 +41,8 @@ def score(anatomy, reference, *probes):
     lags, areas = (
         (np.array([first[key]], float), np.array([t[key] for t in others], float)) for key in ("lags", "area")
     )
-    perfect = significance(
-        np.ones((1, len(others))), lags, areas, _tuning(anatomy, bool(first["cropped"])).chance_weight
-    )
+    tuning = _tuning(anatomy, bool(first["cropped"]))
+    perfect = tuning.gain * significance(np.ones((1, len(others))), lags, areas, tuning.chance_weight)
     return np.tanh(RidgeMatcher(anatomy).compare([first], others) / perfect * np.arctanh(0.95))[0] / 0.95
 
 
@@ -254,3 +253,18 @@ def test_the_same_skin_with_other_veins_does_not_match_as_a_crop():
         scores.append(pipeline[-1].compare(templates[:1], templates)[0])
     same, twins = np.transpose(scores)
     assert np.median(twins) < 3.3 and twins.max() < 0.4 * same.min()
+
+
+def test_outlines_and_crops_in_one_dataset_share_a_threshold():
+    pictures = [
+        source.load() for source in dorsal_catalogue(3).query("species == '' and capture <= 2").source
+    ]
+    pipeline, mated, non_mated = ridge("dorsal"), [], []
+    for images in pictures, [image[70:210, 130:270] for image in pictures]:
+        templates = pipeline[:-1].transform(images)
+        scores = pipeline[-1].compare(templates[::2], templates[1::2])
+        mated.append(np.diag(scores).min())
+        non_mated.append(scores[~np.eye(6, dtype=bool)].max())
+    assert [bool(template["cropped"]) for template in templates] == [True] * 12 and min(mated) > max(
+        non_mated
+    )

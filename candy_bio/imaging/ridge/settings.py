@@ -14,6 +14,8 @@ class Tuning(NamedTuple):
     """Where `lines` take in the skin's own texture: the plain veins, which must agree as well."""
     chance_weight: float = 0.75
     """The chance spread is that of one pose. The best of a wide search depends less on the patterns."""
+    gain: float = 1
+    """One dataset may hold both outlines and crops, so their strangers must score about as high."""
 
 
 # A finger is shaded like a cylinder and creased at its joints. Its width gives its scale, and the frame
@@ -42,6 +44,7 @@ OUTLINED_PATCH = Tuning(
     ),
     Search(window=(18, 16), turns=(0, -16, 16, -32, 32), tilts=(-5.3, 0, 5.3), scales=(0.9, 1, 1.11)),
     chance_weight=0.25,
+    gain=4,
 )  # fmt: skip
 # A crop may hold two or three strong veins, which many strangers share. The faint ones must count as much.
 CROP = Tuning(
