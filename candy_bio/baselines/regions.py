@@ -15,7 +15,7 @@ from candy_bio.imaging.regions import canvas
 from candy_bio.imaging.regions.canvas import Placement
 from candy_bio.imaging.regions.finger import finger_mask, lee_mask
 from candy_bio.imaging.regions.fingers import FINGERS
-from candy_bio.imaging.regions.foreground import otsu_mask, polygon_mask, thumbnail
+from candy_bio.imaging.regions.foreground import otsu_mask, polygon_mask, require_something_in_view
 from candy_bio.imaging.regions.grooves import follow_grooves
 from candy_bio.imaging.regions.palm import square_palm
 from candy_bio.imaging.regions.skin import is_crop, skin_mask
@@ -132,7 +132,7 @@ class ReadyMadeRegion(CanvasRegion):
     """
 
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
-        thumbnail(image, 160 * 120)  # refuses a picture with nothing in view
+        require_something_in_view(image)
         return [canvas.fit_crop(image.shape)]
 
 

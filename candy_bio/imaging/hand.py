@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.regions.fingers import Fingers
-from candy_bio.imaging.regions.foreground import largest_blob, thumbnail
+from candy_bio.imaging.regions.foreground import largest_blob, require_something_in_view
 from candy_bio.imaging.regions.networks import CELLS, TO_CELLS, agreement, class_shares
 from candy_bio.imaging.regions.views import VIEW, Matrix, close_view, resizing, similarity, warp, whole_view
 
@@ -70,7 +70,7 @@ def look_at_hand(image: NDArray[np.float32]) -> tuple[NDArray[np.float32], Matri
     A look at the whole picture finds the hand, and closer ones straighten it. A last one, in a mirror,
     must name the same fingers. If they disagree, the picture is tried again at another angle.
     """
-    thumbnail(image, 160 * 120)  # refuses a picture with nothing in view
+    require_something_in_view(image)
     small: NDArray[Any] = image
     to_small = np.eye(3)
     while small.size > 2**19:

@@ -13,7 +13,7 @@ from candy_bio.core.samples import LitFrames
 from candy_bio.imaging.cues import material_cues
 from candy_bio.imaging.intensity import normalise
 from candy_bio.imaging.photometric.surface import reconstruct
-from candy_bio.imaging.regions.foreground import otsu_mask, thumbnail
+from candy_bio.imaging.regions.foreground import otsu_mask, require_something_in_view
 from candy_bio.imaging.texture import (
     equalise,
     laplacian_of_gaussian,
@@ -59,7 +59,7 @@ class TexturePatch(Step):
     def apply(self, sample: Any) -> NDArray[Any]:
         image = np.asarray(normalise(_single_picture(sample)))
         if self.anatomy == "finger":
-            thumbnail(image, 160 * 120)  # refuses a picture with nothing in view
+            require_something_in_view(image)
         else:
             image = image[largest_square(otsu_mask(image))]
         equalised = equalise(image, self.clip_limit).astype(np.float32)

@@ -29,6 +29,11 @@ def thumbnail(image: NDArray[Any], pixels: int) -> NDArray[Any]:
     return np.clip((small - black) / (white - black), 0, 1, dtype=np.float32)
 
 
+def require_something_in_view(image: NDArray[Any]) -> None:
+    """Refuse a picture that is tiny, even or mere noise."""
+    thumbnail(image, 160 * 120)
+
+
 def disc(radius: int) -> NDArray[np.uint8]:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2).astype(np.uint8)
 

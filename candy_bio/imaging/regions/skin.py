@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
-from candy_bio.imaging.regions.foreground import largest_blob, thumbnail
+from candy_bio.imaging.regions.foreground import largest_blob, require_something_in_view
 from candy_bio.imaging.regions.networks import agreement, class_shares
 from candy_bio.imaging.regions.views import squeezed
 
@@ -24,7 +24,7 @@ def skin_mask(image: NDArray[Any], folds: bool = True) -> NDArray[np.bool_]:
 
     Where skin has `folds`, as a hand's does, a faint step in a picture that is mostly skin is no outline.
     """
-    thumbnail(image, 160 * 120)  # refuses a picture with nothing in view
+    require_something_in_view(image)
     upright = image.shape[0] > image.shape[1]
     view = squeezed(cv2.transpose(image) if upright else image)
     # A second look, upside down, is independent enough to show a guess for what it is.
