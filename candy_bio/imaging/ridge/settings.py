@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from candy_bio.core.anatomies import Anatomy, traits_of
 from candy_bio.imaging.ridge.field import Lines
 from candy_bio.imaging.ridge.pose import Search
 
@@ -62,3 +63,10 @@ CROP = Tuning(
         OUTLINED_PATCH.lines, sigma=1.3, margin=3, fade=1, steepness=0.9, knee=10, local=0, surround=(5, 5)
     ),
 )
+
+
+def tuning_for(anatomy: Anatomy, cropped: bool) -> Tuning:
+    traits = traits_of(anatomy)
+    if traits.shape == "strip":
+        return WHOLE_FINGER if traits.oriented else FINGER
+    return CROP if cropped or traits.cropped else OUTLINED_PATCH

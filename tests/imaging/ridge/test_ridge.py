@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from scipy.signal import correlate
 
-from candy_bio.baselines.ridge import RidgeField, RidgeMatcher, _tuning, ridge
+from candy_bio.baselines.ridge import RidgeField, RidgeMatcher, ridge
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
 from candy_bio.imaging.ridge.blocks import blank_planes, pack, resample
 from candy_bio.imaging.ridge.chance import autocorrelation, significance
 from candy_bio.imaging.ridge.field import ZERO
+from candy_bio.imaging.ridge.settings import tuning_for
 from candy_bio.imaging.ridge.shading import shading_along_outline
 from candy_bio.imaging.ridge.window_sums import ROWS, window_sum
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
@@ -41,7 +42,7 @@ def score(anatomy, reference, *probes):
     lags, areas = (
         (np.array([first[key]], float), np.array([t[key] for t in others], float)) for key in ("lags", "area")
     )
-    tuning = _tuning(anatomy, bool(first["cropped"]))
+    tuning = tuning_for(anatomy, bool(first["cropped"]))
     perfect = tuning.gain * significance(np.ones((1, len(others))), lags, areas, tuning.chance_weight)
     return np.tanh(RidgeMatcher(anatomy).compare([first], others) / perfect * np.arctanh(0.95))[0] / 0.95
 
