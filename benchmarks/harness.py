@@ -12,10 +12,27 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from platformdirs import user_cache_path
 
 CANDY_BIO = Path(sys.executable).with_name("candy-bio")
 _REJECTED = 3  # how `live` says no, which is an answer and not a failure
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+
+
+def avx2_only() -> dict[str, str]:
+    """The environment that holds numba, numpy, OpenCV and OpenBLAS to AVX2, as on most laptops.
+
+    The libraries read it as they load, so it is for a new process. onnxruntime has no such setting.
+    """
+    return {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx2,+fma,+f16c,+bmi,+bmi2,+lzcnt,+popcnt",
+        "NUMBA_CACHE_DIR": str(user_cache_path("candy-bio-benchmarks") / "avx2"),
+        "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+        "OPENCV_CPU_DISABLE": "AVX512F,AVX512-COMMON,AVX512-SKX,AVX512-CNL,AVX512-CLX,AVX512-ICL",
+        "OPENCV_IPP": "avx2",
+        "OPENBLAS_CORETYPE": "Haswell",
+    }
 
 
 def _folder(variable: str, what: str) -> Path:
