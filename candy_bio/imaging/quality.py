@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from candy_bio.core.samples import Region, mask_of
 
-_VEIN_SIGMA, _PATCH_SIGMA = 2.5, 10
+_VEIN_SIGMA, _PATCH_SIGMA = 1.2, 5
+"""In pixels of the picture at half its size."""
 _LARGEST_AREA = 200 * 200
 """In pixels. A larger picture is shrunk, so that its veins are about as wide as a region's."""
 _LEAST_NOISE = 0.01
@@ -42,46 +43,54 @@ def vein_quality(region: NDArray[Any]) -> float:
     >>> vein_quality(veined) > 3 * vein_quality(skin)
     True
     """
-    image: NDArray[Any] = np.maximum(np.asarray(region, np.float32), 0)
-    share: NDArray[Any] = mask_of(region).astype(np.float32)
-    if not isinstance(region, Region):  # a whole picture, whose dark background is not to be judged
-        share *= cv2.blur(image, (9, 9)) > 0.3 * image.max()
+    image, skin = np.asarray(region, np.float32), mask_of(region).view(np.uint8)
     if (scale := math.sqrt(_LARGEST_AREA / image.size)) < 1:
-        size = [max(1, round(side * scale)) for side in image.shape[::-1]]
-        image, share = (cv2.resize(one, size, interpolation=cv2.INTER_AREA) for one in (image, share))
-    skin = _shrunk_by(share > 0.5, 4)  # the edge of a lit finger would pass for a vein
-    inner = _shrunk_by(skin, 5)
-    if not inner.any() or not (peak := image.max()) > 0:
+        image, skin = _resized(image, scale), _resized(skin, scale)
+    if not (peak := image.max()) > 0:
         return 0.0
-
-    def smoothed(sigma: float) -> NDArray[np.float32]:
-        return np.log(_mean_within(image / peak, skin, sigma) + 0.02)
-
-    smooth = smoothed(_VEIN_SIGMA)
-    xx, yy, xy = (cv2.Sobel(smooth, -1, *order) for order in ((2, 0), (0, 2), (1, 1)))
-    mean, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
-    lines = np.maximum(mean + spread - np.abs(mean - spread), 0)  # a vein curves across itself, and not along
-    contrast = np.exp(np.log(_mean_within(lines, inner, _PATCH_SIGMA)[inner] + 1e-5).mean())
-    logarithm = np.log(image / peak + 0.02)
-    noise = np.abs(logarithm - smoothed(1))[inner].mean()
-    evenness = math.exp(-((_slope(logarithm, skin) / _SLOPE) ** 2))
-    return float(contrast / math.hypot(noise, _LEAST_NOISE)) * evenness
-
-
-def _slope(image: NDArray[Any], skin: NDArray[np.bool_]) -> float:
-    """Of the plane that fits the skin once its veins are filled in."""
-    lit = np.where(skin, cv2.blur(image, (3, 3)), image.min()).astype(np.float32)
-    filled = cv2.morphologyEx(lit, cv2.MORPH_CLOSE, np.ones((15, 15), np.uint8))[skin]
-    places = np.argwhere(skin).astype(float)
-    places -= places.mean(axis=0)
-    gradient = np.linalg.solve(places.T @ places, places.T @ filled)
-    return float(np.hypot(*gradient) * places.std(axis=0).min())
+    logarithm = cv2.log(np.maximum(image, 0) * (1 / peak) + np.float32(0.02))
+    if not isinstance(region, Region):  # a whole picture, whose dark background is not to be judged
+        skin = skin * (cv2.blur(image, (5, 5)) > 0.3 * peak)
+    inner = _eroded(skin, 9)  # the edge of a lit finger would pass for a vein
+    noise = cv2.mean(cv2.absdiff(logarithm, cv2.GaussianBlur(logarithm, (5, 5), 1)), inner)[0]
+    # Veins and shading need only half the resolution.
+    half = _resized(logarithm, 0.5)
+    skin, inner = _eroded(_resized(skin, 0.5), 2), _resized(inner, 0.5)
+    if not cv2.countNonZero(inner):
+        return 0.0
+    evenness = math.exp(-((_slope(half, skin) / _SLOPE) ** 2))
+    return _contrast(half, inner) / math.hypot(noise, _LEAST_NOISE) * evenness
 
 
-def _shrunk_by(mask: NDArray[np.bool_], pixels: int) -> NDArray[np.bool_]:
-    return cv2.erode(mask.view(np.uint8), np.ones((2 * pixels + 1,) * 2, np.uint8), borderValue=0) > 0
+def _contrast(image: NDArray[Any], inner: NDArray[Any]) -> float:
+    """The geometric mean, over patches of `inner`, of the curvature across dark lines."""
+    smooth = cv2.GaussianBlur(image, (7, 7), _VEIN_SIGMA)
+    xx, yy, xy = (cv2.Sobel(smooth, -1, *order, scale=1 / 4) for order in ((2, 0), (0, 2), (1, 1)))
+    # The larger eigenvalue less the size of the smaller: a vein curves across itself, and not along.
+    lines = np.maximum(np.minimum(xx + yy, cv2.magnitude(xx - yy, xy + xy)), 0)
+    share = inner.astype(np.float32)
+    total, area = (_resized(one, 1 / 4) for one in (lines * share, share))
+    near_total, near_area = (cv2.GaussianBlur(one, (7, 7), _PATCH_SIGMA / 4) for one in (total, area))
+    return math.exp(np.vdot(np.log(near_total / (near_area + 1e-9) + 1e-5), area) / area.sum())
 
 
-def _mean_within(image: NDArray[Any], mask: NDArray[np.bool_], sigma: float) -> NDArray[Any]:
-    total, weight = (cv2.GaussianBlur(one, (0, 0), sigma) for one in (image * mask, mask.astype(np.float32)))
-    return total / np.maximum(weight, 1e-3)
+def _slope(image: NDArray[Any], skin: NDArray[Any]) -> float:
+    """The rise of the plane that fits the skin once its veins are filled in, across the skin's width."""
+    lit = cv2.copyTo(image, skin, np.full_like(image, image.min()))
+    filled = cv2.morphologyEx(lit, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
+    shape, light = cv2.moments(skin), cv2.moments(filled * skin)
+    xx, xy, yy, area = shape["mu20"], shape["mu11"], shape["mu02"], shape["m00"]
+    with_x, with_y = (light[name] - light["m00"] * shape[name] / area for name in ("m10", "m01"))
+    if (determinant := xx * yy - xy * xy) <= 0:
+        return 0.0
+    gradient = math.hypot(yy * with_x - xy * with_y, xx * with_y - xy * with_x) / determinant
+    return gradient * math.sqrt(min(xx, yy) / area)
+
+
+def _eroded(mask: NDArray[Any], pixels: int) -> NDArray[Any]:
+    return cv2.erode(mask, np.ones((2 * pixels + 1,) * 2, np.uint8), borderValue=0)
+
+
+def _resized(image: NDArray[Any], scale: float) -> NDArray[Any]:
+    size = [max(1, round(side * scale)) for side in image.shape[::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)

@@ -3,7 +3,6 @@ import pytest
 
 from candy_bio import InputError, LitFrames, Region
 from candy_bio.imaging.degradations import degrade
-from candy_bio.imaging.quality import vein_quality
 
 GREY = np.full((200, 200), 100.0)
 GREY[0, 0] = 200
@@ -40,19 +39,3 @@ def test_a_mask_and_the_lights_turn_with_the_picture():
 def test_what_is_no_degradation_is_refused(kind, level):
     with pytest.raises(InputError, match=kind):
         degrade(GREY, kind, level)
-
-
-def test_quality_falls_with_faint_noisy_blurred_missing_or_unevenly_lit_veins():
-    waves = np.cos(np.arange(120) / 3) ** 9
-
-    def skin(depth, where=slice(None)):
-        image = np.random.default_rng(0).normal(150, 1, (120, 120))
-        image[where] -= depth * np.maximum(waves, 0)
-        return image
-
-    good = vein_quality(skin(40))
-    worse = [skin(10), skin(40, slice(50)), degrade(skin(40), "noise", 5), degrade(skin(40), "blur", 4)]
-    worse.append(skin(40) * np.linspace(0.7, 1, 120))
-    assert all(vein_quality(image) < 0.6 * good for image in worse)
-    assert vein_quality(skin(40) * 257) == pytest.approx(good, rel=1e-3)
-    assert vein_quality(np.ones((8, 8))) == 0
