@@ -23,6 +23,8 @@ from candy_bio.imaging.intensity import normalise
 class Stateless(BaseEstimator):
     """An estimator that learns nothing, and tells scikit-learn so."""
 
+    _takes_list = True
+
     def fit(self, X: Any = None, y: Any = None) -> Self:
         return self
 
@@ -71,6 +73,7 @@ class RegionStep(TransformerMixin, Stateless):
     """
 
     parts: ClassVar[tuple[str, ...]] = ("",)
+    _finds_regions = True
 
     def find(self, image: NDArray[np.float32]) -> Sequence[Region]:
         """A region for each part of an (H, W) picture whose peak is 1. May raise `AcquisitionError`."""
@@ -107,6 +110,13 @@ class PreparedParts(RegionStep):
 class Matcher(Stateless):
     """The last step of a verification pipeline. Subclasses write `compare`.
 
+    Attributes
+    ----------
+    symmetric : bool
+        Set it if swapping a reference and a probe never changes their score. Such a pair is scored once.
+    fast : bool
+        Set it if a pair takes microseconds. `compare` then gets large blocks, with pairs that are no trials.
+
     Examples
     --------
     >>> class Nearest(Matcher):
@@ -115,6 +125,9 @@ class Matcher(Stateless):
     >>> Nearest().compare([1], [2, 4])
     array([[-1, -3]])
     """
+
+    symmetric: ClassVar[bool] = False
+    fast: ClassVar[bool] = False
 
     def compare(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.floating]:
         """Scores (references, probes), higher for mated. No score depends on the other templates given."""

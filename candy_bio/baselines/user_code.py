@@ -6,7 +6,7 @@ import sys
 import traceback
 import types
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -68,7 +68,9 @@ class _Neighbours:
         imported = self._imported()
         if folder != self.current or any(self.sources.get(name) != _source(name) for name in imported):
             for name in imported:
-                del sys.modules[name]
+                # One that a step imported when it was called has bytecode, which can outlive a quick edit.
+                with suppress(OSError):
+                    Path(getattr(sys.modules.pop(name), "__cached__", None) or "").unlink()
             self.current, self.earlier, self.sources = folder, set(sys.modules), {}
         # After the libraries, which a neighbour must not shadow, and before the folders of earlier files.
         others = [entry for entry in sys.path if entry not in self.folders]

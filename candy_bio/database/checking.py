@@ -11,11 +11,11 @@ import pandas as pd
 
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.names import natural_order
+from candy_bio.core.parallel import map_in_threads
 from candy_bio.core.progress import Progress, silent
 from candy_bio.core.samples import Source
 from candy_bio.database import locations
 from candy_bio.database.dataset import Dataset, chosen_description, find_dataset
-from candy_bio.database.parallel import map_in_threads
 from candy_bio.database.presentations import capture_columns
 from candy_bio.database.readers.images import SUFFIXES, ImageFile, picture_fingerprint
 from candy_bio.database.readers.patterns import common_patterns

@@ -61,7 +61,7 @@ def run_verification(
         chain = keeping.linked(model, engine)
         comparer = Comparer(replace(chain, links=chain.links[:-1]), chain.links[-1], len(parts_of(pipeline)))
     samples, bona_fide = _extracted(protocol, comparer.chain, engine, label)
-    region_notes, regions = checked_regions(engine, comparer.chain, bona_fide, label)
+    region_notes, regions = checked_regions(comparer.chain, samples.values(), bona_fide)
     notes += region_notes
     fingers, simulated = parts_of(pipeline), protocol.origin.simulated
     scores, by_part, whole = {}, {}, {}

@@ -1,3 +1,7 @@
+import itertools
+import os
+from unittest.mock import Mock
+
 import pytest
 
 from candy_bio.core.errors import InputError
@@ -9,6 +13,22 @@ def test_results_come_in_order_and_progress_counts_each_item(tmp_path):
     with Engine(workers=2, cache=tmp_path, progress=lambda label, done, total: counts.append(done)) as engine:
         assert engine.map("sums", sum, [(number, 1) for number in range(60)]) == list(range(1, 61))
     assert counts == list(range(0, 121, 2))
+
+
+def test_results_can_be_received_without_being_kept(tmp_path):
+    received = {}
+    with Engine(workers=2, cache=tmp_path) as engine:
+        assert engine.map("sums", sum, [(1, 2), (3, 4), (5,)], receive=received.__setitem__) == []
+    assert received == {0: 3, 1: 7, 2: 5}
+
+
+@pytest.mark.parametrize(("seconds", "sent"), [(0.001, False), (1.0, True)])
+def test_a_users_tasks_leave_this_process_only_if_that_saves_time(tmp_path, monkeypatch, seconds, sent):
+    clock = itertools.count(0, seconds)
+    monkeypatch.setattr("candy_bio.experiments.engine.time", Mock(perf_counter=clock.__next__, monotonic=int))
+    with Engine(workers=2, cache=tmp_path) as engine:
+        here = engine.map("", lambda task: os.getpid(), [(1,)] * 20, users_steps=["mine"]).count(os.getpid())
+    assert here == (2 if sent else 20)
 
 
 def test_a_misspelt_scheduler_is_not_taken_for_a_host():

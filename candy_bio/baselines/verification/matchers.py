@@ -95,6 +95,8 @@ class CosineMatcher(Matcher):
     array([[0.6, 1. ]])
     """
 
+    symmetric = fast = True
+
     def compare(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.float64]:
         if not len(references) or not len(probes):
             return np.zeros((len(references), len(probes)))
@@ -132,6 +134,8 @@ class ShiftedCosineMatcher(Matcher):
     >>> ShiftedCosineMatcher().compare([reference], [probe])
     array([[1.]])
     """
+
+    fast = True
 
     def __init__(self, max_shift: float = 0.2) -> None:
         self.max_shift = max_shift

@@ -10,9 +10,9 @@ import tomli_w
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import atomic_folder, require_unused
+from candy_bio.core.parallel import map_in_threads
 from candy_bio.core.progress import Progress, silent
 from candy_bio.database.locations import DESCRIPTION, FORMAT_VERSION
-from candy_bio.database.parallel import map_in_threads
 from candy_bio.database.presentations import capture_columns
 from candy_bio.database.public import papers
 from candy_bio.database.readers.tree import LIGHT_COLUMNS, select

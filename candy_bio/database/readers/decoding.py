@@ -2,9 +2,12 @@
 
 No one library will do. Pillow tells size and orientation without decoding, but cuts 16-bit colour to 8 bits.
 OpenCV keeps every bit, but misreads several kinds of TIFF. Both fill in a damaged JPEG and carry on.
+kornia-rs reads plain PNG files in 40% of their time.
 """
 
 import io
+import os
+import threading
 import warnings
 from contextlib import suppress
 from functools import cache
@@ -19,6 +22,9 @@ from candy_bio.database.readers.limits import DAMAGED_IMAGE, MAX_PIXELS, require
 
 _TIFF_STARTS, _JPEG_START = (b"II", b"MM"), b"\xff\xd8"
 _ORIENTATION_TAG = 274
+_PLAIN_PNG = {b"\x08\x00": ("u8", "mono"), b"\x10\x00": ("u16", "mono"), b"\x08\x02": ("u8", "rgb")}
+"""By the bit depth and the colour type in a file's header."""
+_FEW_CORES = (os.cpu_count() or 1) <= 4
 _TURNS: dict[int, tuple[bool, int | tuple[int, ...]]] = {
     2: (False, 1),
     3: (False, (0, 1)),
@@ -47,7 +53,9 @@ def decode(data: bytes) -> NDArray[Any]:
     else:
         (shape, _), orientation = _stored_header(io.BytesIO(data))
         image = (
-            _decode_jpeg(data, len(shape) == 3) if data.startswith(_JPEG_START) else _decode_lossless(data)
+            _decode_jpeg(data, len(shape) == 3)
+            if data.startswith(_JPEG_START)
+            else _decode_lossless(data, shape)
         )
     if image.ndim == 3 and all(
         np.array_equal(image[..., 0], image[..., c]) for c in range(1, image.shape[2])
@@ -110,11 +118,21 @@ def _decode_jpeg(data: bytes, colour: bool) -> NDArray[Any]:
         raise AcquisitionError(DAMAGED_IMAGE) from None
 
 
-def _decode_lossless(data: bytes) -> NDArray[Any]:
+def _decode_lossless(data: bytes, shape: tuple[int, ...]) -> NDArray[Any]:
     import cv2
 
-    if data.startswith(b"\x89PNG") and data.rfind(b"IEND\xaeB`\x82") < 0:  # libpng would print a complaint
-        raise AcquisitionError(DAMAGED_IMAGE)
+    if data.startswith(b"\x89PNG"):
+        if data.rfind(b"IEND\xaeB`\x82") < 0:  # libpng would print a complaint
+            raise AcquisitionError(DAMAGED_IMAGE)
+        # kornia-rs holds the GIL, so on many threads OpenCV is the quicker.
+        if data[24:26] in _PLAIN_PNG and (
+            _FEW_CORES or threading.current_thread() is threading.main_thread()
+        ):
+            import kornia_rs
+
+            depth, mode = _PLAIN_PNG[data[24:26]]
+            with suppress(Exception):  # it has no narrower type; OpenCV then judges the file
+                return getattr(kornia_rs.io, f"decode_image_png_{depth}")(data, shape[:2], mode)
     silence_opencv()
     image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if image is None:

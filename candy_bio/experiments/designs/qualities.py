@@ -18,30 +18,33 @@ from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.cache import key_of
 from candy_bio.experiments.runtime.chain import Chain, Sample
 from candy_bio.experiments.runtime.digest import installation_digest
-from candy_bio.imaging.quality import vein_quality
+from candy_bio.experiments.runtime.measures import qualities
 from candy_bio.metrics.judging.discarding import VEIN_QUALITY
 from candy_bio.metrics.labels import Labels, as_text
 from candy_bio.metrics.table import ScoreTable
 
 
-def read_samples(run: Run, protocol: Any, engine: Engine) -> dict[int, Sample]:
-    """Each of the protocol's samples, by the id of its source, as far as the run's regions."""
+def read_samples(run: Run, protocol: Any, engine: Engine) -> Mapping[int, Sample]:
+    """The samples of the protocol's groups, by the id of their source, with their qualities."""
+    if regions := vars(run)["regions"]:
+        return regions.extracted
     listed = [sample for rows in protocol.catalogues for sample in extraction.samples_of(rows)]
-    found = extraction.extract(engine, _regions(run, engine), listed, f"{run.name}: quality")
-    return {id(sample.source): sample for sample in found}
+    label, chain = f"{run.name}: quality", engine.empty_chain
+    listed = extraction.extract(engine, chain, listed, label)
+    found = extraction.in_tasks(engine, label, partial(_picture_qualities, chain), listed)
+    return {
+        id(sample.source): sample._replace(qualities=own) for sample, own in zip(listed, found, strict=True)
+    }
 
 
 def with_quality(run: Run, protocol: Any, engine: Engine, samples: Mapping[int, Sample]) -> Run:
     """A matcher's samples are judged by their regions, and a detector's by their whole pictures."""
-    chain = _regions(run, engine)
-    usable = [
-        one
-        for one in samples.values()
-        if not one.failure and getattr(as_source(one.source).history, "kind", "") != "templates"
-    ]
-    values = extraction.in_tasks(engine, f"{run.name}: quality", partial(_qualities, chain), usable)
-    found = {id(sample.source): value for sample, value in zip(usable, values, strict=True)}
-    parts = parts_of(link.step for link in chain.links)
+    found = {
+        source: one.qualities
+        for source, one in samples.items()
+        if one.qualities and getattr(as_source(one.source).history, "kind", "") != "templates"
+    }
+    parts = parts_of(link.step for link in getattr(vars(run)["regions"], "chain", engine.empty_chain).links)
 
     def of_rows(rows: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(
@@ -79,24 +82,15 @@ def with_quality(run: Run, protocol: Any, engine: Engine, samples: Mapping[int, 
     return replace(run, tables=tables)
 
 
-def _regions(run: Run, engine: Engine) -> Chain:
-    return getattr(vars(run)["regions"], "chain", engine.empty_chain)
-
-
 def _text(quality: float) -> str:
     return "" if np.isnan(quality) else f"{quality:.4g}"
 
 
-def _qualities(chain: Chain, samples: Sequence[Sample]) -> list[list[float]]:
-    given = ("qualities", *(sample.fingerprint for sample in samples))
-    key = chain.links[-1].entry(*given) if chain.links else key_of(installation_digest(), *given)
+def _picture_qualities(chain: Chain, samples: Sequence[Sample]) -> list[list[float]]:
+    key = key_of(installation_digest(), "qualities", *(sample.fingerprint for sample in samples))
     if (entry := chain.cache.read(key)) is not None:
         return arrays.loads(entry)
-    qualities = [[_quality(value) for value in chain.values([sample])[0]] for sample in samples]
-    chain.cache.write(key, arrays.dumps(qualities))
-    return qualities
-
-
-def _quality(value: Any) -> float:
-    picture = value.images.mean(axis=0) if isinstance(value, LitFrames) else value
-    return vein_quality(picture) if np.ndim(picture) == 2 else np.nan
+    values = (None if sample.failure else chain.values([sample])[0][0] for sample in samples)
+    found = [qualities([one.images.mean(axis=0) if isinstance(one, LitFrames) else one]) for one in values]
+    chain.cache.write(key, arrays.dumps(found))
+    return found

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import cv2
 import numpy as np
 import pandas as pd
 
-from candy_bio.core.samples import Region, mask_of
+from candy_bio.experiments.runtime.measures import MEASURES
 
 _MOST_SCALE_RATIO = 1.4
 """Two regions of one subject may differ this much in scale, which is as far as any matcher searches."""
@@ -26,24 +24,11 @@ class RegionCheck:
     """The samples that the notes are about, the oddest first."""
 
 
-def measure(regions: Sequence[Any]) -> list[float]:
-    """The logarithms of one sample's measures, in the order of `_LEAST_DIFFERENCE`. NaN where unknown."""
-    rows = []
-    for region in regions:
-        if np.ndim(region) != 2 or not (mask := mask_of(region)).any():
-            return [np.nan] * len(_LEAST_DIFFERENCE)
-        image, inside = np.asarray(region, np.float32), mask.view(np.uint8)
-        detail = cv2.absdiff(cv2.blur(image, (3, 3)), cv2.blur(image, (9, 9)))
-        size = region.size_in_picture if isinstance(region, Region) else None
-        rows.append([size or np.nan, mask.mean(), cv2.mean(image, inside)[0], cv2.mean(detail, inside)[0]])
-    return np.log(np.maximum(np.mean(rows, axis=0), 1e-6)).tolist()
-
-
 def check_regions(
-    keys: Sequence[str], subjects: Sequence[str], measures: Sequence[list[float]]
+    keys: Sequence[str], subjects: Sequence[str], measures: Sequence[Sequence[float]]
 ) -> RegionCheck:
     """What to say of a run's bona fide samples, given `measure` of each."""
-    table = pd.DataFrame(measures, index=keys, columns=list(_LEAST_DIFFERENCE), dtype=float)
+    table = pd.DataFrame(measures, index=keys, columns=list(MEASURES), dtype=float)
     table = table.assign(subject=subjects)[~table.index.duplicated()].dropna(subset="area")
     notes, odd = [], []
 

@@ -18,7 +18,6 @@ from candy_bio.experiments.runs.run import KEPT, Run
 from candy_bio.experiments.runtime.chain import Chain
 from candy_bio.experiments.runtime.digest import is_ours
 from candy_bio.experiments.runtime.fitting import learns
-from candy_bio.metrics.table import MATED
 from candy_bio.protocols.model import is_condition
 
 
@@ -97,6 +96,10 @@ def checked_for_leaks(model: Model, protocol: Any, groups: Mapping[str, Group]) 
 
 def _scale(table: Any) -> float:
     """The distance between the median scores of the class that should be accepted and of the others."""
-    finite, mated = np.isfinite(table.scores), table.kinds == MATED
-    sides = table.scores[finite & mated], table.scores[finite & ~mated]
-    return float(abs(np.median(sides[0]) - np.median(sides[1]))) if all(map(len, sides)) else 0.0
+    if table.missing_class():
+        return 0.0
+    medians = []
+    for scores in (table.classes.mated, table.classes.non_mated):  # they are sorted, and may be on disk
+        finite = scores[np.searchsorted(scores, -np.inf, "right") : np.searchsorted(scores, np.inf)]
+        medians.append(finite[finite.size // 2] if finite.size else np.nan)
+    return float(np.nan_to_num(abs(medians[0] - medians[1])))

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +13,12 @@ import platformdirs
 import xxhash
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.files import atomic_file
 
 DEFAULT_LIMIT = "10GB"
 _CHECKSUM_BYTES = 8
+_SHARDS = [f"{number:02x}" for number in range(256)]
+_NEARLY_FULL, _AFTER_TRIMMING = 0.9, 0.8
+_ENTRIES_SAMPLED = 2000
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
@@ -29,7 +31,10 @@ def key_of(*parts: str | bytes) -> str:
 
 @dataclass(frozen=True)
 class Cache:
-    """A folder of entries. Any number of runs may share it, and any entry may vanish at any time."""
+    """A folder of entries. Any number of runs may share it, and any entry may vanish at any time.
+
+    A key is what `key_of` gives. One that goes on with a dot and a name lasts until that name is forgotten.
+    """
 
     folder: Path
     limit: int
@@ -46,13 +51,16 @@ class Cache:
         return cls(Path(chosen).expanduser().resolve(), int(float(size[1]) * _UNITS[size[2]]))
 
     @property
-    def _entries(self) -> Path:
+    def _entries(self) -> str:
         # Only this subfolder is ever trimmed or cleared, so naming a folder of one's own files is harmless.
-        return self.folder / "candy-bio-entries"
+        return f"{self.folder}/candy-bio-entries"
+
+    def _path(self, key: str) -> str:
+        return f"{self._entries}/{key.partition('.')[2] or key[:2]}/{key}"
 
     def read(self, key: str) -> memoryview | None:
         """The entry, or None if it is missing or damaged."""
-        path = f"{self._entries}/{key[:2]}/{key}"
+        path = self._path(key)
         try:
             with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib would triple a small read
                 data = memoryview(file.readall())
@@ -63,16 +71,15 @@ class Cache:
         return payload if data[:_CHECKSUM_BYTES] == _checksum(key, payload) else None
 
     def write(self, key: str, payload: bytes) -> None:
-        shard = self._entries / key[:2]
+        """Write in place, at a third of the cost of renaming. A partial entry fails its checksum."""
+        path, data = self._path(key), _checksum(key, payload) + payload
         try:
-            if not shard.is_dir():
-                self._entries.mkdir(mode=0o700, parents=True, exist_ok=True)
-                shard.mkdir(mode=0o700, exist_ok=True)
-            with (
-                atomic_file(shard / key, overwrite=True, durable=False) as scratch,
-                scratch.open("wb") as file,
-            ):
-                file.writelines([_checksum(key, payload), payload])
+            try:
+                _write_private(path, data)
+            except FileNotFoundError:
+                Path(self._entries).mkdir(mode=0o700, parents=True, exist_ok=True)
+                Path(path).parent.mkdir(mode=0o700, exist_ok=True)
+                _write_private(path, data)
         except FileNotFoundError:
             pass  # another process is clearing the cache
         except OSError as error:
@@ -83,25 +90,32 @@ class Cache:
 
     def scratch_file(self, key: str) -> Path:
         """A place for a file that its user writes and checks. It is trimmed and cleared as entries are."""
-        return self._entries / "zz" / key
+        return Path(self._entries, key.partition(".")[2] or "scratch", key)
 
     def usage(self) -> tuple[int, int]:
         """The number of entries and their size in bytes."""
-        sizes = [size for _, size, _ in self._files()]
+        sizes = [size for _, size, _ in self._files(*self._subfolders())]
         return len(sizes), sum(sizes)
 
-    def trim(self, forget: str | None = None) -> None:
-        """Bring the cache within its limit, after deleting the entries whose keys end in `forget`."""
-        files = []
-        for file in self._files():
-            if forget and file[2].endswith(forget):
-                Path(file[2]).unlink(missing_ok=True)
-            else:
-                files.append(file)
+    def temporary(self, name: str) -> set[str]:
+        """The entries that are kept under a name."""
+        return {path for _, _, path in self._files(name)}
+
+    def forget(self, name: str, but: Collection[str] = ()) -> None:
+        """Delete the entries that are kept under a name, but for those that `temporary` gave earlier."""
+        if not but:
+            return shutil.rmtree(Path(self._entries, name), ignore_errors=True)
+        for path in self.temporary(name).difference(but):
+            Path(path).unlink(missing_ok=True)
+
+    def trim(self) -> None:
+        """Make room if the cache is nearly full."""
+        if self._estimated_size() <= _NEARLY_FULL * self.limit:
+            return
         # By age times size, so that a run that outgrows the limit loses its images before its templates.
         now = time.time()
-        files.sort(key=lambda file: (file[0] - now) * file[1])
-        excess = sum(size for _, size, _ in files) - self.limit
+        files = sorted(self._files(*self._subfolders()), key=lambda file: (file[0] - now) * file[1])
+        excess = sum(size for _, size, _ in files) - _AFTER_TRIMMING * self.limit
         for _, size, path in files:
             if excess <= 0:
                 break
@@ -111,13 +125,35 @@ class Cache:
     def clear(self) -> None:
         shutil.rmtree(self._entries, ignore_errors=True)
 
-    def _files(self) -> Iterator[tuple[float, int, str]]:
-        for shard in self._entries.glob("??"):
-            with suppress(FileNotFoundError), os.scandir(shard) as entries:
-                for entry in entries:
+    def _estimated_size(self) -> float:
+        """Keys fall evenly on the shards, so a few stand for all. Listing a full cache takes a second."""
+        sizes: list[int] = []
+        for listed, shard in enumerate(_SHARDS, 1):  # noqa: B007
+            sizes += [size for _, size, _ in self._files(shard)]
+            if len(sizes) >= _ENTRIES_SAMPLED:
+                break
+        others = self._files(*set(self._subfolders()).difference(_SHARDS))
+        return sum(sizes) * len(_SHARDS) / listed + sum(size for _, size, _ in others)
+
+    def _subfolders(self) -> list[str]:
+        return [path.name for path in Path(self._entries).glob("*")]
+
+    def _files(self, *subfolders: str) -> Iterator[tuple[float, int, str]]:
+        """When each was last used, its size and its path."""
+        for name in subfolders:
+            with (
+                suppress(FileNotFoundError, NotADirectoryError),
+                os.scandir(f"{self._entries}/{name}") as files,
+            ):
+                for file in files:
                     with suppress(FileNotFoundError):
-                        status = entry.stat()
-                        yield status.st_mtime, status.st_size, entry.path
+                        status = file.stat()
+                        yield status.st_mtime, status.st_size, file.path
+
+
+def _write_private(path: str, data: bytes) -> None:
+    with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(data)
 
 
 def _checksum(key: str, payload: bytes | memoryview) -> bytes:

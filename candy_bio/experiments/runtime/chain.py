@@ -1,6 +1,7 @@
 """Taking samples through a pipeline's transformers, with each step's output cached."""
 
 import copy
+import json
 import secrets
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -13,7 +14,7 @@ from candy_bio import arrays
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import LitFrames, Prepared, Source, pixel_fingerprint
 from candy_bio.experiments.runtime.cache import Cache, key_of
-from candy_bio.experiments.runtime.calls import Outcome, apply, reason, transform
+from candy_bio.experiments.runtime.calls import Outcome, apply, finds_regions, reason, transform
 from candy_bio.experiments.runtime.digest import installation_digest, is_ours, state_digest
 from candy_bio.experiments.runtime.seeding import seed_for, seeded
 from candy_bio.experiments.runtime.workers import require_repeatable
@@ -28,6 +29,15 @@ class Sample(NamedTuple):
     failure: str = ""
     pixels: str = ""
     """A digest of the picture, which is the same however it was saved."""
+    measures: Sequence[float] = ()
+    qualities: Sequence[float] = ()
+    """These two describe its regions, once a region step has found them."""
+
+
+class _Result(NamedTuple):
+    sample: Sample
+    values: Any = None
+    """A value for each part. None if the sample has failed, or they were not asked for."""
 
 
 @dataclass(frozen=True)
@@ -101,92 +111,100 @@ class Chain:
         first = next((place for place, link in enumerate(self.links) if not link.ours), None)
         return replace(self, links=self.links[:first])
 
-    def process(self, samples: Sequence[Sample]) -> list[tuple[str, str, str]]:
-        """Take the samples into the cache. Gives each one's fingerprint, failure and digest of pixels."""
-        processed = (self._with_pixels(sample) for sample, _ in self._outcomes(samples))
-        return [(sample.fingerprint, sample.failure, sample.pixels) for sample in processed]
+    def process(self, samples: Sequence[Sample]) -> list[tuple[Any, ...]]:
+        """Take the samples into the cache. Gives each one's fields from `fingerprint` on."""
+        return [sample[2:] for sample, _ in self._through(len(self.links), samples, with_values=False)]
 
-    def values(self, samples: Sequence[Sample]) -> list[list[Any]]:
+    def outcomes(self, samples: Sequence[Sample]) -> list[Outcome]:
+        """Each sample's values, or the reason why it has none."""
+        return [sample.failure or values for sample, values in self._through(len(self.links), samples)]
+
+    def values(self, samples: Sequence[Sample]) -> list[Any]:
         """The values of samples that `process` found usable; made again if they have left the cache."""
-        values = []
-        for sample, outcome in self._outcomes(samples):
+        outcomes = self.outcomes(samples)
+        for sample, outcome in zip(samples, outcomes, strict=True):
             if isinstance(outcome, str):
                 raise InputError(f"{sample.key} was usable earlier in this run, and now fails: {outcome}")
-            values.append(outcome)
-        return values
+        return outcomes
 
-    def _outcomes(self, samples: Sequence[Sample]) -> list[tuple[Sample, Outcome]]:
+    def _through(self, depth: int, samples: Sequence[Sample], with_values: bool = True) -> list[_Result]:
+        """Results of the first `depth` steps, going back only as far as the cache makes necessary."""
         samples = [_fingerprinted(sample) for sample in samples]
-        outcomes = self._through(len(self.links), samples)
-        return [
-            (sample._replace(failure=outcome) if isinstance(outcome, str) else sample, outcome)
-            for sample, outcome in zip(samples, outcomes, strict=True)
-        ]
-
-    def _through(self, depth: int, samples: Sequence[Sample]) -> list[Outcome]:
-        """Outcomes of the first `depth` steps, going back only as far as the cache makes necessary."""
         if depth == 0:
-            return [self._loaded(sample) for sample in samples]
+            return [self._loaded(sample, with_values) for sample in samples]
         link = self.links[depth - 1]
-        outcomes = [self._recall(link, sample) for sample in samples]
-        missing = [index for index, outcome in enumerate(outcomes) if outcome is None]
-        size = getattr(link.step, "batch_size", None) or 1
+        results: list[Any] = [self._recalled(link, sample, with_values) for sample in samples]
+        missing = [index for index, result in enumerate(results) if result is None]
+        size = batch_size(link.step)
         for start in range(0, len(missing), size):
             batch = missing[start : start + size]
             inputs = self._through(depth - 1, [samples[index] for index in batch])
-            for index, outcome in zip(batch, inputs, strict=True):
-                outcomes[index] = outcome
-            usable = [index for index in batch if not isinstance(outcomes[index], str)]
-            made = self._made(link, [samples[index] for index in usable], [outcomes[i] for i in usable])
-            for index, entry in zip(usable, made, strict=True):
-                self.cache.write(link.entry(samples[index].fingerprint), entry)
-                # The next step gets the same from a full cache as from an empty one: no view, no subclass.
-                outcomes[index] = arrays.loads(entry)
-        return outcomes
-
-    def _made(self, link: Link, samples: Sequence[Sample], inputs: list[Any]) -> list[bytes]:
-        given = [] if link.ours else [self._with_pixels(sample).pixels for sample in samples]
-
-        def make(values: list[Any]) -> list[bytes]:
-            """Of as many of the first samples as there are values."""
-            with link.calling(*given[: len(values)]):
-                made = apply(
-                    link.name, link.step, [(s.key, v) for s, v in zip(samples, values, strict=False)]
+            made = iter(_applied(link, [given for given in inputs if not given.sample.failure]))
+            for index, (sample, _) in zip(batch, inputs, strict=True):
+                results[index] = (
+                    _Result(sample) if sample.failure else self._kept(link, sample, *next(made), with_values)
                 )
-            return [encoded(link.name, outcome) for outcome in made]
+        return results
 
-        if samples and not link.ours:
-            require_repeatable(link.name, lambda: make(copy.deepcopy(inputs[:1])))
-        return make(inputs)
+    def _kept(self, link: Link, sample: Sample, failure: str, payload: bytes, with_values: bool) -> _Result:
+        """An entry holds what is known of the sample, as JSON with its length before it, and the values."""
+        measured = finds_regions(link.step) and not failure
+        # The next step gets the same from a full cache as from an empty one: no view, no subclass.
+        values = arrays.loads(payload) if measured or (with_values and not failure) else None
+        known = [failure, "" if failure else sample.pixels, sample.measures, sample.qualities]
+        if measured:
+            from candy_bio.experiments.runtime.measures import measure, qualities
 
-    def _recall(self, link: Link, sample: Sample) -> Any:
+            known[2:] = measure(values), qualities(values)
+        header = json.dumps(known).encode()
+        self.cache.write(link.entry(sample.fingerprint), len(header).to_bytes(4, "little") + header + payload)
+        return _Result(Sample(*sample[:3], *known), values if with_values else None)
+
+    def _recalled(self, link: Link, sample: Sample, with_values: bool) -> _Result | None:
         if sample.failure:
-            return sample.failure
-        entry = self.cache.read(link.entry(sample.fingerprint))
-        return None if entry is None else arrays.loads(entry)
+            return _Result(sample)
+        if (entry := self.cache.read(link.entry(sample.fingerprint))) is None:
+            return None
+        end = 4 + int.from_bytes(entry[:4], "little")
+        sample = Sample(*sample[:3], *json.loads(bytes(entry[4:end])))
+        return _Result(sample, arrays.loads(entry[end:]) if with_values and not sample.failure else None)
 
-    def _loaded(self, sample: Sample) -> Outcome:
+    def _loaded(self, sample: Sample, with_values: bool) -> _Result:
         if sample.failure:
-            return sample.failure
+            return _Result(sample)
+        key = "" if with_values else key_of(installation_digest(), "pixels", sample.fingerprint)
+        if key and (entry := self.cache.read(key)) is not None:
+            return _Result(sample._replace(pixels=bytes(entry).decode()))
         try:
             value = load(sample.source)
             unchanged = sample.source.fingerprint() == sample.fingerprint
-        except AcquisitionError as error:
-            return reason(error)  # not cached: a file that cannot be read now may be readable next time
+        except AcquisitionError as error:  # not cached: a file that cannot be read now may be next time
+            return _Result(sample._replace(failure=reason(error)))
         if not unchanged:
             raise InputError(f"{sample.key} changed while the experiment was running; run it again")
-        self.cache.write(_pixels_key(sample), pixel_digest(value).encode())
-        return [value]
+        sample = sample._replace(pixels=pixel_digest(value))
+        if key:
+            self.cache.write(key, sample.pixels.encode())
+        return _Result(sample, [value] if with_values else None)
 
-    def _with_pixels(self, sample: Sample) -> Sample:
-        if sample.failure or sample.pixels:
-            return sample
-        if (entry := self.cache.read(_pixels_key(sample))) is not None:
-            return sample._replace(pixels=bytes(entry).decode())
-        outcome = self._loaded(sample)
-        if isinstance(outcome, str):
-            return sample._replace(failure=outcome)
-        return sample._replace(pixels=pixel_digest(outcome[0]))
+
+def batch_size(step: Any) -> int:
+    """How many samples the step takes at once."""
+    return getattr(step, "batch_size", None) or 1
+
+
+def _applied(link: Link, inputs: Sequence[_Result]) -> list[tuple[str, bytes]]:
+    """For each sample, the step's reason to reject it or its encoded values."""
+
+    def call(given: Sequence[_Result]) -> list[tuple[str, bytes]]:
+        with link.calling(*(sample.pixels for sample, _ in given)):
+            made = apply(link.name, link.step, [(sample.key, values) for sample, values in given])
+        return [(one, b"") if isinstance(one, str) else ("", encoded(link.name, one)) for one in made]
+
+    if inputs and not link.ours:
+        first = inputs[0]
+        require_repeatable(link.name, lambda: call([first._replace(values=copy.deepcopy(first.values))]))
+    return call(inputs) if inputs else []
 
 
 def through_links(links: Sequence[Link], value: Any, subject: str) -> list[Any]:
@@ -203,10 +221,6 @@ def pixel_digest(value: Any) -> str:
     return value.digest if isinstance(value, Prepared) else pixel_fingerprint(np.asarray(value))
 
 
-def _pixels_key(sample: Sample) -> str:
-    return key_of(installation_digest(), "pixels", sample.fingerprint)
-
-
 def encoded(step: str, outcome: Outcome) -> bytes:
     try:
         return arrays.dumps(outcome)
@@ -216,6 +230,7 @@ def encoded(step: str, outcome: Outcome) -> bytes:
 
 def _fingerprinted(sample: Sample) -> Sample:
     try:
-        return sample if sample.fingerprint else sample._replace(fingerprint=sample.source.fingerprint())
+        known = sample.fingerprint or sample.failure
+        return sample if known else sample._replace(fingerprint=sample.source.fingerprint())
     except AcquisitionError as error:
         return sample._replace(failure=reason(error))

@@ -12,8 +12,8 @@ from typing import Any
 from distributed import Client, KilledWorker
 
 from candy_bio.core.errors import InputError, StepError
+from candy_bio.core.parallel import Finish, Function
 from candy_bio.experiments.runtime.digest import installation_digest
-from candy_bio.experiments.runtime.workers import Finish, Function
 
 _CONNECT_SECONDS = 10
 SECONDS_WITHOUT_WORKERS = 30

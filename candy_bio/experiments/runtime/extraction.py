@@ -9,9 +9,10 @@ import pandas as pd
 
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.runtime.chain import Chain, Sample
+from candy_bio.experiments.runtime.chain import Chain, Sample, batch_size
 
 _SAMPLES_PER_TASK = 24  # a multiple of the frames that one capture gives a protocol, which share work
+_SAMPLES_TO_TIME = 2
 
 
 def samples_of(catalogue: pd.DataFrame) -> list[Sample]:
@@ -21,9 +22,11 @@ def samples_of(catalogue: pd.DataFrame) -> list[Sample]:
 def extract(engine: Engine, chain: Chain, samples: Sequence[Sample], label: str) -> list[Sample]:
     """Take the samples through the chain, and return them with their digests and failures."""
     distinct = list({id(sample.source): sample for sample in samples}.values())
-    if chain.users_steps and chain.our_start.links:  # on every core, even if the user's steps must take turns
+    if chain.users_steps and chain.our_start.links and engine.workers > 1:
+        # On every core, even if the user's steps must take turns.
         distinct = extract(engine, chain.our_start, distinct, label)
-    results = in_tasks(engine, label, chain.process, distinct, chain.users_steps)
+    batch = max((batch_size(link.step) for link in chain.links), default=1)
+    results = in_tasks(engine, label, chain.process, distinct, chain.users_steps, batch)
     found = {id(sample.source): result for sample, result in zip(distinct, results, strict=True)}
     return [Sample(sample.key, sample.source, *found[id(sample.source)]) for sample in samples]
 
@@ -34,10 +37,19 @@ def gather(engine: Engine, chain: Chain, samples: Sequence[Sample], label: str) 
 
 
 def in_tasks(
-    engine: Engine, label: str, function: Any, samples: Sequence[Sample], users_steps: Sequence[str] = ()
+    engine: Engine,
+    label: str,
+    function: Any,
+    samples: Sequence[Any],
+    users_steps: Sequence[str] = (),
+    batch: int = 1,
 ) -> list[Any]:
-    starts = range(0, len(samples), _SAMPLES_PER_TASK)
-    tasks = [samples[start : start + _SAMPLES_PER_TASK] for start in starts]
+    """Join the lists that `function` gives for a few samples at a time, in whole batches."""
+    size = -(-_SAMPLES_PER_TASK // batch) * batch
+    # The engine times the first two tasks of a user's steps before it starts any process.
+    short = [_SAMPLES_TO_TIME, 2 * _SAMPLES_TO_TIME] if users_steps and batch == 1 else []
+    ends = [end for end in (*short, *range(size, len(samples), size)) if end < len(samples)]
+    tasks = [samples[start:end] for start, end in itertools.pairwise([0, *ends, len(samples)]) if end]
     return list(itertools.chain.from_iterable(engine.map(label, function, tasks, users_steps)))
 
 

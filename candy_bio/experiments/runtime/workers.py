@@ -1,6 +1,5 @@
 """Ways to run tasks on this machine, and sending a user's code to other processes."""
 
-import copy
 import io
 import os
 import pickle
@@ -20,11 +19,8 @@ from typing import Any
 import cloudpickle
 
 from candy_bio.core.errors import CandyError, StepError
+from candy_bio.core.parallel import Finish, Function, run_on_pool
 from candy_bio.experiments.runtime.digest import GENERATORS
-
-Function = Callable[[Any], Any]
-Finish = Callable[[int, Any], None]
-"""Given each task's number and result."""
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _WATCH_SECONDS = 0.2
@@ -34,17 +30,6 @@ _checked_steps: ContextVar[set[str] | None] = ContextVar("checked_steps", defaul
 
 class OrderMattersError(Exception):
     """A step's result depends on its earlier calls, so copies of it cannot share the work."""
-
-
-def run_here(function: Function, tasks: Sequence[Any], finish: Finish) -> None:
-    for index, task in enumerate(tasks):
-        finish(index, function(task))
-
-
-def run_on_threads(function: Function, tasks: Sequence[Any], finish: Finish, workers: int) -> None:
-    from dask.threaded import get
-
-    _on_dask(get, lambda task: copy.deepcopy(function)(task), tasks, finish, num_workers=workers)
 
 
 def start_processes(workers: int) -> Any:
@@ -72,13 +57,11 @@ def _end_with(run: int) -> None:
 
 
 def run_on_processes(
-    function: Function, tasks: Sequence[Any], finish: Finish, pool: Executor, work: str
+    function: Function, tasks: Sequence[Any], finish: Finish, pool: Executor, workers: int, work: str
 ) -> None:
     """`work` says what the tasks do, for the message if a worker dies."""
-    from dask.multiprocessing import get
-
     try:
-        _on_dask(get, function, tasks, finish, pool=pool, chunksize=1, optimize_graph=False)
+        run_on_pool(function, tasks, finish, pool, workers)
     except BrokenExecutor as error:
         raise StepError(f"a worker process {_how_it_ended(str(error))}. It was running {work}") from None
 
@@ -93,16 +76,6 @@ def _how_it_ended(report: str) -> str:
     if ending[1].startswith("SIG"):
         return f"crashed in native code ({ending[1]})"
     return f"was made to exit, with status {ending[2]}"
-
-
-def _on_dask(
-    get: Callable[..., Any], function: Function, tasks: Sequence[Any], finish: Finish, **options: Any
-) -> None:
-    def after_task(key: tuple[str, int], result: Any, *_: Any) -> None:
-        finish(key[1], result)
-
-    graph = {("task", index): (partial(function, task),) for index, task in enumerate(tasks)}
-    get(graph, list(graph), callbacks=[(None, None, None, after_task, None)], **options)
 
 
 @contextmanager
@@ -160,7 +133,7 @@ def _call_packed(function: bytes, task: Any) -> Any:
     try:
         return pickle.loads(function)(task)
     except (CandyError, OrderMattersError) as error:
-        return error  # as a value, so that dask adds nothing to its message
+        return error  # as a value, so that nothing is added to its message
     finally:
         _checked_steps.reset(token)
 

@@ -50,11 +50,10 @@ class Transformed(Source):
 
     def load(self) -> Prepared:
         _upkeep(self.chain.cache).trim_now_and_then()
-        [found] = self.chain.process([self.sample])
-        sample = Sample(self.sample.key, self.sample.source, *found)
-        if sample.failure:
-            raise AcquisitionError(sample.failure)
-        return prepared_sample(self.chain.values([sample])[0])
+        [outcome] = self.chain.outcomes([self.sample])
+        if isinstance(outcome, str):
+            raise AcquisitionError(outcome)
+        return prepared_sample(outcome)
 
     def fingerprint(self) -> str:
         return self.chain.links[-1].entry(self.sample.source.fingerprint())
@@ -64,8 +63,9 @@ class _Upkeep:
     """A lazy sampleset has no end as a run has, so what its user's steps made is kept until Python exits."""
 
     def __init__(self, cache: Cache) -> None:
-        self.cache, self.tag, self.trimmed = cache, f".{secrets.token_hex(8)}", time.monotonic()
-        atexit.register(cache.trim, forget=self.tag)
+        self.cache, self.name, self.trimmed = cache, secrets.token_hex(8), time.monotonic()
+        atexit.register(cache.trim)
+        atexit.register(cache.forget, self.name)
 
     def trim_now_and_then(self) -> None:
         if time.monotonic() > self.trimmed + _SECONDS_BETWEEN_TRIMS:
@@ -149,7 +149,7 @@ def transform(
         chain = Chain(store, seed, "")
         chain = chain.then("ready_made", PreparedParts(history.parts)) if history else chain
         inputs = list(map(Sample, dataset.catalogue["key"].astype(str), originals))
-    chain = replace(chain, run_tag=f"-{secrets.token_hex(4)}{_upkeep(chain.cache).tag}")
+    chain = replace(chain, run_tag=f"-{secrets.token_hex(4)}.{_upkeep(chain.cache).name}")
     for name, step in steps:
         learnt = fitting.learns(step)
         chain = chain.then(name, step if learnt else fitting.untrained(name, step, seed), learnt=learnt)

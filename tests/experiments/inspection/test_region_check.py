@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 from candy_bio.core.samples import Region
-from candy_bio.experiments.inspection.region_check import check_regions, measure
+from candy_bio.experiments.inspection.region_check import check_regions
+from candy_bio.experiments.runtime.measures import measure
 from candy_bio.reports.html.contact_sheet import contact_sheet
 
 

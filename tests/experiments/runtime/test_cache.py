@@ -47,7 +47,7 @@ def test_a_step_without_a_version_runs_once_for_each_sample_in_each_run_and_leav
     for _ in range(2):
         study.scores()
         assert len(study.calls()) == 24
-    assert len(entries(study)) == 24  # the digests of the pictures
+    assert not entries(study)
 
 
 def test_our_steps_before_a_users_stay_cached_and_those_after_it_do_not(study, monkeypatch):
@@ -105,7 +105,8 @@ def test_edited_code_is_noticed(study):
 
 
 @pytest.mark.parametrize("use", ["toy_helper.amount()", "__import__('toy_helper').amount()"])
-def test_an_edited_module_that_the_code_imports_is_noticed(study, use):
+def test_an_edited_module_that_the_code_imports_is_noticed(study, use, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", False)
     imports = "import toy_helper\n" if use.startswith("toy") else ""
     study.write_pipeline(imports + marked(study) + RARE.format(use) + ENDING)
     (study.root / "toy_helper.py").write_text("def amount():\n    return 1\n")
@@ -168,7 +169,7 @@ def test_a_cache_too_small_for_the_run_changes_nothing(study, monkeypatch):
 
 
 def test_the_entries_used_longest_ago_go_first(tmp_path):
-    cache, keys = Cache(tmp_path, limit=250), [key_of(name) for name in "abc"]
+    cache, keys = Cache(tmp_path, limit=300), [key_of(name) for name in "abc"]
     for age, key in enumerate(keys):
         cache.write(key, bytes(100))
         os.utime(next(tmp_path.rglob(key)), (age, age))
@@ -178,12 +179,21 @@ def test_the_entries_used_longest_ago_go_first(tmp_path):
 
 
 def test_a_large_entry_goes_before_a_small_one_that_is_a_little_older(tmp_path):
-    cache, keys = Cache(tmp_path, limit=1010), [key_of(name) for name in "ab"]
+    cache, keys = Cache(tmp_path, limit=1100), [key_of(name) for name in "ab"]
     for key, size, time in zip(keys, (10, 1000), (0, 1), strict=True):
         cache.write(key, bytes(size))
         os.utime(next(tmp_path.rglob(key)), (time, time))
     cache.trim()
     assert [cache.read(key) is not None for key in keys] == [True, False]
+
+
+def test_a_cache_that_is_too_large_to_list_is_still_kept_within_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("candy_bio.experiments.runtime.cache._ENTRIES_SAMPLED", 300)
+    for number in range(1000):
+        Cache(tmp_path, 0).write(key_of(str(number)), bytes(92))
+    for limit, left in ((150_000, 1000), (90_000, 720)):
+        (cache := Cache(tmp_path, limit)).trim()
+        assert cache.usage() == (left, 100 * left)
 
 
 def test_a_limit_that_is_not_a_size_is_refused(monkeypatch):

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -17,6 +18,7 @@ import pytest
 from distributed import Client
 
 from candy_bio.core.errors import InputError, StepError
+from candy_bio.experiments.engine import Engine
 from candy_bio.metrics import read_scores
 
 BIN = Path(sys.executable).parent
@@ -74,6 +76,18 @@ def test_local_schedulers_give_the_same_scores_and_listen_nowhere(large_study, c
     assert listening <= {"127.0.0.1"}
 
 
+def test_by_default_only_a_long_job_starts_processes(large_study, clean, monkeypatch):
+    def callers(cache):
+        np.testing.assert_array_equal(large_study.scores(workers=2, cache=large_study.root / cache), clean)
+        return Counter(large_study.calls())
+
+    monkeypatch.setattr(Engine, "_processes_pay", lambda *_: False)
+    assert callers("short") == {str(os.getpid()): 210}
+    monkeypatch.setattr(Engine, "_processes_pay", lambda *_: True)
+    calls = callers("long")
+    assert calls.pop(str(os.getpid())) == 4 and calls.total() >= 206
+
+
 def test_a_fault_in_a_worker_process_brings_its_own_traceback(large_study):
     large_study.write_pipeline(f"""
         from candy_bio.database import read_image
@@ -113,7 +127,7 @@ def test_a_killed_run_leaves_no_folder_and_its_rerun_redoes_little(large_study, 
 
 
 def test_workers_end_with_a_killed_run(large_study, start):
-    process = start("candy-bio", *large_study.arguments("--workers", 2), delay=30)
+    process = start("candy-bio", *large_study.arguments("--workers", 2, "--scheduler", "processes"), delay=30)
     wait_for(lambda: images_read(large_study))
     workers = [psutil.Process(int(pid)) for pid in images_read(large_study)]
     process.kill()
@@ -141,7 +155,8 @@ def test_a_crash_says_what_happened_and_where(large_study, start, fault, workers
         "pipeline = Pipeline([('region', Whole()), ('mine', mine), ('matcher', CosineMatcher())])"
     )
     no_core = lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # noqa: E731
-    process = start("candy-bio", *large_study.arguments("--workers", workers), preexec_fn=no_core)
+    arguments = large_study.arguments("--workers", workers, "--scheduler", "processes")
+    process = start("candy-bio", *arguments, preexec_fn=no_core)
     errors = process.communicate()[1]
     assert process.returncode != 0 and re.search(message, errors) and "memory" not in errors, errors
 

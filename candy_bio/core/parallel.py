@@ -1,0 +1,59 @@
+"""Doing many tasks at once on this machine."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from typing import Any
+
+from candy_bio.core.progress import Progress, silent
+
+Function = Callable[[Any], Any]
+Finish = Callable[[int, Any], None]
+"""Is given each task's number and result, in the calling thread."""
+MOST_READING_THREADS = 8
+
+
+def core_count() -> int:
+    """The cores that this process may use, within any limit of its container or its batch job."""
+    from loky import cpu_count
+
+    return cpu_count()
+
+
+def run_on_pool(
+    function: Function, tasks: Sequence[Any], finish: Finish, pool: Executor, workers: int
+) -> None:
+    """Only a few tasks wait at a time and no result is kept, so memory does not grow with their number."""
+    numbers = iter(range(len(tasks)))
+    running: dict[Future[Any], int] = {}
+    try:
+        while True:
+            for number in itertools.islice(numbers, 2 * workers - len(running)):
+                running[pool.submit(function, tasks[number])] = number
+            if not running:
+                return
+            for future in sorted(wait(running, return_when=FIRST_COMPLETED).done, key=running.__getitem__):
+                finish(running.pop(future), future.result())
+    finally:
+        for future in running if isinstance(pool, ThreadPoolExecutor) else ():  # processes are killed instead
+            future.cancel()
+
+
+def run_on_threads(function: Function, tasks: Sequence[Any], finish: Finish, workers: int) -> None:
+    with ThreadPoolExecutor(workers) as pool:
+        run_on_pool(function, tasks, finish, pool, workers)
+
+
+def map_in_threads(
+    function: Function, items: Sequence[Any], label: str = "", progress: Progress = silent
+) -> list[Any]:
+    """`function` of each item, in order. It is for work that frees the GIL, such as reading frames."""
+    results: dict[int, Any] = {}
+
+    def finish(number: int, result: Any) -> None:
+        results[number] = result
+        progress(label, len(results), len(items))
+
+    progress(label, 0, len(items))
+    run_on_threads(function, items, finish, min(core_count(), MOST_READING_THREADS))
+    return [results[number] for number in range(len(items))]
