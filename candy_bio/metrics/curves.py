@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
+from candy_bio.metrics.blocks import LARGE, blocks, sorted_array
 from candy_bio.metrics.rates import as_scores
+
+_SEARCHED_AT_ONCE = 2**24
 
 
 class Curve(NamedTuple):
@@ -25,23 +28,20 @@ class Curve(NamedTuple):
     fnmr: NDArray[np.float64]
 
 
-def sorted_scores(scores: ArrayLike, kind: str) -> NDArray[Any]:
-    """In double precision, but for a very long array in single precision, which would not fit twice."""
-    scores = (
-        scores
-        if getattr(scores, "dtype", None) == np.float32 and np.size(scores) > 2**23
-        else as_scores(scores)
-    )
-    values = np.sort(scores, axis=None)
-    values = values[: np.searchsorted(values, values.dtype.type(np.nan))]
-    if not values.size:
+def _sorted_scores(scores: Any, kind: str, overwrite: bool) -> NDArray[Any]:
+    """In double precision, but very many non-mated scores stay in single precision if they came so."""
+    if kind == "mated" or getattr(scores, "dtype", None) != np.float32 or np.size(scores) <= LARGE:
+        scores = as_scores(scores)
+    if not (values := scores if overwrite else scores[~np.isnan(scores)]).size:
         raise InputError(f"there are no {kind} scores")
-    return values
+    return sorted_array(values)
 
 
 def count_below(scores: NDArray[Any], cuts: ArrayLike, side: Literal["left", "right"] = "left") -> Any:
     """`np.searchsorted`, which would copy all single-precision scores to compare them with one double."""
     cuts = np.asarray(cuts, dtype=np.float64)
+    if cuts.size > 2 and scores.size > _SEARCHED_AT_ONCE:
+        return sum(count_below(scores[rows], cuts, side) for rows in blocks(scores.size, _SEARCHED_AT_ONCE))
     if scores.dtype == np.float64:
         return np.searchsorted(scores, cuts, side)
     with np.errstate(over="ignore"):
@@ -52,8 +52,8 @@ def count_below(scores: NDArray[Any], cuts: ArrayLike, side: Literal["left", "ri
 
 def _mean(function: Callable[[Any], Any], scores: NDArray[Any]) -> float:
     """A block at a time, which stays in the processor's cache."""
-    blocks = (scores[start : start + 2**16] for start in range(0, scores.size, 2**16))
-    return float(sum(np.float64(function(block).sum()) for block in blocks) / scores.size)
+    sums = (np.float64(function(scores[rows]).sum()) for rows in blocks(scores.size, 2**16))
+    return float(sum(sums) / scores.size)
 
 
 def arcsine(rate: ArrayLike) -> Any:
@@ -68,11 +68,13 @@ class Classes:
     ----------
     mated, non_mated : 1-D array of float
         Similarity scores. NaN is left out.
+    overwrite : bool
+        Sort the arrays in place, to save memory. They must then have no NaN.
     """
 
-    def __init__(self, mated: ArrayLike, non_mated: ArrayLike) -> None:
-        self.mated = sorted_scores(as_scores(mated), "mated")
-        self.non_mated = sorted_scores(non_mated, "non-mated")
+    def __init__(self, mated: ArrayLike, non_mated: ArrayLike, *, overwrite: bool = False) -> None:
+        self.mated = _sorted_scores(mated, "mated", overwrite)
+        self.non_mated = _sorted_scores(non_mated, "non-mated", overwrite)
 
     def counts(self, thresholds: ArrayLike) -> tuple[Any, Any]:
         """False matches and false non-matches at each threshold."""

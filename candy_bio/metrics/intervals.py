@@ -7,7 +7,7 @@ assumed. docs/metrics.md has the method and its measured coverage.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import betainc, betaincinv, chdtri, expit, logit, ndtri, owens_t, stdtrit
 
 from candy_bio.core.errors import InputError
+from candy_bio.metrics.blocks import blocks
 
 Interval = tuple[float, float]
 TAIL = 0.025
@@ -26,7 +27,6 @@ ASSUMED_CLUSTERING = 0.5
 """The share of the scores' variance that is taken to belong to people, until the errors show otherwise."""
 _FEW_PEOPLE = 5
 """With errors by this many people, half of the assumed excess variance still stands."""
-_BLOCK_ROWS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,18 +88,20 @@ class People:
     def tally(self, rows: NDArray[np.bool_]) -> NDArray[np.int64]:
         """How many of `rows` each pair of people has, as a symmetric table."""
         if 2 * np.count_nonzero(rows) > rows.size:
-            return self._everyone - self._count(self.cells[~rows])
-        return self._count(self.cells[rows])
+            return self._everyone - self.tally_of(self.cells[own][~rows[own]] for own in blocks(rows.size))
+        return self.tally_of(self.cells[own][rows[own]] for own in blocks(rows.size))
 
     @cached_property
     def _everyone(self) -> NDArray[np.int64]:
-        return self._count(self.cells)
+        return self.tally_of(self.cells[own] for own in blocks(self.cells.size))
 
-    def _count(self, cells: NDArray[np.uint16]) -> NDArray[np.int64]:
+    def tally_of(self, batches: Iterable[NDArray[np.uint16]]) -> NDArray[np.int64]:
+        """As `tally`, of some of `cells`."""
         size = min(self.count, MAX_CLUSTERS)
-        counts = np.zeros((size, size), dtype=np.int64)
-        for start in range(0, cells.size, _BLOCK_ROWS):  # bincount copies its input into 64 bits
-            counts += np.bincount(cells[start : start + _BLOCK_ROWS], minlength=size**2).reshape(size, size)
+        flat = np.zeros(size**2, dtype=np.int64)
+        for cells in batches:
+            np.add.at(flat, cells, 1)
+        counts = flat.reshape(size, size)
         return counts + counts.T - np.diag(counts.diagonal())
 
 

@@ -3,13 +3,17 @@
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.names import natural_order
+from candy_bio.metrics.blocks import blocks, by_block, in_memory, is_mask, joined, selected
+
+if TYPE_CHECKING:
+    from candy_bio.metrics.table.pairs import PairSide
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,18 +22,18 @@ class Labels:
     """Places in `distinct`: one for each row, or with `spread`, one for each sample."""
     distinct: Any
     """The different values: a list, or an Arrow array that becomes Python text only if someone asks."""
-    spread: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray
-    """From a value for each stored place to one for each row, so that all pairs need not be listed."""
+    spread: "PairSide | None" = None
+    """From a value for each sample to one for each row, so that all pairs need not be listed."""
 
     @classmethod
     def repeat(cls, name: str, count: int) -> "Labels":
-        return cls(np.zeros(1, dtype=np.int8), [name], partial(np.broadcast_to, shape=count))
+        return cls(np.broadcast_to(np.int8(0), count), [name])
 
     @classmethod
     def of(cls, values: Any) -> "Labels":
         """From a list or array of text or numbers."""
         distinct, codes = np.unique(np.asarray(values), return_inverse=True)
-        codes = codes.astype(np.min_scalar_type(-len(distinct) - 1))
+        codes = codes.astype(code_type(len(distinct)))
         return cls(codes, [as_text(value) for value in distinct.tolist()]).renamed(str)
 
     @classmethod
@@ -42,8 +46,17 @@ class Labels:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Labels"]) -> "Labels":
-        codes, names = shared_codes(parts)
-        return cls(np.concatenate(codes), names)
+        parts = aligned(parts)
+        if len(parts[0].names) == 1:
+            return cls.repeat(parts[0].names[0], sum(part.size for part in parts))
+        return cls(joined(part[rows].codes for part in parts for rows in blocks(part.size)), parts[0].names)
+
+    @classmethod
+    def chosen(cls, rows: NDArray[np.bool_], marked: "Labels", others: "Labels") -> "Labels":
+        """The values of `marked` in these rows, and of `others` elsewhere."""
+        marked, others = aligned([marked, others])
+        codes = by_block(lambda own: np.where(rows[own], marked[own].codes, others[own].codes), rows.size)
+        return cls(codes, marked.names)
 
     @classmethod
     def joined(cls, parts: Sequence["Labels"]) -> "Labels":
@@ -54,21 +67,45 @@ class Labels:
 
     @property
     def codes(self) -> NDArray[np.integer]:
-        return self.spread(self.stored)
+        return self.stored if self.spread is None else self.spread(self.stored)
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return self.stored.size if self.spread is None else len(self.spread.pairs)
+
+    @property
+    def is_repeated(self) -> bool:
+        """Whether it holds one value, stored once."""
+        return self.stored.strides == (0,) and len(self.distinct) == 1
 
     @cached_property
     def names(self) -> list[str]:
         return self.distinct if isinstance(self.distinct, list) else self.distinct.to_pylist()
 
     def __getitem__(self, rows: Any) -> "Labels":
-        return Labels(self.codes[rows], self.distinct)
+        """By a slice, a mask or row numbers."""
+        if self.is_repeated and is_mask(rows):
+            return Labels.repeat(self.names[0], int(np.count_nonzero(rows)))
+        if self.spread is None:
+            return Labels(selected(self.stored, rows), self.distinct)
+        if isinstance(rows, slice) and rows.step is None:
+            return Labels(self.spread(self.stored, slice(*rows.indices(self.size))), self.distinct)
+        if isinstance(rows, slice) or is_mask(rows):
+            return Labels(selected(self.codes, rows), self.distinct)
+        rows = np.asarray(rows, np.intp)
+        return Labels(self.stored[self.spread.places(rows + self.size * (rows < 0))], self.distinct)
 
     def at(self, row: int) -> str:
-        return str(self.distinct[int(self.codes[row])])
+        return str(self.distinct[int(self[np.array([row])].stored[0])])
 
     def per_row(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a value for each name to one for each row."""
-        return self.spread(values[self.stored])
+        if self.spread is not None:
+            return self.spread(values[self.stored])
+        if self.is_repeated:
+            return np.broadcast_to(values, self.size)
+        return in_memory(lambda rows: values[self.stored[rows]], self.size)
 
     def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
         return self.per_row(np.array([bool(test(name)) for name in self.names], dtype=bool))
@@ -77,14 +114,26 @@ class Labels:
         names = [rename(name) for name in self.names]
         if len(set(names)) == len(names):
             return Labels(self.stored, names, self.spread)
-        (codes,), names = shared_codes([Labels(self.stored, names)])
-        return Labels(codes, names, self.spread)
+        return aligned([Labels(self.stored, names, self.spread)])[0]
 
-    def used(self, rows: Any = None) -> dict[str, int]:
+    def example_rows(self, among: NDArray[np.bool_] | None = None) -> NDArray[np.intp]:
+        """For each name, a row of `among` that has it, or -1. In a list of rows, it is the first."""
+        found = np.full(len(self.distinct), self.size)
+        if self.spread is not None and (among is None or among.all()):
+            rows = self.spread.example_rows()
+            np.minimum.at(found, self.stored[rows >= 0], rows[rows >= 0])
+        else:
+            for block in blocks(self.size):
+                rows = np.arange(block.stop - block.start) if among is None else np.flatnonzero(among[block])
+                if rows.size:
+                    np.minimum.at(found, self[block].codes[rows], rows + block.start)
+        return np.where(found < self.size, found, -1)
+
+    def used(self, rows: NDArray[np.bool_] | None = None) -> dict[str, int]:
         """The code of each value that `rows` have."""
-        used = np.zeros(len(self.distinct), dtype=bool)
-        used[self.stored if rows is None else self.codes[rows]] = True
-        return {self.names[code]: code for code in np.flatnonzero(used).tolist()}
+        if self.is_repeated:
+            return {self.names[0]: 0} if (self.size if rows is None else rows.any()) else {}
+        return {self.names[code]: code for code in np.flatnonzero(self.example_rows(rows) >= 0).tolist()}
 
     def present(self, rows: Any = None) -> dict[str, int]:
         """As `used`, with numbers in their natural order: B2 before B10."""
@@ -98,16 +147,33 @@ def as_text(value: Any) -> str:
     return unicodedata.normalize("NFC", value.decode() if isinstance(value, bytes) else str(value)).strip()
 
 
-def shared_codes(columns: Sequence[Labels]) -> tuple[list[NDArray[np.int32]], list[str]]:
-    """Each column's rows as places in one sorted list of all their values."""
+def code_type(count: int) -> Any:
+    """The smallest signed integer type with room for this many names, and one more."""
+    return np.min_scalar_type(-count - 1)
+
+
+def aligned(columns: Sequence[Labels]) -> list[Labels]:
+    """The columns with one sorted list of all their values, so that equal codes mean equal names."""
     names = sorted(set().union(*(column.names for column in columns)))
+    return [recoded(column, names) for column in columns]
+
+
+def recoded(column: Labels, names: list[str]) -> Labels:
+    """The column with its codes as places in `names`; -1 for a value that is not there."""
     places = {name: place for place, name in enumerate(names)}
-    lookups = [np.array([places[name] for name in column.names], dtype=np.int32) for column in columns]
-    return [column.per_row(lookup) for lookup, column in zip(lookups, columns, strict=True)], names
+    lookup = np.array([places.get(name, -1) for name in column.names], code_type(len(names)))
+    if column.spread is not None:
+        return Labels(lookup[column.stored], names, column.spread)
+    return Labels(column.per_row(lookup), names)
+
+
+def shared_codes(columns: Sequence[Labels]) -> tuple[list[NDArray[np.integer]], list[str]]:
+    """Each column's rows as places in one sorted list of all their values."""
+    columns = aligned(columns)
+    return [column.codes for column in columns], columns[0].names
 
 
 def same_names(first: Labels, second: Labels) -> NDArray[np.bool_]:
     """The rows in which two columns say the same."""
-    places = {name: place for place, name in enumerate(first.names)}
-    lookup = np.array([places.get(name, -1) for name in second.names], np.min_scalar_type(-len(places) - 1))
-    return first.codes == second.per_row(lookup)
+    second = recoded(second, first.names)
+    return in_memory(lambda rows: first[rows].codes == second[rows].codes, first.size)

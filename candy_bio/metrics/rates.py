@@ -10,7 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
+from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.intervals import TAIL, Interval, People, Tallies, binomial_interval, clustered_interval
+
+SAFE_SIZE = 1e100
 
 
 def percent(fraction: float | None) -> str:
@@ -104,12 +107,31 @@ class ErrorCounter:
 
     def rate(self, wrong: NDArray[np.bool_]) -> Rate:
         wrong = wrong & self.among
-        errors = int(np.count_nonzero(wrong))
+        return self._counted(int(np.count_nonzero(wrong)), self.people and self.people.tally(wrong))
+
+    def rates_at(self, scores: NDArray[np.floating], cuts: Sequence[float], *, accepted: bool) -> list[Rate]:
+        """At each of the rising `cuts`, the share of the trials that are accepted, or that are not."""
+        people, counts = self.people, [0] * len(cuts)
+        tallies: list[Any] = [0] * len(cuts)
+        for rows in blocks(scores.size):
+            values, cells = scores[rows], (people.cells if people else self.among)[rows]
+            for place, cut in enumerate(np.asarray(cuts, np.float64)):
+                kept = values >= cut if place else (values >= cut) & self.among[rows]
+                if not (values := values[kept]).size:
+                    break
+                cells = cells[kept]
+                counts[place] += values.size
+                tallies[place] += people.tally_of([cells]) if people else 0
+        if not accepted:
+            counts = [self.size - count for count in counts]
+            tallies = [0 if self._tally is None else self._tally - tally for tally in tallies]
+        return list(map(self._counted, counts, tallies))
+
+    def _counted(self, errors: int, tally: Any) -> Rate:
         if self.people is None or self._tally is None or not self.size:
             return Rate(errors, self.size)
-        tallies = Tallies(
-            _compact(self.people.tally(wrong)), self._tally, self.people.count, self.people.repeats
-        )
+        tally = np.broadcast_to(tally, self._tally.shape).astype(self._tally.dtype)
+        tallies = Tallies(tally, self._tally, self.people.count, self.people.repeats)
         return Rate(errors, self.size, tallies=tallies)
 
 
@@ -181,7 +203,7 @@ def as_scores(scores: ArrayLike) -> NDArray[np.float64]:
 
 def safely_finite(scores: NDArray[np.floating]) -> NDArray[np.bool_]:
     """Where arithmetic is safe: not NaN, not infinite, and not the largest float standing in for infinity."""
-    return np.abs(scores) < np.float64(1e100)
+    return np.abs(scores) < np.float64(SAFE_SIZE)
 
 
 def _share(scores: ArrayLike, threshold: float, people: People | None, *, accepted: bool) -> Rate:

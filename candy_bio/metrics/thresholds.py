@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
 from candy_bio.core.tasks import TASKS, Task
-from candy_bio.metrics.curves import Classes
+from candy_bio.metrics.blocks import blocks
+from candy_bio.metrics.curves import Classes, count_below
 from candy_bio.metrics.rates import as_scores
 
 
@@ -103,8 +104,13 @@ def _stepped_rates(classes: Classes, thresholds: NDArray[np.float64]) -> tuple[A
     """FMR and FNMR with the rounding of adding one score's share at a time."""
 
     def stepped(start: int, step: float, scores: NDArray[np.float64]) -> Any:
-        passed = np.searchsorted(scores, thresholds)
-        return np.cumsum(np.r_[start, np.full(passed.max(), step / scores.size)])[passed]
+        passed = count_below(scores, thresholds)
+        rates, reached = np.empty(passed.size), float(start)
+        for rows in blocks(passed.max()):
+            sums = np.cumsum(np.r_[reached, np.full(rows.stop - rows.start, step / scores.size)])
+            within = (rows.start <= passed) & (passed <= rows.stop)
+            rates[within], reached = sums[passed[within] - rows.start], sums[-1]
+        return rates
 
     return stepped(1, -1, classes.non_mated), stepped(0, 1, classes.mated)
 

@@ -12,6 +12,7 @@ from candy_bio.core.names import natural_order
 from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ATTACK, ScoreTable
+from candy_bio.metrics.table.samples import both_ways, numbered_samples
 
 _SIDES = {"probe": "probe", "reference": "bio_ref"}
 _OF_ONE_SUBJECT = ("hand", "finger", "vein_quality")
@@ -26,7 +27,7 @@ def subjects_as_systems(runs: Sequence[Run]) -> list[Run]:
     systems: dict[str, dict[str, tuple[ScoreTable, pd.Series]]] = {}
     for place, run in enumerate(runs):
         for group, table in list(run.score_tables.values())[-1].items():  # a hand's fingers are fused already
-            table, trials = table.both_ways(), _trials(table)
+            table, trials = both_ways(table), _trials(table)
             for name, rows in trials.groupby("which"):
                 label = f"{run.pipeline} {name}" + f" ({place + 1})" * (len(runs) > 2)
                 label += f" ({place + 1})" * (group in systems.get(label, ()))
@@ -62,7 +63,7 @@ def subjects_as_systems(runs: Sequence[Run]) -> list[Run]:
 
 def _trials(source: ScoreTable) -> pd.DataFrame:
     """The rows that compare a finger or hand with its namesake, indexed by their trial between people."""
-    table = source.both_ways()
+    table = both_ways(source)
     if table.task == "pad" or not all(table.role(f"{side}_subject") and table.role(side) for side in _SIDES):
         raise InputError(
             f"{table.name} names no subjects; give at least two systems' scores of the same trials"
@@ -84,13 +85,14 @@ def _trials(source: ScoreTable) -> pd.DataFrame:
 
 def _attempts(table: ScoreTable, side: str) -> pd.DataFrame:
     """For each row, `which` finger or hand one side is, and the name of its person's `attempt`."""
-    _, rows, places = np.unique(np.asarray(table.identities(side)), return_index=True, return_inverse=True)
+    (numbered,) = numbered_samples([table], side) or ()
+    _, rows, places = np.unique(numbered.codes, return_index=True, return_inverse=True)
     species = table.role("species") if side == "probe" else None
     columns = {"person": table.role(f"{side}_person"), "subject": table.role(f"{side}_subject")}
     columns |= {"name": table.role(side), "species": species}
     columns |= {name: table.columns.get(f"{_SIDES[side]}_{name}") for name in ("hand", "finger")}
     samples = pd.DataFrame(
-        {name: np.array(one.names)[one.codes[rows]] if one else "" for name, one in columns.items()}
+        {name: np.array(one.names)[one[rows].codes] if one else "" for name, one in columns.items()}
     ).sort_values("name", key=lambda names: names.map(natural_order))
     which = (samples["hand"] + " " + samples["finger"]).str.strip()
     if not which.all():

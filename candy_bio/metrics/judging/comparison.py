@@ -109,8 +109,10 @@ def paired_difference(
     baseline = ScoreTable.of(baseline, "the baseline")
     tables = baseline, align(baseline, ScoreTable.of(other, "the other system"))
     before, after = (_wrong(table, threshold) for table, threshold in zip(tables, thresholds, strict=True))
-    classes = [ErrorCounter(baseline.kinds == kind, baseline.people) for kind in (baseline.negative, MATED)]
-    accepts, rejects = ([trials.rate(after & ~before), trials.rate(before & ~after)] for trials in classes)
+    differ = before != after
+    del before
+    classes = (ErrorCounter(baseline.kinds == kind, baseline.people) for kind in (baseline.negative, MATED))
+    accepts, rejects = ([trials.rate(differ & after), trials.rate(differ > after)] for trials in classes)
     return Difference(
         combine(accepts, [1, -1]), combine(rejects, [1, -1]), combine(accepts + rejects, [0.5, -0.5] * 2)
     )

@@ -90,21 +90,24 @@ def _trials(
     table: ScoreTable, threshold: float, quality: str
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     rows = (table.kinds == MATED) & table.scored
-    sides = [_numbers(labels, table.name, quality)[rows] for labels in quality_columns(table, quality)]
+    places = np.flatnonzero(rows)
+    sides = [
+        _numbers(labels, table.name, quality)[labels[places].codes]
+        for labels in quality_columns(table, quality)
+    ]
     return np.min(sides, axis=0), ~table.accepted(-threshold if table.distance else threshold)[rows]
 
 
 def _numbers(labels: Labels, where: str, column: str) -> NDArray[np.float64]:
+    """The value of each name."""
     import pyarrow as pa
 
     from candy_bio.metrics.io.cells.numbers import NumberReader
 
-    rows = np.zeros(len(labels.names), np.int64)
-    rows[labels.codes[::-1]] = np.arange(labels.codes.size)[::-1] + 2  # as lines under a header
-    reader = NumberReader(Path(where), ",")
-    values = reader.read(pa.array(labels.names, pa.string()), rows, column)
+    reader, lines = NumberReader(Path(where), ","), labels.example_rows() + 2  # as under a header
+    values = reader.read(pa.array(labels.names, pa.string()), lines, column)
     reader.finish()
-    return labels.per_row(np.where(np.isnan(values), -np.inf, values))
+    return np.where(np.isnan(values), -np.inf, values)
 
 
 def _curve(qualities: NDArray[np.float64], wrong: NDArray[np.bool_]) -> DiscardCurve:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.names import natural_order
 from candy_bio.core.tables import column_name, excerpt
 from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.judging.disparity import worst_to_best
@@ -153,7 +154,7 @@ def evaluate(
     rule = Criterion.parse(criterion, chosen.task)
     cut = choose_cut(rule, chosen)
     figures = {
-        name: _figures(table, cut, pad_threshold) | threshold_free_figures(table)
+        name: _figures(table, cut, pad_threshold) | table.remembered(threshold_free_figures)
         for name, table in tables.items()
     }
     for name, table in tables.items():
@@ -207,7 +208,7 @@ def split_by(table: ScoreTable, column: str) -> Iterator[tuple[str, ScoreTable]]
     """Each value of a column, with its rows."""
     labels = table.column(column)
     other = table.columns.get(f"bio_ref_{column_name(column)}") if table.says("symmetric") else None
-    values = labels.present()
+    values = sorted({*labels.used(), *(other.used() if other else ())}, key=natural_order)
     if len(values) > MAX_BREAKDOWN:
         raise InputError(
             f"{table.name}: column {excerpt(column)} has {len(values)} values, and a breakdown takes at most "

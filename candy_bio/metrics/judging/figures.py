@@ -1,11 +1,13 @@
 """One group's figures at a threshold that was chosen elsewhere."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.metrics.blocks import in_memory, selected
 from candy_bio.metrics.curves import arcsine
 from candy_bio.metrics.judging.failures import failure_rates, unenrolled_rows
 from candy_bio.metrics.rates import ErrorCounter, Estimate, Rate, combine, half_total, worst
@@ -19,26 +21,32 @@ Figures = dict[str, Any]
 def verification_figures(table: ScoreTable, threshold: float, pad_threshold: float | None = None) -> Figures:
     """FMR and FNMR leave failures out. FAR, FRR and IAPAR count a failure to acquire as a rejection."""
     accepted, unenrolled = table.accepted(threshold), unenrolled_rows(table)
-    figures = _decisions(table, accepted, unenrolled) | failure_rates(table)
+    figures = _decisions(table, accepted, unenrolled) | table.remembered(failure_rates)
+    unscored = selected(table.kinds, ~table.scored)
     figures["unscored"] = {
-        name.replace("-", "_"): int(np.count_nonzero(table.kinds[~table.scored] == kind))
+        name.replace("-", "_"): int(np.count_nonzero(unscored == kind))
         for kind, name in KIND_NAMES["verification"].items()
     }
     if table.pad_scores is not None and pad_threshold is not None:
-        figures["with_pad"] = _decisions(table, accepted & (table.pad_scores >= pad_threshold), unenrolled)
+        accepted &= table.accepted(pad_threshold, table.pad_scores)
+        figures["with_pad"] = _decisions(table, accepted, unenrolled)
     return figures
 
 
 def _decisions(table: ScoreTable, accepted: NDArray[np.bool_], unenrolled: NDArray[np.bool_]) -> Figures:
     people = table.people
-    fmr = far = gfar = ErrorCounter((table.kinds == NON_MATED) & table.scored, people).rate(accepted)
-    fnmr = frr = gfrr = ErrorCounter((table.kinds == MATED) & table.scored, people).rate(~accepted)
+
+    def error_rates(among: Callable[[slice], Any]) -> tuple[Rate, Rate]:
+        def trials(kind: int) -> ErrorCounter:
+            rows = in_memory(lambda block: (table.kinds[block] == kind) & among(block), len(table))
+            return ErrorCounter(rows, people)
+
+        return trials(NON_MATED).rate(accepted), trials(MATED).rate(~accepted)
+
+    (fmr, fnmr) = (far, frr) = (gfar, gfrr) = error_rates(table.scored.__getitem__)
     if not table.scored.all():
-        mated, non_mated = table.kinds == MATED, table.kinds == NON_MATED
-        gfar = ErrorCounter(non_mated, people).rate(accepted)
-        far = ErrorCounter(non_mated & ~unenrolled, people).rate(accepted)
-        frr = ErrorCounter(mated & ~unenrolled, people).rate(~accepted)
-        gfrr = ErrorCounter(mated, people).rate(~accepted)
+        gfar, gfrr = error_rates(lambda _: True)
+        far, frr = error_rates(lambda rows: ~unenrolled[rows]) if unenrolled.any() else (gfar, gfrr)
     figures: Figures = {"fmr": fmr, "fnmr": fnmr, "hter": half_total(fmr, fnmr)}
     figures |= {"far": far, "frr": frr, "gfar": gfar, "gfrr": gfrr}
     figures["ghter"] = figures["hter"] if gfrr is fnmr else half_total(gfar, gfrr)
@@ -98,11 +106,14 @@ def pad_figures(table: ScoreTable, threshold: float) -> Figures:
 
 
 def rates_at(table: ScoreTable, thresholds: list[float]) -> list[tuple[Rate, Rate]]:
-    """FMR and FNMR (for PAD, pooled APCER and BPCER) at each threshold."""
-    negatives, positives = (
-        ErrorCounter((table.kinds == kind) & table.scored, table.people) for kind in (table.negative, MATED)
+    """FMR and FNMR (for PAD, pooled APCER and BPCER) at each of the rising thresholds."""
+    accepts, rejects = (
+        ErrorCounter((table.kinds == kind) & table.scored, table.people).rates_at(
+            table.scores, thresholds, accepted=kind != MATED
+        )
+        for kind in (table.negative, MATED)
     )
-    return [(negatives.rate(table.accepted(cut)), positives.rate(~table.accepted(cut))) for cut in thresholds]
+    return list(zip(accepts, rejects, strict=True))
 
 
 def equal_error_rate(table: ScoreTable) -> Estimate:

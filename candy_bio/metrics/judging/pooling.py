@@ -1,12 +1,15 @@
 """The judged trials of several folds or repeats as one table, each decided at its own threshold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.metrics.blocks import blocks, joined
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.pairs import Pairs, PairSide
 from candy_bio.metrics.table.roles import ROLES
 
 PART = "probe_pooled_part"
@@ -26,27 +29,43 @@ def pooled_table(
     repeats : int
         How often the tables judge the same people. Repeats add to the counts, but narrow no interval.
     """
-    columns = {}
+    laid_out = [table.pairs for table in tables if table.pairs is not None]
+    alike = len(laid_out) == len(tables) and len({one.parts for one in laid_out}) == 1
+    pairs, columns = Pairs.concatenate(laid_out) if alike else None, {}
     for name in tables[0].columns:
         if all(name in table.columns for table in tables):
             parts = [table.columns[name] for table in tables]
             if repeats > 1 and name in (*ROLES["probe"], *ROLES["reference"][:2]):  # each is a new attempt
                 parts = [labels.renamed(f"{place}/".__add__) for place, labels in enumerate(parts)]
-            columns[name] = Labels.concatenate(parts)
-    parts_of_rows = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-    columns[PART] = Labels(parts_of_rows, list(map(str, range(len(tables)))))
+            columns[name] = _end_to_end(parts, pairs)
+    sizes = [one.shape[0] * one.parts for one in laid_out] if alike else list(map(len, tables))
+    places = np.repeat(np.arange(len(tables), dtype=np.int16), sizes)
+    spread = None if pairs is None else PairSide(pairs, "probe")
+    columns[PART] = Labels(places, list(map(str, range(len(tables)))), spread)
     return ScoreTable(
         tables[0].task,
         _measured_from([table.scores for table in tables], cuts),
-        np.concatenate([table.kinds for table in tables]),
+        joined(table.kinds[rows] for table in tables for rows in blocks(len(table))),
         columns,
         f"the pooled scores of {tables[0].name} and the rest",
         _measured_from([np.asarray(table.pad_scores) for table in tables], pad_cuts) if pad_cuts else None,
+        pairs=pairs,
         repeats=repeats,
     )
 
 
+def _end_to_end(parts: Sequence[Labels], pairs: Pairs | None) -> Labels:
+    sides = {part.spread and part.spread.side for part in parts}
+    if pairs is None or len(sides) > 1 or not (side := sides.pop()):
+        return Labels.concatenate(parts)
+    samples = Labels.concatenate([replace(part, spread=None) for part in parts])
+    return Labels(samples.stored.copy(), samples.distinct, PairSide(pairs, side))
+
+
 def _measured_from(scores: Sequence[NDArray[np.floating]], cuts: Sequence[float]) -> NDArray[np.float64]:
     with np.errstate(invalid="ignore", over="ignore"):  # a score and a threshold may both be infinite
-        pairs = zip(scores, np.asarray(cuts, np.float64), strict=True)
-        return np.concatenate([np.where(values == cut, 0.0, values - cut) for values, cut in pairs])
+        return joined(
+            np.where(values[rows] == cut, 0.0, values[rows] - cut)
+            for values, cut in zip(scores, np.asarray(cuts, np.float64), strict=True)
+            for rows in blocks(values.size)
+        )

@@ -15,8 +15,8 @@ from candy_bio.metrics.intervals import TAIL
 from candy_bio.metrics.judging.comparison import align
 from candy_bio.metrics.judging.evaluation import choose_cut
 from candy_bio.metrics.judging.failures import unenrolled_rows
-from candy_bio.metrics.judging.identification import search
 from candy_bio.metrics.judging.pooling import pooled_table
+from candy_bio.metrics.judging.searches import search
 from candy_bio.metrics.rates import ErrorCounter, Rate, combine
 from candy_bio.metrics.table import MATED, ScoreTable
 from candy_bio.metrics.thresholds import Criterion
@@ -78,7 +78,7 @@ class ChosenFigure:
         terms = self._terms(*judged)
         if not terms or not all(term.counted.any() for term in terms):
             return None
-        return float(np.mean([term.wrong[term.counted].mean() for term in terms]))
+        return float(np.mean([_share(term.wrong, term.counted) for term in terms]))
 
     def gap(self, best: Sequence[Judged], other: Sequence[Judged], repeats: int = 1) -> Gap:
         """`other` minus `best` over all their folds, paired by trial. A failure counts as a rejection."""
@@ -117,11 +117,15 @@ class ChosenFigure:
         accepts, rejects = table.kinds == table.negative, table.kinds == MATED
         if self.name in ("apcer", "acer", "iapar"):
             species = [rows for rows in table.species().values() if (rows & counted).any()]
-            accepts = max(species, key=lambda rows: wrong[rows & counted].mean(), default=rejects & False)
+            accepts = max(species, key=lambda rows: _share(wrong, rows & counted), default=rejects & False)
         terms = TASKS[table.task]
         both = self.name in ("eer", terms.half_total)
         classes = [accepts, rejects] if both else [rejects if self.name == terms.false_rejects else accepts]
         return [_Term(table, rows, wrong, rows & counted) for rows in classes]
+
+
+def _share(wrong: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
+    return float(np.count_nonzero(wrong & among) / np.count_nonzero(among))
 
 
 def above_zero(gaps: Sequence[Gap], family: int) -> list[bool]:

@@ -15,6 +15,8 @@ from scipy.special import ndtr, ndtri
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
+from candy_bio.metrics.blocks import selected, sorted_array
+from candy_bio.metrics.curves import count_below
 from candy_bio.metrics.judging.figures import rates_at
 from candy_bio.metrics.judging.identification import cmc_curve, search_classes
 from candy_bio.metrics.plots.drawing import (
@@ -28,7 +30,7 @@ from candy_bio.metrics.plots.drawing import (
     style,
 )
 from candy_bio.metrics.plots.series import LOWEST_CUT, Series, Systems, any_simulated, as_series, band, unfold
-from candy_bio.metrics.rates import safely_finite
+from candy_bio.metrics.rates import SAFE_SIZE, safely_finite
 from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, NON_MATED, ScoreTable
 from candy_bio.metrics.thresholds import epc_curve
 
@@ -195,17 +197,25 @@ def plot_roc(systems: Systems, *, ax: Axes | None = None, bands: bool | None = N
 
 
 def _distributions(table: ScoreTable) -> dict[tuple[int, str], Any]:
-    """Finite scores in their own units, by style and label."""
-    rows = {
-        (look, KIND_NAMES[table.task][kind]): table.kinds == kind
-        for look, kind in enumerate((MATED, NON_MATED))
+    """Sorted finite scores, by style and label."""
+    known = (
+        {} if table.missing_class() else {MATED: table.classes.mated, table.negative: table.classes.non_mated}
+    )
+    found = {
+        (look, KIND_NAMES[table.task][kind]): known[kind]
+        if kind in known
+        else sorted_array(table.scores_of(kind))
+        for look, kind in enumerate((MATED, NON_MATED, ATTACK))
     }
     if 1 < len(species := table.species()) <= 3:
-        rows |= {(2 + place, f"attack: {name}"): mask for place, (name, mask) in enumerate(species.items())}
-    else:
-        rows[2, "attack"] = table.kinds == ATTACK
-    scores, finite = -table.scores if table.distance else table.scores, safely_finite(table.scores)
-    return {key: scores[mask & finite] for key, mask in rows.items() if (mask & finite).any()}
+        found.popitem()
+        for look, (name, rows) in enumerate(species.items(), 2):
+            found[look, f"attack: {name}"] = sorted_array(selected(table.scores, rows & table.scored))
+    found = {
+        key: one[count_below(one, -SAFE_SIZE, "right") : count_below(one, SAFE_SIZE)]
+        for key, one in found.items()
+    }
+    return {key: scores for key, scores in found.items() if scores.size}
 
 
 def plot_histogram(system: Systems, *, ax: Axes | None = None, bins: int = 60) -> Axes:
@@ -225,10 +235,11 @@ def plot_histogram(system: Systems, *, ax: Axes | None = None, bins: int = 60) -
         raise InputError("a histogram takes one system with finite scores; give each system its own axes")
     labels = [f"{label} ({scores.size:,})" for (_, label), scores in distributions.items()]
     ax = ax or new_axes(labels, height=2.1)
-    span = min(map(np.min, distributions.values())), max(map(np.max, distributions.values()))
-    entries, peak = [], 0.0
+    ends = [float(end) for scores in distributions.values() for end in scores[[0, -1]]]
+    cuts = np.histogram_bin_edges(ends, bins)
+    edges, entries, peak = -cuts if series.table.distance else cuts, [], 0.0
     for ((index, _), scores), label in zip(distributions.items(), labels, strict=True):
-        counts, edges = np.histogram(scores, bins, range=(float(span[0]), float(span[1])))
+        counts = np.diff(count_below(scores, cuts[:-1]), append=scores.size)
         look = style(index, 1.1)
         shares = np.repeat(np.r_[0, counts / scores.size, 0], 2)[1:-1]
         ax.fill(np.repeat(edges, 2), shares, color=look["color"], alpha=0.18, linewidth=0)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
+from candy_bio.metrics.blocks import by_block
 from candy_bio.metrics.judging.figures import rates_at
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
 
@@ -91,8 +92,9 @@ def behind_pad(series: Series) -> Series:
     """What the PAD stops, no threshold of the matcher accepts."""
 
     def guarded(table: ScoreTable) -> ScoreTable:
-        stopped = table.scored & ~(table.pad_scores >= series.pad_threshold)  # type: ignore[operator]
-        return replace(table, scores=np.where(stopped, -np.inf, table.scores))
+        stopped = table.scored & ~table.accepted(series.pad_threshold, table.pad_scores)  # type: ignore[arg-type]
+        scores = by_block(lambda rows: np.where(stopped[rows], -np.inf, table.scores[rows]), len(table))
+        return replace(table, scores=scores)
 
     return replace(series, table=guarded(series.table), dev=series.dev and guarded(series.dev))
 

@@ -1,9 +1,9 @@
 """The score table: a row for every planned trial, in Bob's columns, with NaN where there is no score."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,9 +12,10 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK, MATED, NON_MATED, names_attack, require_one_spelling, truth_of
 from candy_bio.core.tables import column_name, excerpt, printable
 from candy_bio.core.tasks import TASKS, Task
+from candy_bio.metrics.blocks import blocks, by_block, in_memory, is_mask, selected
 from candy_bio.metrics.curves import Classes
 from candy_bio.metrics.intervals import People
-from candy_bio.metrics.labels import Labels, shared_codes
+from candy_bio.metrics.labels import Labels, recoded
 from candy_bio.metrics.rates import as_scores
 from candy_bio.metrics.table.frames import frame_columns
 from candy_bio.metrics.table.pairs import Pairs
@@ -29,6 +30,7 @@ KIND_NAMES = {
     task: {MATED: terms.accepted, NON_MATED: "non-mated", ATTACK: "attack"} for task, terms in TASKS.items()
 }
 MAX_SPECIES = 200
+_Found = TypeVar("_Found")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ class ScoreTable:
     name, notes : str, tuple of str
         What messages call it, and what a reader must know.
     pairs : Pairs, optional
-        The layout of an all-against-all table.
+        Which probe meets which reference, where the columns hold a value for each sample and not each row.
     reading : str
         How the source was read: which column was what.
     self_comparisons : int
@@ -137,7 +139,7 @@ class ScoreTable:
         table = cls(
             found.task,
             scores,
-            found.kinds,
+            by_block(found.kinds.__getitem__, scores.size),
             found.columns,
             name,
             pad_scores,
@@ -173,9 +175,7 @@ class ScoreTable:
         columns, attack = dict(self.columns), self.kinds == ATTACK
         column = "attack_type" if self.task == "pad" else "probe_attack_type"
         if attack.any() or column in columns or self.task == "pad":
-            species = self._species_labels()
-            codes = np.where(attack, species.codes, np.int32(len(species.names)))
-            columns[column] = Labels(codes, [*species.names, ""])
+            columns[column] = Labels.chosen(attack, self._species_labels(), Labels.repeat("", len(self)))
         if self.task == "pad":
             columns["is_bonafide"] = Labels((~attack).view(np.int8), ["False", "True"])
         elif not {"probe_subject_id", "bio_ref_subject_id"} <= columns.keys():
@@ -192,13 +192,35 @@ class ScoreTable:
         return self.scores.size
 
     def __getitem__(self, rows: Any) -> "ScoreTable":
-        columns = {name: labels[rows] for name, labels in self.columns.items()}
-        pad_scores = None if self.pad_scores is None else self.pad_scores[rows]
-        scores, kinds = self.scores[rows], self.kinds[rows]
-        return replace(self, scores=scores, kinds=kinds, columns=columns, pad_scores=pad_scores, pairs=None)
+        """By a slice, a mask or row numbers."""
+        rows = rows if isinstance(rows, slice) else np.asarray(rows)
+        scores, kinds = selected(self.scores, rows), selected(self.kinds, rows)
+        pad_scores = None if self.pad_scores is None else selected(self.pad_scores, rows)
+        pairs = self.pairs[rows] if self.pairs is not None and is_mask(rows) else None
+        columns = {
+            name: labels[rows]
+            if pairs is None or labels.spread is None
+            else replace(labels, spread=labels.spread._replace(pairs=pairs))
+            for name, labels in self.columns.items()
+        }
+        return replace(self, scores=scores, kinds=kinds, columns=columns, pad_scores=pad_scores, pairs=pairs)
 
-    def accepted(self, threshold: float) -> NDArray[np.bool_]:
-        return self.scores >= np.float64(threshold)  # a bare float would be rounded to the scores' precision
+    def with_metadata(self, columns: Mapping[str, Labels]) -> "ScoreTable":
+        """With more columns that play no part in any rate, so that what has been worked out still holds."""
+        table = replace(self, columns={**self.columns, **columns})
+        vars(table).update(vars(self) | vars(table))
+        return table
+
+    def remembered(self, work: "Callable[[ScoreTable], _Found]") -> _Found:
+        """`work(self)`, which is done once for each table."""
+        found = vars(self).setdefault("_remembered", {})
+        return found[work] if work in found else found.setdefault(work, work(self))
+
+    def accepted(self, threshold: float, scores: NDArray[np.floating] | None = None) -> NDArray[np.bool_]:
+        """The rows whose score, or whose value in `scores`, is at or above the threshold."""
+        values = self.scores if scores is None else scores
+        cut = np.float64(threshold)  # a bare float would be rounded to the scores' precision
+        return in_memory(lambda rows: values[rows] >= cut, len(self))
 
     def counts(self) -> dict[str, int]:
         """The number of rows in each class."""
@@ -210,21 +232,6 @@ class ScoreTable:
         found = ", ".join(f"{count:,} {kind}" for kind, count in self.counts().items())
         left_out = f"; self-comparisons left out: {self.self_comparisons:,}" * bool(self.self_comparisons)
         return f"read {self.name}: {self.reading}; {found} rows{left_out}"
-
-    def both_ways(self) -> "ScoreTable":
-        """With each pair of a symmetric table twice, so that every sample is both probe and reference."""
-        if not self.says("symmetric"):
-            return self
-        other = {"probe": "bio_ref", "bio_ref": "probe"}
-        columns = {
-            name: Labels.concatenate(
-                [labels, self.columns.get(other[side] + name.removeprefix(side), labels)]
-            )
-            for name, labels in self.columns.items()
-            for side in other
-            if name.startswith(f"{side}_")
-        }
-        return ScoreTable(self.task, np.tile(self.scores, 2), np.tile(self.kinds, 2), columns, self.name)
 
     def role(self, role: str) -> Labels | None:
         return next((self.columns[name] for name in ROLES[role] if name in self.columns), None)
@@ -252,7 +259,7 @@ class ScoreTable:
 
     @cached_property
     def scored(self) -> NDArray[np.bool_]:
-        return ~np.isnan(self.scores)
+        return by_block(lambda rows: ~np.isnan(self.scores[rows]), len(self))
 
     def says(self, role: str) -> bool:
         """Whether the column "simulated" or "symmetric" is there, and true."""
@@ -266,20 +273,27 @@ class ScoreTable:
     def missing_class(self) -> str | None:
         """Why no threshold can be chosen here, if none can."""
         for kind in (MATED, self.negative):
+            if any(((self.kinds[rows] == kind) & self.scored[rows]).any() for rows in blocks(len(self))):
+                continue
             rows, name = self.kinds == kind, KIND_NAMES[self.task][kind]
             if not rows.any():
                 only_attacks = kind == NON_MATED and (self.kinds == ATTACK).any()
                 hint = "; for a detector's scores of bona fide presentations and attacks, add --pad"
                 return f"{self.name}: none of its {len(self)} rows is {name}{hint if only_attacks else ''}"
-            if not (rows & self.scored).any():
-                return f"{self.name}: none of its {np.count_nonzero(rows)} {name} rows has a score"
+            return f"{self.name}: none of its {np.count_nonzero(rows)} {name} rows has a score"
         return None
 
     @cached_property
     def classes(self) -> Classes:
         if reason := self.missing_class():
             raise InputError(reason)
-        return Classes(self.scores[self.kinds == MATED], self.scores[self.kinds == self.negative])
+        return Classes(self.scores_of(MATED), self.scores_of(self.negative), overwrite=True)
+
+    def scores_of(self, kind: int) -> NDArray[np.floating]:
+        """A copy of one class's scores, without its failures."""
+        return by_block(
+            lambda rows: self.scores[rows][(self.kinds[rows] == kind) & self.scored[rows]], len(self)
+        )
 
     def _species_labels(self) -> Labels:
         labels = self.role("species") or Labels.repeat("", len(self))
@@ -301,40 +315,36 @@ class ScoreTable:
 
     def species_scores(self) -> list[NDArray[np.float64]]:
         """The sorted scores of each species that has any."""
-        responses = [self.scores[rows & self.scored] for rows in self.species().values()]
+        responses = [selected(self.scores, rows & self.scored) for rows in self.species().values()]
         return [np.sort(as_scores(scores)) for scores in responses if scores.size]
 
-    def persons(self) -> tuple[NDArray[np.int32], NDArray[np.int32], list[str]] | None:
-        """Each row's two people, as places in a list of names. An attack belongs to its target."""
-        probes = self.role("probe_person")
-        if probes is None:
+    @cached_property
+    def _persons(self) -> tuple[Labels, Labels] | None:
+        if (probes := self.role("probe_person")) is None:
             return None
-        (first, second), names = shared_codes([probes, self.role("reference_person") or probes])
-        return np.where(self.kinds == ATTACK, second, first), second, names
+        references = self.role("reference_person") or probes
+        names = sorted(probes.used(self.kinds != ATTACK).keys() | references.used().keys())
+        return recoded(probes, names), recoded(references, names)
+
+    def persons(self, rows: Any = slice(None)) -> tuple[NDArray[Any], NDArray[Any], list[str]] | None:
+        """Each row's two people, as places in a list of names. An attack belongs to its target."""
+        if self._persons is None:
+            return None
+        first, second = (side[rows].codes for side in self._persons)
+        attacks = self.kinds[rows] == ATTACK
+        return np.where(attacks, second, first) if attacks.any() else first, second, self._persons[0].names
 
     @cached_property
     def people(self) -> People | None:
         """Who is in each trial; None unless two people are named. An attack belongs to its target."""
-        if (probes := self.role("probe_person")) is None:
+        if self._persons is None or (count := len(self._persons[0].names)) < 2:
             return None
-        references, attacks = self.role("reference_person") or probes, self.kinds == ATTACK
-        names = sorted(probes.used(~attacks if attacks.any() else None).keys() | references.used().keys())
-        clusters = dict(zip(names, People.clusters(len(names)), strict=True))
-        first, second = (
-            side.per_row(np.array([clusters.get(name, 0) for name in side.names], dtype=np.uint8))
-            for side in (probes, references)
-        )
-        first = np.where(attacks, second, first) if attacks.any() else first
-        return People.from_clusters(first, second, len(names), self.repeats) if len(names) > 1 else None
+        clusters = People.clusters(count)
+        probes, references = (replace(side, stored=clusters[side.stored]) for side in self._persons)
 
-    def identities(self, side: str) -> NDArray[np.integer] | None:
-        """A number for each row's "probe" or "reference". One label under two subjects is two things."""
-        labels, subjects = self.role(side), self.role(f"{side}_subject")
-        if labels is None or subjects is None:
-            return None if labels is None else labels.codes
-        owners = np.zeros(len(labels.distinct), dtype=subjects.codes.dtype)
-        owners[labels.codes] = subjects.codes
-        if np.array_equal(owners[labels.codes], subjects.codes):
-            return labels.codes
-        pairs = labels.codes.astype(np.int64) * len(subjects.distinct) + subjects.codes
-        return np.unique(pairs, return_inverse=True)[1]
+        def cells(rows: slice) -> NDArray[np.uint16]:
+            first, second, attacks = probes[rows].codes, references[rows].codes, self.kinds[rows] == ATTACK
+            first = np.where(attacks, second, first) if attacks.any() else first
+            return People.from_clusters(first, second, count).cells
+
+        return People(by_block(cells, len(self)), count, self.repeats)

@@ -9,9 +9,15 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import MATED
 from candy_bio.metrics.io.pairs.grids import read_grid
-from candy_bio.metrics.io.pairs.tables import checked_pairs, labelled_samples, pair_table, precision_for
+from candy_bio.metrics.io.pairs.tables import (
+    checked_pairs,
+    labelled_samples,
+    pair_table,
+    precision_for,
+    trial_scores,
+)
 from candy_bio.metrics.table import ScoreTable
-from candy_bio.metrics.table.pairs import Pairs
+from candy_bio.metrics.table.pairs import Cells, Pairs
 
 _BLOCK_ROWS = 256
 
@@ -69,19 +75,18 @@ def score_embeddings(
             f"{enrolled.name} has {size} features and {probing.name} has {other}; they must be alike"
         )
     name = enrolled.name if probes is None else f"{probing.name} against {enrolled.name}"
-    pairs = checked_pairs(
-        Pairs(len(probing.values), count, "above diagonal" if probes is None else "all"), name
-    )
-    scores = pairs.gather(_compared(probing.values, enrolled.values, metric, pairs), precision_for(pairs))
+    cells: Cells = "above diagonal" if probes is None else "all"
+    pairs = checked_pairs(Pairs.of_matrix(len(probing.values), count, cells), name)
+    scores = trial_scores(_compared(probing.values, enrolled.values, metric, pairs, cells), pairs, cells)
     reading = f"embeddings of {size} features by {metric}" + (", each pair once" if probes is None else "")
-    table = pair_table(name, reading, pairs, scores, (samples, references), metric == "euclidean")
+    table = pair_table(name, reading, pairs, cells, scores, (samples, references), metric == "euclidean")
     return table if probes is None else _without_copies(table, probing.values, enrolled.values)
 
 
 def _compared(
-    probes: NDArray[Any], references: NDArray[Any], metric: str, pairs: Pairs
+    probes: NDArray[Any], references: NDArray[Any], metric: str, pairs: Pairs, cells: Cells
 ) -> Iterator[NDArray[Any]]:
-    """The rows of the matrix of scores, worked out a block at a time."""
+    """The matrix of scores, a block of rows at a time."""
     left, right = (
         np.where(np.isfinite(side).all(axis=1)[:, None], side, np.nan).astype(float)
         for side in (probes, references)
@@ -98,14 +103,14 @@ def _compared(
         left, right = left - centre, right - centre
         squares = [np.square(side).sum(axis=1) for side in (left, right)]
     for start in range(0, len(left), _BLOCK_ROWS):
-        rows, first = slice(start, start + _BLOCK_ROWS), start if pairs.cells == "above diagonal" else 0
+        rows, first = slice(start, start + _BLOCK_ROWS), start if cells == "above diagonal" else 0
         block = left[rows] @ right[first:].T
         if metric == "euclidean":
             block *= -2
             block += squares[0][rows, None]
             block += squares[1][first:]
             np.sqrt(np.maximum(block, 0, out=block), out=block)
-        yield from block
+        yield block
 
 
 def _without_copies(table: ScoreTable, probes: NDArray[Any], references: NDArray[Any]) -> ScoreTable:

@@ -9,15 +9,21 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import require_one_spelling
 from candy_bio.core.tables import excerpt
+from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.io.pairs.grids import Grid, read_grid
 from candy_bio.metrics.io.pairs.sample_labels import (
     Samples,
     read_samples,
 )
-from candy_bio.metrics.io.pairs.tables import checked_pairs, labelled_samples, pair_table, precision_for
+from candy_bio.metrics.io.pairs.tables import (
+    checked_pairs,
+    labelled_samples,
+    pair_table,
+    trial_scores,
+)
 from candy_bio.metrics.labels import Labels, same_names
 from candy_bio.metrics.table import ScoreTable
-from candy_bio.metrics.table.pairs import Pairs
+from candy_bio.metrics.table.pairs import Cells, Pairs
 from candy_bio.metrics.table.self_comparisons import score_as_copies
 
 _BLOCK_ROWS = 256
@@ -52,7 +58,8 @@ def read_matrix(
         if values is grid.values
         else "columns as probes and rows as references"
     )
-    subjects, cells = probes["subject_id"], "all"
+    subjects = probes["subject_id"]
+    cells: Cells = "all"
     lone = len(subjects.used()) == len(values)
     if values.shape[0] == values.shape[1] and not (lone and probe_labels is not None):
         if lone and references is not probes and subjects.names == references["subject_id"].names:
@@ -72,10 +79,9 @@ def read_matrix(
             f"{grid.name}: its diagonal compares each sample with itself, and no two samples have the same "
             "label; give each sample's subject with --labels (and for rows of other samples, --probe-labels)"
         )
-    pairs = checked_pairs(Pairs(len(values), values.shape[1], cells), grid.name)  # type: ignore[arg-type]
-    table = pair_table(
-        grid.name, reading, pairs, pairs.gather(values, precision_for(pairs)), (probes, references), distance
-    )
+    pairs = checked_pairs(Pairs.of_matrix(len(values), values.shape[1], cells), grid.name)
+    scores = trial_scores((values[rows] for rows in blocks(len(values), _BLOCK_ROWS)), pairs, cells)
+    table = pair_table(grid.name, reading, pairs, cells, scores, (probes, references), distance)
     return table if cells == "all" else replace(table, self_comparisons=table.self_comparisons + len(values))
 
 

@@ -1,5 +1,6 @@
 """What matrices and embeddings share: their samples, their limits, and a table that lists no pair."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK
+from candy_bio.metrics.blocks import joined
 from candy_bio.metrics.io.pairs.grids import Grid
 from candy_bio.metrics.io.pairs.sample_labels import (
     Samples,
@@ -17,12 +19,11 @@ from candy_bio.metrics.io.pairs.sample_labels import (
     with_fingers,
     with_subjects,
 )
-from candy_bio.metrics.labels import Labels, same_names
+from candy_bio.metrics.labels import Labels, code_type, same_names
 from candy_bio.metrics.table import ScoreTable
-from candy_bio.metrics.table.pairs import Pairs
+from candy_bio.metrics.table.pairs import MAX_TRIALS, Cells, Pairs, PairSide
 from candy_bio.metrics.table.validation import ATTACK_MARKS
 
-MAX_PAIRS = 500_000_000
 DOUBLE_PAIRS = 20_000_000
 """More scores than this are kept in single precision."""
 
@@ -47,9 +48,9 @@ def labelled_samples(labels: Any, grid: Grid, count: int, names: Labels | None) 
 
 
 def checked_pairs(pairs: Pairs, name: str) -> Pairs:
-    if not 0 < len(pairs) <= MAX_PAIRS:
+    if not 0 < len(pairs) <= MAX_TRIALS:
         raise InputError(
-            f"{name} gives {len(pairs):,} pairs, and the limits are 1 and {MAX_PAIRS:,}; "
+            f"{name} gives {len(pairs):,} pairs, and the limits are 1 and {MAX_TRIALS:,}; "
             "for fewer, split the samples into references and probes"
         )
     return pairs
@@ -59,10 +60,28 @@ def precision_for(pairs: Pairs) -> Any:
     return np.float64 if len(pairs) <= DOUBLE_PAIRS else np.float32
 
 
+def trial_scores(rows: Iterable[NDArray[Any]], pairs: Pairs, cells: Cells) -> NDArray[Any]:
+    """From blocks of a matrix's rows, which may lack columns at their left that hold no trial."""
+
+    def pieces() -> Iterator[NDArray[Any]]:
+        first = 0
+        for block in rows:
+            own = enumerate(block, first)
+            if cells == "above diagonal":
+                kept = [row[len(row) - pairs.shape[1] + probe + 1 :] for probe, row in own]
+            else:
+                kept = [np.delete(row, probe) if cells == "off diagonal" else row for probe, row in own]
+            yield np.concatenate(kept, dtype=precision_for(pairs))
+            first += len(block)
+
+    return joined(pieces())
+
+
 def pair_table(
     name: str,
     reading: str,
     pairs: Pairs,
+    cells: Cells,
     scores: NDArray[Any],
     sides: tuple[Samples, Samples],
     distance: bool,
@@ -74,16 +93,16 @@ def pair_table(
         reading += f", with a subject for each {' and '.join(parts)}"
     columns = {}
     for side, samples, spread in zip(
-        ("probe", "bio_ref"), sides, (pairs.of_probes, pairs.of_references), strict=True
+        ("probe", "bio_ref"), sides, (PairSide(pairs, "probe"), PairSide(pairs, "reference")), strict=True
     ):
-        places = np.arange(count := samples["subject_id"].codes.size, dtype=np.min_scalar_type(-count - 1))
-        word = "sample" if pairs.cells != "all" else "probe" if side == "probe" else "reference"
+        places = np.arange(count := samples["subject_id"].codes.size, dtype=code_type(count))
+        word = "sample" if cells != "all" else "probe" if side == "probe" else "reference"
         numbered = Labels(places, [f"{word} {place + 1}" for place in range(count)])
         for column, labels in (samples | {"template_id": numbered}).items():
             if column not in ATTACK_MARKS or side == "probe":
                 called = {"name": f"{side}_key", "is_attack": column}.get(column, f"{side}_{column}")
                 columns[called] = Labels(labels.codes, labels.distinct, spread)
-    if pairs.cells == "above diagonal":
+    if cells == "above diagonal":
         columns["symmetric"] = Labels.repeat("True", len(pairs))
     numbers = {"score": np.negative(scores, out=scores) if distance else scores}
     table = ScoreTable.from_columns(columns, numbers, name, pairs=pairs)
