@@ -19,7 +19,7 @@ from candy_bio.baselines.steps import RegionStep
 from candy_bio.baselines.user_code import as_user, import_module, run_file
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
-from candy_bio.core.tasks import Task
+from candy_bio.core.tasks import SCORE_METHODS, Task
 
 BUILT_IN: Mapping[Task, Mapping[str, str]] = {
     "verification": {
@@ -40,10 +40,6 @@ BUILT_IN: Mapping[Task, Mapping[str, str]] = {
     | {"resnet": "learning.detector"},
 }
 """The module of `candy_bio.baselines` that defines each name, so that only the chosen one is imported."""
-
-
-SCORE_METHODS = ("decision_function", "score_samples", "predict_proba")
-"""Where a detector's scores come from, best first. A mixture's `predict_proba` is of components."""
 
 
 def load_pipeline(spec: Any, anatomy: Anatomy, task: Task = "verification") -> Pipeline:

@@ -1,42 +1,17 @@
 """The first step of a verification pipeline: find the skin, and put it on a canvas of fixed size."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, TypeVar
+from collections.abc import Callable
 
-import numpy as np
-from numpy.typing import NDArray
-
+from candy_bio.baselines.plain import regions as plain
 from candy_bio.baselines.steps import RegionStep
-from candy_bio.core.anatomies import Anatomy, traits_of
-from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.core.samples import Region, mask_of
-from candy_bio.imaging.hand import find_fingers
-from candy_bio.imaging.regions import canvas
-from candy_bio.imaging.regions.canvas import Placement
-from candy_bio.imaging.regions.finger import finger_mask, lee_mask
-from candy_bio.imaging.regions.fingers import FINGERS
-from candy_bio.imaging.regions.foreground import otsu_mask, polygon_mask, require_something_in_view
-from candy_bio.imaging.regions.grooves import follow_grooves
-from candy_bio.imaging.regions.palm import square_palm
-from candy_bio.imaging.regions.skin import is_crop, skin_mask
-
-Choice = TypeVar("Choice")
+from candy_bio.core.anatomies import Anatomy, checked_anatomy
 
 
-class CanvasRegion(RegionStep):
+class CanvasRegion(plain.PlainCanvasRegion, RegionStep):
     """A region step that only says where each region lies. Subclasses write `placements`."""
 
-    def __init__(self, size: int | None = None) -> None:
-        self.size = size
 
-    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
-        raise NotImplementedError
-
-    def find(self, image: NDArray[np.float32]) -> list[Region]:
-        return [canvas.place(image, placement, self.size) for placement in self.placements(image)]
-
-
-class HandRegion(CanvasRegion):
+class HandRegion(plain.PlainHandRegion, CanvasRegion):
     """The index, middle and ring finger of a hand that shows all four, with their tips to the right.
 
     Parameters
@@ -47,23 +22,8 @@ class HandRegion(CanvasRegion):
         Scales the canvas so that its longer side has this many pixels.
     """
 
-    parts = FINGERS[:3]
 
-    def __init__(self, mask: Literal["network", "otsu"] = "network", size: int | None = None) -> None:
-        self.mask = mask
-        self.size = size
-
-    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
-        try:
-            fingers = choose("mask", self.mask, {"network": find_fingers, "otsu": follow_grooves})(image)
-        except AcquisitionError:
-            if is_crop(image):
-                raise AcquisitionError("a crop has no four fingers; its anatomy is crop") from None
-            raise
-        return [canvas.level_finger_of_hand(fingers, number) for number in (1, 2, 3)]
-
-
-class FingerRegion(CanvasRegion):
+class FingerRegion(plain.PlainFingerRegion, CanvasRegion):
     """A single finger, levelled on a canvas of 80 x 256.
 
     Parameters
@@ -74,16 +34,8 @@ class FingerRegion(CanvasRegion):
         Scales the canvas so that its longer side has this many pixels.
     """
 
-    def __init__(self, mask: Literal["network", "otsu", "lee"] = "network", size: int | None = None) -> None:
-        self.mask = mask
-        self.size = size
 
-    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
-        find = choose("mask", self.mask, {"network": finger_mask, "otsu": otsu_mask, "lee": lee_mask})
-        return [canvas.level_finger(find(image))]
-
-
-class DorsalRegion(CanvasRegion):
+class DorsalRegion(plain.PlainDorsalRegion, CanvasRegion):
     """The back of a hand, centred on a canvas of 160 x 160.
 
     Parameters
@@ -94,17 +46,8 @@ class DorsalRegion(CanvasRegion):
         Scales the canvas so that its longer side has this many pixels.
     """
 
-    def __init__(self, mask: Literal["network", "otsu"] = "network", size: int | None = None) -> None:
-        self.mask = mask
-        self.size = size
 
-    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
-        return [
-            canvas.centre_hand(choose("mask", self.mask, {"network": skin_mask, "otsu": otsu_mask})(image))
-        ]
-
-
-class PalmRegion(CanvasRegion):
+class PalmRegion(plain.PlainPalmRegion, CanvasRegion):
     """A square of the palm, placed by the valleys between the fingers, on a canvas of 160 x 160.
 
     Parameters
@@ -113,16 +56,8 @@ class PalmRegion(CanvasRegion):
         Scales the canvas so that its longer side has this many pixels.
     """
 
-    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
-        try:
-            return [square_palm(image)]
-        except AcquisitionError:
-            if is_crop(image):
-                return [canvas.fit_crop(image.shape)]
-            raise
 
-
-class ReadyMadeRegion(CanvasRegion):
+class ReadyMadeRegion(plain.PlainReadyMadeRegion, CanvasRegion):
     """The whole picture, in its own proportions, on a canvas of 160 x 160.
 
     Parameters
@@ -131,19 +66,12 @@ class ReadyMadeRegion(CanvasRegion):
         Scales the canvas so that its longer side has this many pixels.
     """
 
-    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
-        require_something_in_view(image)
-        return [canvas.fit_crop(image.shape)]
 
-
-class WholePicture(RegionStep):
+class WholePicture(plain.PlainWholePicture, RegionStep):
     """No region at all: the picture at its own size, grey and from 0 to 1."""
 
-    def find(self, image: NDArray[np.float32]) -> list[Region]:
-        return [Region(image, mask_of(image))]
 
-
-class CropRegion(RegionStep):
+class CropRegion(plain.PlainCropRegion, RegionStep):
     """What is left once a fixed number of pixels is cut from each side. All of it is taken for skin.
 
     Parameters
@@ -156,33 +84,8 @@ class CropRegion(RegionStep):
         Scales the canvas so that its longer side has this many pixels.
     """
 
-    def __init__(
-        self,
-        anatomy: Anatomy = "finger",
-        top: int = 0,
-        bottom: int = 0,
-        left: int = 0,
-        right: int = 0,
-        size: int | None = None,
-    ) -> None:
-        self.anatomy = anatomy
-        self.top = top
-        self.bottom = bottom
-        self.left = left
-        self.right = right
-        self.size = size
 
-    def find(self, image: NDArray[np.float32]) -> list[Region]:
-        margins = self.top, self.bottom, self.left, self.right
-        if not all(isinstance(margin, int | np.integer) and margin >= 0 for margin in margins):
-            raise InputError(f"crop {margins}: top, bottom, left and right must be whole pixels, 0 or more")
-        crop = np.asarray(image)[self.top : -self.bottom or None, self.left : -self.right or None]
-        if min(crop.shape) < 8:
-            raise AcquisitionError("the crop leaves nothing of the image")
-        return [_on_canvas(self.anatomy, crop, np.ones(crop.shape, dtype=bool), self.size)]
-
-
-class PolygonRegion(RegionStep):
+class PolygonRegion(plain.PlainPolygonRegion, RegionStep):
     """The inside of a polygon.
 
     Parameters
@@ -195,33 +98,14 @@ class PolygonRegion(RegionStep):
         Scales the canvas so that its longer side has this many pixels.
     """
 
-    def __init__(
-        self,
-        anatomy: Anatomy = "finger",
-        polygon: Sequence[Sequence[float]] | None = None,
-        size: int | None = None,
-    ) -> None:
-        self.anatomy = anatomy
-        self.polygon = polygon
-        self.size = size
 
-    def find(self, image: NDArray[np.float32]) -> list[Region]:
-        if self.polygon is not None:
-            mask = polygon_mask(self.polygon, image.shape)
-        elif isinstance(image, Region) and image.mask is not None:
-            mask = np.ascontiguousarray(image.mask)
-        else:
-            raise AcquisitionError("no annotated region")
-        return [_on_canvas(self.anatomy, image, mask, self.size)]
-
-
-def _on_canvas(
-    anatomy: Anatomy, image: NDArray[np.float32], mask: NDArray[np.bool_], size: int | None
-) -> Region:
-    if len(default_region(anatomy).parts) > 1:
-        raise InputError(f"anatomy {anatomy} has several regions, and a crop or a polygon is only one")
-    centred = canvas.level_finger if traits_of(anatomy).shape == "strip" else canvas.centre_hand
-    return canvas.place(image, centred(mask), size)
+DEFAULT_REGIONS: dict[Anatomy, Callable[..., CanvasRegion]] = {
+    "hand": HandRegion,
+    "finger": FingerRegion,
+    "dorsal": DorsalRegion,
+    "palm": PalmRegion,
+    "crop": ReadyMadeRegion,
+}
 
 
 def default_region(anatomy: Anatomy, size: int | None = None) -> CanvasRegion:
@@ -244,11 +128,4 @@ def default_region(anatomy: Anatomy, size: int | None = None) -> CanvasRegion:
     >>> default_region("hand").parts
     ('index', 'middle', 'ring')
     """
-    return globals()[traits_of(anatomy).region_step](size=size)
-
-
-def choose(name: str, value: str, choices: Mapping[str, Choice]) -> Choice:
-    """What a step's parameter stands for."""
-    if value not in list(choices):
-        raise InputError(f"{name} is {value!r}; use one of {', '.join(choices)}")
-    return choices[value]
+    return DEFAULT_REGIONS[checked_anatomy(anatomy, "anatomy")](size=size)

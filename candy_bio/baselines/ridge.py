@@ -1,20 +1,14 @@
 """`ridge`: fields of vein strength and direction, aligned from coarse to fine. It needs no training."""
 
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
+from candy_bio.baselines.plain import ridge as plain
 from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.steps import Matcher, Step
 from candy_bio.core.anatomies import Anatomy
-from candy_bio.imaging.ridge.matching import ridge_alignment, ridge_scores
-from candy_bio.imaging.ridge.template import RidgeTemplate, ridge_template
 
 
-class RidgeField(Step):
+class RidgeField(plain.PlainRidgeField, Step):
     """From a region to a `RidgeTemplate`.
 
     Parameters
@@ -25,15 +19,8 @@ class RidgeField(Step):
         The scale of the veins, in pixels of the region.
     """
 
-    def __init__(self, anatomy: Anatomy = "finger", sigma: float = 2.0) -> None:
-        self.anatomy = anatomy
-        self.sigma = sigma
 
-    def apply(self, sample: NDArray[Any]) -> RidgeTemplate:
-        return ridge_template(sample, self.anatomy, self.sigma)
-
-
-class RidgeMatcher(Matcher):
+class RidgeMatcher(plain.PlainRidgeMatcher, Matcher):
     """How far the correlation of two aligned `RidgeTemplate`s exceeds what chance gives for such patterns.
 
     Parameters
@@ -41,18 +28,6 @@ class RidgeMatcher(Matcher):
     anatomy : str
         What the regions show. It sets how far the matcher searches.
     """
-
-    def __init__(self, anatomy: Anatomy = "finger") -> None:
-        self.anatomy = anatomy
-
-    def compare(
-        self, references: Sequence[RidgeTemplate], probes: Sequence[RidgeTemplate]
-    ) -> NDArray[np.float64]:
-        return ridge_scores(references, probes, self.anatomy)
-
-    def align(self, reference: RidgeTemplate, probe: RidgeTemplate) -> NDArray[np.float64]:
-        """The 2x3 matrix that takes (x, y, 1) of the probe's picture to the reference's."""
-        return ridge_alignment(reference, probe, self.anatomy)
 
 
 def ridge(anatomy: Anatomy) -> Pipeline:

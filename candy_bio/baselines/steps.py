@@ -6,24 +6,20 @@ array, a `Region`, or a tuple or dict of those, so that it can be stored without
 does.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable
+from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 import candy_bio
+from candy_bio.baselines.plain.steps import PlainMatcher, PlainRegionStep, PlainStep, TakesLists
 from candy_bio.core.errors import InputError
-from candy_bio.core.samples import Prepared, Region
-from candy_bio.imaging.intensity import normalise
+from candy_bio.core.samples import Prepared
 
 
-class Stateless(BaseEstimator):
+class Stateless(TakesLists, BaseEstimator):
     """An estimator that learns nothing, and tells scikit-learn so."""
-
-    _takes_list = True
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         return self
@@ -34,7 +30,7 @@ class Stateless(BaseEstimator):
         return tags
 
 
-class Step(TransformerMixin, Stateless):
+class Step(PlainStep, TransformerMixin, Stateless):
     """A transformer that treats each sample on its own. Subclasses write `apply`.
 
     Attributes
@@ -52,19 +48,15 @@ class Step(TransformerMixin, Stateless):
     [array([0.75, 0.  ])]
     """
 
-    def apply(self, sample: Any) -> Any:
-        """The result for one sample: an array, or a tuple or dict of arrays. May raise `AcquisitionError`."""
-        raise NotImplementedError
-
     def transform(self, X: Any) -> Any:
         """A list with the result for each of a sequence of samples, or for a sampleset a lazy sampleset."""
-        if is_sampleset(X):
-            return candy_bio.transform(self, X)
-        return [self.apply(sample) for sample in each_sample(X)]
+        return candy_bio.transform(self, X) if is_sampleset(X) else super().transform(each_sample(X))
 
 
-class RegionStep(TransformerMixin, Stateless):
+class RegionStep(PlainRegionStep, TransformerMixin, Stateless):
     """The first step of a verification pipeline: from a picture to a `Region` for each of `parts`.
+
+    Subclasses write `find`.
 
     Attributes
     ----------
@@ -72,18 +64,9 @@ class RegionStep(TransformerMixin, Stateless):
         Names of the regions in one picture. Each is compared with its namesake, and their scores are fused.
     """
 
-    parts: ClassVar[tuple[str, ...]] = ("",)
-    _finds_regions = True
-
-    def find(self, image: NDArray[np.float32]) -> Sequence[Region]:
-        """A region for each part of an (H, W) picture whose peak is 1. May raise `AcquisitionError`."""
-        raise NotImplementedError
-
     def transform(self, X: Any) -> Any:
         """A list of every picture's regions, one after the other, or for a sampleset a lazy sampleset."""
-        if is_sampleset(X):
-            return candy_bio.transform(self, X)
-        return [region for image in each_sample(X) for region in self.find(_as_picture(image))]
+        return candy_bio.transform(self, X) if is_sampleset(X) else super().transform(each_sample(X))
 
 
 class PreparedParts(RegionStep):
@@ -107,7 +90,7 @@ class PreparedParts(RegionStep):
         return [value for sample in samples for value in sample.values]
 
 
-class Matcher(Stateless):
+class Matcher(PlainMatcher, Stateless):
     """The last step of a verification pipeline. Subclasses write `compare`.
 
     Attributes
@@ -126,22 +109,9 @@ class Matcher(Stateless):
     array([[-1, -3]])
     """
 
-    symmetric: ClassVar[bool] = False
-    fast: ClassVar[bool] = False
-
-    def compare(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.floating]:
-        """Scores (references, probes), higher for mated. No score depends on the other templates given."""
-        raise NotImplementedError
-
     def transform(self, X: Any) -> Any:
         """The templates as they are, so that a whole pipeline's `transform` gives what `compare` takes."""
         return X if is_sampleset(X) else list(X)
-
-
-def _as_picture(sample: Any) -> NDArray[np.float32]:
-    if isinstance(sample, Prepared):
-        raise InputError("a region step takes pictures, and was given ready-made regions or templates")
-    return normalise(sample)
 
 
 def parts_of(steps: Iterable[Any]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""What a picture can show. A new anatomy needs a row here, and the region step that the row names."""
+"""What a picture can show. A new anatomy needs a row here, and its step in `baselines.regions`."""
 
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -13,22 +13,22 @@ class Traits(NamedTuple):
 
     shows: str
     """What is in the picture, for help and messages."""
-    region_step: str
-    """The name of its default step in `candy_bio.baselines.regions`."""
     shape: Literal["strip", "patch"]
     """A strip is a levelled finger. A patch is about as wide as it is long, and may be turned a little."""
     oriented: bool = False
     """Whether the region step knows which end is which, and sees the whole length."""
     cropped: bool = False
     """Whether the region is cut from inside the skin, and so has no outline."""
+    divided: bool = False
+    """Whether one picture has several regions, as a hand has fingers."""
 
 
 ANATOMIES = {
-    "hand": Traits("four fingers", "HandRegion", "strip", oriented=True),
-    "finger": Traits("one finger", "FingerRegion", "strip"),
-    "dorsal": Traits("the back of a hand", "DorsalRegion", "patch"),
-    "palm": Traits("a palm with the bases of its fingers", "PalmRegion", "patch", cropped=True),
-    "crop": Traits("a ready-made region", "ReadyMadeRegion", "patch", cropped=True),
+    "hand": Traits("four fingers", "strip", oriented=True, divided=True),
+    "finger": Traits("one finger", "strip"),
+    "dorsal": Traits("the back of a hand", "patch"),
+    "palm": Traits("a palm with the bases of its fingers", "patch", cropped=True),
+    "crop": Traits("a ready-made region", "patch", cropped=True),
 }
 ANATOMY_CHOICES = ", ".join(f"{name} ({traits.shows})" for name, traits in ANATOMIES.items())
 

@@ -5,6 +5,10 @@ from typing import Literal, NamedTuple
 Task = Literal["verification", "pad"]
 
 
+SCORE_METHODS = ("decision_function", "score_samples", "predict_proba")
+"""Where a detector's scores come from, best first. A mixture's `predict_proba` is of components."""
+
+
 class Terms(NamedTuple):
     """What one task calls the things that both have."""
 

@@ -1,11 +1,12 @@
 """A catalogue that a user has made, whose sources need only have `load`."""
 
 from dataclasses import dataclass
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.samples import Source
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,6 @@ def as_source(source: Any) -> Source:
     )
 
 
-def with_sources(catalogue: pd.DataFrame) -> pd.DataFrame:
+def with_sources(catalogue: "pd.DataFrame") -> "pd.DataFrame":
     """The catalogue, with a `Source` in every row."""
     return catalogue.assign(source=list(map(as_source, catalogue["source"])))

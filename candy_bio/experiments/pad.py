@@ -25,7 +25,8 @@ from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runs.score_tables import pad_table, with_scores
 from candy_bio.experiments.runtime import extraction, fitting
 from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.runtime.detector import FittedDetector, seeded_apply
+from candy_bio.experiments.runtime.detector import FittedDetector
+from candy_bio.experiments.runtime.scoring import seeded_apply
 from candy_bio.metrics import Criterion
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.protocols.model import PadProtocol, is_condition

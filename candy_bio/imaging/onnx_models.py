@@ -1,5 +1,6 @@
 """Opening the networks that are stored as ONNX. They need no torch."""
 
+import stat
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,15 +19,18 @@ def format_key(kind: str) -> str:
 
 def open_network(weights: Path, kind: str) -> Any:
     """The onnxruntime session of a file that `candy-bio train` wrote. One serves every thread."""
-    if not weights.is_file():
+    try:
+        status = weights.stat()
+    except OSError:
+        status = None
+    if status is None or not stat.S_ISREG(status.st_mode):
         raise InputError(f"no {kind} weights at {weights}; candy-bio train makes them")
-    status = weights.stat()
-    return _session(weights.resolve(), kind, status.st_size, status.st_ctime_ns)
+    return _session(weights, kind, status.st_size, (status.st_ino, status.st_ctime_ns))
 
 
 @lru_cache(maxsize=8)
-def _session(weights: Path, kind: str, size: int, changed: int) -> Any:
-    """`changed` is there so that a rewritten file is read again."""
+def _session(weights: Path, kind: str, size: int, version: object) -> Any:
+    """`version` is there so that a replaced or rewritten file is read again."""
     import onnxruntime
 
     foreign = InputError(f"{weights} is damaged or holds no {kind}; give a file from candy-bio train")
@@ -38,8 +42,8 @@ def _session(weights: Path, kind: str, size: int, changed: int) -> Any:
     model = weights.read_bytes()
     try:
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        version = int(session.get_modelmeta().custom_metadata_map[format_key(kind)])
+        format_version = int(session.get_modelmeta().custom_metadata_map[format_key(kind)])
     except Exception:  # onnxruntime's errors share no narrower base
         raise foreign from None
-    require_version(version, FORMAT_VERSION, weights)
+    require_version(format_version, FORMAT_VERSION, weights)
     return session

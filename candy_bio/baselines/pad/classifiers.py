@@ -5,23 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial.distance import cdist
-from scipy.special import chdtri, logsumexp
+from scipy.special import chdtri
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.covariance import oas
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from candy_bio.baselines.plain import classifiers as plain
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK, BONA_FIDE
 
 _NAMES = {ATTACK: "attack", BONA_FIDE: "bona fide"}
-EVEN_ODDS = 10.0
-"""Log odds within about this of 0 are in doubt. `OpenSet` squeezes those beyond it towards -1 and 1."""
 
 
 class PadClassifier(ClassifierMixin, BaseEstimator):
@@ -52,23 +49,11 @@ def bona_fide_rows(y: ArrayLike, needed: Sequence[int] = (BONA_FIDE, ATTACK)) ->
     return labels == BONA_FIDE
 
 
-class GaussianMixtures(PadClassifier):
+class GaussianMixtures(plain.PlainGaussianMixtures, PadClassifier):
     """PCA, then a mixture per class whose size minimises AIC. The score is the log-likelihood difference.
 
     AIC alone overfits small samples, so a component needs 5 samples per dimension, and 50 at least.
     """
-
-    def __init__(
-        self,
-        variance: float = 0.99,
-        max_components: int = 32,
-        reg_covar: float = 1e-4,
-        seed: int | None = None,
-    ) -> None:
-        self.variance = variance
-        self.max_components = max_components
-        self.reg_covar = reg_covar
-        self.seed = seed
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         bona_fide = bona_fide_rows(y)
@@ -78,20 +63,17 @@ class GaussianMixtures(PadClassifier):
             raise InputError("every training sample has the same features; check the training group's files")
         vectors = vectors[:, self.varying_]
         solver = "covariance_eigh" if len(vectors) > vectors.shape[1] else "full"
-        self.pca_ = PCA(self.variance, svd_solver=solver).fit(vectors)
-        reduced = self.pca_.transform(vectors)
+        pca = PCA(self.variance, svd_solver=solver).fit(vectors)
+        self.centre_, self.axes_ = pca.mean_, pca.components_
+        reduced = self._reduced(X)
         # `reg_covar` is a share of the mean variance, so that it means the same for features on any scale.
-        floor = self.reg_covar * self.pca_.explained_variance_.mean()
-        self.bona_fide_, self.attack_ = (
+        floor = self.reg_covar * pca.explained_variance_.mean()
+        mixtures = (
             fit_mixture(reduced[rows], self.max_components, floor, self.seed or 0)
             for rows in (bona_fide, ~bona_fide)
         )
+        self.bona_fide_, self.attack_ = ((m.weights_, m.means_, m.precisions_cholesky_) for m in mixtures)
         return self
-
-    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
-        check_is_fitted(self)
-        reduced = self.pca_.transform(np.asarray(X, np.float64)[:, self.varying_])
-        return self.bona_fide_.score_samples(reduced) - self.attack_.score_samples(reduced)
 
 
 def fit_mixture(points: ArrayLike, max_components: int, reg_covar: float, seed: int = 0) -> GaussianMixture:
@@ -107,17 +89,13 @@ def fit_mixture(points: ArrayLike, max_components: int, reg_covar: float, seed: 
         return min(mixtures, key=lambda mixture: mixture.aic(samples))
 
 
-class OpenSet(PadClassifier):
+class OpenSet(plain.PlainOpenSet, PadClassifier):
     """How much likelier a vector is to be bona fide than a known attack, or something never seen.
 
     Bona fide vectors are one Gaussian, and each training attack is a copy of it about its own place. The
     unknown has an even density: the Gaussian's, at the distance that leaves `tail` of it outside.
     With `one_class`, attacks are ignored, and the score falls with the Mahalanobis distance.
     """
-
-    def __init__(self, one_class: bool = False, tail: float = 1e-3) -> None:
-        self.one_class = one_class
-        self.tail = tail
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         bona_fide = bona_fide_rows(y, [BONA_FIDE] if self.one_class else [BONA_FIDE, ATTACK])
@@ -126,47 +104,21 @@ class OpenSet(PadClassifier):
         variances, axes = np.linalg.eigh(oas(scaler.transform(vectors[bona_fide]))[0])
         self.centre_ = scaler.mean_
         self.whitening_ = axes / np.sqrt(np.maximum(variances, 1e-6)) / scaler.scale_[:, None]
+        self.unknown_ = float(chdtri(vectors.shape[1], self.tail))
         self.attacks_ = self._whitened(vectors[:0] if self.one_class else vectors[~bona_fide])
         return self
 
-    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
-        check_is_fitted(self)
-        points = self._whitened(X)
-        unknown = np.full(len(points), chdtri(points.shape[1], self.tail))
-        # No attack counts as nearer than two bona fide vectors usually are. Otherwise each training attack
-        # would recognise itself, and a threshold set on them would be too low for new ones.
-        known = np.maximum(cdist(points, self.attacks_, "sqeuclidean"), 2 * points.shape[1])
-        rivals = logsumexp(-np.c_[unknown, known] / 2, axis=1)
-        log_odds = -(points**2).sum(axis=1) / 2 - rivals
-        # Bounded, so that a threshold midway between the training classes stays near the bona fide ones
-        # however crude the known attacks are, and does not let in a better one.
-        return log_odds / np.hypot(log_odds, EVEN_ODDS)
 
-    def _whitened(self, X: ArrayLike) -> NDArray[np.float64]:
-        return (np.asarray(X, np.float64) - self.centre_) @ self.whitening_
-
-
-class LinearVote(PadClassifier):
+class LinearVote(plain.PlainLinearVote, PadClassifier):
     """A linear SVM for each vector of a sample's tuple. The score is their median margin.
 
     With an odd number of SVMs, that is at least 0 exactly when the majority vote is bona fide.
     """
 
-    def __init__(self, C: float = 10.0) -> None:
-        self.C = C
-
     def fit(self, X: Sequence[Sequence[NDArray[Any]]], y: ArrayLike) -> Self:
         bona_fide = bona_fide_rows(y)
         self.planes_ = [self._plane(np.array(vectors), bona_fide) for vectors in zip(*X, strict=True)]
         return self
-
-    def margins(self, X: Sequence[Sequence[NDArray[Any]]]) -> NDArray[np.float64]:
-        """(samples, SVMs), positive for a vote of bona fide."""
-        check_is_fitted(self)
-        return np.array([[w @ x + b for x, (w, b) in zip(sample, self.planes_, strict=True)] for sample in X])
-
-    def decision_function(self, X: Sequence[Sequence[NDArray[Any]]]) -> NDArray[np.float64]:
-        return np.median(self.margins(X), axis=1)
 
     def _plane(
         self, vectors: NDArray[Any], bona_fide: NDArray[np.bool_]

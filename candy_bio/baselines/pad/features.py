@@ -1,31 +1,10 @@
 """The steps that describe a presentation for an attack detector."""
 
-from typing import Any
-
-import cv2
-import numpy as np
-from numpy.typing import NDArray
-
+from candy_bio.baselines.plain import features as plain
 from candy_bio.baselines.steps import Step
-from candy_bio.core.anatomies import Anatomy
-from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.core.samples import LitFrames
-from candy_bio.imaging.cues import material_cues
-from candy_bio.imaging.intensity import normalise
-from candy_bio.imaging.photometric.surface import reconstruct
-from candy_bio.imaging.regions.foreground import otsu_mask, require_something_in_view
-from candy_bio.imaging.texture import (
-    equalise,
-    laplacian_of_gaussian,
-    largest_square,
-    oriented_gradients,
-    uniform_patterns,
-)
-
-TEXTURE_WAVELENGTH = 850
 
 
-class NormalHistogram(Step):
+class NormalHistogram(plain.PlainNormalHistogram, Step):
     """From `LitFrames` to the flattened histogram of the hand region's normals.
 
     Parameters
@@ -34,68 +13,18 @@ class NormalHistogram(Step):
         Cells along each of the two angles, from -90 to 90 degrees.
     """
 
-    def __init__(self, bins: int = 41) -> None:
-        self.bins = bins
 
-    def apply(self, sample: Any) -> NDArray[np.float32]:
-        return reconstruct(_lit_frames(sample)).histogram(self.bins).ravel().astype(np.float32)
-
-
-class MaterialCues(Step):
+class MaterialCues(plain.PlainMaterialCues, Step):
     """From `LitFrames` to a short vector: the values of `imaging.cues.material_cues`, in its order."""
 
-    def apply(self, sample: Any) -> NDArray[np.float64]:
-        return np.array(list(material_cues(_lit_frames(sample)).values()))
 
-
-class TexturePatch(Step):
+class TexturePatch(plain.PlainTexturePatch, Step):
     """A hand's largest square of skin, or a finger's whole picture, equalised and resized."""
 
-    def __init__(self, anatomy: Anatomy = "dorsal", size: int = 100, clip_limit: float = 2.0) -> None:
-        self.anatomy = anatomy
-        self.size = size
-        self.clip_limit = clip_limit
 
-    def apply(self, sample: Any) -> NDArray[Any]:
-        image = np.asarray(normalise(_single_picture(sample)))
-        if self.anatomy == "finger":
-            require_something_in_view(image)
-        else:
-            image = image[largest_square(otsu_mask(image))]
-        equalised = equalise(image, self.clip_limit).astype(np.float32)
-        return cv2.resize(equalised, (self.size, self.size), interpolation=cv2.INTER_AREA)
-
-
-class OrientedGradients(Step):
+class OrientedGradients(plain.PlainOrientedGradients, Step):
     """Laplacian of Gaussian, then a tuple of HoG vectors, one for each cell size."""
 
-    def __init__(self, sigma: float = 1.4, cells: tuple[int, ...] = (4, 25, 50)) -> None:
-        self.sigma = sigma
-        self.cells = cells
 
-    def apply(self, sample: NDArray[Any]) -> tuple[NDArray[np.float32], ...]:
-        return tuple(oriented_gradients(laplacian_of_gaussian(sample, self.sigma), self.cells))
-
-
-class UniformPatterns(Step):
+class UniformPatterns(plain.PlainUniformPatterns, Step):
     """The 59-bin LBP histogram, alone in a tuple."""
-
-    def apply(self, sample: NDArray[Any]) -> tuple[NDArray[np.float64]]:
-        return (uniform_patterns(sample),)
-
-
-def _lit_frames(sample: Any) -> LitFrames:
-    if not isinstance(sample, LitFrames):
-        raise InputError(
-            f"this detector needs a frame for each light (LitFrames), and got an array of shape "
-            f"{np.shape(sample)}; for single images use the pipeline hog-svm or lbp-svm"
-        )
-    return sample
-
-
-def _single_picture(sample: Any) -> Any:
-    if not isinstance(sample, LitFrames):
-        return sample
-    if TEXTURE_WAVELENGTH not in sample.bands:
-        raise AcquisitionError(f"missing {TEXTURE_WAVELENGTH} nm frame")
-    return sample.bands[TEXTURE_WAVELENGTH]

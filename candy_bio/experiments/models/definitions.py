@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
+from candy_bio.baselines.plain import plain_class
 from candy_bio.experiments.runtime.workers import is_users_module
 
 _MODULES = re.compile(
@@ -86,11 +86,27 @@ class Definitions:
         found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
         if not isinstance(found, type) or found.__module__ != module:
             return None
+        from sklearn.base import BaseEstimator
+
         layer = sys.modules["torch"].nn.Module if "torch" in sys.modules else BaseEstimator
         is_part = issubclass(found, (BaseEstimator, layer)) and not module.startswith("torch.")
         return (
             found if is_part or module.partition(".")[0] in self._packages - _NEVER_WHOLLY_TRUSTED else None
         )
+
+
+class NeedsEstimatorsError(Exception):
+    """A stored step is not one of the built-in ones that have a plain form."""
+
+
+class PlainDefinitions(Definitions):
+    """Gives built-in steps in their plain form, so that scikit-learn is not imported."""
+
+    def find(self, name: str) -> Any:
+        module, _, inner = name.partition(":")
+        if (found := plain_class(module, inner)) is None:
+            raise NeedsEstimatorsError
+        return found
 
 
 def is_definition(value: Any) -> bool:

@@ -6,25 +6,31 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xxhash
-from sklearn.pipeline import Pipeline
 
 import candy_bio
 from candy_bio import arrays
 from candy_bio.core.errors import CandyError, InputError
 from candy_bio.core.toml_files import require_version
-from candy_bio.experiments.models.definitions import Definitions, NeedsPipelineError
+from candy_bio.experiments.models.definitions import (
+    Definitions,
+    NeedsEstimatorsError,
+    NeedsPipelineError,
+    PlainDefinitions,
+)
 from candy_bio.experiments.models.inputs import InputForm
 from candy_bio.experiments.models.model import Model
 from candy_bio.experiments.models.people import Seen, file_digest
 from candy_bio.experiments.models.states import Reader, Writer
-from candy_bio.experiments.models.steps import UnstorableError, read_steps, steps_in_use, written_steps
+from candy_bio.experiments.models.steps import Steps, UnstorableError, read_steps, steps_in_use, written_steps
 from candy_bio.experiments.models.witness import still_holds, witness_of
 from candy_bio.experiments.runtime.digest import installation_digest
-from candy_bio.experiments.runtime.seeding import seeded_pipeline
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
 
 FORMAT = "candy-bio model"
 FORMAT_VERSION = 1
@@ -47,7 +53,7 @@ def write_model(model: Model, folder: Path) -> None:
 
 def _described(model: Model, folder: Path) -> dict[str, Any]:
     writer = Writer(definitions := Definitions(model.unfitted))
-    steps, witness = written_steps(model.pipeline, writer, folder), witness_of(model)
+    steps, witness = written_steps(model.pipeline.steps, writer, folder), witness_of(model)
     description = {name: getattr(model, name) for name in _PLAIN_FIELDS} | {
         "trained_on": list(map(asdict, model.trained_on)),
         "tuned_on": list(map(asdict, model.tuned_on)),
@@ -72,15 +78,17 @@ def _unfitted_steps(
 
     if model.unfitted is None or (writer.definitions.used_pipeline and writer.definitions.modules):
         return None
-    learners = {name: Pipeline([(name, step)]) for name, step in model.unfitted.steps if learns(step)}
+    learners = {name: [(name, step)] for name, step in model.unfitted.steps if learns(step)}
     return [
         written_steps(learners[entry["name"]], writer)[0] if entry["name"] in learners else entry
         for entry in fitted
     ]
 
 
-def unfitted_pipeline(run: Path) -> Pipeline | None:
+def unfitted_pipeline(run: Path) -> "Pipeline | None":
     """A run's pipeline as it was before fitting, if it can be had without anyone's code."""
+    from sklearn.pipeline import Pipeline
+
     folder = run / FOLDER
     if not (folder / DESCRIPTION).is_file():
         return None
@@ -88,9 +96,8 @@ def unfitted_pipeline(run: Path) -> Pipeline | None:
         description = _checked_description(folder)
         if description["unfitted"]:
             with np.load(folder / ARRAYS, allow_pickle=False) as stored:
-                return read_steps(
-                    description["unfitted"], Reader(Definitions(), stored), folder, description["seed"]
-                )
+                reader = Reader(Definitions(), stored)
+                return Pipeline(read_steps(description["unfitted"], reader, folder, description["seed"]))
     return None
 
 
@@ -133,6 +140,8 @@ def open_model(place: Path, pipeline: Any, option: str = "--pipeline") -> Model:
     with _naming_faults(folder):
         description = _checked_description(folder)
         if pipeline is not None:
+            from candy_bio.experiments.pipelines.loading import seeded_pipeline
+
             pipeline = seeded_pipeline(pipeline, *(description[key] for key in ("anatomy", "task", "seed")))
             pipeline = steps_in_use(pipeline, description["steps"])
         try:
@@ -194,7 +203,7 @@ def _model(description: dict[str, Any], folder: Path, definitions: Definitions) 
         reader = Reader(definitions, stored)
         model = Model(
             **{name: description[name] for name in _PLAIN_FIELDS},
-            pipeline=read_steps(description["steps"], reader, folder, description["seed"]),
+            steps=_steps(description, folder, reader, stored),
             fusion=reader.read(description["fusion"]),
             trained_on=tuple(Seen(**seen) for seen in description["trained_on"]),
             tuned_on=tuple(Seen(**seen) for seen in description["tuned_on"]),
@@ -215,6 +224,14 @@ def _model(description: dict[str, Any], folder: Path, definitions: Definitions) 
             "features or scores, so its threshold does not apply; make it again with `candy-bio rerun`"
         )
     return model
+
+
+def _steps(description: dict[str, Any], folder: Path, reader: Reader, stored: Any) -> Steps:
+    entries, seed = description["steps"], description["seed"]
+    if reader.definitions.pipeline is None:
+        with suppress(NeedsEstimatorsError):
+            return read_steps(entries, Reader(PlainDefinitions(), stored), folder, seed)
+    return read_steps(entries, reader, folder, seed)
 
 
 def _code_digests(definitions: Definitions) -> list[str]:

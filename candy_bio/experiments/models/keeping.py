@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.models.definitions import Definitions
@@ -41,7 +40,7 @@ def with_new_model(
         task=run.task,
         name=run.pipeline,
         anatomy=protocol.anatomy,
-        pipeline=Pipeline(list(steps)),
+        steps=list(steps),
         trained_on=trained_on,
         tuned_on=(tuned,),
         form=InputForm.of(protocol.catalogues, example, pad=run.task == "pad"),
@@ -51,7 +50,7 @@ def with_new_model(
     notes = []
     try:
         if not all(is_ours(step) for _, step in steps):
-            written_steps(model.pipeline, Writer(Definitions(model.unfitted)))
+            written_steps(steps, Writer(Definitions(model.unfitted)))
     except UnstorableError as error:
         notes.append(f"The run's folder will hold no model: {error}.")
     return replace(run, kept=model, notes=(*run.notes, *notes))

@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.pipeline import Pipeline
 
+from candy_bio.baselines.plain import as_estimator
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.tasks import TASKS, Task
 from candy_bio.experiments.models.inputs import InputForm, listed
 from candy_bio.experiments.models.people import Seen
 from candy_bio.experiments.runtime.chain import Link, through_links
 from candy_bio.experiments.runtime.digest import is_ours
-from candy_bio.experiments.runtime.matching import compare
+from candy_bio.experiments.runtime.scoring import compare, verdicts_of
 
 if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
+
     from candy_bio.metrics.fusion import Fusion
 
 
@@ -32,8 +34,8 @@ class Model:
         A verification model can `compare`, and an attack detector can `detect`.
     name, anatomy : str
         The pipeline's name, and what its pictures show.
-    pipeline : Pipeline
-        Every step as the run used it, the region step included.
+    steps : list of (str, step)
+        Every step as the run used it, the region step included. `pipeline` gives them to scikit-learn.
     fusion : Fusion or None
         From the scores of a hand's fingers to the hand's.
     thresholds : dict
@@ -64,7 +66,7 @@ class Model:
     task: Task
     name: str
     anatomy: str
-    pipeline: Pipeline
+    steps: Sequence[tuple[str, Any]]
     fusion: "Fusion | None" = None
     thresholds: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     trained_on: tuple[Seen, ...] = ()
@@ -73,7 +75,14 @@ class Model:
     seed: int
     cached_steps: int = 0
     scale: float
-    unfitted: Pipeline | None
+    unfitted: "Pipeline | None"
+
+    @cached_property
+    def pipeline(self) -> "Pipeline":
+        """The fitted steps as a scikit-learn pipeline."""
+        from sklearn.pipeline import Pipeline
+
+        return Pipeline([(name, as_estimator(step)) for name, step in self.steps])
 
     @property
     def threshold(self) -> float:
@@ -163,9 +172,7 @@ class Model:
 
     def verdict(self, features: list[Any]) -> float:
         """A detector's score of what `features` gave. May raise `AcquisitionError`."""
-        from candy_bio.experiments.runtime.detector import verdicts_of
-
-        [score] = verdicts_of(self.pipeline.steps[self.cached_steps :], [("the sample", features)], self.seed)
+        [score] = verdicts_of(self.steps[self.cached_steps :], [("the sample", features)], self.seed)
         if isinstance(score, str):
             raise AcquisitionError(score)
         return score
@@ -192,7 +199,7 @@ class Model:
 
     @cached_property
     def _links(self) -> list[Link]:
-        return [Link(name, step, is_ours(step), "", "", self.seed) for name, step in self.pipeline.steps]
+        return [Link(name, step, is_ours(step), "", "", self.seed) for name, step in self.steps]
 
     def __repr__(self) -> str:
         return f"<Model {self.name} for {self.anatomy}, {self.history}>"

@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.pipeline import Pipeline
 
 from candy_bio.core.samples import Region
 from candy_bio.experiments.models.definitions import Definitions, NeedsPipelineError, is_definition
@@ -170,6 +169,6 @@ def _with_state(made: Any, state: Any) -> Any:
         attributes, slots = state if isinstance(state, tuple) else (state, {})
         for name, value in {**(attributes or {}), **slots}.items():
             object.__setattr__(made, name, value)
-    if isinstance(made, Pipeline):
+    if isinstance(made, getattr(sys.modules.get("sklearn.pipeline"), "Pipeline", ())):
         made.memory = None  # it names a folder of pickles
     return made

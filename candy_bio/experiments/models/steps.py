@@ -4,28 +4,31 @@ import hashlib
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sklearn.pipeline import Pipeline
-
-from candy_bio.baselines.named import fresh_copy
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.models.definitions import NeedsPipelineError
 from candy_bio.experiments.models.states import Reader, Writer
-from candy_bio.experiments.runtime.digest import is_ours
+from candy_bio.experiments.runtime.digest import is_ours, tensor_bytes
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
 
 FILES = "files"
+Steps = Sequence[tuple[str, Any]]
+"""Each with its name."""
 
 
 class UnstorableError(InputError):
     """A step holds something that has no stored form. The message names the step."""
 
 
-def written_steps(pipeline: Pipeline, writer: Writer, folder: Path | None = None) -> list[dict[str, Any]]:
+def written_steps(steps: Steps, writer: Writer, folder: Path | None = None) -> list[dict[str, Any]]:
     """With a folder, the weight files that our own steps name are copied into it."""
     entries = []
-    for place, (name, step) in enumerate(pipeline.steps):
+    for place, (name, step) in enumerate(steps):
         entry = {"name": name, "class": type(step).__name__} | _written(name, step, writer)
         if folder and is_ours(step):
             for parameter, file in named_files(step).items():
@@ -54,7 +57,7 @@ def tensor_digest(step: Any) -> str:
     for module in modules:
         for tensor in module.state_dict().values():
             if torch and torch.is_tensor(tensor) and not torch.nn.parameter.is_lazy(tensor):
-                digest.update(tensor.cpu().double().numpy().tobytes())
+                digest.update(tensor_bytes(tensor))
     return digest.hexdigest() if modules else ""
 
 
@@ -93,7 +96,7 @@ def _plain_parameters(step: Any, writer: Writer) -> Any:
     )
 
 
-def steps_in_use(pipeline: Pipeline, entries: list[dict[str, Any]]) -> Pipeline:
+def steps_in_use(pipeline: "Pipeline", entries: list[dict[str, Any]]) -> "Pipeline":
     """Of a pipeline that the user names, the model's steps. A variant, for one, leaves some out."""
     stand_ins = "PreparedParts", "WholePicture"  # for the steps that are left out
     then = [(entry["name"], entry["class"]) for entry in entries if entry["class"] not in stand_ins]
@@ -101,10 +104,10 @@ def steps_in_use(pipeline: Pipeline, entries: list[dict[str, Any]]) -> Pipeline:
     if not set(then) <= set(now):
         had, has = (", ".join(f"{name} ({kind})" for name, kind in steps) for steps in (then, now))
         raise InputError(f"the model's steps are {had}, but the pipeline that is named has {has}")
-    return Pipeline([(name, pipeline[name]) for name, _ in then])
+    return type(pipeline)([(name, pipeline[name]) for name, _ in then])
 
 
-def read_steps(entries: list[dict[str, Any]], reader: Reader, folder: Path, seed: int) -> Pipeline:
+def read_steps(entries: list[dict[str, Any]], reader: Reader, folder: Path, seed: int) -> Steps:
     """Raises `NeedsPipelineError` for what only the user's pipeline could supply."""
     steps = []
     for entry in entries:
@@ -112,10 +115,11 @@ def read_steps(entries: list[dict[str, Any]], reader: Reader, folder: Path, seed
         for parameter, file in entry.get("files", {}).items():
             setattr(step, parameter, (folder / file).resolve())
         steps.append((entry["name"], step))
-    return Pipeline(steps)
+    return steps
 
 
 def _made_again(entry: dict[str, Any], reader: Reader, seed: int) -> Any:
+    from candy_bio.baselines.named import fresh_copy
     from candy_bio.experiments.runtime.fitting import untrained
 
     if reader.definitions.pipeline is None:

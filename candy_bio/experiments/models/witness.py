@@ -27,7 +27,7 @@ def witness_of(model: Model) -> dict[str, Any] | None:
     """None if the model can do nothing with a simulated picture."""
     picture = read_image(PICTURES / f"{model.anatomy}.png")
     sizes = [picture.shape, model.form.shape] if len(model.form.shape) > 1 else []
-    if not all(is_ours(step) for _, step in model.pipeline.steps):  # it may take only its own data's size
+    if not all(is_ours(step) for _, step in model.steps):  # it may take only its own data's size
         sizes.reverse()
     for height, width, *_ in sizes:
         sized = cv2.resize(picture, (width, height))

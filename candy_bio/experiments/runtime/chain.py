@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from candy_bio import arrays
+from candy_bio.baselines.plain.steps import PlainRegionStep
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import LitFrames, Prepared, Source, pixel_fingerprint
 from candy_bio.experiments.runtime.cache import Cache, key_of
-from candy_bio.experiments.runtime.calls import Outcome, apply, finds_regions, reason, transform
+from candy_bio.experiments.runtime.calls import Outcome, apply, reason, transform
 from candy_bio.experiments.runtime.digest import installation_digest, is_ours, state_digest
 from candy_bio.experiments.runtime.seeding import seed_for, seeded
 from candy_bio.experiments.runtime.workers import require_repeatable
@@ -148,7 +149,7 @@ class Chain:
 
     def _kept(self, link: Link, sample: Sample, failure: str, payload: bytes, with_values: bool) -> _Result:
         """An entry holds what is known of the sample, as JSON with its length before it, and the values."""
-        measured = finds_regions(link.step) and not failure
+        measured = isinstance(link.step, PlainRegionStep) and not failure
         # The next step gets the same from a full cache as from an empty one: no view, no subclass.
         values = arrays.loads(payload) if measured or (with_values and not failure) else None
         known = [failure, "" if failure else sample.pixels, sample.measures, sample.qualities]

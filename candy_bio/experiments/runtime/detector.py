@@ -7,25 +7,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from candy_bio.baselines.named import SCORE_METHODS
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.calls import (
     Batch,
-    Outcome,
-    apply,
-    as_input,
-    checked_scores,
-    described,
-    naming_faults,
 )
 from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.runtime.seeding import seed_for, seeded
+from candy_bio.experiments.runtime.scoring import score_method, verdicts_of
 
-_DECISION_POINTS = {"decision_function": 0.0, "predict_proba": 0.5}
 _SCORED_AT_ONCE = 256
 _ROUNDING = 1e-2  # single precision, summed in another order
 
@@ -40,7 +31,7 @@ class FittedDetector:
     @property
     def decision_point(self) -> float | None:
         """The score at which the classifier's own `predict` turns to bona fide, if it has one."""
-        return _scoring(self.fitted[-1][1])[1]
+        return score_method(self.fitted[-1][1])[1]
 
     def score(
         self, engine: Engine, samples: Sequence[Sample], label: str
@@ -77,44 +68,3 @@ class FittedDetector:
                     f"({names}) is random or uses the rest of its batch; learn such statistics in fit"
                 )
         return verdicts
-
-
-def verdicts_of(fitted: Sequence[tuple[str, Any]], batch: Batch, seed: int) -> list[float | str]:
-    """From the features that the first of these steps takes, to scores or reasons for rejection."""
-    *transformers, (name, classifier) = fitted
-    verdicts: dict[int, float | str] = {}
-    left = dict(enumerate(batch))
-    for step in transformers:
-        for index, outcome in zip(list(left), seeded_apply(*step, list(left.values()), seed), strict=True):
-            key, _ = left.pop(index)
-            if isinstance(outcome, str):
-                verdicts[index] = outcome
-            else:
-                left[index] = key, outcome
-    if left:
-        verdicts.update(zip(left, _classify(name, classifier, list(left.values()), seed), strict=True))
-    return [verdicts[index] for index in range(len(batch))]
-
-
-def seeded_apply(name: str, step: Any, batch: Batch, seed: int) -> list[Outcome]:
-    with seeded(seed_for(seed, name, *(key for key, _ in batch)), step):
-        return apply(name, step, batch)
-
-
-def _scoring(classifier: Any) -> tuple[str, float | None]:
-    """The method that gives the classifier's scores, and its decision point on them."""
-    methods: Sequence[str] = SCORE_METHODS
-    cut = "auto"
-    if isinstance(classifier, TunedThresholdClassifierCV | FixedThresholdClassifier):
-        cut = classifier.threshold if hasattr(classifier, "threshold") else classifier.best_threshold_
-        methods = (classifier.response_method, "predict_proba", *SCORE_METHODS)
-    method = next(method for method in methods if hasattr(classifier, method))
-    return method, _DECISION_POINTS.get(method) if cut == "auto" else float(cut)
-
-
-def _classify(name: str, classifier: Any, batch: Batch, seed: int) -> list[float]:
-    (method, _), subject = _scoring(classifier), described(batch)
-    with naming_faults(name, subject), seeded(seed_for(seed, name, *(key for key, _ in batch)), classifier):
-        result = getattr(classifier, method)(as_input(classifier, [value for _, (value,) in batch]))
-        result = np.asarray(result)[:, 1] if method == "predict_proba" else result
-    return checked_scores(name, result, (len(batch),), subject).tolist()

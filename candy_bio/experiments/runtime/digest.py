@@ -12,7 +12,6 @@ import pickle
 import random
 import sys
 import types
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -39,12 +38,14 @@ def is_ours(step: Any) -> bool:
     """Whether the step's class is one of candy-bio's, and it holds nobody else's code."""
     if _package_of(type(step)) != "candy_bio":
         return False
-    reader = _StateReader.of(step)
+    reader = _StateReader.of(step, contents=False)
     return reader is not None and reader.packages <= _BUILDING_BLOCKS
 
 
 @functools.cache
 def versions() -> dict[str, str]:
+    from importlib.metadata import version
+
     import cv2
 
     ours = {"candy-bio": candy_bio.__version__, "python": sys.version.split()[0], "opencv": cv2.__version__}
@@ -58,6 +59,12 @@ def installation_digest() -> str:
     return key_of(repr(versions()), *(path.read_bytes() for path in files))
 
 
+def tensor_bytes(tensor: Any) -> bytes:
+    """A torch tensor's values, whatever its type, layout and device."""
+    dense = tensor.detach().cpu().to_dense().contiguous().reshape(-1)
+    return dense.view(sys.modules["torch"].uint8).numpy().tobytes() if len(dense) else b""
+
+
 def _package_of(definition: Any) -> str:
     return str(definition.__module__).partition(".")[0]
 
@@ -65,15 +72,17 @@ def _package_of(definition: Any) -> str:
 class _StateReader(pickle.Pickler):
     """Lets pickle walk an object, and hashes by itself the values that can pickle in several ways."""
 
-    def __init__(self) -> None:
+    def __init__(self, contents: bool) -> None:
+        """Without `contents`, arrays and files are passed over, and only `packages` is of use."""
+        self._contents = contents
         self._structure = io.BytesIO()
         super().__init__(self._structure)
         self.hash = xxhash.xxh3_128()
         self.packages: set[str] = set()
 
     @classmethod
-    def of(cls, value: Any) -> "_StateReader | None":
-        reader = cls()
+    def of(cls, value: Any, contents: bool = True) -> "_StateReader | None":
+        reader = cls(contents)
         try:
             reader.dump(value)
         except (TypeError, ValueError, RuntimeError, pickle.PicklingError):  # such as an OpenCV object
@@ -91,17 +100,16 @@ class _StateReader(pickle.Pickler):
         elif isinstance(value, type | types.FunctionType):
             self._add_definition(value)
         elif type(value) is np.ndarray and value.dtype != object:
-            self._add(str(value.dtype), repr(value.shape), value.tobytes())
+            self._add(str(value.dtype), repr(value.shape), value.tobytes() if self._contents else b"")
         elif "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
-            numbers = value.detach().cpu().to_dense().double().numpy()
-            self._add(str(value.dtype), repr(value.shape), numbers.tobytes())
+            self._add(str(value.dtype), repr(value.shape), tensor_bytes(value) if self._contents else b"")
         else:
             return None
         return 0
 
     def _add_text(self, text: str) -> None:
         self._add(repr(text))
-        if os.path.isfile(text) and os.access(text, os.R_OK):  # noqa: PTH113 - pathlib raises for long text
+        if self._contents and os.path.isfile(text) and os.access(text, os.R_OK):  # noqa: PTH113 - text may be long
             with Path(text).open("rb") as file:
                 self._add(hashlib.file_digest(file, "sha1").digest())
 
@@ -112,7 +120,7 @@ class _StateReader(pickle.Pickler):
         self._add(repr((definition.__module__, definition.__qualname__, file, str(release))))
         if isinstance(definition, types.FunctionType):  # its parameters are the values that it has bound
             bound = [cell.cell_contents for cell in definition.__closure__ or ()]
-            inner = _StateReader()
+            inner = _StateReader(self._contents)
             inner.hash, inner.packages = self.hash, self.packages
             inner.dump((definition.__code__.co_firstlineno, definition.__defaults__, bound))
             self._add(inner._structure.getvalue())

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from candy_bio.core.samples import Region
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.runtime.calls import Batch, checked_scores, naming_faults
 from candy_bio.experiments.runtime.chain import Chain, Link, Sample
+from candy_bio.experiments.runtime.scoring import compare
 from candy_bio.experiments.runtime.workers import require_repeatable
 
 Template = tuple[Sample, ...]
@@ -89,19 +89,6 @@ class Comparer:
             return scores
         means = np.add.reduceat(scores, sizes.cumsum() - sizes, axis=0) / sizes[:, None, None]
         return np.maximum.reduceat(means, probe_sizes.cumsum() - probe_sizes, axis=1)
-
-
-def compare(name: str, matcher: Any, references: Batch, probes: Batch) -> NDArray[np.float64]:
-    """Scores (references, probes, parts)."""
-    subject = f"{len(references)} x {len(probes)} samples, from {references[0][0]} and {probes[0][0]}"
-    scores = []
-    for part in range(len(references[0][1])):
-        with naming_faults(name, subject):
-            result = matcher.compare(
-                [values[part] for _, values in references], [values[part] for _, values in probes]
-            )
-        scores.append(checked_scores(name, result, (len(references), len(probes)), subject))
-    return np.stack(scores, axis=-1)
 
 
 def score_trials(

@@ -15,20 +15,21 @@ import xarray as xr
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from candy_bio.baselines.named import BUILT_IN, SCORE_METHODS
+from candy_bio.baselines.named import BUILT_IN
 from candy_bio.baselines.regions import WholePicture
 from candy_bio.baselines.steps import Matcher, PreparedParts, RegionStep, parts_of
 from candy_bio.core.anatomies import Anatomy, checked_anatomy
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import History, Prepared, Region, Source
+from candy_bio.core.tasks import SCORE_METHODS
 from candy_bio.database.dataset import Data, as_dataset
 from candy_bio.database.samplesets.building import Contents, headers_of, to_sampleset
 from candy_bio.database.samplesets.prepared import first_usable, form_of, prepared_sample
 from candy_bio.experiments.models.model import Model
+from candy_bio.experiments.pipelines.loading import seeded_pipeline
 from candy_bio.experiments.runtime import fitting
 from candy_bio.experiments.runtime.cache import Cache
 from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.runtime.seeding import seeded_pipeline
 from candy_bio.experiments.samplesets.ready_made import Steps, described, remaining_steps
 
 _SECONDS_BETWEEN_TRIMS = 60

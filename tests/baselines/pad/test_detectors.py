@@ -8,6 +8,7 @@ from sklearn.svm import SVC
 
 from candy_bio.baselines.pad.classifiers import GaussianMixtures, LinearVote, OpenSet, fit_mixture
 from candy_bio.baselines.pad.detectors import hog_svm, lbp_svm, multicue, multicue_one_class, normals_gmm
+from candy_bio.baselines.plain.classifiers import log_likelihoods
 from candy_bio.baselines.verification.sift import sift
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import LitFrames
@@ -136,9 +137,17 @@ def test_the_gmm_score_is_the_log_likelihood_difference_at_any_scale():
         assert scores == pytest.approx([8, 0, -8], abs=0.01)
 
 
+def test_log_likelihoods_are_scikit_learns():
+    points = np.random.default_rng(0).normal(size=(400, 3)) + 9 * (np.arange(400) % 2)[:, None]
+    mixture = fit_mixture(points, 3, 1e-6)
+    ours = log_likelihoods(points * 3, mixture.weights_, mixture.means_, mixture.precisions_cholesky_)
+    assert mixture.n_components > 1
+    np.testing.assert_allclose(ours, mixture.score_samples(points * 3))
+
+
 def test_pca_keeps_99_percent_of_the_variance():
     vectors = np.random.default_rng(0).normal(size=(90, 4)) * [10, 3, 0.1, 0.1]
-    assert GaussianMixtures().fit(vectors, np.arange(90) % 2).pca_.n_components_ == 2
+    assert GaussianMixtures().fit(vectors, np.arange(90) % 2).axes_.shape[0] == 2
 
 
 def test_the_score_agrees_with_the_vote_of_three_linear_svms():

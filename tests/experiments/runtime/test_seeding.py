@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.runtime.seeding import seeded_pipeline
+from candy_bio.experiments.pipelines.loading import seeded_pipeline
 
 FLAT = "FunctionTransformer(lambda X: X.reshape(len(X), -1))"
 NOISY = """

@@ -1,0 +1,26 @@
+"""How the enhancer darkens veins."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.baselines.plain.steps import PlainStep
+from candy_bio.core.samples import Region, mask_of
+from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.veins.enhancement import SHIPPED_WEIGHTS, vein_probability
+from candy_bio.imaging.veins.vein_maps import require_within
+
+
+@dataclass(eq=False, repr=False)
+class PlainEnhancer(PlainStep):
+    weights: Path | str | None = None
+    strength: float = 0.1
+
+    def apply(self, sample: NDArray[Any]) -> Region:
+        require_within(0.0, 1.0, strength=self.strength)
+        image, mask = np.asarray(normalise(sample)), mask_of(sample)
+        veins = vein_probability(image, mask, Path(self.weights or SHIPPED_WEIGHTS))
+        return Region(image * (1 - np.float32(self.strength) * veins), mask)

@@ -1,0 +1,152 @@
+"""How the region steps find the skin, and put it on a canvas."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.baselines.plain.steps import PlainRegionStep
+from candy_bio.core.anatomies import Anatomy, traits_of
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.samples import Region, mask_of
+from candy_bio.imaging.hand import find_fingers
+from candy_bio.imaging.regions import canvas
+from candy_bio.imaging.regions.canvas import Placement
+from candy_bio.imaging.regions.finger import finger_mask, lee_mask
+from candy_bio.imaging.regions.fingers import FINGERS
+from candy_bio.imaging.regions.foreground import otsu_mask, polygon_mask, require_something_in_view
+from candy_bio.imaging.regions.grooves import follow_grooves
+from candy_bio.imaging.regions.palm import square_palm
+from candy_bio.imaging.regions.skin import is_crop, skin_mask
+
+Choice = TypeVar("Choice")
+
+
+class PlainCanvasRegion(PlainRegionStep):
+    """Subclasses write `placements`, which says where each region lies."""
+
+    size: int | None = None
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        raise NotImplementedError
+
+    def find(self, image: NDArray[np.float32]) -> list[Region]:
+        return [canvas.place(image, placement, self.size) for placement in self.placements(image)]
+
+
+@dataclass(eq=False, repr=False)
+class PlainHandRegion(PlainCanvasRegion):
+    mask: Literal["network", "otsu"] = "network"
+    size: int | None = None
+
+    parts = FINGERS[:3]
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        try:
+            fingers = _choose("mask", self.mask, {"network": find_fingers, "otsu": follow_grooves})(image)
+        except AcquisitionError:
+            if is_crop(image):
+                raise AcquisitionError("a crop has no four fingers; its anatomy is crop") from None
+            raise
+        return [canvas.level_finger_of_hand(fingers, number) for number in (1, 2, 3)]
+
+
+@dataclass(eq=False, repr=False)
+class PlainFingerRegion(PlainCanvasRegion):
+    mask: Literal["network", "otsu", "lee"] = "network"
+    size: int | None = None
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        find = _choose("mask", self.mask, {"network": finger_mask, "otsu": otsu_mask, "lee": lee_mask})
+        return [canvas.level_finger(find(image))]
+
+
+@dataclass(eq=False, repr=False)
+class PlainDorsalRegion(PlainCanvasRegion):
+    mask: Literal["network", "otsu"] = "network"
+    size: int | None = None
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        return [
+            canvas.centre_hand(_choose("mask", self.mask, {"network": skin_mask, "otsu": otsu_mask})(image))
+        ]
+
+
+@dataclass(eq=False, repr=False)
+class PlainPalmRegion(PlainCanvasRegion):
+    size: int | None = None
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        try:
+            return [square_palm(image)]
+        except AcquisitionError:
+            if is_crop(image):
+                return [canvas.fit_crop(image.shape)]
+            raise
+
+
+@dataclass(eq=False, repr=False)
+class PlainReadyMadeRegion(PlainCanvasRegion):
+    size: int | None = None
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        require_something_in_view(image)
+        return [canvas.fit_crop(image.shape)]
+
+
+class PlainWholePicture(PlainRegionStep):
+    def find(self, image: NDArray[np.float32]) -> list[Region]:
+        return [Region(image, mask_of(image))]
+
+
+@dataclass(eq=False, repr=False)
+class PlainCropRegion(PlainRegionStep):
+    anatomy: Anatomy = "finger"
+    top: int = 0
+    bottom: int = 0
+    left: int = 0
+    right: int = 0
+    size: int | None = None
+
+    def find(self, image: NDArray[np.float32]) -> list[Region]:
+        margins = self.top, self.bottom, self.left, self.right
+        if not all(isinstance(margin, int | np.integer) and margin >= 0 for margin in margins):
+            raise InputError(f"crop {margins}: top, bottom, left and right must be whole pixels, 0 or more")
+        crop = np.asarray(image)[self.top : -self.bottom or None, self.left : -self.right or None]
+        if min(crop.shape) < 8:
+            raise AcquisitionError("the crop leaves nothing of the image")
+        return [_on_canvas(self.anatomy, crop, np.ones(crop.shape, dtype=bool), self.size)]
+
+
+@dataclass(eq=False, repr=False)
+class PlainPolygonRegion(PlainRegionStep):
+    anatomy: Anatomy = "finger"
+    polygon: Sequence[Sequence[float]] | None = None
+    size: int | None = None
+
+    def find(self, image: NDArray[np.float32]) -> list[Region]:
+        if self.polygon is not None:
+            mask = polygon_mask(self.polygon, image.shape)
+        elif isinstance(image, Region) and image.mask is not None:
+            mask = np.ascontiguousarray(image.mask)
+        else:
+            raise AcquisitionError("no annotated region")
+        return [_on_canvas(self.anatomy, image, mask, self.size)]
+
+
+def _on_canvas(
+    anatomy: Anatomy, image: NDArray[np.float32], mask: NDArray[np.bool_], size: int | None
+) -> Region:
+    if traits_of(anatomy).divided:
+        raise InputError(f"anatomy {anatomy} has several regions, and a crop or a polygon is only one")
+    centred = canvas.level_finger if traits_of(anatomy).shape == "strip" else canvas.centre_hand
+    return canvas.place(image, centred(mask), size)
+
+
+def _choose(name: str, value: str, choices: Mapping[str, Choice]) -> Choice:
+    """What a step's parameter stands for."""
+    if value not in list(choices):
+        raise InputError(f"{name} is {value!r}; use one of {', '.join(choices)}")
+    return choices[value]

@@ -1,0 +1,77 @@
+"""Calling a pipeline's last step, a matcher or a classifier, for its scores."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.core.tasks import SCORE_METHODS
+from candy_bio.experiments.runtime.calls import (
+    Batch,
+    Outcome,
+    apply,
+    as_input,
+    checked_scores,
+    described,
+    naming_faults,
+)
+from candy_bio.experiments.runtime.seeding import seed_for, seeded
+
+_DECISION_POINTS = {"decision_function": 0.0, "predict_proba": 0.5}
+
+
+def compare(name: str, matcher: Any, references: Batch, probes: Batch) -> NDArray[np.float64]:
+    """Scores (references, probes, parts)."""
+    subject = f"{len(references)} x {len(probes)} samples, from {references[0][0]} and {probes[0][0]}"
+    scores = []
+    for part in range(len(references[0][1])):
+        with naming_faults(name, subject):
+            result = matcher.compare(
+                [values[part] for _, values in references], [values[part] for _, values in probes]
+            )
+        scores.append(checked_scores(name, result, (len(references), len(probes)), subject))
+    return np.stack(scores, axis=-1)
+
+
+def verdicts_of(fitted: Sequence[tuple[str, Any]], batch: Batch, seed: int) -> list[float | str]:
+    """From the features that the first of these steps takes, to scores or reasons for rejection."""
+    *transformers, (name, classifier) = fitted
+    verdicts: dict[int, float | str] = {}
+    left = dict(enumerate(batch))
+    for step in transformers:
+        for index, outcome in zip(list(left), seeded_apply(*step, list(left.values()), seed), strict=True):
+            key, _ = left.pop(index)
+            if isinstance(outcome, str):
+                verdicts[index] = outcome
+            else:
+                left[index] = key, outcome
+    if left:
+        verdicts.update(zip(left, _classify(name, classifier, list(left.values()), seed), strict=True))
+    return [verdicts[index] for index in range(len(batch))]
+
+
+def seeded_apply(name: str, step: Any, batch: Batch, seed: int) -> list[Outcome]:
+    with seeded(seed_for(seed, name, *(key for key, _ in batch)), step):
+        return apply(name, step, batch)
+
+
+def score_method(classifier: Any) -> tuple[str, float | None]:
+    """The method that gives the classifier's scores, and its decision point on them."""
+    methods: Sequence[str] = SCORE_METHODS
+    cut = "auto"
+    tuned = sys.modules.get("sklearn.model_selection")  # it is slow to import, and seldom in use
+    if tuned and isinstance(classifier, tuned.TunedThresholdClassifierCV | tuned.FixedThresholdClassifier):
+        cut = classifier.threshold if hasattr(classifier, "threshold") else classifier.best_threshold_
+        methods = (classifier.response_method, "predict_proba", *SCORE_METHODS)
+    method = next(method for method in methods if hasattr(classifier, method))
+    return method, _DECISION_POINTS.get(method) if cut == "auto" else float(cut)
+
+
+def _classify(name: str, classifier: Any, batch: Batch, seed: int) -> list[float]:
+    (method, _), subject = score_method(classifier), described(batch)
+    with naming_faults(name, subject), seeded(seed_for(seed, name, *(key for key, _ in batch)), classifier):
+        result = getattr(classifier, method)(as_input(classifier, [value for _, (value,) in batch]))
+        result = np.asarray(result)[:, 1] if method == "predict_proba" else result
+    return checked_scores(name, result, (len(batch),), subject).tolist()
