@@ -22,13 +22,13 @@ def autocorrelation(field: Field) -> NDArray[np.int16]:
 
 def significance(
     correlations: NDArray[np.float64],
-    lags: tuple[NDArray[np.float64], NDArray[np.float64]],
+    lags: tuple[NDArray[np.int16], NDArray[np.int16]],
     areas: tuple[NDArray[np.float64], NDArray[np.float64]],
     weight: float = 1,
 ) -> NDArray[np.float64]:
-    """Fisher's z of (references, probes) correlations over its chance spread to the power `weight`."""
-    # Whole numbers add up exactly in any order, so no score depends on the other templates.
-    variance = (1 + 2 * np.maximum(lags[0] @ lags[1].T, 0) / _ONE**2) / np.sqrt(np.outer(*areas))
+    """Fisher's z of each pair's correlation, over its chance spread to the power `weight`."""
+    shared = np.einsum("ij,ij->i", *lags, dtype=np.int64)
+    variance = (1 + 2 * np.maximum(shared, 0) / _ONE**2) / np.sqrt(areas[0] * areas[1])
     return np.arctanh(0.95 * np.clip(correlations, -1, 1)) / variance ** (weight / 2)
 
 

@@ -1,87 +1,89 @@
-"""Score `ridge` templates against each other."""
+"""Score `ridge` templates: a quick search of all pairs, and a closer look at those that agree in it.
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+A fixed rule says which get that look, so no score depends on the other templates.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.anatomies import Anatomy
-from candy_bio.core.errors import InputError
-from candy_bio.imaging.ridge.blocks import pack
 from candy_bio.imaging.ridge.chance import significance
-from candy_bio.imaging.ridge.pose import Poses
-from candy_bio.imaging.ridge.settings import tuning_for
-from candy_bio.imaging.ridge.stretch import correlate, correlate_at
-from candy_bio.imaging.ridge.template import RidgeTemplate
+from candy_bio.imaging.ridge.pose import Found, Places, Poses, find_poses
+from candy_bio.imaging.ridge.settings import Tuning, tuning_for
+from candy_bio.imaging.ridge.stretch import correlate
+from candy_bio.imaging.ridge.template import RidgeTemplate, Stack, require_one_size, stack_templates
 
+_SEARCH_SHARE = 0.35
+"""What the search's agreement counts for in a score. It errs in other ways than the closer look does."""
+_UNSEEN = 0.85
+"""Where there is no closer look, it is taken to give this share of the search's score, as strangers' do."""
 _STRANGERS_SCORE = 3
 _VEINS_AGREE = (0.3, 0.5)
 """What a pair scores above strangers counts from a tenth to fully, as its strong veins correlate so."""
-
-
-class _Batch:
-    """Probes, laid out for the kernels."""
-
-    def __init__(self, templates: Sequence[RidgeTemplate]) -> None:
-        self.templates = templates
-        self.fine, self.coarse = pack([t["fine"] for t in templates]), pack([t["coarse"] for t in templates])
-        self.lags, self.areas, self.trust = (_each(templates, key) for key in ("lags", "area", "trust"))
+_AT_ONCE = 4096, 256
+"""References and probes."""
 
 
 def ridge_scores(
-    references: Sequence[RidgeTemplate], probes: Sequence[RidgeTemplate], anatomy: Anatomy
+    references: Sequence[RidgeTemplate] | Stack, probes: Sequence[RidgeTemplate], anatomy: Anatomy
 ) -> NDArray[np.float64]:
-    _require_alike([*references, *probes])
-    scores = np.zeros((len(references), len(probes)))
-    for start in range(0, len(probes), 128):  # packed, this many stay in the processor's cache
-        batch = _Batch(probes[start : start + 128])
-        for row, reference in zip(scores, references, strict=True):
-            row[start : start + 128] = _scores(reference, batch, anatomy)
+    """(references, probes)."""
+    enrolled = references if isinstance(references, Stack) else stack_templates(references)
+    probing, scores = stack_templates(probes), np.zeros((len(references), len(probes)))
+    require_one_size(enrolled.sizes | probing.sizes)
+    for cropped in np.unique(enrolled.cropped).tolist():
+        alike = np.flatnonzero(enrolled.cropped == cropped)
+        for rows in np.split(alike, range(_AT_ONCE[0], len(alike), _AT_ONCE[0])):
+            own = enrolled.part(rows)
+            for start in range(0, len(probes), _AT_ONCE[1]):
+                columns = np.arange(start, min(start + _AT_ONCE[1], len(probes)))
+                scores[np.ix_(rows, columns)] = _scores(
+                    own, probing.part(columns), tuning_for(anatomy, cropped)
+                )
     return scores
 
 
 def ridge_alignment(reference: RidgeTemplate, probe: RidgeTemplate, anatomy: Anatomy) -> NDArray[np.float64]:
     """The 2x3 matrix that takes (x, y, 1) of the probe's picture to the reference's."""
-    _require_alike([reference, probe])
-    _, (pose,) = _correlate(reference, _Batch([probe]), anatomy)
+    sides = stack_templates([reference]), stack_templates([probe])
+    require_one_size(sides[0].sizes | sides[1].sizes)
+    search = replace(tuning_for(anatomy, bool(reference["cropped"])).search, least_agreement=0)
+    _, _, (pose,) = _closer_look(*sides, find_poses(sides[0].spectra, [probe["coarse"]], search))
     return np.linalg.inv(pose)[:2]
 
 
-def _correlate(
-    reference: RidgeTemplate, batch: _Batch, anatomy: Anatomy
-) -> tuple[NDArray[np.float64], Poses]:
-    search = tuning_for(anatomy, bool(reference["cropped"])).search
-    return correlate((reference["fine"], reference["coarse"]), (batch.fine, batch.coarse), search)
-
-
-def _scores(reference: RidgeTemplate, batch: _Batch, anatomy: Anatomy) -> NDArray[np.float64]:
-    correlations, poses = _correlate(reference, batch, anatomy)
-    lags, areas = (_each([reference], "lags"), batch.lags), (_each([reference], "area"), batch.areas)
-    tuning = tuning_for(anatomy, bool(reference["cropped"]))
-    trusted = correlations[None] * reference["trust"] * batch.trust
-    (scores,) = tuning.gain * significance(trusted, lags, areas, tuning.chance_weight)
-    if "strong" in reference and (high := np.flatnonzero(scores > _STRANGERS_SCORE)).size:
-        strong = pack([batch.templates[i].get("strong", batch.templates[i]["fine"]) for i in high.tolist()])
-        support = np.interp(correlate_at(reference["strong"], strong, poses[high]), _VEINS_AGREE, (0.1, 1))
-        scores[high] = _STRANGERS_SCORE + support * (scores[high] - _STRANGERS_SCORE)
+def _scores(references: Stack, probes: Stack, tuning: Tuning) -> NDArray[np.float64]:
+    found = find_poses(references.spectra, [probe["coarse"] for probe in probes.templates], tuning.search)
+    trust = np.outer(references.trust, probes.trust)
+    searched = tuning.search_gain * found.agreement * trust
+    (rows, columns), correlations, poses = _closer_look(references, probes, found)
+    lags, areas = (
+        (references.lags[rows], probes.lags[columns]),
+        (references.areas[rows], probes.areas[columns]),
+    )
+    closer = _UNSEEN * searched
+    closer[rows, columns] = tuning.gain * significance(
+        correlations * trust[rows, columns], lags, areas, tuning.chance_weight
+    )
+    scores = _SEARCH_SHARE * searched + (1 - _SEARCH_SHARE) * closer
+    if "strong" in references.templates[0]:
+        high = np.flatnonzero(scores[rows, columns] > _STRANGERS_SCORE)
+        pairs = rows[high], columns[high]
+        strong, _ = correlate((references.strong_field, probes.strong_field), pairs, poses[high])
+        support = np.interp(strong, _VEINS_AGREE, (0.1, 1))
+        scores[pairs] = _STRANGERS_SCORE + support * (scores[pairs] - _STRANGERS_SCORE)
     return scores
 
 
-def _each(templates: Iterable[Any], key: str) -> NDArray[np.float64]:
-    return np.array([template[key] for template in templates], np.float64)
-
-
-def _require_alike(templates: Iterable[Any]) -> None:
-    """The kernels check no bounds."""
-    try:
-        shapes = {(each["fine"].shape, each["coarse"].shape, each["lags"].shape) for each in templates}
-    except (KeyError, IndexError, TypeError) as error:
-        raise InputError(
-            "RidgeMatcher compares what RidgeField gives; put that step before it, or enrol again"
-        ) from error
-    if len(shapes) > 1:
-        sizes = " and ".join(f"{2 * fine[0]}x{2 * fine[1]}" for fine, *_ in sorted(shapes)[:2])
-        raise InputError(
-            f"ridge cannot compare regions of different sizes ({sizes}); begin with a region step"
-        )
+def _closer_look(
+    references: Stack, probes: Stack, found: Found
+) -> tuple[tuple[Places, Places], NDArray[np.float64], Poses]:
+    """The pairs that have poses, and for each the correlation and the pose of the better one."""
+    correlations, poses = correlate((references.fine_field, probes.fine_field), found.pairs, found.poses)
+    order = np.argsort(-correlations, kind="stable")
+    rows, columns = (side[order] for side in found.pairs)
+    _, best = np.unique(rows * len(probes) + columns, return_index=True)
+    return (rows[best], columns[best]), correlations[order[best]], poses[order[best]]

@@ -1,170 +1,149 @@
-"""Find the rotation, scale and shift that bring two coarse ridge fields together.
+"""Try probes against references at every turn, scale and shift, and find the poses worth a closer look.
 
-A small turn or stretch only shifts each block. So the blocks are correlated once, and each such pose
-costs no more than adding up their results at the right offsets.
+Places, shifts and turns are complex: a place is x + iy, and a turn, with its scale, multiplies it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.jit import kernel
-from candy_bio.imaging.ridge.blocks import Blocks, blank_planes, resample, split, vertex
-from candy_bio.imaging.ridge.field import Field, Planes
-from candy_bio.imaging.ridge.window_sums import ROWS, window_sum
+from candy_bio.imaging.ridge.field import Field
+from candy_bio.imaging.ridge.peaks import PERFECT, Allowed, Spectra, highest_peaks, spectrum_shape
+from candy_bio.imaging.ridge.spectra import Grid, frequencies, grid_for, spectra
 
-_COLUMNS = 16
-_PLACES = 2**10 - 1
-"""A mask for the place of a shift in a window, which has fewer than this many."""
 _REACH = 1.5
-"""How far off, in cells, a pose may be for the fine search to put it right."""
-_BORDER = 6
-"""The furthest that a pose may move a block, in cells."""
-_TO_FINE = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]])
-_TO_COARSE = np.linalg.inv(_TO_FINE)
-_sum_windows = window_sum(_COLUMNS)
+"""How far off, in coarse cells, a pose may be for the stretch to put it right."""
+_CANDIDATES = 4
+"""Among how many of a pair's best turns a rival is sought."""
 
 Poses = NDArray[np.float64]
-"""(N, 3, 3): each takes (x, y, 1) of the reference to the probe."""
+"""(N, 3, 3): each takes (x, y, 1) of the reference's fine field to the probe's."""
+Places = NDArray[np.intp]
+Complexes = NDArray[np.complex128]
 
 
 @dataclass(frozen=True)
 class Search:
-    """The poses that are tried. Angles are in degrees."""
+    """The poses that are tried."""
 
-    window: tuple[int, int]
-    """How many shifts, in rows (a multiple of 9) and columns (of 16) of the coarse field."""
-    turns: tuple[float, ...]
-    """The probe is resampled at each of these."""
-    tilts: tuple[float, ...]
-    """Small turns that are added to each."""
-    scales: tuple[float, ...]
+    shift: tuple[float, float]
+    """The furthest, down and across, in coarse cells."""
+    turns: tuple[tuple[float, float, int], ...]
+    """Degrees, to be tried either way; the largest scale at that turn; and how many scales lead up to it."""
+    least_agreement: float
+    """Below this, in spreads of chance, a pose gets no closer look."""
     rival: float = 1
-    """Another pose is worth a closer look if it has over this share of the best one's correlation."""
+    """A second pose gets one if it has over this share of the best one's agreement."""
+    either_way_round: bool = False
 
 
-def find_poses(
-    reference: Field, probes: NDArray[np.uint64], search: Search
-) -> tuple[Poses, Poses, NDArray[np.bool_]]:
-    """For each packed probe, in cells of the fine field: the best pose, its rival, and whether that is close.
+class Found(NamedTuple):
+    agreement: NDArray[np.float64]
+    """(references, probes): the correlation at the best pose, in spreads of chance."""
+    pairs: tuple[Places, Places]
+    """The reference and the probe of each of `poses`, in the references' order."""
+    poses: Poses
 
-    The rival is the best pose that the fine search could not reach from the first.
-    """
-    blocks = split(reference, search.window)
-    turns, nudges = _candidates(reference.shape, search)
-    used = np.flatnonzero(blocks.energy)
-    centres = blocks.centres[used].T
-    moves = np.clip(np.rint(nudges[:, :2, :2] @ centres + nudges[:, :2, 2:] - centres), -_BORDER, _BORDER)
-    surfaces = np.zeros((len(used), *np.add(search.window, 2 * _BORDER)), np.float32)
-    offsets = (np.arange(len(used)) * surfaces.shape[1] + moves[:, 1]) * surfaces.shape[2] + moves[:, 0]
-    planes = blank_planes(reference.shape, search.window)
-    found = _search(
-        blocks, used, probes, turns, offsets.astype(np.int32), planes, surfaces, float(search.rival)
+
+class _Axis(NamedTuple):
+    shifts: NDArray[np.float64]
+    allowed: Allowed
+    waves: NDArray[np.complex64]
+    """(shifts, frequencies)."""
+
+    def shift_at(self, places: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self.shifts[0] + (self.shifts[1] - self.shifts[0]) * places
+
+
+def find_poses(references: Spectra, probes: Sequence[Field], search: Search) -> Found:
+    """From the references' spectra and the probes' coarse fields."""
+    shape, grid = probes[0].shape, grid_for(probes[0].shape)
+    turns, axes = _turns(search), _axes(grid, search.shift)
+    spread = PERFECT / np.sqrt(2 * np.prod(spectrum_shape(*grid.shifts)))
+    agreement, candidates = np.empty((len(probes), len(references))), []
+    for place, probe in enumerate(probes):
+        posed = spectra(probe, turns)
+        peaks, columns = highest_peaks(references, posed, axes[0].allowed, axes[1].allowed)
+        agreement[place] = (highest := peaks.max(axis=1)) / spread
+        close = np.flatnonzero(highest >= search.least_agreement * spread)
+        rows, lanes = _best_turns(peaks[close], search.rival, search.least_agreement * spread)
+        rows = close[rows]
+        shifts = _best_shifts(references[rows], posed[lanes], columns[rows, lanes], *axes)
+        candidates.append((rows, np.full(len(rows), place), lanes, shifts))
+    rows, places, lanes, shifts = map(np.concatenate, zip(*candidates, strict=True))
+    turned = np.take(turns, lanes)
+    chosen = _best_and_rival(rows * len(probes) + places, turned, shifts, np.hypot(*shape[:2]) / 4.5)
+    chosen = chosen[np.argsort(rows[chosen], kind="stable")]
+    return Found(
+        agreement.T, (rows[chosen], places[chosen]), _matrices(turned[chosen], shifts[chosen], shape)
     )
-    chosen, close = _best_and_rival(
-        found, turns, nudges, centres.mean(axis=1), centres.std(axis=1), float(search.rival)
-    )
-    best, rival = _TO_FINE @ chosen @ _TO_COARSE
-    return best, rival, close
+
+
+def vertex(before: Any, peak: Any, after: Any) -> Any:
+    """Where the parabola through three values peaks, from the middle one and at most half a step away."""
+    bend = np.maximum(2 * peak - before - after, 1e-6)
+    return np.minimum(np.maximum((after - before) / (2 * bend), -0.5), 0.5)
 
 
 @cache
-def _candidates(shape: tuple[int, ...], search: Search) -> tuple[Poses, Poses]:
-    def about_centre(degrees: float, scale: float) -> list[list[float]]:
-        factor, centre = scale * np.exp(1j * np.radians(degrees)), complex(shape[1] - 1, shape[0] - 1) / 2
-        shift = centre - factor * centre
-        return [[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag], [0, 0, 1]]
-
-    tilts, scales = sorted(search.tilts, key=abs), sorted(search.scales, key=lambda scale: abs(scale - 1))
-    nudges = [about_centre(tilt, scale) for tilt in tilts for scale in scales]  # the least wins a tie
-    return np.array([about_centre(turn, 1) for turn in search.turns]), np.array(nudges)
-
-
-@kernel
-def _search(
-    blocks: Blocks,
-    used: NDArray[np.intp],
-    probes: NDArray[np.uint64],
-    turns: Poses,
-    offsets: NDArray[np.int32],
-    planes: Planes,
-    surfaces: Planes,
-    rival: float,
-) -> NDArray[np.float64]:
-    """For each probe, turn and nudge: the highest correlation, and its shift in x and y."""
-    count, tall, wide = surfaces.shape
-    places, weights = blocks.offsets, blocks.weights
-    rows, columns, stride = tall - 2 * _BORDER, wide - 2 * _BORDER, planes.shape[2]
-    tiles = [(y, x) for y in range(0, rows, ROWS) for x in range(0, columns, _COLUMNS)]
-    ones, total = np.ones(offsets.size, np.float32), np.empty(rows * columns, np.float32)
-    found = np.zeros((len(probes), len(turns), len(offsets), 3))
-    for probe in range(len(probes)):
-        best = 0.0
-        for turn in range(len(turns)):
-            resample(probes[probe], turns[turn], planes)
-            for i in range(count):
-                start, stop = blocks.starts[used[i]], blocks.starts[used[i] + 1]
-                for y, x in tiles:
-                    at, to = y * stride + x, (i * tall + _BORDER + y) * wide + _BORDER + x
-                    _sum_windows(planes, at, stride, places, weights, start, stop, surfaces, to, wide)
-            for nudge in range(len(offsets)):
-                start, stop = nudge * count, (nudge + 1) * count
-                for y, x in tiles:
-                    at = (_BORDER + y) * wide + _BORDER + x
-                    _sum_windows(
-                        surfaces, at, wide, offsets, ones, start, stop, total, y * columns + x, columns
-                    )
-                at, result = _highest(total), found[probe, turn, nudge]
-                if total[at] > rival * best:
-                    best, result[0] = max(best, total[at]), total[at]
-                    result[1], result[2] = _shift_of_peak(total, at, columns)
-    return found
+def _turns(search: Search) -> tuple[complex, ...]:
+    turns = [
+        complex(scale * np.exp(1j * np.radians(side * degrees)))
+        for degrees, largest, count in search.turns
+        for side in ((1, -1) if degrees else (1,))
+        for scale in np.geomspace(1 / largest, largest, count)
+    ]
+    return (*turns, *(-turn for turn in turns if search.either_way_round))
 
 
-@kernel
-def _best_and_rival(
-    found: NDArray[np.float64], turns: Poses, nudges: Poses, middle: Planes, spread: Planes, rival: float
-) -> tuple[Poses, NDArray[np.bool_]]:
-    """Two poses differ by how far apart they put points that have this `middle` and `spread`."""
-    chosen, close = np.zeros((2, len(found), 3, 3)), np.zeros(len(found), np.bool_)
-    pose = np.eye(3)
-    for probe in range(len(found)):
-        best, peaks = chosen[0, probe], np.zeros(2)
-        for rank in range(2):
-            chosen[rank, probe] = np.eye(3)
-            for turn in range(len(turns)):
-                for nudge in range(len(nudges)):
-                    peak, x, y = found[probe, turn, nudge]
-                    if peak <= max(peaks[rank], rank * rival * peaks[0]):
-                        continue
-                    a, b, apart = turns[turn], nudges[nudge], 0.0
-                    for i in range(2):
-                        for j in range(3):
-                            pose[i, j] = a[i, 0] * b[0, j] + a[i, 1] * b[1, j]
-                        pose[i, 2] += a[i, 0] * x + a[i, 1] * y + a[i, 2]
-                        dx, dy = pose[i, 0] - best[i, 0], pose[i, 1] - best[i, 1]
-                        moved = dx * middle[0] + dy * middle[1] + pose[i, 2] - best[i, 2]
-                        apart += moved**2 + (dx * spread[0]) ** 2 + (dy * spread[1]) ** 2
-                    if rank == 0 or apart > _REACH**2:
-                        peaks[rank], chosen[rank, probe] = peak, pose
-        close[probe] = peaks[1] > 0
-    return chosen, close
+@cache
+def _axes(grid: Grid, furthest: tuple[float, float]) -> list[_Axis]:
+    axes = []
+    for count, period, most, cycles in zip(
+        grid.shifts, grid.period, furthest, frequencies(grid), strict=True
+    ):
+        shifts = (np.arange(count) - count // 2) * period / count
+        waves = np.exp(2j * np.pi * np.outer(shifts, cycles)).astype(np.complex64)
+        axes.append(_Axis(shifts, tuple(-(abs(shifts) <= most).astype(np.int16)), waves))
+    return axes
 
 
-@kernel
-def _highest(total: NDArray[np.float32]) -> int:
-    """Where the largest value is. Its place rides in its lowest bits, since integer maxima vectorise."""
-    peak, ranks = np.int32(0), total.view(np.int32)
-    for i in range(len(ranks)):
-        peak = max(peak, np.int32(ranks[i] & ~_PLACES | i))
-    return int(peak & _PLACES)
+def _best_turns(peaks: NDArray[np.int16], rival: float, least: float) -> tuple[Places, Places]:
+    """The row and the column of each row's highest peak, followed by those that come near it."""
+    order = np.argsort(-peaks, axis=1, kind="stable")[:, : _CANDIDATES if rival < 1 else 1]
+    highest = np.take_along_axis(peaks, order, axis=1)
+    rows, ranks = np.nonzero(highest >= np.maximum(rival * highest[:, :1], least))
+    return rows, order[rows, ranks]
 
 
-@kernel
-def _shift_of_peak(total: NDArray[np.float32], at: int, columns: int) -> tuple[float, float]:
-    rows, y, x = len(total) // columns, at // columns, at % columns
-    dx = vertex(total[at - 1], total[at], total[at + 1]) if 0 < x < columns - 1 else 0.0
-    dy = vertex(total[at - columns], total[at], total[at + columns]) if 0 < y < rows - 1 else 0.0
-    return x + dx - columns // 2, y + dy - rows // 2
+def _best_shifts(
+    references: Spectra, probes: Spectra, columns: NDArray[np.int16], down: _Axis, across: _Axis
+) -> Complexes:
+    """For pairs of spectra, the peak in each one's column, placed between the shifts that were tried."""
+    first, second = (side.astype(np.float32).view(np.complex64)[..., 0] for side in (references, probes))
+    around = across.waves.take(columns[:, None] + np.arange(-1, 2), axis=0, mode="wrap")
+    strips = (down.waves @ (first.conj() * second @ around.mT)).real
+    pairs, rows = np.arange(len(strips)), np.where(down.allowed, strips[..., 1], -np.inf).argmax(axis=1)
+    y = vertex(*(strips[pairs, (rows + step) % len(down.shifts), 1] for step in (-1, 0, 1)))
+    x = vertex(*strips[pairs, rows].T)
+    return across.shift_at(columns + x) + 1j * down.shift_at(rows + y)
+
+
+def _best_and_rival(pairs: Places, turns: Complexes, shifts: Complexes, radius: float) -> Places:
+    """Of each pair's run of poses: the first, and the next that moves a place at this radius out of reach."""
+    starts = np.flatnonzero(np.diff(pairs, prepend=-1))
+    best, moved = np.repeat(starts, np.diff(starts, append=len(pairs))), turns * shifts
+    apart = np.flatnonzero(np.hypot(abs(moved - moved[best]), radius * abs(turns - turns[best])) > _REACH)
+    return np.concatenate([starts, apart[np.diff(best[apart], prepend=-1) > 0]])
+
+
+def _matrices(turns: Complexes, shifts: Complexes, coarse_shape: tuple[int, ...]) -> Poses:
+    middle = 2 * complex(coarse_shape[1] // 2, coarse_shape[0] // 2) + (0.5 + 0.5j)
+    columns = np.stack([turns, 1j * turns, turns * (2 * shifts - middle) + middle], axis=1)
+    poses = np.zeros((len(turns), 3, 3))
+    poses[:, 0], poses[:, 1], poses[:, 2, 2] = columns.real, columns.imag, 1
+    return poses

@@ -11,6 +11,8 @@ from candy_bio.imaging.ridge.pose import Search
 class Tuning(NamedTuple):
     lines: Lines
     search: Search
+    search_gain: float
+    """Puts the search's agreement on the scale of the closer look."""
     strong_lines: Lines | None = None
     """Where `lines` take in the skin's own texture: the plain veins, which must agree as well."""
     chance_weight: float = 0.75
@@ -26,15 +28,14 @@ FINGER = Tuning(
         sigma=0.85, drawn_out=1.25, margin=4, fade=1, rounded=20, shading=(12, 4), steepness=0.15,
         creases=0.65, troughs=0.55, knee=3, local=0.3, surround=(10, 3.5),
     ),
-    Search(
-        window=(18, 32), turns=(0, 180), tilts=(-8, -4, 0, 4, 8),
-        scales=(0.72, 0.78, 0.85, 0.92, 1, 1.09, 1.18, 1.28, 1.39), rival=0.85,
-    ),
+    Search((8.8, 15.5), ((0, 1.39, 9), (4, 1.33, 7), (8, 1.2, 4)), 4.6, rival=0.85, either_way_round=True),
+    search_gain=0.67,
 )  # fmt: skip
 # One that is seen from base to tip is placed better. It is lit from the front, so its skin shows more.
 WHOLE_FINGER = Tuning(
     replace(FINGER.lines, sigma=1.05, margin=5, rounded=40, troughs=0.45),
-    Search(window=(9, 32), turns=(0,), tilts=(-4, -2, 0, 2, 4), scales=(0.88, 0.94, 1, 1.06, 1.13)),
+    Search((4.4, 15.5), ((0, 1.13, 7), (2, 1.13, 7), (4, 1.1, 5)), 4.4),
+    search_gain=1.4,
     chance_weight=1,
 )
 # The back of a hand has knuckles and tendons, most of all at its rim.
@@ -43,7 +44,8 @@ OUTLINED_PATCH = Tuning(
         sigma=1, drawn_out=1, margin=4, fade=16, rounded=0, shading=(5, 5), steepness=0.8,
         creases=0, troughs=0.6, knee=3, local=0.2, surround=(5, 5),
     ),
-    Search(window=(18, 16), turns=(0, -16, 16, -32, 32), tilts=(-5.3, 0, 5.3), scales=(0.9, 1, 1.11)),
+    Search((8.5, 8.5), tuple((degrees, 1.11, 3) for degrees in range(0, 37, 4)), 5),
+    search_gain=0.56,
     chance_weight=0.25,
     gain=4,
 )  # fmt: skip
@@ -53,13 +55,10 @@ CROP = Tuning(
         OUTLINED_PATCH.lines, sigma=1, margin=3, fade=1, steepness=0.3, knee=0.6, local=0.85, surround=(5, 5)
     ),
     Search(
-        window=(27, 32),
-        turns=(0, -22, 22),
-        tilts=(-9, -4.5, 0, 4.5, 9),
-        scales=(0.72, 0.8, 0.89, 1, 1.12, 1.25, 1.39),
-        rival=0.8,
+        (13.5, 16), tuple((4.4 * step, 1.39, 9 if 0 < step < 5 else 8) for step in range(8)), 4.5, rival=0.8
     ),
-    replace(
+    search_gain=0.65,
+    strong_lines=replace(
         OUTLINED_PATCH.lines, sigma=1.3, margin=3, fade=1, steepness=0.9, knee=10, local=0, surround=(5, 5)
     ),
 )

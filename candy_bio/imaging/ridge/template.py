@@ -1,5 +1,7 @@
-"""What `ridge` keeps of a region."""
+"""What `ridge` keeps of a region, alone and in a stack of many."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NotRequired, TypedDict
 
@@ -12,7 +14,9 @@ from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.intensity import normalise
 from candy_bio.imaging.ridge.chance import autocorrelation
 from candy_bio.imaging.ridge.field import ZERO, Field, crop_box, ridge_fields
+from candy_bio.imaging.ridge.peaks import Spectra
 from candy_bio.imaging.ridge.settings import tuning_for
+from candy_bio.imaging.ridge.spectra import spectra
 
 
 class RidgeTemplate(TypedDict):
@@ -20,6 +24,8 @@ class RidgeTemplate(TypedDict):
     """The picture of `fine`, at half the region's size."""
     fine: Field
     coarse: Field
+    spectrum: Spectra
+    """Of `coarse`."""
     lags: NDArray[np.int16]
     """The autocorrelation of `fine`."""
     area: NDArray[np.float64]
@@ -40,6 +46,7 @@ def ridge_template(region: NDArray[Any], anatomy: Anatomy, sigma: float) -> Ridg
         "veins": Region(np.maximum(fine[..., 0], ZERO) - ZERO, fine[..., 3] > 127),
         "fine": fine,
         "coarse": coarse,
+        "spectrum": spectra(coarse)[0],
         "lags": autocorrelation(fine),
         "area": np.array(fine[..., 3].sum() / 255),
         "trust": np.array(trust),
@@ -48,3 +55,54 @@ def ridge_template(region: NDArray[Any], anatomy: Anatomy, sigma: float) -> Ridg
     if tuning.strong_lines:
         template["strong"] = ridge_fields(image, mask, tuning.strong_lines, float(sigma))[0]
     return template
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Templates, with their small values in arrays. The large fields are read only for a closer look."""
+
+    templates: Sequence[RidgeTemplate]
+    sizes: frozenset[tuple[int, ...]]
+    """Of their fine fields."""
+    spectra: Spectra
+    lags: NDArray[np.int16]
+    areas: NDArray[np.float64]
+    trust: NDArray[np.float64]
+    cropped: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.templates)
+
+    def part(self, places: NDArray[np.intp]) -> "Stack":
+        """For rising places."""
+        if len(places) == len(self):
+            return self
+        arrays = (array[places] for array in (self.spectra, self.lags, self.areas, self.trust, self.cropped))
+        return Stack([self.templates[place] for place in places.tolist()], self.sizes, *arrays)
+
+    def fine_field(self, place: int) -> Field:
+        return self.templates[place]["fine"]
+
+    def strong_field(self, place: int) -> Field:
+        return self.templates[place].get("strong", self.fine_field(place))
+
+
+def stack_templates(templates: Sequence[Any]) -> Stack:
+    try:
+        sizes = frozenset(template["fine"].shape for template in templates)
+        require_one_size(sizes)
+        keys = "spectrum", "lags", "area", "trust", "cropped"
+        return Stack(templates, sizes, *(np.array([template[key] for template in templates]) for key in keys))
+    except (KeyError, IndexError, TypeError) as error:
+        raise InputError(
+            "RidgeMatcher compares what RidgeField gives; put that step before it, or enrol again"
+        ) from error
+
+
+def require_one_size(sizes: frozenset[tuple[int, ...]]) -> None:
+    """The kernels check no bounds."""
+    if len(sizes) > 1:
+        both = " and ".join(f"{2 * height}x{2 * width}" for height, width, _ in sorted(sizes)[:2])
+        raise InputError(
+            f"ridge cannot compare regions of different sizes ({both}); begin with a region step"
+        )

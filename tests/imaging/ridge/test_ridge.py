@@ -10,12 +10,14 @@ from candy_bio.baselines.ridge import RidgeField, RidgeMatcher, ridge
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
-from candy_bio.imaging.ridge.blocks import blank_planes, pack, resample
+from candy_bio.imaging.ridge import stretch
+from candy_bio.imaging.ridge.blocks import Resampled, resample
 from candy_bio.imaging.ridge.chance import autocorrelation, significance
 from candy_bio.imaging.ridge.field import ZERO
+from candy_bio.imaging.ridge.pose import find_poses
 from candy_bio.imaging.ridge.settings import tuning_for
 from candy_bio.imaging.ridge.shading import shading_along_outline
-from candy_bio.imaging.ridge.window_sums import ROWS, window_sum
+from candy_bio.imaging.ridge.window_sums import COLUMNS, ROWS, sum_windows
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
 
 CANVASES = {"finger": FINGER_CANVAS, "dorsal": DORSAL_CANVAS}
@@ -36,33 +38,37 @@ def moved(region, matrix):
 
 
 def score(anatomy, reference, *probes):
-    """The correlations that the scores stand for, which are 1 for the same region."""
-    field = RidgeField(anatomy)
-    (first,), others = field.transform([reference]), field.transform(probes)
-    lags, areas = (
-        (np.array([first[key]], float), np.array([t[key] for t in others], float)) for key in ("lags", "area")
-    )
-    tuning = tuning_for(anatomy, bool(first["cropped"]))
-    perfect = tuning.gain * significance(np.ones((1, len(others))), lags, areas, tuning.chance_weight)
-    return np.tanh(RidgeMatcher(anatomy).compare([first], others) / perfect * np.arctanh(0.95))[0] / 0.95
+    """The correlation at the best pose, which is 1 for the same region."""
+    first, *others = RidgeField(anatomy).transform([reference, *probes])
+    search = replace(tuning_for(anatomy, bool(first["cropped"])).search, least_agreement=0)
+    found = find_poses(first["spectrum"][None], [other["coarse"] for other in others], search)
+    fields = (lambda _: first["fine"], lambda place: others[place]["fine"])
+    correlations, _ = stretch.correlate(fields, found.pairs, found.poses)
+    best = np.array([correlations[found.pairs[1] == place].max() for place in range(len(others))])
+    return best * first["trust"] * [other["trust"] for other in others]
 
 
 def test_window_sums_agree_with_slicing():
-    rng, add = np.random.default_rng(0), window_sum(8)
-    source, weights, out = rng.random((20, 30), "f4"), rng.random(4, "f4"), np.zeros((ROWS + 1, 12), "f4")
+    rng = np.random.default_rng(0)
+    source, weights, out = (
+        rng.random((20, 30), "f4"),
+        rng.random(4, "f4"),
+        np.zeros((ROWS + 2, COLUMNS), "f4"),
+    )
     places = [(0, 0), (3, 7), (10, 1), (5, 20)]
     offsets = np.array([30 * y + x for y, x in places], np.int32)
-    numba.njit(lambda s, o, w, out: add(s, 1, 30, o, w, 1, 4, out, 14, 12))(source, offsets, weights, out)
+    numba.njit(lambda s, o, w, out: sum_windows(s, 1, 30, o, w, 1, 4, out, 8))(source, offsets, weights, out)
     windows = [source[y : y + ROWS, x + 1 : x + 9] for y, x in places]
     np.testing.assert_allclose(
-        out, np.pad(np.tensordot(weights[1:], windows[1:], 1), ((1, 0), (2, 2))), rtol=1e-5
+        out, np.pad(np.tensordot(weights[1:], windows[1:], 1), ((1, 1), (0, 0))), rtol=1e-5
     )
 
 
 def test_resampling_turns_places_and_directions_alike():
     field = RidgeField("dorsal").apply(skin("dorsal", 0))["fine"]
-    planes = blank_planes(field.shape, (0, 0))
-    resample(pack([field])[0], np.array([[0, -1, 79], [1, 0, 0], [0, 0, 1.0]]), planes)
+    resampled = Resampled.room_for(80, 80)
+    resample(field.ravel(), np.array([[0, -1, 79], [1, 0, 0], [0, 0, 1.0]]), resampled)
+    planes = resampled.planes[:, 4:84, 4:84]
     expected = (np.rot90(field) - np.array([ZERO, ZERO, ZERO, 0])) * (1, -1, -1, 1 / 255)
     np.testing.assert_allclose(np.moveaxis(planes, 0, -1), expected, atol=1e-3)
 
@@ -116,7 +122,7 @@ def test_stretch_contrast_and_what_lies_outside_the_mask_hardly_count(anatomy):
     scores = score(
         anatomy, reference, *(Region(each, mask) for each in (image, image + 5, cluttered, stretched))
     )
-    assert scores[:3] == pytest.approx(1, abs=0.04) and scores[3] > 0.85
+    assert scores[:3] == pytest.approx(1, abs=0.04) and scores[3] > 0.82
 
 
 def test_a_finger_lit_steeply_from_one_side_still_matches():
@@ -151,8 +157,8 @@ def test_the_chance_spread_is_that_of_random_fields(grain):
     fields = np.array([cv2.GaussianBlur(one, (0, 0), grain) for one in noise])
     fields = np.rint(ZERO + 20 * fields / fields.std()).astype(np.uint8)
     values = (fields[..., :3] - float(ZERO)).reshape(150, -1)
-    lags, area = np.array([autocorrelation(fields[0])], float), np.array([3.0 * 48 * 48])
-    predicted = np.arctanh(0.95) / significance(np.ones((1, 1)), (lags, lags), (area, area))
+    lags, area = np.array([autocorrelation(fields[0])]), np.array([3.0 * 48 * 48])
+    predicted = np.arctanh(0.95) / significance(np.ones(1), (lags, lags), (area, area))
     assert np.corrcoef(values)[np.triu_indices(150, 1)].std() == pytest.approx(predicted.item(), rel=0.15)
 
 

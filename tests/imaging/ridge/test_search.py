@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from candy_bio.imaging.ridge import settings
+from candy_bio.imaging.ridge.field import ZERO
+from candy_bio.imaging.ridge.peaks import LENGTH, PERFECT, highest_peaks, spectrum_shape
+from candy_bio.imaging.ridge.pose import find_poses
+from candy_bio.imaging.ridge.spectra import spectra
+
+
+def random_spectra(rng, count, shifts):
+    values = rng.normal(size=(count, *spectrum_shape(*shifts), 2))
+    return np.rint(values * LENGTH / np.sqrt((values**2).sum(axis=(1, 2, 3), keepdims=True))).astype(np.int16)
+
+
+def noise_field(rng, shape, box=np.s_[2:-2, 2:-2]):
+    field = np.zeros((*shape, 4))
+    field[box] = cv2.GaussianBlur(rng.normal(0, 60, (*shape, 4)), (0, 0), 0.6)[box]
+    field[..., :3] += ZERO
+    field[(*box, 3)] = 255
+    return np.clip(field, 0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("shifts", [(24, 32), (48, 48)])
+def test_peaks_agree_with_numpys_transform(shifts):
+    rng = np.random.default_rng(0)
+    references, posed = random_spectra(rng, 3, shifts), random_spectra(rng, 37, shifts)
+    posed[5], posed[6] = references[0], -references[0]  # the sums come nearest to overflowing here
+    allowed = [abs(np.arange(count) - count // 2) <= count // 3 for count in shifts]
+    peaks, columns = highest_peaks(references, posed, *(tuple(-one.astype(np.int16)) for one in allowed))
+
+    rows, width = spectrum_shape(*shifts)
+    products = np.zeros((3, 37, *shifts), complex)
+    products[..., :rows, np.arange(width) - width // 2] = (references @ (1, -1j))[:, None] * (posed @ (1, 1j))
+    surfaces = np.fft.fftshift(np.fft.ifft2(products, norm="forward").real, (2, 3)) * np.outer(*allowed)
+    by_column = surfaces.max(axis=2) * PERFECT / LENGTH**2
+    np.testing.assert_allclose(peaks, by_column.max(axis=2), atol=0.01 * PERFECT)
+    np.testing.assert_allclose(
+        np.take_along_axis(by_column, columns[..., None], 2)[..., 0], peaks, atol=0.01 * PERFECT
+    )
+    assert peaks[0, 5] == pytest.approx(PERFECT, rel=0.01) and columns[0, 5] == shifts[1] // 2
+
+
+def test_spectra_of_another_size_are_refused_before_the_kernel_reads_them():
+    small, allowed = random_spectra(np.random.default_rng(0), 1, (24, 32)), (np.int16(-1),) * 48
+    with pytest.raises(ValueError, match="are needed"):
+        highest_peaks(small, small, allowed, allowed)
+
+
+@pytest.mark.parametrize("shift", [(0, 0), (3, -7), (-5, 11)])
+def test_a_shift_is_found_to_a_part_of_a_cell(shift):
+    field = noise_field(np.random.default_rng(1), (20, 64), np.s_[5:-5, 12:-12])
+    found = find_poses(spectra(field), [np.roll(field, shift, (0, 1))], settings.FINGER.search)
+    np.testing.assert_allclose(found.poses[0, :2], [[1, 0, 2 * shift[1]], [0, 1, 2 * shift[0]]], atol=0.3)
+
+
+@pytest.mark.parametrize("box", [np.s_[2:-2, 2:-2], np.s_[4:-4, 16:-16]])
+def test_few_strangers_get_a_closer_look_whatever_their_size(box):
+    rng = np.random.default_rng(2)
+    fields = [noise_field(rng, (20, 64), box) for _ in range(60)]
+    search = settings.FINGER.search
+    found = find_poses(np.concatenate([spectra(field) for field in fields[:30]]), fields[30:], search)
+    assert 2.8 < np.median(found.agreement) < 4 and np.mean(found.agreement > search.least_agreement) < 0.06
+    assert set(zip(*found.pairs, strict=True)) == set(
+        zip(*np.nonzero(found.agreement >= search.least_agreement), strict=True)
+    )
+
+
+def test_a_rival_lies_elsewhere_than_the_best_pose():
+    half = noise_field(np.random.default_rng(3), (21, 65), np.s_[3:-3, 3:-3])
+    field = (half // 2 + half[::-1, ::-1] // 2).astype(np.uint8)  # the same either way round
+    found = find_poses(spectra(field), [field], replace(settings.FINGER.search, rival=0.9))
+    assert sorted(found.poses[:, 0, 0].round()) == [-1, 1]
