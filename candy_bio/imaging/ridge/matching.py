@@ -81,7 +81,7 @@ def _scores(references: Stack, probes: Stack, tuning: Tuning) -> NDArray[np.floa
 def _closer_look(
     references: Stack, probes: Stack, found: Found
 ) -> tuple[tuple[Places, Places], NDArray[np.float64], Poses]:
-    """The pairs that have poses, and for each the correlation and the pose of the better one."""
+    """The pairs that have poses, and for each the correlation and the pose of the best one."""
     correlations, poses = correlate((references.fine_field, probes.fine_field), found.pairs, found.poses)
     order = np.argsort(-correlations, kind="stable")
     rows, columns = (side[order] for side in found.pairs)

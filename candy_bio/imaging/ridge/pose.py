@@ -18,7 +18,7 @@ from candy_bio.imaging.ridge.spectra import Grid, frequencies, grid_for, spectra
 _REACH = 1.5
 """How far off, in coarse cells, a pose may be for the stretch to put it right."""
 _CANDIDATES = 4
-"""Among how many of a pair's best turns a rival is sought."""
+"""How many of a pair's best turns may get a closer look."""
 
 Poses = NDArray[np.float64]
 """(N, 3, 3): each takes (x, y, 1) of the reference's fine field to the probe's."""
@@ -37,7 +37,7 @@ class Search:
     least_agreement: float
     """Below this, in spreads of chance, a pose gets no closer look."""
     rival: float = 1
-    """A second pose gets one if it has over this share of the best one's agreement."""
+    """A rival pose gets one if it has over this share of the best one's agreement."""
     either_way_round: bool = False
 
 
@@ -76,7 +76,7 @@ def find_poses(references: Spectra, probes: Sequence[Field], search: Search) -> 
         candidates.append((rows, np.full(len(rows), place), lanes, shifts))
     rows, places, lanes, shifts = map(np.concatenate, zip(*candidates, strict=True))
     turned = np.take(turns, lanes)
-    chosen = _best_and_rival(rows * len(probes) + places, turned, shifts, np.hypot(*shape[:2]) / 4.5)
+    chosen = _distinct(rows * len(probes) + places, turned, shifts, np.hypot(*shape[:2]) / 4.5)
     chosen = chosen[np.argsort(rows[chosen], kind="stable")]
     return Found(
         agreement.T, (rows[chosen], places[chosen]), _matrices(turned[chosen], shifts[chosen], shape)
@@ -133,12 +133,13 @@ def _best_shifts(
     return across.shift_at(columns + x) + 1j * down.shift_at(rows + y)
 
 
-def _best_and_rival(pairs: Places, turns: Complexes, shifts: Complexes, radius: float) -> Places:
-    """Of each pair's run of poses: the first, and the next that moves a place at this radius out of reach."""
-    starts = np.flatnonzero(np.diff(pairs, prepend=-1))
-    best, moved = np.repeat(starts, np.diff(starts, append=len(pairs))), turns * shifts
-    apart = np.flatnonzero(np.hypot(abs(moved - moved[best]), radius * abs(turns - turns[best])) > _REACH)
-    return np.concatenate([starts, apart[np.diff(best[apart], prepend=-1) > 0]])
+def _distinct(pairs: Places, turns: Complexes, shifts: Complexes, radius: float) -> Places:
+    """Of each pair's run of poses, those that put a place at this radius out of reach of every better one."""
+    moved, distinct = turns * shifts, np.ones(len(pairs), bool)
+    for back in range(1, _CANDIDATES):
+        apart = np.hypot(abs(moved[back:] - moved[:-back]), radius * abs(turns[back:] - turns[:-back]))
+        distinct[back:] &= (pairs[back:] != pairs[:-back]) | (apart > _REACH)
+    return np.flatnonzero(distinct)
 
 
 def _matrices(turns: Complexes, shifts: Complexes, coarse_shape: tuple[int, ...]) -> Poses:
