@@ -7,6 +7,7 @@ kornia-rs reads plain PNG files in 40% of their time.
 
 import io
 import os
+import struct
 import threading
 import warnings
 from contextlib import suppress
@@ -21,6 +22,7 @@ from candy_bio.core.samples import Header
 from candy_bio.database.readers.limits import DAMAGED_IMAGE, MAX_PIXELS, require_size
 
 _TIFF_STARTS, _JPEG_START = (b"II", b"MM"), b"\xff\xd8"
+_PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _ORIENTATION_TAG = 274
 _PLAIN_PNG = {b"\x08\x00": ("u8", "mono"), b"\x10\x00": ("u16", "mono"), b"\x08\x02": ("u8", "rgb")}
 """By the bit depth and the colour type in a file's header."""
@@ -50,6 +52,10 @@ def decode(data: bytes) -> NDArray[Any]:
         from candy_bio.database.readers import tiff
 
         image, orientation = tiff.decode(data)
+    elif data.startswith(_PNG_START) and data[37:41] == b"IDAT":  # only its header comes before its pixels
+        width, height = struct.unpack_from(">II", data, 16)
+        require_size((height, width))
+        image, orientation = _decode_lossless(data, (height, width)), 1
     else:
         (shape, _), orientation = _stored_header(io.BytesIO(data))
         image = (
@@ -61,8 +67,10 @@ def decode(data: bytes) -> NDArray[Any]:
         np.array_equal(image[..., 0], image[..., c]) for c in range(1, image.shape[2])
     ):
         image = image[..., 0]
-    swapped, reversed_axes = _TURNS.get(orientation, (False, ()))
-    return np.ascontiguousarray(np.flip(image.swapaxes(0, 1) if swapped else image, reversed_axes))
+    if orientation in _TURNS:
+        swapped, reversed_axes = _TURNS[orientation]
+        image = np.flip(image.swapaxes(0, 1) if swapped else image, reversed_axes)
+    return np.ascontiguousarray(image)
 
 
 def silence_opencv() -> None:

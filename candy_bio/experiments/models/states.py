@@ -169,6 +169,7 @@ def _with_state(made: Any, state: Any) -> Any:
         attributes, slots = state if isinstance(state, tuple) else (state, {})
         for name, value in {**(attributes or {}), **slots}.items():
             object.__setattr__(made, name, value)
-    if isinstance(made, getattr(sys.modules.get("sklearn.pipeline"), "Pipeline", ())):
+    pipelines: Any = sys.modules.get("sklearn.pipeline")
+    if pipelines and isinstance(made, pipelines.Pipeline):
         made.memory = None  # it names a folder of pickles
     return made

@@ -29,7 +29,7 @@ def written_steps(steps: Steps, writer: Writer, folder: Path | None = None) -> l
     """With a folder, the weight files that our own steps name are copied into it."""
     entries = []
     for place, (name, step) in enumerate(steps):
-        entry = {"name": name, "class": type(step).__name__} | _written(name, step, writer)
+        entry: dict[str, Any] = {"name": name, "class": type(step).__name__} | _written(name, step, writer)
         if folder and is_ours(step):
             for parameter, file in named_files(step).items():
                 copy = Path(FILES, f"{place}-{parameter}", file.name)

@@ -3,7 +3,7 @@
 import copy
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -20,6 +20,9 @@ from candy_bio.experiments.runtime.digest import installation_digest, is_ours, s
 from candy_bio.experiments.runtime.seeding import seed_for, seeded
 from candy_bio.experiments.runtime.workers import require_repeatable
 from candy_bio.imaging.intensity import normalise, normalise_frames
+
+_SAMPLES_IN_HAND = 8
+"""A step takes this many in turn before the next step does, which keeps its code in the processor's cache."""
 
 
 class Sample(NamedTuple):
@@ -137,29 +140,37 @@ class Chain:
         results: list[Any] = [self._recalled(link, sample, with_values) for sample in samples]
         missing = [index for index, result in enumerate(results) if result is None]
         size = batch_size(link.step)
-        for start in range(0, len(missing), size):
-            batch = missing[start : start + size]
-            inputs = self._through(depth - 1, [samples[index] for index in batch])
-            made = iter(_applied(link, [given for given in inputs if not given.sample.failure]))
-            for index, (sample, _) in zip(batch, inputs, strict=True):
+        for group in _batches(missing, max(size, _SAMPLES_IN_HAND // size * size)):
+            made: Iterable[Any] = self._made(depth, [samples[index] for index in group], size)
+            if link.ours:  # a user's step may be slow, so its results are kept one by one
+                made = list(made)
+            for index, (sample, payload) in zip(group, made, strict=True):
                 results[index] = (
-                    _Result(sample) if sample.failure else self._kept(link, sample, *next(made), with_values)
+                    _Result(sample) if payload is None else self._kept(link, sample, payload, with_values)
                 )
         return results
 
-    def _kept(self, link: Link, sample: Sample, failure: str, payload: bytes, with_values: bool) -> _Result:
-        """An entry holds what is known of the sample, as JSON with its length before it, and the values."""
-        measured = isinstance(link.step, PlainRegionStep) and not failure
+    def _made(
+        self, depth: int, samples: Sequence[Sample], size: int
+    ) -> Iterator[tuple[Sample, bytes | None]]:
+        # Whole pictures are large, so each is read only when its turn comes.
+        earlier = self._through(depth - 1, samples) if depth > 1 else []
+        for batch in _batches(range(len(samples)), size):
+            inputs = [earlier[at] if earlier else self._loaded(samples[at], True) for at in batch]
+            yield from _applied(self.links[depth - 1], inputs)
+
+    def _kept(self, link: Link, sample: Sample, payload: bytes, with_values: bool) -> _Result:
+        """An entry holds the sample's last fields, as JSON with its length before it, and then the values."""
+        measured = isinstance(link.step, PlainRegionStep) and not sample.failure
         # The next step gets the same from a full cache as from an empty one: no view, no subclass.
-        values = arrays.loads(payload) if measured or (with_values and not failure) else None
-        known = [failure, "" if failure else sample.pixels, sample.measures, sample.qualities]
+        values: Any = arrays.loads(payload) if payload and (measured or with_values) else None
         if measured:
             from candy_bio.experiments.runtime.measures import measure, qualities
 
-            known[2:] = measure(values), qualities(values)
-        header = json.dumps(known).encode()
+            sample = sample._replace(measures=measure(values), qualities=qualities(values))
+        header = json.dumps(sample[3:]).encode()
         self.cache.write(link.entry(sample.fingerprint), len(header).to_bytes(4, "little") + header + payload)
-        return _Result(Sample(*sample[:3], *known), values if with_values else None)
+        return _Result(sample, values if with_values else None)
 
     def _recalled(self, link: Link, sample: Sample, with_values: bool) -> _Result | None:
         if sample.failure:
@@ -194,18 +205,31 @@ def batch_size(step: Any) -> int:
     return getattr(step, "batch_size", None) or 1
 
 
-def _applied(link: Link, inputs: Sequence[_Result]) -> list[tuple[str, bytes]]:
-    """For each sample, the step's reason to reject it or its encoded values."""
+def _batches(items: Sequence[int], size: int) -> list[Sequence[int]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
-    def call(given: Sequence[_Result]) -> list[tuple[str, bytes]]:
+
+def _applied(link: Link, inputs: Sequence[_Result]) -> list[tuple[Sample, bytes | None]]:
+    """Each sample with its encoded values: empty if the step rejects it, and None if it had failed before."""
+
+    def call(given: Sequence[_Result]) -> list[tuple[Sample, bytes]]:
         with link.calling(*(sample.pixels for sample, _ in given)):
             made = apply(link.name, link.step, [(sample.key, values) for sample, values in given])
-        return [(one, b"") if isinstance(one, str) else ("", encoded(link.name, one)) for one in made]
+        return [
+            (sample._replace(failure=one, pixels=""), b"")
+            if isinstance(one, str)
+            else (sample, encoded(link.name, one))
+            for (sample, _), one in zip(given, made, strict=True)
+        ]
 
-    if inputs and not link.ours:
-        first = inputs[0]
-        require_repeatable(link.name, lambda: call([first._replace(values=copy.deepcopy(first.values))]))
-    return call(inputs) if inputs else []
+    usable = [one for one in inputs if not one.sample.failure]
+    if usable and not link.ours:
+        first = usable[0]
+        require_repeatable(
+            link.name, lambda: call([first._replace(values=copy.deepcopy(first.values))])[0][1]
+        )
+    results = iter(call(usable) if usable else ())
+    return [(sample, None) if sample.failure else next(results) for sample, _ in inputs]
 
 
 def through_links(links: Sequence[Link], value: Any, subject: str) -> list[Any]:
