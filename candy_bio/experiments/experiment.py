@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.named import pipeline_name
+from candy_bio.baselines.steps import parts_of
 from candy_bio.baselines.user_code import return_to
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
 from candy_bio.experiments import sweep as sweeping
-from candy_bio.experiments.designs import checks, degrading
+from candy_bio.experiments.designs import checks, degrading, sizes
 from candy_bio.experiments.designs.cutting import cut_fold, share_a_picture
 from candy_bio.experiments.designs.folding import Folds, lending_folds, make_folds
 from candy_bio.experiments.designs.parts import Part, as_part, noting_identical_repeats
@@ -94,6 +95,8 @@ class Experiment:
     """These three are the views that will be asked of the runs, as `render` takes them."""
     command: str | None = None
     """How to repeat the experiment, for the report."""
+    out: Path | None = None
+    """Where the runs will be saved, so that its disk is checked for room."""
 
     def run(self, engine: Engine) -> list[Run]:
         """Check everything that can be checked first, and then do the work."""
@@ -111,6 +114,8 @@ class Experiment:
             replace(self, model=model, seed=(self.seed + more) % 2**32) for more in range(self.repeats)
         ]
         plans = [repeat._plan() for repeat in repeats]
+        tables = [rows for plan in plans for design in plan for rows in self._table_sizes(design)]
+        sizes.require_room(tables, engine.cache, self.out)
         runs = [
             run for repeat, plan in zip(repeats, plans, strict=True) for run in repeat._runs(plan, engine)
         ]
@@ -140,6 +145,15 @@ class Experiment:
                 tables = PROCEDURES[self.task].blank_tables(design.protocol, system.pipeline)
                 checks.require_columns(tables, design.protocol.name, self.by, own_quality)
         return plan
+
+    def _table_sizes(self, design: _Design) -> list[int]:
+        return [
+            rows
+            for system in design.systems
+            for variant in self._variants(system)
+            for part in design.parts
+            for rows in sizes.table_sizes(part, len(parts_of(variant.pipeline)))
+        ]
 
     def _runs(self, plan: Sequence[_Design], engine: Engine) -> list[Run]:
         scored = [

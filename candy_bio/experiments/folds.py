@@ -4,7 +4,8 @@ A model separates its own training samples better than any others, so a threshol
 over to new people.
 """
 
-from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
+from candy_bio.metrics.blocks import blocks, by_block
 from candy_bio.metrics.fusion import Fusion, fit_fusion
 from candy_bio.metrics.table import MATED, NON_MATED, ScoreTable
 
@@ -19,6 +21,8 @@ PAD_FOLDS = 10
 FUSION_FOLDS = 4
 """A trial has two people, so this takes a model for each pair of folds: ten in all."""
 NEVER_HELD_OUT = -1
+_FITTED_ON = 2**17
+"""A fusion is fitted on about this many trials of each class, drawn at random if there are more."""
 _RECOMBINED = 100_000
 _TAIL_SHARES = [1e-5, 1e-4, 1e-3, 1e-2, 1e-1]
 
@@ -45,7 +49,8 @@ def presentation_folds(catalogue: pd.DataFrame) -> NDArray[np.intp]:
 
 def fitted_fusion(scores: NDArray[np.floating], table: ScoreTable, method: str) -> Fusion:
     """A fusion of (trials, systems) scores, fitted on those trials of `table` that set a threshold."""
-    return _fit(scores, table, np.ones(len(table), bool), method)
+    rows = _sampled_rows(table, MATED, table.negative)
+    return fit_fusion(_rows_of(scores, rows), _rows_of(table.kinds, rows) == MATED, method)
 
 
 def fused_out_of_fold(
@@ -55,21 +60,27 @@ def fused_out_of_fold(
 
     Where too few people are left to fit on, the fusion is "sum", which learns no boundary to overfit.
     """
-    if method != "sum" and (persons := table.persons()) is not None:
-        people = np.unique(np.concatenate(persons[:2]), return_inverse=True)[1].reshape(2, -1)
-        low, high = np.sort(people % FUSION_FOLDS, axis=0)
-        fused = np.full(len(table), np.nan)
-        try:
-            for pair in np.unique(low * FUSION_FOLDS + high):
-                held_out: Sequence[int] = divmod(pair, FUSION_FOLDS)
-                others = ~np.isin(low, held_out) & ~np.isin(high, held_out)
-                rows = (low == held_out[0]) & (high == held_out[1])
-                fused[rows] = _fit(scores, table, others, method)(scores[rows])
-        except InputError:
-            fitted_fusion(scores, table, method)  # raises if the fault is not the folds'
-        else:
-            return fitted_fusion(scores, table, method), fused
-    fusion = fitted_fusion(scores, table, "sum")
+    rows = _sampled_rows(table, MATED, table.negative)
+    values, mated = _rows_of(scores, rows), _rows_of(table.kinds, rows) == MATED
+    if method != "sum" and table.persons(slice(0)) is not None:
+        fusion, (low, high) = fit_fusion(values, mated, method), _folds_of(table, rows)
+
+        @cache
+        def fitted_without(first: int, second: int) -> Fusion:
+            others = (low != first) & (low != second) & (high != first) & (high != second)
+            return fit_fusion(values[others], mated[others], method)
+
+        def fused(block: slice) -> NDArray[np.float64]:
+            first, second = _folds_of(table, block)
+            both, found = first * FUSION_FOLDS + second, np.empty(first.size)
+            for pair in np.flatnonzero(np.bincount(both)).tolist():
+                own = np.flatnonzero(both == pair)
+                found[own] = fitted_without(*divmod(pair, FUSION_FOLDS))(scores[block].take(own, axis=0))
+            return found
+
+        with suppress(InputError):
+            return fusion, by_block(fused, len(table))
+    fusion = fit_fusion(values, mated, "sum")
     return fusion, fusion(scores)
 
 
@@ -79,14 +90,32 @@ def stranger_tail(fusion: Fusion, scores: NDArray[np.floating], hands: ScoreTabl
     Hands have a third of the fingers' trials, so a threshold above dev's best stranger lets in three times as
     many new ones. Each finger's (trials, parts) scores are therefore drawn apart, into many more strangers.
     """
-    rows, rng = (hands.kinds == NON_MATED) & np.isfinite(hands.scores), np.random.default_rng(0)
-    if not rows.any():
+    rows, rng = _sampled_rows(hands, NON_MATED), np.random.default_rng(0)
+    if not (rows := rows[np.isfinite(_rows_of(hands.scores, rows))]).size or hands.missing_class():
         return {}
-    recombined = fusion(np.column_stack([rng.choice(finger, _RECOMBINED) for finger in scores[rows].T]))
+    fingers = _rows_of(scores, rows).T
+    recombined = fusion(np.column_stack([rng.choice(finger, _RECOMBINED) for finger in fingers]))
     reached = np.quantile(recombined, 1 - np.array(_TAIL_SHARES))
-    return {"best": float(hands.scores[rows].max()), "shares": _TAIL_SHARES, "scores": reached.tolist()}
+    return {"best": float(hands.classes.non_mated[-1]), "shares": _TAIL_SHARES, "scores": reached.tolist()}
 
 
-def _fit(scores: NDArray[np.floating], table: ScoreTable, rows: NDArray[np.bool_], method: str) -> Fusion:
-    rows = rows & np.isin(table.kinds, (MATED, table.negative))
-    return fit_fusion(scores[rows], table.kinds[rows] == MATED, method)
+def _folds_of(table: ScoreTable, rows: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The lower and the higher of the folds of each trial's two people."""
+    first, second = (people % FUSION_FOLDS for people in (table.persons(rows) or ())[:2])
+    return np.minimum(first, second), np.maximum(first, second)
+
+
+def _sampled_rows(table: ScoreTable, *kinds: int) -> NDArray[np.intp]:
+    """The rows of these classes, in order, with each class thinned to about `_FITTED_ON`."""
+    shares, rng, found = np.zeros(3), np.random.default_rng(0), []
+    shares[list(kinds)] = [_FITTED_ON / max(np.count_nonzero(table.kinds == kind), 1) for kind in kinds]
+    for block in blocks(len(table)):
+        chances = shares[table.kinds[block]]
+        found.append(np.flatnonzero(rng.random(chances.size) < chances) + block.start)
+    return np.concatenate(found)
+
+
+def _rows_of(values: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
+    """`values[rows]` for rising rows, without bringing all of a large array into memory."""
+    own = (slice(*np.searchsorted(rows, [block.start, block.stop])) for block in blocks(len(values)))
+    return np.concatenate([values[rows[part]] for part in own])

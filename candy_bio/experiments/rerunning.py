@@ -1,6 +1,7 @@
 """Repeating a stored run, and saying whether its scores agree."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
@@ -8,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from candy_bio.baselines.named import BUILT_IN
 from candy_bio.core.errors import InputError
@@ -19,6 +21,8 @@ from candy_bio.experiments.models.steps import FILES
 from candy_bio.experiments.runs.folder import INPUTS, load_runs
 from candy_bio.experiments.runs.recording import CODE, IN_MEMORY
 from candy_bio.experiments.runs.run import Run
+from candy_bio.metrics.blocks import blocks
+from candy_bio.metrics.judging.comparison import align
 from candy_bio.protocols.builtin.table import BUILT_IN as PROTOCOLS
 
 TOLERANCE = 1e-4
@@ -212,6 +216,8 @@ def _compared(then: Run, now: Run) -> Repetition:
     for unit, groups in then.score_tables.items():
         for group, table in groups.items():
             other = now.score_tables.get(unit, {}).get(group)
+            with suppress(InputError):  # other trials, which are compared as they stand
+                other = other and align(table, other)
             for column in ("scores", "pad_scores"):
                 if (old := getattr(table, column)) is None:
                     continue
@@ -219,14 +225,25 @@ def _compared(then: Run, now: Run) -> Repetition:
                 if new is None or len(new) != len(old):
                     differing += len(old)
                     continue
-                both = np.isfinite(old) & np.isfinite(new)
-                room = TOLERANCE * np.ptp(old[both]) if both.any() else 0
-                differing += int(np.count_nonzero(~np.isclose(new, old, 0, room, equal_nan=True)))
-                largest = max(largest, float(np.abs(new[both] - old[both]).max(initial=0)))
+                count, difference = _differences(old, new)
+                differing, largest = differing + count, max(largest, difference)
     changes = ["the data's files differ"] * (then.data_fingerprint != now.data_fingerprint)
     for kind in ("code", "weights", "parameters", "versions"):
         changes += _changes(kind, then.provenance.get(kind, {}), now.provenance.get(kind, {}))
     return Repetition(then, now, scores, differing, largest, tuple(changes))
+
+
+def _differences(old: NDArray[Any], new: NDArray[Any]) -> tuple[int, float]:
+    """How many scores differ by more than the tolerance, and the largest difference between two numbers."""
+    low, high, largest = np.inf, -np.inf, 0.0
+    for rows in blocks(old.size):
+        both = np.isfinite(old[rows]) & np.isfinite(new[rows])
+        then, now = old[rows][both], new[rows][both]
+        low, high = then.min(initial=low), then.max(initial=high)
+        largest = float(np.abs(now - then).max(initial=largest))
+    room = TOLERANCE * max(high - low, 0)
+    close = (np.isclose(new[rows], old[rows], 0, room, equal_nan=True) for rows in blocks(old.size))
+    return old.size - int(sum(map(np.count_nonzero, close))), largest
 
 
 def _changes(kind: str, then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:

@@ -19,7 +19,7 @@ from candy_bio.experiments.models.people import Group, refuse_declared_leaks
 from candy_bio.experiments.runs.copies import copied_trials, without_copies
 from candy_bio.experiments.runs.provenance import recorded_run
 from candy_bio.experiments.runs.run import Run
-from candy_bio.experiments.runs.score_tables import Side, planned_trials, trial_table, with_scores
+from candy_bio.experiments.runs.score_tables import Side, trial_table, with_scores
 from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.chain import Chain, Sample
 from candy_bio.experiments.runtime.fitting import learns
@@ -27,6 +27,7 @@ from candy_bio.experiments.runtime.matching import Comparer, score_trials
 from candy_bio.experiments.runtime.preparation import prepare, with_training_group, without_attacks
 from candy_bio.metrics.fusion import Fusion
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.pairs import Pairs
 from candy_bio.protocols.model import VerificationProtocol, is_condition
 
 FUSION_NOTES = {
@@ -63,7 +64,7 @@ def run_verification(
     samples, bona_fide = _extracted(protocol, comparer.chain, engine, label)
     region_notes, regions = checked_regions(comparer.chain, samples.values(), bona_fide)
     notes += region_notes
-    fingers, simulated = parts_of(pipeline), protocol.origin.simulated
+    fingers = parts_of(pipeline)
     scores, by_part, whole = {}, {}, {}
     for group, trials in protocol.groups.items():
         enrolled = len(trials.references)
@@ -71,14 +72,17 @@ def run_verification(
             Side.of(trials.references, samples[group][:enrolled]),
             Side.of(trials.probes, samples[group][enrolled:]),
         )
-        planned, templates = planned_trials(trials, *sides), (sides[0].templates, sides[1].templates)
-        scores[group] = score_trials(engine, comparer, *templates, planned, f"{label}: {group} trials")
-        copies = copied_trials(*templates, planned)
+        pairs, templates = trials.plan, (sides[0].templates, sides[1].templates)
+        scores[group] = score_trials(engine, comparer, *templates, pairs, f"{label}: {group} trials")
+        copies = copied_trials(*templates, pairs)
         scores[group][copies] = np.nan
-        table = trial_table(sides, planned, copies, simulated, fingers)
-        by_part[group] = with_scores(table, scores[group], f"{label} ({group})")
-        if len(fingers) > 1:
-            whole[group] = trial_table(sides, planned, copies, simulated)
+        flags = {"simulated": protocol.origin.simulated} | (
+            {"symmetric": True} if trials.each_pair_once else {}
+        )
+        described = copies, flags, f"{label} ({group})"
+        by_part[group] = trial_table(sides, pairs, scores[group], *described, fingers)
+        if len(fingers) > 1:  # its scores come from the fusion
+            whole[group] = trial_table(sides, pairs, np.broadcast_to(np.nan, len(pairs)), *described)
     tables, fusion = {protocol.anatomy: by_part}, model.fusion if model else None
     if whole and fusion:
         hands = {
@@ -159,13 +163,14 @@ def _extracted(
 
 def blank_tables(protocol: VerificationProtocol, pipeline: Pipeline) -> list[ScoreTable]:
     """Tables with the columns that a run's will have, and no trials."""
-    none, tables = np.empty(0, np.int32), []
+    none, tables = np.empty(0, np.intp), []
     for trials in protocol.groups.values():
         references, probes = (
             Side.of(s, extraction.samples_of(s)) for s in (trials.references, trials.probes)
         )
+        pairs, flags = Pairs.of_spans(trials.plan.shape, [(none, none, none)]), {"simulated": False}
         tables.append(
-            trial_table((references, probes), (none, none), none.astype(np.intp), False, parts_of(pipeline))
+            trial_table((references, probes), pairs, np.empty(0), none, flags, "", parts_of(pipeline))
         )
     return tables
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
+from candy_bio.metrics.blocks import blocks, joined
 from candy_bio.metrics.rates import safely_finite
 
 METHODS = ("sum", "logistic", "svm")
@@ -46,15 +47,29 @@ class Fusion:
             raise InputError(
                 f"the fusion takes scores of shape (trials, {self.centre.size}), not {values.shape}"
             )
-        reach = _FAR * self.scale
-        scaled = np.clip(values - self.centre, -reach, reach) / self.scale
-        fused = (scaled * self.weights).sum(axis=1) + self.bias  # a matrix product rounds rows unequally
-        if self.grid is not None:
-            from scipy.ndimage import map_coordinates
+        return joined(self._fused(values[rows]) for rows in blocks(len(values), 2**14))
 
-            places = np.clip(np.nan_to_num(scaled.T), 0, 1) * (len(self.grid) - 1)
-            fused += map_coordinates(self.grid, places, order=1, mode="nearest")
-        return fused
+    def _fused(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        centre, scale, weights = self.centre[:, None], self.scale[:, None], self.weights[:, None]
+        scaled = np.clip(np.ascontiguousarray(values.T) - centre, -_FAR * scale, _FAR * scale) / scale
+        fused = reduce(np.add, scaled * weights) + self.bias  # a matrix product rounds rows unequally
+        return fused if self.grid is None else fused + _interpolated(self.grid, scaled)
+
+
+def _interpolated(grid: NDArray[np.float64], points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Multilinear, at (axes, N) points of the unit cube. scipy's would double the time of a single match."""
+    size = len(grid)
+    places = np.fmin(np.fmax(points, 0), 1) * (size - 1)
+    below = np.minimum(places.astype(np.intp), size - 2)
+    shares, corner = places - below, reduce(lambda cell, step: cell * size + step, below)
+
+    def along(axis: int, offset: int) -> NDArray[np.float64]:
+        if axis == grid.ndim:
+            return grid.ravel()[offset:].take(corner)
+        low, high = along(axis + 1, offset), along(axis + 1, offset + size ** (grid.ndim - 1 - axis))
+        return low + shares[axis] * (high - low)
+
+    return along(0, 0)
 
 
 def fit_fusion(scores: ArrayLike, mated: ArrayLike, method: str = "svm") -> Fusion:

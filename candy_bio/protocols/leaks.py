@@ -4,14 +4,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import require_one_spelling
 from candy_bio.database.readers.images import ImageFile
 from candy_bio.database.readers.tree import spelt_alike
+from candy_bio.metrics.table.pairs import MAX_TRIALS
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
-from candy_bio.protocols.trials import pairs_without, trial_counts
+from candy_bio.protocols.planning import template_places
+from candy_bio.protocols.trials import trial_counts
 
 Protocol = TypeVar("Protocol", VerificationProtocol, PadProtocol)
 
@@ -46,6 +49,7 @@ def _checked_verification(protocol: VerificationProtocol) -> VerificationProtoco
             raise InputError(
                 f"attack {attacks['key'].iloc[0]} is enrolled in {where}; attacks can only probe"
             )
+        _require_plannable(references, probes, trials, where)
         judged[name] = _without_self_comparisons(references, probes, trials, where)
         if left_out := judged[name].self_comparisons - trials.self_comparisons:
             notes += (
@@ -132,6 +136,25 @@ def _require_one_spelling(groups: Mapping[str, pd.DataFrame], protocol: str) -> 
         require_one_spelling(names, column.removesuffix("_id"), protocol)
 
 
+def _require_plannable(references: pd.DataFrame, probes: pd.DataFrame, trials: Trials, where: str) -> None:
+    lists = [side[["template_id", "image"]].to_numpy().tolist() for side in (references, probes)]
+    if trials.each_pair_once and (trials.pairs is not None or lists[0] != lists[1]):
+        raise InputError(
+            f"{where} has each pair once, so its references and its probes must be one list, in one order, "
+            "with no list of pairs"
+        )
+    if (count := len(trials.plan)) > MAX_TRIALS:
+        raise InputError(
+            f"{where} has {count:,} trials, and the limit is {MAX_TRIALS:,}; make a protocol with "
+            "--impostors N, or with fewer people in a group"
+        )
+    if (
+        trials.pairs is not None
+        and (twice := trials.pairs[trials.pairs.duplicated(["reference", "probe"])]).size
+    ):
+        raise InputError(f"a trial of probe {twice['probe'].iloc[0]} is listed twice in {where}; remove one")
+
+
 def _without_self_comparisons(
     references: pd.DataFrame, probes: pd.DataFrame, trials: Trials, where: str
 ) -> Trials:
@@ -139,9 +162,8 @@ def _without_self_comparisons(
     shared = references.rename(columns={"template_id": "reference"})[["reference", "image"]].merge(
         probes.rename(columns={"template_id": "probe"})[["probe", "image"]], on="image"
     )
-    if trials.pairs is not None and shared.size:
-        shared = shared.merge(trials.pairs.astype(str), on=["reference", "probe"])
-    if shared.empty:
+    found = trials.plan.find(*template_places(trials, shared)) if shared.size else np.zeros(0, int)
+    if (shared := shared[found >= 0]).empty:
         return trials
     if not (
         references["image"].isin(probes["image"]).all() or probes["image"].isin(references["image"]).all()
@@ -151,9 +173,16 @@ def _without_self_comparisons(
             f"image {image} is both enrolled (template {reference}) and probed (template {probe}) "
             f"in {where}; a trial must not compare an image with itself"
         )
-    shared = shared.drop_duplicates(["reference", "probe"])
-    pairs = pairs_without(trials, shared)
-    return replace(trials, pairs=pairs, self_comparisons=trials.self_comparisons + len(shared))
+    shared = shared[["reference", "probe"]].drop_duplicates()
+    trials = replace(trials, self_comparisons=trials.self_comparisons + len(shared))
+    if trials.pairs is None:
+        return replace(trials, left_out=pd.concat([trials.left_out, shared], ignore_index=True))
+    return replace(
+        trials,
+        pairs=trials.pairs.iloc[np.delete(np.arange(len(trials.pairs)), found[found >= 0])].reset_index(
+            drop=True
+        ),
+    )
 
 
 def _require_both_kinds(trials: Trials, where: str) -> None:

@@ -1,12 +1,15 @@
 """Protocols are catalogues (see `candy_bio.core.samples`) with the part that each sample plays."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import pandas as pd
 
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.database.dataset import Origin
+from candy_bio.metrics.table.pairs import Pairs
+from candy_bio.protocols.planning import planned_pairs
 
 __all__ = ["Origin", "PadProtocol", "Trials", "VerificationProtocol", "is_condition"]
 
@@ -33,13 +36,27 @@ class Trials:
     pairs : pandas.DataFrame, optional
         A row per trial, with template ids in the columns `reference` and `probe`. By default all against all.
     self_comparisons : int
-        How many comparisons of an image with itself have been taken out of `pairs`.
+        How many comparisons of an image with itself have been left out.
+    each_pair_once : bool
+        In place of `pairs`, where references and probes are one list: each template probes those before it.
+    partition : sequence of collections of str, optional
+        In place of `pairs`: sets of people, such as folds. Only those in one set are compared.
+    left_out : pandas.DataFrame, optional
+        In place of `pairs`, and like it: the few pairs that are no trials. The check for leaks fills it in.
     """
 
     references: pd.DataFrame
     probes: pd.DataFrame
     pairs: pd.DataFrame | None = None
     self_comparisons: int = 0
+    each_pair_once: bool = False
+    partition: Sequence[Collection[str]] | None = None
+    left_out: pd.DataFrame | None = None
+
+    @cached_property
+    def plan(self) -> Pairs:
+        """The trials, as places among the templates in their order. Its length is their number."""
+        return planned_pairs(self)
 
 
 @dataclass(frozen=True, eq=False)

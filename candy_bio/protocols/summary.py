@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from candy_bio.core.names import first_few, natural_order
+from candy_bio.metrics.blocks import LARGE
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
 from candy_bio.protocols.trials import trial_counts
 
@@ -38,6 +39,12 @@ def _verification(protocol: VerificationProtocol) -> Iterator[str]:
             f"(such as {both['subject_id'].iloc[0]}), {references:,} references, {probes:,} probes; "
             f"trials: {mated:,} mated, {non_mated:,} non-mated"
             + (f", {attacks:,} attacks" if attacks else "")
+        )
+    if (count := sum(len(trials.plan) for trials in protocol.groups.values())) > LARGE:
+        yield (
+            f"  That is {count:,} trials: {count * 8 / 1e9:.2f} GB of scores, and {count / 6e7:.1f} minutes "
+            "of one core for each microsecond that a comparison takes. For fewer, give `protocols new` "
+            "--impostors N."
         )
 
 

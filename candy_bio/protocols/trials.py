@@ -4,6 +4,7 @@ Seeded choices hash names, so they depend neither on the order of rows nor on a 
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import count, islice
 from typing import Literal
 
@@ -15,10 +16,14 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.names import natural_order
 from candy_bio.database.presentations import capture_columns
 from candy_bio.database.readers.tree import LIGHT_COLUMNS
+from candy_bio.metrics.blocks import blocks
+from candy_bio.metrics.table.pairs import PairSide
 from candy_bio.protocols.model import Trials
+from candy_bio.protocols.planning import templates_of
 
 Impostors = int | Literal["all"]
 MAX_PAIRS = 50_000_000
+MAX_LISTED = 10_000_000
 
 
 def _draw(seed: int, *names: object) -> int:
@@ -91,30 +96,23 @@ def pairs_where(references: pd.DataFrame, probes: pd.DataFrame, keep: "np.ndarra
     )
 
 
-def pairs_without(trials: Trials, unwanted: pd.DataFrame) -> pd.DataFrame:
-    """A group's trials, less those in the columns `reference` and `probe` of `unwanted`."""
-    columns = ["reference", "probe"]
-    if trials.pairs is not None:
-        listed, dropped = (pd.MultiIndex.from_frame(t[columns].astype(str)) for t in (trials.pairs, unwanted))
-        return trials.pairs[~listed.isin(dropped)].reset_index(drop=True)
-    references, probes = (rows.drop_duplicates("template_id") for rows in (trials.references, trials.probes))
-    _require_listable(references, probes)
-    keep = np.ones((len(probes), len(references)), bool)
-    keep[
-        pd.Index(probes["template_id"]).get_indexer(unwanted["probe"]),
-        pd.Index(references["template_id"]).get_indexer(unwanted["reference"]),
-    ] = False
-    return pairs_where(references, probes, keep)
-
-
-def _require_listable(references: pd.DataFrame, probes: pd.DataFrame) -> None:
-    if len(references) * len(probes) > MAX_PAIRS:
-        raise InputError(f"a list of trials may hold {MAX_PAIRS:,} pairs, and this one would need more")
+def without_people(group: Trials, people: Iterable[str]) -> Trials:
+    """The trials in which none of these people takes part. Their samples stay in the lists."""
+    gone, sides = set(people), {"reference": group.references, "probe": group.probes}
+    if group.pairs is None:
+        partition = group.partition or [{*group.references["person"], *group.probes["person"]}]
+        return replace(group, partition=[set(own) - gone for own in partition])
+    lost = [group.pairs[name].isin(among(rows, gone)["template_id"]) for name, rows in sides.items()]
+    return replace(group, pairs=group.pairs[~(lost[0] | lost[1])])
 
 
 def same(references: pd.DataFrame, probes: pd.DataFrame, column: str) -> "np.ndarray":
     """(probes, references): whether the two agree in a column."""
-    _require_listable(references, probes)
+    if (count := len(references) * len(probes)) > MAX_PAIRS:
+        raise InputError(
+            f"attacks, and folds of listed trials, are planned among at most {MAX_PAIRS:,} pairs of a probe "
+            f"and a reference, and these are {count:,}; use fewer people, or --impostors all without attacks"
+        )
     codes, _ = pd.factorize(pd.concat([probes[column], references[column]]))
     return codes[: len(probes), None] == codes[len(probes) :]
 
@@ -127,6 +125,11 @@ def seeded_pairs(
         return None
     templates = references.drop_duplicates("template_id")
     names = templates["template_id"].tolist()
+    if (listed := len(probes) * min(impostors + 1, len(names))) > MAX_LISTED:
+        raise InputError(
+            f"--impostors {impostors} would list {listed:,} trials, and a list holds at most {MAX_LISTED:,}; "
+            "give fewer, or --impostors all, which needs no list"
+        )
     own = templates.groupby("subject_id")["template_id"].agg(list).to_dict()
     pairs = []
     for probe, subject in zip(probes["template_id"].tolist(), probes["subject_id"].tolist(), strict=True):
@@ -172,20 +175,21 @@ def with_detector_inputs(probes: pd.DataFrame, sets: pd.DataFrame) -> pd.DataFra
 
 def trial_counts(trials: Trials) -> tuple[int, int, int]:
     """The numbers of mated, non-mated and attack trials."""
-    references, probes = (
-        rows.drop_duplicates("template_id").set_index("template_id")
-        for rows in (trials.references, trials.probes)
+    references, probes, plan = templates_of(trials.references), templates_of(trials.probes), trials.plan
+    codes = pd.factorize(pd.concat([references["subject_id"], probes["subject_id"]]))[0].astype(np.int32)
+    enrolled, probing = np.split(codes, [len(references)])
+    attack = (probes["species"] != "").to_numpy() if "species" in probes else np.zeros(len(probes), bool)
+    probing[attack] = -1
+    mated = sum(
+        int(
+            np.count_nonzero(
+                PairSide(plan, "probe")(probing, rows) == PairSide(plan, "reference")(enrolled, rows)
+            )
+        )
+        for rows in blocks(len(plan))
     )
-    enrolled = references["subject_id"]
-    probing = probes["subject_id"][probes["species"] == ""] if "species" in probes else probes["subject_id"]
-    if trials.pairs is None:
-        every, bona_fide = len(enrolled) * len(probes), len(enrolled) * len(probing)
-        mated = enrolled.value_counts().mul(probing.value_counts()).sum()
-    else:
-        pairs = trials.pairs[trials.pairs["probe"].isin(probing.index)]
-        every, bona_fide = len(trials.pairs), len(pairs)
-        mated = (pairs["reference"].map(enrolled) == pairs["probe"].map(probing)).sum()
-    return int(mated), bona_fide - int(mated), every - bona_fide
+    attacks = int(np.diff(plan.bounds)[attack[plan.probes]].sum())
+    return mated, len(plan) - mated - attacks, attacks
 
 
 def impostor_count(impostors: int | str) -> Impostors:

@@ -58,7 +58,7 @@ def save_runs(
             (scratch / part).mkdir(exist_ok=True)
             for unit, groups in run.score_tables.items():
                 for group, table in groups.items():
-                    write_scores(table, scratch / part / score_file(unit, group, run.main_unit))
+                    write_scores(table, score_file(scratch / part, unit, group, run.main_unit, table))
             _write_model_and_inputs(run, scratch / part)
             _write_views(study.alone(run), scratch / part, [""], images)
     return Path(folder)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from candy_bio.core.errors import InputError
+from candy_bio.experiments.designs.persons import require_fusable
 from candy_bio.experiments.runtime.preparation import without_attacks
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import MAX_BREAKDOWN
@@ -35,7 +36,8 @@ def require_galleries(protocol: Any, groups: Sequence[str]) -> None:
     if not isinstance(protocol, VerificationProtocol):
         raise InputError("a detector identifies nobody; leave the rank out")
     for name in groups:
-        group = protocol.groups[name]
+        if (group := protocol.groups[name]).pairs is None:
+            continue
         searches = (
             without_attacks(group.probes)["template_id"].nunique() * group.references["subject_id"].nunique()
         )
@@ -56,5 +58,7 @@ def require_several_subjects(protocols: Sequence[Any], degraded: bool) -> None:
             "--fuse needs several fingers or hands of one person; give protocols for both hands, such as "
             "P1 and P5, or lists with a person column"
         )
+    for protocol in protocols:
+        require_fusable(protocol.name, max(len(group.plan) for group in protocol.groups.values()))
     if degraded and not all("eval" in protocol.groups for protocol in protocols):
         raise InputError("--fuse with --degrade needs other people to fit on; add an eval group or --folds")

@@ -39,9 +39,7 @@ def cut_fold(run: Run, people: list[str], in_sample: bool) -> Run:
     if len(tables) == 1:
         return replace(run, tables=tables, kept=model.retuned(None, others))
     fingers, hands = tables.values()
-    scores = {
-        group: fingers[group].scores.reshape(len(table), -1).astype(float) for group, table in hands.items()
-    }
+    scores = {group: fingers[group].scores.reshape(len(table), -1) for group, table in hands.items()}
     fusion, tables["hand"], notes = fused_hands(scores, hands, in_sample, run.name)
     return replace(
         run,

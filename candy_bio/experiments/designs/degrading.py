@@ -14,6 +14,7 @@ from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runtime.cache import key_of
 from candy_bio.experiments.runtime.seeding import seed_for
 from candy_bio.imaging.degradations import check_degradation, degrade
+from candy_bio.metrics.blocks import by_block
 from candy_bio.metrics.judging.evaluation import judged_group
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
@@ -110,9 +111,12 @@ def by_condition(run: Run) -> dict[str | None, Run]:
 
 def _without_copies(degraded: ScoreTable, clean: ScoreTable) -> ScoreTable:
     """A copy of a picture is as much a leak when it is blurred, so it fails as it did."""
+    copies, columns = np.zeros(len(clean), bool), dict(degraded.columns)
     for name in {"failure", "probe_failure", "bio_ref_failure"} & clean.columns.keys():
-        if (copies := clean.columns[name].where(lambda reason: reason.startswith("a copy of"))).any():
-            reasons = Labels.concatenate([degraded.columns[name], clean.columns[name]])
-            columns = {**degraded.columns, name: reasons[np.arange(len(clean)) + copies * len(clean)]}
-            degraded = replace(degraded, scores=np.where(copies, np.nan, degraded.scores), columns=columns)
-    return degraded
+        if (rows := clean.columns[name].where(lambda reason: reason.startswith("a copy of"))).any():
+            columns[name] = Labels.chosen(rows, clean.columns[name], degraded.columns[name])
+            copies |= rows
+    if not copies.any():
+        return degraded
+    scores = by_block(lambda rows: np.where(copies[rows], np.nan, degraded.scores[rows]), len(clean))
+    return replace(degraded, scores=scores, columns=columns)

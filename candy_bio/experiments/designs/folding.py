@@ -11,6 +11,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.protocols import trials as lists
 from candy_bio.protocols.leaks import checked
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
+from candy_bio.protocols.planning import listed_pairs
 
 _CONDITIONS = ("species", "sensor", "camera", "wavelength")
 """A PAD group keeps to the values of these that it had, so that what was unseen stays unseen."""
@@ -38,7 +39,10 @@ def make_folds(protocol: VerificationProtocol | PadProtocol, count: int, seed: i
     whole = _joined(protocol)
     mated = whole.probes[whole.probes["subject_id"].isin(whole.references["subject_id"])]
     people = _dealt(protocol.name, pd.concat([whole.references, whole.probes]), mated, count, 2, seed)
-    within, redrawn = _within_folds(whole, people, protocol, seed)
+    if whole.pairs is None:
+        within, redrawn = _partitioned(whole, people), False
+    else:
+        within, redrawn = _within_folds(whole, people, protocol, seed)
     note = "The protocol lists only some non-mated trials, so as many were drawn again within each fold."
     everyone = replace(protocol, groups={"dev": within}, notes=(*protocol.notes, *[note] * redrawn))
     protocols = [
@@ -59,10 +63,10 @@ def lending_folds(
     if protocol.train is not None or len(people) < 3:
         return protocol
     dev, others = protocol.groups["dev"], people[place + 1 :] + people[:place]
-    lent, tuning = ([person for fold in half for person in fold] for half in (others[::2], others[1::2]))
+    lent = [person for fold in others[::2] for person in fold]
     train = lists.among(pd.concat([dev.references, dev.probes]), lent).drop_duplicates(["key", "subject_id"])
     note = f"{len(others[::2])} of the other folds train the pipeline, and the rest set the threshold."
-    groups = {**protocol.groups, "dev": replace(dev, pairs=_among(dev, tuning).pairs)}
+    groups = {**protocol.groups, "dev": lists.without_people(dev, lent)}
     return replace(protocol, train=train, groups=groups, notes=(*protocol.notes, note))
 
 
@@ -114,19 +118,37 @@ def _pad_fold(protocol: PadProtocol, people: list[list[str]], place: int) -> Pad
 
 
 def _joined(protocol: VerificationProtocol) -> Trials:
-    """The templates of all groups, and the pairs of those groups that list theirs."""
+    """The templates of all groups, and their trials."""
     groups = protocol.groups
     ids = [set(pd.concat([one.references, one.probes])["template_id"].astype(str)) for one in groups.values()]
     clash = len(ids) > 1 and bool(set.intersection(*ids))
-    references, probes, pairs = (list[pd.DataFrame]() for _ in range(3))
+    # Groups can stay without a list only if one rule gives all of their trials.
+    rules = {(one.pairs is None and one.partition is None, one.each_pair_once) for one in groups.values()}
+    unlisted = len(rules) == 1 and next(iter(rules))[0]
+    references, probes, pairs, left_out = (list[pd.DataFrame]() for _ in range(4))
     for name, one in groups.items():
         prefix = f"{name}/" * clash
         for joined, rows in ((references, one.references), (probes, one.probes)):
             joined.append(rows.assign(template_id=prefix + rows["template_id"].astype(str)))
-        if one.pairs is not None:
-            pairs.append(prefix + one.pairs[["reference", "probe"]].astype(str))
-    sides = (pd.concat(side, ignore_index=True) for side in (references, probes))
-    return Trials(next(sides), next(sides), pd.concat(pairs, ignore_index=True) if pairs else None)
+        if not unlisted:
+            pairs.append(prefix + listed_pairs(one)[["reference", "probe"]].astype(str))
+        elif one.left_out is not None:
+            left_out.append(prefix + one.left_out.astype(str))
+    enrolled, probing, listed, omitted = (
+        pd.concat(tables, ignore_index=True) if tables else None
+        for tables in (references, probes, pairs, left_out)
+    )
+    once = unlisted and groups["dev"].each_pair_once
+    return Trials(enrolled, probing, listed, each_pair_once=once, left_out=omitted)
+
+
+def _partitioned(whole: Trials, people: list[list[str]]) -> Trials:
+    """All against all within each fold. Its rows stand together, so that it is one block of trials."""
+    references, probes = (
+        pd.concat([lists.among(side, fold) for fold in people], ignore_index=True)
+        for side in (whole.references, whole.probes)
+    )
+    return replace(whole, references=references, probes=probes, partition=people)
 
 
 def _within_folds(
@@ -141,7 +163,7 @@ def _within_folds(
         side.drop_duplicates("template_id").set_index("template_id", drop=False)
         for side in (whole.references, whole.probes)
     )
-    listed = pd.DataFrame(columns=["reference", "probe"]) if whole.pairs is None else whole.pairs
+    listed = listed_pairs(whole)
     left, right = references.loc[listed["reference"]], probes.loc[listed["probe"]]
     own = left["person"].to_numpy() == right["person"].to_numpy()
     shared = [name for name in ("hand", "finger") if name in left and name in right and len(listed)]
@@ -151,12 +173,9 @@ def _within_folds(
         agree = [lists.same(enrolled, probing, name) for name in alike]
         return np.all([~lists.same(enrolled, probing, "person"), *agree], axis=0)
 
-    wanted, unlisted = pd.Series(np.inf, probes.index), set[str]()
+    wanted = pd.Series(np.inf, probes.index)
     for group in protocol.groups.values():
         members = {*group.references["person"], *group.probes["person"]}
-        if group.pairs is None:
-            unlisted |= members
-            continue
         enrolled, probing = (side[side["person"].isin(members)] for side in (references, probes))
         met = listed["probe"][~own].value_counts().reindex(probing.index, fill_value=0)
         wanted[probing.index] = met.where(
@@ -166,7 +185,6 @@ def _within_folds(
     for fold in people:
         enrolled, probing = (side[side["person"].isin(fold)] for side in (references, probes))
         keep = lists.drawn(enrolled, probing, strangers(enrolled, probing), wanted[probing.index], seed)
-        keep |= lists.same(enrolled, probing, "person") & probing["person"].isin(unlisted).to_numpy()[:, None]
         pairs.append(lists.pairs_where(enrolled, probing, keep))
     within = replace(whole, pairs=pd.concat(pairs, ignore_index=True).astype(str))
     return within, bool(wanted.between(0, np.inf, "neither").any())
@@ -174,7 +192,5 @@ def _within_folds(
 
 def _among(group: Trials, people: Collection[str]) -> Trials:
     references, probes = (lists.among(side, people) for side in (group.references, group.probes))
-    pairs = group.pairs
-    return Trials(
-        references, probes, None if pairs is None else pairs[pairs["probe"].isin(probes["template_id"])]
-    )
+    pairs = None if group.pairs is None else group.pairs[group.pairs["probe"].isin(probes["template_id"])]
+    return replace(group, references=references, probes=probes, pairs=pairs)

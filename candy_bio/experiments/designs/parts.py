@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from candy_bio.experiments.runs.run import Run
+from candy_bio.metrics.blocks import blocks
 
 
 class Part(NamedTuple):
@@ -55,14 +55,19 @@ def noting_identical_repeats(runs: Sequence[Run]) -> list[Run]:
     for run in runs:
         repeats.setdefault((part_of(run)._replace(seed=None), run.pipeline), []).append(run)
 
-    def scores(run: Run) -> NDArray[np.floating]:
-        return np.concatenate([table.scores for table in run.score_tables[run.main_unit].values()])
+    def scores_alike(first: Run, other: Run) -> bool:
+        tables = (run.score_tables[run.main_unit].values() for run in (first, other))
+        return all(
+            len(one) == len(two) and np.array_equal(one.scores[rows], two.scores[rows], equal_nan=True)
+            for one, two in zip(*tables, strict=True)
+            for rows in blocks(len(one))
+        )
 
     same = {
         run
         for first, *others in repeats.values()
         if others and part_of(first).seed is not None
-        if all(np.array_equal(scores(first), scores(other), equal_nan=True) for other in others)
+        if all(scores_alike(first, other) for other in others)
         for run in (first, *others)
     }
     note = "Every repeat gave the same scores, since nothing here is random; --folds deals the people anew."

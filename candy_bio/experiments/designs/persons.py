@@ -18,6 +18,17 @@ _SIDES = {"probe": "probe", "reference": "bio_ref"}
 _OF_ONE_SUBJECT = ("hand", "finger", "vein_quality")
 
 
+MAX_FUSED = 5_000_000
+
+
+def require_fusable(name: str, trials: int) -> None:
+    if trials > MAX_FUSED:
+        raise InputError(
+            f"{name} has {trials:,} trials in a group, and a person's fingers or hands are fused for at most "
+            f"{MAX_FUSED:,}; make the protocol without --all-pairs, or with fewer people in a group"
+        )
+
+
 def subjects_as_systems(runs: Sequence[Run]) -> list[Run]:
     """A run for each finger or hand, all on the same trials between people.
 
@@ -27,6 +38,7 @@ def subjects_as_systems(runs: Sequence[Run]) -> list[Run]:
     systems: dict[str, dict[str, tuple[ScoreTable, pd.Series]]] = {}
     for place, run in enumerate(runs):
         for group, table in list(run.score_tables.values())[-1].items():  # a hand's fingers are fused already
+            require_fusable(table.name, len(table))
             table, trials = both_ways(table), _trials(table)
             for name, rows in trials.groupby("which"):
                 label = f"{run.pipeline} {name}" + f" ({place + 1})" * (len(runs) > 2)

@@ -68,12 +68,8 @@ def with_quality(run: Run, protocol: Any, engine: Engine, samples: Mapping[int, 
 
     tables = {
         unit: {
-            group: replace(
-                table,
-                columns={
-                    **table.columns,
-                    **columns(protocol.groups[group], table, len(parts) > 1 and unit == "finger"),
-                },
+            group: table.with_metadata(
+                columns(protocol.groups[group], table, len(parts) > 1 and unit == "finger")
             )
             for group, table in groups.items()
         }

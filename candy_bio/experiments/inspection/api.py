@@ -24,7 +24,7 @@ from candy_bio.experiments.inspection.stages import Library, match, trace
 from candy_bio.experiments.pipelines.loading import seeded_pipeline
 from candy_bio.experiments.runtime.chain import Sample
 from candy_bio.experiments.runtime.fitting import learns, untrained
-from candy_bio.experiments.runtime.preparation import prepare
+from candy_bio.experiments.runtime.preparation import prepare, with_training_group
 
 
 def inspect(
@@ -125,7 +125,7 @@ def _usable_steps(
     if protocol is not None:
         with Engine(cache=cache) as engine:
             engine.begin_run(seed)
-            comparer = prepare(protocol, pipeline, engine)
+            comparer = prepare(with_training_group(protocol, pipeline)[0], pipeline, engine)
         return [
             *((link.name, link.step) for link in comparer.chain.links),
             (comparer.matcher.name, comparer.matcher.step),

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.experiments.runtime.chain import Sample
-from candy_bio.experiments.runtime.matching import Indices, Template
+from candy_bio.experiments.runtime.matching import Template
+from candy_bio.metrics.table.pairs import Pairs
 from candy_bio.protocols.model import is_condition
 
 
@@ -26,19 +27,18 @@ def without_copies(groups: Mapping[str, Sequence[Sample]]) -> dict[str, list[Sam
 
 
 def copied_trials(
-    references: Sequence[Template], probes: Sequence[Template], trials: tuple[Indices, Indices]
+    references: Sequence[Template], probes: Sequence[Template], pairs: Pairs
 ) -> NDArray[np.intp]:
     """The trials with the same picture on both sides."""
     holders = defaultdict(list)
     for row, template in enumerate(references):
         for sample in template:
             holders[sample.pixels].append(row)
-    leaking = [
-        row * len(probes) + column
-        for column, template in enumerate(probes)
+    leaking = {
+        (probe, reference)
+        for probe, template in enumerate(probes)
         for sample in template
-        for row in holders.get(sample.pixels, ())
-    ]
-    if not leaking:
-        return np.empty(0, np.intp)
-    return np.flatnonzero(np.isin(trials[0].astype(np.int64) * len(probes) + trials[1], leaking))
+        for reference in holders.get(sample.pixels, ())
+    }
+    found = pairs.find(*np.array(list(leaking)).T) if leaking else np.empty(0, np.intp)
+    return found[found >= 0]

@@ -8,8 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.runs.run import Run, StoredGroups
+from candy_bio.metrics.blocks import LARGE
 from candy_bio.metrics.io.reading import read_scores
 from candy_bio.metrics.judging.failures import unenrolled_rows
 from candy_bio.metrics.table import ATTACK, ScoreTable
@@ -23,8 +26,11 @@ def slug(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]+", "-", text)[-80:].strip("-") or "run"
 
 
-def score_file(unit: str, group: str, main_unit: str) -> str:
-    return f"scores-{slug(group)}.csv" if unit == main_unit else f"{slug(unit)}-scores-{slug(group)}.csv"
+def score_file(folder: Path, unit: str, group: str, main_unit: str, table: ScoreTable | None = None) -> Path:
+    """Where the `table` is to be written, or with none, where it was."""
+    path = folder / f"{f'{slug(unit)}-' * (unit != main_unit)}scores-{slug(group)}.parquet"
+    large = path.exists() if table is None else table.pairs is not None and len(table) > LARGE
+    return path if large else path.with_suffix(".csv")
 
 
 def load_runs(folder: str | PathLike[str]) -> list[Run]:
@@ -67,7 +73,7 @@ def _load(folder: Path, description: dict[str, Any], printed: Iterator[dict[str,
     tables = {}
     for unit, groups in units.items():
         results = [next(printed) for _ in description["criteria"]]
-        files = {group: folder / score_file(unit, group, next(iter(units))) for group in groups}
+        files = {group: score_file(folder, unit, group, next(iter(units))) for group in groups}
         tables[unit] = StoredGroups(
             {
                 group: replace(_whole_table(file, results[0]["groups"][group]), distance=distance)
@@ -85,7 +91,7 @@ def _load(folder: Path, description: dict[str, Any], printed: Iterator[dict[str,
 def _whole_table(file: Path, figures: dict[str, Any]) -> ScoreTable:
     """The file's table, if it has every trial that the run counted in `figures`."""
     advice = "copy the run folder again, or repeat the run"
-    if file.is_file():
+    if file.suffix == ".csv" and file.is_file():
         with file.open("rb") as stream:
             stream.seek(max(file.stat().st_size - 1, 0))
             if stream.read() != b"\n":
@@ -95,7 +101,9 @@ def _whole_table(file: Path, figures: dict[str, Any]) -> ScoreTable:
     found = len(table)
     if unscored := figures.get("unscored"):
         counted += unscored["mated"] + unscored["non_mated"]
-        found -= int((unenrolled_rows(table) & (table.kinds == ATTACK)).sum())  # they are in no rate
+        found -= int(
+            np.count_nonzero(unenrolled_rows(table) & (table.kinds == ATTACK))
+        )  # they are in no rate
     if found != counted:
         fault = "was cut short" if found < counted else "was changed"
         raise InputError(

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
 from candy_bio.experiments.designs.parts import Part, as_part, part_of
 from candy_bio.experiments.runs.arranging import for_comparison
 from candy_bio.experiments.runs.run import KEPT, Run
+from candy_bio.metrics.blocks import by_block, in_memory
 from candy_bio.metrics.judging.comparison import align
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
@@ -17,16 +19,17 @@ from candy_bio.metrics.thresholds import Criterion
 
 def split_people(table: ScoreTable, *, seed: int) -> dict[str, ScoreTable]:
     """Deal the people into two halves. Trials between the halves are dropped."""
-    if (persons := table.persons()) is None:
+    if (persons := table.persons(slice(0))) is None:
         raise InputError(
             f"{table.name} names no people to hold out; give each system's eval scores with --eval"
         )
-    first, second, names = persons
-    half = np.random.default_rng(seed).permutation(len(names)) % 2
+    half = (np.random.default_rng(seed).permutation(len(persons[2])) % 2).astype(np.int8)
+    # 0 or 2 where both people are in one half
+    halves = in_memory(
+        lambda rows: np.add(*(half[one] for one in (table.persons(rows) or ())[:2])), len(table)
+    )
     return {
-        group: replace(
-            table[(half[first] == side) & (half[second] == side)], name=f"the {group} half of {table.name}"
-        )
+        group: replace(table[halves == 2 * side], name=f"the {group} half of {table.name}")
         for side, group in enumerate(("dev", "eval"))
     }
 
@@ -109,7 +112,7 @@ def _fused(runs: Sequence[Run], method: str, seed: int) -> list[Run]:
     best, unit = runs[0], runs[0].main_unit
     tables = best.score_tables[unit]
     scores = {
-        group: np.stack([align(table, run.score_tables[unit][group]).scores for run in runs], axis=1)
+        group: _side_by_side([align(table, run.score_tables[unit][group]) for run in runs])
         for group, table in tables.items()
     }
     notes = best.notes
@@ -144,6 +147,14 @@ def _fused(runs: Sequence[Run], method: str, seed: int) -> list[Run]:
             inputs=None,
         ),
     ]
+
+
+def _side_by_side(tables: Sequence[ScoreTable]) -> NDArray[np.float64]:
+    """Scores (trials, systems)."""
+    scores = by_block(
+        lambda rows: np.stack([one.scores[rows] for one in tables], 1, dtype=float), len(tables[0])
+    )
+    return scores.reshape(-1, len(tables))
 
 
 def _with_held_out_people(run: Run, seed: int) -> Run:

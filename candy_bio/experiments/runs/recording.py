@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 CODE = f"{INPUTS}/code"
 IN_MEMORY = "(an object in memory)"
-_NOT_REPEATED = ("pipelines", "command", "model")
+_NOT_REPEATED = ("pipelines", "command", "model", "out")
 _LIST_FOLDERS = (".", "train", "dev", "eval", PAD_FOLDER)
 
 

@@ -14,7 +14,7 @@ from candy_bio.core.tasks import Task
 from candy_bio.metrics.judging.evaluation import Result, evaluate
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.plots.series import Series
-from candy_bio.metrics.table import NON_MATED, ScoreTable
+from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
 
 if TYPE_CHECKING:
@@ -180,10 +180,9 @@ class Run:
         tail = self.provenance.get("stranger_tail")
         if not tail or unit != "hand" or rule.name != "fmr" or rule.target is None:
             return -np.inf
-        dev = self.score_tables[unit]["dev"]
-        strangers = dev.scores[(dev.kinds == NON_MATED) & np.isfinite(dev.scores)]
+        strangers = self.score_tables[unit]["dev"].classes.non_mated
         # The tail belongs to these very scores, and not to any that were made from them.
-        if rule.target * strangers.size >= 1 or not np.isclose(strangers.max(initial=-np.inf), tail["best"]):
+        if rule.target * strangers.size >= 1 or not np.isclose(strangers[-1], tail["best"]):
             return -np.inf
         share = max(float(rule.target), tail["shares"][0])
         return float(np.interp(np.log(share), np.log(tail["shares"]), tail["scores"]))

@@ -1,6 +1,6 @@
 """A run's score tables: Bob's columns and ours, with a row for every planned trial."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from candy_bio.experiments.runtime.chain import Sample
-from candy_bio.experiments.runtime.matching import Indices, Template
+from candy_bio.experiments.runtime.matching import Template
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
-from candy_bio.protocols.model import PadProtocol, Trials
+from candy_bio.metrics.table.pairs import Pairs, PairSide
+from candy_bio.protocols.model import PadProtocol
 
 _COPY_OF_REFERENCE = "a copy of its reference"
 _NOT_METADATA = r"source|pad_source|pad_key|light_[xyz]|role|simulated|score|failure"
@@ -50,48 +51,35 @@ class Side:
         )
 
 
-def planned_trials(trials: Trials, references: Side, probes: Side) -> tuple[Indices, Indices]:
-    """For each trial, the positions of its reference and of its probe."""
-    if trials.pairs is None:
-        rows, columns = (np.arange(len(side.templates), dtype=np.int32) for side in (references, probes))
-        return np.tile(rows, len(columns)), np.repeat(columns, len(rows))
-    rows, columns = (
-        pd.Index(side.table["template_id"]).get_indexer(trials.pairs[name].astype(str)).astype(np.int32)
-        for side, name in ((references, "reference"), (probes, "probe"))
-    )
-    if min(rows.min(initial=0), columns.min(initial=0)) < 0:
-        raise KeyError("a pair names a template that is not in the protocol")
-    return rows, columns
-
-
 def trial_table(
     sides: tuple[Side, Side],
-    trials: tuple[Indices, Indices],
+    pairs: Pairs,
+    scores: NDArray[np.floating],
     copies: NDArray[np.intp],
-    simulated: bool,
+    flags: Mapping[str, bool],
+    name: str,
     fingers: Sequence[str] = ("",),
 ) -> ScoreTable:
-    """The trials of references against probes, as yet with no scores; with several fingers, a row for each.
+    """The trials of references against probes; with several fingers, a row for each.
 
-    `copies` are the places of the trials whose probe is a copy of their reference.
+    `copies` are the trials whose probe is a copy of their reference, and `flags` columns such as "simulated".
     """
     references, probes = (side.by_finger(fingers) if len(fingers) > 1 else side.table for side in sides)
-    rows, columns, copied = (
-        np.add.outer(places * len(fingers), np.arange(len(fingers), dtype=np.int32)).ravel()
-        for places in (*trials, copies)
-    )
+    pairs = replace(pairs, parts=len(fingers))
     labels = {
-        f"{prefix}_{name}": Labels.from_series(side[name])[places]
-        for prefix, side, places in (("probe", probes, columns), ("bio_ref", references, rows))
-        for name in side
+        f"{prefix}_{column}": replace(Labels.from_series(samples[column]), spread=spread)
+        for prefix, samples, spread in (
+            ("probe", probes, PairSide(pairs, "probe")),
+            ("bio_ref", references, PairSide(pairs, "reference")),
+        )
+        for column in samples
     }
-    if copied.size:
-        failures = labels["probe_failure"]
-        codes = failures.codes.astype(np.int32)
-        codes[copied] = len(failures.names)
-        labels["probe_failure"] = Labels(codes, [*failures.names, _COPY_OF_REFERENCE])
-    labels["simulated"] = Labels.repeat(str(simulated), len(rows))
-    return ScoreTable.from_columns(labels, {"score": np.full(len(rows), np.nan)}, "the score table")
+    if copies.size:
+        copied, reason = np.zeros(len(pairs), bool), Labels.repeat(_COPY_OF_REFERENCE, len(pairs))
+        copied.reshape(-1, len(fingers))[copies] = True
+        labels["probe_failure"] = Labels.chosen(copied, reason, labels["probe_failure"])
+    labels |= {flag: Labels.repeat(str(value), len(pairs)) for flag, value in flags.items()}
+    return ScoreTable.from_columns(labels, {"score": scores.reshape(-1)}, name, pairs=pairs)
 
 
 def with_scores(table: ScoreTable, scores: NDArray[np.float64], name: str) -> ScoreTable:

@@ -49,6 +49,7 @@ def run_on_cluster(
     try:
         for index in _as_finished(client, finished, len(futures)):
             finish(index, futures[index].result())
+            futures[index].release()  # or the workers would hold every score until the end
     except KilledWorker:
         raise StepError(
             f"one task ended several workers, by a crash in native code or by using up their memory; their "

@@ -1,8 +1,10 @@
-"""Scoring a list of trials in blocks."""
+"""Scoring a group's trials, a tile at a time."""
 
 import itertools
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,28 +12,31 @@ from numpy.typing import NDArray
 
 from candy_bio.core.samples import Region
 from candy_bio.experiments.engine import Engine
+from candy_bio.experiments.runtime import tiles
 from candy_bio.experiments.runtime.chain import Chain, Link, Sample
 from candy_bio.experiments.runtime.scoring import compare
+from candy_bio.experiments.runtime.tiles import Tile
 from candy_bio.experiments.runtime.workers import require_repeatable
+from candy_bio.metrics.blocks import LARGE, by_block, in_memory, release_pages
+from candy_bio.metrics.table.pairs import Pairs, PairSide, Places, counted_from
 
 Template = tuple[Sample, ...]
 """The usable samples of a reference or a probe."""
-Indices = NDArray[np.int32]
-
-_TILE = (64, 128)  # references by probes
-_SPARSE_TRIALS_PER_BLOCK = 384
-_DENSE = 0.4  # above this share of all pairs, a matcher's work on a whole matrix costs less than row by row
+_Loaded = list[tuple[str, list[Any]]]
+"""A template's samples, each as its key and its values."""
 
 
 @dataclass(frozen=True)
-class TrialBlock:
-    references: Sequence[Template]
-    probes: Sequence[Template]
-    rows: NDArray[np.int16]
-    columns: NDArray[np.int16]
+class MatchingTask:
+    """Tiles, and the templates that they need by their places."""
+
+    references: Mapping[int, Template]
+    probes: Mapping[int, Template]
+    tiles: Sequence[Tile]
+    cached: bool
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return sum(int(tile.sizes.sum()) for tile in self.tiles)
 
 
 @dataclass(frozen=True)
@@ -42,43 +47,78 @@ class Comparer:
     matcher: Link
     parts: int
 
-    def __call__(self, block: TrialBlock) -> NDArray[np.float64]:
-        """Scores (trials, parts)."""
-        contents = [
-            "/".join(" ".join(sample.fingerprint for sample in template) for template in templates)
-            for templates in (block.references, block.probes)
+    def __call__(self, task: MatchingTask) -> list[NDArray[np.float64]]:
+        """For each tile, scores (trials, parts)."""
+        found, load = [], cache(lambda: self._loaded(task))
+        for tile in task.tiles:
+            (probes, rows), (references, columns) = map(_numbered, tile.trials())
+            contents = [
+                "/".join(" ".join(sample.fingerprint for sample in side[place]) for place in places)
+                for side, places in ((task.references, references), (task.probes, probes))
+            ]
+            firsts = np.cumsum(tile.sizes) - tile.sizes
+            key = self.matcher.entry(
+                *contents, np.array([rows[firsts], columns[firsts], tile.sizes]).tobytes()
+            )
+            if task.cached and (entry := self.chain.cache.read(key)) is not None:
+                found.append(np.frombuffer(entry, np.float64).reshape(-1, self.parts))
+                continue
+            sides = [
+                [side[place] for place in own] for side, own in zip(load(), (references, probes), strict=True)
+            ]
+            found.append(self._scores(sides[0], sides[1], rows * len(references) + columns, contents))
+            if task.cached:
+                self.chain.cache.write(key, found[-1].tobytes())
+        return found
+
+    def declares(self, name: str) -> bool:
+        """Whether the matcher says so of itself. One that rewrites `compare` has to say it again."""
+        step = self.matcher.step
+        owners = (getattr(owner, "__dict__", {}) for owner in (step, *type(step).__mro__))
+        return name in next((own for own in owners if {name, "compare"} & own.keys()), ()) and getattr(
+            step, name
+        )
+
+    def _loaded(self, task: MatchingTask) -> list[dict[int, _Loaded]]:
+        sides = task.references, task.probes
+        samples = {one.fingerprint: one for side in sides for template in side.values() for one in template}
+        values = dict(zip(samples, self.chain.values(list(samples.values())), strict=True))
+        for array in _arrays(list(values.values())):
+            array.flags.writeable = False  # a matcher that wrote to a template would change later scores
+        return [
+            {
+                place: [(one.key, values[one.fingerprint]) for one in template]
+                for place, template in side.items()
+            }
+            for side in sides
         ]
-        key = self.matcher.entry(*contents, block.rows.tobytes(), block.columns.tobytes())
-        if (entry := self.chain.cache.read(key)) is not None:
-            return np.frombuffer(entry, np.float64).reshape(len(block), self.parts)
-        references, probes = self._loaded(block.references), self._loaded(block.probes)
+
+    def _scores(
+        self, references: list[_Loaded], probes: list[_Loaded], cells: Places, contents: list[str]
+    ) -> NDArray[np.float64]:
+        """Of these cells of the matrix of probes by references. NaN where a template has no usable sample."""
+        wanted = np.zeros((len(probes), len(references)), bool)
+        wanted.ravel()[cells] = True
+        wanted &= np.outer(list(map(bool, probes)), list(map(bool, references)))
+        fast = self.declares("fast")
+        # How few of a rectangle's pairs may be trials, before smaller calls cost less than the wasted pairs.
+        least_fill = 0.03 if fast else 0.4 if self.matcher.ours else 0.9
+
+        def score(rows: Places, columns: Places) -> NDArray[np.float64]:
+            return self._matrix([references[c] for c in columns.tolist()], [probes[r] for r in rows.tolist()])
 
         def first_score() -> bytes:
             with self.matcher.calling():
-                return self._matrix(references[:1], probes[:1]).tobytes()
+                return score(*np.argwhere(wanted)[0, :, None]).tobytes()
 
-        if not self.matcher.ours:
+        if not self.matcher.ours and wanted.any():
             require_repeatable(self.matcher.name, first_score)
+        scores = np.full((*wanted.shape, self.parts), np.nan)
         with self.matcher.calling(*contents):
-            scores = self._score(block, references, probes)
-        self.chain.cache.write(key, scores.tobytes())
-        return scores
-
-    def _score(
-        self, block: TrialBlock, references: Sequence[Any], probes: Sequence[Any]
-    ) -> NDArray[np.float64]:
-        if len(block) >= _DENSE * len(references) * len(probes):
-            return self._matrix(references, probes)[block.rows, block.columns]
-        scores = np.empty((len(block), self.parts))
-        for row, reference in enumerate(references):
-            trials = np.flatnonzero(block.rows == row)
-            its_probes = [probes[column] for column in block.columns[trials]]
-            scores[trials] = self._matrix([reference], its_probes)[0]
-        return scores
-
-    def _loaded(self, templates: Sequence[Template]) -> list[list[tuple[str, list[Any]]]]:
-        values = iter(self.chain.values([sample for template in templates for sample in template]))
-        return [[(sample.key, _frozen(next(values))) for sample in template] for template in templates]
+            for rows, columns in tiles.rectangles(wanted, least_fill, by_probe=fast):
+                whole = (rows.size, columns.size) == wanted.shape
+                scores[... if whole else np.ix_(rows, columns)] = score(rows, columns).swapaxes(0, 1)
+        return scores.reshape(-1, self.parts).take(cells, axis=0)
 
     def _matrix(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.float64]:
         """Scores (references, probes, parts): the mean over a reference's samples, the best of a probe's."""
@@ -96,47 +136,115 @@ def score_trials(
     comparer: Comparer,
     references: Sequence[Template],
     probes: Sequence[Template],
-    trials: tuple[Indices, Indices],
+    pairs: Pairs,
     label: str,
 ) -> NDArray[np.float64]:
     """Scores (trials, parts); NaN where the reference or the probe has no usable sample."""
-    rows, columns = trials
-    enrolled, acquired = (np.array([len(template) > 0 for template in side]) for side in (references, probes))
-    possible = np.flatnonzero(enrolled[rows] & acquired[columns]).astype(np.int32)
-    partition = _partition(rows[possible], columns[possible], len(references), len(probes))
-    members = [possible[positions] for positions in partition if len(positions)]
-    del partition
-    blocks = [_block(references, probes, rows[chosen], columns[chosen]) for chosen in members]
-    scores = np.full((len(rows), comparer.parts), np.nan)
-    users_steps = [] if comparer.matcher.ours else [comparer.matcher.name]
-    for chosen, result in zip(members, engine.map(label, comparer, blocks, users_steps), strict=True):
-        scores[chosen] = result
+    parts, matcher = comparer.parts, comparer.matcher
+    scores = by_block(lambda rows: np.full(rows.stop - rows.start, np.nan), len(pairs) * parts).reshape(
+        -1, parts
+    )
+    if not (len(pairs) and any(references) and any(probes)):
+        return scores
+    mirror = _Mirror(pairs, references, probes) if comparer.declares("symmetric") else None
+    scored = pairs if mirror is None else mirror.one_way()
+    fast, size = comparer.declares("fast"), _template_bytes(comparer.chain, [*references, *probes])
+    dealt = tiles.tasks_of(scored, *tiles.shapes(scored, fast, size, parts, engine.workers))
+    if not (matcher.ours or fast):
+        dealt = tiles.with_short_start(dealt, len(scored))
+    cached = not matcher.tag or scores.size <= LARGE  # what only this run may use is not worth much disk
+    tasks = [_task(references, probes, own, cached) for own in dealt]
+
+    def receive(index: int, found: list[NDArray[np.float64]]) -> None:
+        for tile, values in zip(dealt[index], found, strict=True):
+            firsts = tile.firsts if scored is pairs else pairs.find(tile.probes, tile.starts)
+            scores[counted_from(firsts, tile.sizes)] = values
+            if mirror is not None and scored is not pairs:
+                opposite = mirror.opposite(*tile.trials())
+                scores[opposite[opposite >= 0]] = values[opposite >= 0]
+            release_pages()
+
+    engine.map(label, comparer, tasks, [] if matcher.ours else [matcher.name], receive)
     return scores
 
 
-def _partition(rows: Indices, columns: Indices, references: int, probes: int) -> list[NDArray[np.intp]]:
-    if len(rows) < _DENSE * references * probes:
-        order = np.argsort(rows, kind="stable")
-        return np.split(order, range(_SPARSE_TRIALS_PER_BLOCK, len(order), _SPARSE_TRIALS_PER_BLOCK))
-    tiles = rows // _TILE[0] * (probes // _TILE[1] + 1) + columns // _TILE[1]
-    return np.split(np.argsort(tiles, kind="stable"), np.bincount(tiles).cumsum())
+class _Mirror:
+    """Finds the trials that compare the same two samples the other way round."""
+
+    def __init__(self, pairs: Pairs, references: Sequence[Template], probes: Sequence[Template]) -> None:
+        self.pairs = pairs
+        self.as_probe, self.as_reference = np.full(len(references), -1), np.full(len(probes), -1)
+        enrolled, probing = map(_lone_samples, (references, probes))
+        for sample in enrolled.keys() & probing.keys():
+            self.as_probe[enrolled[sample]], self.as_reference[probing[sample]] = (
+                probing[sample],
+                enrolled[sample],
+            )
+
+    def opposite(self, probes: Places, references: Places) -> Places:
+        """For each pair, the trial the other way round, or -1."""
+        probes, references = self.as_probe[references], self.as_reference[probes]
+        return np.where((probes >= 0) & (references >= 0), self.pairs.find(probes, references), -1)
+
+    def one_way(self) -> Pairs:
+        """The trials, without one of each two that mirror each other."""
+
+        def kept(rows: slice) -> NDArray[np.bool_]:
+            probes, references = (
+                PairSide(self.pairs, side)(np.arange(count), rows)
+                for side, count in zip(("probe", "reference"), self.pairs.shape, strict=True)
+            )
+            keep = references <= self.as_reference[probes]
+            keep[~keep] = self.opposite(probes[~keep], references[~keep]) < 0
+            return keep
+
+        if self.as_probe.max() < 0 or (keep := in_memory(kept, len(self.pairs))).all():
+            return self.pairs
+        return self.pairs[keep]
 
 
-def _block(
-    references: Sequence[Template], probes: Sequence[Template], rows: Indices, columns: Indices
-) -> TrialBlock:
-    used_rows, own_rows = np.unique(rows, return_inverse=True)
-    used_columns, own_columns = np.unique(columns, return_inverse=True)
-    chosen = [references[row] for row in used_rows], [probes[column] for column in used_columns]
-    return TrialBlock(*chosen, own_rows.astype(np.int16), own_columns.astype(np.int16))
+def _lone_samples(templates: Sequence[Template]) -> dict[str, int]:
+    """By its fingerprint, the place of each sample that is a whole template, and only one."""
+    lone = {place: template[0].fingerprint for place, template in enumerate(templates) if len(template) == 1}
+    counts = Counter(lone.values())
+    return {sample: place for place, sample in lone.items() if counts[sample] == 1}
 
 
-def _frozen(value: Any) -> Any:
-    """A template serves many trials, so a matcher that wrote to it would change the later scores."""
+def _template_bytes(chain: Chain, templates: Sequence[Template]) -> int:
+    """Judged by the first usable sample."""
+    usable = list(filter(None, templates))
+    return (
+        sum(array.nbytes for array in _arrays(chain.values(usable[0][:1])))
+        * sum(map(len, usable))
+        // len(usable)
+    )
+
+
+def _task(
+    references: Sequence[Template], probes: Sequence[Template], own: list[Tile], cached: bool
+) -> MatchingTask:
+    whole = Tile(*map(np.concatenate, zip(*own, strict=True)))
+    spans = np.unique(whole.starts * (len(references) + 1) + whole.sizes)
+    enrolled = np.unique(counted_from(*np.divmod(spans, len(references) + 1)))
+    return MatchingTask(
+        {place: references[place] for place in enrolled.tolist()},
+        {place: probes[place] for place in np.unique(whole.probes).tolist()},
+        own,
+        cached,
+    )
+
+
+def _numbered(places: Places) -> tuple[list[int], Places]:
+    """As `np.unique` with its inverse, for places that lie close together."""
+    offsets = places - (lowest := places.min())
+    used = np.bincount(offsets) > 0
+    return (np.flatnonzero(used) + lowest).tolist(), offsets if used.all() else (np.cumsum(used) - 1)[offsets]
+
+
+def _arrays(value: Any) -> Iterator[NDArray[Any]]:
     if isinstance(value, np.ndarray):
-        value.flags.writeable = False
-        _frozen(value.mask if isinstance(value, Region) else None)
+        yield value
+        yield from _arrays(value.mask if isinstance(value, Region) else None)
     elif isinstance(value, tuple | list | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            _frozen(item)
-    return value
+            yield from _arrays(item)

@@ -16,7 +16,7 @@ from candy_bio.experiments.runtime import extraction, fitting
 from candy_bio.experiments.runtime.chain import Chain, Sample
 from candy_bio.experiments.runtime.matching import Comparer
 from candy_bio.protocols import trials
-from candy_bio.protocols.model import Trials, VerificationProtocol
+from candy_bio.protocols.model import VerificationProtocol
 
 
 def with_training_group(
@@ -40,22 +40,13 @@ def with_training_group(
     lent = people[1::2]
     train = trials.among(pd.concat([dev.references, dev.probes]), lent).drop_duplicates(["key", "subject_id"])
     note = f"{len(lent)} of dev's {len(people)} people train the pipeline, and the rest set the threshold."
-    return replace(protocol, train=train, groups={**protocol.groups, "dev": _without(dev, lent)}), [note]
-
-
-def _without(group: Trials, people: Sequence[str]) -> Trials:
-    sides = group.references, group.probes
-    references, probes = (side["template_id"][~side["person"].isin(people)].unique() for side in sides)
-    if group.pairs is None:
-        every_pair = pd.MultiIndex.from_product([probes, references], names=["probe", "reference"])
-        return replace(group, pairs=every_pair.to_frame(index=False))
-    kept = group.pairs["reference"].isin(references) & group.pairs["probe"].isin(probes)
-    return replace(group, pairs=group.pairs[kept])
+    return replace(
+        protocol, train=train, groups={**protocol.groups, "dev": trials.without_people(dev, lent)}
+    ), [note]
 
 
 def prepare(protocol: VerificationProtocol, pipeline: Pipeline, engine: Engine) -> Comparer:
-    """The pipeline ready to score, with the steps that learn fitted on the training group."""
-    protocol, _ = with_training_group(protocol, pipeline)
+    """The pipeline ready to score. Steps that learn are fitted on the group of `with_training_group`."""
     chain = engine.empty_chain
     for name, step in pipeline.steps:
         if fitting.learns(step):

@@ -16,6 +16,7 @@ from candy_bio.metrics.io.lists import read_plain_list
 from candy_bio.metrics.io.pairs.grids import looks_like_matrix
 from candy_bio.metrics.io.pairs.matrices import read_matrix
 from candy_bio.metrics.io.trial_lists import Roles, read_trial_list
+from candy_bio.metrics.io.writing import PARQUET
 from candy_bio.metrics.table import ScoreTable
 
 File = str | PathLike[str]
@@ -59,6 +60,11 @@ def read_scores(
     """
     path = Path(path)
     if not (columns or key):
+        if path.suffix.lower() in PARQUET and not pad:
+            from candy_bio.metrics.io.columnar import read_columnar
+
+            if (table := read_columnar(path, distance)) is not None:
+                return table
         if holds_arrays(path):
             if (table := _from_class_arrays(path, pad)) is not None:
                 return _oriented(table, distance)

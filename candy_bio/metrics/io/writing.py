@@ -1,24 +1,29 @@
-"""Score tables out, as CSV files that Bob reads."""
+"""Score tables out: as CSV files that Bob reads, or as Parquet."""
 
-import csv
-import io
+import itertools
 import re
+import shutil
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 
+from candy_bio.core.errors import InputError
 from candy_bio.core.files import atomic_file
-from candy_bio.core.tables import open_stream, spreadsheet_safe
+from candy_bio.core.tables import as_numpy, open_stream, spreadsheet_safe
+from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_BLOCK_ROWS = 2**16
+PARQUET = (".parquet", ".pq")
+_BLOCK_ROWS = 2**13
+_NEEDS_QUOTES = re.compile('[",\r\n]')
 
 
 def write_scores(
@@ -30,27 +35,59 @@ def write_scores(
     ----------
     table : ScoreTable or pandas.DataFrame
     path : path
-        A CSV file in Bob's columns; compressed if it ends in `.gz` or `.bz2`.
+        A CSV file in Bob's columns, compressed if it ends in `.gz` or `.bz2`; or a `.parquet` file.
     simulated : bool
         Whether to mark every row as simulated.
     """
-    table = ScoreTable.of(table)
+    table, path = ScoreTable.of(table), Path(path)
     columns = table.stated_columns()
     if simulated:
         columns["simulated"] = Labels.repeat("True", len(table))
-    names = [[spreadsheet_safe(name) for name in labels.names] for labels in columns.values()]
-    plain = not any(re.search('[",\r\n]', "".join(values)) for values in names)
-    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none" if plain else "needed")
-    dictionaries = [pa.array(values, pa.string()) for values in names]
-    header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(map(spreadsheet_safe, [*columns, *table.numbers]))
-    with atomic_file(Path(path)) as scratch, open_stream(scratch, "w") as stream:
-        codes = [labels.codes for labels in columns.values()]
-        stream.write(header.getvalue().encode())
-        for start in range(0, len(table), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
-            cells = [
-                values.take(places[rows].copy()) for values, places in zip(dictionaries, codes, strict=True)
-            ]
-            cells += [pa.array(numbers[rows].astype(float)) for numbers in table.numbers.values()]
-            pyarrow.csv.write_csv(pa.record_batch(cells, names=[*columns, *table.numbers]), stream, options)
+    with atomic_file(path) as scratch:
+        if path.suffix.lower() in PARQUET:
+            from candy_bio.metrics.io.columnar import write_columnar
+
+            write_columnar(table, columns, scratch)
+        else:
+            texts = _joined_by_sample(list(columns.values()))
+            if path.suffix.lower() not in (".gz", ".bz2"):
+                _require_room(table, texts, path)
+            with open_stream(scratch, "w") as stream:
+                stream.write((",".join(map(_cell, [*columns, *table.numbers])) + "\n").encode())
+                for rows in blocks(len(table), _BLOCK_ROWS) if len(table) else ():
+                    stream.write(_lines(table, texts, rows))
+
+
+def _require_room(table: ScoreTable, texts: list[Labels], path: Path) -> None:
+    if len(table) > _BLOCK_ROWS:
+        size = len(_lines(table, texts, slice(0, _BLOCK_ROWS))) * len(table) / _BLOCK_ROWS
+        if size > (free := shutil.disk_usage(path.parent).free):
+            raise InputError(
+                f"{path} would take {size / 1e9:.1f} GB for {len(table):,} trials, and its disk has "
+                f"{free / 1e9:.1f} GB free; free some space, or write a .csv.gz or .parquet file"
+            )
+
+
+def _lines(table: ScoreTable, texts: list[Labels], rows: slice) -> pa.Buffer:
+    cells = [labels.distinct.take(labels[rows].codes.astype(np.int32)) for labels in texts]
+    for numbers in table.numbers.values():
+        cells += [pa.array(numbers[rows].astype(float)).cast(pa.string()), ","]
+    lines = pc.binary_join_element_wise(*cells[:-1], "\n", "")
+    return lines.buffers()[2][: int(as_numpy(pc.binary_length(lines)).sum())]
+
+
+def _joined_by_sample(columns: list[Labels]) -> list[Labels]:
+    """Cells with their commas. Neighbouring columns of one sample become one, which is put together once."""
+    joined = []
+    for spread, neighbours in itertools.groupby(columns, lambda labels: labels.spread):
+        own = [(labels.stored, [f"{_cell(name)}," for name in labels.names]) for labels in neighbours]
+        if spread is not None:
+            cells = zip(*([names[code] for code in codes.tolist()] for codes, names in own), strict=True)
+            own = [(np.arange(own[0][0].size, dtype=np.int32), list(map("".join, cells)))]
+        joined += [Labels(codes, pa.array(names, pa.string()), spread) for codes, names in own]
+    return joined
+
+
+def _cell(text: str) -> str:
+    text = spreadsheet_safe(text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

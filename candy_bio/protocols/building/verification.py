@@ -29,6 +29,7 @@ def make_verification_protocol(
     subject: Sequence[str] | None = None,
     enrol: int = 1,
     impostors: int | str = "all",
+    all_pairs: bool = False,
     seed: int = 0,
 ) -> VerificationProtocol:
     """Make a protocol in which each subject's first images enrol, and its other bona fide images probe.
@@ -59,6 +60,8 @@ def make_verification_protocol(
         Images in each reference.
     impostors : int or "all"
         Non-mated trials for each probe.
+    all_pairs : bool
+        Compare every image with every other, each pair once. By default everyone is then in dev.
     seed : int
         Fixes the groups, the unenrolled people and the non-mated trials.
 
@@ -74,7 +77,14 @@ def make_verification_protocol(
     >>> protocol.groups["eval"].probes["wavelength"].unique().tolist()
     [950]
     """
-    dataset = as_dataset(data)
+    if all_pairs and (
+        enrol_where or probe_where or unenrolled or enrol != 1 or trials.impostor_count(impostors) != "all"
+    ):
+        raise InputError(
+            "--all-pairs compares every image with every other; leave out --enrol, --enrol-where, "
+            "--probe-where, --unenrolled and --impostors"
+        )
+    dataset, split = as_dataset(data), split or ((0, 1, 0) if all_pairs else None)
     kept, enrolling, probing = (
         selecting.conditions_of(one, dataset) for one in (where, enrol_where, probe_where)
     )
@@ -86,9 +96,12 @@ def make_verification_protocol(
     members = trials.dev_and_eval(people) if split is None else share_out([people], split)
     groups = {}
     for group in filter(members.__contains__, ("dev", "eval")):
-        references, probes = references_and_probes(
-            trials.among(rows, members[group]), enrol, enrolling, probing
-        )
+        own = trials.among(rows, members[group])
+        if all_pairs:
+            own = own.drop(columns=[MAY_ENROL, MAY_PROBE])
+            groups[group] = Trials(own, own, each_pair_once=True)
+            continue
+        references, probes = references_and_probes(own, enrol, enrolling, probing)
         strangers = unenrolled_people(people_of(references), unenrolled, seed)
         references = references[~references["person"].isin(strangers)].reset_index(drop=True)
         pairs = trials.seeded_pairs(references, probes, trials.impostor_count(impostors), seed)

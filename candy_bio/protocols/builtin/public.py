@@ -24,6 +24,8 @@ class Plan:
     """The numbers of each group's people; or which rows are dev; or "all" as dev; or "halves"; or a field."""
     enrol: tuple[str, int] | None = ("capture", 1)
     """The field and value of the references. None compares each image with every other."""
+    once: bool = False
+    """Whether those comparisons take each pair once, and not in both orders."""
     pad: bool = False
     detector: str = ""
     """Adds the attacks as probes, and names the PAD protocol that goes with them."""
@@ -36,6 +38,7 @@ def _ours(name: str, enrol: tuple[str, int] = ("capture", 1), **where: object) -
         f"{name}split": Plan(
             f"the first {first} enrols; half of the people are dev, half eval", where, "halves", enrol
         ),
+        f"{name}pairs": Plan("each image against every other, each pair once", where, "all", None, once=True),
     }
 
 
@@ -191,7 +194,7 @@ def _dev_and_other_people(rows: pd.DataFrame, judged: pd.Series) -> tuple[Groups
 
 def _trials(rows: pd.DataFrame, plan: Plan) -> Trials:
     if plan.enrol is None:
-        return Trials(rows, rows)
+        return Trials(rows, rows, each_pair_once=plan.once)
     first = rows[plan.enrol[0]] == plan.enrol[1]
     references, probes = rows[first].reset_index(drop=True), rows[~first].reset_index(drop=True)
     if not plan.detector:

@@ -7,12 +7,15 @@ from typing import Any
 import pandas as pd
 import tomli_w
 
+from candy_bio.core.errors import InputError
 from candy_bio.core.files import atomic_folder
 from candy_bio.core.tables import spreadsheet_safe
 from candy_bio.database import locations
 from candy_bio.protocols.folders import layout
 from candy_bio.protocols.folders.settings import FORMAT_VERSION, SETTINGS
-from candy_bio.protocols.model import PadProtocol, VerificationProtocol
+from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
+from candy_bio.protocols.planning import listed_pairs
+from candy_bio.protocols.trials import MAX_LISTED
 
 
 def export_protocol(
@@ -46,20 +49,37 @@ def export_protocol(
 
 
 def _settings(protocol: VerificationProtocol | PadProtocol) -> dict[str, Any]:
-    settings: dict[str, Any] = {"format_version": FORMAT_VERSION, "anatomy": protocol.anatomy}
+    settings: dict[str, Any] = {"format_version": 1, "anatomy": protocol.anatomy}
     settings |= {"pipeline": protocol.pipeline, "criteria": list(protocol.criteria)}
     if isinstance(protocol, PadProtocol) and protocol.levels:
         settings["levels"] = dict(protocol.levels)
+    if once := [name for name, group in protocol.groups.items() if _is_each_pair_once(group)]:
+        settings |= {"format_version": FORMAT_VERSION, "each_pair_once": once}
     return settings
+
+
+def _is_each_pair_once(group: Any) -> bool:
+    return isinstance(group, Trials) and group.each_pair_once and not _needs_list(group)
+
+
+def _needs_list(trials: Trials) -> bool:
+    """A reader finds the self-comparisons again by itself."""
+    left_out = 0 if trials.left_out is None else len(trials.left_out)
+    return trials.pairs is not None or trials.partition is not None or left_out > trials.self_comparisons
 
 
 def _write_verification(protocol: Any, folder: Path) -> None:
     for group, trials in protocol.groups.items():
         _write_samples(trials.references, folder / group / layout.REFERENCES, ["subject_id", "template_id"])
         _write_samples(trials.probes, folder / group / layout.PROBES, ["subject_id", "template_id"])
-        if trials.pairs is not None:
+        if _needs_list(trials):
+            if len(trials.plan) > MAX_LISTED:
+                raise InputError(
+                    f"{group} of {protocol.name} would list {len(trials.plan):,} trials, and a list holds at "
+                    f"most {MAX_LISTED:,}; give fewer --impostors"
+                )
             names = {ours: theirs for theirs, ours in layout.PAIR_COLUMNS.items()}
-            _write_csv(trials.pairs.rename(columns=names), folder / group / layout.PAIRS)
+            _write_csv(listed_pairs(trials).rename(columns=names), folder / group / layout.PAIRS)
     if protocol.train is not None:
         _write_samples(protocol.train, folder / layout.TRAIN, ["subject_id"])
     if protocol.pad is not None:

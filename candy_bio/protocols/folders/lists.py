@@ -33,7 +33,7 @@ def read_verification(folder: Path, data: Data | None, anatomy: Anatomy | None) 
     notes, settings = unread_lists(folder), read_settings(folder)
     listed = ListedData(folder, settings, data)
     groups = {
-        group: _read_trials(folder / group, listed)
+        group: replace(_read_trials(folder / group, listed), each_pair_once=group in settings.each_pair_once)
         for group in ("dev", "eval")
         if group == "dev" or any((folder / group).glob("*.csv"))
     }

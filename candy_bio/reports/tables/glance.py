@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from candy_bio.core.table_formats import Table
+from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.rates import Rate
 from candy_bio.reports.lines import Entry, Line, figure_at
 from candy_bio.reports.tables.grids import in_full, spread_text, varying
@@ -52,9 +53,12 @@ def _columns(lines: Sequence[Line], keys: Sequence[str], rank: int | None) -> Co
 def short_threshold(entry: Entry) -> str:
     """The fewest digits, from four, that decide every trial as the threshold itself does."""
     result, cut = entry.result, np.float64(entry.result.cut)
-    scores = [table.scores for table in entry.run.score_tables[result.unit].values()]
-    below = max(float(np.max(one, where=one < cut, initial=-np.inf)) for one in scores)
-    above = min(float(np.min(one, where=one >= cut, initial=np.inf)) for one in scores)
+    below, above = -np.inf, np.inf
+    for table in entry.run.score_tables[result.unit].values():
+        for scores in (table.scores[rows] for rows in blocks(len(table))):
+            near = scores[scores > np.float64(below)]
+            below = float(near[near < cut].max(initial=below))
+            above = float(near[near >= cut].min(initial=above))
     for digits in range(4, 17):
         # The threshold may be a score itself, so the next number down is tried too.
         for near in (cut, cut - abs(cut) * 0.5 * 10.0 ** (1 - digits)) if np.isfinite(cut) else ():

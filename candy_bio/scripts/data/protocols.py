@@ -126,6 +126,9 @@ def new(
     ] = None,
     enrol: Annotated[int, typer.Option(metavar="N", help="Images in each reference.")] = 1,
     impostors: options.Impostors = "all",
+    all_pairs: Annotated[
+        bool, typer.Option("--all-pairs", help="Compare every image with every other, each pair once.")
+    ] = False,
     annotation: Annotated[
         str | None, typer.Option(metavar="PATTERN", help="Polygon files, as in 'annotations/{path}.txt'.")
     ] = None,
@@ -144,15 +147,21 @@ def new(
     if out is None and target.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{target} would be inside the data folder; say where to write with --out")
     require_unused(target)
-    matching = {"enrol-where": enrol_where, "probe-where": probe_where, "vulnerability": vulnerability}
+    matching = {
+        "enrol-where": enrol_where,
+        "probe-where": probe_where,
+        "vulnerability": vulnerability,
+        "all-pairs": all_pairs,
+    }
     for option, value in (
         matching | {"unenrolled": unenrolled, "subject": subject, "enrol": enrol != 1}
     ).items():
         if pad and value:
             raise InputError(f"--{option} is for verification, and does not go with --pad")
-    if vulnerability and unenrolled:
+    if vulnerability and (unenrolled or all_pairs):
         raise InputError(
-            "--unenrolled does not go with --vulnerability, whose attacks need their targets enrolled"
+            f"--{'all-pairs' if all_pairs else 'unenrolled'} does not go with --vulnerability, whose attacks "
+            "need their targets enrolled"
         )
     keys = _described(pattern, bona_fide, annotation)
     dataset = open_dataset(folder, **keys)
@@ -169,7 +178,7 @@ def new(
         else:
             share = _share(unenrolled or "0")
             protocol = protocols.make_verification_protocol(
-                dataset, impostors=impostors, unenrolled=share, **common
+                dataset, impostors=impostors, unenrolled=share, all_pairs=all_pairs, **common
             )
     export_protocol(protocol, target, keys)
     print(_summary(protocol))

@@ -142,6 +142,7 @@ def _conduct(
         settings=assignments(settings),
         sweep=alternatives(sweeps),
         command=output.command_line(),
+        out=out or output.RUNS,
     )
     with (
         prints_to_stderr(),

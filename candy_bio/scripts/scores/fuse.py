@@ -1,4 +1,4 @@
-"""`candy-bio fuse` and `normalise`."""
+"""`candy-bio fuse`, `normalise` and `convert`: the commands that make new scores."""
 
 from pathlib import Path
 from typing import Annotated
@@ -94,4 +94,23 @@ def normalise(
     for table in tables:
         say(table.describe())
     write_scores((z_norm if z_cohort else t_norm)(*tables), out)
+    say(f"Wrote {out}")
+
+
+@app.command()
+def convert(
+    scores: Annotated[Path, typer.Argument(metavar="SCORES", help="A score file, such as a run's Parquet.")],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="FILE", help="Ends in .csv, .csv.gz, .csv.bz2 or .parquet.")
+    ],
+    pad: score_options.Pad = False,
+    distance: score_options.Distance = False,
+    columns: score_options.Columns = None,
+) -> None:
+    """Write a score file again, as Bob's CSV or as Parquet."""
+    from candy_bio.metrics import read_scores, write_scores
+
+    table = read_scores(scores, pad=pad, distance=distance, columns=columns)
+    say(table.describe())
+    write_scores(table, out)
     say(f"Wrote {out}")

@@ -17,6 +17,7 @@ from candy_bio.protocols import (
     pad_protocols,
     verification_protocols,
 )
+from candy_bio.protocols.planning import listed_pairs
 from candy_bio.protocols.trials import trial_counts
 from candy_bio.reports import render
 
@@ -43,7 +44,7 @@ def people_in(*catalogues):
 
 def in_trials(group):
     sides = ((group.references, "reference"), (group.probes, "probe"))
-    return people_in(*(rows[rows["template_id"].isin(group.pairs[name])] for rows, name in sides))
+    return people_in(*(rows[rows["template_id"].isin(listed_pairs(group)[name])] for rows, name in sides))
 
 
 def toy_runs(study, **options):

@@ -8,6 +8,7 @@ import pytest
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.database import ImageFile
 from candy_bio.protocols import export_protocol, pad_protocols, verification_protocols
+from candy_bio.protocols.planning import listed_pairs
 
 HEADER = "path,subject_id,template_id\n"
 ENROL, PROBE, MATCH = "dev/for_enrolling.csv", "dev/for_probing.csv", "dev/for_matching.csv"
@@ -94,7 +95,10 @@ def test_the_same_images_all_against_all_run_without_their_self_comparisons(list
     (again,) = verification_protocols(protocol)
     for one in (protocol, again):
         dev = one.groups["dev"]
-        assert sorted(dev.pairs.to_numpy().tolist()) == [[a, b] for a in names for b in names if a != b]
+        assert sorted(listed_pairs(dev).to_numpy().tolist()) == [
+            [a, b] for a in names for b in names if a != b
+        ]
+        assert (dev.pairs is not None) == listed
         assert dev.self_comparisons == 6 and one.groups["eval"].pairs is None
         assert len(one.notes) == 1 and "6 comparisons of an image with itself are left out" in one.notes[0]
 
@@ -102,7 +106,7 @@ def test_the_same_images_all_against_all_run_without_their_self_comparisons(list
 def test_a_probe_never_meets_the_template_that_holds_it():
     references = HEADER + "a/1.png,a,a\na/2.png,a,a\nb/1.png,b,b\n"
     probes = HEADER + "a/1.png,a,p1\na/2.png,a,p2\nb/1.png,b,p3\n"
-    pairs = read({ENROL: references, PROBE: probes + "a/3.png,a,p4\n"}).groups["dev"].pairs
+    pairs = listed_pairs(read({ENROL: references, PROBE: probes + "a/3.png,a,p4\n"}).groups["dev"])
     assert set(pairs["reference"] + pairs["probe"]) == {"bp1", "bp2", "ap3", "ap4", "bp4"}
     with pytest.raises(InputError, match="no mated trial but those of an image with itself"):
         read({ENROL: references, PROBE: probes})
@@ -179,7 +183,7 @@ def test_an_image_may_enrol_and_probe_in_different_trials():
         ({"protocol.toml": 'pipeline = "mine/code.py:pipeline"'}, "must be a plain name"),
         ({"protocol.toml": 'criteria = "eer"'}, "criteria = 'eer'"),
         ({"protocol.toml": '[simulation]\ndataset = "candy"'}, "simulation part"),
-        ({"protocol.toml": "format_version = 2"}, "newer than 1"),
+        ({"protocol.toml": "format_version = 3"}, "newer than 2"),
         ({"protocol.toml": 'anatomie = "hand"'}, "anatomie"),
     ],
 )

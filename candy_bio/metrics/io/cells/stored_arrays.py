@@ -62,7 +62,13 @@ def _npy(file: Path) -> Any:
 def _parquet(file: Path) -> dict[str, NDArray[Any]]:
     import pyarrow.parquet
 
+    from candy_bio.metrics.io.columnar import KEY
+
     with file.open("rb") as stream:
+        if KEY in (pyarrow.parquet.read_metadata(stream).metadata or {}):
+            raise InputError(
+                f"{file} holds a matcher's trials, and says which column is which; give it alone"
+            )
         frame = pyarrow.parquet.read_table(stream).to_pandas()
     frame = frame.reset_index() if any(frame.index.names) else frame
     columns = {str(name): frame[name] for name in frame}

@@ -1,0 +1,68 @@
+"""What a job needs in memory and on disk, so that one that cannot finish is refused before it starts."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from candy_bio.core.errors import InputError
+from candy_bio.experiments.runtime.cache import Cache
+from candy_bio.metrics.blocks import LARGE
+from candy_bio.metrics.table.pairs import MAX_TRIALS
+from candy_bio.protocols.model import VerificationProtocol
+
+# In bytes for each row of a score table.
+_SCORE = 8
+_JUDGED = 20  # its score twice, once sorted, and its class and people
+_MASKS = 7  # while its table is being judged
+_CSV = 150
+_LIBRARIES = 500_000_000
+_FEWER = "make a protocol with --impostors N, or run fewer pipelines, folds and conditions at once"
+
+
+def table_sizes(protocol: Any, parts: int) -> list[int]:
+    """The rows of each score table of a run, whose pipeline makes this many parts of a picture."""
+    if not isinstance(protocol, VerificationProtocol):
+        return [len(rows) for rows in protocol.groups.values()]
+    trials = [len(group.plan) for group in protocol.groups.values()]
+    if (most := max(trials) * parts) > MAX_TRIALS:
+        raise InputError(
+            f"a group of {protocol.name} has {most:,} trials, counting each of a hand's {parts} fingers, and "
+            f"the limit is {MAX_TRIALS:,}; make a protocol with --impostors N, or with smaller groups"
+        )
+    return trials if parts == 1 else [*trials, *(count * parts for count in trials)]
+
+
+def require_room(tables: Sequence[int], cache: Cache, out: Path | None) -> None:
+    """`tables` has the rows of every score table of the job."""
+    small, large = sum(rows for rows in tables if rows <= LARGE), sum(rows for rows in tables if rows > LARGE)
+    job = f"this job has {small + large:,} scores"
+    memory = _LIBRARIES + _JUDGED * small + _MASKS * max(tables)
+    if memory > (total := psutil.virtual_memory().total):
+        raise InputError(
+            f"{job} and needs {_text(memory)} of this machine's {_text(total)} of memory; {_FEWER}"
+        )
+    needs = [
+        (cache.folder, "--cache", min(_SCORE * (small + large), cache.limit)),
+        (Path(tempfile.gettempdir()), "TMPDIR", large and _JUDGED * large + _SCORE * max(tables)),
+        *([(out, "--out", _CSV * small + _SCORE * large)] if out else []),
+    ]
+    disks: dict[int, list[tuple[Path, str, int]]] = {}
+    for folder, option, size in needs:
+        existing = next(place for place in (folder.resolve(), *folder.resolve().parents) if place.exists())
+        disks.setdefault(existing.stat().st_dev, []).append((existing, option, size))
+    for shared in disks.values():
+        needed, free = sum(size for _, _, size in shared), shutil.disk_usage(shared[0][0]).free
+        if needed > free:
+            uses = ", ".join(f"{_text(size)} for {option}" for _, option, size in shared if size)
+            raise InputError(
+                f"{job} and needs {_text(needed)} on the disk of {shared[-1][0]} ({uses}), which has "
+                f"{_text(free)} free; free some space, choose another disk for those, or {_FEWER}"
+            )
+
+
+def _text(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"

@@ -1,0 +1,122 @@
+"""Many scores as one Parquet file, in which each sample is described once. docs/formats.md specifies it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.tables import as_numpy
+from candy_bio.metrics.blocks import GrowingArray, blocks
+from candy_bio.metrics.labels import Labels, code_type
+from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.pairs import MAX_TRIALS, Pairs, PairSide, Places
+
+FORMAT_VERSION = 1
+KEY = b"candy-bio scores"
+_SIDES = ("probe", "reference")
+_GROUP_TRIALS = 2**18
+
+
+def write_columnar(table: ScoreTable, columns: dict[str, Labels], path: Path) -> None:
+    """`columns` are the table's text. One without `pairs` becomes a plain table of Bob's columns."""
+    if (pairs := table.pairs) is None:
+        return pq.write_table(pa.Table.from_pandas(replace(table, columns=columns).to_frame()), path)
+    described, of_rows = {}, {}
+    for side, count in zip(_SIDES, pairs.shape, strict=True):
+        of_rows[side] = Labels(np.arange(count * pairs.parts, dtype=np.int32), [], PairSide(pairs, side))  # type: ignore[arg-type]
+    for name, labels in columns.items():
+        described[name] = {"of": "all" if labels.is_repeated else "row", "names": labels.names}
+        if labels.spread is not None:
+            described[name] |= {"of": labels.spread.side, "codes": labels.stored.tolist()}
+        elif not labels.is_repeated:
+            of_rows[name] = labels
+    header = {
+        "format_version": FORMAT_VERSION,
+        "shape": pairs.shape,
+        "parts": pairs.parts,
+        "columns": described,
+    }
+    fields = [(name, pa.int32()) for name in of_rows]
+    fields += [(name, pa.from_numpy_dtype(values.dtype)) for name, values in table.numbers.items()]
+    with pq.ParquetWriter(
+        path,
+        schema := pa.schema(fields),
+        use_dictionary=False,
+        column_encoding=dict.fromkeys(of_rows, "DELTA_BINARY_PACKED"),
+        compression={name: "zstd" if name in of_rows else "none" for name in schema.names},
+        write_statistics=False,
+        write_page_checksum=True,
+        store_schema=False,
+    ) as writer:
+        for rows in blocks(len(table), _GROUP_TRIALS * pairs.parts):
+            codes = [labels[rows].codes.astype(np.int32, copy=False) for labels in of_rows.values()]
+            writer.write_batch(
+                pa.record_batch([*codes, *(one[rows] for one in table.numbers.values())], schema)
+            )
+        writer.add_key_value_metadata({KEY: json.dumps(header)})
+
+
+def read_columnar(path: Path, distance: bool = False) -> ScoreTable | None:
+    """The table in a file of `write_columnar`; None for any other Parquet file."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            if KEY not in (file.metadata.metadata or {}):
+                return None
+            columns, numbers, pairs = _read(file, json.loads(file.metadata.metadata[KEY]), path)
+    except (InputError, FileNotFoundError, PermissionError):
+        raise
+    except (OSError, ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
+        raise InputError(f"{path} is damaged or was cut short ({error}); copy it again") from None
+    origins = {name: name for name in (*columns, *numbers)}
+    return ScoreTable.from_columns(
+        columns, numbers, str(path), distance=distance, origins=origins, pairs=pairs
+    )
+
+
+def _read(file: Any, header: dict[str, Any], path: Path) -> tuple[dict[str, Labels], dict[str, Any], Pairs]:
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {header['format_version']}, and this candy-bio reads up to "
+            f"{FORMAT_VERSION}; upgrade it"
+        )
+    if file.metadata.num_rows > MAX_TRIALS:
+        raise InputError(f"{path} has {file.metadata.num_rows:,} trials, and the limit is {MAX_TRIALS:,}")
+    described, parts = header["columns"], header["parts"]
+    counts = {side: count * parts for side, count in zip(_SIDES, header["shape"], strict=True)}
+    arrays = {name: GrowingArray() for name in file.schema_arrow.names if name not in _SIDES}
+
+    def trials() -> Iterator[tuple[Places, Places]]:
+        for group in range(file.num_row_groups):
+            cells = file.read_row_group(group, use_threads=False)
+            values = {name: as_numpy(cells[name].combine_chunks()) for name in cells.column_names}
+            for name, array in arrays.items():
+                own = values[name]
+                array.append(_codes(own, len(described[name]["names"])) if name in described else own)
+            probes, references = (_codes(values[side][::parts], counts[side]) // parts for side in _SIDES)
+            yield probes, references
+
+    pairs, columns = replace(Pairs.of_list(tuple(header["shape"]), trials()), parts=parts), {}
+    for name, column in described.items():
+        names, owner = list(map(str, column["names"])), column["of"]
+        if owner == "all":
+            columns[name] = Labels.repeat(names[0], len(pairs))
+        elif owner == "row":
+            columns[name] = Labels(arrays.pop(name).finish(), names)
+        else:
+            codes = _codes(np.array(column["codes"]).reshape(counts[owner]), len(names))
+            columns[name] = Labels(codes, names, PairSide(pairs, owner))
+    if len(pairs) != file.metadata.num_rows:
+        raise ValueError("a trial lacks some of its parts")
+    return columns, {name: array.finish() for name, array in arrays.items()}, pairs
+
+
+def _codes(values: Places, count: int) -> Places:
+    if values.size and not 0 <= values.min() <= values.max() < count:
+        raise ValueError("a number stands for no name")
+    return values.astype(code_type(count))
