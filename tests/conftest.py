@@ -52,3 +52,27 @@ def cli(capsys, monkeypatch, tmp_path):
         return subprocess.CompletedProcess(arguments, code or 0, out, err)
 
     return run
+
+
+@pytest.fixture
+def shrink_blocks(monkeypatch):
+    """Call it, and a few hundred trials are treated as many millions are."""
+
+    def shrink():
+        import candy_bio.experiments.experiment
+        import candy_bio.reports  # noqa: F401
+
+        for name, module in list(sys.modules.items()):
+            if name.startswith("candy_bio.") and "LARGE" in vars(module):
+                monkeypatch.setattr(module, "LARGE", 100)
+        monkeypatch.setattr("candy_bio.metrics.blocks.BLOCK", 251)
+        monkeypatch.setattr("candy_bio.metrics.blocks._SORTED_AT_ONCE", 4000)
+        monkeypatch.setattr("candy_bio.metrics.curves._SEARCHED_AT_ONCE", 300)
+        monkeypatch.setattr("candy_bio.metrics.io.columnar._GROUP_TRIALS", 97)
+
+    return shrink
+
+
+@pytest.fixture
+def small_blocks(shrink_blocks):
+    shrink_blocks()

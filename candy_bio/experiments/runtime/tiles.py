@@ -16,7 +16,7 @@ from candy_bio.metrics.table.pairs import Pairs, Places, counted_from
 
 _TEMPLATE_BYTES = 200_000_000  # that a task may hold
 _LONGEST_SIDE = 2048  # of a task, in templates
-_SMALLEST_HALVED = 64  # probes
+_PAIRS_WORTH_A_CALL = 8  # for each reference, which another call prepares again
 
 
 class Tile(NamedTuple):
@@ -117,8 +117,10 @@ def rectangles(
         return
     middle = probes[probes.size // 2]
     halves = {0: wanted[:middle], middle: wanted[middle:]}
-    used = sum(np.count_nonzero(half.any(axis=0)) for half in halves.values()) / (2 * references.size)
-    if probes.size < _SMALLEST_HALVED or used > 0.85:
+    halved = sum(
+        np.count_nonzero(half.any(axis=0)) * np.count_nonzero(half.any(axis=1)) for half in halves.values()
+    )
+    if area - halved < _PAIRS_WORTH_A_CALL * references.size:
         yield probes, references
         return
     for first, half in halves.items():

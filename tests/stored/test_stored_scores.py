@@ -1,0 +1,28 @@
+"""The columnar score file, and a protocol with each pair once, as they were first written."""
+
+from pathlib import Path
+
+import numpy as np
+
+from candy_bio.metrics import read_scores
+from candy_bio.protocols import verification_protocols
+from candy_bio.protocols.trials import trial_counts
+
+HERE = Path(__file__).parent
+
+
+def test_columnar_scores():
+    """The cosines of (1, 0), (3, 4), (0, 1) and a sample that failed."""
+    table = read_scores(HERE / "scores" / "v1.parquet")
+    rows = table.to_frame()
+    np.testing.assert_allclose(table.scores, [0.6, 0, np.nan, 0.8, np.nan, np.nan])
+    assert [(a[0], b[0]) for a, b in rows[["probe_key", "bio_ref_key"]].to_numpy()] == list(
+        zip("111223", "234344", strict=True)
+    )
+    assert rows["remark"].tolist() == ["", "", "x", "", "", ""]
+    assert (table.counts()["mated"], table.simulated, table.says("symmetric")) == (2, True, True)
+
+
+def test_a_protocol_with_each_pair_once():
+    (protocol,) = verification_protocols(HERE / "v2" / "all-pairs")
+    assert trial_counts(protocol.groups["dev"]) == (2 * 15, 6 * 6, 0)
