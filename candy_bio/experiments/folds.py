@@ -108,7 +108,7 @@ def _folds_of(table: ScoreTable, rows: Any) -> tuple[NDArray[Any], NDArray[Any]]
 def _sampled_rows(table: ScoreTable, *kinds: int) -> NDArray[np.intp]:
     """The rows of these classes, in order, with each class thinned to about `_FITTED_ON`."""
     shares, rng, found = np.zeros(3), np.random.default_rng(0), []
-    shares[list(kinds)] = [_FITTED_ON / max(np.count_nonzero(table.kinds == kind), 1) for kind in kinds]
+    shares[list(kinds)] = [_FITTED_ON / (np.count_nonzero(table.kinds == kind) or 1) for kind in kinds]
     for block in blocks(len(table)):
         chances = shares[table.kinds[block]]
         found.append(np.flatnonzero(rng.random(chances.size) < chances) + block.start)

@@ -115,7 +115,7 @@ def _training_group(
 
 
 def fused_hands(
-    scores: Mapping[str, NDArray[np.float64]],
+    scores: Mapping[str, NDArray[np.floating]],
     whole: Mapping[str, ScoreTable],
     in_sample: bool,
     label: str = "",
@@ -135,7 +135,7 @@ def fused_hands(
 
 
 def fusion_record(
-    fusion: Fusion, scores: NDArray[np.float64], dev: ScoreTable, in_sample: bool
+    fusion: Fusion, scores: NDArray[np.floating], dev: ScoreTable, in_sample: bool
 ) -> dict[str, Any]:
     """What a run's provenance says of its fusion. The paper's way knows only dev's own hands."""
     return {"fusion": fusion.method, "stranger_tail": {} if in_sample else stranger_tail(fusion, scores, dev)}

@@ -70,7 +70,7 @@ class People:
 
     @classmethod
     def from_clusters(
-        cls, first: NDArray[np.uint8], second: NDArray[np.uint8], count: int, repeats: int = 1
+        cls, first: NDArray[Any], second: NDArray[Any], count: int, repeats: int = 1
     ) -> "People":
         """From the two clusters in each trial, among `count` people."""
         cells = np.multiply(first, min(count, MAX_CLUSTERS), dtype=np.uint16)

@@ -204,12 +204,17 @@ def test_a_damaged_columnar_file_is_refused(pairs, small_blocks, damage):
             lambda _: namedtuple("Disk", "free")(10**5),
             "2,520 scores .* for --out.* 0.1 MB free",
         ),
-        ("psutil.virtual_memory", lambda: namedtuple("Memory", "total")(10**8), "100.0 MB of memory"),
+        (
+            "psutil.virtual_memory",
+            lambda: namedtuple("Memory", "total")(10**5),
+            "memory, over half of the 0.1 MB",
+        ),
     ],
 )
 def test_a_job_that_cannot_fit_is_refused_before_any_work(pairs, cli, monkeypatch, target, value, message):
     pairs.write_pipeline(HANDS)
     monkeypatch.setattr(target, value)
+    monkeypatch.setattr("candy_bio.experiments.designs.sizes.LARGE", 2000)
     result = cli(*pairs.arguments("--out", "run"))
     assert result.returncode == 1 and re.search(message, result.stderr) and "--impostors N" in result.stderr
     assert not any(path.is_file() for path in (pairs.root / "cache").rglob("*"))

@@ -97,7 +97,7 @@ def _trials(source: ScoreTable) -> pd.DataFrame:
 
 def _attempts(table: ScoreTable, side: str) -> pd.DataFrame:
     """For each row, `which` finger or hand one side is, and the name of its person's `attempt`."""
-    (numbered,) = numbered_samples([table], side) or ()
+    numbered = (numbered_samples([table], side) or [])[0]
     _, rows, places = np.unique(numbered.codes, return_index=True, return_inverse=True)
     species = table.role("species") if side == "probe" else None
     columns = {"person": table.role(f"{side}_person"), "subject": table.role(f"{side}_subject")}

@@ -19,7 +19,6 @@ _SCORE = 8
 _JUDGED = 20  # its score twice, once sorted, and its class and people
 _MASKS = 7  # while its table is being judged
 _CSV = 150
-_LIBRARIES = 500_000_000
 _FEWER = "make a protocol with --impostors N, or run fewer pipelines, folds and conditions at once"
 
 
@@ -40,10 +39,10 @@ def require_room(tables: Sequence[int], cache: Cache, out: Path | None) -> None:
     """`tables` has the rows of every score table of the job."""
     small, large = sum(rows for rows in tables if rows <= LARGE), sum(rows for rows in tables if rows > LARGE)
     job = f"this job has {small + large:,} scores"
-    memory = _LIBRARIES + _JUDGED * small + _MASKS * max(tables)
-    if memory > (total := psutil.virtual_memory().total):
+    memory = _JUDGED * small + _MASKS * max(tables)
+    if small + large > LARGE and 2 * memory > (total := psutil.virtual_memory().total):
         raise InputError(
-            f"{job} and needs {_text(memory)} of this machine's {_text(total)} of memory; {_FEWER}"
+            f"{job} and needs {_text(memory)} of memory, over half of the {_text(total)} here; {_FEWER}"
         )
     needs = [
         (cache.folder, "--cache", min(_SCORE * (small + large), cache.limit)),

@@ -11,7 +11,7 @@ from candy_bio.experiments.runtime.chain import Sample
 from candy_bio.experiments.runtime.matching import Template
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
-from candy_bio.metrics.table.pairs import Pairs, PairSide
+from candy_bio.metrics.table.pairs import Pairs
 from candy_bio.protocols.model import PadProtocol
 
 _COPY_OF_REFERENCE = "a copy of its reference"
@@ -68,9 +68,8 @@ def trial_table(
     pairs = replace(pairs, parts=len(fingers))
     labels = {
         f"{prefix}_{column}": replace(Labels.from_series(samples[column]), spread=spread)
-        for prefix, samples, spread in (
-            ("probe", probes, PairSide(pairs, "probe")),
-            ("bio_ref", references, PairSide(pairs, "reference")),
+        for prefix, samples, spread in zip(
+            ("probe", "bio_ref"), (probes, references), pairs.sides, strict=True
         )
         for column in samples
     }

@@ -18,7 +18,7 @@ from candy_bio.experiments.runtime.scoring import compare
 from candy_bio.experiments.runtime.tiles import Tile
 from candy_bio.experiments.runtime.workers import require_repeatable
 from candy_bio.metrics.blocks import LARGE, by_block, in_memory, release_pages
-from candy_bio.metrics.table.pairs import Pairs, PairSide, Places, counted_from
+from candy_bio.metrics.table.pairs import Pairs, Places, counted_from
 
 Template = tuple[Sample, ...]
 """The usable samples of a reference or a probe."""
@@ -191,8 +191,8 @@ class _Mirror:
 
         def kept(rows: slice) -> NDArray[np.bool_]:
             probes, references = (
-                PairSide(self.pairs, side)(np.arange(count), rows)
-                for side, count in zip(("probe", "reference"), self.pairs.shape, strict=True)
+                side(np.arange(count), rows)
+                for side, count in zip(self.pairs.sides, self.pairs.shape, strict=True)
             )
             keep = references <= self.as_reference[probes]
             keep[~keep] = self.opposite(probes[~keep], references[~keep]) < 0

@@ -27,9 +27,9 @@ def write_columnar(table: ScoreTable, columns: dict[str, Labels], path: Path) ->
     """`columns` are the table's text. One without `pairs` becomes a plain table of Bob's columns."""
     if (pairs := table.pairs) is None:
         return pq.write_table(pa.Table.from_pandas(replace(table, columns=columns).to_frame()), path)
-    described, of_rows = {}, {}
-    for side, count in zip(_SIDES, pairs.shape, strict=True):
-        of_rows[side] = Labels(np.arange(count * pairs.parts, dtype=np.int32), [], PairSide(pairs, side))  # type: ignore[arg-type]
+    described, of_rows = dict[str, Any](), dict[str, Labels]()
+    for spread, count in zip(pairs.sides, pairs.shape, strict=True):
+        of_rows[spread.side] = Labels(np.arange(count * pairs.parts, dtype=np.int32), [], spread)
     for name, labels in columns.items():
         described[name] = {"of": "all" if labels.is_repeated else "row", "names": labels.names}
         if labels.spread is not None:

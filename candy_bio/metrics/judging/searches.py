@@ -81,7 +81,7 @@ def _search(table: ScoreTable) -> Searches:
                 f"{sizes.max()} enrolled subjects; run with --impostors all"
             )
 
-    require_compared(len(ways) * np.count_nonzero(licit))
+    require_compared(len(ways) * int(np.count_nonzero(licit)))
     gallery, places = int(sizes.max(initial=0)), np.cumsum(enrolled, axis=1) - 1
     starts, candidates = (np.cumsum(present) - 1) * gallery, np.zeros(sizes.size * gallery, np.uint8)
     for probe, subject, scores, _ in comparisons():

@@ -13,7 +13,8 @@ from candy_bio.metrics.blocks import GrowingArray, blocks, in_memory
 MAX_TRIALS = 500_000_000
 """In one table, where each finger of a hand is a trial of its own."""
 Cells = Literal["all", "off diagonal", "above diagonal"]
-Places = NDArray[np.integer]
+Places = NDArray[Any]
+"""Of integers."""
 Spans = tuple[Places, Places, Places]
 """For each span: its probe, its first reference, and its number of references."""
 
@@ -81,6 +82,11 @@ class Pairs:
     def __len__(self) -> int:
         """The number of rows."""
         return int(self.bounds[-1]) * self.parts
+
+    @property
+    def sides(self) -> tuple["PairSide", "PairSide"]:
+        """The probes' and the references'."""
+        return PairSide(self, "probe"), PairSide(self, "reference")
 
     def spans(self) -> Iterator[Spans]:
         for own in blocks(self.probes.size):

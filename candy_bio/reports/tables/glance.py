@@ -56,9 +56,9 @@ def short_threshold(entry: Entry) -> str:
     below, above = -np.inf, np.inf
     for table in entry.run.score_tables[result.unit].values():
         for scores in (table.scores[rows] for rows in blocks(len(table))):
-            near = scores[scores > np.float64(below)]
-            below = float(near[near < cut].max(initial=below))
-            above = float(near[near >= cut].min(initial=above))
+            higher = scores[scores > np.float64(below)]
+            below = float(higher[higher < cut].max(initial=below))
+            above = float(higher[higher >= cut].min(initial=above))
     for digits in range(4, 17):
         # The threshold may be a score itself, so the next number down is tried too.
         for near in (cut, cut - abs(cut) * 0.5 * 10.0 ** (1 - digits)) if np.isfinite(cut) else ():

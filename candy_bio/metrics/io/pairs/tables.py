@@ -21,7 +21,7 @@ from candy_bio.metrics.io.pairs.sample_labels import (
 )
 from candy_bio.metrics.labels import Labels, code_type, same_names
 from candy_bio.metrics.table import ScoreTable
-from candy_bio.metrics.table.pairs import MAX_TRIALS, Cells, Pairs, PairSide
+from candy_bio.metrics.table.pairs import MAX_TRIALS, Cells, Pairs
 from candy_bio.metrics.table.validation import ATTACK_MARKS
 
 DOUBLE_PAIRS = 20_000_000
@@ -92,9 +92,7 @@ def pair_table(
         sides = with_fingers(sides[0], parts), with_fingers(sides[1], parts)
         reading += f", with a subject for each {' and '.join(parts)}"
     columns = {}
-    for side, samples, spread in zip(
-        ("probe", "bio_ref"), sides, (PairSide(pairs, "probe"), PairSide(pairs, "reference")), strict=True
-    ):
+    for side, samples, spread in zip(("probe", "bio_ref"), sides, pairs.sides, strict=True):
         places = np.arange(count := samples["subject_id"].codes.size, dtype=code_type(count))
         word = "sample" if cells != "all" else "probe" if side == "probe" else "reference"
         numbered = Labels(places, [f"{word} {place + 1}" for place in range(count)])
