@@ -9,6 +9,7 @@ from .experiments.api import run_experiment as run_experiment
 from .experiments.api import verify as verify
 from .experiments.inspection.api import inspect as inspect
 from .experiments.models.folder import load_model as load_model
+from .experiments.models.gallery import Gallery as Gallery
 from .experiments.models.model import Model as Model
 from .experiments.rerunning import rerun as rerun
 from .experiments.runs.run import Run as Run

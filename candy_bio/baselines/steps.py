@@ -41,6 +41,7 @@ class Step(PlainStep, TransformerMixin, Stateless):
 
     Examples
     --------
+    >>> import numpy as np
     >>> class Negative(Step):
     ...     def apply(self, sample):
     ...         return 1 - sample

@@ -45,9 +45,13 @@ def run_on_threads(function: Function, tasks: Sequence[Any], finish: Finish, wor
 
 
 def map_in_threads(
-    function: Function, items: Sequence[Any], label: str = "", progress: Progress = silent
+    function: Function,
+    items: Sequence[Any],
+    label: str = "",
+    progress: Progress = silent,
+    threads: int | None = None,
 ) -> list[Any]:
-    """`function` of each item, in order. It is for work that frees the GIL, such as reading frames."""
+    """`function` of each item, in order. It is for work that frees the GIL, by default reading frames."""
     results: dict[int, Any] = {}
 
     def finish(number: int, result: Any) -> None:
@@ -55,5 +59,5 @@ def map_in_threads(
         progress(label, len(results), len(items))
 
     progress(label, 0, len(items))
-    run_on_threads(function, items, finish, min(core_count(), MOST_READING_THREADS))
+    run_on_threads(function, items, finish, threads or min(core_count(), MOST_READING_THREADS))
     return [results[number] for number in range(len(items))]

@@ -127,3 +127,10 @@ def test_enhancer_weights():
     """A network of one sigmoid, with the input, output and metadata that `train enhancer` writes."""
     image, mask = np.full((16, 24), 0.5, np.float32), RAMP < 12
     np.testing.assert_allclose(vein_probability(image, mask, V1 / "enhancer.onnx"), mask / 2, atol=0.01)
+
+
+def test_gallery():
+    model = load_model(V1.with_name("v2") / "model")
+    gallery = model.load_gallery(V1.with_name("v2") / "people.gallery")
+    assert gallery.names == ("ann", "nobody", "bob")
+    np.testing.assert_allclose(model.compare(gallery, np.array([[0.0, 1]])), [0.8, np.nan, 0])

@@ -26,6 +26,11 @@ def plain_class(module: str, name: str) -> type | None:
     return None
 
 
+def is_plain(step: Any) -> bool:
+    """Whether the step is a plain one, or the estimator of one."""
+    return any(kind.__module__ in _ESTIMATOR_MODULES for kind in type(step).__mro__)
+
+
 def as_estimator(step: Any) -> Any:
     """The same step, which is an estimator from now on if it was plain."""
     if module := _ESTIMATOR_MODULES.get(type(step).__module__):

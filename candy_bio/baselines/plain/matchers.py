@@ -77,8 +77,13 @@ class PlainCosineMatcher(PlainMatcher):
         (rows, lengths), (columns, probe_lengths) = _rows(references), _rows(probes)
         return rows @ columns.T / np.outer(lengths, probe_lengths)
 
+    def stack(self, references: Sequence[Any]) -> Any:
+        _common_shape(references, ())
+        return np.asarray(references)
+
 
 def _common_shape(references: Sequence[Any], probes: Sequence[Any]) -> tuple[int, ...]:
+    references = references[:1] if isinstance(references, np.ndarray) else references
     first, *others = sorted({np.shape(template) for template in (*references, *probes)})
     if others:
         raise InputError(f"the cosine needs templates of one shape, not {first} and {others[0]}")

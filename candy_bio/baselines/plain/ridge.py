@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from candy_bio.baselines.plain.steps import PlainMatcher, PlainStep
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.imaging.ridge.matching import ridge_alignment, ridge_scores
-from candy_bio.imaging.ridge.template import RidgeTemplate, ridge_template
+from candy_bio.imaging.ridge.template import RidgeTemplate, ridge_template, stack_templates
 
 
 @dataclass(eq=False, repr=False)
@@ -30,6 +30,9 @@ class PlainRidgeMatcher(PlainMatcher):
         self, references: Sequence[RidgeTemplate], probes: Sequence[RidgeTemplate]
     ) -> NDArray[np.float64]:
         return ridge_scores(references, probes, self.anatomy)
+
+    def stack(self, references: Sequence[RidgeTemplate]) -> Any:
+        return stack_templates(references)
 
     def align(self, reference: RidgeTemplate, probe: RidgeTemplate) -> NDArray[np.float64]:
         """The 2x3 matrix that takes (x, y, 1) of the probe's picture to the reference's."""

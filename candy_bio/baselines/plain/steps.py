@@ -43,6 +43,10 @@ class PlainMatcher(TakesLists):
         """Scores (references, probes), higher for mated. No score depends on the other templates given."""
         raise NotImplementedError
 
+    def stack(self, references: Sequence[Any]) -> Any:
+        """A gallery's references in the form that `compare` searches fastest. It must have their length."""
+        return references
+
 
 def _as_picture(sample: Any) -> NDArray[np.float32]:
     if isinstance(sample, Prepared):

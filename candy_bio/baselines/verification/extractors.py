@@ -24,6 +24,7 @@ class MaximumCurvature(plain.PlainMaximumCurvature, Step):
 
     Examples
     --------
+    >>> import numpy as np
     >>> region = np.random.default_rng(0).uniform(0.98, 1, (64, 64))
     >>> region[:, 19:22] -= 0.5
     >>> bool(MaximumCurvature(sigma=2).apply(region)[32, 20])

@@ -164,6 +164,14 @@ def listed(samples: Any) -> list[Any] | None:
     return list(samples) if is_stack or isinstance(samples, list | tuple) else None
 
 
+def names_of(samples: Any) -> list[str]:
+    """Each sample's key or path, or else its number."""
+    if "key" in getattr(samples, "coords", ()):
+        return list(map(str, np.ravel(samples.coords["key"].values)))
+    many = [samples] if (found := listed(samples)) is None else found
+    return [str(one if isinstance(one, str | os.PathLike) else number) for number, one in enumerate(many)]
+
+
 def _as_sampleset(sample: Any) -> Any:
     labels = {name: ("sample", one.values[None]) for name, one in sample.coords.items() if not one.dims}
     labels = {name: one for name, one in labels.items() if name not in ("sample", "simulated", "anatomy")}

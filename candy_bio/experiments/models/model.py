@@ -1,22 +1,31 @@
 """A fitted pipeline with its thresholds, which decides on samples by itself."""
 
-from collections.abc import Mapping, Sequence
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.baselines.plain import as_estimator
+from candy_bio.baselines.plain import as_estimator, is_plain
 from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.parallel import core_count, map_in_threads
 from candy_bio.core.tasks import TASKS, Task
-from candy_bio.experiments.models.inputs import InputForm, listed
+from candy_bio.experiments.models.gallery import Gallery, GalleryBlock, read_gallery, require_same_model
+from candy_bio.experiments.models.inputs import InputForm, listed, names_of
 from candy_bio.experiments.models.people import Seen
+from candy_bio.experiments.runtime.cache import key_of
+from candy_bio.experiments.runtime.calls import naming_faults, read_only
 from candy_bio.experiments.runtime.chain import Link, through_links
 from candy_bio.experiments.runtime.digest import is_ours
-from candy_bio.experiments.runtime.scoring import compare, verdicts_of
+from candy_bio.experiments.runtime.scoring import compare_by_part, verdicts_of
+from candy_bio.experiments.runtime.workers import one_thread_each
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
@@ -113,13 +122,14 @@ class Model:
 
         Parameters
         ----------
-        references, probes : sample, or list or sampleset of samples
+        references : sample, list or sampleset of samples, or Gallery
             A sample is the path of an image or a capture, an (H, W) array, or a `Capture`.
+        probes : sample, or list or sampleset of samples
 
         Returns
         -------
         float or array of float
-            With an axis for each side that is a list or a sampleset, and NaN for its unusable samples.
+            With an axis for each side that is not one sample, and NaN for its unusable samples.
 
         Raises
         ------
@@ -127,12 +137,68 @@ class Model:
             If a sample that is given alone cannot be used, as when it shows no hand.
         """
         self.require_task("verification")
-        (left, rows), (right, columns) = (_each(self.features, side) for side in (references, probes))
-        scores = np.full((*(rows or [1]), *(columns or [1])), np.nan)
-        if left and right:
-            fused = self.fused(self.part_scores(list(left.values()), list(right.values())))
-            scores[np.ix_(list(left), list(right))] = fused
+        if isinstance(references, Gallery):
+            require_same_model(references.made_by, self._identity, "the gallery")
+            gallery, rows = references, [len(references)]
+        else:
+            found, rows = self._each(self.features, references)
+            gallery = self._gallery([""] * math.prod(rows), found)
+        probing, columns = self._each(self.features, probes)
+        scores = np.full((len(gallery), math.prod(columns)), np.nan)
+
+        def search(block: GalleryBlock) -> None:
+            scores[np.ix_(block.rows, list(probing))] = self.fused(
+                self._scores(block.stacks, [*probing.values()])
+            )
+
+        self._map(search, gallery.blocks if probing else ())
         return scores.reshape(rows + columns) if rows or columns else scores.item()
+
+    def enrol(self, samples: Any, names: Sequence[str] | None = None) -> Gallery:
+        """Make templates once, on every core, so that `compare` can search them many times.
+
+        Parameters
+        ----------
+        samples : sample, or list or sampleset of samples
+            As for `compare`.
+        names : sequence of str, optional
+            One for each sample. By default its key or its path, or else its number.
+
+        Returns
+        -------
+        Gallery
+
+        Examples
+        --------
+        >>> import candy_bio
+        >>> from candy_bio.database import Dorsal
+        >>> model = candy_bio.verify("dorsal/vulnerability", "ridge", subjects=4).model
+        >>> pictures = Dorsal(subjects=4).samples().sel(species="")
+        >>> gallery = model.enrol(pictures)
+        >>> int(model.compare(gallery, pictures.isel(sample=5)).argmax())
+        5
+        """
+        self.require_task("verification")
+        usual = names_of(samples)
+        if names is not None and (isinstance(names, str) or len(names) != len(usual)):
+            raise InputError(f"names must be a list with one for each of the {len(usual)} samples")
+        return self._gallery(
+            usual if names is None else list(map(str, names)), self._each(self.features, samples)[0]
+        )
+
+    def load_gallery(self, path: str | PathLike[str]) -> Gallery:
+        """Read a gallery that this model enrolled, and that `Gallery.save` wrote.
+
+        Parameters
+        ----------
+        path : path
+
+        Returns
+        -------
+        Gallery
+        """
+        names, features = read_gallery(Path(path).expanduser(), self._identity)
+        return self._gallery(names, {place: read_only(one) for place, one in features.items()})
 
     def detect(self, samples: Any) -> Any:
         """Score presentations. Higher means bona fide.
@@ -148,21 +214,18 @@ class Model:
             Unusable samples are treated as by `compare`.
         """
         self.require_task("pad")
-        found, shape = _each(lambda sample: self.verdict(self.features(sample)), samples)
+        found, shape = self._each(lambda sample: self.verdict(self.features(sample)), samples)
         return np.array([found.get(row, np.nan) for row in range(*shape)]) if shape else found[0]
 
     def features(self, sample: Any) -> list[Any]:
         """What the matcher takes for each part of one sample. May raise `AcquisitionError`."""
         value = self.form.normalised(sample)
         links = self._links[: self.cached_steps if self.task == "pad" else -1]
-        return through_links(links, value, "the sample")
+        return read_only(through_links(links, value, "the sample"))
 
     def part_scores(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.float64]:
         """Scores (references, probes, parts) of what `features` gave."""
-        matcher = self._links[-1]
-        with matcher.calling():
-            sides = [("the reference", one) for one in references], [("the probe", one) for one in probes]
-            return compare(matcher.name, matcher.step, *sides)
+        return self._scores([list(part) for part in zip(*references, strict=True)], probes)
 
     def fused(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """From scores (..., parts) to (...)."""
@@ -201,16 +264,39 @@ class Model:
     def _links(self) -> list[Link]:
         return [Link(name, step, is_ours(step), "", "", self.seed) for name, step in self.steps]
 
+    @cached_property
+    def _identity(self) -> str:
+        """Stays the same when the model is stored, and in later releases. Its scores tell it from others."""
+        return key_of(json.dumps([self.name, self.anatomy, self.seed, self.scale, self.thresholds]))
+
+    def _gallery(self, names: Sequence[str], features: dict[int, Any]) -> Gallery:
+        name, matcher = self.steps[-1]
+        with naming_faults(name, "the references"):
+            return Gallery((), self._identity, (), getattr(matcher, "stack", list)).with_more(names, features)
+
+    def _scores(self, parts: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.float64]:
+        matcher = self._links[-1]
+        with matcher.calling():
+            return compare_by_part(matcher.name, matcher.step, parts, probes, "the references and the probes")
+
+    def _each(self, function: Callable[[Any], Any], samples: Any) -> tuple[dict[int, Any], list[int]]:
+        """The function of each usable sample, by its place, and the shape of the samples."""
+        if (many := listed(samples)) is None:
+            return {0: function(samples)}, []
+
+        def unless_unusable(sample: Any) -> Any:
+            with suppress(AcquisitionError):
+                return function(sample)
+
+        results = self._map(unless_unusable, many)
+        return {place: one for place, one in enumerate(results) if one is not None}, [len(many)]
+
+    def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """On every core if the steps are built in, and hold no network that would set itself up."""
+        if len(items) < 2 or not all(link.ours and is_plain(link.step) for link in self._links):
+            return list(map(function, items))
+        with one_thread_each():
+            return map_in_threads(function, items, threads=core_count())
+
     def __repr__(self) -> str:
         return f"<Model {self.name} for {self.anatomy}, {self.history}>"
-
-
-def _each(function: Any, samples: Any) -> tuple[dict[int, Any], tuple[int, ...]]:
-    """The function of each usable sample, by its place, and the shape of the samples."""
-    if (many := listed(samples)) is None:
-        return {0: function(samples)}, ()
-    results = {}
-    for place, sample in enumerate(many):
-        with suppress(AcquisitionError):
-            results[place] = function(sample)
-    return results, (len(many),)

@@ -109,6 +109,17 @@ def _with_mask(output: Any, value: Any) -> Any:
     return output
 
 
+def read_only(value: Any) -> Any:
+    """A template serves many trials, so a matcher that wrote to it would change the later scores."""
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+        read_only(value.mask if isinstance(value, Region) else None)
+    elif isinstance(value, tuple | list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            read_only(item)
+    return value
+
+
 def checked_scores(name: str, result: Any, shape: tuple[int, ...], subject: str) -> Any:
     """Scores as float64. A NaN would leave the error rates unseen, so it is a fault and not a failure."""
     with naming_faults(name, subject):

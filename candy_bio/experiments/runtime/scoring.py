@@ -25,12 +25,18 @@ _DECISION_POINTS = {"decision_function": 0.0, "predict_proba": 0.5}
 def compare(name: str, matcher: Any, references: Batch, probes: Batch) -> NDArray[np.float64]:
     """Scores (references, probes, parts)."""
     subject = f"{len(references)} x {len(probes)} samples, from {references[0][0]} and {probes[0][0]}"
+    parts = [[values[part] for _, values in references] for part in range(len(references[0][1]))]
+    return compare_by_part(name, matcher, parts, [values for _, values in probes], subject)
+
+
+def compare_by_part(
+    name: str, matcher: Any, parts: Sequence[Any], probes: Sequence[Sequence[Any]], subject: str
+) -> NDArray[np.float64]:
+    """The same, given the references' templates for each part, and each probe's values."""
     scores = []
-    for part in range(len(references[0][1])):
+    for part, references in enumerate(parts):
         with naming_faults(name, subject):
-            result = matcher.compare(
-                [values[part] for _, values in references], [values[part] for _, values in probes]
-            )
+            result = matcher.compare(references, [values[part] for values in probes])
         scores.append(checked_scores(name, result, (len(references), len(probes)), subject))
     return np.stack(scores, axis=-1)
 

@@ -1,0 +1,144 @@
+"""Templates that are enrolled once and searched many times. docs/models.md has the format of their file."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from candy_bio import arrays
+from candy_bio.core.errors import InputError
+from candy_bio.core.files import atomic_file
+from candy_bio.core.toml_files import require_version
+
+MAGIC = b"candy-bio gallery\n"
+FORMAT_VERSION = 1
+BLOCK_SIZE = 2048
+Features = list[Any]
+"""One sample's template for each of its parts."""
+
+
+class GalleryBlock(NamedTuple):
+    """As many usable references as one call of the matcher takes."""
+
+    rows: NDArray[np.intp]
+    features: Sequence[Features]
+    stacks: Sequence[Any]
+    """For each part, what the matcher's `stack` made of their templates."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gallery:
+    """Enrolled references, laid out for a quick search. `Model.enrol` and `Model.load_gallery` give it.
+
+    Give it to `Model.compare` as the references. ``len`` counts them, and ``+`` joins two galleries.
+
+    Attributes
+    ----------
+    names : tuple of str
+        Each reference's name, in the order of its scores.
+    made_by : str
+        A digest that tells which model's templates they are.
+    blocks : tuple
+        The templates of the references that could be used.
+    stack : callable
+        The matcher's way to lay out a block.
+    """
+
+    names: tuple[str, ...]
+    made_by: str
+    blocks: tuple[GalleryBlock, ...]
+    stack: Callable[[Sequence[Any]], Any]
+
+    @property
+    def usable(self) -> NDArray[np.bool_]:
+        """Which references gave a template. The others score NaN."""
+        usable = np.zeros(len(self), bool)
+        for block in self.blocks:
+            usable[block.rows] = True
+        return usable
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the gallery to one file, which only its owner can read.
+
+        Parameters
+        ----------
+        path : path
+        overwrite : bool
+            Whether it may take the place of a file that is there.
+        """
+        header = {"format_version": FORMAT_VERSION, "made_by": self.made_by, "blocks": len(self.blocks)}
+        records = ([block.rows, list(block.features)] for block in self.blocks)
+        with atomic_file(Path(path).expanduser(), overwrite=overwrite) as scratch, scratch.open("wb") as file:
+            file.write(MAGIC)
+            for data in map(arrays.dumps, itertools.chain([header, self.names], records)):
+                file.writelines([len(data).to_bytes(8, "little"), xxhash.xxh3_64_digest(data), data])
+
+    def with_more(self, names: Sequence[str], features: dict[int, Features]) -> "Gallery":
+        """This gallery and more references. `features` has the usable ones, by their place in `names`."""
+        blocks, rows, loose = (
+            list(self.blocks),
+            [len(self) + place for place in features],
+            list(features.values()),
+        )
+        if blocks and len(blocks[-1].rows) < BLOCK_SIZE:
+            last = blocks.pop()
+            rows, loose = [*last.rows, *rows], [*last.features, *loose]
+        for start in range(0, len(rows), BLOCK_SIZE):
+            own = loose[start : start + BLOCK_SIZE]
+            stacks = [self.stack(list(part)) for part in zip(*own, strict=True)]
+            blocks.append(GalleryBlock(np.array(rows[start : start + BLOCK_SIZE]), own, stacks))
+        return replace(self, names=(*self.names, *names), blocks=tuple(blocks))
+
+    def __add__(self, other: "Gallery") -> "Gallery":
+        require_same_model(other.made_by, self.made_by, "one gallery")
+        features = {int(row): one for block in other.blocks for row, one in zip(*block[:2], strict=True)}
+        return self.with_more(other.names, features)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        return f"<Gallery of {len(self):,} references>"
+
+
+def require_same_model(made_by: str, model: str, what: str) -> None:
+    if made_by != model:
+        raise InputError(f"{what} was enrolled by another model; enrol its samples again with this one")
+
+
+def read_gallery(path: Path, model: str) -> tuple[Sequence[str], dict[int, Features]]:
+    """The names in a file, and the features of the usable references by their place."""
+    if not path.is_file():
+        raise InputError(f"there is no gallery file {path}")
+    with path.open("rb") as file:
+        if file.read(len(MAGIC)) != MAGIC:
+            raise InputError(f"{path} is not a candy-bio gallery")
+        try:
+            records = _records(file, path.stat().st_size)
+            header = next(records)
+            require_version(header["format_version"], FORMAT_VERSION, path)
+            require_same_model(header["made_by"], model, str(path))
+            names, features = next(records), {}
+            for rows, own in itertools.islice(records, header["blocks"]):
+                features.update(zip(rows.tolist(), own, strict=True))
+            if not all(0 <= row < len(names) for row in features):
+                raise ValueError
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(f"{path} is damaged or cut short; copy it again, or enrol again") from None
+    return names, features
+
+
+def _records(file: IO[bytes], limit: int) -> Iterator[Any]:
+    while True:
+        size, checksum = int.from_bytes(file.read(8), "little"), file.read(8)
+        if xxhash.xxh3_64_digest(data := file.read(min(size, limit))) != checksum:
+            raise ValueError
+        yield arrays.loads(data)
