@@ -103,6 +103,7 @@ class Matcher(PlainMatcher, Stateless):
 
     Examples
     --------
+    >>> import numpy as np
     >>> class Nearest(Matcher):
     ...     def compare(self, references, probes):
     ...         return -abs(np.subtract.outer(references, probes))

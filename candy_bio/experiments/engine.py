@@ -60,6 +60,8 @@ class Engine:
         self._scheduler = scheduler or _current_client()
         self.progress = progress or silent
         self._resources = ExitStack()
+        self.during_run = ExitStack()
+        """What is entered here is left when the next run begins, or the engine stops."""
         self._pool: Any = None
         self._trimmed = time.monotonic()
         self._name = secrets.token_hex(8)
@@ -77,6 +79,7 @@ class Engine:
 
     def __exit__(self, *exception: object) -> None:
         self.stop_processes()
+        self.during_run.close()
         self._resources.close()
         self.cache.forget(self._name)
         self.cache.trim()
@@ -84,6 +87,7 @@ class Engine:
     def begin_run(self, seed: int) -> None:
         """Set the seed, and stop reusing what users' steps have made so far."""
         self._runs += 1
+        self.during_run.close()
         self._in_order = False
         self.empty_chain = Chain(self.cache, seed, f"-{self._runs}.{self._name}")
 

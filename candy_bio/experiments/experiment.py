@@ -24,13 +24,13 @@ from candy_bio.experiments.designs.qualities import read_samples, with_quality
 from candy_bio.experiments.designs.variants import Changes, check_variants, fits, removed_steps, without_steps
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.models import transfer
+from candy_bio.experiments.pipelines.fitting import learns
 from candy_bio.experiments.pipelines.loading import seeded_pipeline
 from candy_bio.experiments.runs.arranging import named_apart
 from candy_bio.experiments.runs.fusing import fused_people
 from candy_bio.experiments.runs.provenance import plain
 from candy_bio.experiments.runs.recording import with_record
 from candy_bio.experiments.runs.run import Run
-from candy_bio.experiments.runtime.fitting import learns
 from candy_bio.experiments.samplesets.ready_made import starting_from_data
 from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.experiments.vulnerability import Guard

@@ -19,14 +19,15 @@ from candy_bio.experiments.folds import NEVER_HELD_OUT, presentation_folds
 from candy_bio.experiments.models import keeping
 from candy_bio.experiments.models.model import Model
 from candy_bio.experiments.models.people import LeakError, refuse_declared_leaks
+from candy_bio.experiments.pipelines import fitting
 from candy_bio.experiments.runs.copies import without_copies
 from candy_bio.experiments.runs.provenance import recorded_run
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runs.score_tables import pad_table, with_scores
-from candy_bio.experiments.runtime import extraction, fitting
+from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.runtime.detector import FittedDetector
-from candy_bio.experiments.runtime.scoring import seeded_apply
+from candy_bio.experiments.scoring.detector import FittedDetector
+from candy_bio.experiments.scoring.last_step import seeded_apply
 from candy_bio.metrics import Criterion
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.protocols.model import PadProtocol, is_condition

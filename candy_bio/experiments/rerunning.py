@@ -17,7 +17,7 @@ from candy_bio.core.progress import Progress
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.experiment import Experiment
 from candy_bio.experiments.models.folder import FOLDER, unfitted_pipeline
-from candy_bio.experiments.models.steps import FILES
+from candy_bio.experiments.models.storage.steps import FILES
 from candy_bio.experiments.runs.folder import INPUTS, load_runs
 from candy_bio.experiments.runs.recording import CODE, IN_MEMORY
 from candy_bio.experiments.runs.run import Run

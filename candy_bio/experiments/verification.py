@@ -16,15 +16,15 @@ from candy_bio.experiments.inspection.run_regions import checked_regions
 from candy_bio.experiments.models import keeping
 from candy_bio.experiments.models.model import Model
 from candy_bio.experiments.models.people import Group, refuse_declared_leaks
+from candy_bio.experiments.pipelines.fitting import learns
+from candy_bio.experiments.pipelines.preparation import prepare, with_training_group, without_attacks
 from candy_bio.experiments.runs.copies import copied_trials, without_copies
 from candy_bio.experiments.runs.provenance import recorded_run
 from candy_bio.experiments.runs.run import Run
 from candy_bio.experiments.runs.score_tables import Side, trial_table, with_scores
 from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.runtime.fitting import learns
-from candy_bio.experiments.runtime.matching import Comparer, score_trials
-from candy_bio.experiments.runtime.preparation import prepare, with_training_group, without_attacks
+from candy_bio.experiments.scoring.matching import Comparer, score_trials
 from candy_bio.metrics.fusion import Fusion
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.pairs import Pairs

@@ -1,6 +1,6 @@
 """Runs, their folders, and their tables for the terminal, JSON, Markdown, LaTeX, CSV and HTML."""
 
-from candy_bio.core.table_formats import FORMATS
+from candy_bio.core.tables.formats import FORMATS
 from candy_bio.experiments.runs.folder import load_runs
 from candy_bio.experiments.runs.fusing import fuse_runs
 from candy_bio.experiments.runs.run import Run

@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib.resources import files
 
 from candy_bio.core.names import first_few
-from candy_bio.core.table_formats import Document, Table
+from candy_bio.core.tables.formats import Document, Table
 from candy_bio.experiments.designs.parts import part_of
 from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.judging.failures import UNEXPLAINED, Failure, failures_by_reason

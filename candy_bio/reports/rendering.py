@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.table_formats import FORMATS, latex, markdown, terminal
 from candy_bio.core.tables import spreadsheet_safe
+from candy_bio.core.tables.formats import FORMATS, latex, markdown, terminal
 from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.reports.document import build_document

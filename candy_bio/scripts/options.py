@@ -7,7 +7,7 @@ from typer import BadParameter, Option
 
 from candy_bio.core.anatomies import ANATOMY_CHOICES, checked_anatomy
 from candy_bio.core.errors import InputError
-from candy_bio.core.table_formats import FORMATS
+from candy_bio.core.tables.formats import FORMATS
 
 
 def _anatomy(name: str) -> str:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import require_unused
-from candy_bio.core.table_formats import FORMATS
 from candy_bio.core.tables import printable
+from candy_bio.core.tables.formats import FORMATS
 from candy_bio.scripts.console import say
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ import pytest
 
 import candy_bio
 from candy_bio.core.errors import InputError
-from candy_bio.experiments.runtime import tiles
+from candy_bio.experiments.scoring import tiles
 from candy_bio.metrics import read_scores, write_scores
 from candy_bio.metrics.table.pairs import Pairs
 from candy_bio.reports import load_runs, render, save_runs

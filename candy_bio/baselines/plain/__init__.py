@@ -6,6 +6,7 @@ only its docstring and any `fit`. A stored model is loaded as plain steps, which
 pipeline is asked for.
 """
 
+import copy
 import importlib
 from typing import Any
 
@@ -29,6 +30,13 @@ def plain_class(module: str, name: str) -> type | None:
 def is_plain(step: Any) -> bool:
     """Whether the step is a plain one, or the estimator of one."""
     return any(kind.__module__ in _ESTIMATOR_MODULES for kind in type(step).__mro__)
+
+
+def as_plain(step: Any) -> Any:
+    """A copy of a built-in estimator, or of a plain step, that is plain."""
+    plain = copy.copy(step)
+    plain.__class__ = next(kind for kind in type(step).__mro__ if kind.__module__ in _ESTIMATOR_MODULES)
+    return plain
 
 
 def as_estimator(step: Any) -> Any:

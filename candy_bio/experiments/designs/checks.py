@@ -8,7 +8,7 @@ import pandas as pd
 
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.designs.persons import require_fusable
-from candy_bio.experiments.runtime.preparation import without_attacks
+from candy_bio.experiments.pipelines.preparation import without_attacks
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import MAX_BREAKDOWN
 from candy_bio.metrics.table import ScoreTable

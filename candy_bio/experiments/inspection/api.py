@@ -21,10 +21,10 @@ from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.experiment import Experiment
 from candy_bio.experiments.inspection.picture import draw_capture, draw_stages
 from candy_bio.experiments.inspection.stages import Library, match, trace
+from candy_bio.experiments.pipelines.fitting import learns, untrained
 from candy_bio.experiments.pipelines.loading import seeded_pipeline
+from candy_bio.experiments.pipelines.preparation import prepare, with_training_group
 from candy_bio.experiments.runtime.chain import Sample
-from candy_bio.experiments.runtime.fitting import learns, untrained
-from candy_bio.experiments.runtime.preparation import prepare, with_training_group
 
 
 def inspect(

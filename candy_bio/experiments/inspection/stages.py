@@ -13,7 +13,7 @@ from candy_bio.core.samples import LitFrames, Source
 from candy_bio.experiments.inspection.picture import Match, Trace
 from candy_bio.experiments.runtime.calls import naming_faults, transform
 from candy_bio.experiments.runtime.chain import Sample, load
-from candy_bio.experiments.runtime.scoring import compare
+from candy_bio.experiments.scoring.last_step import compare
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
 
 _PICTURE_WIDTH = 320

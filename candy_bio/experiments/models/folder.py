@@ -15,17 +15,23 @@ import candy_bio
 from candy_bio import arrays
 from candy_bio.core.errors import CandyError, InputError
 from candy_bio.core.toml_files import require_version
-from candy_bio.experiments.models.definitions import (
+from candy_bio.experiments.models.inputs import InputForm
+from candy_bio.experiments.models.model import Model
+from candy_bio.experiments.models.people import Seen, file_digest
+from candy_bio.experiments.models.storage.definitions import (
     Definitions,
     NeedsEstimatorsError,
     NeedsPipelineError,
     PlainDefinitions,
 )
-from candy_bio.experiments.models.inputs import InputForm
-from candy_bio.experiments.models.model import Model
-from candy_bio.experiments.models.people import Seen, file_digest
-from candy_bio.experiments.models.states import Reader, Writer
-from candy_bio.experiments.models.steps import Steps, UnstorableError, read_steps, steps_in_use, written_steps
+from candy_bio.experiments.models.storage.states import Reader, Writer
+from candy_bio.experiments.models.storage.steps import (
+    Steps,
+    UnstorableError,
+    read_steps,
+    steps_in_use,
+    written_steps,
+)
 from candy_bio.experiments.models.witness import still_holds, witness_of
 from candy_bio.experiments.runtime.digest import installation_digest
 
@@ -74,7 +80,7 @@ def _unfitted_steps(
     model: Model, fitted: list[dict[str, Any]], writer: Writer
 ) -> list[dict[str, Any]] | None:
     """For `rerun`. Only the steps that learn are stored a second time."""
-    from candy_bio.experiments.runtime.fitting import learns
+    from candy_bio.experiments.pipelines.fitting import learns
 
     if model.unfitted is None or (writer.definitions.used_pipeline and writer.definitions.modules):
         return None

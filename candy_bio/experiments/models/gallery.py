@@ -124,7 +124,8 @@ def read_gallery(path: Path, model: str) -> tuple[Sequence[str], dict[int, Featu
             header = next(records)
             require_version(header["format_version"], FORMAT_VERSION, path)
             require_same_model(header["made_by"], model, str(path))
-            names, features = next(records), {}
+            names = next(records)
+            features: dict[int, Features] = {}
             for rows, own in itertools.islice(records, header["blocks"]):
                 features.update(zip(rows.tolist(), own, strict=True))
             if not all(0 <= row < len(names) for row in features):

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.models.definitions import Definitions
 from candy_bio.experiments.models.inputs import InputForm
 from candy_bio.experiments.models.model import Model
 from candy_bio.experiments.models.people import Group, Seen, refuse_leaks
-from candy_bio.experiments.models.states import Writer
-from candy_bio.experiments.models.steps import UnstorableError, written_steps
+from candy_bio.experiments.models.storage.definitions import Definitions
+from candy_bio.experiments.models.storage.states import Writer
+from candy_bio.experiments.models.storage.steps import UnstorableError, written_steps
+from candy_bio.experiments.pipelines.fitting import learns
 from candy_bio.experiments.runs.run import KEPT, Run
 from candy_bio.experiments.runtime.chain import Chain
 from candy_bio.experiments.runtime.digest import is_ours
-from candy_bio.experiments.runtime.fitting import learns
 from candy_bio.protocols.model import is_condition
 
 

@@ -24,8 +24,8 @@ from candy_bio.experiments.runtime.cache import key_of
 from candy_bio.experiments.runtime.calls import naming_faults, read_only
 from candy_bio.experiments.runtime.chain import Link, through_links
 from candy_bio.experiments.runtime.digest import is_ours
-from candy_bio.experiments.runtime.scoring import compare_by_part, verdicts_of
 from candy_bio.experiments.runtime.workers import one_thread_each
+from candy_bio.experiments.scoring.last_step import compare_by_part, declared, verdicts_of
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
@@ -146,10 +146,10 @@ class Model:
         probing, columns = self._each(self.features, probes)
         scores = np.full((len(gallery), math.prod(columns)), np.nan)
 
+        usable = np.array(list(probing), int)
+
         def search(block: GalleryBlock) -> None:
-            scores[np.ix_(block.rows, list(probing))] = self.fused(
-                self._scores(block.stacks, [*probing.values()])
-            )
+            scores[np.ix_(block.rows, usable)] = self.fused(self._scores(block.stacks, [*probing.values()]))
 
         self._map(search, gallery.blocks if probing else ())
         return scores.reshape(rows + columns) if rows or columns else scores.item()
@@ -272,7 +272,9 @@ class Model:
     def _gallery(self, names: Sequence[str], features: dict[int, Any]) -> Gallery:
         name, matcher = self.steps[-1]
         with naming_faults(name, "the references"):
-            return Gallery((), self._identity, (), getattr(matcher, "stack", list)).with_more(names, features)
+            return Gallery((), self._identity, (), declared(matcher, "stack") or list).with_more(
+                names, features
+            )
 
     def _scores(self, parts: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.float64]:
         matcher = self._links[-1]

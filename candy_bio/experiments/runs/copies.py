@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.experiments.runtime.chain import Sample
-from candy_bio.experiments.runtime.matching import Template
+from candy_bio.experiments.scoring.matching import Template
 from candy_bio.metrics.table.pairs import Pairs
 from candy_bio.protocols.model import is_condition
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import candy_bio
 from candy_bio.baselines.user_code import files_run_for
-from candy_bio.experiments.models.definitions import Definitions
 from candy_bio.experiments.models.people import file_digest
-from candy_bio.experiments.models.steps import named_files, tensor_digest
+from candy_bio.experiments.models.storage.definitions import Definitions
+from candy_bio.experiments.models.storage.steps import named_files, tensor_digest
 from candy_bio.experiments.runs.folder import INPUTS, slug
 from candy_bio.experiments.runs.provenance import plain
 from candy_bio.experiments.runs.run import Run

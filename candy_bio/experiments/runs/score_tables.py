@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from candy_bio.experiments.runtime.chain import Sample
-from candy_bio.experiments.runtime.matching import Template
+from candy_bio.experiments.scoring.matching import Template
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.pairs import Pairs

@@ -17,9 +17,9 @@ from candy_bio.core.files import atomic_folder
 from candy_bio.core.samples import mask_of
 from candy_bio.core.tables import spreadsheet_safe
 from candy_bio.experiments.engine import Engine
+from candy_bio.experiments.pipelines.preparation import without_attacks
 from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.runtime.preparation import without_attacks
 from candy_bio.experiments.samplesets.training import region_chain
 from candy_bio.protocols import VerificationProtocol
 

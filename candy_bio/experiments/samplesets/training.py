@@ -14,9 +14,9 @@ from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.progress import Progress
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.runtime import fitting
+from candy_bio.experiments.pipelines import fitting
+from candy_bio.experiments.pipelines.preparation import training_samples, with_training_group
 from candy_bio.experiments.runtime.chain import Chain
-from candy_bio.experiments.runtime.preparation import training_samples, with_training_group
 from candy_bio.experiments.samplesets.ready_made import history_of, starting_from_data
 from candy_bio.imaging.devices import require_torch_extra
 from candy_bio.protocols import VerificationProtocol, verification_protocols

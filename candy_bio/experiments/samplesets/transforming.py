@@ -26,8 +26,8 @@ from candy_bio.database.dataset import Data, as_dataset
 from candy_bio.database.samplesets.building import Contents, headers_of, to_sampleset
 from candy_bio.database.samplesets.prepared import first_usable, form_of, prepared_sample
 from candy_bio.experiments.models.model import Model
+from candy_bio.experiments.pipelines import fitting
 from candy_bio.experiments.pipelines.loading import seeded_pipeline
-from candy_bio.experiments.runtime import fitting
 from candy_bio.experiments.runtime.cache import Cache
 from candy_bio.experiments.runtime.chain import Chain, Sample
 from candy_bio.experiments.samplesets.ready_made import Steps, described, remaining_steps

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from candy_bio import __version__
 from candy_bio.core.errors import AcquisitionError
-from candy_bio.core.table_formats import Best
+from candy_bio.core.tables.formats import Best
 from candy_bio.experiments.designs.parts import part_of
 from candy_bio.experiments.runs.run import Run
 from candy_bio.reports.document import SIMULATED, build_document

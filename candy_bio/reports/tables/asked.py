@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from candy_bio.core.table_formats import Best, Table
+from candy_bio.core.tables.formats import Best, Table
 from candy_bio.core.tasks import TASKS
 from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.judging.figures import Figures

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from candy_bio.core.table_formats import Table
+from candy_bio.core.tables.formats import Table
 from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.rates import Rate
 from candy_bio.reports.lines import Entry, Line, figure_at

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from candy_bio.core.table_formats import Table
+from candy_bio.core.tables.formats import Table
 from candy_bio.metrics.judging.figures import Figures
 from candy_bio.metrics.rates import Rate, percent
 from candy_bio.reports.lines import Entry, Spread

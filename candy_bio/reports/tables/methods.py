@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from candy_bio.core.names import WITHOUT
-from candy_bio.core.table_formats import WORSE, Best, Table
+from candy_bio.core.tables.formats import WORSE, Best, Table
 from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.judging.ranking import ChosenFigure, Judged, above_zero
 from candy_bio.metrics.rates import percent

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from candy_bio.core.table_formats import Table
+from candy_bio.core.tables.formats import Table
 from candy_bio.metrics.judging.figures import Figures
 from candy_bio.metrics.rates import Rate, half_total
 from candy_bio.reports.lines import Entry

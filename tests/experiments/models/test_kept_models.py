@@ -18,8 +18,8 @@ from sklearn.svm import SVC, OneClassSVM
 import candy_bio
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.experiments.models import folder as model_folder
-from candy_bio.experiments.models.definitions import Definitions
-from candy_bio.experiments.models.states import Reader, Writer
+from candy_bio.experiments.models.storage.definitions import Definitions
+from candy_bio.experiments.models.storage.states import Reader, Writer
 from candy_bio.reports import load_runs, save_runs
 
 FLAT = """

@@ -22,6 +22,13 @@ from candy_bio.experiments.runtime.seeding import seed_for, seeded
 _DECISION_POINTS = {"decision_function": 0.0, "predict_proba": 0.5}
 
 
+def declared(matcher: Any, name: str) -> Any:
+    """A matcher's attribute, or None if it is inherited by a class that has since rewritten `compare`."""
+    owners = (getattr(owner, "__dict__", {}) for owner in (matcher, *type(matcher).__mro__))
+    nearest = next((own for own in owners if {name, "compare"} & own.keys()), ())
+    return getattr(matcher, name) if name in nearest else None
+
+
 def compare(name: str, matcher: Any, references: Batch, probes: Batch) -> NDArray[np.float64]:
     """Scores (references, probes, parts)."""
     subject = f"{len(references)} x {len(probes)} samples, from {references[0][0]} and {probes[0][0]}"

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.errors import InputError
-from candy_bio.experiments.models.definitions import NeedsPipelineError
-from candy_bio.experiments.models.states import Reader, Writer
+from candy_bio.experiments.models.storage.definitions import NeedsPipelineError
+from candy_bio.experiments.models.storage.states import Reader, Writer
 from candy_bio.experiments.runtime.digest import is_ours, tensor_bytes
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def tensor_digest(step: Any) -> str:
 
 
 def _written(name: str, step: Any, writer: Writer) -> dict[str, Any]:
-    from candy_bio.experiments.runtime.fitting import learns
+    from candy_bio.experiments.pipelines.fitting import learns
 
     kept = len(writer.arrays)
     try:
@@ -120,7 +120,7 @@ def read_steps(entries: list[dict[str, Any]], reader: Reader, folder: Path, seed
 
 def _made_again(entry: dict[str, Any], reader: Reader, seed: int) -> Any:
     from candy_bio.baselines.named import fresh_copy
-    from candy_bio.experiments.runtime.fitting import untrained
+    from candy_bio.experiments.pipelines.fitting import untrained
 
     if reader.definitions.pipeline is None:
         raise NeedsPipelineError(entry["class"])

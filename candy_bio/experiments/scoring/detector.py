@@ -15,7 +15,7 @@ from candy_bio.experiments.runtime.calls import (
     Batch,
 )
 from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.runtime.scoring import score_method, verdicts_of
+from candy_bio.experiments.scoring.last_step import score_method, verdicts_of
 
 _SCORED_AT_ONCE = 256
 _ROUNDING = 1e-2  # single precision, summed in another order

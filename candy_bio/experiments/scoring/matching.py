@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from candy_bio.core.samples import Region
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.runtime import tiles
 from candy_bio.experiments.runtime.chain import Chain, Link, Sample
-from candy_bio.experiments.runtime.scoring import compare
-from candy_bio.experiments.runtime.tiles import Tile
 from candy_bio.experiments.runtime.workers import require_repeatable
+from candy_bio.experiments.scoring import tiles
+from candy_bio.experiments.scoring.last_step import compare, declared
+from candy_bio.experiments.scoring.tiles import Tile
 from candy_bio.metrics.blocks import LARGE, by_block, in_memory, release_pages
 from candy_bio.metrics.table.pairs import Pairs, Places, counted_from
 
@@ -73,11 +73,7 @@ class Comparer:
 
     def declares(self, name: str) -> bool:
         """Whether the matcher says so of itself. One that rewrites `compare` has to say it again."""
-        step = self.matcher.step
-        owners = (getattr(owner, "__dict__", {}) for owner in (step, *type(step).__mro__))
-        return name in next((own for own in owners if {name, "compare"} & own.keys()), ()) and getattr(
-            step, name
-        )
+        return bool(declared(self.matcher.step, name))
 
     def _loaded(self, task: MatchingTask) -> list[dict[int, _Loaded]]:
         sides = task.references, task.probes

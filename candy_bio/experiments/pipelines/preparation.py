@@ -12,9 +12,11 @@ from candy_bio.baselines.steps import parts_of
 from candy_bio.core.errors import InputError
 from candy_bio.database.readers.tree import people_of
 from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.runtime import extraction, fitting
+from candy_bio.experiments.pipelines import fitting
+from candy_bio.experiments.pipelines.compiling import compiling_ahead
+from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.runtime.matching import Comparer
+from candy_bio.experiments.scoring.matching import Comparer
 from candy_bio.protocols import trials
 from candy_bio.protocols.model import VerificationProtocol
 
@@ -47,6 +49,10 @@ def with_training_group(
 
 def prepare(protocol: VerificationProtocol, pipeline: Pipeline, engine: Engine) -> Comparer:
     """The pipeline ready to score. Steps that learn are fitted on the group of `with_training_group`."""
+    if engine.workers > 1:
+        engine.during_run.enter_context(
+            compiling_ahead(list(pipeline.named_steps.values()), protocol.anatomy)
+        )
     chain = engine.empty_chain
     for name, step in pipeline.steps:
         if fitting.learns(step):

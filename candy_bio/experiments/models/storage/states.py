@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.samples import Region
-from candy_bio.experiments.models.definitions import Definitions, NeedsPipelineError, is_definition
+from candy_bio.experiments.models.storage.definitions import Definitions, NeedsPipelineError, is_definition
 
 Node = Any
 _SEQUENCES = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}

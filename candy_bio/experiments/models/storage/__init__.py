@@ -1,0 +1,1 @@
+"""Fitted steps as JSON and plain arrays, which can be read back without running anyone's code."""

@@ -1,0 +1,1 @@
+"""From templates and features to scores: a matcher's trials, and a detector's presentations."""
