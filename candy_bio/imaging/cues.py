@@ -40,7 +40,7 @@ def material_cues(frames: LitFrames) -> dict[str, float]:
             part[: rows * factor, : columns * factor], (columns, rows), interpolation=cv2.INTER_AREA
         )
 
-    x, y, z = cv2.split(shrunk(surface.normals))
+    x, y, z = map(shrunk, np.moveaxis(surface.normals, 2, 0))
     # Closing takes in the dark lines that cross the hand. The gaps between fingers are dark lines too,
     # so material is judged only where the surface faces the camera.
     hand = cv2.morphologyEx(

@@ -3,6 +3,7 @@
 Directions are x right, y up, z towards the camera. A reading is albedo * (normal . light).
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.vectors import LANES, any_lane, floats, load, maximum, sqrt, store, where
 
 SHADOW = 0.1
 """A reading under this share of its pixel's brightest is in shadow."""
@@ -19,11 +21,6 @@ NOISE_GAIN = 4.0
 """Readings are left out only while that raises the variance of the fit by less than this factor."""
 COPLANAR = 0.01
 """Lights lie in one plane when their least singular value is under this share of their greatest."""
-
-# Pixels are fitted a run at a time. A run's sums lie at fixed offsets in one buffer, so the loops vectorise.
-_RUN = 256
-_XX, _XY, _XZ, _YY, _YZ, _ZZ, _KEPT_X, _KEPT_Y, _KEPT_Z, _ALL_X, _ALL_Y, _ALL_Z = range(0, 12 * _RUN, _RUN)
-_DARK_X, _DARK_Y, _DARK_Z, _DARK, _BRIGHTEST, _USABLE, _END = range(12 * _RUN, 19 * _RUN, _RUN)
 
 
 def photometric_stereo(
@@ -64,14 +61,30 @@ def photometric_stereo(
     for value in (peak, stack.min()):
         if not np.isfinite(value):
             raise InputError(f"the images hold the value {value}; photometric stereo needs finite readings")
-    inverse = np.linalg.pinv(directions).T
-    normals = np.empty((*stack.shape[1:], 3), np.float32)
-    albedo = np.empty(stack.shape[1:], np.float32)
-    variance_limit = np.float32(NOISE_GAIN * np.sum(inverse**2))
-    directions, inverse = (np.ascontiguousarray(matrix, np.float32) for matrix in (directions, inverse))
-    readings = stack.reshape(len(stack), -1)
-    _fit(readings, directions, inverse, peak, variance_limit, normals.ravel(), albedo.ravel())
-    return normals, albedo
+    fit = fit_surface(stack, directions, peak)
+    return np.ascontiguousarray(np.moveaxis(fit[:3], 0, 2)), fit[3].copy()
+
+
+def fit_surface(images: NDArray[Any], lights: NDArray[Any], peak: float) -> NDArray[np.float32]:
+    """(4, H, W): the normals' x, y and z, and the albedo, from a finite image for each light."""
+    readings = np.ascontiguousarray(images, np.float32).reshape(len(images), -1)
+    pixels = readings.shape[1]
+    if pixels < LANES:
+        readings = np.pad(readings, ((0, 0), (0, LANES)))
+    fit = np.empty((4, readings.shape[1]), np.float32)
+    _fit(readings, *_solver(tuple(map(tuple, np.asarray(lights).tolist()))), float(peak), fit)
+    return fit[:, :pixels].reshape(4, *images.shape[1:])
+
+
+@lru_cache(maxsize=16)
+def _solver(lights: tuple[tuple[float, ...], ...]) -> tuple[NDArray[np.float32], NDArray[np.float32], float]:
+    """The lights, their pseudo-inverse as (K, 3), and the most variance that leaving some out may give."""
+    inverse = np.linalg.pinv(checked_lights(lights)).T
+    return (
+        np.array(lights, np.float32),
+        inverse.astype(np.float32, order="C"),
+        NOISE_GAIN * np.sum(inverse**2),
+    )
 
 
 def checked_lights(lights: ArrayLike) -> NDArray[np.floating]:
@@ -90,88 +103,56 @@ def checked_lights(lights: ArrayLike) -> NDArray[np.floating]:
 
 @kernel
 def _fit(
-    stack: NDArray[Any],
+    readings: NDArray[Any],
     lights: NDArray[Any],
     inverse: NDArray[Any],
-    peak: np.float32,
-    variance_limit: np.float32,
-    normals: NDArray[Any],
-    albedo: NDArray[Any],
+    variance_limit: float,
+    peak: float,
+    fit: NDArray[Any],
 ) -> None:
-    sums = np.empty(_END, np.float32)
-    for start in range(0, len(albedo), _RUN):
-        stop = start + _RUN
-        sums[:] = 0
-        for k in range(len(stack)):
-            readings = stack[k, start:stop]
-            for p in range(len(readings)):
-                sums[_BRIGHTEST + p] = max(sums[_BRIGHTEST + p], readings[p])
-        for k in range(len(stack)):
-            readings = stack[k, start:stop]
-            for p in range(len(readings)):
-                lit = readings[p] > np.float32(SHADOW) * sums[_BRIGHTEST + p]
-                sums[_USABLE + p] += np.float32(lit & (readings[p] < peak))
-        for k in range(len(stack)):
-            _add_light(stack[k, start:stop], lights[k], inverse[k], peak, sums)
-        _solve(sums, variance_limit, normals[3 * start : 3 * stop], albedo[start:stop])
-
-
-@kernel
-def _add_light(
-    readings: NDArray[Any], light: NDArray[Any], inverse: NDArray[Any], peak: np.float32, sums: NDArray[Any]
-) -> None:
-    """Add to the normal equations of the kept readings, the fit of all readings, and the shadowed ones."""
-    x, y, z = light[0], light[1], light[2]
-    inverse_x, inverse_y, inverse_z = inverse[0], inverse[1], inverse[2]
-    for p in range(min(len(readings), _RUN)):
-        reading = readings[p]
-        lit = reading > np.float32(SHADOW) * sums[_BRIGHTEST + p]
-        # A clipped reading says more than a shadowed one, so it is taken back when too few are left.
-        kept = np.float32(lit & ((reading < peak) | (sums[_USABLE + p] < 3)))
-        dark = np.float32(not lit)
-        sums[_XX + p] += kept * (x * x)
-        sums[_XY + p] += kept * (x * y)
-        sums[_XZ + p] += kept * (x * z)
-        sums[_YY + p] += kept * (y * y)
-        sums[_YZ + p] += kept * (y * z)
-        sums[_ZZ + p] += kept * (z * z)
-        sums[_KEPT_X + p] += kept * reading * x
-        sums[_KEPT_Y + p] += kept * reading * y
-        sums[_KEPT_Z + p] += kept * reading * z
-        sums[_ALL_X + p] += reading * inverse_x
-        sums[_ALL_Y + p] += reading * inverse_y
-        sums[_ALL_Z + p] += reading * inverse_z
-        sums[_DARK_X + p] += dark * x
-        sums[_DARK_Y + p] += dark * y
-        sums[_DARK_Z + p] += dark * z
-        sums[_DARK + p] += dark * reading
-
-
-@kernel
-def _solve(
-    sums: NDArray[Any], variance_limit: np.float32, normals: NDArray[Any], albedo: NDArray[Any]
-) -> None:
-    for p in range(min(len(albedo), _RUN)):
-        xx, xy, xz = sums[_XX + p], sums[_XY + p], sums[_XZ + p]
-        yy, yz, zz = sums[_YY + p], sums[_YZ + p], sums[_ZZ + p]
-        bx, by, bz = sums[_KEPT_X + p], sums[_KEPT_Y + p], sums[_KEPT_Z + p]
-        all_x, all_y, all_z = sums[_ALL_X + p], sums[_ALL_Y + p], sums[_ALL_Z + p]
-        cxx, cxy, cxz = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
-        cyy, cyz, czz = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
-        determinant, trace = xx * cxx + xy * cxy + xz * cxz, xx + yy + zz
-        x = (cxx * bx + cxy * by + cxz * bz) / determinant
-        y = (cxy * bx + cyy * by + cyz * bz) / determinant
-        z = (cxz * bx + cyz * by + czz * bz) / determinant
-        missing = x * sums[_DARK_X + p] + y * sums[_DARK_Y + p] + z * sums[_DARK_Z + p] - sums[_DARK + p]
-        better = (
-            (determinant > np.float32(1e-6) * trace * trace * trace)  # more than rounding
-            & (cxx + cyy + czz < variance_limit * determinant)  # the inverse's trace is the fit's variance
-            & ((missing <= 0) | (missing > np.float32(CAST_SHADOW) * sums[_BRIGHTEST + p]))
-        )
-        x, y, z = x if better else all_x, y if better else all_y, z if better else all_z
-        length = np.sqrt(x * x + y * y + z * z)
-        scale = np.float32(1) / length if length > 0 else np.float32(0)
-        albedo[p] = length
-        normals[3 * p] = x * scale
-        normals[3 * p + 1] = y * scale
-        normals[3 * p + 2] = z * scale if length > 0 else np.float32(1)
+    count, pixels = readings.shape
+    for start in range(0, pixels, LANES):
+        at = min(start, pixels - LANES)
+        x = y = z = brightest = usable = floats(0)
+        for k in range(count):
+            reading = load(readings, (k, at))
+            x, y, z = x + reading * inverse[k, 0], y + reading * inverse[k, 1], z + reading * inverse[k, 2]
+            brightest = maximum(brightest, reading)
+        for k in range(count):
+            reading = load(readings, (k, at))
+            usable += where((reading > SHADOW * brightest) & (reading < peak), 1, 0)
+        if any_lane(usable < count):
+            # The normal equations of the readings that are kept, and the sums of those in shadow.
+            xx = xy = xz = yy = yz = zz = bx = by = bz = dark_x = dark_y = dark_z = dark = floats(0)
+            for k in range(count):
+                reading, lx, ly, lz = load(readings, (k, at)), lights[k, 0], lights[k, 1], lights[k, 2]
+                lit = reading > SHADOW * brightest
+                # A clipped reading says more than a shadowed one, so it is taken back when too few are left.
+                kept, unlit = where(lit & ((reading < peak) | (usable < 3)), 1, 0), where(lit, 0, 1)
+                kx, ky, kz = kept * lx, kept * ly, kept * lz
+                xx, xy, xz = xx + kx * lx, xy + kx * ly, xz + kx * lz
+                yy, yz, zz = yy + ky * ly, yz + ky * lz, zz + kz * lz
+                bx, by, bz = bx + kx * reading, by + ky * reading, bz + kz * reading
+                dark_x, dark_y, dark_z = dark_x + unlit * lx, dark_y + unlit * ly, dark_z + unlit * lz
+                dark += unlit * reading
+            cxx, cxy, cxz = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
+            cyy, cyz, czz = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
+            determinant, trace = xx * cxx + xy * cxy + xz * cxz, xx + yy + zz
+            scale = 1 / determinant
+            kept_x = (cxx * bx + cxy * by + cxz * bz) * scale
+            kept_y = (cxy * bx + cyy * by + cyz * bz) * scale
+            kept_z = (cxz * bx + cyz * by + czz * bz) * scale
+            missing = kept_x * dark_x + kept_y * dark_y + kept_z * dark_z - dark
+            better = (
+                (usable < count)
+                & (determinant > 1e-6 * trace * trace * trace)  # more than rounding
+                & (cxx + cyy + czz < variance_limit * determinant)  # the inverse's trace is the variance
+                & ((missing <= 0) | (missing > CAST_SHADOW * brightest))
+            )
+            x, y, z = where(better, kept_x, x), where(better, kept_y, y), where(better, kept_z, z)
+        length = sqrt(x * x + y * y + z * z)
+        scale = where(length > 0, 1 / length, 0)
+        store(fit, (0, at), x * scale)
+        store(fit, (1, at), y * scale)
+        store(fit, (2, at), where(length > 0, z * scale, 1))
+        store(fit, (3, at), length)

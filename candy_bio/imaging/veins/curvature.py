@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from candy_bio.imaging.gaussians import Plane, gaussian_derivatives
 from candy_bio.imaging.jit import kernel
-from candy_bio.imaging.veins.derivatives import Plane, gaussian_derivatives
 from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length
 
 
@@ -34,9 +34,8 @@ def maximum_curvature(image: ArrayLike, mask: ArrayLike, sigma: float = 5.0) -> 
     """
     grey, inside = checked_input(image, mask)
     require_length(sigma=sigma)
-    fx, fy, fxx, fxy, fyy = np.empty((5, *grey.shape), np.float32)
-    planes = {(1, 0): fx, (0, 1): fy, (2, 0): fxx, (1, 1): fxy, (0, 2): fyy}
-    gaussian_derivatives(grey, sigma, int(np.ceil(4 * sigma)), cv2.BORDER_REPLICATE, planes)
+    orders = (1, 0), (2, 0), (0, 1), (1, 1), (0, 2)
+    fx, fxx, fy, fxy, fyy = gaussian_derivatives(grey, sigma, int(np.ceil(4 * sigma)), "edge", orders)
     _curvatures(fx, fy, fxx, fxy, fyy, inside)
     horizontal, vertical, falling, rising = fxx, fyy, fx, fy
     # Rows are scanned as the columns of the transpose, which vectorises. fxy is free by now.

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
+from candy_bio.imaging.gaussians import Plane, gaussian_derivatives
 from candy_bio.imaging.jit import kernel
-from candy_bio.imaging.veins.derivatives import Plane, gaussian_derivatives
 from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length, require_within
 
 
@@ -63,17 +63,19 @@ def principal_curvature(
     require_within(0.0, 100.0, threshold=threshold)
     if level not in ("median", "otsu"):
         raise InputError(f'level is "{level}"; choose median or otsu')
-    gx, gy, xy, response = np.empty((4, *grey.shape), np.float32)
 
-    def differentiate(field: Plane, scale: float, planes: dict[tuple[int, int], Plane]) -> None:
-        gaussian_derivatives(field, scale, round(4 * scale), cv2.BORDER_REFLECT, planes)
+    def differentiate(field: Plane, scale: float, *orders: tuple[int, int]) -> Plane:
+        return gaussian_derivatives(field, scale, round(4 * scale), "symmetric", orders)
 
-    differentiate(grey, sigma, {(1, 0): gx, (0, 1): gy})
-    steepness = cv2.magnitude(gx, gy, xy)
+    gx, gy = differentiate(grey, sigma, (1, 0), (0, 1))
+    steepness = cv2.magnitude(gx, gy, grey)
     _make_unit(gx.ravel(), gy.ravel(), steepness.ravel(), steepness.max() * np.float32(threshold / 100))
-    differentiate(gx, sigma / np.sqrt(2), {(1, 0): gx})
-    differentiate(gy, sigma / np.sqrt(2), {(1, 0): xy, (0, 1): gy})
-    _larger_eigenvalue(gx.ravel(), xy.ravel(), gy.ravel(), response.ravel())
+    (xx,), (xy, yy) = (
+        differentiate(gx, sigma / 2**0.5, (1, 0)),
+        differentiate(gy, sigma / 2**0.5, (1, 0), (0, 1)),
+    )
+    response = gx
+    _larger_eigenvalue(xx.ravel(), xy.ravel(), yy.ravel(), response.ravel())
     response *= inside
     response -= response.min()
     response *= inside

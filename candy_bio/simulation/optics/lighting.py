@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from candy_bio.imaging.jit import kernel
-from candy_bio.rigs import Bank, Camera
-from candy_bio.simulation.optics.raster import NEARNESS, NORMAL, project
+from candy_bio.imaging.vectors import LANES, floats, load, maximum, minimum, ramp, sqrt, store, where
+from candy_bio.rigs import Bank, Camera, Rig
+from candy_bio.simulation.optics.raster import NEARNESS, NORMAL, Projection
 from candy_bio.simulation.optics.surfaces import Plane, Surface, blur
 
 BEAM_SLOPE = 0.18
@@ -22,43 +23,37 @@ BOUNCED = 0.05
 class LitSurface:
     """Keeps what each bank and wavelength contributes, since a capture's frames share them."""
 
-    def __init__(self, surface: Surface, camera: Camera, distance_mm: float) -> None:
+    def __init__(self, surface: Surface, camera: Camera, rig: Rig) -> None:
         self.material = material = surface.material
-        self.projection = projection = project(surface.patches, camera)
-        self._camera, self._distance = camera, distance_mm
-        self._px_per_mm = camera.focal_px / distance_mm
-        self.cover: Plane = (projection.labels > 0).astype(np.float32)
+        self.projection = projection = Projection(surface, camera)
+        self._camera, self._distance = camera, rig.distance_mm
+        self._px_per_mm = camera.focal_px / rig.distance_mm
+        self.cover: Plane = (projection.planes[NEARNESS] > 0).astype(np.float32)
         if material.outline is not None:
-            self.cover *= self.look_up(material.outline)
-        self._relief = np.zeros_like(self.cover) if material.relief is None else self.look_up(material.relief)
-        self._amounts = [self.look_up(pigment.amount, pigment.depth_mm) for pigment in material.pigments]
-        rows, columns = (np.arange(part.start, part.stop, dtype=np.float32) for part in projection.window)
-        self._rays: tuple[Plane, Plane] = (
-            (columns - (camera.width - 1) / 2) / camera.focal_px,
-            ((camera.height - 1) / 2 - rows) / camera.focal_px,
-        )
-        self._by_bank: dict[Bank, tuple[Plane, Plane]] = {}
+            self.cover *= projection.look_up(material.outline)
+        self._amounts = [
+            projection.look_up(pigment.amount, pigment.depth_mm) for pigment in material.pigments
+        ]
+        self._lights = self._shaded(rig.banks)
         self._by_wavelength: dict[int, Plane] = {}
 
-    def look_up(self, texture: Plane, depth_mm: float = 0) -> Plane:
-        return self.projection.look_up(texture, self.material.px_per_mm, depth_mm)
-
-    def paint(self, canvas: Plane, banks: Sequence[Bank], wavelength: int) -> None:
-        """Draw over what lies behind, under the mean light of `banks`."""
-        direct, mirrored = (_mean(planes) for planes in zip(*map(self._light, banks), strict=True))
-        colour, behind = self._colour(wavelength), canvas[self.projection.window]
+    def paint(self, canvas: Plane, banks: Sequence[int], wavelength: int) -> None:
+        """Draw over what lies behind, under the mean light of the rig's banks with these indices."""
+        if len(banks) == 1:
+            direct, mirrored = self._lights[banks[0]]
+        elif sorted(banks) == list(range(len(self._lights) - 1)):
+            direct, mirrored = self._lights[-1]
+        else:
+            direct, mirrored = self._lights[list(banks)].mean(axis=0)
+        colour, (rows, columns) = self._colour(wavelength), self.projection.window
         if self.material.clear:
             # Light crosses a film twice, and the shadow of its way in is out of focus.
-            behind *= colour * self._spread(colour)
-            behind += mirrored + 0.04 * direct
+            canvas[rows, columns] *= colour * self._spread(colour)
+            canvas[rows, columns] += mirrored + 0.04 * direct
             return
-        share = self.material.translucency
-        diffuse: Plane = cv2.addWeighted(direct, 1 - share, self._spread(direct), share, BOUNCED)
-        diffuse *= colour
-        diffuse += mirrored
-        diffuse -= behind
-        diffuse *= self.cover
-        behind += diffuse
+        share = float(self.material.translucency)
+        spread = self._spread(direct) if share else direct
+        _paint(canvas, rows.start, columns.start, self.cover, colour, direct, spread, share, mirrored)
 
     def _spread(self, plane: Plane) -> Plane:
         half = blur(np.asarray(cv2.pyrDown(plane)), self.material.scatter_mm * self._px_per_mm / 2)
@@ -69,94 +64,124 @@ class LitSurface:
             log = np.full_like(self.cover, math.log(self.material.reflectance.at(wavelength)))
             for amount, pigment in zip(self._amounts, self.material.pigments, strict=True):
                 cv2.scaleAdd(amount, -pigment.absorption.at(wavelength), log, dst=log)
-            self._by_wavelength[wavelength] = np.exp(log, out=log)
+            self._by_wavelength[wavelength] = cv2.exp(log, log)
         return self._by_wavelength[wavelength]
 
-    def _light(self, bank: Bank) -> tuple[Plane, Plane]:
-        if bank not in self._by_bank:
-            planes, material = self.projection.planes, self.material
-            finish = (material.gloss, material.roughness)
-            settings = np.array([*bank.direction, *finish, self._distance, self._px_per_mm], np.float32)
-            direct, mirrored = self._unshadowed(bank), np.empty_like(self.cover)
-            _shade(planes[NORMAL], planes[NEARNESS], self._relief, *self._rays, settings, direct, mirrored)
-            self._by_bank[bank] = direct, mirrored
-        return self._by_bank[bank]
+    def _shaded(self, banks: Sequence[Bank]) -> Plane:
+        """(banks + 1, 2, H, W): the direct and the mirrored light of each bank, and last their means."""
+        camera, material, (rows, columns) = self._camera, self.material, self.projection.window
+        relief = (
+            np.zeros_like(self.cover) if material.relief is None else self.projection.look_up(material.relief)
+        )
+        lights = np.empty((len(banks) + 1, 2, *relief.shape), np.float32)
+        for bank, (direct, _) in zip(banks, lights[:-1], strict=True):
+            self._cast_shadows(bank, direct)
+        axis = (camera.width - 1) / 2 - columns.start, (camera.height - 1) / 2 - rows.start
+        settings = (*axis, camera.focal_px, self._distance, material.gloss, material.roughness)
+        directions = np.array([bank.direction for bank in banks], np.float32)
+        padded = cv2.copyMakeBorder(relief, 1, 1, 1, 1, cv2.BORDER_REFLECT_101)
+        padded[0], padded[-1] = padded[1], padded[-2]
+        _shade(self.projection.planes, padded, directions, tuple(map(float, settings)), lights)
+        return lights
 
-    def _unshadowed(self, bank: Bank) -> Plane:
-        """0 in full shadow. Rays to a lamp beside the lens are parallel in (column, row, 1 / depth)."""
+    def _cast_shadows(self, bank: Bank, lit: Plane) -> None:
+        """Fill `lit`, 0 in full shadow. Rays to a lamp beside the lens are parallel in (x, y, 1 / depth)."""
         x, y, z = bank.direction
         nearness = self.projection.planes[NEARNESS]
         sideways = abs(x) > abs(y)
         along, across = (x, -y) if sideways else (-y, x)
         if abs(along) < 1e-3:
-            return np.ones_like(nearness)
+            lit.fill(1)
+            return
         fall = z / (abs(along) * self._camera.focal_px * self._distance)
-        penumbra = PENUMBRA_MM / self._distance**2
-        heights = np.ascontiguousarray(nearness.T) if sideways else nearness
-        lit = _sweep_shadows(heights, along > 0, across / abs(along), fall, penumbra)
-        return np.ascontiguousarray(lit.T) if sideways else lit
-
-
-def _mean(planes: Sequence[Plane]) -> Plane:
-    return planes[0] if len(planes) == 1 else sum(planes[1:], start=planes[0]) / np.float32(len(planes))
+        heights, swept = (
+            (cv2.transpose(nearness), np.empty_like(lit.T, order="C")) if sideways else (nearness, lit)
+        )
+        ceilings = np.zeros((2, heights.shape[1] + 2), np.float32)
+        sharpness = self._distance**2 / PENUMBRA_MM
+        _sweep_shadows(heights, along > 0, across / abs(along), fall, sharpness, ceilings, swept)
+        if sideways:
+            cv2.transpose(swept, lit)
 
 
 @kernel
-def _sweep_shadows(heights: Plane, from_below: bool, drift: float, fall: float, penumbra: float) -> Plane:
+def _sweep_shadows(
+    heights: Plane, from_below: bool, drift: float, fall: float, sharpness: float, ceilings: Plane, lit: Plane
+) -> None:
     """Carry the shadow's ceiling from row to row, away from a light that is `drift` columns aside per row."""
     rows, columns = heights.shape
-    lit = np.empty_like(heights)
-    ceiling, carried = np.zeros(columns + 2, np.float32), np.zeros(columns + 2, np.float32)
-    left, right = np.float32(max(-drift, 0)), np.float32(max(drift, 0))
-    zero, one, drop, sharpness = np.float32(0), np.float32(1), np.float32(fall), np.float32(1 / penumbra)
+    aside, weight = (2, drift) if drift > 0 else (0, -drift)
     for step in range(rows):
-        row = rows - 1 - step if from_below else step
-        for column in range(columns):
-            shadow = (
-                left * ceiling[column]
-                + (one - left - right) * ceiling[column + 1]
-                + right * ceiling[column + 2]
-                - drop
-            )
-            lit[row, column] = min(max(one - (shadow - heights[row, column]) * sharpness, zero), one)
-            carried[column + 1] = max(shadow, heights[row, column])
-        ceiling, carried = carried, ceiling
-    return lit
+        row, last = rows - 1 - step if from_below else step, step & 1
+        for start in range(0, columns, LANES):
+            column = min(start, columns - LANES)
+            height = load(heights, (row, column))
+            shadow = (1 - weight) * load(ceilings, (last, column + 1)) - fall
+            shadow += weight * load(ceilings, (last, column + aside))
+            store(lit, (row, column), minimum(maximum(1 - (shadow - height) * sharpness, 0), 1))
+            store(ceilings, (1 - last, column + 1), maximum(shadow, height))
 
 
 @kernel
 def _shade(
-    normals: Plane,
-    nearness: Plane,
-    relief: Plane,
-    rays_x: Plane,
-    rays_y: Plane,
-    settings: Plane,
+    planes: Plane, relief: Plane, directions: Plane, settings: tuple[float, ...], lights: Plane
+) -> None:
+    """Lambert's law and a GGX highlight. The direct light comes in as its unshadowed share.
+
+    `relief` has a border of one pixel.
+    """
+    axis_x, axis_y, focal, distance, gloss, roughness = settings
+    banks, rows, columns = len(directions), planes.shape[1], planes.shape[2]
+    width, tilt = roughness * roughness, focal / distance / 2
+    for row in range(rows):
+        for start in range(0, columns, LANES):
+            column = min(start, columns - LANES)
+            x, y = (ramp() + (column - axis_x)) * (1 / focal), floats((axis_y - row) / focal)
+            slope_x = load(relief, (row + 1, column + 2)) - load(relief, (row + 1, column))
+            slope_y = load(relief, (row, column + 1)) - load(relief, (row + 2, column + 1))
+            nz = load(planes, (NORMAL + 2, row, column))
+            nx = load(planes, (NORMAL, row, column)) - slope_x * tilt * nz
+            ny = load(planes, (NORMAL + 1, row, column)) - slope_y * tilt * nz
+            scale, ray = 1 / sqrt(nx * nx + ny * ny + nz * nz + 1e-12), 1 / sqrt(x * x + y * y + 1)
+            to_eye = (nz - nx * x - ny * y) * ray * scale
+            power = load(planes, (NEARNESS, row, column)) * distance * (1 - VIGNETTING * (1 - ray * ray))
+            unlit = ramp() >= start - column
+            all_direct = all_mirrored = floats(0)
+            for bank in range(banks):
+                lx, ly, lz = directions[bank, 0], directions[bank, 1], directions[bank, 2]
+                to_light, aside = (nx * lx + ny * ly + nz * lz) * scale, lx * x + ly * y
+                halfway = 2 + 2 * (lz - aside) * ray  # squared length of light + eye
+                aligned = minimum((to_light + to_eye) * (to_light + to_eye), halfway)
+                lobe = aligned * width + (halfway - aligned)
+                direct = load(lights, (bank, 0, row, column))
+                direct *= where(unlit, maximum(to_light, 0) * power * (1 + BEAM_SLOPE * aside), 1)
+                mirrored = direct * (gloss * width) * halfway / (lobe * lobe)
+                store(lights, (bank, 0, row, column), direct)
+                store(lights, (bank, 1, row, column), mirrored)
+                all_direct, all_mirrored = all_direct + direct, all_mirrored + mirrored
+            store(lights, (banks, 0, row, column), all_direct * (1 / banks))
+            store(lights, (banks, 1, row, column), all_mirrored * (1 / banks))
+
+
+@kernel
+def _paint(
+    canvas: Plane,
+    top: int,
+    left: int,
+    cover: Plane,
+    colour: Plane,
     direct: Plane,
+    spread: Plane,
+    share: float,
     mirrored: Plane,
 ) -> None:
-    """Lambert's law and a GGX highlight. `direct` comes in as the unshadowed share of the light."""
-    lx, ly, lz, gloss, roughness = settings[0], settings[1], settings[2], settings[3], settings[4]
-    distance, tilt = settings[5], settings[6] * np.float32(0.5)
-    zero, one, two, width = np.float32(0), np.float32(1), np.float32(2), roughness * roughness
-    rows, columns = direct.shape
-    slope_x = np.zeros(columns, np.float32)
+    """`share` of the diffuse light is `spread` under the surface."""
+    rows, columns = cover.shape
     for row in range(rows):
-        above, below, y = relief[max(row - 1, 0)], relief[min(row + 1, rows - 1)], rays_y[row]
-        for column in range(columns - 2):
-            slope_x[column + 1] = relief[row, column + 2] - relief[row, column]
-        for column in range(columns):
-            x, nz = rays_x[column], normals[2, row, column]
-            nx = normals[0, row, column] - slope_x[column] * tilt * nz
-            ny = normals[1, row, column] - (above[column] - below[column]) * tilt * nz
-            scale = one / np.sqrt(nx * nx + ny * ny + nz * nz + np.float32(1e-12))
-            ray = one / np.sqrt(x * x + y * y + one)
-            to_light, to_eye = (nx * lx + ny * ly + nz * lz) * scale, (nz - nx * x - ny * y) * ray * scale
-            halfway = two + two * (lz - lx * x - ly * y) * ray  # squared length of light + eye
-            aligned = min((to_light + to_eye) * (to_light + to_eye) / halfway, one)
-            lobe = aligned * width + (one - aligned)
-            power = (one + np.float32(BEAM_SLOPE) * (lx * x + ly * y)) * nearness[row, column] * distance
-            power *= one - np.float32(VIGNETTING) * (one - ray * ray)
-            falling = max(to_light, zero) * direct[row, column] * power
-            direct[row, column] = falling
-            mirrored[row, column] = falling * gloss * width / (lobe * lobe * halfway)
+        for start in range(0, columns, LANES):
+            at = row, min(start, columns - LANES)
+            diffuse = (1 - share) * load(direct, at) + share * load(spread, at) + BOUNCED
+            light = diffuse * load(colour, at) + load(mirrored, at)
+            place = top + row, left + at[1]
+            behind, unpainted = load(canvas, place), ramp() >= start - at[1]
+            store(canvas, place, where(unpainted, behind + load(cover, at) * (light - behind), behind))

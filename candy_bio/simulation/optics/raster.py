@@ -1,98 +1,114 @@
 """Perspective projection of a surface, with its hidden parts removed."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.vectors import LANES, any_lane, floats, load, minimum, ramp, store, where
 from candy_bio.rigs import Camera
-from candy_bio.simulation.optics.surfaces import Grid, Patch, Plane
+from candy_bio.simulation.optics.surfaces import Grid, Patch, Plane, Surface
 
 TISSUE_INDEX = 1.4
 MARGIN_PX = 8
+"""Round a surface. The two margins also make a window as wide as a vector."""
 NEAREST_MM = 1
 
-# What a vertex carries, and so a pixel: 1 / depth, the normal, the place in the material's maps, and how
-# far that place shifts for each mm that a pigment is buried.
-NEARNESS, NORMAL, PLACE, PARALLAX, PLANES = 0, slice(1, 4), slice(4, 6), slice(6, 8), 8
+# What a vertex carries, and so a pixel: 1 / depth, the normal, the column and row in the material's maps, how
+# far those shift for each mm that a pigment is buried, and the patch's label. A vertex also has its pixel.
+NEARNESS, NORMAL, PLACE, PARALLAX, LABEL, PIXEL = 0, 1, 4, 6, 8, 9
 
 
-@dataclass(frozen=True, eq=False)
 class Projection:
     """The pixels of the window that a surface falls in."""
 
-    window: tuple[slice, slice]
-    labels: NDArray[np.uint8]
-    planes: Plane
-
-    def look_up(self, texture: Plane, px_per_mm: float, depth_mm: float = 0) -> Plane:
-        """A material's map, as the camera sees it. It is mirrored beyond its edges."""
-        column, row = (
-            cv2.addWeighted(place, px_per_mm, parallax, px_per_mm * depth_mm, 0)
-            for place, parallax in zip(self.planes[PLACE], self.planes[PARALLAX], strict=True)
+    def __init__(self, surface: Surface, camera: Camera) -> None:
+        material = surface.material
+        self._meshes = [_vertices(patch, camera, material.px_per_mm) for patch in surface.patches]
+        pixels = np.concatenate([mesh[PIXEL:].reshape(2, -1) for mesh in self._meshes], axis=1)
+        size, least = np.array([camera.width, camera.height]), 2 * MARGIN_PX
+        left, top = np.clip(pixels.min(axis=1) - MARGIN_PX, 0, size - least).astype(int).tolist()
+        right, bottom = np.clip(pixels.max(axis=1) + MARGIN_PX, least, size).astype(int).tolist()
+        for mesh in self._meshes:
+            mesh[PIXEL] -= left
+            mesh[PIXEL + 1] -= top
+        self.window, self.shape = (slice(top, bottom), slice(left, right)), (bottom - top, right - left)
+        self.planes = self._drawn(
+            LABEL if any(pigment.depth_mm for pigment in material.pigments) else PARALLAX
         )
+
+    def labels(self) -> NDArray[np.uint8]:
+        return self._drawn(LABEL + 1)[LABEL].round().astype(np.uint8)
+
+    def look_up(self, texture: Plane, depth_mm: float = 0) -> Plane:
+        """A material's map, as the camera sees it. It is mirrored beyond its edges."""
+        column, row = self.planes[PLACE:PARALLAX]
+        if depth_mm:
+            column, row = (
+                cv2.scaleAdd(self.planes[PARALLAX + n], depth_mm, self.planes[PLACE + n]) for n in (0, 1)
+            )
         return np.asarray(cv2.remap(texture, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT))
 
+    def _drawn(self, count: int) -> Plane:
+        planes = np.zeros((count, *self.shape), np.float32)
+        for mesh in self._meshes:
+            _draw(mesh.reshape(len(mesh), -1), mesh.shape[2], planes)
+        return planes
 
-def project(patches: list[Patch], camera: Camera) -> Projection:
-    meshes = [_vertices(patch, camera) for patch in patches]
-    pixels = np.concatenate([mesh[..., PLANES:].reshape(-1, 2) for mesh in meshes])
-    size = np.array([camera.width, camera.height])
-    left, top = np.clip(pixels.min(axis=0) - MARGIN_PX, 0, size - MARGIN_PX).astype(int)
-    right, bottom = np.clip(pixels.max(axis=0) + MARGIN_PX, MARGIN_PX, size).astype(int)
-    labels = np.zeros((bottom - top, right - left), np.uint8)
-    planes = np.zeros((PLANES, *labels.shape), np.float32)
-    for mesh, patch in zip(meshes, patches, strict=True):
-        mesh[..., PLANES:] -= (left, top)
-        _draw(mesh, patch.label, labels, planes)
-    return Projection((slice(top, bottom), slice(left, right)), labels, planes)
+
+def _dot(first: Grid, second: Grid) -> Grid:
+    return np.einsum("i...,i...->...", first, second)
 
 
 def _unit(vectors: Grid) -> Grid:
-    return vectors / np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
+    return vectors / np.sqrt(_dot(vectors, vectors))
 
 
-def _vertices(patch: Patch, camera: Camera) -> Plane:
-    """(rows, columns, PLANES + 2), ending in the pixel's column and row."""
-    points = patch.points - camera.position_mm
-    up, right = (_unit(np.gradient(points, axis=axis)) for axis in (0, 1))
-    sight = _unit(points) / TISSUE_INDEX
-    sense = np.sign(
-        [patch.places[0, -1, 0] - patch.places[0, 0, 0], patch.places[-1, 0, 1] - patch.places[0, 0, 1]]
+def _vertices(patch: Patch, camera: Camera, px_per_mm: float) -> Plane:
+    """(PIXEL + 2, rows, columns)."""
+    points = np.subtract(
+        patch.points.transpose(2, 0, 1), np.reshape(camera.position_mm, (3, 1, 1)), order="C"
     )
-    parallax = np.stack([np.einsum("...i,...i", sight, tangent) for tangent in (right, up)], axis=-1) * sense
-    nearness = 1 / np.maximum(-points[..., 2:], NEAREST_MM)
-    centre = ((camera.width - 1) / 2, (camera.height - 1) / 2)
-    pixel = points[..., :2] * nearness * (camera.focal_px, -camera.focal_px) + centre
-    return np.concatenate(
-        [nearness, _unit(np.cross(right, up)), patch.places, parallax, pixel], axis=-1, dtype=np.float32
-    )
+    up, right = map(_unit, np.gradient(points, axis=(1, 2)))
+    places, sight = patch.places.transpose(2, 0, 1) * px_per_mm, _unit(points) * (px_per_mm / TISSUE_INDEX)
+    mesh = np.empty((PIXEL + 2, *points.shape[1:]), np.float32)
+    mesh[NEARNESS] = nearness = 1 / np.maximum(-points[2], NEAREST_MM)
+    mesh[NORMAL:PLACE] = _unit(right[[1, 2, 0]] * up[[2, 0, 1]] - right[[2, 0, 1]] * up[[1, 2, 0]])
+    mesh[LABEL], mesh[PLACE:PARALLAX] = patch.label, places
+    mesh[PARALLAX] = _dot(sight, right) * np.sign(places[0, 0, -1] - places[0, 0, 0])
+    mesh[PARALLAX + 1] = _dot(sight, up) * np.sign(places[1, -1, 0] - places[1, 0, 0])
+    mesh[PIXEL] = (camera.width - 1) / 2 + points[0] * nearness * camera.focal_px
+    mesh[PIXEL + 1] = (camera.height - 1) / 2 - points[1] * nearness * camera.focal_px
+    return mesh
 
 
 @kernel
-def _draw(mesh: Plane, label: int, labels: NDArray[np.uint8], planes: Plane) -> None:
+def _draw(mesh: Plane, per_row: int, planes: Plane) -> None:
     """Fill the two triangles of each cell, where they face the camera and are the nearest so far."""
-    height, width = labels.shape
-    x, y, slack = PLANES, PLANES + 1, np.float32(-1e-4)  # the slack closes cracks between triangles
-    for i in range(mesh.shape[0] - 1):
-        for j in range(mesh.shape[1] - 1):
-            for half in range(2):
-                a, b, c = mesh[i, j], mesh[i + 1, j + 1 - half], mesh[i + half, j + 1]
-                bx, by, cx, cy = b[x] - a[x], b[y] - a[y], c[x] - a[x], c[y] - a[y]
-                area = bx * cy - by * cx
-                if area <= 0:
-                    continue
-                top, bottom = max(int(np.ceil(min(a[y], b[y], c[y]))), 0), int(max(a[y], b[y], c[y])) + 1
-                left, right = max(int(np.ceil(min(a[x], b[x], c[x]))), 0), int(max(a[x], b[x], c[x])) + 1
-                for row in range(top, min(bottom, height)):
-                    for column in range(left, min(right, width)):
-                        dx, dy = np.float32(column) - a[x], np.float32(row) - a[y]
-                        to_b, to_c = (dx * cy - dy * cx) / area, (bx * dy - by * dx) / area
-                        to_a = np.float32(1) - to_b - to_c
-                        nearness = to_a * a[NEARNESS] + to_b * b[NEARNESS] + to_c * c[NEARNESS]
-                        if min(to_a, to_b, to_c) >= slack and nearness > planes[NEARNESS, row, column]:
-                            labels[row, column] = label
-                            for k in range(PLANES):
-                                planes[k, row, column] = to_a * a[k] + to_b * b[k] + to_c * c[k]
+    count, height, width = planes.shape
+    x, y = mesh[PIXEL], mesh[PIXEL + 1]
+    for triangle in range(2 * (len(x) - per_row)):
+        a, half = triangle >> 1, triangle & 1
+        if (a + 1) % per_row == 0:
+            continue
+        b, c = a + per_row + 1 - half, a + half * per_row + 1
+        bx, by, cx, cy = x[b] - x[a], y[b] - y[a], x[c] - x[a], y[c] - y[a]
+        area = bx * cy - by * cx
+        if area <= 0:
+            continue
+        top, bottom = max(int(np.ceil(min(y[a], min(y[b], y[c])))), 0), int(max(y[a], max(y[b], y[c]))) + 1
+        left, right = max(int(min(x[a], min(x[b], x[c]))), 0), int(max(x[a], max(x[b], x[c]))) + 1
+        for start in range(left - left % LANES, min(right, width), LANES):
+            column = min(start, width - LANES)
+            dx = ramp() + column - x[a]
+            for row in range(top, min(bottom, height)):
+                dy = floats(row) - y[a]
+                to_b, to_c = (dx * cy - dy * cx) * (1 / area), (dy * bx - dx * by) * (1 / area)
+                to_a = 1 - to_b - to_c
+                nearness = to_a * mesh[NEARNESS, a] + to_b * mesh[NEARNESS, b] + to_c * mesh[NEARNESS, c]
+                inside = minimum(to_a, minimum(to_b, to_c)) >= -1e-4  # the slack closes cracks
+                seen = inside & (nearness > load(planes, (NEARNESS, row, column)))
+                if any_lane(seen):
+                    for k in range(count):
+                        value = to_a * mesh[k, a] + to_b * mesh[k, b] + to_c * mesh[k, c]
+                        store(planes, (k, row, column), where(seen, value, load(planes, (k, row, column))))

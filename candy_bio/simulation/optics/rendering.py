@@ -1,5 +1,6 @@
 """One camera's view of one scene, from which all of its frames are made."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from candy_bio.rigs import Camera, Step
 from candy_bio.simulation.memory import keep_latest
 from candy_bio.simulation.optics.lighting import LitSurface
-from candy_bio.simulation.optics.raster import NORMAL
+from candy_bio.simulation.optics.raster import NORMAL, PLACE
 from candy_bio.simulation.optics.sensor import RESPONSE, metered_gain, record
 from candy_bio.simulation.optics.surfaces import Plane, blur
 from candy_bio.simulation.recipes import Recipe, require_one_of
@@ -22,17 +23,20 @@ ROOM = 0.006
 TREMOR_MM = 0.05
 MAX_KEPT_LIGHTS = 8
 
+_step_name = lru_cache(maxsize=256)(str)  # pydantic takes as long to print a step as a frame takes to expose
+
 
 class View:
     """Nothing that it keeps depends on the order in which frames are asked for."""
 
     def __init__(self, scene: Recipe, camera: Camera) -> None:
         self._scene, self._camera = scene, camera
+        self._name = str(scene)
         self._lights: dict[tuple[tuple[str, ...], int], Plane] = {}
-        rng = generator("camera", scene, camera.name)
+        rng = generator("camera", self._name, camera.name)
         self._lens_blur = rng.uniform(0.6, 0.95)
         # Made here and not in a cached_property, whose lock in Python 3.11 lets one thread render at a time.
-        self._layers = [LitSurface(surface, camera, scene.rig.distance_mm) for surface in scene.surfaces()]
+        self._layers = [LitSurface(surface, camera, scene.rig) for surface in scene.surfaces()]
         # Metered once, with every bank lit, so that a capture's frames keep their ratios.
         every_bank = tuple(bank.name for bank in scene.rig.banks)
         metered = self._light(every_bank, RED if camera.colour else INFRARED)
@@ -40,7 +44,7 @@ class View:
 
     def frame(self, step: Step | None, take: int) -> NDArray[Any]:
         scene, camera = self._scene, self._camera
-        rng = generator("frame", scene, camera.name, step, take)
+        rng = generator("frame", self._name, camera.name, _step_name(step), take)
         tremor = scene.hand_held * TREMOR_MM * camera.focal_px / scene.rig.distance_mm
         shake, flicker = (rng.normal(0, tremor), rng.normal(0, tremor)), rng.normal(1, 0.004)
         channels = self._channels(step)
@@ -52,12 +56,12 @@ class View:
         truth = Truth(np.zeros(shape, np.uint8), np.zeros(shape, bool), np.zeros((*shape, 3), np.float32))
         for layer in self._layers:
             projection, material, seen = layer.projection, layer.material, layer.cover > 0.5
-            normals = projection.planes[NORMAL][:, seen].T
-            truth.labels[projection.window][seen] = projection.labels[seen]
+            normals = projection.planes[NORMAL:PLACE][:, seen].T
+            truth.labels[projection.window][seen] = projection.labels()[seen]
             truth.normals[projection.window][seen] = normals / np.linalg.norm(normals, axis=1, keepdims=True)
             truth.veins[projection.window][seen] = False
             if material.vessels:
-                veins = layer.look_up(material.vessels.mask(), material.vessels.depth_mm)
+                veins = projection.look_up(material.vessels.mask(), material.vessels.depth_mm)
                 truth.veins[projection.window][seen] = veins[seen] > 0.5
         return truth
 
@@ -71,18 +75,18 @@ class View:
             return [((np.maximum(light, 0) * self._gain) ** (1 / 2.2), 1) for light in lights]
         wavelength = step.wavelength or GREEN
         # The LEDs of each wavelength drift with their own temperature, from one capture to the next.
-        drift = generator("drift", self._scene, wavelength).lognormal(0, 0.02 * self._scene.hand_held)
+        drift = generator("drift", self._name, wavelength).lognormal(0, 0.02 * self._scene.hand_held)
         return [(self._light(step.banks, wavelength), self._gain * drift * RESPONSE.at(wavelength))]
 
     def _light(self, names: tuple[str, ...], wavelength: int) -> Plane:
         """What reaches the sensor. The exposure time is shared out among the banks that are lit."""
         if (names, wavelength) not in self._lights:
-            rig = self._scene.rig
+            banks = [bank.name for bank in self._scene.rig.banks]
             for name in names:
-                require_one_of("bank", name, [bank.name for bank in rig.banks])
+                require_one_of("bank", name, banks)
             canvas = np.full((self._camera.height, self._camera.width), ROOM, np.float32)
             for layer in self._layers:
-                layer.paint(canvas, [rig.bank(name) for name in names], wavelength)
+                layer.paint(canvas, [banks.index(name) for name in names], wavelength)
             if len(self._lights) == MAX_KEPT_LIGHTS:
                 self._lights.clear()
             self._lights[names, wavelength] = blur(canvas, self._lens_blur)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.vectors import LANES, load, maximum, minimum, sqrt, store
 from candy_bio.simulation.optics.surfaces import Plane, Spectrum
 from candy_bio.simulation.seeds import generator
 
@@ -18,6 +19,7 @@ MAX_GAIN = 5
 RESPONSE = Spectrum(1, 1, 1, 1, 0.5)
 """The LEDs' power times the sensor's sensitivity, both of which fall at 950 nm."""
 NOISE_POOL = 2**17
+_READ_VARIANCE = (READ_ELECTRONS / FULL_WELL_ELECTRONS) ** 2
 
 
 def metered_gain(light: Plane) -> float:
@@ -35,8 +37,9 @@ def record(
     rows, columns = light.shape
     starts = rng.integers(NOISE_POOL - columns, size=(rows, 2))
     stored = np.empty((rows, columns), np.uint16)
-    settings = np.array([gain, full_scale, *np.clip(shake, -1, 1)], np.float32)
-    _expose(light, settings, _noise_pool(), starts, stored)
+    settings = tuple(map(float, (gain, full_scale, *(min(max(shift, -1), 1) for shift in shake))))
+    light = np.ascontiguousarray(light, np.float32)
+    _expose(light, settings, _noise_pool(), starts, np.empty(columns + 2, np.float32), stored)
     return stored.astype(np.min_scalar_type(full_scale), copy=False)
 
 
@@ -48,25 +51,29 @@ def _noise_pool() -> Plane:
 
 @kernel
 def _expose(
-    light: Plane, settings: Plane, pool: Plane, starts: NDArray[np.int64], stored: NDArray[np.uint16]
+    light: Plane,
+    settings: tuple[float, ...],
+    pool: Plane,
+    starts: NDArray[np.int64],
+    line: Plane,
+    stored: NDArray[np.uint16],
 ) -> None:
-    gain, full_scale, dx, dy = settings[0], settings[1], settings[2], settings[3]
-    zero, one = np.float32(0), np.float32(1)
-    left, right = max(dx, zero), max(-dx, zero)
-    photon = np.float32(1 / FULL_WELL_ELECTRONS)
-    read = np.float32((READ_ELECTRONS / FULL_WELL_ELECTRONS) ** 2)
+    """`line` is room for a row and one more pixel at each end."""
+    gain, full_scale, dx, dy = settings
     rows, columns = light.shape
-    line = np.empty(columns + 2, np.float32)
+    below, down = (-1, dy) if dy > 0 else (1, -dy)
+    beside, across = (0, dx) if dx > 0 else (2, -dx)
     for row in range(rows):
-        other = min(max(row + (-1 if dy > 0 else 1), 0), rows - 1)
-        for column in range(columns):
-            here = light[row, column]
-            line[column + 1] = gain * (here + abs(dy) * (light[other, column] - here))
+        other = min(max(row + below, 0), rows - 1)
+        for start in range(0, columns, LANES):
+            column = min(start, columns - LANES)
+            here = load(light, (row, column))
+            store(line, column + 1, gain * (here + down * (load(light, (other, column)) - here)))
         line[0], line[columns + 1] = line[1], line[columns]
-        first, second = pool[starts[row, 0] :], pool[starts[row, 1] :]
-        for column in range(columns):
-            moved = left * line[column] + (one - left - right) * line[column + 1] + right * line[column + 2]
-            level = max(moved, zero)
-            noise = np.sqrt(level * photon + read) * (first[column] + second[column])
-            level += noise + np.float32(BLACK_LEVEL)
-            stored[row, column] = np.int32(min(max(level, zero), one) * full_scale + np.float32(0.5))
+        first, second = starts[row, 0], starts[row, 1]
+        for start in range(0, columns, LANES):
+            column = min(start, columns - LANES)
+            level = maximum((1 - across) * load(line, column + 1) + across * load(line, column + beside), 0)
+            spread = sqrt(level * (1 / FULL_WELL_ELECTRONS) + _READ_VARIANCE)
+            level += spread * (load(pool, first + column) + load(pool, second + column)) + BLACK_LEVEL
+            store(stored, (row, column), minimum(maximum(level, 0), 1) * full_scale + 0.5)

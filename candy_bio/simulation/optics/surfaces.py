@@ -1,18 +1,23 @@
 """What the renderer draws: grids of points in space, and the material stretched over them."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from candy_bio.imaging.gaussians import gaussian_blur
 from candy_bio.simulation.people.vessels import Vessels
 from candy_bio.simulation.truth import OBJECT
 
 Plane = NDArray[Any]
 """One float32 value for each pixel."""
 Grid = NDArray[np.float64]
+
+_FEW_KNOTS = 32
+"""With fewer rows of them, two matrix products interpolate several times faster than OpenCV does."""
 
 
 class Spectrum(NamedTuple):
@@ -103,8 +108,17 @@ def mottle(rng: np.random.Generator, shape: tuple[int, ...], size: float, stretc
     """Smooth noise of about unit deviation, in blobs `size` pixels high and `stretch` times as wide."""
     rows, columns = int(shape[0] / size) + 3, int(shape[1] / size / stretch) + 3
     knots = (rng.random((rows, columns), dtype=np.float32) - 0.5) * 4
-    return np.asarray(cv2.resize(knots, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC))
+    if max(rows, columns / 3) > _FEW_KNOTS:
+        return np.asarray(cv2.resize(knots, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC))
+    return _cubic_weights(rows, shape[0]) @ (knots @ _cubic_weights(columns, shape[1]).T)
+
+
+@lru_cache(maxsize=32)
+def _cubic_weights(knots: int, pixels: int) -> Plane:
+    return np.asarray(
+        cv2.resize(np.eye(knots, dtype=np.float32), (knots, pixels), interpolation=cv2.INTER_CUBIC)
+    )
 
 
 def blur(plane: Plane, sigma: float) -> Plane:
-    return np.asarray(cv2.GaussianBlur(plane, (2 * round(2.5 * sigma + 0.5) + 1,) * 2, sigma))
+    return gaussian_blur(plane, sigma, round(2.5 * sigma + 0.5))

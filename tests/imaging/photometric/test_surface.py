@@ -54,6 +54,12 @@ def test_the_region_is_the_largest_bright_part():
     assert (region == BALL).all()
 
 
+def test_the_largest_part_is_found_among_many_that_together_outweigh_it():
+    stripes = (np.arange(320) % 40 < 20) & (np.abs(Y) < 0.9) & (X > -0.3)
+    disc = np.hypot(X + 1.1, Y - 0.8) < 0.4
+    assert (reconstruct(photograph(FLAT * (stripes | disc)[..., None])).region == disc).all()
+
+
 def test_the_region_is_that_of_k_means_on_every_pixel(hand):
     surface = reconstruct(hand)
     albedo = surface.albedo.ravel() * ALBEDO_SPREAD / surface.albedo.std()

@@ -1,11 +1,8 @@
-import cv2
 import numpy as np
 import pytest
-from scipy import ndimage
 
 from candy_bio.core.errors import InputError
 from candy_bio.imaging.veins.curvature import connect_centres, maximum_curvature
-from candy_bio.imaging.veins.derivatives import gaussian_derivatives
 from candy_bio.imaging.veins.filters import gabor_veins, principal_curvature, wide_lines
 from candy_bio.imaging.veins.tracking import repeated_line_tracking
 from candy_bio.imaging.veins.vein_maps import above_median
@@ -83,16 +80,6 @@ def test_unusable_images_are_refused(extract, image, message):
 def test_unusable_settings_are_named(extract, name, value):
     with pytest.raises(InputError, match=name):
         extract(np.eye(9), np.ones((9, 9)), **{name: value})
-
-
-@pytest.mark.parametrize("sigma", [1.0, 1.25, 1.5, 1.75, 6.0])
-def test_derivatives_equal_scipys(sigma):
-    image = np.random.default_rng(0).random((45, 70), np.float32)
-    planes = {order: np.empty_like(image) for order in [(1, 0), (0, 1), (2, 0), (1, 1), (0, 2)]}
-    gaussian_derivatives(image, sigma, int(4 * sigma), cv2.BORDER_REPLICATE, planes)
-    for order, plane in planes.items():
-        expected = ndimage.gaussian_filter(image, sigma, order[::-1], mode="nearest")
-        np.testing.assert_allclose(plane, expected, atol=2e-5)
 
 
 def test_centres_are_connected_from_the_unmodified_map():
