@@ -244,6 +244,10 @@ class Rig(_Table):
     controller: Controller | None = None
     limits: Limits = Limits()
 
+    def __hash__(self) -> int:
+        # Each simulated frame looks its rig up, and pydantic would hash every step and bank.
+        return hash(self.name)
+
     def camera(self, name: str) -> Camera:
         return {camera.name: camera for camera in self.cameras}[name]
 

@@ -7,11 +7,11 @@ probe. At the offset where they share most pixels, the score is that count over 
 
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.miura.overlap import best_overlaps
 
 Search = Callable[[NDArray[np.bool_], NDArray[np.bool_]], tuple[NDArray[np.int64], NDArray[np.int64]]]
@@ -68,7 +68,8 @@ def miura_match(
     rows, columns = shift.tolist()
     cores = np.ascontiguousarray(references[:, rows : height - rows, columns : width - columns])
     shared, offsets = search(cores, probes)
-    lit = _lit_in_windows(probes.view(np.uint8), offsets, *cores.shape[1:])
+    pixels = zip(probes.view(np.uint8), offsets.swapaxes(0, 1), strict=True)
+    lit = np.transpose([_lit_in_windows(probe, own, *cores.shape[1:]) for probe, own in pixels])
     lit += [[np.count_nonzero(core)] for core in cores]
     return shared / np.maximum(lit, 1), offsets - (rows, columns)
 
@@ -76,7 +77,7 @@ def miura_match(
 def binary_maps(maps: ArrayLike) -> NDArray[np.bool_]:
     """A boolean (N, H, W) stack from maps of any type that hold 0 and one other value, such as 1 or 255."""
     try:
-        stack = np.array(maps, order="C")
+        stack = np.asarray(maps, order="C")
     except ValueError:
         raise InputError("the vein maps differ in size; give every map the same size") from None
     if stack.shape == (0,):
@@ -84,7 +85,7 @@ def binary_maps(maps: ArrayLike) -> NDArray[np.bool_]:
     if stack.ndim != 3 or stack.dtype.kind not in "buif":
         raise InputError(f"expected vein maps of shape (N, H, W), not {stack.dtype} of shape {stack.shape}")
     if stack.dtype == bool:
-        return stack
+        return stack.view(np.uint8) > 0  # a view of OpenCV's masks holds 255 for True
     lit = stack > 0
     if (stack != lit * stack.max(axis=(1, 2), keepdims=True, initial=0)).any():
         raise InputError(
@@ -94,22 +95,11 @@ def binary_maps(maps: ArrayLike) -> NDArray[np.bool_]:
     return lit
 
 
-@kernel
 def _lit_in_windows(
-    probes: NDArray[np.uint8], offsets: NDArray[np.int64], height: int, width: int
-) -> NDArray[np.int64]:
-    """The lit pixels of each probe that lie under each core."""
-    lit = np.empty(offsets.shape[:2], np.int64)
-    above = np.zeros((probes.shape[1] + 1, probes.shape[2]), np.int32)  # lit pixels above each, in its column
-    for m in range(len(probes)):
-        for y in range(probes.shape[1]):
-            row, before, after = probes[m, y], above[y], above[y + 1]
-            for x in range(len(row)):
-                after[x] = before[x] + (row[x] != 0)
-        for n in range(len(offsets)):
-            top, left = offsets[n, m, 0], offsets[n, m, 1]
-            first, last, total = above[top, left:], above[top + height, left:], 0
-            for x in range(width):
-                total += last[x] - first[x]
-            lit[n, m] = total
-    return lit
+    probe: NDArray[np.uint8], offsets: NDArray[np.int64], height: int, width: int
+) -> ArrayLike:
+    """The probe's lit pixels under a core at each of (N, 2) offsets."""
+    if len(offsets) < 8:  # too few to pay for a table of sums
+        return [cv2.countNonZero(probe[y : y + height, x : x + width]) for y, x in offsets.tolist()]
+    above, (y, x) = cv2.integral(probe), offsets.T
+    return above[y + height, x + width] - above[y + height, x] - above[y, x + width] + above[y, x]

@@ -3,12 +3,15 @@
 Rows run downwards. The four profiles are horizontal, vertical and the two diagonals.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.imaging.gaussians import Plane, gaussian_derivatives
 from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.vectors import LANES, floats, load, maximum, minimum, ramp, sqrt, store, where
 from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length
 
 
@@ -34,82 +37,91 @@ def maximum_curvature(image: ArrayLike, mask: ArrayLike, sigma: float = 5.0) -> 
     """
     grey, inside = checked_input(image, mask)
     require_length(sigma=sigma)
+    height, width = grey.shape
+    margins = 0, -height % LANES, 0, -width % LANES  # rows and columns then hold whole vectors
+    grey = cv2.copyMakeBorder(grey, *margins, cv2.BORDER_REPLICATE)
+    keep = cv2.copyMakeBorder(inside.astype(np.float32), *margins, cv2.BORDER_CONSTANT)
     orders = (1, 0), (2, 0), (0, 1), (1, 1), (0, 2)
-    fx, fxx, fy, fxy, fyy = gaussian_derivatives(grey, sigma, int(np.ceil(4 * sigma)), "edge", orders)
-    _curvatures(fx, fy, fxx, fxy, fyy, inside)
-    horizontal, vertical, falling, rising = fxx, fyy, fx, fy
-    # Rows are scanned as the columns of the transpose, which vectorises. fxy is free by now.
-    across = np.zeros(grey.shape[::-1], np.float32)
-    _score_centres(cv2.transpose(horizontal, fxy.reshape(across.shape)), 0, 1, across)
-    centres = np.asarray(cv2.transpose(across, fxy), np.float32)
-    _score_centres(vertical, 0, 1, centres)
-    _score_centres(falling, 1, 1, centres)
-    _score_centres(rising, 1, -1, centres)
-    return above_median(connect_centres(centres))
+    planes = gaussian_derivatives(grey, sigma, int(np.ceil(4 * sigma)), "edge", orders)
+    _curvatures(planes.reshape(5, -1), keep.ravel())
+    falling, horizontal, rising, spare, vertical = planes
+
+    def add_centres(curvature: Plane, dx: int, dy: int, centres: Plane) -> Plane:
+        runs = np.zeros((4, sum(curvature.shape)), np.float32)
+        _add_centres(curvature, dx, dy, runs, spare.reshape(curvature.shape), centres)
+        return centres
+
+    # Rows are scanned as the columns of the transpose.
+    across = add_centres(cv2.transpose(horizontal), 0, 1, np.zeros(grey.shape[::-1], np.float32))
+    centres = cv2.transpose(across, horizontal)
+    for curvature, dx, dy in (vertical, 0, 1), (falling, 1, 1), (rising, 1, -1):
+        add_centres(curvature, dx, dy, centres)
+    return above_median(connect_centres(centres[:height, :width]))
 
 
-@kernel
-def _curvatures(fx: Plane, fy: Plane, fxx: Plane, fxy: Plane, fyy: Plane, inside: NDArray[np.bool_]) -> None:
-    """Overwrite fxx, fyy, fx and fy with the horizontal, vertical, falling and rising curvature."""
-    half = np.float32(0.5)
-    for y in range(fx.shape[0]):
-        for x in range(fx.shape[1]):
-            dx, dy, dxx, dxy, dyy = fx[y, x], fy[y, x], fxx[y, x], fxy[y, x], fyy[y, x]
-            keep = np.float32(inside[y, x])
-            fxx[y, x] = keep * _curvature(dx * dx, dxx)
-            fyy[y, x] = keep * _curvature(dy * dy, dyy)
-            fx[y, x] = keep * _curvature(half * (dx + dy) * (dx + dy), half * (dxx + dyy) + dxy)
-            fy[y, x] = keep * _curvature(half * (dx - dy) * (dx - dy), half * (dxx + dyy) - dxy)
-
-
-@kernel
-def _curvature(squared_slope: np.float32, bend: np.float32) -> np.float32:
-    stretch = np.float32(1) + squared_slope
-    return bend / (stretch * np.sqrt(stretch))
-
-
-@kernel
-def _score_centres(curvature: Plane, dx: int, dy: int, centres: Plane) -> None:
-    """Along steps of (dx, dy), add peak x length of each run of positive curvature at its first peak.
-
-    One sweep learns what lies before each pixel and a second what lies after, a whole row at a time.
-    """
-    height, width = curvature.shape
-    zero, one = np.float32(0), np.float32(1)
-    before = np.empty((height, width), np.float32)  # the run's length so far at a new peak, else 0
-    for sweep in range(2):
-        peaks, lengths = np.zeros(width + height, np.float32), np.zeros(width + height, np.float32)
-        for step in range(height):
-            along = height - 1 - step if sweep else step
-            y = along if dy > 0 else height - 1 - along
-            first = height - 1 - along if dx else 0  # each line keeps its place in `peaks` and `lengths`
-            peak, length = peaks[first : first + width], lengths[first : first + width]
-            row, lead, score = curvature[y], before[y], centres[y]
-            if sweep:
-                for x in range(width):
-                    gain = row[x] * (lead[x] + length[x])
-                    score[x] += gain if (lead[x] > zero) & (row[x] >= peak[x]) else zero
-            else:
-                for x in range(width):
-                    longer = length[x] + one
-                    lead[x] = longer if row[x] > peak[x] else zero
-            for x in range(width):
-                value, higher, longer = row[x], max(peak[x], row[x]), length[x] + one
-                peak[x] = higher if value > zero else zero
-                length[x] = longer if value > zero else zero
-
-
-@kernel
 def connect_centres(centres: Plane) -> Plane:
     """Keep a pixel that has a centre within two steps on both sides, in some direction."""
     height, width = centres.shape
-    connected = np.zeros((height, width), np.float32)
+    padded = cv2.copyMakeBorder(centres, 2, 2, 2, LANES + 1, cv2.BORDER_CONSTANT)
+    connected = np.empty(height * width + LANES, np.float32)
+    _connect(padded, height, width, connected)
+    return connected[:-LANES].reshape(height, width)
+
+
+@kernel
+def _curvatures(planes: Plane, keep: Plane) -> None:
+    """Overwrite fx, fxx, fy and fyy with the falling, horizontal, rising and vertical curvature."""
+    for at in range(0, len(keep), LANES):
+        x, xx, y = load(planes, (0, at)), load(planes, (1, at)), load(planes, (2, at))
+        xy, yy, inside = load(planes, (3, at)), load(planes, (4, at)), load(keep, at)
+        store(planes, (0, at), inside * _curvature(0.5 * (x + y) * (x + y), 0.5 * (xx + yy) + xy))
+        store(planes, (1, at), inside * _curvature(x * x, xx))
+        store(planes, (2, at), inside * _curvature(0.5 * (x - y) * (x - y), 0.5 * (xx + yy) - xy))
+        store(planes, (4, at), inside * _curvature(y * y, yy))
+
+
+@kernel
+def _curvature(squared_slope: Any, bend: Any) -> Any:
+    stretch = 1 + squared_slope
+    return bend / (stretch * sqrt(stretch))
+
+
+@kernel
+def _add_centres(curvature: Plane, dx: int, dy: int, runs: Plane, before: Plane, centres: Plane) -> None:
+    """Along steps of (dx, dy), add peak x length of each run of positive curvature at its first peak.
+
+    One sweep notes in `before` the run's length so far at each new peak, and a second adds what lies after.
+    For each sweep, `runs` has the peak and the length of the run that each line of steps is in.
+    """
+    height, width = curvature.shape
+    for sweep in range(2):
+        for step in range(height):
+            along = height - 1 - step if sweep else step
+            y, first = along if dy > 0 else height - 1 - along, dx * (height - 1 - along)
+            for x in range(0, width, LANES):
+                peaks, lengths = (2 * sweep, first + x), (2 * sweep + 1, first + x)
+                value, peak, length = load(curvature, (y, x)), load(runs, peaks), load(runs, lengths)
+                if sweep:
+                    lead = load(before, (y, x))
+                    gain = where((lead > 0) & (value >= peak), value * (lead + length), 0)
+                    store(centres, (y, x), load(centres, (y, x)) + gain)
+                else:
+                    store(before, (y, x), where(value > peak, length + 1, 0))
+                store(runs, peaks, where(value > 0, maximum(peak, value), 0))
+                store(runs, lengths, where(value > 0, length + 1, 0))
+
+
+@kernel
+def _connect(padded: Plane, height: int, width: int, connected: Plane) -> None:
+    """A direction counts only where both of its steps to each side stay within the image."""
+    stride = padded.shape[1]
     for y in range(height):
-        for dx, dy in ((1, 0), (0, 1), (1, 1), (1, -1)):
-            if 2 * abs(dy) <= y < height - 2 * abs(dy):
-                ahead, far_ahead = centres[y + dy, 3 * dx :], centres[y + 2 * dy, 4 * dx :]
-                behind, far_behind = centres[y - dy, dx:], centres[y - 2 * dy]
-                row = connected[y, 2 * dx :]
-                for x in range(width - 4 * dx):
-                    row[x] = max(row[x], min(max(ahead[x], far_ahead[x]), max(behind[x], far_behind[x])))
-    return connected
+        tall = floats(2 <= y < height - 2) > 0
+        for x in range(0, width, LANES):
+            at, best = (y + 2) * stride + x + 2, floats(0)
+            wide = (ramp() >= 2 - x) & (ramp() < width - 2 - x)
+            for step, fits in (1, wide), (stride, tall), (stride + 1, wide & tall), (stride - 1, wide & tall):
+                ahead = maximum(load(padded, at + step), load(padded, at + 2 * step))
+                behind = maximum(load(padded, at - step), load(padded, at - 2 * step))
+                best = maximum(best, where(fits, minimum(ahead, behind), 0))
+            store(connected, y * width + x, best)

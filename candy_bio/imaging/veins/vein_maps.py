@@ -41,7 +41,8 @@ def require_length(**settings: Any) -> None:
 
 def above_median(response: NDArray[np.float32]) -> NDArray[np.bool_]:
     """The pixels above the median of the positive responses."""
-    positive = _positive(response.ravel())
+    room = np.empty(response.size, np.float32)
+    positive = room[: _copy_positive(response.ravel(), room)]
     if not positive.size:
         return np.zeros(response.shape, bool)
     middle = (positive.size - 1) // 2
@@ -50,9 +51,9 @@ def above_median(response: NDArray[np.float32]) -> NDArray[np.bool_]:
 
 
 @kernel
-def _positive(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    kept, count = np.empty(values.size, np.float32), np.uint64(0)
+def _copy_positive(values: NDArray[np.float32], kept: NDArray[np.float32]) -> np.uint64:
+    count = np.uint64(0)
     for value in values:  # no branch to mispredict, unlike a boolean index
         kept[count] = value
         count += np.uint64(value > 0)
-    return kept[:count]
+    return count

@@ -1,5 +1,6 @@
 """Networks of veins under a sheet of skin, and the shadow that they cast on it."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.vectors import LANES, load, ramp, store, where
 
 KNOTS = 48
 BLOOD_PER_MM = 1.1
@@ -63,9 +65,12 @@ class Vessels:
         return spread, absorbed * radius / spread * np.exp(-depth / FADING_DEPTH_MM)
 
     def _paint(self, spread: Curves, darkness: Curves) -> NDArray[np.float32]:
-        canvas = np.zeros(self.shape, np.float32)
-        _paint_lines(canvas, self.curves[..., :2] * self.px_per_mm, spread * self.px_per_mm, darkness)
-        return canvas
+        """Lines of Gaussian profile and peak `darkness`, as dabs no farther apart than their spread."""
+        (height, width), points = self.shape, self.curves[..., :2] * self.px_per_mm
+        canvas, profile = np.zeros((height, width + LANES), np.float32), np.empty(width + LANES, np.float32)
+        weights = np.minimum(darkness[:, :-1], darkness[:, 1:]) / np.sqrt(2 * np.pi)
+        _paint_dabs(points, spread * self.px_per_mm, weights, profile, canvas)
+        return canvas[:, :width].copy()
 
 
 def grow(rng: np.random.Generator, bed: Bed) -> Curves:
@@ -124,26 +129,35 @@ def _branches(rng: np.random.Generator, bed: Bed, trunks: Curves) -> Curves:
 
 
 @kernel
-def _paint_lines(canvas: NDArray[np.float32], points: Curves, spread: Curves, darkness: Curves) -> None:
-    """Add lines of Gaussian profile and peak `darkness`, as dabs no farther apart than their spread."""
-    height, width = canvas.shape
-    profile = np.empty(width, np.float32)
-    for curve in range(points.shape[0]):
+def _paint_dabs(
+    points: Curves, spread: Curves, weights: Curves, profile: NDArray[np.float32], canvas: NDArray[np.float32]
+) -> None:
+    """Each row of `canvas`, like `profile`, has room for one more vector."""
+    height, width = len(canvas), len(profile) - LANES
+    for curve in range(len(points)):
         carried = 0.0
-        for knot in range(points.shape[1] - 1):
+        for knot in range(KNOTS - 1):
             x0, y0 = points[curve, knot, 0], points[curve, knot, 1]
             dx, dy = points[curve, knot + 1, 0] - x0, points[curve, knot + 1, 1] - y0
-            length, sigma = np.sqrt(dx * dx + dy * dy), spread[curve, knot]
-            weight = min(darkness[curve, knot], darkness[curve, knot + 1]) / np.sqrt(2 * np.pi)
+            length, sigma = math.sqrt(dx * dx + dy * dy), spread[curve, knot]
+            rate = -0.5 / (sigma * sigma)
+            # From one pixel to the next, a Gaussian is multiplied by a ratio that is itself geometric.
+            shrink = math.exp(2 * rate)
             while carried < length:
                 x, y = x0 + dx * carried / length, y0 + dy * carried / length
                 carried += sigma
                 left, right = max(int(x - 3 * sigma), 0), min(int(x + 3 * sigma) + 2, width)
-                for column in range(left, right):
-                    profile[column - left] = np.exp(-0.5 * ((column - x) / sigma) ** 2)
-                for row in range(max(int(y - 3 * sigma), 0), min(int(y + 3 * sigma) + 2, height)):
-                    share = np.float32(weight * np.exp(-0.5 * ((row - y) / sigma) ** 2))
-                    line = canvas[row, left:right]
-                    for column in range(right - left):
-                        line[column] += share * profile[column]
+                top, bottom = max(int(y - 3 * sigma), 0), min(int(y + 3 * sigma) + 2, height)
+                aside, above = left - x, top - y
+                value = weights[curve, knot] * math.exp(rate * (aside * aside + above * above))
+                ratio = math.exp(rate * (2 * aside + 1))
+                for column in range(right - left):
+                    profile[column], value, ratio = value, value * ratio, ratio * shrink
+                first_ratio = math.exp(rate * (2 * above + 1))
+                for column in range(left, right, LANES):
+                    dab = where(ramp() < right - column, load(profile, column - left), 0)
+                    share, ratio = 1.0, first_ratio
+                    for row in range(top, bottom):
+                        store(canvas, (row, column), load(canvas, (row, column)) + share * dab)
+                        share, ratio = share * ratio, ratio * shrink
             carried -= length

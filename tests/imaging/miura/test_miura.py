@@ -36,6 +36,9 @@ def brute_force(reference, probe, rows, columns):
         (64, (16, 24), (2, 4), 0.9),
         (67, (16, 24), (3, 7), 0.3),
         (33, (60, 90), (14, 20), 0.3),  # several tiles and batches
+        (5, (1, 40), (0, 9), 0.7),
+        (2, (40, 1), (9, 0), 0.7),
+        (1, (20, 150), (2, 70), 0.8),  # long runs, and a last band that reaches past the last column
         (2, (70, 70), (3, 3), 1.0),  # a count of exactly 2**12
     ],
 )

@@ -1,0 +1,117 @@
+"""Counters kept as bit planes: a word of plane p holds bit p of 64 counts, one for each lane.
+
+They are summed by carry-save adders (Harley and Seal), a vector of words at a time, and wrap round as two's
+complement does. The array is (X, depth, Y): for each shift in x, the planes of all shifts in y.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.vectors import WORDS, load, no_bits, store
+
+Words = NDArray[np.uint64]
+
+GROUP = 16
+"""Windows are added this many at a time."""
+_BATCH = 15 * GROUP  # added in registers, whose eight bits this cannot overflow
+_TILE = 16  # shifts in x that one batch is added to, while its windows are in the cache
+
+
+@kernel
+def add_windows(words: Words, places: NDArray[np.intp], subtract: bool, first: int, counters: Words) -> None:
+    """From shift `first` in x on, add the window of (W, H) `words` at each of the flat `places`."""
+    shifts, depth, height = counters.shape
+    none = no_bits()
+    flip = ~none if subtract else none  # a - b is ~(~a + b)
+    for tile in range(first, shifts, _TILE):
+        for batch in range(0, len(places), _BATCH):
+            some = places[batch : batch + _BATCH]
+            for x in range(tile, min(tile + _TILE, shifts)):
+                for y in range(0, height, WORDS):
+                    window = x * words.shape[1] + y
+                    c1 = c2 = c4 = c8 = c16 = c32 = c64 = c128 = carry = none
+                    for group in range(len(some) // GROUP):
+                        i = group * GROUP
+                        c1, c2, a = _add_four(words, window, some, i, c1, c2)
+                        c1, c2, b = _add_four(words, window, some, i + 4, c1, c2)
+                        c4, c = _add(c4, a, b)
+                        c1, c2, a = _add_four(words, window, some, i + 8, c1, c2)
+                        c1, c2, b = _add_four(words, window, some, i + 12, c1, c2)
+                        c4, d = _add(c4, a, b)
+                        c8, a = _add(c8, c, d)
+                        c16, a = c16 ^ a, c16 & a
+                        c32, a = c32 ^ a, c32 & a
+                        c64, c128 = c64 ^ a, c128 | c64 & a
+                    for plane in range(depth):
+                        total, carry = _add(load(counters, (x, plane, y)) ^ flip, c1, carry)
+                        store(counters, (x, plane, y), total ^ flip)
+                        c1, c2, c4, c8, c16, c32, c64, c128 = c2, c4, c8, c16, c32, c64, c128, none
+
+
+@kernel
+def accumulate(counters: Words) -> None:
+    """Add the counters of each shift in x to those of the next."""
+    shifts, depth, height = counters.shape
+    for x in range(1, shifts):
+        for y in range(0, height, WORDS):
+            carry = no_bits()
+            for plane in range(depth):
+                total, carry = _add(load(counters, (x, plane, y)), load(counters, (x - 1, plane, y)), carry)
+                store(counters, (x, plane, y), total)
+
+
+@kernel
+def first_maxima(counters: Words, rivals: Words, found: NDArray[np.int64]) -> None:
+    """Fill (3, 64) zeros with each lane's greatest count, and the least y, and then x, that has it.
+
+    From the highest bit down, a shift drops out of a lane of (X, Y) `rivals` when it lacks a bit that a
+    rival has. Their last row is room to work in.
+    """
+    shifts, depth, height = counters.shape
+    for plane in range(depth - 1, -1, -1):
+        seen = no_bits()
+        for x in range(shifts):
+            for y in range(0, height, WORDS):
+                seen |= load(rivals, (x, y)) & load(counters, (x, plane, y))
+        store(rivals, (shifts, 0), seen)
+        present = np.uint64(0)
+        for y in range(WORDS):
+            present |= rivals[shifts, y]
+        for y in range(WORDS):
+            rivals[shifts, y] = ~present
+        absent = load(rivals, (shifts, 0))
+        for x in range(shifts):
+            for y in range(0, height, WORDS):
+                store(rivals, (x, y), load(rivals, (x, y)) & (load(counters, (x, plane, y)) | absent))
+        for lane in range(64):
+            found[0, lane] += (np.int64(present) >> lane & 1) << plane
+    placed = np.int64(0)
+    for y in range(height):
+        for x in range(shifts):
+            new = np.int64(rivals[x, y]) & ~placed
+            if new:
+                placed |= new
+                for lane in range(64):
+                    if new >> lane & 1:
+                        found[1, lane], found[2, lane] = y, x
+
+
+@kernel
+def _add_four(words: Words, window: int, places: Any, i: int, ones: Any, twos: Any) -> tuple[Any, Any, Any]:
+    a, b, c, d = places[i], places[i + 1], places[i + 2], places[i + 3]
+    ones, first = _add(ones, load(words, window + a), load(words, window + b))
+    ones, second = _add(ones, load(words, window + c), load(words, window + d))
+    twos, fours = _add(twos, first, second)
+    return ones, twos, fours
+
+
+@kernel
+def _add(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
+    """Full adders side by side: the sum bits and the carry bits."""
+    odd = b ^ c
+    total = a ^ odd
+    # With AVX-512, any function of three vectors is one instruction. Without, the second form takes fewer.
+    return total, b & c | (b | c) & ~total if WORDS == 8 else b & c | a & odd
