@@ -5,7 +5,7 @@ Derivatives of one order in y share their first pass, which OpenCV's `sepFilter2
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.vectors import LANES, load, store
 
-Plane = NDArray[np.float32]
+Plane = NDArray[Any]
+"""One float32 value for each pixel."""
 Border = Literal["edge", "symmetric", "reflect"]
 """What lies beyond the image, as in `numpy.pad`."""
 

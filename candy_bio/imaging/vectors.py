@@ -18,7 +18,8 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 16 if "+avx512f" in (config.CPU_FEATURES or binding.get_host_cpu_features().flatten()) else 8
+_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()  # type: ignore[attr-defined]
+LANES = 16 if "+avx512f" in _FEATURES else 8
 WORDS = LANES // 2
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic  # callers leave out the first parameter
@@ -144,8 +145,8 @@ def any_lane(_: Any, mask: Any) -> Any:
     return _lanewise(types.boolean(mask), lambda builder, v: _call(builder, name, v.type.element, v))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, vector: Any) -> Any:
-    array = context.make_array(kind)(context, builder, array)
+def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Any) -> Any:
+    array, index = context.make_array(kind)(context, builder, values[0]), values[1]
     if isinstance(index.type, ir.IntType):
         first = builder.gep(array.data, [index])
     else:
@@ -163,7 +164,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     result = {types.float32: _FLOATS, types.uint64: _BITS}[array.dtype]
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, result.llvm), typ=result.llvm, align=4)
+        return builder.load(_address(context, builder, array, values, result.llvm), typ=result.llvm, align=4)
 
     return result(array, _index_type(index)), emit
 
@@ -176,7 +177,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         value, stored = values[2], ir.VectorType(context.get_data_type(array.dtype), vector.llvm.count)
         if vector.llvm != stored:
             value = builder.trunc(builder.fptosi(value, _INTEGERS), stored)
-        builder.store(value, _address(context, builder, array, *values[:2], stored), align=1)
+        builder.store(value, _address(context, builder, array, values, stored), align=1)
         return context.get_dummy_value()
 
     return types.none(array, _index_type(index), vector), emit

@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from candy_bio.imaging.gaussians import gaussian_blur
+from candy_bio.imaging.gaussians import Plane, gaussian_blur
 from candy_bio.simulation.people.vessels import Vessels
 from candy_bio.simulation.truth import OBJECT
 
-Plane = NDArray[Any]
-"""One float32 value for each pixel."""
 Grid = NDArray[np.float64]
 
 _FEW_KNOTS = 32
