@@ -9,8 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.metrics.blocks import blocks, joined
-from candy_bio.metrics.rates import safely_finite
-
 METHODS = ("sum", "logistic", "svm")
 MAX_SVM_SYSTEMS = 6
 _GRID_POINTS = 2**17
@@ -90,6 +88,8 @@ def fit_fusion(scores: ArrayLike, mated: ArrayLike, method: str = "svm") -> Fusi
     >>> fusion([[3, 4]]).tolist()
     [3.0]
     """
+    from candy_bio.metrics.rates import safely_finite  # it loads scipy, which applying a fusion does not need
+
     values, labels = np.asarray(scores, dtype=np.float64), np.asarray(mated, dtype=bool)
     if method not in METHODS:
         raise InputError(f'"{method}" is not a fusion method; choose from {", ".join(METHODS)}')
