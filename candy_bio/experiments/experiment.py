@@ -263,7 +263,7 @@ class Experiment:
             "command": self.command,
             "seeds": dict.fromkeys(("protocol", "pipeline"), self.seed),
         }
-        notes = [f"{name} runs with {_listed(shared)}."] if shared else []
+        notes = [f"{name} runs with {_as_assignments(shared)}."] if shared else []
         if grid := self._grid(system):
             best, tried = sweeping.choose(procedure, protocol, pipeline, grid, runner)
             pipeline, settings = sweeping.with_settings(pipeline, best), settings | best
@@ -272,8 +272,8 @@ class Experiment:
             "pipeline": str(spec) if isinstance(spec, str | Path) else None,
             "settings": plain(settings),
             "without": removed_steps(changes),
-            "protocols": [_lasting(item, _in_protocol_folder) for item in self.protocols],
-            "data": _lasting(self.data, Path.exists),
+            "protocols": [_absolute(item, _in_protocol_folder) for item in self.protocols],
+            "data": _absolute(self.data, Path.exists),
             **{key: getattr(self, key) for key in ("subjects", "seed", "impostors", "level", "in_sample")},
         }
         run = runner(protocol, pipeline)
@@ -295,7 +295,7 @@ def _by_name(specs: Sequence[Any]) -> dict[str, Any]:
     return named
 
 
-def _listed(settings: Mapping[str, Any]) -> str:
+def _as_assignments(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items())
 
 
@@ -304,7 +304,7 @@ def _in_protocol_folder(path: Path) -> bool:
     return is_protocol_folder(path) or (len(path.parts) > 1 and is_protocol_folder(path.parent))
 
 
-def _lasting(place: Any, is_path: Callable[[Path], bool]) -> str | None:
+def _absolute(place: Any, is_path: Callable[[Path], bool]) -> str | None:
     """A name or a path that means the same from any directory; None for an object in memory."""
     if not isinstance(place, str | Path):
         return None

@@ -18,7 +18,7 @@ from candy_bio.core.errors import InputError
 
 LARGE = 5_000_000
 BLOCK = 2**19
-_SORTED_AT_ONCE = 2**28  # bytes
+_SORTED_AT_ONCE = 2**27  # bytes
 
 _mapped: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
@@ -106,17 +106,18 @@ def is_mask(rows: Any) -> bool:
 
 def sorted_array(values: NDArray[Any]) -> NDArray[Any]:
     """`values`, which have no NaN, in rising order. They are overwritten."""
-    runs = []
+    runs, cuts = [], []
     for rows in blocks(values.size, _SORTED_AT_ONCE // values.itemsize):
         runs.append(values[rows])
         runs[-1].sort()
-    return values if len(runs) == 1 else joined(_merged(runs))
+        cuts.append(np.r_[runs[-1][::BLOCK], runs[-1][-1:]])
+    return values if len(runs) == 1 else joined(_merged(runs, np.unique(np.concatenate(cuts))))
 
 
-def _merged(runs: list[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+def _merged(runs: list[NDArray[Any]], cuts: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Between two neighbouring cuts no run has more than a block, but any number may equal a cut."""
     starts = [0] * len(runs)
-    for cut in np.unique(np.concatenate([np.r_[run[::BLOCK], run[-1]] for run in runs])):
+    for cut in cuts:
         below = [run[start : run.searchsorted(cut)] for run, start in zip(runs, starts, strict=True)]
         yield np.sort(np.concatenate(below))
         ends = [int(run.searchsorted(cut, "right")) for run in runs]

@@ -32,10 +32,7 @@ class Entry(NamedTuple):
         return self.result.groups[self.result.judged_group]
 
     def series(self, label: str) -> Series:
-        result = self.result
-        held_out = result.threshold_group != result.judged_group
-        dev = self.run.score_tables[result.unit].get(result.threshold_group or "dev") if held_out else None
-        return Series(label, self.table, result.threshold, result.pad_threshold, dev)
+        return self.run.series_at(self.result, label)
 
 
 class Spread(NamedTuple):
@@ -103,6 +100,15 @@ class Line:
     def spread(self, *path: str) -> Spread | None:
         """Of the figure under these keys."""
         return Spread.of([figure_at(part.figures, path) for part in self.parts])
+
+
+def group_names(lines: Sequence[Line]) -> tuple[str, str]:
+    """In words, the groups that are judged, and those that set the thresholds."""
+    results = [line.whole.result for line in lines]
+    judged = dict.fromkeys(result.judged_group for result in results)
+    return " or ".join(judged), " or ".join(
+        dict.fromkeys(filter(None, (one.threshold_group for one in results)))
+    )
 
 
 def figure_at(figures: Any, path: Sequence[str]) -> Any:

@@ -1,6 +1,7 @@
 """The plots of a study."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.designs.parts import part_of
 from candy_bio.experiments.runs.folder import slug
+from candy_bio.metrics.blocks import LARGE
 from candy_bio.metrics.judging.evaluation import split_by
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.rates import safely_finite
 from candy_bio.metrics.table import ATTACK
-from candy_bio.reports.lines import Line
+from candy_bio.reports.lines import Line, group_names
 from candy_bio.reports.study import Study
 from candy_bio.reports.tables.glance import error_keys
 from candy_bio.reports.tables.grids import varying
@@ -21,6 +23,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _DPI = 170
+_MOST_LARGE_CURVES = 10
+"""Of a large table by a column, since the scores of all its curves are held at once."""
+
+
+class _NoCurvesError(InputError):
+    """A column gives no plot, so a run folder does without one."""
 
 
 def _drawn_lines(study: Study, by: str | None = None) -> list[Line]:
@@ -60,6 +68,11 @@ def study_series(study: Study, *, by: str | None = None, pooled: bool = True) ->
             series.append(line.whole.series(name))
     if by is None:
         return [one for one in series if not one.table.missing_class()] or series
+    for table in (one.table for one in series if len(one.table) > LARGE and one.table.has_column(by)):
+        if (count := len(table.column(by).used())) > _MOST_LARGE_CURVES:
+            raise _NoCurvesError(
+                f"{by} has {count} values, and a plot of over {LARGE:,} trials takes {_MOST_LARGE_CURVES}"
+            )
     groups = [
         replace(one, label=f"{one.label}: " * (len(series) > 1) + f"{by} {value or '(empty)'}", table=table)
         for one in series
@@ -68,7 +81,7 @@ def study_series(study: Study, *, by: str | None = None, pooled: bool = True) ->
         if not table.missing_class()
     ]
     if not groups:
-        raise InputError(f"no value of {by} has scores of both classes, which a curve needs")
+        raise _NoCurvesError(f"no value of {by} has scores of both classes, which a curve needs")
     return groups
 
 
@@ -76,13 +89,9 @@ def det_plot(study: Study, by: str | None = None, **options: Any) -> "Axes":
     """The DET plot, under a line that says which scores it shows and what its markers are."""
     from candy_bio.metrics.plots.charts import plot_det
 
-    ax, results = (
-        plot_det(study_series(study, by=by), **options),
-        [x.whole.result for x in _drawn_lines(study)],
-    )
-    groups = " or ".join(dict.fromkeys(result.judged_group for result in results))
-    criteria = ", ".join(dict.fromkeys(result.criterion for result in results))
-    sources = " or ".join(dict.fromkeys(filter(None, (result.threshold_group for result in results))))
+    ax, lines = plot_det(study_series(study, by=by), **options), _drawn_lines(study)
+    groups, sources = group_names(lines)
+    criteria = ", ".join(dict.fromkeys(line.whole.result.criterion for line in lines))
     ax.set_title(
         f"{groups}; marked: {criteria}{f' on {sources}' if sources else ''}", loc="left", y=1, fontsize=7
     )
@@ -133,9 +142,8 @@ def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
         save("det", "DET curves, with their operating points and 95% intervals.", det_plot(own))
         if len(study.runs) == 1 and safely_finite(series[0].table.scores).any():
             save("scores", "The judged scores, and the threshold.", charts.plot_histogram(series[0]))
-        for column in study.by:
-            parts = split_by(series[0].table, column) if series[0].table.has_column(column) else ()
-            if any(not part.missing_class() for _, part in parts):
+        for column in filter(series[0].table.has_column, study.by):
+            with suppress(_NoCurvesError):
                 save(f"det-by-{slug(column)}", f"A DET curve for each {column}.", det_plot(own, column))
         if len({line.labels["condition"] for line in own.lines}) > 1:
             save("robustness", "Errors with degraded probes, and 95% intervals.", robustness_plot(own))

@@ -1,13 +1,43 @@
 """The options that several kinds of command share, so that a name means one thing everywhere."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
 from candy_bio.core.anatomies import ANATOMY_CHOICES, checked_anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables.formats import FORMATS
+
+
+def with_options(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Each of the command's parameters that is named here stands for the parameters of a function or class.
+
+    They become options in its place, and the command is given what that makes of them.
+    """
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def expanded(**given: Any) -> None:
+            made = {
+                name: groups[name](**{key: given.pop(key) for key in own}) for name, own in members.items()
+            }
+            command(**made, **given)
+
+        parameters = [
+            parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for name, own in inspect.signature(command).parameters.items()
+            for parameter in members.get(name, {name: own}).values()
+        ]
+        expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        vars(expanded)["__signature__"] = inspect.Signature(parameters)
+        return expanded
+
+    return decorate
 
 
 def _anatomy(name: str) -> str:

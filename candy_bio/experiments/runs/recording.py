@@ -35,7 +35,7 @@ def with_record(experiment: "Experiment", runs: Sequence[Run]) -> list[Run]:
     record = {
         f.name: plain(getattr(experiment, f.name)) for f in fields(experiment) if f.name not in _NOT_REPEATED
     }
-    record |= {name: _lasting(getattr(experiment, name)) for name in ("data", "train_data")}
+    record |= {name: _data_place(getattr(experiment, name)) for name in ("data", "train_data")}
     record["protocols"] = [
         _copied(one, f"protocol-{n}", inputs) for n, one in enumerate(experiment.protocols, 1)
     ]
@@ -73,7 +73,7 @@ def _with_code(run: Run, record: dict[str, Any], inputs: dict[str, Any], detecto
     )
 
 
-def _lasting(data: Any) -> str | None:
+def _data_place(data: Any) -> str | None:
     if data is None:
         return None
     return str(Path(data).expanduser().resolve()) if isinstance(data, str | os.PathLike) else IN_MEMORY

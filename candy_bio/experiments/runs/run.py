@@ -205,8 +205,11 @@ class Run:
 
     def series(self, unit: str | None = None, label: str | None = None) -> Series:
         """The judged group with its operating point, for the plots of `candy_bio.metrics`."""
-        result, groups = self.result(unit), self.score_tables[self._unit(unit)]
-        held_out = result.threshold_group != result.judged_group
+        return self.series_at(self.result(unit), label)
+
+    def series_at(self, result: Result, label: str | None = None) -> Series:
+        """As `series`, at any of this run's results."""
+        groups, held_out = self.score_tables[result.unit], result.threshold_group != result.judged_group
         dev = groups.get(result.threshold_group or "dev") if held_out else None
         return Series(
             label or self.name, groups[result.judged_group], result.threshold, result.pad_threshold, dev

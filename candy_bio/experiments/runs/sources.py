@@ -32,7 +32,7 @@ class ScoreInput:
     probe_embeddings: Path | None = None
 
 
-_COMPANIONS = {
+COMPANIONS = {
     "key": ("scores",),
     "labels": ("embeddings", "matrix"),
     "probe_labels": ("embeddings", "matrix"),
@@ -77,14 +77,14 @@ def list_sources(
     for system, path in zip(of_files, evals or (), strict=False):
         system.append(ScoreInput(path, "scores" if system[0].kind == "mated" else system[0].kind))
     for name, paths in companions.items():
-        takers = [system for system in of_files if system[0].kind in _COMPANIONS[name]]
+        takers = [system for system in of_files if system[0].kind in COMPANIONS[name]]
         slots = [(system, group) for group in range(2 if evals else 1) for system in takers]
         if not paths:
             continue
         if not slots or len(paths) not in (1, 2 if evals else 1, len(slots)):
             raise InputError(
                 f"got {len(paths)} --{name.replace('_', '-')} for {len(slots)} files of "
-                f"{' or '.join(_COMPANIONS[name])}; give one for all, or one for each in order"
+                f"{' or '.join(COMPANIONS[name])}; give one for all, or one for each in order"
             )
         for place, (system, group) in enumerate(slots):
             path = paths[place if len(paths) == len(slots) else min(group, len(paths) - 1)]
@@ -210,7 +210,7 @@ def runs_from_folder(folder: Path, reading: Reading) -> list[Run]:
     ]
 
 
-def gather(
+def runs_of_systems(
     systems: Sequence[Sequence[ScoreInput]],
     reading: Reading,
     attacks: Sequence[Path] = (),

@@ -7,7 +7,7 @@ import numpy as np
 from candy_bio.core.tables.formats import Table
 from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.rates import Rate
-from candy_bio.reports.lines import Entry, Line, figure_at
+from candy_bio.reports.lines import Entry, Line, figure_at, group_names
 from candy_bio.reports.tables.grids import in_full, spread_text, varying
 
 Columns = dict[str, tuple[str, ...]]
@@ -69,9 +69,7 @@ def short_threshold(entry: Entry) -> str:
 
 def _title(lines: Sequence[Line], keys: Sequence[str], thresholds: Sequence[str]) -> str:
     results = [line.whole.result for line in lines]
-    groups = " or ".join(dict.fromkeys(result.judged_group for result in results))
-    criteria = {result.criterion for result in results}
-    sources = " or ".join(dict.fromkeys(filter(None, (result.threshold_group for result in results))))
+    (groups, sources), criteria = group_names(lines), {result.criterion for result in results}
     origin = f"{criteria.pop() if len(criteria) == 1 else 'set'} on {sources}" if sources else "as given"
     origin += ", with clean probes" * any(line.labels["condition"] != "clean" for line in lines)
     if len(set(thresholds)) == 1 and thresholds[0]:
@@ -79,9 +77,8 @@ def _title(lines: Sequence[Line], keys: Sequence[str], thresholds: Sequence[str]
     else:
         rule = f"threshold {origin}"
     worst = any(len(line.whole.figures.get("species", ())) > 1 for line in lines)
-    remarks = ["attacks of the worst species"] * worst + ["a failure counts as a rejection"] * (
-        keys[0][0] == "g"
-    )
+    remarks = ["attacks of the worst species"] if worst else []
+    remarks += ["a failure counts as a rejection"] if keys[0] in ("gfar", "gapcer") else []
     return "; ".join([f"Rates on {groups}: percent (errors/trials) [95% interval]", rule, *remarks])
 
 

@@ -10,7 +10,7 @@ from candy_bio.core.tables.formats import WORSE, Best, Table
 from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.judging.ranking import ChosenFigure, Judged, above_zero
 from candy_bio.metrics.rates import percent
-from candy_bio.reports.lines import Line, Spread
+from candy_bio.reports.lines import Line, Spread, group_names
 from candy_bio.reports.tables.glance import failures
 from candy_bio.reports.tables.grids import spread_text, varying
 
@@ -105,13 +105,11 @@ def _text(cell: _Cell | None, figure: ChosenFigure) -> str:
 
 
 def _caption(lines: Sequence[Line], columns: Sequence[_Column], contested: bool, failed: bool) -> str:
-    results = [line.whole.result for line in lines]
-    groups = " or ".join(dict.fromkeys(result.judged_group for result in results))
+    groups, sources = group_names(lines)
     sentences = [f"Results (%) on {groups}"]
     if extents := dict.fromkeys(line.extent for line in lines if line.pooled):
         sentences[0] += f", as mean \N{PLUS-MINUS SIGN} SD over {' or '.join(extents)}"
     if criteria := dict.fromkeys(filter(None, (column.criterion for column in columns))):
-        sources = " or ".join(dict.fromkeys(filter(None, (result.threshold_group for result in results))))
         names = ", ".join(dict.fromkeys(column.figure.title for column in columns if column.criterion))
         clean = ", with clean probes" * any(line.labels["condition"] != "clean" for line in lines)
         sentences.append(f"{names}: at {' or '.join(criteria)}" + f" on {sources}{clean}" * bool(sources))

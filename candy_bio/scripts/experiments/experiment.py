@@ -1,8 +1,6 @@
 """What `verify`, `pad` and `vulnerability` have in common: most of their options, and all that they do."""
 
 import faulthandler
-import functools
-import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -18,20 +16,12 @@ from candy_bio.scripts.console import prints_to_stderr, progress_bar, say
 
 def experiment_command(describe: Callable[..., dict[str, Any]]) -> Callable[..., None]:
     """A command with the common options and those of `describe`, which gives an `Experiment`'s fields."""
-    own = inspect.signature(describe).parameters
-    _, *common = inspect.signature(_conduct).parameters.values()
-
-    @functools.wraps(describe)
-    def command(**given: Any) -> None:
-        _conduct(describe(**{name: given.pop(name) for name in own}), **given)
-
-    parameters = [*own.values(), *common]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    vars(command)["__signature__"] = inspect.Signature(parameters)
+    command = options.with_options(fields=describe)(_run_and_report)
+    command.__name__, command.__doc__ = describe.__name__, describe.__doc__
     return command
 
 
-def _conduct(
+def _run_and_report(
     fields: dict[str, Any],
     data: options.Data = None,
     anatomy: options.Anatomy = None,

@@ -13,24 +13,13 @@ app = typer.Typer()
 
 
 @app.command()
+@options.with_options(files=score_options.ScoreFiles)
 def compare(
     systems: score_options.Systems = None,
     evals: score_options.Evals = None,
     label: score_options.Labels = None,
-    criterion: options.Criteria = None,
-    pad: score_options.Pad = False,
-    distance: score_options.Distance = False,
-    mated: score_options.Mated = None,
-    non_mated: score_options.NonMated = None,
-    columns: score_options.Columns = None,
-    key: score_options.Key = None,
-    key_columns: score_options.KeyColumns = None,
-    embeddings: score_options.Embeddings = None,
-    matrix: score_options.Matrix = None,
-    labels: score_options.SampleLabels = None,
-    probe_embeddings: score_options.ProbeEmbeddings = None,
-    probe_labels: score_options.ProbeLabels = None,
-    metric: score_options.Metric = None,
+    *,
+    files: score_options.ScoreFiles,
     by: options.By = None,
     rank: options.Rank = None,
     quality: options.Quality = None,
@@ -48,30 +37,15 @@ def compare(
     """
     chosen = output.checked_format(format, json, out)
     from candy_bio.experiments.runs.arranging import for_comparison
-    from candy_bio.experiments.runs.sources import Reading, gather, list_sources
+    from candy_bio.experiments.runs.sources import runs_of_systems
     from candy_bio.reports.pictures import det_plot
     from candy_bio.reports.rendering import render
     from candy_bio.reports.study import Study
 
-    reading = Reading(
-        criterion or (),
-        pad,
-        distance,
-        output.kept_columns(by, quality, out),
-        None,
-        columns,
-        key_columns,
-        metric,
-    )
-    companions = {
-        "key": key,
-        "labels": labels,
-        "probe_labels": probe_labels,
-        "probe_embeddings": probe_embeddings,
-    }
-    sources = list_sources(systems, embeddings, matrix, mated, non_mated, evals, **companions)
+    sources, reading = files.sources(systems, evals), files.reading(output.kept_columns(by, quality, out))
     runs = for_comparison(
-        gather(sources, reading, labels=label or ()), across_datasets=bool(figures) or chosen == "latex"
+        runs_of_systems(sources, reading, labels=label or ()),
+        across_datasets=bool(figures) or chosen == "latex",
     )
     study = Study.of(runs, by=by, rank=rank, quality=quality, figures=figures, details=details)
     text = render(study, chosen)

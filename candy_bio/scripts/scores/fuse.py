@@ -14,6 +14,7 @@ app = typer.Typer()
 
 
 @app.command()
+@options.with_options(files=score_options.ScoreFiles)
 def fuse(
     systems: score_options.Systems = None,
     evals: score_options.Evals = None,
@@ -24,18 +25,8 @@ def fuse(
         ),
     ] = None,
     label: score_options.Labels = None,
-    criterion: options.Criteria = None,
-    pad: score_options.Pad = False,
-    distance: score_options.Distance = False,
-    columns: score_options.Columns = None,
-    key: score_options.Key = None,
-    key_columns: score_options.KeyColumns = None,
-    embeddings: score_options.Embeddings = None,
-    matrix: score_options.Matrix = None,
-    labels: score_options.SampleLabels = None,
-    probe_embeddings: score_options.ProbeEmbeddings = None,
-    probe_labels: score_options.ProbeLabels = None,
-    metric: score_options.Metric = None,
+    *,
+    files: score_options.ScoreFiles,
     seed: options.Seed = 0,
     figures: options.Figures = None,
     details: options.Details = False,
@@ -50,19 +41,12 @@ def fuse(
     """
     chosen = output.checked_format(format, json, out)
     from candy_bio.experiments.runs.fusing import fuse_runs
-    from candy_bio.experiments.runs.sources import Reading, gather, list_sources
+    from candy_bio.experiments.runs.sources import runs_of_systems
     from candy_bio.reports.rendering import render
     from candy_bio.reports.study import Study
 
-    reading = Reading(criterion or (), pad, distance, None, None, columns, key_columns, metric)
-    companions = {
-        "key": key,
-        "labels": labels,
-        "probe_labels": probe_labels,
-        "probe_embeddings": probe_embeddings,
-    }
-    sources = list_sources(systems, embeddings, matrix, (), (), evals, **companions)
-    runs = fuse_runs(gather(sources, reading, labels=label or ()), method, seed)
+    sources, reading = files.sources(systems, evals), files.reading(keep=None)
+    runs = fuse_runs(runs_of_systems(sources, reading, labels=label or ()), method, seed)
     study = Study.of(runs, figures=figures, details=details)
     text = render(study, chosen)
     output.save(study, out)

@@ -13,26 +13,15 @@ app = typer.Typer()
 
 
 @app.command()
+@options.with_options(files=score_options.ScoreFiles)
 def metrics(
     scores: Annotated[
         score_options.Paths,
         typer.Argument(metavar="DEV [EVAL]", help="Score files, or one run folder.", show_default=False),
     ] = None,
-    criterion: options.Criteria = None,
-    pad: score_options.Pad = False,
+    *,
+    files: score_options.ScoreFiles,
     attacks: score_options.Attacks = None,
-    distance: score_options.Distance = False,
-    mated: score_options.Mated = None,
-    non_mated: score_options.NonMated = None,
-    columns: score_options.Columns = None,
-    key: score_options.Key = None,
-    key_columns: score_options.KeyColumns = None,
-    embeddings: score_options.Embeddings = None,
-    matrix: score_options.Matrix = None,
-    labels: score_options.SampleLabels = None,
-    probe_embeddings: score_options.ProbeEmbeddings = None,
-    probe_labels: score_options.ProbeLabels = None,
-    metric: score_options.Metric = None,
     by: options.By = None,
     rank: options.Rank = None,
     quality: options.Quality = None,
@@ -52,27 +41,12 @@ def metrics(
     The threshold is chosen on DEV, and every rate has a 95% interval.
     """
     chosen = output.checked_format(format, json, out)
-    from candy_bio.experiments.runs.sources import Reading, list_sources, run_from_files, runs_from_folder
+    from candy_bio.experiments.runs.sources import run_from_files, runs_from_folder
     from candy_bio.reports.rendering import dump_json, render
     from candy_bio.reports.study import Study
 
-    reading = Reading(
-        criterion or (),
-        pad,
-        distance,
-        output.kept_columns(by, quality, out),
-        pad_threshold,
-        columns,
-        key_columns,
-        metric,
-    )
-    companions = {
-        "key": key,
-        "labels": labels,
-        "probe_labels": probe_labels,
-        "probe_embeddings": probe_embeddings,
-    }
-    sources = [one for [one] in list_sources(scores, embeddings, matrix, mated, non_mated, (), **companions)]
+    reading = files.reading(output.kept_columns(by, quality, out), pad_threshold)
+    sources = [one for [one] in files.sources(scores)]
     if len({source.kind for source in sources}) > 1:
         raise InputError("give only one of score files, --embeddings, --matrix, and --mated with --non-mated")
     reading.require_used(sources)

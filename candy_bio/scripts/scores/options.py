@@ -1,9 +1,16 @@
 """The options that the commands on score files share."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
+
+from candy_bio.scripts.options import Criteria
+
+if TYPE_CHECKING:
+    from candy_bio.experiments.runs.sources import Reading, ScoreInput
 
 Paths = list[Path] | None
 Systems = Annotated[
@@ -54,3 +61,38 @@ ProbeLabels = Annotated[
 Metric = Annotated[
     str | None, Option(metavar="cosine|euclidean", help="How to compare embeddings. Default: cosine.")
 ]
+
+
+@dataclass(frozen=True)
+class ScoreFiles:
+    """The options that say where the scores are, and how to read and judge them."""
+
+    criterion: Criteria = None
+    pad: Pad = False
+    distance: Distance = False
+    mated: Mated = None
+    non_mated: NonMated = None
+    columns: Columns = None
+    key: Key = None
+    key_columns: KeyColumns = None
+    embeddings: Embeddings = None
+    matrix: Matrix = None
+    labels: SampleLabels = None
+    probe_embeddings: ProbeEmbeddings = None
+    probe_labels: ProbeLabels = None
+    metric: Metric = None
+
+    def sources(self, files: Paths, evals: Paths = None) -> "list[list[ScoreInput]]":
+        """Each system's dev source, and its eval source if there are `evals`."""
+        from candy_bio.experiments.runs.sources import COMPANIONS, list_sources
+
+        companions = {name: getattr(self, name) for name in COMPANIONS}
+        return list_sources(
+            files, self.embeddings, self.matrix, self.mated, self.non_mated, evals, **companions
+        )
+
+    def reading(self, keep: Sequence[str] | None, pad_threshold: float | None = None) -> "Reading":
+        from candy_bio.experiments.runs.sources import Reading
+
+        forms = self.columns, self.key_columns, self.metric
+        return Reading(self.criterion or (), self.pad, self.distance, keep, pad_threshold, *forms)

@@ -39,27 +39,16 @@ def _limits(text: str | None) -> tuple[float, float] | None:
 
 
 @app.command()
+@options.with_options(files=score_options.ScoreFiles)
 def plot(
     kind: Annotated[Kind, typer.Argument(metavar="KIND", help="Which plot.")],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="Ends in .png, .svg or .pdf.")],
     systems: score_options.Systems = None,
     evals: score_options.Evals = None,
     label: score_options.Labels = None,
-    criterion: options.Criteria = None,
-    pad: score_options.Pad = False,
+    *,
+    files: score_options.ScoreFiles,
     attacks: score_options.Attacks = None,
-    distance: score_options.Distance = False,
-    mated: score_options.Mated = None,
-    non_mated: score_options.NonMated = None,
-    columns: score_options.Columns = None,
-    key: score_options.Key = None,
-    key_columns: score_options.KeyColumns = None,
-    embeddings: score_options.Embeddings = None,
-    matrix: score_options.Matrix = None,
-    labels: score_options.SampleLabels = None,
-    probe_embeddings: score_options.ProbeEmbeddings = None,
-    probe_labels: score_options.ProbeLabels = None,
-    metric: score_options.Metric = None,
     pad_threshold: score_options.PadThreshold = None,
     bands: Annotated[
         bool | None,
@@ -76,7 +65,7 @@ def plot(
     A system with eval scores is drawn on those. For epc without --eval, score files go in pairs:
     DEV EVAL DEV EVAL ...
     """
-    from candy_bio.experiments.runs.sources import Reading, gather, list_sources
+    from candy_bio.experiments.runs.sources import runs_of_systems
     from candy_bio.metrics.plots import charts, trends
     from candy_bio.metrics.plots.drawing import check_picture_name, save_figure
     from candy_bio.reports.pictures import det_plot, robustness_plot, study_series
@@ -89,14 +78,7 @@ def plot(
     if by and kind not in (Kind.DET, Kind.ROC, Kind.HIST, Kind.DISCARD):
         raise InputError("--by is for det, roc, hist and discard")
     keep = output.kept_columns([by] if by else (), quality if kind is Kind.DISCARD else None)
-    reading = Reading(criterion or (), pad, distance, keep, pad_threshold, columns, key_columns, metric)
-    companions = {
-        "key": key,
-        "labels": labels,
-        "probe_labels": probe_labels,
-        "probe_embeddings": probe_embeddings,
-    }
-    sources = list_sources(systems, embeddings, matrix, mated, non_mated, evals, **companions)
+    sources, reading = files.sources(systems, evals), files.reading(keep, pad_threshold)
     if (
         kind is Kind.EPC
         and not evals
@@ -104,9 +86,9 @@ def plot(
         and not any(path.is_dir() for path in systems or ())
     ):
         sources = [dev + judged for dev, judged in zip(sources[::2], sources[1::2], strict=True)]
-    runs = gather(sources, reading, attacks or (), label or ())
+    runs = runs_of_systems(sources, reading, attacks or (), label or ())
     study = Study.of(runs)
-    series = study_series(study, by=by, pooled=kind not in (Kind.EPC, Kind.EPSC))
+    series = [] if kind is Kind.DET else study_series(study, by=by, pooled=kind not in (Kind.EPC, Kind.EPSC))
     figure = {
         Kind.DET: lambda: det_plot(study, by, bands=bands, **limits).figure,
         Kind.ROC: lambda: charts.plot_roc(series, bands=bands).figure,
