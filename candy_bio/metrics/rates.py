@@ -117,9 +117,11 @@ class ErrorCounter:
             values, cells = scores[rows], (people.cells if people else self.among)[rows]
             for place, cut in enumerate(np.asarray(cuts, np.float64)):
                 kept = values >= cut if place else (values >= cut) & self.among[rows]
-                if not (values := values[kept]).size:
+                if not kept.all():
+                    places = np.flatnonzero(kept)  # much faster than a mask that has no long runs
+                    values, cells = values.take(places), cells.take(places)
+                if not values.size:
                     break
-                cells = cells[kept]
                 counts[place] += values.size
                 tallies[place] += people.tally_of([cells]) if people else 0
         if not accepted:

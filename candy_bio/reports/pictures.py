@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.designs.parts import part_of
 from candy_bio.experiments.runs.folder import slug
-from candy_bio.metrics.blocks import LARGE
+from candy_bio.metrics.blocks import LARGE, blocks
 from candy_bio.metrics.judging.evaluation import split_by
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.rates import safely_finite
-from candy_bio.metrics.table import ATTACK
+from candy_bio.metrics.table import ATTACK, ScoreTable
 from candy_bio.reports.lines import Line, group_names
 from candy_bio.reports.study import Study
 from candy_bio.reports.tables.glance import error_keys
@@ -140,7 +140,7 @@ def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
         if series[0].table.missing_class():
             continue
         save("det", "DET curves, with their operating points and 95% intervals.", det_plot(own))
-        if len(study.runs) == 1 and safely_finite(series[0].table.scores).any():
+        if len(study.runs) == 1 and _has_finite_scores(series[0].table):
             save("scores", "The judged scores, and the threshold.", charts.plot_histogram(series[0]))
         for column in filter(series[0].table.has_column, study.by):
             with suppress(_NoCurvesError):
@@ -155,3 +155,7 @@ def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
             if all(line.whole.figures["identification"]["fpir"].trials for line in own.lines):
                 save("fnir", "FNIR against FPIR.", charts.plot_open_set(series, rank=study.rank))
     return captions
+
+
+def _has_finite_scores(table: ScoreTable) -> bool:
+    return any(safely_finite(table.scores[rows]).any() for rows in blocks(len(table)))

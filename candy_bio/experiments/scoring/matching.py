@@ -1,7 +1,6 @@
 """Scoring a group's trials, a tile at a time."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -16,8 +15,9 @@ from candy_bio.experiments.runtime.chain import Chain, Link, Sample
 from candy_bio.experiments.runtime.workers import require_repeatable
 from candy_bio.experiments.scoring import tiles
 from candy_bio.experiments.scoring.last_step import compare, declared
+from candy_bio.experiments.scoring.mirror import Mirror
 from candy_bio.experiments.scoring.tiles import Tile
-from candy_bio.metrics.blocks import LARGE, by_block, in_memory, release_pages
+from candy_bio.metrics.blocks import LARGE, by_block, release_pages
 from candy_bio.metrics.table.pairs import Pairs, Places, counted_from
 
 Template = tuple[Sample, ...]
@@ -142,7 +142,7 @@ def score_trials(
     )
     if not (len(pairs) and any(references) and any(probes)):
         return scores
-    mirror = _Mirror(pairs, references, probes) if comparer.declares("symmetric") else None
+    mirror = Mirror(pairs, references, probes) if comparer.declares("symmetric") else None
     scored = pairs if mirror is None else mirror.one_way()
     fast, size = comparer.declares("fast"), _template_bytes(comparer.chain, [*references, *probes])
     dealt = tiles.tasks_of(scored, *tiles.shapes(scored, fast, size, parts, engine.workers))
@@ -162,48 +162,6 @@ def score_trials(
 
     engine.map(label, comparer, tasks, [] if matcher.ours else [matcher.name], receive)
     return scores
-
-
-class _Mirror:
-    """Finds the trials that compare the same two samples the other way round."""
-
-    def __init__(self, pairs: Pairs, references: Sequence[Template], probes: Sequence[Template]) -> None:
-        self.pairs = pairs
-        self.as_probe, self.as_reference = np.full(len(references), -1), np.full(len(probes), -1)
-        enrolled, probing = map(_lone_samples, (references, probes))
-        for sample in enrolled.keys() & probing.keys():
-            self.as_probe[enrolled[sample]], self.as_reference[probing[sample]] = (
-                probing[sample],
-                enrolled[sample],
-            )
-
-    def opposite(self, probes: Places, references: Places) -> Places:
-        """For each pair, the trial the other way round, or -1."""
-        probes, references = self.as_probe[references], self.as_reference[probes]
-        return np.where((probes >= 0) & (references >= 0), self.pairs.find(probes, references), -1)
-
-    def one_way(self) -> Pairs:
-        """The trials, without one of each two that mirror each other."""
-
-        def kept(rows: slice) -> NDArray[np.bool_]:
-            probes, references = (
-                side(np.arange(count), rows)
-                for side, count in zip(self.pairs.sides, self.pairs.shape, strict=True)
-            )
-            keep = references <= self.as_reference[probes]
-            keep[~keep] = self.opposite(probes[~keep], references[~keep]) < 0
-            return keep
-
-        if self.as_probe.max() < 0 or (keep := in_memory(kept, len(self.pairs))).all():
-            return self.pairs
-        return self.pairs[keep]
-
-
-def _lone_samples(templates: Sequence[Template]) -> dict[str, int]:
-    """By its fingerprint, the place of each sample that is a whole template, and only one."""
-    lone = {place: template[0].fingerprint for place, template in enumerate(templates) if len(template) == 1}
-    counts = Counter(lone.values())
-    return {sample: place for place, sample in lone.items() if counts[sample] == 1}
 
 
 def _template_bytes(chain: Chain, templates: Sequence[Template]) -> int:

@@ -25,45 +25,69 @@ class Failure(NamedTuple):
     example: str
 
 
-def _stated(table: ScoreTable, side: str) -> NDArray[np.bool_]:
-    reasons = table.role(f"{side}_failure")
-    return (
-        np.zeros(len(table), dtype=bool) if reasons is None else reasons.where(says_something) & ~table.scored
-    )
+class _Marks(NamedTuple):
+    """The values of a column that mark a row as failed."""
+
+    column: Labels
+    marked: NDArray[np.bool_]
+
+    def at(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+        return self.marked[self.column[rows].codes]
+
+
+def _reasons(table: ScoreTable, side: str) -> Labels:
+    return table.role(f"{side}_failure") or Labels.repeat("", len(table))
+
+
+def _stated(table: ScoreTable, side: str) -> _Marks:
+    reasons = _reasons(table, side)
+    return _Marks(reasons, np.array(list(map(says_something, reasons.names)), bool))
+
+
+def _unscored_rows(table: ScoreTable) -> Iterator[NDArray[np.intp]]:
+    for block in blocks(len(table)):
+        if (rows := np.flatnonzero(~table.scored[block])).size:
+            yield rows + block.start
 
 
 def unenrolled_rows(table: ScoreTable) -> NDArray[np.bool_]:
     """Rows whose reference failed to enrol. In a symmetric table nobody enrols."""
-    if table.scored.all() or table.says("symmetric"):
-        return np.zeros(len(table), dtype=bool)
-    return next(_unenrolled([table]))
+    found = np.zeros(len(table), dtype=bool)
+    if not table.says("symmetric"):
+        for _, rows in _failed_rows([table], "reference"):
+            found[rows] = True
+    return found
 
 
-def _unenrolled(ways: Sequence[ScoreTable]) -> Iterator[NDArray[np.bool_]]:
-    """For each of a table's directions, the rows whose reference failed to enrol.
+def _unenrolled(ways: Sequence[ScoreTable]) -> list[_Marks]:
+    """For each of a table's directions, what marks a reference that failed to enrol.
 
     Where the table does not say, that is a reference with no score at all, though several of its probes
     scored against others.
     """
-    scored, stated = ways[0].scored, ways[0].role("reference_failure")
+    table, stated = ways[0], ways[0].role("reference_failure")
     references, probes = (None if stated else numbered_samples(ways, side) for side in ("reference", "probe"))
     if references is None or probes is None:
-        return (_stated(way, "reference") for way in ways)
+        return [_stated(way, "reference") for way in ways]
     enrolled, usable = (
-        np.any([one.example_rows(scored) >= 0 for one in side], axis=0) for side in (references, probes)
+        np.any([one.example_rows(table.scored) >= 0 for one in side], axis=0) for side in (references, probes)
     )
     chances = np.zeros(enrolled.size, np.int64)
-    for reference, probe in zip(references, probes, strict=True):
-        for rows in blocks(scored.size):
-            lost = ~scored[rows]
-            np.add.at(chances, reference[rows].codes[lost][usable[probe[rows].codes[lost]]], 1)
-    return (reference.per_row(~enrolled & (chances > 1)) for reference in references)
+    for rows in _unscored_rows(table):
+        for reference, probe in zip(references, probes, strict=True):
+            np.add.at(chances, reference[rows].codes[usable[probe[rows].codes]], 1)
+    return [_Marks(reference, ~enrolled & (chances > 1)) for reference in references]
 
 
-def _failed_rows(ways: Sequence[ScoreTable], side: str) -> Iterator[NDArray[np.bool_]]:
-    """For each direction, the rows in which this side's sample failed."""
-    for way, unenrolled in zip(ways, _unenrolled(ways), strict=True):
-        yield unenrolled if side == "reference" else _stated(way, "probe") | ~(ways[0].scored | unenrolled)
+def _failed_rows(ways: Sequence[ScoreTable], side: str) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Blocks of the rows in which this side's sample failed, each with the number of its direction."""
+    if ways[0].scored.all():
+        return
+    for place, unenrolled in enumerate(_unenrolled(ways)):
+        stated = _stated(ways[place], "probe")
+        for rows in _unscored_rows(ways[0]):
+            lost = unenrolled.at(rows)
+            yield place, rows[lost if side == "reference" else stated.at(rows) | ~lost]
 
 
 def _rate(ways: Sequence[ScoreTable], side: str) -> Rate | None:
@@ -78,9 +102,8 @@ def _rate(ways: Sequence[ScoreTable], side: str) -> Rate | None:
         present |= rows >= 0
         if people:
             cells[rows >= 0] = people[rows[rows >= 0]].on_side(its_side).cells
-    if not table.scored.all():
-        for own, failed in zip(samples, _failed_rows(ways, side), strict=True):
-            wrong |= own.example_rows(failed & among) >= 0
+    for place, rows in _failed_rows(ways, side):
+        wrong[samples[place][rows[among[rows]]].codes] = True
     return ErrorCounter(present, people and People(cells, people.count, people.repeats)).rate(wrong)
 
 
@@ -89,7 +112,10 @@ def failure_rates(table: ScoreTable) -> dict[str, Rate]:
     ways = directions(table)
     fte, fta = _rate(ways, "reference"), _rate(ways, "probe")
     if fta is None:
-        fta = ErrorCounter(table.kinds == MATED, table.people).rate(next(_failed_rows(ways, "probe")))
+        failed = np.zeros(len(table), bool)
+        for _, rows in _failed_rows(ways[:1], "probe"):
+            failed[rows] = True
+        fta = ErrorCounter(table.kinds == MATED, table.people).rate(failed)
     return {"fte": fte or Rate(0, 0), "fta": fta}
 
 
@@ -100,13 +126,15 @@ def failures_by_reason(table: ScoreTable) -> list[Failure]:
     ways, found = directions(table), []
     for side in ("reference", "probe"):
         samples, failures = numbered_samples(ways, side), dict[int, tuple[str, ScoreTable, int]]()
-        for place, (way, failed) in enumerate(zip(ways, _failed_rows(ways, side), strict=True)):
-            rows = samples[place].example_rows(failed) if samples else np.flatnonzero(failed)
-            which = np.flatnonzero(rows >= 0)
-            reasons = (way.role(f"{side}_failure") or Labels.repeat("", len(way)))[rows[which]]
-            reasons = reasons.renamed(lambda reason: reason if says_something(reason) else UNEXPLAINED)
-            for sample, code in zip(which.tolist(), reasons.codes.tolist(), strict=True):
-                failures.setdefault(sample, (reasons.names[code], way, rows[sample]))
+        for place, rows in _failed_rows(ways, side):
+            numbers, firsts = np.unique(samples[place][rows].codes if samples else rows, return_index=True)
+            reasons = _reasons(ways[place], side)[rows[firsts]]
+            for sample, code, row in zip(
+                numbers.tolist(), reasons.codes.tolist(), rows[firsts].tolist(), strict=True
+            ):
+                if sample not in failures:
+                    reason = reasons.names[code]
+                    failures[sample] = reason if says_something(reason) else UNEXPLAINED, ways[place], row
         examples = {reason: (way, row) for reason, way, row in reversed(failures.values())}
         for reason, count in Counter(reason for reason, _, _ in failures.values()).most_common():
             way, row = examples[reason]
