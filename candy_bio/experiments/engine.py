@@ -6,10 +6,11 @@ import secrets
 import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from candy_bio.baselines.user_code import hard_exit_as_error
 from candy_bio.core.errors import CandyError, InputError, StepError
@@ -25,6 +26,15 @@ _SECONDS_BETWEEN_TRIMS = 60
 _SECONDS_TO_START, _SECONDS_TO_START_TORCH = 2.0, 4.0
 """What a worker process spends on its imports."""
 _FEWEST_SECONDS_SENT = 0.5
+
+
+class _Job(NamedTuple):
+    label: str
+    function: Function
+    tasks: Sequence[Any]
+    finish: Finish
+    users_steps: Sequence[str]
+    ahead: Function | None
 
 
 class Engine:
@@ -65,16 +75,17 @@ class Engine:
         self._pool: Any = None
         self._trimmed = time.monotonic()
         self._name = secrets.token_hex(8)
-        self._seconds_here = 0.0
+        self._seconds_in_turn = 0.0
         self._runs = 0
         self.begin_run(0)
 
     def __enter__(self) -> Self:
-        if self._scheduler not in (None, *LOCAL_SCHEDULERS):
+        if self._on_cluster:
             from candy_bio.experiments.runtime.cluster import connect
 
             self._scheduler = self._resources.enter_context(connect(self._scheduler))
         self._resources.enter_context(hard_exit_as_error())
+        self.cache.hold(self._name)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -104,18 +115,29 @@ class Engine:
         tasks: Sequence[Any],
         users_steps: Sequence[str] = (),
         receive: Finish | None = None,
+        ahead: Function | None = None,
     ) -> list[Any]:
-        """`function` of each task, in order. A task's length is its share of the work.
+        """`function` of each task, in order.
 
-        `users_steps` names the steps of the user's that the tasks call. If one of them turns out to depend on
-        its earlier calls, they run in one ordered pass in this process for the rest of the run.
-
-        With `receive`, nothing is kept or returned: it is given each task's number and result instead. A task
-        that is done again in order is received again.
+        Parameters
+        ----------
+        label : str
+            The stage's name, for `progress`.
+        function : callable
+        tasks : sequence
+            A task's length is its share of the work.
+        users_steps : sequence of str
+            The names of the user's steps that the tasks call. If one of them turns out to depend on its
+            earlier calls, they run in one ordered pass in this process for the rest of the run.
+        receive : callable, optional
+            Is given each task's number and result, which is then not kept or returned. A task that is done
+            again in order is received again.
+        ahead : callable, optional
+            Takes a task through the built-in steps before the user's, into the cache. Threads do that while
+            the user's steps take turns.
         """
         results: dict[int, Any] = {}
-        sizes = list(map(len, tasks))
-        done, total = 0, sum(sizes)
+        done, total = 0, sum(map(len, tasks))
 
         def finish(index: int, result: Any) -> None:
             nonlocal done
@@ -127,7 +149,7 @@ class Engine:
                 self._in_order = True
                 return
             (receive or results.__setitem__)(index, result)
-            done += sizes[index]
+            done = min(done + len(tasks[index]), total)
             self.progress(label, done, total)
             if time.monotonic() > self._trimmed + _SECONDS_BETWEEN_TRIMS:
                 self.cache.trim()
@@ -135,76 +157,82 @@ class Engine:
 
         self.progress(label, 0, total)
         with local.one_thread_each():
-            sent = self._sent_from_the_start(len(tasks), bool(users_steps))
-            first = 0 if sent else self._run_here(function, tasks, sizes, finish, bool(users_steps))
-            if first < len(tasks):
-                work = label + "".join(f', step "{name}"' for name in users_steps)
-                if not self._run_elsewhere(function, tasks, first, finish, work):
-                    done = sum(sizes[:first])
-                    self._run_here(function, tasks, sizes, finish, bool(users_steps), first, to_the_end=True)
+            self._run(_Job(label, function, tasks, finish, users_steps, ahead))
         return [] if receive else [results[index] for index in range(len(tasks))]
 
-    def _sent_from_the_start(self, tasks: int, users_code: bool) -> bool:
-        if self._scheduler in (None, *LOCAL_SCHEDULERS):
-            started = self._pool is not None and users_code
-            return tasks > 1 and self.workers > 1 and (self._scheduler == "processes" or started)
-        return True
-
-    def _run_here(
-        self,
-        function: Function,
-        tasks: Sequence[Any],
-        sizes: Sequence[int],
-        finish: Finish,
-        users_code: bool,
-        first: int = 0,
-        to_the_end: bool = False,
-    ) -> int:
-        """Run tasks in this process until others would be quicker. Gives the number of the next."""
-        if not users_code and len(tasks) > 1 and self.workers > 1:
-            run_on_threads(lambda task: copy.deepcopy(function)(task), tasks, finish, self.workers)
-            return len(tasks)
+    def _run(self, job: _Job) -> None:
+        parallel = len(job.tasks) > 1 and self.workers > 1
+        on_processes = self._scheduler == "processes" or bool(self._pool and job.users_steps)
+        if (self._on_cluster or (parallel and on_processes)) and self._run_elsewhere(job, 0):
+            return
+        if parallel and not job.users_steps:
+            return run_on_threads(_own_copy(job.function), job.tasks, job.finish, self.workers)
         # Threads would share the global generators, and a user's code may not be safe on them.
-        may_send = users_code and not to_the_end and self._scheduler is None and self.workers > 1
-        left = sum(sizes[first:])
-        for index in range(first, len(tasks)):
-            start = time.perf_counter()
-            finish(index, function(tasks[index]))
-            seconds, left = time.perf_counter() - start, left - sizes[index]
-            if may_send and index and index + 2 < len(tasks):  # the first task also imports and compiles
-                self._seconds_here += seconds
-                if self._processes_pay(seconds * left / max(sizes[index], 1), len(tasks) - index - 1):
-                    return index + 1
-        return len(tasks)
+        may_leave = parallel and self._scheduler is None and not self._in_order and not self._pool
+        first = self._run_in_turn(job, 0, may_leave)
+        if first < len(job.tasks) and not self._run_elsewhere(job, first):
+            self._run_in_turn(job, first, may_leave=False)
+
+    def _run_in_turn(self, job: _Job, first: int, may_leave: bool) -> int:
+        """Run the tasks from `first` here, until processes would be quicker. Gives the number of the next."""
+        numbers = range(first, len(job.tasks))
+        left = sum(len(job.tasks[index]) for index in numbers)
+        with ExitStack() as stack:
+            prepared = {}
+            if job.ahead and self.workers > 1:
+                threads = ThreadPoolExecutor(self.workers)
+                stack.callback(threads.shutdown, cancel_futures=True)
+                prepared = {
+                    index: threads.submit(_own_copy(job.ahead), job.tasks[index]) for index in numbers
+                }
+            for index in numbers:
+                if prepared:
+                    prepared.pop(index).result()
+                task, start = job.tasks[index], time.perf_counter()
+                job.finish(index, job.function(task))
+                seconds, left = time.perf_counter() - start, left - len(task)
+                if may_leave and 0 < index < len(job.tasks) - 2:  # the first task also imports and compiles
+                    self._seconds_in_turn += seconds
+                    if self._processes_pay(seconds * left / max(len(task), 1), len(job.tasks) - index - 1):
+                        return index + 1
+        return len(job.tasks)
 
     def _processes_pay(self, seconds_left: float, tasks_left: int) -> bool:
         """Earlier stages count too, since an engine that has had much to do is likely to have more."""
-        saved = (self._seconds_here + seconds_left) * (1 - 1 / min(self.workers, tasks_left))
+        saved = (self._seconds_in_turn + seconds_left) * (1 - 1 / min(self.workers, tasks_left))
         start = _SECONDS_TO_START_TORCH if "torch" in sys.modules else _SECONDS_TO_START
         return seconds_left > _FEWEST_SECONDS_SENT and saved > start and not _on_gpu()
 
-    def _run_elsewhere(
-        self, function: Function, tasks: Sequence[Any], first: int, finish: Finish, work: str
-    ) -> bool:
-        """On other processes or a cluster. False if the tasks have to run here, in order, after all."""
-        if (sendable := self._sendable(function)) is None:
+    def _run_elsewhere(self, job: _Job, first: int) -> bool:
+        """Send the tasks from `first` to processes or a cluster. False if they have to run here after all."""
+        if (sendable := self._sendable(job.function)) is None:
             return False
+        self.share_results()
         made_in_order = self.cache.temporary(self._name)
-        tasks = [tasks[index] for index in range(first, len(tasks))] if first else tasks
+        tasks = [job.tasks[index] for index in range(first, len(job.tasks))]
+        work = job.label + "".join(f', step "{name}"' for name in job.users_steps)
 
-        def finish_one(index: int, result: Any) -> None:
-            finish(first + index, result)
+        def finish(index: int, result: Any) -> None:
+            job.finish(first + index, result)
 
-        if self._scheduler in (None, *LOCAL_SCHEDULERS):
-            self._pool = self._pool or local.start_processes(self.workers)
-            local.run_on_processes(sendable, tasks, finish_one, self._pool, self.workers, work)
-        else:
+        if self._on_cluster:
             from candy_bio.experiments.runtime.cluster import run_on_cluster
 
-            run_on_cluster(self._scheduler, sendable, tasks, finish_one, work)
+            run_on_cluster(self._scheduler, sendable, tasks, finish, work)
+        else:
+            self._pool = self._pool or local.start_processes(self.workers)
+            local.run_on_processes(sendable, tasks, finish, self._pool, self.workers, work)
         if self._in_order:
             self.cache.forget(self._name, but=made_in_order)
         return not self._in_order
+
+    def share_results(self) -> None:
+        """Let other processes read what users' steps make. Until now it has stayed in memory."""
+        self.cache.stop_holding(self._name)
+
+    @property
+    def _on_cluster(self) -> bool:
+        return self._scheduler not in (None, *LOCAL_SCHEDULERS)
 
     def _sendable(self, function: Function) -> Callable[[Any], Any] | None:
         """The function for another process, or None if it must stay in this one."""
@@ -222,6 +250,11 @@ class Engine:
     @cached_property
     def workers(self) -> int:
         return self._workers or core_count()
+
+
+def _own_copy(function: Function) -> Function:
+    """Built-in steps may set themselves up as they run, so each task on a thread has its own."""
+    return lambda task: copy.deepcopy(function)(task)
 
 
 def _on_gpu() -> bool:

@@ -1,11 +1,13 @@
 import itertools
 import os
+import threading
 from unittest.mock import Mock
 
 import pytest
 
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.engine import Engine
+from candy_bio.experiments.runtime.cache import key_of
 
 
 def test_results_come_in_order_and_progress_counts_each_item(tmp_path):
@@ -29,6 +31,28 @@ def test_a_users_tasks_leave_this_process_only_if_that_saves_time(tmp_path, monk
     with Engine(workers=2, cache=tmp_path) as engine:
         here = engine.map("", lambda task: os.getpid(), [(1,)] * 20, users_steps=["mine"]).count(os.getpid())
     assert here == (2 if sent else 20)
+
+
+@pytest.mark.parametrize("room", [0, 10**6])
+def test_what_serves_one_run_is_readable_in_it_and_gone_after_it(tmp_path, monkeypatch, room):
+    monkeypatch.setattr("candy_bio.experiments.runtime.cache._MOST_BYTES_HELD", room)
+    with Engine(cache=tmp_path) as engine:
+        engine.cache.write(key := key_of("a") + engine.empty_chain.run_tag, b"one")
+        assert (engine.cache.read(key), engine.cache.usage()[0]) == (b"one", 0 if room else 1)
+        engine.share_results()
+        assert (engine.cache.read(key), engine.cache.usage()[0]) == (b"one", 1)
+    assert engine.cache.read(key) is None
+
+
+def test_our_steps_run_ahead_of_the_users_on_threads(tmp_path):
+    ready = {}
+
+    def ahead(task):
+        ready[task] = threading.current_thread()
+
+    with Engine(workers=2, cache=tmp_path) as engine:
+        threads = engine.map("", ready.pop, [(n,) for n in range(9)], ["mine"], ahead=ahead)
+    assert len(threads) == 9 and threading.current_thread() not in threads
 
 
 def test_a_misspelt_scheduler_is_not_taken_for_a_host():

@@ -22,11 +22,11 @@ def samples_of(catalogue: pd.DataFrame) -> list[Sample]:
 def extract(engine: Engine, chain: Chain, samples: Sequence[Sample], label: str) -> list[Sample]:
     """Take the samples through the chain, and return them with their digests and failures."""
     distinct = list({id(sample.source): sample for sample in samples}.values())
-    if chain.users_steps and chain.our_start.links and engine.workers > 1:
-        # On every core, even if the user's steps must take turns.
-        distinct = extract(engine, chain.our_start, distinct, label)
-    batch = max((batch_size(link.step) for link in chain.links), default=1)
-    results = in_tasks(engine, label, chain.process, distinct, chain.users_steps, batch)
+    tasks = _tasks(
+        distinct, max((batch_size(link.step) for link in chain.links), default=1), chain.users_steps
+    )
+    ahead = chain.our_start.process if chain.users_steps and chain.our_start.links else None
+    results = itertools.chain(*engine.map(label, chain.process, tasks, chain.users_steps, ahead=ahead))
     found = {id(sample.source): result for sample, result in zip(distinct, results, strict=True)}
     return [Sample(sample.key, sample.source, *found[id(sample.source)]) for sample in samples]
 
@@ -36,21 +36,17 @@ def gather(engine: Engine, chain: Chain, samples: Sequence[Sample], label: str) 
     return in_tasks(engine, label, chain.values, samples)
 
 
-def in_tasks(
-    engine: Engine,
-    label: str,
-    function: Any,
-    samples: Sequence[Any],
-    users_steps: Sequence[str] = (),
-    batch: int = 1,
-) -> list[Any]:
-    """Join the lists that `function` gives for a few samples at a time, in whole batches."""
+def in_tasks(engine: Engine, label: str, function: Any, samples: Sequence[Any]) -> list[Any]:
+    """Join the lists that `function` gives for a few samples at a time."""
+    return list(itertools.chain(*engine.map(label, function, _tasks(samples))))
+
+
+def _tasks(samples: Sequence[Any], batch: int = 1, users_steps: Sequence[str] = ()) -> list[Sequence[Any]]:
+    """In whole batches. The engine times the first two of a user's steps, so those are short."""
     size = -(-_SAMPLES_PER_TASK // batch) * batch
-    # The engine times the first two tasks of a user's steps before it starts any process.
     short = [_SAMPLES_TO_TIME, 2 * _SAMPLES_TO_TIME] if users_steps and batch == 1 else []
     ends = [end for end in (*short, *range(size, len(samples), size)) if end < len(samples)]
-    tasks = [samples[start:end] for start, end in itertools.pairwise([0, *ends, len(samples)]) if end]
-    return list(itertools.chain.from_iterable(engine.map(label, function, tasks, users_steps)))
+    return [samples[start:end] for start, end in itertools.pairwise([0, *ends, len(samples)]) if end]
 
 
 def refuse_mass_failure(samples: Sequence[Sample], where: str) -> None:

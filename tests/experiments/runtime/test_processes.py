@@ -188,6 +188,8 @@ def test_a_full_disk_gives_a_message_and_harms_nothing(large_study, clean, start
     earlier = large_study.root / "runs" / "earlier" / "scores-dev.csv"
     earlier.parent.mkdir(parents=True)
     earlier.write_text("precious")
+    with (large_study.root / "toy.py").open("a") as file:
+        file.write("\nWhole.cache_version = 1")
     fill = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))  # noqa: E731
     process = start("candy-bio", *large_study.arguments("--workers", 1), preexec_fn=fill)
     errors = process.communicate()[1]
