@@ -18,7 +18,7 @@ from candy_bio.core.errors import InputError
 
 LARGE = 5_000_000
 BLOCK = 2**19
-_SORTED_AT_ONCE = 2**27  # bytes
+_SORTED_AT_ONCE = 2**28  # bytes
 
 _mapped: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
@@ -104,14 +104,32 @@ def is_mask(rows: Any) -> bool:
     return isinstance(rows, np.ndarray) and rows.dtype == bool
 
 
-def sorted_array(values: NDArray[Any]) -> NDArray[Any]:
-    """`values`, which have no NaN, in rising order. They are overwritten."""
-    runs, cuts = [], []
-    for rows in blocks(values.size, _SORTED_AT_ONCE // values.itemsize):
-        runs.append(values[rows])
-        runs[-1].sort()
-        cuts.append(np.r_[runs[-1][::BLOCK], runs[-1][-1:]])
-    return values if len(runs) == 1 else joined(_merged(runs, np.unique(np.concatenate(cuts))))
+def sorted_array(pieces: Iterable[NDArray[Any]], size: int) -> NDArray[Any]:
+    """The values of all the pieces in rising order. There are at most `size`, and none is NaN."""
+    cuts, ends = [], [0]
+
+    def sorted_runs() -> Iterator[NDArray[Any]]:
+        for run in _gathered(pieces, size):
+            run.sort()
+            cuts.append(np.r_[run[::BLOCK], run[-1:]])
+            ends.append(ends[-1] + run.size)
+            yield run
+
+    runs = np.split(joined(sorted_runs()), ends[1:-1])
+    return runs[0] if len(runs) == 1 else joined(_merged(runs, np.unique(np.concatenate(cuts))))
+
+
+def _gathered(pieces: Iterable[NDArray[Any]], size: int) -> Iterator[NDArray[Any]]:
+    """The pieces in the fewest arrays that are small enough to sort in memory."""
+    run, filled = None, 0
+    for piece in pieces:
+        if run is not None and filled + piece.size > run.size:
+            yield run[:filled]
+            run, filled = None, 0
+        if run is None:
+            run = np.empty(max(min(size, _SORTED_AT_ONCE // piece.itemsize), piece.size), piece.dtype)
+        run[filled : (filled := filled + piece.size)] = piece
+    yield np.empty(0) if run is None else run[:filled]
 
 
 def _merged(runs: list[NDArray[Any]], cuts: NDArray[Any]) -> Iterator[NDArray[Any]]:

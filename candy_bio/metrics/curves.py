@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.blocks import LARGE, blocks, sorted_array
+from candy_bio.metrics.blocks import LARGE, blocks
 from candy_bio.metrics.rates import as_scores
 
 _SEARCHED_AT_ONCE = 2**24
@@ -28,13 +28,16 @@ class Curve(NamedTuple):
     fnmr: NDArray[np.float64]
 
 
-def _sorted_scores(scores: Any, kind: str, overwrite: bool) -> NDArray[Any]:
+def _sorted_scores(scores: Any, kind: str, presorted: bool) -> NDArray[Any]:
     """In double precision, but very many non-mated scores stay in single precision if they came so."""
     if kind == "mated" or getattr(scores, "dtype", None) != np.float32 or np.size(scores) <= LARGE:
         scores = as_scores(scores)
-    if not (values := scores if overwrite else scores[~np.isnan(scores)]).size:
+    if not presorted:
+        scores = np.sort(scores, axis=None)
+        scores = scores[: np.searchsorted(scores, scores.dtype.type(np.nan))]
+    if not scores.size:
         raise InputError(f"there are no {kind} scores")
-    return sorted_array(values)
+    return scores
 
 
 def count_below(scores: NDArray[Any], cuts: ArrayLike, side: Literal["left", "right"] = "left") -> Any:
@@ -68,13 +71,13 @@ class Classes:
     ----------
     mated, non_mated : 1-D array of float
         Similarity scores. NaN is left out.
-    overwrite : bool
-        Sort the arrays in place, to save memory. They must then have no NaN.
+    presorted : bool
+        Whether both are in rising order already, and have no NaN.
     """
 
-    def __init__(self, mated: ArrayLike, non_mated: ArrayLike, *, overwrite: bool = False) -> None:
-        self.mated = _sorted_scores(mated, "mated", overwrite)
-        self.non_mated = _sorted_scores(non_mated, "non-mated", overwrite)
+    def __init__(self, mated: ArrayLike, non_mated: ArrayLike, *, presorted: bool = False) -> None:
+        self.mated = _sorted_scores(mated, "mated", presorted)
+        self.non_mated = _sorted_scores(non_mated, "non-mated", presorted)
 
     def counts(self, thresholds: ArrayLike) -> tuple[Any, Any]:
         """False matches and false non-matches at each threshold."""

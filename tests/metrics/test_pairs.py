@@ -51,6 +51,5 @@ def test_the_cells_of_a_matrix(cells, wanted):
 @pytest.mark.parametrize("distinct", [1, 3, 10**6])
 def test_an_array_in_a_file_is_sorted_whatever_its_ties(distinct):
     values = np.r_[np.random.default_rng(0).integers(distinct, size=5000), np.inf, -np.inf]
-    stored = blocks.by_block(values.__getitem__, values.size)
-    assert not stored.flags.owndata
-    assert np.array_equal(blocks.sorted_array(stored), np.sort(values))
+    found = blocks.sorted_array(np.array_split(values, 40), values.size)
+    assert np.array_equal(found, np.sort(values)) and not found.flags.owndata

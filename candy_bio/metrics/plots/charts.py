@@ -15,7 +15,6 @@ from scipy.special import ndtr, ndtri
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
-from candy_bio.metrics.blocks import selected, sorted_array
 from candy_bio.metrics.curves import count_below
 from candy_bio.metrics.judging.figures import rates_at
 from candy_bio.metrics.judging.identification import cmc_curve, search_classes
@@ -204,13 +203,13 @@ def _distributions(table: ScoreTable) -> dict[tuple[int, str], Any]:
     found = {
         (look, KIND_NAMES[table.task][kind]): known[kind]
         if kind in known
-        else sorted_array(table.scores_of(kind))
+        else table.sorted_scores(table.kinds == kind)
         for look, kind in enumerate((MATED, NON_MATED, ATTACK))
     }
     if 1 < len(species := table.species()) <= 3:
         found.popitem()
         for look, (name, rows) in enumerate(species.items(), 2):
-            found[look, f"attack: {name}"] = sorted_array(selected(table.scores, rows & table.scored))
+            found[look, f"attack: {name}"] = table.sorted_scores(rows)
     found = {
         key: one[count_below(one, -SAFE_SIZE, "right") : count_below(one, SAFE_SIZE)]
         for key, one in found.items()

@@ -12,7 +12,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK, MATED, NON_MATED, names_attack, require_one_spelling, truth_of
 from candy_bio.core.tables import column_name, excerpt, printable
 from candy_bio.core.tasks import TASKS, Task
-from candy_bio.metrics.blocks import blocks, by_block, in_memory, is_mask, selected
+from candy_bio.metrics.blocks import blocks, by_block, in_memory, is_mask, selected, sorted_array
 from candy_bio.metrics.curves import Classes
 from candy_bio.metrics.intervals import People
 from candy_bio.metrics.labels import Labels, recoded
@@ -287,13 +287,13 @@ class ScoreTable:
     def classes(self) -> Classes:
         if reason := self.missing_class():
             raise InputError(reason)
-        return Classes(self.scores_of(MATED), self.scores_of(self.negative), overwrite=True)
+        mated, non_mated = (self.sorted_scores(self.kinds == kind) for kind in (MATED, self.negative))
+        return Classes(mated, non_mated, presorted=True)
 
-    def scores_of(self, kind: int) -> NDArray[np.floating]:
-        """A copy of one class's scores, without its failures."""
-        return by_block(
-            lambda rows: self.scores[rows][(self.kinds[rows] == kind) & self.scored[rows]], len(self)
-        )
+    def sorted_scores(self, rows: NDArray[np.bool_]) -> NDArray[np.floating]:
+        """The scores of these rows in rising order, without their failures."""
+        pieces = (self.scores[own][rows[own] & self.scored[own]] for own in blocks(len(self)))
+        return sorted_array(pieces, int(np.count_nonzero(rows)))
 
     def _species_labels(self) -> Labels:
         labels = self.role("species") or Labels.repeat("", len(self))
@@ -315,8 +315,8 @@ class ScoreTable:
 
     def species_scores(self) -> list[NDArray[np.float64]]:
         """The sorted scores of each species that has any."""
-        responses = [selected(self.scores, rows & self.scored) for rows in self.species().values()]
-        return [np.sort(as_scores(scores)) for scores in responses if scores.size]
+        responses = map(self.sorted_scores, self.species().values())
+        return [as_scores(scores) for scores in responses if scores.size]
 
     @cached_property
     def _persons(self) -> tuple[Labels, Labels] | None:
