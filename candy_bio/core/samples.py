@@ -62,12 +62,11 @@ class Source:
 
     def fingerprint(self) -> str:
         """Text that changes whenever what `load` returns does. May raise `AcquisitionError`."""
-        value = self.load()
-        pixels = pixel_fingerprint(np.asarray(value))
-        if isinstance(value, LitFrames):
-            others = "".join(map(pixel_fingerprint, (value.lights, *value.bands.values())))
-            return f"{pixels}{others}{list(value.bands)}"
-        return pixels + pixel_fingerprint(mask_of(value)) if isinstance(value, Region) else pixels
+        return _fingerprint_of(self.load())
+
+    def fingerprint_after(self, loaded: Any) -> str:
+        """`fingerprint`, given what `load` has just returned, so that it need not be loaded again."""
+        return _fingerprint_of(loaded) if type(self).fingerprint is Source.fingerprint else self.fingerprint()
 
     def header(self) -> Header:
         """The shape and type of what `load` returns. May raise `AcquisitionError`."""
@@ -224,6 +223,16 @@ def mask_of(image: NDArray[Any]) -> NDArray[np.bool_]:
     """
     mask = image.mask if isinstance(image, Region) else None
     return np.ones(image.shape[:2], dtype=bool) if mask is None else mask
+
+
+def _fingerprint_of(value: Any) -> str:
+    if isinstance(value, Prepared):
+        return value.digest
+    pixels = pixel_fingerprint(np.asarray(value))
+    if isinstance(value, LitFrames):
+        others = "".join(map(pixel_fingerprint, (value.lights, *value.bands.values())))
+        return f"{pixels}{others}{list(value.bands)}"
+    return pixels + pixel_fingerprint(mask_of(value)) if isinstance(value, Region) else pixels
 
 
 def pixel_fingerprint(pixels: NDArray[Any]) -> str:

@@ -149,7 +149,7 @@ def _examine(source: Source) -> tuple[str, str, str]:
     """A frame's size and the fingerprint of its pixels, or why it cannot be used."""
     try:
         frame = source.load()
-        normalise(frame)
+        normalise(frame)  # refuses a blank one
         colour = " colour" if frame.ndim == 3 else ""
         return f"{frame.shape[1]}x{frame.shape[0]} {frame.dtype}{colour}", picture_fingerprint(frame), ""
     except AcquisitionError as error:

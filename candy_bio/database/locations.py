@@ -75,7 +75,7 @@ def any_simulated(files: Iterable[str]) -> bool:
     return any(inside(Path(os.path.realpath(folder))) for folder in folders)
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     name: str
     """Relative to the root, with slashes."""
     path: str
@@ -90,7 +90,7 @@ class FileFinder:
         self.root = root
         self._listings: dict[str, dict[str, list[os.DirEntry[str]]]] = {}
 
-    def find(self, written: str) -> Found:
+    def find(self, written: str) -> FoundFile:
         name = self.relative(written)
         path = str(self.root)
         for part in name.split("/"):
@@ -99,9 +99,9 @@ class FileFinder:
             if len(options) > 1:
                 raise InputError(f"path {written} could be {options[0].name} or {options[1].name} in {path}")
             if not options:
-                return Found(name, f"{self.root}/{name}", False)
+                return FoundFile(name, f"{self.root}/{name}", False)
             path = os.path.realpath(options[0]) if options[0].is_symlink() else options[0].path
-        return Found(name, path, True)
+        return FoundFile(name, path, True)
 
     def relative(self, written: str) -> str:
         name = posixpath.normpath(written.replace("\\", "/"))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.metrics.blocks import blocks, joined
+
 METHODS = ("sum", "logistic", "svm")
 MAX_SVM_SYSTEMS = 6
 _GRID_POINTS = 2**17

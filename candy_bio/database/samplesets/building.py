@@ -16,7 +16,7 @@ from candy_bio.core.samples import Header, Source, mask_of
 from candy_bio.database.own_sources import with_sources
 from candy_bio.database.samplesets import prepared
 from candy_bio.database.samplesets.index import with_sample_index
-from candy_bio.database.samplesets.stacks import Read, View, stack
+from candy_bio.database.samplesets.stacks import Read, VariableView, stack
 from candy_bio.imaging.intensity import to_grey
 
 FORMAT_VERSION = 1
@@ -68,14 +68,14 @@ def headers_of(sources: Iterable[Source]) -> set[Header]:
     return headers
 
 
-def _picture_views(sources: list[Source], description: str) -> list[tuple[tuple[str, ...], View]]:
+def _picture_views(sources: list[Source], description: str) -> list[tuple[tuple[str, ...], VariableView]]:
     headers = headers_of(sources)
     if not headers:
         raise InputError(f"{description}: no frame can be read; see `candy-bio database check`")
     sizes = {shape[:2] for shape, _ in headers}
     size = max(height for height, _ in sizes), max(width for _, width in sizes)
     dtype = np.result_type(*(dtype for _, dtype in headers), *[np.float32] * (len(sizes) > 1))
-    views: list[tuple[tuple[str, ...], View]] = [(("y", "x"), _view("image", to_grey, size, dtype))]
+    views: list[tuple[tuple[str, ...], VariableView]] = [(("y", "x"), _view("image", to_grey, size, dtype))]
     if any(len(shape) == 3 for shape, _ in headers):
         views.append((("y", "x", "rgb"), _view("colour", _colour, (*size, 3), dtype)))
     if any(source.masked for source in sources):
@@ -83,8 +83,10 @@ def _picture_views(sources: list[Source], description: str) -> list[tuple[tuple[
     return views
 
 
-def _view(name: str, convert: Callable[[Any], Any], shape: tuple[int, ...], dtype: np.dtype[Any]) -> View:
-    return View(name, partial(_padded, convert, shape, dtype), shape, dtype)
+def _view(
+    name: str, convert: Callable[[Any], Any], shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> VariableView:
+    return VariableView(name, partial(_padded, convert, shape, dtype), shape, dtype)
 
 
 def _padded(convert: Any, shape: tuple[int, ...], dtype: np.dtype[Any], loaded: Any) -> NDArray[Any]:

@@ -17,6 +17,7 @@ from candy_bio.database.samplesets.index import with_sample_index
 from candy_bio.database.samplesets.reading import from_sampleset
 
 _ENCODED = "candy-bio arrays in base64"
+_BYTES_AT_ONCE = 2**23
 
 
 def save_samples(samples: xr.Dataset, path: str | PathLike[str]) -> None:
@@ -36,6 +37,10 @@ def save_samples(samples: xr.Dataset, path: str | PathLike[str]) -> None:
         raise InputError(f"{path} already exists and is not overwritten; choose another name")
     from_sampleset(samples)  # refuses what could not be used again
     samples = samples.drop_indexes(list(samples.xindexes)).drop_encoding()
+    # Each write costs a millisecond, so samples are written a few megabytes at a time.
+    together = np.clip(_BYTES_AT_ONCE * samples.sizes.get("sample", 1) // max(samples.nbytes, 1), 1, 64)
+    lazy = {name: one for name, one in samples.variables.items() if one.chunks and "sample" in one.dims}
+    samples = samples.assign({name: one.chunk({"sample": int(together)}) for name, one in lazy.items()})
     encoding = {}
     for name, variable in list(samples.data_vars.items()):
         if name == "template" and variable.dtype == object:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,12 @@ from candy_bio import arrays
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import Prepared, Source, pixel_fingerprint
 from candy_bio.database.samplesets.layouts import WHOLE, Layout, layout_of, spread
-from candy_bio.database.samplesets.stacks import View
+from candy_bio.database.samplesets.stacks import VariableView
 
 _FAILURE = np.dtype("U200")
 _MOST_TRIED = 100
+_forms: WeakKeyDictionary[Prepared, set[str]] = WeakKeyDictionary()
+"""Those of each sample's values, which every one of its variables needs."""
 
 
 def prepared_sample(values: list[Any]) -> Prepared:
@@ -26,7 +29,7 @@ def prepared_sample(values: list[Any]) -> Prepared:
 
 def views_and_facts(
     sources: Sequence[Source], ragged: bool, description: str
-) -> tuple[list[tuple[tuple[str, ...], View]], dict[str, Any]]:
+) -> tuple[list[tuple[tuple[str, ...], VariableView]], dict[str, Any]]:
     """Each variable's dimensions after `sample` and its view, and the coordinates that explain them.
 
     One sample is loaded, since nothing else can tell what shape a step's results have.
@@ -37,10 +40,14 @@ def views_and_facts(
     form, *others = set(map(form_of, example))
     layout = WHOLE if ragged or others else layout_of(example[0])
     parts = () if history.parts == ("",) else (len(history.parts),)
-    views: list[tuple[tuple[str, ...], View]] = [((), View("failure", _failure, (), _FAILURE))]
+    views: list[tuple[tuple[str, ...], VariableView]] = [
+        ((), VariableView("failure", _failure, (), _FAILURE))
+    ]
     for name, array in spread(layout, example[0]):
         shape = (*parts, *array.shape)
-        view = View(name, partial(_variable, layout, form, name, shape, array.dtype), shape, array.dtype)
+        view = VariableView(
+            name, partial(_variable, layout, form, name, shape, array.dtype), shape, array.dtype
+        )
         views.append((("part",) * len(parts) + _dimensions(name, array.ndim), view))
     record = {
         "steps": history.steps,
@@ -69,7 +76,7 @@ def first_usable(sources: Sequence[Source], description: str) -> Prepared:
 def form_of(value: Any) -> str:
     """Text that values share if they fit in the same variables."""
     layout = layout_of(value)
-    return repr((layout, [(array.shape, array.dtype) for _, array in spread(layout, value)]))
+    return repr((layout, [(array.shape, array.dtype.str) for _, array in spread(layout, value)]))
 
 
 def _dimensions(name: str, count: int) -> tuple[str, ...]:
@@ -89,7 +96,9 @@ def _variable(
 ) -> NDArray[Any]:
     if isinstance(loaded, AcquisitionError):
         return np.full(shape, {"f": np.nan, "c": np.nan, "O": None}.get(dtype.kind, 0), dtype)
-    if layout == WHOLE or all(form_of(value) == form for value in loaded.values):
+    if layout != WHOLE and loaded not in _forms:
+        _forms[loaded] = set(map(form_of, loaded.values))
+    if layout == WHOLE or _forms[loaded] == {form}:
         return np.stack([dict(spread(layout, value))[name] for value in loaded.values]).reshape(shape)
     raise StepError(
         f"the steps' results differ in shape or type, so they do not fit in one array of {shape} {dtype}; "

@@ -118,9 +118,6 @@ class ArrayValues(Source):
         by_part = [{name: array[part, ...] for name, array in row.items()} for part in parts]
         return prepared_sample([layouts.gathered(self.layout, arrays) for arrays in by_part])
 
-    def fingerprint(self) -> str:
-        return self.load().digest
-
 
 def from_sampleset(samples: Any) -> Contents:
     """The catalogue of a sampleset. Its sources read the variables, or if they are unchanged the files."""

@@ -36,7 +36,7 @@ class Read:
             return error
 
 
-class View(NamedTuple):
+class VariableView(NamedTuple):
     """How one variable follows from what a `Read` gives."""
 
     name: str
@@ -47,14 +47,14 @@ class View(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Chunk:
-    view: View
+    view: VariableView
     read: Read
 
     def __call__(self, loaded: Any) -> NDArray[Any]:
         return self.view.function(loaded)[None]
 
 
-def stack(view: View, reads: Sequence[Read]) -> da.Array:
+def stack(view: VariableView, reads: Sequence[Read]) -> da.Array:
     """The lazy array (sample, *view.shape)."""
     name, corner = f"samples-{uuid.uuid4().hex}", (0,) * len(view.shape)
     graph: dict[Any, Any] = {read.key: (read,) for read in reads}

@@ -13,7 +13,7 @@ from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import LitFrames, Prepared
 from candy_bio.database.own_sources import as_source
 from candy_bio.database.readers.images import read_image
-from candy_bio.imaging.intensity import normalise, normalise_frames
+from candy_bio.experiments.runtime.chain import normalised
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,7 +106,7 @@ class InputForm:
         if have != (need := _in_words(self.lights, self.bands)):
             hint = "; give a capture file or LitFrames" * (not isinstance(sample, LitFrames))
             raise InputError(f"the model was trained on {need}, and is given {have}{hint}")
-        return normalise_frames(sample) if isinstance(sample, LitFrames) else normalise(sample)
+        return normalised(sample)
 
     def _from_file(self, name: str) -> Any:
         """As in a run's keys, "FILE#left/2" is one frame of an HDF5 file."""

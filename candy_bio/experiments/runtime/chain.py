@@ -14,6 +14,7 @@ from candy_bio import arrays
 from candy_bio.baselines.plain.steps import PlainRegionStep
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import LitFrames, Prepared, Source, pixel_fingerprint
+from candy_bio.database.own_sources import as_source
 from candy_bio.experiments.runtime.cache import Cache, key_of
 from candy_bio.experiments.runtime.calls import Outcome, apply, reason, transform
 from candy_bio.experiments.runtime.digest import installation_digest, is_ours, state_digest
@@ -72,7 +73,11 @@ class Link:
 
 def load(source: Source) -> Any:
     """What a pipeline's first step is given."""
-    stored = source.load()
+    return normalised(source.load())
+
+
+def normalised(stored: Any) -> Any:
+    """The same, from what a source has loaded."""
     if isinstance(stored, Prepared):
         return stored
     return normalise_frames(stored) if isinstance(stored, LitFrames) else normalise(stored)
@@ -188,8 +193,8 @@ class Chain:
         if key and (entry := self.cache.read(key)) is not None:
             return _Result(sample._replace(pixels=bytes(entry).decode()))
         try:
-            value = load(sample.source)
-            unchanged = sample.source.fingerprint() == sample.fingerprint
+            value = normalised(stored := sample.source.load())
+            unchanged = as_source(sample.source).fingerprint_after(stored) == sample.fingerprint
         except AcquisitionError as error:  # not cached: a file that cannot be read now may be next time
             return _Result(sample._replace(failure=reason(error)))
         if not unchanged:
