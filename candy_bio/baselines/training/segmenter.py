@@ -71,7 +71,15 @@ def fit(
     return network.to(memory_format=torch.contiguous_format)
 
 
+class Shares(nn.Module):
+    """Softmax over the classes, spelt out, since onnxruntime's own takes a fifth of the network's time."""
+
+    def forward(self, log_odds: Tensor) -> Tensor:
+        odds = (log_odds - log_odds.amax(dim=1, keepdim=True)).exp()
+        return odds / odds.sum(dim=1, keepdim=True)
+
+
 def export(network: nn.Module, path: Path, kind: str, recipe: dict[str, Any]) -> None:
-    with_shares = nn.Sequential(network, nn.Softmax(dim=1))
+    with_shares = nn.Sequential(network, Shares())
     names = {"input_names": ["view"], "output_names": ["shares"]}
     write_onnx(with_shares, torch.zeros(1, 3, *VIEW), path, kind, recipe, **names)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.regions.fingers import Fingers
-from candy_bio.imaging.regions.foreground import enlarge
+from candy_bio.imaging.regions.foreground import enlarge, quantiles
 from candy_bio.imaging.regions.views import Matrix, resizing, similarity, warp
 
 FINGER_CANVAS = (80, 256)
@@ -82,8 +82,8 @@ def _heading(mask: NDArray[np.bool_]) -> float:
     """The direction of most of the outline, without the picture's frame: from -135 to 45 degrees, y down."""
     step = 1 + max(mask.shape) // 160
     soft = cv2.blur(mask[::step, ::step].astype(np.float32), (5, 5), borderType=cv2.BORDER_REPLICATE)
-    down, right = np.gradient(soft)
-    doubled = np.angle(-np.sum((right + 1j * down) ** 2))
+    down, right = (cv2.Sobel(soft, -1, x, 1 - x, ksize=1, borderType=cv2.BORDER_REPLICATE) for x in (0, 1))
+    doubled = math.atan2(-2 * np.vdot(right, down), np.vdot(down, down) - np.vdot(right, right))
     return float(doubled / 2 - np.pi * (doubled > np.pi / 2))
 
 
@@ -100,13 +100,16 @@ def _level(mask: NDArray[np.bool_], length: float | None = None) -> Matrix:
     sampled = mask[:, columns]
     top, bottom = sampled.argmax(axis=0), len(mask) - sampled[::-1].argmax(axis=0)
     widths = bottom - top
-    full = np.abs(widths / np.median(widths) - 1.1) <= 0.4  # neither the tip nor the palm
-    slope, offset = np.polyfit(columns[full], (top + bottom - 1)[full] / 2, 1)
-    angle, middle = np.arctan(slope), (first + last) / 2
-    scale = FINGER_WIDTH / (widths[full].mean() * np.cos(angle))
+    full = np.abs(widths / quantiles(widths, 0.5)[0] - 1.1) <= 0.4  # neither the tip nor the palm
+    count, middle = np.count_nonzero(full), (first + last) / 2
+    x, y = columns[full] - middle, (top + bottom - 1)[full] / 2
+    spread = x - x.sum() / count
+    slope = spread @ y / max(spread @ spread, 1e-9)
+    angle = math.atan(slope)
+    scale = FINGER_WIDTH * count / (widths[full].sum() * math.cos(angle))
     if length:
-        scale = np.clip(length * np.cos(angle) / (last + 1 - first), 0.75 * scale, 1.15 * scale)
-    return similarity(FINGER_CANVAS, (middle, slope * middle + offset), scale, angle)
+        scale = min(max(length * math.cos(angle) / (last + 1 - first), 0.75 * scale), 1.15 * scale)
+    return similarity(FINGER_CANVAS, (middle, (y - slope * x).sum() / count), scale, angle)
 
 
 def warp_mask(mask: NDArray[np.bool_], to_canvas: Matrix, shape: tuple[int, ...]) -> NDArray[np.bool_]:
@@ -127,9 +130,9 @@ def place(image: NDArray[Any], placement: Placement, size: int | None = None) ->
         inside = enlarge(inside, shape)
     canvas = warp(np.asarray(image), to_canvas, inside.shape, cv2.BORDER_REPLICATE)
     canvas *= inside | warp_mask(np.ones(image.shape, bool), to_canvas, inside.shape)
-    skin = np.sort(canvas[inside])
-    white = skin[-1 - skin.size // 200] if skin.size else 0
-    if white <= 0 or white - skin[0] < 1e-5:
+    skin = canvas[inside]
+    white = np.partition(skin, rank := -1 - skin.size // 200)[rank] if skin.size else 0
+    if white <= 0 or white - skin.min() < 1e-5:
         raise AcquisitionError("blank region")
     return Region(
         np.clip(canvas / white, 0, 1), inside, 1 / (math.hypot(*to_canvas[0, :2]) * image.size**0.5)

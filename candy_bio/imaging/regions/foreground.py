@@ -1,5 +1,6 @@
 """Tell skin from background by brightness."""
 
+from functools import cache
 from typing import Any
 
 import cv2
@@ -12,28 +13,42 @@ _LEAST_STRUCTURE = 0.5
 """Share of a thumbnail's variance that must survive a blur. Sensor noise alone keeps a tenth."""
 
 
+def quantiles(values: NDArray[Any], *shares: float) -> list[Any]:
+    """The nearest of the values to each quantile. On small arrays, this takes a tenth of numpy's time."""
+    ranked = np.sort(values, axis=None)
+    return [ranked[round(share * (ranked.size - 1))] for share in shares]
+
+
 def thumbnail(image: NDArray[Any], pixels: int) -> NDArray[Any]:
     """A float32 picture at about this many pixels, stretched to run from 0 to 1. Mere noise is refused."""
-    height, width = image.shape
-    if min(height, width) < 16:
-        raise AcquisitionError("image is smaller than 16 pixels")
-    scale = np.sqrt(pixels / image.size)
-    size = max(round(width * scale), 8), max(round(height * scale), 8)
-    while min(image.shape[1] / size[0], image.shape[0] / size[1]) >= 2:  # halving is several times faster
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    small = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
-    smooth = cv2.GaussianBlur(small, (0, 0), 1.5 * max(1.0, scale))
-    black, white = np.quantile(smooth[::2, ::2], (0.01, 0.99))
-    if white <= black or smooth.var() < _LEAST_STRUCTURE * small.var():
-        raise AcquisitionError("nothing in view")
+    small, black, white = _shrunk(image, pixels)
     return np.clip((small - black) / (white - black), 0, 1, dtype=np.float32)
 
 
 def require_something_in_view(image: NDArray[Any]) -> None:
     """Refuse a picture that is tiny, even or mere noise."""
-    thumbnail(image, 160 * 120)
+    _shrunk(image, 160 * 120)
 
 
+def _shrunk(image: NDArray[Any], pixels: int) -> tuple[NDArray[Any], Any, Any]:
+    """With its black and its white."""
+    height, width = image.shape
+    if min(height, width) < 16:
+        raise AcquisitionError("image is smaller than 16 pixels")
+    scale = (pixels / image.size) ** 0.5
+    size = max(round(width * scale), 8), max(round(height * scale), 8)
+    while min(image.shape[1] / size[0], image.shape[0] / size[1]) >= 2:  # halving is several times faster
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    small = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    smooth = cv2.GaussianBlur(small, (0, 0), 1.5 * max(1.0, scale))
+    black, white = quantiles(smooth[::2, ::2], 0.01, 0.99)
+    before, after = (cv2.meanStdDev(one)[1].item() ** 2 for one in (small, smooth))
+    if white <= black or after < _LEAST_STRUCTURE * before:
+        raise AcquisitionError("nothing in view")
+    return small, black, white
+
+
+@cache
 def disc(radius: int) -> NDArray[np.uint8]:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2).astype(np.uint8)
 

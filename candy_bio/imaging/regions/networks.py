@@ -1,5 +1,6 @@
 """Running the two shipped region networks, which have learnt from simulated scenes alone."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,9 +18,13 @@ TO_CELLS = resizing(VIEW, CELLS)
 
 def class_shares(finder: Finder, view: NDArray[Any]) -> NDArray[np.float32]:
     """(classes, *CELLS): how much of each cell the network gives each class."""
-    network = open_network(Path(__file__).with_name(f"{finder}.onnx"), finder)
-    (shares,) = network.run(None, {"view": channels(view)[None]})
+    (shares,) = _network(finder).run(None, {"view": channels(view)[None]})
     return shares[0]
+
+
+@cache
+def _network(finder: Finder) -> Any:
+    return open_network(Path(__file__).with_name(f"{finder}.onnx"), finder)
 
 
 def agreement(first: NDArray[Any], second: NDArray[Any]) -> float:

@@ -1,10 +1,14 @@
 """What the two region networks are shown: a small view of a picture, whatever its size and exposure."""
 
+import cmath
+import math
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from candy_bio.imaging.regions.foreground import quantiles
 
 VIEW = (96, 128)
 """Rows and columns of a view."""
@@ -17,21 +21,20 @@ Matrix = NDArray[np.float64]
 
 def similarity(shape: tuple[int, ...], centre: Any, scale: float, angle: float = 0) -> Matrix:
     """Takes `centre` (x, y) to the middle of a canvas, and the direction `angle` (y down) to its right."""
-    matrix = np.eye(3)
-    matrix[:2] = cv2.getRotationMatrix2D(tuple(map(float, centre)), float(np.degrees(angle)), float(scale))
-    matrix[:2, 2] += (np.array(shape[::-1]) - 1) / 2 - centre
-    return matrix
+    cos, sin, (x, y) = scale * math.cos(angle), scale * math.sin(angle), centre
+    right, down = (shape[1] - 1) / 2 - cos * x - sin * y, (shape[0] - 1) / 2 + sin * x - cos * y
+    return np.array([[cos, sin, right], [-sin, cos, down], [0, 0, 1]], float)
 
 
 def resizing(shape: tuple[int, ...], new_shape: tuple[int, ...]) -> Matrix:
     """Takes a picture's pixels to those of its resized copy."""
-    x, y = np.divide(new_shape, shape)[::-1]
+    x, y = new_shape[1] / shape[1], new_shape[0] / shape[0]
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
 def warp(image: NDArray[Any], matrix: Matrix, shape: tuple[int, ...], border: int) -> NDArray[Any]:
     """Resample a picture, smoothed first wherever it shrinks, or noise would alias into the result."""
-    scale = np.hypot(*matrix[0, :2])
+    scale = math.hypot(*matrix[0, :2])
     while scale <= 0.4:
         image, scale, matrix = cv2.pyrDown(image), 2 * scale, matrix * (2, 2, 1)
     if scale < 0.8:
@@ -56,21 +59,25 @@ def close_view(fingers: NDArray[np.bool_], palm: NDArray[np.bool_]) -> Matrix | 
     if np.count_nonzero(fingers) < 40 or not at_base.any():
         return None
     points, bases = (
-        cv2.findNonZero(mask.view(np.uint8)).reshape(-1, 2) @ (1, 1j) for mask in (fingers, at_base)
+        cv2.findNonZero(mask.view(np.uint8)).astype(np.float32).view(np.complex64)
+        for mask in (fingers, at_base)
     )
-    heading = np.exp(1j * np.angle(points.mean() - bases.mean()))
-    turned = points / heading
-    near, far = np.quantile(turned.real, (0.002, 0.998))
-    top, bottom = np.quantile(turned.imag, (0.002, 0.998))
+    heading = cmath.rect(1, cmath.phase(points.mean() - bases.mean()))
+    turned = points * heading.conjugate()
+    (near, far), (top, bottom) = (quantiles(part, 0.002, 0.998) for part in (turned.real, turned.imag))
     scale = min(FINGERS_SIZE / len(points) ** 0.5, 88 / (far - near + 1), 84 / (bottom - top + 1))
     centre = complex(far - 53 / scale, (top + bottom) / 2) * heading
-    return similarity(VIEW, (centre.real, centre.imag), scale, float(np.angle(heading)))
+    return similarity(VIEW, (centre.real, centre.imag), scale, cmath.phase(heading))
 
 
 def channels(view: NDArray[np.float32]) -> NDArray[np.float32]:
     """(3, H, W): brightness as it is, stretched to its own range, and as a logarithm that shows dim skin."""
     ranked = np.sort(view[::3, ::3], axis=None)
     black, white = ranked[ranked.size // 100], ranked[-1 - ranked.size // 100] + np.float32(1e-4)
-    stretched = np.clip((view - black) / (white - black), 0, 1.5)
-    plain = np.minimum(view / white, 1.5)
-    return np.stack([2 * plain - 1, 2 * stretched - 1, np.log(stretched + np.float32(0.02)) / 2 + 1])
+    plain, stretched, logarithm = planes = np.empty((3, *view.shape), np.float32)
+    np.minimum(view / white, 1.5, out=plain)
+    np.clip((view - black) / (white - black), 0, 1.5, out=stretched)
+    np.add(cv2.log(stretched + np.float32(0.02)) / 2, 1, out=logarithm)
+    planes[:2] *= 2
+    planes[:2] -= 1
+    return planes

@@ -1,12 +1,13 @@
 """Correlate each block of one fine field with another field, over a small window of shifts."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import kernel
-from candy_bio.imaging.ridge.field import ZERO, Field, Planes
+from candy_bio.imaging.ridge.field import ZERO, Field
+from candy_bio.imaging.ridge.lines import Planes
 from candy_bio.imaging.ridge.window_sums import COLUMNS, ROWS
 
 BLOCK = 8
@@ -76,10 +77,10 @@ def split(field: Field, blocks: Blocks) -> None:
             for x in range(column * BLOCK, min(column * BLOCK + BLOCK, width)):
                 squares = 0
                 for channel in range(3 if field[y, x, 3] else 0):
-                    value = np.int64(field[y, x, channel]) - ZERO
+                    value: Any = np.int64(field[y, x, channel]) - ZERO
                     offsets[np.uint64(count)] = (channel * (height + ROWS) + y) * (width + COLUMNS) + x
                     weights[np.uint64(count)] = value
-                    kept = np.int64(value * value > _FAINT * _FAINT)
+                    kept = int(value * value > _FAINT * _FAINT)
                     count, squares = count + kept, squares + kept * value * value
                 planes[0, y, x], planes[1, y, x] = squares, field[y, x, 3] * np.float32(1 / 255)
                 total, sum_x, sum_y = total + squares, sum_x + squares * x, sum_y + squares * y

@@ -4,6 +4,7 @@ A few long, clean lines agree with a stranger's far more easily than many short 
 formula, a chance correlation's variance is the two autocorrelations' inner product, divided by the area.
 """
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,11 +13,17 @@ from candy_bio.imaging.ridge.field import ZERO, Field
 
 _LAGS = 6
 _ONE = 1000
+_RUN = 2**16
+"""This many products of two bytes fit 32 bits."""
 
 
 def autocorrelation(field: Field) -> NDArray[np.int16]:
     """In thousandths, for each lag of up to 6 cells that points down, or right along a row."""
-    sums = _lagged_sums(np.ascontiguousarray(field[..., :3]).reshape(len(field), -1) - np.float32(ZERO))
+    height, width, _ = field.shape
+    padded = np.zeros((3, height + _LAGS + 1, width + _LAGS), np.int16)  # so that no lag reaches another row
+    np.subtract(cv2.split(field)[:3], np.int16(ZERO), out=padded[:, :height, :width])
+    sums = np.zeros((_LAGS + 1, 2 * _LAGS + 1), np.int64)
+    _add_lagged_products(padded.ravel(), width + _LAGS, sums)
     return np.rint(_ONE * sums.ravel()[_LAGS + 1 :] / max(sums[0, _LAGS], 1)).astype(np.int16)
 
 
@@ -33,16 +40,12 @@ def significance(
 
 
 @kernel
-def _lagged_sums(rows: NDArray[np.float32]) -> NDArray[np.float64]:
-    """Each of `rows` holds its cells' three channels in turn."""
-    height, width = rows.shape
-    sums = np.zeros((_LAGS + 1, 2 * _LAGS + 1))
-    for down in range(_LAGS + 1):
-        for right in range(-_LAGS, _LAGS + 1):
-            for y in range(height - down):
-                first, second = rows[y, max(-3 * right, 0) :], rows[y + down, max(3 * right, 0) :]
-                total = np.float32(0)
-                for x in range(width - 3 * abs(right)):
-                    total += first[x] * second[x]
-                sums[down, right + _LAGS] += total
-    return sums
+def _add_lagged_products(values: NDArray[np.int16], stride: int, sums: NDArray[np.int64]) -> None:
+    count = len(values) - (_LAGS + 1) * stride
+    for start in range(0, count, _RUN):
+        for down in range(_LAGS + 1):
+            for right in range(-_LAGS if down else 0, _LAGS + 1):
+                lag, total = np.uint64(down * stride + right), 0
+                for i in range(np.uint64(start), np.uint64(min(start + _RUN, count))):
+                    total += values[i] * values[i + lag]
+                sums[down, right + _LAGS] += np.int32(total)  # which lets the loop add in 32 bits

@@ -51,12 +51,12 @@ def ridge_alignment(reference: RidgeTemplate, probe: RidgeTemplate, anatomy: Ana
     sides = stack_templates([reference]), stack_templates([probe])
     require_one_size(sides[0].sizes | sides[1].sizes)
     search = replace(tuning_for(anatomy, bool(reference["cropped"])).search, least_agreement=0)
-    _, _, (pose,) = _closer_look(*sides, find_poses(sides[0].spectra, [probe["coarse"]], search))
+    _, _, (pose,) = _closer_look(*sides, find_poses(sides[0].spectra, [probe["fine"]], search))
     return np.linalg.inv(pose)[:2]
 
 
 def _scores(references: Stack, probes: Stack, tuning: Tuning) -> NDArray[np.float64]:
-    found = find_poses(references.spectra, [probe["coarse"] for probe in probes.templates], tuning.search)
+    found = find_poses(references.spectra, [probe["fine"] for probe in probes.templates], tuning.search)
     trust = np.outer(references.trust, probes.trust)
     searched = tuning.search_gain * found.agreement * trust
     (rows, columns), correlations, poses = _closer_look(references, probes, found)

@@ -64,8 +64,7 @@ def _search(
             _correlate(references[place], lanes[group], down, across, room, peaks, columns)
 
 
-@intrinsic
-def _correlate(
+def _correlation_code(
     context: Any, reference: Any, posed: Any, down: Any, across: Any, room: Any, peaks: Any, columns: Any
 ) -> Any:
     shifts = len(down), len(across)
@@ -92,6 +91,9 @@ def _correlate(
                     peaks[0] = top.maximum(peaks[0])
 
     return types.void(reference, posed, down, across, room, peaks, columns), generate
+
+
+_correlate: Any = intrinsic(_correlation_code)
 
 
 def _transform_row(reference: Memory, posed: Memory, out: Memory, shifts: tuple[int, int]) -> None:

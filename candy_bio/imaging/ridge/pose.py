@@ -13,15 +13,17 @@ from numpy.typing import NDArray
 
 from candy_bio.imaging.ridge.field import Field
 from candy_bio.imaging.ridge.peaks import PERFECT, Allowed, Spectra, highest_peaks, spectrum_shape
-from candy_bio.imaging.ridge.spectra import Grid, frequencies, grid_for, spectra
+from candy_bio.imaging.ridge.spectra import Grid, grid_for, turned_spectra
 
-_REACH = 1.5
-"""How far off, in coarse cells, a pose may be for the stretch to put it right."""
+_REACH = 3
+"""How far off, in cells, a pose may be for the stretch to put it right."""
+_RARE = 0.08
+"""What the furthest turn, or a scale of 1.4, loses of its agreement."""
 _CANDIDATES = 4
 """How many of a pair's best turns may get a closer look."""
 
 Poses = NDArray[np.float64]
-"""(N, 3, 3): each takes (x, y, 1) of the reference's fine field to the probe's."""
+"""(N, 3, 3): each takes (x, y, 1) of the reference's field to the probe's."""
 Places = NDArray[np.intp]
 Complexes = NDArray[np.complex128]
 
@@ -31,14 +33,13 @@ class Search:
     """The poses that are tried."""
 
     shift: tuple[float, float]
-    """The furthest, down and across, in coarse cells."""
+    """The furthest, down and across, in cells."""
     turns: tuple[tuple[float, float, int], ...]
     """Degrees, to be tried either way; the largest scale at that turn; and how many scales lead up to it."""
     least_agreement: float
     """Below this, in spreads of chance, a pose gets no closer look."""
     rival: float = 1
     """A rival pose gets one if it has over this share of the best one's agreement."""
-    either_way_round: bool = False
 
 
 class Found(NamedTuple):
@@ -60,13 +61,13 @@ class _Axis(NamedTuple):
 
 
 def find_poses(references: Spectra, probes: Sequence[Field], search: Search) -> Found:
-    """From the references' spectra and the probes' coarse fields."""
+    """From the references' spectra and the probes' fields."""
     shape, grid = probes[0].shape, grid_for(probes[0].shape)
-    turns, axes = _turns(search), _axes(grid, search.shift)
+    (turns, weights), axes = _turns(search), _axes(grid, search.shift)
     spread = PERFECT / np.sqrt(2 * np.prod(spectrum_shape(*grid.shifts)))
     agreement, candidates = np.empty((len(probes), len(references))), []
     for place, probe in enumerate(probes):
-        posed = spectra(probe, turns)
+        posed = turned_spectra(probe, turns, weights)
         peaks, columns = highest_peaks(references, posed, axes[0].allowed, axes[1].allowed)
         agreement[place] = (highest := peaks.max(axis=1)) / spread
         close = np.flatnonzero(highest >= search.least_agreement * spread)
@@ -90,21 +91,25 @@ def vertex(before: Any, peak: Any, after: Any) -> Any:
 
 
 @cache
-def _turns(search: Search) -> tuple[complex, ...]:
-    turns = [
-        complex(scale * np.exp(1j * np.radians(side * degrees)))
+def _turns(search: Search) -> tuple[tuple[complex, ...], NDArray[np.float32]]:
+    """With their weights. Few true poses lie at the ends of the search, and as many chance peaks as anywhere."""
+    degrees, scales = np.transpose([
+        (side * degrees, scale)
         for degrees, largest, count in search.turns
-        for side in ((1, -1) if degrees else (1,))
+        for side in ((1, -1) if degrees % 180 else (1,))
         for scale in np.geomspace(1 / largest, largest, count)
-    ]
-    return (*turns, *(-turn for turn in turns if search.either_way_round))
+    ])  # fmt: skip
+    tilts = (degrees + 90) % 180 - 90
+    rarity = np.square(np.log(scales) / np.log(1.4)) + np.square(tilts / max(*abs(tilts), 1))
+    turns = scales * np.exp(1j * np.radians(degrees))
+    return tuple(turns.tolist()), (1 - _RARE * rarity).astype(np.float32)
 
 
 @cache
 def _axes(grid: Grid, furthest: tuple[float, float]) -> list[_Axis]:
     axes = []
     for count, period, most, cycles in zip(
-        grid.shifts, grid.period, furthest, frequencies(grid), strict=True
+        grid.shifts, grid.period, furthest, grid.frequencies(), strict=True
     ):
         shifts = (np.arange(count) - count // 2) * period / count
         waves = np.exp(2j * np.pi * np.outer(shifts, cycles)).astype(np.complex64)
@@ -142,9 +147,9 @@ def _distinct(pairs: Places, turns: Complexes, shifts: Complexes, radius: float)
     return np.flatnonzero(distinct)
 
 
-def _matrices(turns: Complexes, shifts: Complexes, coarse_shape: tuple[int, ...]) -> Poses:
-    middle = 2 * complex(coarse_shape[1] // 2, coarse_shape[0] // 2) + (0.5 + 0.5j)
-    columns = np.stack([turns, 1j * turns, turns * (2 * shifts - middle) + middle], axis=1)
+def _matrices(turns: Complexes, shifts: Complexes, shape: tuple[int, ...]) -> Poses:
+    middle = complex(shape[1] // 2, shape[0] // 2)
+    columns = np.stack([turns, 1j * turns, turns * (shifts - middle) + middle], axis=1)
     poses = np.zeros((len(turns), 3, 3))
     poses[:, 0], poses[:, 1], poses[:, 2, 2] = columns.real, columns.imag, 1
     return poses

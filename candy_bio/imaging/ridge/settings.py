@@ -28,13 +28,13 @@ FINGER = Tuning(
         sigma=0.85, drawn_out=1.25, margin=4, fade=1, rounded=20, shading=(12, 4), steepness=0.15,
         creases=0.65, troughs=0.55, knee=3, local=0.3, surround=(10, 3.5),
     ),
-    Search((8.8, 15.5), ((0, 1.39, 9), (4, 1.33, 7), (8, 1.2, 4)), 4.6, rival=0.85, either_way_round=True),
+    Search((17.6, 31), ((0, 1.33, 9), (3.2, 1.22, 5), (7, 1.15, 3), (175.5, 1.06, 2), (180, 1.13, 3)), 4.45, rival=0.85),
     search_gain=0.67,
 )  # fmt: skip
 # One that is seen from base to tip is placed better. It is lit from the front, so its skin shows more.
 WHOLE_FINGER = Tuning(
     replace(FINGER.lines, sigma=1.05, margin=5, rounded=40, troughs=0.45),
-    Search((4.4, 15.5), ((0, 1.13, 7), (2, 1.13, 7), (4, 1.1, 5)), 4.4),
+    Search((8.8, 31), ((0, 1.15, 9), (2, 1.13, 7), (4.2, 1.08, 4)), 4.6),
     search_gain=1.4,
     chance_weight=1,
 )
@@ -44,7 +44,7 @@ OUTLINED_PATCH = Tuning(
         sigma=1, drawn_out=1, margin=4, fade=16, rounded=0, shading=(5, 5), steepness=0.8,
         creases=0, troughs=0.6, knee=3, local=0.2, surround=(5, 5),
     ),
-    Search((8.5, 8.5), tuple((degrees, 1.11, 3) for degrees in range(0, 37, 4)), 5),
+    Search((17, 17), tuple((degrees, 1.11, 3) for degrees in range(0, 37, 4)), 4.8),
     search_gain=0.56,
     chance_weight=0.25,
     gain=4,
@@ -55,7 +55,7 @@ CROP = Tuning(
         OUTLINED_PATCH.lines, sigma=1, margin=3, fade=1, steepness=0.3, knee=0.6, local=0.85, surround=(5, 5)
     ),
     Search(
-        (13.5, 16), tuple((4.4 * step, 1.39, 9 if 0 < step < 5 else 8) for step in range(8)), 4.5, rival=0.8
+        (27, 32), tuple((4.4 * step, 1.39, 9 if 0 < step < 5 else 8) for step in range(8)), 4.3, rival=0.8
     ),
     search_gain=0.65,
     strong_lines=replace(

@@ -1,10 +1,11 @@
-"""A few hundred Fourier coefficients of a coarse field, from which its correlation with another follows.
+"""A few hundred Fourier coefficients of a field, from which its correlation with another follows.
 
-They are scaled so that the correlation of two strangers has a spread of about 1 / `sqrt(2 * coefficients)`.
+They are scaled so that two strangers' correlation spreads by about `PERFECT / sqrt(2 * coefficients)`.
+Places are counted from the field's middle cell, and a frequency is complex: across + i down, in cycles a cell.
 """
 
-from functools import cache
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -13,8 +14,14 @@ from numpy.typing import NDArray
 from candy_bio.imaging.ridge.field import ZERO, Field
 from candy_bio.imaging.ridge.peaks import LENGTH, Spectra, spectrum_shape
 
+_STRENGTH = 0.25
+"""The weight of a line's strength beside that of its direction, which uneven light changes less."""
+_BLUR = 1.0
+"""In cells. It lets a pose that is a little off still find the lines."""
 _FLOOR = 0.3
 """Coefficients below this share of the mean power are mostly noise, and are not raised to the others."""
+
+Values = NDArray[np.complex64]
 
 
 class Grid(NamedTuple):
@@ -22,72 +29,106 @@ class Grid(NamedTuple):
 
     shifts: tuple[int, int]
     period: tuple[float, float]
-    """In coarse cells. A field is folded into this, which costs little and keeps the transforms small."""
+    """In cells. A longer field is folded into this, which costs little and keeps the transforms small."""
     whitening: float
     """How far all coefficients are made equally strong. Strangers share the strongest."""
 
+    def frequencies(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        rows, columns = spectrum_shape(*self.shifts)
+        return np.arange(rows) / self.period[0], (np.arange(columns) - columns // 2) / self.period[1]
 
-_STRIP, _PATCH = Grid((24, 32), (19, 48), 0.55), Grid((48, 48), (43, 46), 0.7)
+
+class _Transform(NamedTuple):
+    """From a field to its coefficients at some rows and columns of frequencies."""
+
+    down: Values
+    across: NDArray[np.float32]
+    """Real and imaginary parts in turn."""
+    weights: NDArray[np.float32]
+    """Of the three channels. A line's frequencies lie across it, so each takes the direction that agrees."""
+
+    @classmethod
+    def at(
+        cls, down: NDArray[np.float64], across: NDArray[np.float64], shape: tuple[int, ...]
+    ) -> "_Transform":
+        rows, columns = (
+            np.exp(-2j * np.pi * np.outer(np.arange(size) - size // 2, cycles)).astype(np.complex64)
+            for size, cycles in ((shape[0], down), (shape[1], across))
+        )
+        doubled = -np.exp(2j * np.angle(across + 1j * down[:, None]))
+        weights = np.array([np.full(doubled.shape, _STRENGTH), doubled.real, doubled.imag], np.float32)
+        return cls(rows.T.copy(), columns.view(np.float32), weights.repeat(2, axis=2))
+
+    def of(self, field: Field) -> NDArray[np.float32]:
+        """(rows, columns, 2)."""
+        planes = np.subtract(cv2.split(field)[:3], np.float32(ZERO)).reshape(-1, field.shape[1])
+        half_done = (planes @ self.across).view(np.complex64).reshape(3, len(field), -1)
+        weighted = (self.down @ half_done).view(np.float32) * self.weights
+        return (weighted[0] + weighted[1] + weighted[2]).reshape(len(self.down), -1, 2)
 
 
 def grid_for(shape: tuple[int, ...]) -> Grid:
-    return _STRIP if shape[1] >= 2 * shape[0] else _PATCH
+    return Grid((32, 32), (38, 92), 0.55) if shape[1] >= 2 * shape[0] else Grid((48, 48), (86, 92), 0.7)
 
 
-def spectra(field: Field, poses: tuple[complex, ...] = (1,)) -> Spectra:
-    """(poses, rows, columns, 2): of the field as read at `pose * (x + iy)`, counted from its middle cell."""
-    grid, transform = grid_for(field.shape), _line_transform(field)
-    places, kept = _places(grid, transform.shape, poses)
-    values = cv2.remap(transform, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
-    values = values.view(np.complex64)[..., 0]
-    power = np.square(np.abs(values)) * kept
-    floor = _FLOOR * power.mean(axis=1, keepdims=True) + np.float32(1e-9)
-    gain = kept * (power + floor) ** np.float32(-grid.whitening)
+def spectrum(field: Field) -> Spectra:
+    """(rows, columns, 2)."""
+    return _whitened(_plain_transform(field.shape).of(field)[None], field, np.float32(1))[0]
+
+
+def turned_spectra(field: Field, turns: tuple[complex, ...], weights: NDArray[np.float32]) -> Spectra:
+    """(turns, rows, columns, 2): of the field as read at `turn * (x + iy)`, times a weight of up to 1."""
+    transform, places, signs = _turned_transform(field.shape, turns)
+    return _whitened(cv2.remap(transform.of(field), places, None, cv2.INTER_LINEAR) * signs, field, weights)
+
+
+def _whitened(parts: NDArray[Any], field: Field, weights: Any) -> Spectra:
+    grid = grid_for(field.shape)
+    values, counted = parts.reshape(len(parts), -1).view(np.complex64), _counted(grid)
+    power = (np.square(values.real) + np.square(values.imag)) * counted
+    floor = power.sum(axis=1, keepdims=True) * np.float32(_FLOOR / counted.size) + np.float32(1e-9)
+    gain = np.exp(np.log(power + floor) * np.float32(-grid.whitening))
     power *= gain
-    total = power.sum(axis=1, keepdims=True) + np.float32(1e-9)
+    total = power.sum(axis=1) + np.float32(1e-9)
     # Uneven power, and a field too small to fill the period, both leave fewer independent coefficients.
-    evenness = total**2 / (np.square(power).sum(axis=1, keepdims=True) * kept.shape[1] + np.float32(1e-18))
+    evenness = np.minimum(total**2 / (np.vecdot(power, power) * counted.size + np.float32(1e-18)), 1)
     filled = min(cv2.sumElems(field)[3] / 255 / (grid.period[0] * grid.period[1]), 1)
-    gain *= LENGTH**2 * filled**0.5 * np.minimum(evenness, 1) ** 0.25 / total
-    scaled = (values * np.sqrt(gain)).view(np.float32)
-    return np.rint(scaled).astype(np.int16).reshape(len(poses), *spectrum_shape(*grid.shifts), 2)
+    gain *= counted * ((LENGTH * weights) ** 2 * filled**0.5 * evenness**0.25 / total)[:, None]
+    scaled = np.rint((values * np.sqrt(gain)).view(np.float32)).astype(np.int16)
+    return scaled.reshape(len(parts), *spectrum_shape(*grid.shifts), 2)
 
 
-def frequencies(grid: Grid) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Of the rows and of the columns, in cycles a cell."""
-    rows, columns = spectrum_shape(*grid.shifts)
-    return np.arange(rows) / grid.period[0], (np.arange(columns) - columns // 2) / grid.period[1]
+def _plain_frequencies(grid: Grid) -> NDArray[np.complex128]:
+    down, across = grid.frequencies()
+    return (across + 1j * down[:, None]).ravel()
 
 
-def _line_transform(field: Field) -> NDArray[np.float32]:
-    """(2H, 2W, 2). A line's frequencies lie across it, so each takes the direction's channels that agree."""
-    height, width, _ = field.shape
-    size = cv2.getOptimalDFTSize(2 * height), cv2.getOptimalDFTSize(2 * width)
-    planes = np.zeros((3, *size), np.float32)
-    planes[:, :height, :width] = np.moveaxis(field[..., :3], 2, 0) - np.float32(ZERO)
-    parts = [cv2.dft(plane, None, cv2.DFT_COMPLEX_OUTPUT, height).view(np.complex64) for plane in planes]
-    weights = _channel_weights(size, (height // 2, width // 2))
-    return (weights[0] * parts[0] + weights[1] * parts[1] + weights[2] * parts[2]).view(np.float32)
+@lru_cache
+def _counted(grid: Grid) -> NDArray[np.float32]:
+    """The share of each coefficient's power that the blur leaves. Half of the first row repeats the rest."""
+    plain = _plain_frequencies(grid)
+    return (
+        np.exp(-np.square(2 * np.pi * _BLUR * abs(plain))) * (plain.imag + plain.real.clip(0) > 0)
+    ).astype(np.float32)
 
 
-@cache
-def _channel_weights(size: tuple[int, int], middle: tuple[int, int]) -> NDArray[np.complex64]:
-    down, across = np.fft.fftfreq(size[0])[:, None], np.fft.fftfreq(size[1])
-    doubled = -np.exp(2j * np.angle(across + 1j * down))
-    about_middle = np.exp(2j * np.pi * (down * middle[0] + across * middle[1]))
-    return (np.array([np.ones(size), doubled.real, doubled.imag]) * about_middle).astype(np.complex64)[
-        ..., None
-    ]
+@lru_cache(8)
+def _plain_transform(shape: tuple[int, ...]) -> _Transform:
+    return _Transform.at(*grid_for(shape).frequencies(), shape)
 
 
-@cache
-def _places(
-    grid: Grid, shape: tuple[int, ...], poses: tuple[complex, ...]
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Where each pose's coefficients lie in the transform, and 0 for those beyond it or given twice."""
-    down, across = frequencies(grid)
-    plain = (across + 1j * down[:, None]).ravel()
-    posed = plain / np.conj(poses)[:, None]
-    kept = (np.maximum(abs(posed.real), abs(posed.imag)) < 0.5) & ((plain.imag > 0) | (plain.real > 0))
-    places = np.dstack([posed.real * shape[1] % shape[1], posed.imag * shape[0] % shape[0]])
-    return places.astype(np.float32), kept.astype(np.float32)
+@lru_cache(8)
+def _turned_transform(
+    shape: tuple[int, ...], turns: tuple[complex, ...]
+) -> tuple[_Transform, NDArray[np.float32], NDArray[np.float32]]:
+    """A transform dense enough to interpolate, the turned frequencies' places in it, and their parts' signs.
+
+    It has only the frequencies that point down. The others' coefficients are the conjugates of those.
+    """
+    turned = _plain_frequencies(grid_for(shape)) / np.conj(turns)[:, None]
+    signs = np.where(turned.imag < 0, -1, 1)
+    x, y = signs * turned.real * 2 * shape[1], signs * turned.imag * 2 * shape[0]
+    rows, columns = np.arange(y.max() + 1), np.arange(np.floor(x.min()), x.max() + 1)
+    transform = _Transform.at(rows / (2 * shape[0]), columns / (2 * shape[1]), shape)
+    places, signs = np.dstack([x - columns[0], y]), np.dstack([abs(signs), signs])
+    return transform, places.astype(np.float32), signs.astype(np.float32)

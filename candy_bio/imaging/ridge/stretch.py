@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.ridge.blocks import Blocks, Resampled, resample, split
-from candy_bio.imaging.ridge.field import Field, Planes
+from candy_bio.imaging.ridge.field import Field
+from candy_bio.imaging.ridge.lines import Planes
 from candy_bio.imaging.ridge.pose import Places, Poses, vertex
 from candy_bio.imaging.ridge.window_sums import COLUMNS, ROWS, sum_windows
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NotRequired, TypedDict
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,19 +14,17 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.intensity import normalise
 from candy_bio.imaging.ridge.chance import autocorrelation
-from candy_bio.imaging.ridge.field import ZERO, Field, crop_box, ridge_fields
+from candy_bio.imaging.ridge.field import ZERO, Field, crop_box, ridge_field
 from candy_bio.imaging.ridge.peaks import Spectra
 from candy_bio.imaging.ridge.settings import tuning_for
-from candy_bio.imaging.ridge.spectra import spectra
+from candy_bio.imaging.ridge.spectra import spectrum
 
 
 class RidgeTemplate(TypedDict):
     veins: Region
     """The picture of `fine`, at half the region's size."""
     fine: Field
-    coarse: Field
     spectrum: Spectra
-    """Of `coarse`."""
     lags: NDArray[np.int16]
     """The autocorrelation of `fine`."""
     area: NDArray[np.float64]
@@ -41,19 +40,18 @@ def ridge_template(region: NDArray[Any], anatomy: Anatomy, sigma: float) -> Ridg
     image, mask = np.maximum(np.asarray(normalise(region)), 0), np.ascontiguousarray(mask_of(region))
     cropped = crop_box(mask) is not None
     tuning = tuning_for(anatomy, cropped)
-    fine, coarse, trust = ridge_fields(image, mask, tuning.lines, float(sigma))
+    fine, trust = ridge_field(image, mask, tuning.lines, float(sigma))
     template: RidgeTemplate = {
         "veins": Region(np.maximum(fine[..., 0], ZERO) - ZERO, fine[..., 3] > 127),
         "fine": fine,
-        "coarse": coarse,
-        "spectrum": spectra(coarse)[0],
+        "spectrum": spectrum(fine),
         "lags": autocorrelation(fine),
-        "area": np.array(fine[..., 3].sum() / 255),
+        "area": np.array(cv2.sumElems(fine)[3] / 255),
         "trust": np.array(trust),
         "cropped": np.array(cropped),
     }
     if tuning.strong_lines:
-        template["strong"] = ridge_fields(image, mask, tuning.strong_lines, float(sigma))[0]
+        template["strong"] = ridge_field(image, mask, tuning.strong_lines, float(sigma))[0]
     return template
 
 
@@ -77,7 +75,8 @@ class Stack:
         """For rising places."""
         if len(places) == len(self):
             return self
-        arrays = (array[places] for array in (self.spectra, self.lags, self.areas, self.trust, self.cropped))
+        arrays: list[Any] = [self.spectra, self.lags, self.areas, self.trust, self.cropped]
+        arrays = [array[places] for array in arrays]
         return Stack([self.templates[place] for place in places.tolist()], self.sizes, *arrays)
 
     def fine_field(self, place: int) -> Field:

@@ -15,8 +15,7 @@ ROWS, COLUMNS = 9, 8
 _ROW = ir.VectorType(ir.FloatType(), COLUMNS)
 
 
-@intrinsic
-def sum_windows(
+def _sum_windows(
     context: Any, source: Any, at: Any, stride: Any, offsets: Any, weights: Any,
     start: Any, stop: Any, out: Any, out_at: Any,
 ) -> Any:  # fmt: skip
@@ -27,6 +26,9 @@ def sum_windows(
     """
     index = types.intp
     return types.void(source, index, index, offsets, weights, index, index, out, index), _generate
+
+
+sum_windows: Any = intrinsic(_sum_windows)
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

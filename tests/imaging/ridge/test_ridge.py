@@ -41,7 +41,7 @@ def score(anatomy, reference, *probes):
     """The correlation at the best pose, which is 1 for the same region."""
     first, *others = RidgeField(anatomy).transform([reference, *probes])
     search = replace(tuning_for(anatomy, bool(first["cropped"])).search, least_agreement=0)
-    found = find_poses(first["spectrum"][None], [other["coarse"] for other in others], search)
+    found = find_poses(first["spectrum"][None], [other["fine"] for other in others], search)
     fields = (lambda _: first["fine"], lambda place: others[place]["fine"])
     correlations, _ = stretch.correlate(fields, found.pairs, found.poses)
     best = np.array([correlations[found.pairs[1] == place].max() for place in range(len(others))])
@@ -180,7 +180,7 @@ def test_a_crop_counts_up_to_its_edge():
 def test_no_score_depends_on_the_other_templates():
     templates = RidgeField().transform([skin("finger", seed) for seed in range(3)])
     for template in templates:
-        template["fine"].flags.writeable = template["coarse"].flags.writeable = False
+        template["fine"].flags.writeable = template["spectrum"].flags.writeable = False
     compare = RidgeMatcher().compare
     alone = [[compare([reference], [probe]).item() for probe in templates] for reference in templates]
     np.testing.assert_array_equal(compare(templates, templates * 50), np.tile(alone, 50))

@@ -8,7 +8,7 @@ from candy_bio.imaging.ridge import settings
 from candy_bio.imaging.ridge.field import ZERO
 from candy_bio.imaging.ridge.peaks import LENGTH, PERFECT, highest_peaks, spectrum_shape
 from candy_bio.imaging.ridge.pose import find_poses
-from candy_bio.imaging.ridge.spectra import spectra
+from candy_bio.imaging.ridge.spectra import spectrum, turned_spectra
 
 
 def random_spectra(rng, count, shifts):
@@ -18,13 +18,13 @@ def random_spectra(rng, count, shifts):
 
 def noise_field(rng, shape, box=np.s_[2:-2, 2:-2]):
     field = np.zeros((*shape, 4))
-    field[box] = cv2.GaussianBlur(rng.normal(0, 60, (*shape, 4)), (0, 0), 0.6)[box]
+    field[box] = cv2.GaussianBlur(rng.normal(0, 100, (*shape, 4)), (0, 0), 1)[box]
     field[..., :3] += ZERO
     field[(*box, 3)] = 255
     return np.clip(field, 0, 255).astype(np.uint8)
 
 
-@pytest.mark.parametrize("shifts", [(24, 32), (48, 48)])
+@pytest.mark.parametrize("shifts", [(32, 32), (48, 48)])
 def test_peaks_agree_with_numpys_transform(shifts):
     rng = np.random.default_rng(0)
     references, posed = random_spectra(rng, 3, shifts), random_spectra(rng, 37, shifts)
@@ -45,32 +45,41 @@ def test_peaks_agree_with_numpys_transform(shifts):
 
 
 def test_spectra_of_another_size_are_refused_before_the_kernel_reads_them():
-    small, allowed = random_spectra(np.random.default_rng(0), 1, (24, 32)), (np.int16(-1),) * 48
+    small, allowed = random_spectra(np.random.default_rng(0), 1, (32, 32)), (np.int16(-1),) * 48
     with pytest.raises(ValueError, match="are needed"):
         highest_peaks(small, small, allowed, allowed)
 
 
-@pytest.mark.parametrize("shift", [(0, 0), (3, -7), (-5, 11)])
+@pytest.mark.parametrize("shift", [(0, 0), (5, -14), (-10, 23)])
 def test_a_shift_is_found_to_a_part_of_a_cell(shift):
-    field = noise_field(np.random.default_rng(1), (20, 64), np.s_[5:-5, 12:-12])
-    found = find_poses(spectra(field), [np.roll(field, shift, (0, 1))], settings.FINGER.search)
-    np.testing.assert_allclose(found.poses[0, :2], [[1, 0, 2 * shift[1]], [0, 1, 2 * shift[0]]], atol=0.3)
+    field = noise_field(np.random.default_rng(1), (40, 128), np.s_[10:-10, 24:-24])
+    found = find_poses(spectrum(field)[None], [np.roll(field, shift, (0, 1))], settings.FINGER.search)
+    np.testing.assert_allclose(found.poses[0, :2], [[1, 0, shift[1]], [0, 1, shift[0]]], atol=0.4)
 
 
-@pytest.mark.parametrize("box", [np.s_[2:-2, 2:-2], np.s_[4:-4, 16:-16]])
+@pytest.mark.parametrize("box", [np.s_[6:-6, 4:-4], np.s_[8:-8, 32:-32]])
 def test_few_strangers_get_a_closer_look_whatever_their_size(box):
     rng = np.random.default_rng(2)
-    fields = [noise_field(rng, (20, 64), box) for _ in range(60)]
+    fields = [noise_field(rng, (40, 128), box) for _ in range(60)]
     search = settings.FINGER.search
-    found = find_poses(np.concatenate([spectra(field) for field in fields[:30]]), fields[30:], search)
+    found = find_poses(np.array([spectrum(field) for field in fields[:30]]), fields[30:], search)
     assert 2.8 < np.median(found.agreement) < 4 and np.mean(found.agreement > search.least_agreement) < 0.06
     assert set(zip(*found.pairs, strict=True)) == set(
         zip(*np.nonzero(found.agreement >= search.least_agreement), strict=True)
     )
 
 
+def test_a_turned_spectrum_is_that_of_the_turned_field():
+    field = noise_field(np.random.default_rng(4), (81, 81), np.s_[12:-12, 12:-12])
+    turned = np.rot90(field).astype(int)
+    turned[..., 1:3] = 2 * ZERO - turned[..., 1:3]  # a quarter turn reverses the doubled direction
+    (ours,) = turned_spectra(field, (1j,), np.ones(1, np.float32))
+    expected = spectrum(np.clip(turned, 0, 255).astype(np.uint8))
+    assert np.corrcoef(ours.ravel(), expected.ravel())[0, 1] > 0.98
+
+
 def test_a_rival_lies_elsewhere_than_the_best_pose():
-    half = noise_field(np.random.default_rng(3), (21, 65), np.s_[3:-3, 3:-3])
+    half = noise_field(np.random.default_rng(3), (41, 129), np.s_[3:-3, 3:-3])
     field = (half // 2 + half[::-1, ::-1] // 2).astype(np.uint8)  # the same either way round
-    found = find_poses(spectra(field), [field], replace(settings.FINGER.search, rival=0.9))
+    found = find_poses(spectrum(field)[None], [field], replace(settings.FINGER.search, rival=0.9))
     assert sorted(found.poses[:, 0, 0].round()) == [-1, 1]
