@@ -1,124 +1,75 @@
-"""Correlate each block of one fine field with another field, over a small window of shifts."""
+"""Correlate blocks of one field with another over a small window of shifts, with the sums in vector registers.
 
-from typing import Any, NamedTuple
+numba vectorises along a loop, and would store the sums after every term. So this is written as LLVM vectors,
+which compile for any processor. A cell is an int32 that holds its two direction channels as 16 bits each.
+"""
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
-from candy_bio.imaging.jit import kernel
-from candy_bio.imaging.ridge.field import ZERO, Field
-from candy_bio.imaging.ridge.lines import Planes
-from candy_bio.imaging.ridge.window_sums import COLUMNS, ROWS
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from candy_bio.imaging.ridge.lanes import LANES
 
 BLOCK = 8
-"""Side of a block, in cells."""
-_FAINT = 7
-"""A reference's values up to this are left out: they cost half of the time and hardly change a score."""
+"""The side of a block, in cells. The window has as many columns, so that the next block's begin where they end."""
+ROWS = 9
+"""Of the window."""
+RUN = LANES // 2
+"""How many columns of cells, which are one or two blocks, are correlated at once."""
+
+_INT = ir.IntType(32)
+_CELLS, _HALVES = ir.VectorType(_INT, RUN), ir.VectorType(ir.IntType(16), 2 * RUN)
 
 
-class Blocks(NamedTuple):
-    """A reference as a list of its larger values, block after block and row by row."""
+def _block_code(context: Any, reference: Any, probe: Any, out: Any) -> Any:
+    """For kernels, on views whose rows are contiguous. No bounds are checked.
 
-    offsets: NDArray[np.int32]
-    """Of each value in the flattened planes of a `Resampled`, for the window's first shift."""
-    weights: NDArray[np.float32]
-    starts: NDArray[np.int64]
-    """Where each block's values begin, and where the last ends."""
-    sums: NDArray[np.float32]
-    """(rows, columns, 3): each block's sum of squares, and x and y of its centre."""
-    planes: Planes
-    """(2, H, W): each cell's sum of squares, and its mask."""
+    With `x` the start of a block in the run, it sets float32 `out[down, x + right]` to the sum over the block of
+    the products of `reference[y, x + i]` and `probe[y + down, x + i + right]`.
+    """
+    return types.void(reference, probe, out), _generate
 
-    @classmethod
-    def room_for(cls, height: int, width: int) -> "Blocks":
-        down, across, values = -(-height // BLOCK), -(-width // BLOCK), 3 * height * width + 1
-        return cls(
-            np.empty(values, np.int32),
-            np.empty(values, np.float32),
-            np.zeros(down * across + 1, np.int64),
-            np.empty((down, across, 3), np.float32),
-            np.empty((2, height, width), np.float32),
+
+def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    reference, probe, out = (
+        context.make_array(kind)(context, builder, value)
+        for kind, value in zip(signature.args, arguments, strict=True)
+    )
+
+    def run_at(array: Any, row: int, column: Any, kind: Any) -> Any:
+        offset = builder.mul(builder.extract_value(array.strides, 0), cgutils.intp_t(row))
+        start = builder.gep(cgutils.pointer_add(builder, array.data, offset), [column])
+        return builder.bitcast(start, kind.as_pointer())
+
+    def picked(vector: Any, places: Any) -> Any:
+        return builder.shuffle_vector(vector, vector, _CELLS([_INT(place) for place in places]))
+
+    def halves(cells: Any) -> Any:
+        return builder.sext(builder.bitcast(cells, _HALVES), ir.VectorType(_INT, 2 * RUN))
+
+    sums = [cgutils.alloca_once_value(builder, _CELLS(None)) for _ in range(ROWS)]
+    with cgutils.for_range(builder, cgutils.intp_t(BLOCK)) as column:
+        weights, values = (
+            [builder.load(run_at(array, row, column.index, _CELLS), align=4) for row in range(rows)]
+            for array, rows in ((reference, BLOCK), (probe, BLOCK + ROWS - 1))
+        )
+        weights = [halves(picked(row, (lane - lane % BLOCK for lane in range(RUN)))) for row in weights]
+        totals = [builder.load(total) for total in sums]
+        for row, value in enumerate(map(halves, values)):
+            for down in range(max(row - BLOCK + 1, 0), min(row + 1, ROWS)):
+                products = builder.mul(weights[row - down], value)
+                both = builder.add(*(picked(products, range(half, 2 * RUN, 2)) for half in (0, 1)))
+                totals[down] = builder.add(totals[down], both)
+        for total, place in zip(totals, sums, strict=True):
+            builder.store(total, place)
+    floats = ir.VectorType(ir.FloatType(), RUN)
+    for down, total in enumerate(sums):
+        builder.store(
+            builder.sitofp(builder.load(total), floats), run_at(out, down, cgutils.intp_t(0), floats), align=4
         )
 
 
-class Resampled(NamedTuple):
-    """A probe at one pose."""
-
-    planes: Planes
-    """Its four channels, with an empty border that lets them shift over the window."""
-    cells: NDArray[np.uint64]
-    """Each cell of the field as a word with 16 bits a channel, so that one product scales all four."""
-    cell_channels: NDArray[np.uint16]
-    words: NDArray[np.uint64]
-    """Likewise for a row of the result."""
-    word_channels: NDArray[np.uint16]
-    places: NDArray[np.uint32]
-    """(2, W): where that row lies in the field, in sixteenths of a cell."""
-
-    @classmethod
-    def room_for(cls, height: int, width: int) -> "Resampled":
-        cells, words = np.empty(height * width, np.uint64), np.empty(width, np.uint64)
-        planes, places = (
-            np.zeros((4, height + ROWS, width + COLUMNS), np.float32),
-            np.empty((2, width), np.uint32),
-        )
-        return cls(planes, cells, cells.view(np.uint16), words, words.view(np.uint16), places)
-
-
-@kernel
-def split(field: Field, blocks: Blocks) -> None:
-    offsets, weights, starts, sums, planes = blocks
-    height, width, _ = field.shape
-    count, across = 0, sums.shape[1]
-    for block in range(len(starts) - 1):
-        row, column = block // across, block % across
-        total = sum_x = sum_y = 0
-        for y in range(row * BLOCK, min(row * BLOCK + BLOCK, height)):
-            for x in range(column * BLOCK, min(column * BLOCK + BLOCK, width)):
-                squares = 0
-                for channel in range(3 if field[y, x, 3] else 0):
-                    value: Any = np.int64(field[y, x, channel]) - ZERO
-                    offsets[np.uint64(count)] = (channel * (height + ROWS) + y) * (width + COLUMNS) + x
-                    weights[np.uint64(count)] = value
-                    kept = int(value * value > _FAINT * _FAINT)
-                    count, squares = count + kept, squares + kept * value * value
-                planes[0, y, x], planes[1, y, x] = squares, field[y, x, 3] * np.float32(1 / 255)
-                total, sum_x, sum_y = total + squares, sum_x + squares * x, sum_y + squares * y
-        starts[block + 1], sums[row, column, 0] = count, total
-        sums[row, column, 1], sums[row, column, 2] = sum_x / max(total, 1), sum_y / max(total, 1)
-
-
-@kernel
-def resample(field: NDArray[np.uint8], pose: NDArray[np.float64], out: Resampled) -> None:
-    """Take a flattened field's values at `pose @ (x, y, 1)`, with their directions turned too."""
-    planes, cells, cell_channels, words, channels, places = out
-    height, width = planes.shape[1] - ROWS, planes.shape[2] - COLUMNS
-    for i in range(len(field)):
-        cell_channels[i] = field[i]
-    along, aside = pose[0, 0] + pose[1, 1], pose[1, 0] - pose[0, 1]
-    size = 256 * (along * along + aside * aside)
-    cos, sin = np.float32((along * along - aside * aside) / size), np.float32(2 * along * aside / size)
-    one, full, below = np.uint64(1), np.uint64(16), np.uint64(width)
-    du, dv = np.float32(16 * pose[0, 0]), np.float32(16 * pose[1, 0])
-    for y in range(height):
-        # A field's rim is empty, so clamping to it reads nothing.
-        u0 = np.float32(16 * (pose[0, 1] * y + pose[0, 2]) + 0.5)
-        v0 = np.float32(16 * (pose[1, 1] * y + pose[1, 2]) + 0.5)
-        for x in range(width):
-            places[0, x] = min(max(np.int32(u0 + du * np.float32(x)), np.int32(0)), np.int32(16 * width - 17))
-            places[1, x] = min(
-                max(np.int32(v0 + dv * np.float32(x)), np.int32(0)), np.int32(16 * height - 17)
-            )
-        for x in range(width):
-            u, v = np.uint64(places[0, x]), np.uint64(places[1, x])
-            at, right, down = v // full * below + u // full, u % full, v % full
-            upper = (full - right) * cells[at] + right * cells[at + one]
-            lower = (full - right) * cells[at + below] + right * cells[at + below + one]
-            words[x] = (full - down) * upper + down * lower
-        for x in range(width):
-            row, column = y + ROWS // 2, x + COLUMNS // 2
-            a = np.float32(channels[4 * x + 1]) - np.float32(256 * ZERO)
-            b = np.float32(channels[4 * x + 2]) - np.float32(256 * ZERO)
-            planes[0, row, column] = np.float32(channels[4 * x]) * np.float32(1 / 256) - np.float32(ZERO)
-            planes[1, row, column], planes[2, row, column] = cos * a + sin * b, cos * b - sin * a
-            planes[3, row, column] = np.float32(channels[4 * x + 3]) * np.float32(1 / (256 * 255))
+correlate_blocks: Any = intrinsic(_block_code)

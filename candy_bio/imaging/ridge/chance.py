@@ -18,10 +18,10 @@ _RUN = 2**16
 
 
 def autocorrelation(field: Field) -> NDArray[np.int16]:
-    """In thousandths, for each lag of up to 6 cells that points down, or right along a row."""
+    """Of the directions, in thousandths, for each lag of up to 6 cells that points down or right."""
     height, width, _ = field.shape
-    padded = np.zeros((3, height + _LAGS + 1, width + _LAGS), np.int16)  # so that no lag reaches another row
-    np.subtract(cv2.split(field)[:3], np.int16(ZERO), out=padded[:, :height, :width])
+    padded = np.zeros((2, height + _LAGS + 1, width + _LAGS), np.int16)  # so that no lag reaches another row
+    np.subtract(cv2.split(field)[1:3], np.int16(ZERO), out=padded[:, :height, :width])
     sums = np.zeros((_LAGS + 1, 2 * _LAGS + 1), np.int64)
     _add_lagged_products(padded.ravel(), width + _LAGS, sums)
     return np.rint(_ONE * sums.ravel()[_LAGS + 1 :] / max(sums[0, _LAGS], 1)).astype(np.int16)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.imaging.ridge.chance import significance
-from candy_bio.imaging.ridge.pose import Found, Places, Poses, find_poses
+from candy_bio.imaging.ridge.closer_look import alignment, correlations
+from candy_bio.imaging.ridge.pose import Poses, find_poses
 from candy_bio.imaging.ridge.settings import Tuning, tuning_for
-from candy_bio.imaging.ridge.stretch import correlate
 from candy_bio.imaging.ridge.template import RidgeTemplate, Stack, require_one_size, stack_templates
 
 _SEARCH_SHARE = 0.35
@@ -51,39 +51,40 @@ def ridge_alignment(reference: RidgeTemplate, probe: RidgeTemplate, anatomy: Ana
     sides = stack_templates([reference]), stack_templates([probe])
     require_one_size(sides[0].sizes | sides[1].sizes)
     search = replace(tuning_for(anatomy, bool(reference["cropped"])).search, least_agreement=0)
-    _, _, (pose,) = _closer_look(*sides, find_poses(sides[0].spectra, [probe["fine"]], search))
-    return np.linalg.inv(pose)[:2]
+    best, _ = _closer_look(*sides, find_poses(sides[0].spectra, [probe["fine"]], search)[1])
+    return np.linalg.inv(alignment(reference["fine"], probe["fine"], best.turns[0], best.shifts[0]))[:2]
 
 
 def _scores(references: Stack, probes: Stack, tuning: Tuning) -> NDArray[np.float64]:
-    found = find_poses(references.spectra, [probe["fine"] for probe in probes.templates], tuning.search)
+    agreement, poses = find_poses(
+        references.spectra, [probe["fine"] for probe in probes.templates], tuning.search
+    )
     trust = np.outer(references.trust, probes.trust)
-    searched = tuning.search_gain * found.agreement * trust
-    (rows, columns), correlations, poses = _closer_look(references, probes, found)
+    searched = tuning.search_gain * agreement * trust
+    poses, found = _closer_look(references, probes, poses)
+    rows, columns = poses.references, poses.probes
     lags, areas = (
         (references.lags[rows], probes.lags[columns]),
         (references.areas[rows], probes.areas[columns]),
     )
     closer = _UNSEEN * searched
     closer[rows, columns] = tuning.gain * significance(
-        correlations * trust[rows, columns], lags, areas, tuning.chance_weight
+        found * trust[rows, columns], lags, areas, tuning.chance_weight
     )
     scores = _SEARCH_SHARE * searched + (1 - _SEARCH_SHARE) * closer
     if "strong" in references.templates[0]:
         high = np.flatnonzero(scores[rows, columns] > _STRANGERS_SCORE)
         pairs = rows[high], columns[high]
-        strong, _ = correlate((references.strong_field, probes.strong_field), pairs, poses[high])
+        strong = correlations(references.strong_field, probes.strong_field, poses.at(high))
         support = np.interp(strong, _VEINS_AGREE, (0.1, 1))
         scores[pairs] = _STRANGERS_SCORE + support * (scores[pairs] - _STRANGERS_SCORE)
     return scores
 
 
-def _closer_look(
-    references: Stack, probes: Stack, found: Found
-) -> tuple[tuple[Places, Places], NDArray[np.float64], Poses]:
-    """The pairs that have poses, and for each the correlation and the pose of the best one."""
-    correlations, poses = correlate((references.fine_field, probes.fine_field), found.pairs, found.poses)
-    order = np.argsort(-correlations, kind="stable")
-    rows, columns = (side[order] for side in found.pairs)
-    _, best = np.unique(rows * len(probes) + columns, return_index=True)
-    return (rows[best], columns[best]), correlations[order[best]], poses[order[best]]
+def _closer_look(references: Stack, probes: Stack, poses: Poses) -> tuple[Poses, NDArray[np.float64]]:
+    """Each pair's best pose, and its correlation."""
+    found = correlations(references.fine_field, probes.fine_field, poses)
+    pairs = poses.probes * len(references) + poses.references
+    order = np.lexsort((-found, pairs))
+    best = order[np.diff(pairs[order], prepend=-1) > 0]
+    return poses.at(best), found[best]

@@ -22,8 +22,6 @@ _RARE = 0.08
 _CANDIDATES = 4
 """How many of a pair's best turns may get a closer look."""
 
-Poses = NDArray[np.float64]
-"""(N, 3, 3): each takes (x, y, 1) of the reference's field to the probe's."""
 Places = NDArray[np.intp]
 Complexes = NDArray[np.complex128]
 
@@ -42,12 +40,16 @@ class Search:
     """A rival pose gets one if it has over this share of the best one's agreement."""
 
 
-class Found(NamedTuple):
-    agreement: NDArray[np.float64]
-    """(references, probes): the correlation at the best pose, in spreads of chance."""
-    pairs: tuple[Places, Places]
-    """The reference and the probe of each of `poses`, in the references' order."""
-    poses: Poses
+class Poses(NamedTuple):
+    """Each takes a place of its reference, counted from the middle, to `turn * (place + shift)` of its probe."""
+
+    references: Places
+    probes: Places
+    turns: Complexes
+    shifts: Complexes
+
+    def at(self, places: Any) -> "Poses":
+        return Poses._make(values[places] for values in self)
 
 
 class _Axis(NamedTuple):
@@ -60,8 +62,13 @@ class _Axis(NamedTuple):
         return self.shifts[0] + (self.shifts[1] - self.shifts[0]) * places
 
 
-def find_poses(references: Spectra, probes: Sequence[Field], search: Search) -> Found:
-    """From the references' spectra and the probes' fields."""
+def find_poses(
+    references: Spectra, probes: Sequence[Field], search: Search
+) -> tuple[NDArray[np.float64], Poses]:
+    """The (references, probes) *agreement*, and the poses that are worth a closer look.
+
+    A pair's agreement is the correlation at its best pose, in spreads of chance.
+    """
     shape, grid = probes[0].shape, grid_for(probes[0].shape)
     (turns, weights), axes = _turns(search), _axes(grid, search.shift)
     spread = PERFECT / np.sqrt(2 * np.prod(spectrum_shape(*grid.shifts)))
@@ -74,14 +81,9 @@ def find_poses(references: Spectra, probes: Sequence[Field], search: Search) -> 
         rows, lanes = _best_turns(peaks[close], search.rival, search.least_agreement * spread)
         rows = close[rows]
         shifts = _best_shifts(references[rows], posed[lanes], columns[rows, lanes], *axes)
-        candidates.append((rows, np.full(len(rows), place), lanes, shifts))
-    rows, places, lanes, shifts = map(np.concatenate, zip(*candidates, strict=True))
-    turned = np.take(turns, lanes)
-    chosen = _distinct(rows * len(probes) + places, turned, shifts, np.hypot(*shape[:2]) / 4.5)
-    chosen = chosen[np.argsort(rows[chosen], kind="stable")]
-    return Found(
-        agreement.T, (rows[chosen], places[chosen]), _matrices(turned[chosen], shifts[chosen], shape)
-    )
+        candidates.append((rows, np.full(len(rows), place), np.take(turns, lanes), shifts))
+    poses = Poses._make(map(np.concatenate, zip(*candidates, strict=True)))
+    return agreement.T, _distinct(poses, np.hypot(*shape[:2]) / 4.5)
 
 
 def vertex(before: Any, peak: Any, after: Any) -> Any:
@@ -92,7 +94,7 @@ def vertex(before: Any, peak: Any, after: Any) -> Any:
 
 @cache
 def _turns(search: Search) -> tuple[tuple[complex, ...], NDArray[np.float32]]:
-    """With their weights. Few true poses lie at the ends of the search, and as many chance peaks as anywhere."""
+    """With their weights. Few true poses lie at the ends of the search, but chance peaks lie anywhere."""
     degrees, scales = np.transpose([
         (side * degrees, scale)
         for degrees, largest, count in search.turns
@@ -138,18 +140,15 @@ def _best_shifts(
     return across.shift_at(columns + x) + 1j * down.shift_at(rows + y)
 
 
-def _distinct(pairs: Places, turns: Complexes, shifts: Complexes, radius: float) -> Places:
+def _distinct(poses: Poses, radius: float) -> Poses:
     """Of each pair's run of poses, those that put a place at this radius out of reach of every better one."""
-    moved, distinct = turns * shifts, np.ones(len(pairs), bool)
+    distinct = np.ones(len(poses.turns), bool)
     for back in range(1, _CANDIDATES):
-        apart = np.hypot(abs(moved[back:] - moved[:-back]), radius * abs(turns[back:] - turns[:-back]))
-        distinct[back:] &= (pairs[back:] != pairs[:-back]) | (apart > _REACH)
-    return np.flatnonzero(distinct)
-
-
-def _matrices(turns: Complexes, shifts: Complexes, shape: tuple[int, ...]) -> Poses:
-    middle = complex(shape[1] // 2, shape[0] // 2)
-    columns = np.stack([turns, 1j * turns, turns * (shifts - middle) + middle], axis=1)
-    poses = np.zeros((len(turns), 3, 3))
-    poses[:, 0], poses[:, 1], poses[:, 2, 2] = columns.real, columns.imag, 1
-    return poses
+        own, better = poses.at(slice(back, None)), poses.at(slice(-back))
+        apart = np.hypot(
+            abs(own.turns * own.shifts - better.turns * better.shifts), radius * abs(own.turns - better.turns)
+        )
+        distinct[back:] &= (
+            (own.references != better.references) | (own.probes != better.probes) | (apart > _REACH)
+        )
+    return poses.at(distinct)

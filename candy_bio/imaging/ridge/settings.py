@@ -28,7 +28,9 @@ FINGER = Tuning(
         sigma=0.85, drawn_out=1.25, margin=4, fade=1, rounded=20, shading=(12, 4), steepness=0.15,
         creases=0.65, troughs=0.55, knee=3, local=0.3, surround=(10, 3.5),
     ),
-    Search((17.6, 31), ((0, 1.33, 9), (3.2, 1.22, 5), (7, 1.15, 3), (175.5, 1.06, 2), (180, 1.13, 3)), 4.45, rival=0.85),
+    Search(
+        (17.6, 31), ((0, 1.33, 9), (3.2, 1.22, 5), (7, 1.15, 3), (175.5, 1.06, 2), (180, 1.13, 3)), 4.45, rival=0.9
+    ),
     search_gain=0.67,
 )  # fmt: skip
 # One that is seen from base to tip is placed better. It is lit from the front, so its skin shows more.

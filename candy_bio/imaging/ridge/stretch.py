@@ -1,198 +1,217 @@
-"""Score two fine ridge fields that are roughly aligned, letting the skin stretch a little.
+"""Score two fields that are roughly aligned, letting the skin stretch a little.
 
-Each block may shift by up to three cells, but only as its neighbours do. Grids of blocks have an empty
-border, so that every block has eight neighbours.
+Each block may shift by up to three cells, but only as its neighbours do. Blocks start at the reference's first
+row of skin. Their grids have an empty border, so that every block has eight neighbours.
 """
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import kernel
-from candy_bio.imaging.ridge.blocks import Blocks, Resampled, resample, split
-from candy_bio.imaging.ridge.field import Field
+from candy_bio.imaging.ridge.blocks import BLOCK, ROWS, RUN, correlate_blocks
+from candy_bio.imaging.ridge.field import ZERO
 from candy_bio.imaging.ridge.lines import Planes
-from candy_bio.imaging.ridge.pose import Places, Poses, vertex
-from candy_bio.imaging.ridge.window_sums import COLUMNS, ROWS, sum_windows
+from candy_bio.imaging.ridge.pose import vertex
+from candy_bio.imaging.ridge.turning import Turned, packed
 
-_SHIFTS = ROWS * COLUMNS
-_VOTES = np.outer((0.7, 1, 0.7), (0.7, 1, 0.7)).astype(np.float32).ravel()
-"""How much the blocks around count when a block's shift is chosen."""
-_PULL = np.outer((0.45, 1, 0.45), (0.45, 1, 0.45))
-"""How much their shifts then pull on it."""
-_SQUARED_SHIFTS = (np.mgrid[-3:4, -3:3] ** 2).sum(axis=0, dtype=np.float32)
-_COST = np.pad(0.004 * _SQUARED_SHIFTS, 1, constant_values=np.inf).ravel()
-"""The correlation that a shift must gain to be taken. The rim is there only to interpolate."""
-_PROMISING = 0.4
-"""A pair that scores above this, as few non-mated ones do, is tried again from its better pose."""
-_AT_ONCE = 512
+MIDDLE = 4
+"""The row and the column of a window that stand for no shift."""
+_VOTE = np.float32(0.7)
+"""How much the next block counts when a block's shift is chosen."""
+_PULL = np.float32(0.45)
+"""How much its shift then pulls on it."""
+_COST = 0.004
+"""The correlation that a shift must gain to be taken, for each square cell."""
 _vertex = kernel(vertex)
 
-Moves = NDArray[np.float32]
-"""(..., rows, columns, 5), border included: each block's x and y in the window of shifts, its weight, and
-x and y of its centre."""
-Fields = Callable[[int], Field]
-"""The field at a place."""
 
+class Blocks(NamedTuple):
+    """Room for what is worked out for a pair."""
 
-def correlate(
-    fields: tuple[Fields, Fields], pairs: tuple[Places, Places], poses: Poses
-) -> tuple[NDArray[np.float64], Poses]:
-    """Each pair's score near its pose, and that pose with the affine part of the stretch added.
+    cells: NDArray[np.int32]
+    """The reference's."""
+    energy: Planes
+    """(block rows, columns of cells): sums of squares, at first of each column and then of each block."""
+    surfaces: Planes
+    """(block rows, ROWS, block columns x BLOCK): each block's correlation at each shift of its window."""
+    votes: Planes
+    """(2, ROWS x block columns x BLOCK): those of a row of blocks, with their neighbours' added."""
+    costs: Planes
+    """(2, block columns x BLOCK): the most that those votes could be, and the cost of a shift across."""
+    best: NDArray[np.int32]
+    """For each column of those votes, the highest gain, with its row in the lowest bits."""
+    moves: Planes
+    """(3, block rows, block columns): each block's x and y in its window, and its weight."""
 
-    A score is the normalised correlation, times the root of the share of the two masks that overlaps.
-    Both tuples are of references and probes. It is quickest if one reference's pairs follow each other.
-    """
-    scores, poses = _stretch(fields, pairs, poses)
-    again = np.flatnonzero(scores > _PROMISING)
-    second, _ = _stretch(fields, (pairs[0][again], pairs[1][again]), poses[again])
-    scores[again] = np.maximum(scores[again], second)
-    return scores, poses
-
-
-def _stretch(
-    fields: tuple[Fields, Fields], pairs: tuple[Places, Places], poses: Poses
-) -> tuple[NDArray[np.float64], Poses]:
-    scores, poses = np.empty(len(poses)), poses.copy()
-    for start in range(0, len(poses), _AT_ONCE):
-        part = slice(start, start + _AT_ONCE)
-        (references, rows), (probes, columns) = (_stacked(fields[side], pairs[side][part]) for side in (0, 1))
-        blocks, resampled = Blocks.room_for(*probes.shape[1:3]), Resampled.room_for(*probes.shape[1:3])
-        grid = len(blocks.sums) + 2, blocks.sums.shape[1] + 2
-        surfaces, moves = np.zeros((*grid, _SHIFTS), np.float32), np.zeros((len(rows), *grid, 5), np.float32)
-        room = blocks, resampled, surfaces, np.empty(_SHIFTS, np.float32), _neighbours(grid[1])
-        _score(
-            references,
-            rows,
-            probes.reshape(len(probes), -1),
-            columns,
-            poses[part],
-            *room,
-            moves,
-            scores[part],
-        )
-        poses[part] @= _affine_part(moves)
-    return scores, poses
-
-
-def _stacked(fields: Fields, places: Places) -> tuple[Field, Places]:
-    used, places = np.unique(places, return_inverse=True)
-    return np.array([fields(place) for place in used.tolist()]), places
-
-
-def _neighbours(across: int) -> NDArray[np.int32]:
-    """Where the surfaces of three by three blocks begin."""
-    return (np.add.outer(np.arange(3) * across, np.arange(3)) * _SHIFTS).astype(np.int32).ravel()
-
-
-def _affine_part(moves: Moves) -> Poses:
-    """A weighted least-squares fit to each pair's moves."""
-    inner = moves[:, 1:-1, 1:-1].astype(float).reshape(len(moves), -1, 5)
-    places = np.ones((*inner.shape[:2], 3))
-    places[..., :2] = inner[..., 3:]
-    weighted = places.mT * inner[:, None, :, 2]
-    shifts = inner[..., :2] - (COLUMNS // 2, ROWS // 2)
-    change = np.zeros((len(moves), 3, 3))
-    change[..., :2] = np.linalg.solve(weighted @ places + np.diag([1e3, 1e3, 1]), weighted @ shifts)
-    return np.eye(3) + change.mT
+    @classmethod
+    def room_for(cls, height: int, width: int) -> "Blocks":
+        down, wide = -(-height // BLOCK) + 2, -(-width // RUN) * RUN + 2 * BLOCK
+        shapes = (down, wide), (down, ROWS, wide), (2, ROWS * wide), (2, wide), (3, down, wide // BLOCK)
+        energy, surfaces, votes, costs, moves = (np.zeros(shape, np.float32) for shape in shapes)
+        cells = np.zeros((down * BLOCK, wide), np.int32)
+        return cls(cells, energy, surfaces, votes, costs, np.empty(wide, np.int32), moves)
 
 
 @kernel
-def _score(
-    references: Field, rows: Places, probes: Field, columns: Places, poses: Poses,
-    blocks: Blocks, resampled: Resampled, surfaces: Planes, votes: Planes, neighbours: NDArray[np.int32],
-    moves: Moves, scores: NDArray[np.float64],
-) -> None:  # fmt: skip
-    offsets, weights, starts, sums, reference = blocks
-    across, probe = sums.shape[1], resampled.planes
-    for pair in range(len(poses)):
-        if pair == 0 or rows[pair] != rows[pair - 1]:
-            split(references[rows[pair]], blocks)
-        resample(probes[columns[pair]], poses[pair], resampled)
-        for block in range(len(starts) - 1):
-            to = ((block // across + 1) * (across + 2) + block % across + 1) * _SHIFTS
-            sum_windows(
-                probe, 0, probe.shape[2], offsets, weights, starts[block], starts[block + 1], surfaces, to
-            )
-        _choose_moves(surfaces, sums, votes, neighbours, moves[pair])
-        scores[pair] = _correlation(surfaces, moves[pair]) * _normaliser(reference, probe)
+def stretched_correlation(
+    reference: NDArray[np.uint32],
+    box: NDArray[np.intp],
+    probe: Turned,
+    probe_area: float,
+    x: float,
+    y: float,
+    room: Blocks,
+) -> float:
+    """The normalised correlation, times the root of the share of the two masks that overlaps.
+
+    The reference has a word for each cell, and its first lies at `x` and `y` of the probe's planes. `box` is
+    the top, bottom, left and right of its mask. A small overlap agrees more easily by chance, hence the root.
+    """
+    cells, energy, surfaces, votes, costs, best, moves = room
+    top, count, width, down = (
+        box[0],
+        box[1] - box[0],
+        reference.shape[1],
+        (box[1] - box[0] + BLOCK - 1) // BLOCK,
+    )
+    left, row = int(x + 0.5), int(y + 0.5) + top
+    _clear(energy.ravel())
+    _clear(surfaces[: down + 2].ravel())
+    _clear(moves.ravel())
+    own = other = area = overlap = np.float32(0)
+    for i in range(count):
+        for j in range(width):
+            word, to = reference[top + i, j], np.uint64(left + j)
+            even, odd = np.int32((word >> 8 & 255) - ZERO), np.int32((word >> 16 & 255) - ZERO)
+            squares, inside = np.float32(np.int32(even * even + odd * odd)), np.float32(np.int32(word >> 24))
+            cells[i, j] = packed(even, odd)
+            energy[i // BLOCK + 1, j + BLOCK] += squares
+            own += squares * probe.mask[row + i, to]
+            other += inside * probe.energy[row + i, to]
+            area += inside
+            overlap += inside * probe.mask[row + i, to]
+    if own * other == 0:
+        return 0.0
+    for i in range(count, down * BLOCK):
+        for j in range(width):
+            cells[i, j] = 0
+
+    left = int(x) + 1  # the window has one more column on its left than on its right
+    for i in range(down):
+        for j in range(0, width, RUN):
+            if _add_up_blocks(energy[i + 1], j + BLOCK):
+                under = probe.cells[row + i * BLOCK - MIDDLE :, left + j - MIDDLE :]
+                correlate_blocks(cells[i * BLOCK :, j:], under, surfaces[i + 1, :, j + BLOCK :])
+    for i in range(1, down + 1):
+        _choose_moves(
+            i, surfaces, energy, x - left + MIDDLE, y + top - row + MIDDLE, votes, costs, best, moves
+        )
+    shared = overlap / np.sqrt(255 * area * probe_area)
+    return _moved_sum(surfaces, moves) * np.sqrt(shared * 255 / own / other)
+
+
+@kernel
+def _clear(values: Planes) -> None:
+    for i in range(len(values)):
+        values[i] = 0
+
+
+@kernel
+def _add_up_blocks(energy: Planes, start: int) -> bool:
+    """Put the sum of each block of a run in its first column, and say if any has energy."""
+    run = np.float32(0)
+    for first in range(np.uint64(start), np.uint64(start + RUN), np.uint64(BLOCK)):
+        total = np.float32(0)
+        for i in range(BLOCK):
+            total += energy[first + np.uint64(i)]
+        energy[first] = total
+        run += total
+    return bool(run > 0)
 
 
 @kernel
 def _choose_moves(
-    surfaces: Planes, sums: Planes, votes: Planes, neighbours: NDArray[np.int32], moves: Moves
-) -> None:
-    down, across, _ = sums.shape
-    for row in range(down):
-        for column in range(across):
-            if sums[row, column, 0] == 0:
-                continue
-            sum_windows(
-                surfaces, (row * (across + 2) + column) * _SHIFTS, COLUMNS, neighbours, _VOTES, 0, 9, votes, 0
+    row: int, surfaces: Planes, energy: Planes, x: float, y: float,
+    votes: Planes, costs: Planes, best: NDArray[np.int32], moves: Planes,
+) -> None:  # fmt: skip
+    """For one row of blocks, whose windows have the pose itself at `x` and `y`."""
+    wide = surfaces.shape[2]
+    above, own, below, voted = (
+        surfaces[row - 1].ravel(),
+        surfaces[row].ravel(),
+        surfaces[row + 1].ravel(),
+        votes[1],
+    )
+    for i in range(len(own)):
+        votes[0, i] = own[i] + _VOTE * (above[i] + below[i])
+    for i in range(len(own) - 2 * BLOCK):
+        voted[i + BLOCK] = votes[0, i + BLOCK] + _VOTE * (votes[0, i] + votes[0, i + 2 * BLOCK])
+    for first in range(np.uint64(BLOCK), np.uint64(wide - BLOCK), np.uint64(BLOCK)):
+        most = np.float32(0)
+        for side in range(3):
+            at = np.uint64(np.int64(first) + (side - 1) * BLOCK)
+            column = energy[row, at] + _VOTE * (energy[row - 1, at] + energy[row + 1, at])
+            most += column if side == 1 else _VOTE * column
+        for i in range(BLOCK):  # the rim is there only to interpolate
+            at = first + np.uint64(i)
+            costs[0, at], best[at] = most, -(2**31)
+            costs[1, at] = _COST * (i - x) * (i - x) if 0 < i < BLOCK - 1 else 10
+    for down in range(1, ROWS - 1):
+        cost, line = np.float32(_COST * (down - y) * (down - y)), voted[down * wide :]
+        for i in range(wide):
+            gain = np.int32(line[i] - costs[0, i] * (costs[1, i] + cost))
+            best[i] = max(best[i], np.int32(gain & ~127 | down << 3 | i & 7))
+    for first in range(BLOCK, wide - BLOCK, BLOCK):
+        if energy[row, np.uint64(first)]:
+            highest = best[np.uint64(first)]
+            for i in range(1, BLOCK):
+                highest = max(highest, best[np.uint64(first + i)])
+            down, right, block = highest >> 3 & 15, highest & 7, np.uint64(first // BLOCK)
+            place = down * wide + first + right
+            peak = voted[np.uint64(place)]
+            agreement = max(peak / costs[0, np.uint64(first)], np.float32(0))
+            moves[0, row, block] = right + _vertex(
+                voted[np.uint64(place - 1)], peak, voted[np.uint64(place + 1)]
             )
-            most = np.float32(0)
-            for y in range(max(row - 1, 0), min(row + 2, down)):
-                for x in range(max(column - 1, 0), min(column + 2, across)):
-                    most += _VOTES[3 * (y - row) + x - column + 4] * sums[y, x, 0]
-            at, best = 0, np.float32(-np.inf)
-            for i in range(COLUMNS, _SHIFTS - COLUMNS):
-                gain = votes[i] - most * _COST[i]
-                if gain > best:
-                    at, best = i, gain
-            move, peak = moves[row + 1, column + 1], votes[at]
-            move[0] = at % COLUMNS + _vertex(votes[at - 1], peak, votes[at + 1])
-            move[1] = at // COLUMNS + _vertex(votes[at - COLUMNS], peak, votes[at + COLUMNS])
-            agreement = max(peak / most, 0)
-            move[2] = (agreement * agreement + 1e-9) * sums[row, column, 0]
-            move[3], move[4] = sums[row, column, 1], sums[row, column, 2]
+            moves[1, row, block] = down + _vertex(
+                voted[np.uint64(place - wide)], peak, voted[np.uint64(place + wide)]
+            )
+            moves[2, row, block] = (agreement * agreement + 1e-9) * energy[row, np.uint64(first)]
 
 
 @kernel
-def _correlation(surfaces: Planes, moves: Moves) -> float:
-    """The sum of the blocks' correlations, each at the weighted mean of the shifts around it."""
-    total = 0.0
-    for row in range(1, len(moves) - 1):
-        for column in range(1, moves.shape[1] - 1):
-            if moves[row, column, 2] == 0:
+def _moved_sum(surfaces: Planes, moves: Planes) -> float:
+    """The sum of the blocks' correlations, each at the weighted mean of the shifts around it.
+
+    Between shifts, a correlation follows the parabolas through the nearest three by three.
+    """
+    total, one, half = 0.0, np.float32(1), np.float32(0.5)
+    for row in range(moves.shape[1] - 2):
+        for column in range(moves.shape[2] - 2):
+            if moves[2, row + 1, column + 1] == 0:
                 continue
-            x = y = weights = 0.0
+            x = y = weights = np.float32(0)
             for i in range(3):
                 for j in range(3):
-                    move = moves[row + i - 1, column + j - 1]
-                    weight = _PULL[i, j] * move[2]
-                    x, y, weights = x + weight * move[0], y + weight * move[1], weights + weight
-            total += _interpolate(surfaces[row, column], x / weights, y / weights)
+                    weight = (
+                        (one if i == 1 else _PULL)
+                        * (one if j == 1 else _PULL)
+                        * moves[2, row + i, column + j]
+                    )
+                    x += weight * moves[0, row + i, column + j]
+                    y += weight * moves[1, row + i, column + j]
+                    weights += weight
+            x, y = x / weights, y / weights
+            left, top = min(max(int(x - half), 0), BLOCK - 3), min(max(int(y - half), 0), ROWS - 3)
+            u, v = x - np.float32(left + 1), y - np.float32(top + 1)
+            across = half * u * (u - one), one - u * u, half * u * (u + one)
+            down = half * v * (v - one), one - v * v, half * v * (v + one)
+            value = np.float32(0)
+            for i in range(3):
+                for j in range(3):
+                    at = np.uint64((column + 1) * BLOCK + left + j)
+                    value += down[i] * across[j] * surfaces[row + 1, np.uint64(top + i), at]
+            total += value
     return total
-
-
-@kernel
-def _interpolate(surface: Planes, x: float, y: float) -> float:
-    """The value between shifts, from parabolas through the nearest three by three."""
-    column, row = min(max(int(x + 0.5), 1), COLUMNS - 2), min(max(int(y + 0.5), 1), ROWS - 2)
-    u, v, total = x - column, y - row, 0.0
-    for i in range(-1, 2):
-        for j in range(-1, 2):
-            weight = (v * (v + i) / 2 if i else 1 - v * v) * (u * (u + j) / 2 if j else 1 - u * u)
-            total += weight * surface[(row + i) * COLUMNS + column + j]
-    return total
-
-
-@kernel
-def _normaliser(reference: Planes, probe: Planes) -> float:
-    """Only the overlap counts. A small one agrees more easily by chance, and is marked down to match."""
-    _, height, width = reference.shape
-    energy = probe_energy = area = probe_area = overlap = np.float32(0)
-    for y in range(height):
-        for x in range(width):
-            i, j = y + ROWS // 2, x + COLUMNS // 2
-            inside, probe_inside = reference[1, y, x], probe[3, i, j]
-            strength, even, odd = probe[0, i, j], probe[1, i, j], probe[2, i, j]
-            energy += probe_inside * reference[0, y, x]
-            probe_energy += inside * (strength * strength + even * even + odd * odd)
-            area += inside
-            probe_area += probe_inside
-            overlap += inside * probe_inside
-    if energy * probe_energy == 0:
-        return 0.0
-    return np.sqrt(overlap / np.sqrt(area * probe_area) / (energy * probe_energy))

@@ -10,14 +10,15 @@ from candy_bio.baselines.ridge import RidgeField, RidgeMatcher, ridge
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
-from candy_bio.imaging.ridge import stretch
-from candy_bio.imaging.ridge.blocks import Resampled, resample
+from candy_bio.imaging.ridge import closer_look
+from candy_bio.imaging.ridge.blocks import ROWS, RUN, correlate_blocks
 from candy_bio.imaging.ridge.chance import autocorrelation, significance
+from candy_bio.imaging.ridge.closer_look import correlations
 from candy_bio.imaging.ridge.field import ZERO
-from candy_bio.imaging.ridge.pose import find_poses
+from candy_bio.imaging.ridge.pose import Poses, find_poses
 from candy_bio.imaging.ridge.settings import tuning_for
 from candy_bio.imaging.ridge.shading import shading_along_outline
-from candy_bio.imaging.ridge.window_sums import COLUMNS, ROWS, sum_windows
+from candy_bio.imaging.ridge.turning import Turned, turn_field
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
 
 CANVASES = {"finger": FINGER_CANVAS, "dorsal": DORSAL_CANVAS}
@@ -41,36 +42,50 @@ def score(anatomy, reference, *probes):
     """The correlation at the best pose, which is 1 for the same region."""
     first, *others = RidgeField(anatomy).transform([reference, *probes])
     search = replace(tuning_for(anatomy, bool(first["cropped"])).search, least_agreement=0)
-    found = find_poses(first["spectrum"][None], [other["fine"] for other in others], search)
-    fields = (lambda _: first["fine"], lambda place: others[place]["fine"])
-    correlations, _ = stretch.correlate(fields, found.pairs, found.poses)
-    best = np.array([correlations[found.pairs[1] == place].max() for place in range(len(others))])
+    _, poses = find_poses(first["spectrum"][None], [other["fine"] for other in others], search)
+    found = correlations(lambda _: first["fine"], lambda place: others[place]["fine"], poses)
+    best = np.array([found[poses.probes == place].max() for place in range(len(others))])
     return best * first["trust"] * [other["trust"] for other in others]
 
 
-def test_window_sums_agree_with_slicing():
+def as_cells(directions):
+    return np.ascontiguousarray(directions, np.int16).view(np.int32)[..., 0]
+
+
+def test_blocks_correlate_as_slices_do():
     rng = np.random.default_rng(0)
-    source, weights, out = (
-        rng.random((20, 30), "f4"),
-        rng.random(4, "f4"),
-        np.zeros((ROWS + 2, COLUMNS), "f4"),
+    reference, probe = rng.integers(-128, 128, (2, 20, 40, 2))
+    out = np.zeros((ROWS, 30), np.float32)
+    numba.njit(lambda *arrays: correlate_blocks(arrays[0][1:, 2:], arrays[1][3:, 5:], arrays[2][:, 4:]))(
+        as_cells(reference), as_cells(probe), out
     )
-    places = [(0, 0), (3, 7), (10, 1), (5, 20)]
-    offsets = np.array([30 * y + x for y, x in places], np.int32)
-    numba.njit(lambda s, o, w, out: sum_windows(s, 1, 30, o, w, 1, 4, out, 8))(source, offsets, weights, out)
-    windows = [source[y : y + ROWS, x + 1 : x + 9] for y, x in places]
-    np.testing.assert_allclose(
-        out, np.pad(np.tensordot(weights[1:], windows[1:], 1), ((1, 1), (0, 0))), rtol=1e-5
-    )
+    for down, x in np.ndindex(ROWS, RUN):
+        block = reference[1:9, 2 + x - x % 8 :][:, :8]
+        assert out[down, 4 + x] == np.sum(block * probe[3 + down :, 5 + x :][:8, :8])
+    assert not out[:, :4].any() and not out[:, 4 + RUN :].any()
 
 
-def test_resampling_turns_places_and_directions_alike():
-    field = RidgeField("dorsal").apply(skin("dorsal", 0))["fine"]
-    resampled = Resampled.room_for(80, 80)
-    resample(field.ravel(), np.array([[0, -1, 79], [1, 0, 0], [0, 0, 1.0]]), resampled)
-    planes = resampled.planes[:, 4:84, 4:84]
-    expected = (np.rot90(field) - np.array([ZERO, ZERO, ZERO, 0])) * (1, -1, -1, 1 / 255)
-    np.testing.assert_allclose(np.moveaxis(planes, 0, -1), expected, atol=1e-3)
+def test_turning_a_field_turns_places_and_directions_alike():
+    field = RidgeField("dorsal").apply(skin("dorsal", 0))["fine"][:79, :79]
+    turned, words = Turned.room_for(89, 99), field.astype(np.uint16).view(np.uint64).ravel()
+    turn_field(
+        words, np.array([0, 79, 0, 79]), 79, 0.8 + 0j, turned
+    )  # the next turn must leave nothing of it
+    area = turn_field(words, np.array([5, 75, 5, 75]), 79, 1j, turned)
+    expected = np.pad(np.rot90(field) - np.array([ZERO, ZERO, ZERO, 0]), ((5, 5), (10, 10), (0, 0)))
+    np.testing.assert_array_equal(turned.cells, as_cells(-expected[..., 1:3]))
+    np.testing.assert_allclose(turned.mask, expected[..., 3] / 255, atol=1e-6)
+    assert area == pytest.approx(turned.mask.sum())
+
+
+def test_many_pairs_in_any_order_score_as_each_does_alone(monkeypatch):
+    fields = [template["fine"] for template in RidgeField().transform([skin("finger", n) for n in range(5)])]
+    rng = np.random.default_rng(0)
+    turns, shifts = rng.choice([1, -1, 0.75, 1.2 + 0.1j], 40), rng.uniform(-1, 1, (40, 2)) @ (46, 19j)
+    poses = Poses(*rng.integers(5, size=(2, 40)), turns, shifts)
+    alone = [correlations(fields.__getitem__, fields.__getitem__, poses.at([n])).item() for n in range(40)]
+    monkeypatch.setattr(closer_look, "_STACKED_BYTES", 2 * fields[0].nbytes)
+    assert correlations(fields.__getitem__, fields.__getitem__, poses).tolist() == alone
 
 
 @pytest.mark.parametrize(("degrees", "signs"), [(0, (1, 0)), (45, (0, 1)), (90, (-1, 0))])
@@ -93,7 +108,8 @@ def test_a_line_gives_its_place_and_its_doubled_direction(degrees, signs):
         ("finger", 0, 1, (45, 9)),
         ("finger", 4, 0.9, (-20, -3)),
         ("finger", -3, 1.1, (5, 5)),
-        ("finger", 7, 0.75, (10, 4)),
+        ("finger", 7, 0.85, (10, 4)),
+        ("finger", 2, 0.75, (10, 4)),
         ("finger", 178, 1, (10, -3)),
     ],
 )
@@ -146,7 +162,7 @@ def test_agreement_between_long_straight_lines_counts_for_less():
 
 def test_the_autocorrelation_agrees_with_scipy():
     field = RidgeField().apply(skin("finger", 0))["fine"]
-    full = sum(correlate(plane, plane) for plane in np.moveaxis(field[..., :3] - float(ZERO), 2, 0))
+    full = sum(correlate(plane, plane) for plane in np.moveaxis(field[..., 1:3] - float(ZERO), 2, 0))
     lags = full[39:46, 121:134].ravel()[7:] / full[39, 127]
     np.testing.assert_allclose(autocorrelation(field), 1000 * lags, atol=0.6)
 
@@ -156,8 +172,8 @@ def test_the_chance_spread_is_that_of_random_fields(grain):
     noise = np.random.default_rng(0).normal(size=(150, 48, 48, 4))
     fields = np.array([cv2.GaussianBlur(one, (0, 0), grain) for one in noise])
     fields = np.rint(ZERO + 20 * fields / fields.std()).astype(np.uint8)
-    values = (fields[..., :3] - float(ZERO)).reshape(150, -1)
-    lags, area = np.array([autocorrelation(fields[0])]), np.array([3.0 * 48 * 48])
+    values = (fields[..., 1:3] - float(ZERO)).reshape(150, -1)
+    lags, area = np.array([autocorrelation(fields[0])]), np.array([2.0 * 48 * 48])
     predicted = np.arctanh(0.95) / significance(np.ones(1), (lags, lags), (area, area))
     assert np.corrcoef(values)[np.triu_indices(150, 1)].std() == pytest.approx(predicted.item(), rel=0.15)
 

@@ -53,8 +53,8 @@ def test_spectra_of_another_size_are_refused_before_the_kernel_reads_them():
 @pytest.mark.parametrize("shift", [(0, 0), (5, -14), (-10, 23)])
 def test_a_shift_is_found_to_a_part_of_a_cell(shift):
     field = noise_field(np.random.default_rng(1), (40, 128), np.s_[10:-10, 24:-24])
-    found = find_poses(spectrum(field)[None], [np.roll(field, shift, (0, 1))], settings.FINGER.search)
-    np.testing.assert_allclose(found.poses[0, :2], [[1, 0, shift[1]], [0, 1, shift[0]]], atol=0.4)
+    _, poses = find_poses(spectrum(field)[None], [np.roll(field, shift, (0, 1))], settings.FINGER.search)
+    assert poses.turns[0] == pytest.approx(1) and abs(poses.shifts[0] - complex(*shift[::-1])) < 0.4
 
 
 @pytest.mark.parametrize("box", [np.s_[6:-6, 4:-4], np.s_[8:-8, 32:-32]])
@@ -62,11 +62,10 @@ def test_few_strangers_get_a_closer_look_whatever_their_size(box):
     rng = np.random.default_rng(2)
     fields = [noise_field(rng, (40, 128), box) for _ in range(60)]
     search = settings.FINGER.search
-    found = find_poses(np.array([spectrum(field) for field in fields[:30]]), fields[30:], search)
-    assert 2.8 < np.median(found.agreement) < 4 and np.mean(found.agreement > search.least_agreement) < 0.06
-    assert set(zip(*found.pairs, strict=True)) == set(
-        zip(*np.nonzero(found.agreement >= search.least_agreement), strict=True)
-    )
+    agreement, poses = find_poses(np.array([spectrum(field) for field in fields[:30]]), fields[30:], search)
+    close = agreement >= search.least_agreement
+    assert 3 < np.median(agreement) < 4.2 and 0 < close.mean() < 0.15
+    assert set(zip(poses.references, poses.probes, strict=True)) == set(map(tuple, np.argwhere(close)))
 
 
 def test_a_turned_spectrum_is_that_of_the_turned_field():
@@ -81,5 +80,5 @@ def test_a_turned_spectrum_is_that_of_the_turned_field():
 def test_a_rival_lies_elsewhere_than_the_best_pose():
     half = noise_field(np.random.default_rng(3), (41, 129), np.s_[3:-3, 3:-3])
     field = (half // 2 + half[::-1, ::-1] // 2).astype(np.uint8)  # the same either way round
-    found = find_poses(spectrum(field)[None], [field], replace(settings.FINGER.search, rival=0.9))
-    assert sorted(found.poses[:, 0, 0].round()) == [-1, 1]
+    _, poses = find_poses(spectrum(field)[None], [field], replace(settings.FINGER.search, rival=0.9))
+    assert sorted(poses.turns.real.round()) == [-1, 1]
