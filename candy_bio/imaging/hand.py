@@ -21,6 +21,8 @@ _STEADY = 10
 """A view is close enough when the next would move its corners by fewer pixels than this."""
 _LEAST_AGREEMENT = 0.7
 _LEAST_CERTAINTY = 0.72
+_SURE = 0.89
+"""A look that is this certain of every finger is hardly changed by one in a mirror."""
 _NOT_FOUND = "four fingers not found"
 
 
@@ -67,8 +69,8 @@ def find_fingers(image: NDArray[np.float32]) -> Fingers:
 def look_at_hand(image: NDArray[np.float32]) -> tuple[NDArray[np.float32], Matrix]:
     """The network's shares for a close view of the fingers, and the matrix from the image to their cells.
 
-    A look at the whole picture finds the hand, and closer ones straighten it. A last one, in a mirror,
-    must name the same fingers. If they disagree, the picture is tried again at another angle.
+    A look at the whole picture finds the hand, and closer ones straighten it. Unless that leaves no
+    doubt, one in a mirror must name the same fingers. If it does not, another angle is tried.
     """
     require_something_in_view(image)
     small: NDArray[Any] = image
@@ -93,18 +95,25 @@ def _look_closely(image: NDArray[np.float32], start: Matrix) -> tuple[NDArray[np
         if look == _MOST_LOOKS - 1 or (look and np.abs((step - np.eye(3)) @ _CORNERS).max() < _STEADY):
             break
         to_view = step @ to_view
-    second = class_shares("hand-finder", view[::-1])[:, ::-1]
-    first, second = _one_name_each(first), _one_name_each(second)
+    if (_certainty(first[FINGER_CLASSES]) >= _SURE).all():
+        second = first = _one_name_each(first)
+    else:
+        second = class_shares("hand-finder", view[::-1])[:, ::-1]
+        first, second = _one_name_each(first), _one_name_each(second)
     shares = (first + second) / 2
     for finger, *looks in zip(
         shares[FINGER_CLASSES], first[FINGER_CLASSES], second[FINGER_CLASSES], strict=True
     ):
         if np.count_nonzero(finger > 0.5) < 10:
             raise AcquisitionError(_NOT_FOUND)
-        certainty = np.square(finger).sum() / finger.sum()
-        if agreement(*looks) < _LEAST_AGREEMENT or certainty < _LEAST_CERTAINTY:
+        if agreement(*looks) < _LEAST_AGREEMENT or _certainty(finger) < _LEAST_CERTAINTY:
             raise AcquisitionError("the fingers' names or outlines are in doubt")
     return shares, TO_CELLS @ to_view
+
+
+def _certainty(shares: NDArray[np.float32]) -> Any:
+    """From 0 to 1, for each plane: the mean share of the cells that it claims."""
+    return np.square(shares).sum(axis=(-2, -1)) / (shares.sum(axis=(-2, -1)) + 1e-6)
 
 
 def _one_name_each(shares: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -137,8 +146,8 @@ def _require_finger_shapes(labels: NDArray[np.uint8]) -> None:
     moments = [cv2.moments((labels == number).view(np.uint8)) for number in range(1, 5)]
     spreads = [np.array([[m["mu20"], m["mu11"]], [m["mu11"], m["mu02"]]]) / m["m00"] for m in moments]
     widths, lengths = np.sqrt(12 * np.linalg.eigvalsh(spreads)).T
-    typical, order = np.median(widths), np.diff([m["m01"] / m["m00"] for m in moments])
-    stubby = lengths.min() < 1.2 * typical or np.median(lengths) < 2 * typical
+    typical, order = np.sort(widths)[1:3].mean(), np.diff([m["m01"] / m["m00"] for m in moments])
+    stubby = lengths.min() < 1.2 * typical or np.sort(lengths)[1:3].mean() < 2 * typical
     if (
         stubby
         or widths.min() < 0.5 * typical

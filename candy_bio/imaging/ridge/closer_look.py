@@ -1,18 +1,20 @@
-"""Take many pairs of fields through the stretch, turning each probe once for all the references that need it."""
+"""Take many pairs of fields through the stretch. A probe is turned once for all references that need it."""
 
+import itertools
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.ridge.blocks import BLOCK
 from candy_bio.imaging.ridge.field import ZERO, Field
-from candy_bio.imaging.ridge.pose import Complexes, Places, Poses
+from candy_bio.imaging.ridge.pose import Poses
 from candy_bio.imaging.ridge.spectra import grid_for
-from candy_bio.imaging.ridge.stretch import MIDDLE, Blocks, stretched_correlation
+from candy_bio.imaging.ridge.stretch import MIDDLE, Blocks, correlate_stretched
 from candy_bio.imaging.ridge.turning import Turned, turn_field
+from candy_bio.imaging.vectors import LANES
 
 _STACKED_BYTES = 2**25
 
@@ -25,27 +27,26 @@ def correlations(references: Fields, probes: Fields, poses: Poses) -> NDArray[np
     found = np.empty(len(poses.turns))
     if found.size:
         at_once = max(_STACKED_BYTES // references(poses.references[0]).nbytes, 1)
-        ranks = [np.unique(side, return_inverse=True)[1] // at_once for side in poses[:2]]
-        batches = ranks[0] * (ranks[1].max() + 1) + ranks[1]
+        batches = np.unique(poses.references, return_inverse=True)[1] // at_once
         order = np.lexsort((poses.turns.real, poses.turns.imag, poses.probes, batches))
-        for places in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1):
-            found[places], _ = _correlate(references, probes, poses.at(places))
+        for run in _runs(batches[order]):
+            found[order[run]], _ = _correlate(references, probes, poses.at(order[run]))
     return found
 
 
 def alignment(reference: Field, probe: Field, turn: complex, shift: complex) -> NDArray[np.float64]:
-    """The 3x3 matrix that takes (x, y, 1) of the reference to the probe: a pose, and the affine part of its stretch."""
+    """The 3x3 matrix from (x, y, 1) of the reference to the probe: a pose, and its stretch's affine part."""
     first = np.zeros(1, np.intp)
     _, room = _correlate(
         lambda _: reference, lambda _: probe, Poses(first, first, np.array([turn]), np.array([shift]))
     )
-    x, y, weights = room.moves[:, 1:, 1:].reshape(3, -1).astype(float)
+    x, y, weights = (grid := room.moves[:, 1:, LANES // BLOCK :]).reshape(3, -1).astype(float)
     moves = (
         np.c_[x + np.floor(shift.real) + 1, y + np.floor(shift.imag + 0.5)]
         - MIDDLE
         - (shift.real, shift.imag)
     )
-    places = _block_centres(reference, room.moves.shape[1] - 1, room.moves.shape[2] - 1)
+    places = _block_centres(reference, *grid.shape[1:])
     weighted = places.T * weights
     stretch = np.eye(3)
     stretch[:2] += np.linalg.solve(weighted @ places + np.diag([1e3, 1e3, 1]), weighted @ moves).T
@@ -71,38 +72,24 @@ def _box(field: Field) -> tuple[int, int, int, int]:
 
 def _correlate(references: Fields, probes: Fields, poses: Poses) -> tuple[NDArray[np.float64], Blocks]:
     """With the room in which the last pair was stretched."""
-    sides = []
-    for fields, places in (references, poses.references), (probes, poses.probes):
-        used, places = np.unique(places, return_inverse=True)
-        stack = [fields(place) for place in used.tolist()]
-        sides.append(
-            (np.array(stack).view(np.uint32)[..., 0], np.array([_box(field) for field in stack]), places)
-        )
-    _, height, width = sides[0][0].shape
+    used, rows = np.unique(poses.references, return_inverse=True)
+    fields = [references(place) for place in used.tolist()]
+    stack, boxes = np.array(fields).view(np.uint32)[..., 0], np.array([_box(field) for field in fields])
+    _, height, width = stack.shape
     # No shift is over half a period, and a run of blocks reaches a little beyond the field.
     down, across = (int(period / 2) + 4 * BLOCK for period in grid_for((height, width)).period)
     turned, room = Turned.room_for(height + 2 * down, width + 2 * across), Blocks.room_for(height, width)
-    found = np.empty(len(poses.turns))
-    _each_pair(*sides[0], *sides[1], poses.turns, poses.shifts + complex(across, down), turned, room, found)
+    found, corners = np.empty(len(rows)), poses.shifts + complex(across, down)
+    for own in _runs(poses.probes):
+        probe = probes(poses.probes[own.start])
+        words, box = probe.astype(np.uint16).view(np.uint64).ravel(), np.array(_box(probe))
+        for run in _runs(poses.turns[own], own.start):
+            area = turn_field(words, box, width, poses.turns[run.start], turned)
+            correlate_stretched(stack, boxes, rows[run], corners[run], turned, area, room, found[run])
     return found, room
 
 
-@kernel
-def _each_pair(
-    references: NDArray[np.uint32], reference_boxes: Places, rows: Places,
-    probes: NDArray[np.uint32], probe_boxes: Places, columns: Places,
-    turns: Complexes, corners: Complexes, turned: Turned, room: Blocks, found: NDArray[np.float64],
-) -> None:  # fmt: skip
-    words, area = np.empty(probes[0].size, np.uint64), 0.0
-    for pair in range(len(found)):
-        row, column, corner = rows[pair], columns[pair], corners[pair]
-        is_new = pair == 0 or column != columns[pair - 1]
-        if is_new:
-            narrow, wide = probes[column].ravel().view(np.uint8), words.view(np.uint16)
-            for i in range(len(wide)):
-                wide[i] = narrow[i]
-        if is_new or turns[pair] != turns[pair - 1]:
-            area = turn_field(words, probe_boxes[column], probes.shape[2], turns[pair], turned)
-        found[pair] = stretched_correlation(
-            references[row], reference_boxes[row], turned, area, corner.real, corner.imag, room
-        )
+def _runs(values: NDArray[Any], start: int = 0) -> list[slice]:
+    """Where equal values follow each other, counted from `start`."""
+    ends = [start, *(np.flatnonzero(values[1:] != values[:-1]) + start + 1).tolist(), start + len(values)]
+    return list(itertools.starmap(slice, itertools.pairwise(ends)))

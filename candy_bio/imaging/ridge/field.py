@@ -78,26 +78,30 @@ def ridge_field(
     if not np.any((trough_depth[within] > 1e-6) & inner.view(bool)[within]):
         raise AcquisitionError("no veins in view")
 
-    planes = np.zeros((6, *image.shape), np.float32)
-    differentiate(flat, smooth, inner, np.float32(lines.drawn_out / sigma), planes)
-    steady = _local_means(_halve(planes), lines.shading, image.shape)
-    line_strength(planes.reshape(6, -1), steady.reshape(5, -1), np.float32(lines.steepness))
-    strength, inside = planes[::5]
-    (nearby,) = _local_means(_halve(planes[::5]), (_NEIGHBOURHOOD, _NEIGHBOURHOOD), image.shape)
-    overall = cv2.sumElems(strength)[0] / cv2.sumElems(inside)[0]
-    usual = lines.knee * lines.local * nearby + np.float32(lines.knee * (1 - lines.local) * overall + 1e-12)
-    in_troughs = saturate(
-        planes.reshape(6, -1), usual.ravel(), np.float32(lines.creases), trough_depth.ravel()
+    derivatives, raw = np.zeros((6, *image.shape), np.float32), np.empty((4, *image.shape), np.float32)
+    inside = derivatives[5]
+    inside[1:-1, 1:-1] = inner[1:-1, 1:-1]
+    differentiate(flat, smooth, lines.drawn_out / sigma, derivatives)
+    line_strength(
+        derivatives,
+        _local_means(_halve(derivatives), lines.shading, image.shape),
+        float(lines.steepness),
+        raw,
     )
+    (nearby,) = _local_means(_halve([raw[0], inside]), (_NEIGHBOURHOOD, _NEIGHBOURHOOD), image.shape)
+    overall = cv2.sumElems(raw[0])[0] / cv2.sumElems(inside)[0]
+    usual = lines.knee * lines.local * nearby + np.float32(lines.knee * (1 - lines.local) * overall + 1e-12)
+    saturate(raw, usual, float(lines.creases), trough_depth, saturated := derivatives[:5])
+    energy, in_troughs = (cv2.sumElems(plane)[0] for plane in saturated[3:])
 
-    sums = _halve([cv2.GaussianBlur(plane, (3, 3), 0.7) for plane in (*planes[:3], inside)])
+    sums = _halve([cv2.GaussianBlur(plane, (3, 3), 0.7) for plane in (*saturated[:3], inside)])
     from_rim = 2 * cv2.distanceTransform(_halve([inner])[0], cv2.DIST_L2, 3) / lines.fade
     values = (sums[:3] - sums[3] * _local_means(sums, lines.surround, sums.shape[1:])) * np.minimum(
         from_rim, 1
     )
     values *= np.float32(_TYPICAL / np.sqrt(np.vdot(values, values) / cv2.sumElems(sums[3])[0] + 1e-12))
     fine = cv2.convertScaleAbs(cv2.merge([*np.maximum(values + np.float32(ZERO), 0), 255 * sums[3]]))
-    return fine, min(in_troughs / lines.troughs, 1.0)
+    return fine, min(in_troughs / energy / lines.troughs, 1.0) if energy else 0.0
 
 
 def crop_box(mask: NDArray[np.bool_]) -> tuple[slice, slice] | None:

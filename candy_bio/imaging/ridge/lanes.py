@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-_FEATURES = numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten()  # type: ignore[attr-defined]
-LANES = 32 if "+avx512bw" in _FEATURES else 16
+from candy_bio.imaging import vectors
+
+LANES = 2 * vectors.LANES
 """As many as fit a register. With more, the transform's values would not stay in the registers."""
 _SHORTS = ir.VectorType(ir.IntType(16), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)

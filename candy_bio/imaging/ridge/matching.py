@@ -52,7 +52,8 @@ def ridge_alignment(reference: RidgeTemplate, probe: RidgeTemplate, anatomy: Ana
     require_one_size(sides[0].sizes | sides[1].sizes)
     search = replace(tuning_for(anatomy, bool(reference["cropped"])).search, least_agreement=0)
     best, _ = _closer_look(*sides, find_poses(sides[0].spectra, [probe["fine"]], search)[1])
-    return np.linalg.inv(alignment(reference["fine"], probe["fine"], best.turns[0], best.shifts[0]))[:2]
+    to_probe = alignment(reference["fine"], probe["fine"], best.turns[0], best.shifts[0])
+    return np.linalg.inv(to_probe)[:2].astype(np.float64)
 
 
 def _scores(references: Stack, probes: Stack, tuning: Tuning) -> NDArray[np.float64]:

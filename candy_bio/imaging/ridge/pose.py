@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.imaging.jit import inner
 from candy_bio.imaging.ridge.field import Field
 from candy_bio.imaging.ridge.peaks import PERFECT, Allowed, Spectra, highest_peaks, spectrum_shape
 from candy_bio.imaging.ridge.spectra import Grid, grid_for, turned_spectra
@@ -41,7 +42,7 @@ class Search:
 
 
 class Poses(NamedTuple):
-    """Each takes a place of its reference, counted from the middle, to `turn * (place + shift)` of its probe."""
+    """Each takes a place of its reference, from the middle, to `turn * (place + shift)` of its probe."""
 
     references: Places
     probes: Places
@@ -86,6 +87,7 @@ def find_poses(
     return agreement.T, _distinct(poses, np.hypot(*shape[:2]) / 4.5)
 
 
+@inner
 def vertex(before: Any, peak: Any, after: Any) -> Any:
     """Where the parabola through three values peaks, from the middle one and at most half a step away."""
     bend = np.maximum(2 * peak - before - after, 1e-6)

@@ -29,14 +29,17 @@ FINGER = Tuning(
         creases=0.65, troughs=0.55, knee=3, local=0.3, surround=(10, 3.5),
     ),
     Search(
-        (17.6, 31), ((0, 1.33, 9), (3.2, 1.22, 5), (7, 1.15, 3), (175.5, 1.06, 2), (180, 1.13, 3)), 4.45, rival=0.9
+        shift=(17.6, 31),
+        turns=((0, 1.33, 9), (3.2, 1.22, 5), (7, 1.15, 3), (175.5, 1.06, 2), (180, 1.13, 3)),
+        least_agreement=4.5,
+        rival=0.9,
     ),
     search_gain=0.67,
 )  # fmt: skip
 # One that is seen from base to tip is placed better. It is lit from the front, so its skin shows more.
 WHOLE_FINGER = Tuning(
     replace(FINGER.lines, sigma=1.05, margin=5, rounded=40, troughs=0.45),
-    Search((8.8, 31), ((0, 1.15, 9), (2, 1.13, 7), (4.2, 1.08, 4)), 4.6),
+    Search((8.8, 31), ((0, 1.15, 9), (2, 1.13, 7), (4.2, 1.08, 4)), 4.7),
     search_gain=1.4,
     chance_weight=1,
 )
@@ -57,7 +60,10 @@ CROP = Tuning(
         OUTLINED_PATCH.lines, sigma=1, margin=3, fade=1, steepness=0.3, knee=0.6, local=0.85, surround=(5, 5)
     ),
     Search(
-        (27, 32), tuple((4.4 * step, 1.39, 9 if 0 < step < 5 else 8) for step in range(8)), 4.3, rival=0.8
+        (27, 32),
+        tuple((4.4 * step, *((1.39, 9) if step < 5 else (1.33, 7))) for step in range(8)),
+        4.45,
+        rival=0.8,
     ),
     search_gain=0.65,
     strong_lines=replace(

@@ -1,7 +1,7 @@
 """A few hundred Fourier coefficients of a field, from which its correlation with another follows.
 
 They are scaled so that two strangers' correlation spreads by about `PERFECT / sqrt(2 * coefficients)`.
-Places are counted from the field's middle cell, and a frequency is complex: across + i down, in cycles a cell.
+Places count from the field's middle cell, and a frequency is complex: across + i down, in cycles a cell.
 """
 
 from functools import lru_cache
@@ -93,7 +93,7 @@ def _whitened(parts: NDArray[Any], field: Field, weights: Any) -> Spectra:
     # Uneven power, and a field too small to fill the period, both leave fewer independent coefficients.
     evenness = np.minimum(total**2 / (np.vecdot(power, power) * counted.size + np.float32(1e-18)), 1)
     filled = min(cv2.sumElems(field)[3] / 255 / (grid.period[0] * grid.period[1]), 1)
-    gain *= counted * ((LENGTH * weights) ** 2 * filled**0.5 * evenness**0.25 / total)[:, None]
+    gain *= counted * ((LENGTH * weights) ** 2 * filled**0.44 * evenness**0.25 / total)[:, None]
     scaled = np.rint((values * np.sqrt(gain)).view(np.float32)).astype(np.int16)
     return scaled.reshape(len(parts), *spectrum_shape(*grid.shifts), 2)
 

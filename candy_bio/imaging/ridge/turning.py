@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.jit import inner, kernel
 from candy_bio.imaging.ridge.field import ZERO
 from candy_bio.imaging.ridge.lines import Planes
 
@@ -32,7 +32,7 @@ class Turned(NamedTuple):
         )
 
 
-@kernel
+@inner
 def packed(even: Any, odd: Any) -> Any:
     return np.int32(even & 0xFFFF | odd << 16)
 
@@ -41,7 +41,7 @@ def packed(even: Any, odd: Any) -> Any:
 def turn_field(
     words: NDArray[np.uint64], box: NDArray[np.intp], width: int, turn: complex, out: Turned
 ) -> float:
-    """Fill `out` with the values at `turn * (x + iy)`, counted from the middle, and give the area of its mask.
+    """Fill `out` with the values at `turn * (x + iy)` from the middle, and give the area of its mask.
 
     `words` are the field's cells with 16 bits a channel, so that one product scales all four. `box` is the
     top, bottom, left and right of its mask.

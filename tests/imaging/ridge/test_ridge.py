@@ -11,7 +11,7 @@ from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
 from candy_bio.imaging.ridge import closer_look
-from candy_bio.imaging.ridge.blocks import ROWS, RUN, correlate_blocks
+from candy_bio.imaging.ridge.blocks import ROWS, correlate_blocks
 from candy_bio.imaging.ridge.chance import autocorrelation, significance
 from candy_bio.imaging.ridge.closer_look import correlations
 from candy_bio.imaging.ridge.field import ZERO
@@ -19,6 +19,7 @@ from candy_bio.imaging.ridge.pose import Poses, find_poses
 from candy_bio.imaging.ridge.settings import tuning_for
 from candy_bio.imaging.ridge.shading import shading_along_outline
 from candy_bio.imaging.ridge.turning import Turned, turn_field
+from candy_bio.imaging.vectors import LANES
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
 
 CANVASES = {"finger": FINGER_CANVAS, "dorsal": DORSAL_CANVAS}
@@ -56,13 +57,13 @@ def test_blocks_correlate_as_slices_do():
     rng = np.random.default_rng(0)
     reference, probe = rng.integers(-128, 128, (2, 20, 40, 2))
     out = np.zeros((ROWS, 30), np.float32)
-    numba.njit(lambda *arrays: correlate_blocks(arrays[0][1:, 2:], arrays[1][3:, 5:], arrays[2][:, 4:]))(
+    numba.njit(lambda a, b, out: correlate_blocks(a, (1, 2), b, (3, 5), out, (0, 4)))(
         as_cells(reference), as_cells(probe), out
     )
-    for down, x in np.ndindex(ROWS, RUN):
+    for down, x in np.ndindex(ROWS, LANES):
         block = reference[1:9, 2 + x - x % 8 :][:, :8]
         assert out[down, 4 + x] == np.sum(block * probe[3 + down :, 5 + x :][:8, :8])
-    assert not out[:, :4].any() and not out[:, 4 + RUN :].any()
+    assert not out[:, :4].any() and not out[:, 4 + LANES :].any()
 
 
 def test_turning_a_field_turns_places_and_directions_alike():

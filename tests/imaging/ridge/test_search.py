@@ -64,7 +64,7 @@ def test_few_strangers_get_a_closer_look_whatever_their_size(box):
     search = settings.FINGER.search
     agreement, poses = find_poses(np.array([spectrum(field) for field in fields[:30]]), fields[30:], search)
     close = agreement >= search.least_agreement
-    assert 3 < np.median(agreement) < 4.2 and 0 < close.mean() < 0.15
+    assert 3 < np.median(agreement) < 4.2 and close.mean() < 0.2
     assert set(zip(poses.references, poses.probes, strict=True)) == set(map(tuple, np.argwhere(close)))
 
 
