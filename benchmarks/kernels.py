@@ -1,27 +1,26 @@
-"""The classical kernels beside Bob's, one thread each, on real fingers at two sizes.
+"""The kernels on one thread, with AVX-512 and held to AVX2: beside Bob's, and beside the machine's limits.
 
-Also gives the rate of each inner loop, and this machine's own rate on a large matrix product.
+With `limits`, Bob is left out.
 """
 
 import json
+import sys
 import tempfile
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-from harness import ONE_THREAD, cpu_seconds, peer, real_data, run_process
-from threadpoolctl import threadpool_limits
+from harness import ONE_THREAD, avx2_only, cpu_seconds, peer, run_process
+from kernel_work import SHIFTS, TEMPLATES, fingers, pad_kernels, simulator_kernels, vein_kernels, vein_maps
+from machine import Distance, distance, limits
 
 from candy_bio.imaging.miura.scores import miura_scores
 from candy_bio.imaging.veins.curvature import maximum_curvature
-from candy_bio.imaging.veins.enhancement import vein_probability
-from candy_bio.imaging.veins.filters import gabor_veins, principal_curvature, wide_lines
+from candy_bio.imaging.veins.filters import principal_curvature, wide_lines
 from candy_bio.imaging.veins.tracking import repeated_line_tracking
-
-SHIFTS = {(380, 672): (80, 90), (130, 400): (20, 40)}
-TEMPLATES = 64
-MC_FLOPS = 8 * 41 * 2  # a pixel: eight passes of 41 taps at sigma 5
 
 BOB = """
 import json, sys, time
@@ -50,16 +49,12 @@ print(json.dumps({name: min(seconds(call) for _ in range(n)) for name, (n, call)
 """
 
 
-def fingers(shape: tuple[int, int]) -> list[tuple[np.ndarray, np.ndarray]]:
-    stored = np.load(real_data() / "peer_outputs.npz")
-    resize = partial(cv2.resize, dsize=shape[::-1], interpolation=cv2.INTER_AREA)
-    pairs = zip(stored["image"], stored["mask"], strict=True)
-    return [(resize(image), resize(mask.view(np.uint8)) > 0) for image, mask in pairs]
-
-
-def bob_seconds(**given: object) -> dict[str, float]:
+def bob_seconds(shape: tuple[int, int]) -> dict[str, float]:
+    image, mask = fingers(shape)[0]
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(Path(folder) / "given.npz", **given)
+        np.savez(
+            Path(folder) / "given.npz", image=image, mask=mask, maps=vein_maps(shape)[:2], shift=SHIFTS[shape]
+        )
         command = [peer("python"), "-c", BOB, "given.npz"]
         return json.loads(run_process(command, cwd=Path(folder), env=ONE_THREAD).output)
 
@@ -69,50 +64,65 @@ def rescaled_wide_lines(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return wide_lines(shrink(image), shrink(mask.view(np.uint8)))
 
 
-def compare(shape: tuple[int, int], shift: tuple[int, int]) -> None:
-    samples = fingers(shape)
-    image, mask = samples[0]
-    maps = np.array([np.roll(maximum_curvature(*samples[i % 4]), i // 4, axis=1) for i in range(TEMPLATES)])
-    bob = bob_seconds(image=image, mask=mask, maps=maps[:2], shift=shift)
+def our_seconds(shape: tuple[int, int]) -> dict[str, float]:
+    (image, mask), maps = fingers(shape)[0], vein_maps(shape)
     extractors = {
         "mc": maximum_curvature,
         "wld": wide_lines,
         "wld, rescaled": rescaled_wide_lines,
         "rlt": repeated_line_tracking,
         "pc": principal_curvature,
-        "gabor": gabor_veins,
     }
-    ours = {name: cpu_seconds(partial(extract, image, mask), 15) for name, extract in extractors.items()}
+    seconds = {name: cpu_seconds(partial(extract, image, mask), 15) for name, extract in extractors.items()}
     for references, probes in (TEMPLATES, TEMPLATES), (1, 50), (1, 1):
-        name, match = (
-            f"miura {references}x{probes}",
-            partial(miura_scores, maps[:references], maps[:probes], shift),
-        )
-        ours[name], bob[name] = cpu_seconds(match, 3) / (references * probes), bob["miura"]
-
-    lit = maps[:, shift[0] : -shift[0], shift[1] : -shift[1]].sum() / TEMPLATES
-    work = {
-        "mc": (MC_FLOPS * image.size, "G flop/s"),
-        "wld": (81 * image.size, "G comparisons/s"),
-        f"miura {TEMPLATES}x{TEMPLATES}": (lit * np.prod(np.multiply(shift, 2) + 1), "G one-bit additions/s"),
-    }
-    print(f"\n{f'{shape[0]}x{shape[1]}, shift {shift}':26}{'ms':>9}{'Bob ms':>10}{'ratio':>8}")
-    for name, seconds in ours.items():
-        beside = f"{bob[name] * 1e3:10.2f}{bob[name] / seconds:7.0f}x" if name in bob else ""
-        rate = f"  {work[name][0] / seconds / 1e9:.0f} {work[name][1]}" if name in work else ""
-        print(f"{name:26}{seconds * 1e3:9.4f}{beside}{rate}")
+        match = partial(miura_scores, maps[:references], maps[:probes], SHIFTS[shape])
+        seconds[f"miura {references}x{probes}"] = cpu_seconds(match, 3) / (references * probes)
+    return seconds
 
 
-def main() -> None:
-    cv2.setNumThreads(1)
-    threadpool_limits(1)
-    square = np.ones((1024, 1024), np.float32)
-    print(f"float32 matrix product: {2 * 1024**3 / cpu_seconds(lambda: square @ square) / 1e9:.0f} G flop/s")
-    for shape, shift in SHIFTS.items():
-        compare(shape, shift)
-    image, mask = fingers((80, 256))[0]
-    print(f"\nenhancer, 80x256: {cpu_seconds(lambda: vein_probability(image / 255, mask), 15) * 1e3:.2f} ms")
+def measured(part: str) -> Any:
+    if part == "bob":
+        return [our_seconds(shape) for shape in SHIFTS]
+    cases = chain(vein_kernels(), pad_kernels(), simulator_kernels())
+    return limits(), {name: distance(call, work) for name, call, work in cases}
+
+
+def both_ways(part: str) -> list[Any]:
+    """The libraries choose their instructions as they load, so each way takes a process."""
+    command = [sys.executable, __file__, "--measure", part]
+    return [json.loads(run_process(command, env=ONE_THREAD | held).output) for held in ({}, avx2_only())]
+
+
+def print_limits() -> None:
+    (limit, ours), (narrow_limit, narrow) = both_ways("limits")
+    print("| Limit of one core, in billions a second | Native | AVX2 |\n|---|---|---|")
+    for kind in limit:
+        print(f"| {kind} | {limit[kind] / 1e9:.3g} | {narrow_limit[kind] / 1e9:.3g} |")
+    print("\n| Kernel | Work that binds | ms | Billions a second | Times the limit | AVX2: ms | Times |")
+    print("|---|---|---|---|---|---|---|")
+    for name in ours:
+        one, held = Distance(*ours[name]), Distance(*narrow[name])
+        rate = f"{one.count:.1e} {one.kind} | {one.seconds * 1e3:.3g} | {one.count / one.seconds / 1e9:.3g}"
+        narrower = f"{held.seconds * 1e3:.3g} | {held.times_the_limit:.1f}"
+        print(f"| {name} | {rate} | {one.times_the_limit:.1f} | {narrower} |")
+
+
+def print_ratios() -> None:
+    """Bob's times are taken with every instruction that the processor has."""
+    for (shape, shift), ours, narrow in zip(SHIFTS.items(), *both_ways("bob"), strict=True):
+        bob = bob_seconds(shape)
+        print(f"\n| {shape[0]}x{shape[1]}, shifts {shift} | Bob: ms | ms | Ratio | AVX2: ms | Ratio |")
+        print("|---|---|---|---|---|---|")
+        for name in ours:
+            theirs = bob["miura" if name.startswith("miura") else name]
+            cells = (f"{own[name] * 1e3:.3g} | {theirs / own[name]:.0f}" for own in (ours, narrow))
+            print(f"| {name} | {theirs * 1e3:.1f} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:2] == ["--measure"]:
+        print(json.dumps(measured(sys.argv[2])))
+    else:
+        print_limits()
+        if sys.argv[1:] != ["limits"]:
+            print_ratios()

@@ -5,7 +5,6 @@ import time
 
 import candy_bio
 from candy_bio import hardware
-from candy_bio.experiments.engine import Engine
 from candy_bio.rigs import load_rig
 
 SUBJECTS = 12
@@ -36,10 +35,7 @@ def main() -> None:
             candy_bio.verify("P5", matcher, subjects=SUBJECTS),
             candy_bio.pad("candy", detector, subjects=SUBJECTS),
         )
-        with Engine() as engine:
-            gate = hardware.Gate(
-                station, hardware.Matching(runs[0], engine), hardware.Detection(runs[1], engine)
-            )
+        gate = hardware.Gate(station, hardware.Matching(runs[0]), hardware.Detection(runs[1]))
         wall, cpu = decision_times(gate)
         print(
             f"{matcher} + {detector}: median {statistics.median(wall):.0f} ms, slowest {max(wall):.0f} ms "

@@ -10,8 +10,8 @@ from sklearn.cluster import KMeans
 
 from candy_bio.baselines.pad.detectors import multicue, normals_gmm
 from candy_bio.core.samples import LitFrames
+from candy_bio.imaging.descriptors.texture import laplacian_of_gaussian, oriented_gradients
 from candy_bio.imaging.photometric.surface import ALBEDO_SPREAD
-from candy_bio.imaging.texture import laplacian_of_gaussian, oriented_gradients
 from candy_bio.metrics import choose_threshold
 from candy_bio.protocols import pad_protocols
 

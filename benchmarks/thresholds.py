@@ -14,7 +14,7 @@ import candy_bio
 from candy_bio.baselines import load_pipeline
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold, stranger_tail
-from candy_bio.experiments.pad import Training
+from candy_bio.experiments.scoring.detector_training import Training
 from candy_bio.hardware.live.evidence import doubt_about_matcher
 from candy_bio.metrics import choose_threshold
 from candy_bio.metrics.table import MATED, ScoreTable

@@ -1,4 +1,4 @@
-"""Gaussian filters of a float32 image, a row at a time: down the columns, and then along the row.
+"""Gaussian filters of a float32 image, a few rows at a time: down the columns, and then along the rows.
 
 Derivatives of one order in y share their first pass, which OpenCV's `sepFilter2D` would repeat.
 """
@@ -10,13 +10,16 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.jit import inner, kernel
 from candy_bio.imaging.vectors import LANES, load, store
 
 Plane = NDArray[Any]
 """One float32 value for each pixel."""
 Border = Literal["edge", "symmetric", "reflect"]
 """What lies beyond the image, as in `numpy.pad`."""
+
+_STRETCH = 4 * LANES  # four sums at a time hide the latency of adding
+_BAND = 8  # rows filtered together, whose neighbours then stay in the first-level cache
 
 
 def gaussian_blur(image: Plane, sigma: float, radius: int) -> Plane:
@@ -40,16 +43,16 @@ def _filtered(
 ) -> Plane:
     """`halves` has the filter of each order from its centre on. Those of odd order are antisymmetric."""
     (height, width), radius = image.shape, halves.shape[1] - 1
-    if width < LANES:
-        wider = image[:, _sources(width, LANES + radius, border)]
-        return _filtered(wider, halves, orders, border)[..., LANES + radius : -LANES - radius].copy()
-    planes, line = (
-        np.empty((len(orders), height, width), np.float32),
-        np.empty(width + 2 * radius, np.float32),
-    )
+    if width < _STRETCH:
+        margin = _STRETCH // 2 + radius
+        return _filtered(image[:, _sources(width, margin, border)], halves, orders, border)[
+            ..., margin:-margin
+        ].copy()
+    planes = np.empty((len(orders), height, width), np.float32)
+    lines = np.empty(_BAND * (width + 2 * radius), np.float32)
     rows, columns = _sources(height, radius, border) * width, _sources(width, radius, border)
     pixels, taps = np.ascontiguousarray(image, np.float32).ravel(), np.arange(2 * radius + 1)
-    _filter(pixels, halves.astype(np.float32), np.array(orders), rows, columns, taps, line, planes.ravel())
+    _filter(pixels, halves.astype(np.float32), np.array(orders), rows, columns, taps, lines, planes.ravel())
     return planes
 
 
@@ -67,48 +70,57 @@ def _filter(
     rows: NDArray[np.intp],
     columns: NDArray[np.intp],
     taps: NDArray[np.intp],
-    line: Plane,
+    lines: Plane,
     planes: Plane,
 ) -> None:
     radius = len(taps) // 2
     height, width = len(rows) - 2 * radius, len(columns) - 2 * radius
-    for y in range(height):
+    stride = len(columns)
+    for top in range(0, height, _BAND):
+        band = min(_BAND, height - top)
         for plane in range(len(orders)):
-            if plane == 0 or orders[plane, 1] != orders[plane - 1, 1]:
-                _correlate(pixels, rows, y + radius, halves, orders[plane, 1], line, radius, width)
-                for left in range(radius):
-                    right = radius + width + left
-                    line[left], line[right] = line[radius + columns[left]], line[radius + columns[right]]
-            _correlate(
-                line, taps, radius, halves, orders[plane, 0], planes, (plane * height + y) * width, width
-            )
+            x_order, y_order = orders[plane, 0], orders[plane, 1]
+            if plane == 0 or y_order != orders[plane - 1, 1]:
+                for start in range(0, width, _STRETCH):
+                    x = min(start, width - _STRETCH)
+                    for y in range(band):
+                        _correlate(
+                            pixels, x, rows, top + y + radius, halves, y_order, lines, y * stride + radius + x
+                        )
+                for first in range(0, band * stride, stride):
+                    for left in range(radius):
+                        right = radius + width + left
+                        lines[first + left] = lines[first + radius + columns[left]]
+                        lines[first + right] = lines[first + radius + columns[right]]
+            for y in range(band):
+                for start in range(0, width, _STRETCH):
+                    x = min(start, width - _STRETCH)
+                    at = (plane * height + top + y) * width + x
+                    _correlate(lines, y * stride + x, taps, radius, halves, x_order, planes, at)
 
 
-@kernel
+@inner
 def _correlate(
     values: Plane,
-    starts: NDArray[np.intp],
+    first: int,
+    steps: NDArray[np.intp],
     middle: int,
     halves: Plane,
     order: int,
     result: Plane,
     at: int,
-    count: int,
 ) -> None:
-    """Sum the stretches of `values` whose `starts` lie round `middle`, into `count` places from `at` on."""
-    sign, last = np.float32(1 - 2 * (order & 1)), count - LANES
-    for start in range(0, count, 4 * LANES):  # four sums at a time hide the latency of adding
-        i, j, k = min(start, last), min(start + LANES, last), min(start + 2 * LANES, last)
-        m, centre, weight = min(start + 3 * LANES, last), starts[middle], halves[order, 0]
-        a, b = weight * load(values, centre + i), weight * load(values, centre + j)
-        c, d = weight * load(values, centre + k), weight * load(values, centre + m)
-        for tap in range(1, halves.shape[1]):
-            after, before, weight = starts[middle + tap], starts[middle - tap], halves[order, tap]
-            a += weight * (load(values, after + i) + sign * load(values, before + i))
-            b += weight * (load(values, after + j) + sign * load(values, before + j))
-            c += weight * (load(values, after + k) + sign * load(values, before + k))
-            d += weight * (load(values, after + m) + sign * load(values, before + m))
-        store(result, at + i, a)
-        store(result, at + j, b)
-        store(result, at + k, c)
-        store(result, at + m, d)
+    """One stretch of `result`, from those of `values` that start at `first` plus `steps` round `middle`."""
+    sign, centre, weight = np.float32(1 - 2 * (order & 1)), first + steps[middle], halves[order, 0]
+    a, b = weight * load(values, centre), weight * load(values, centre + LANES)
+    c, d = weight * load(values, centre + 2 * LANES), weight * load(values, centre + 3 * LANES)
+    for tap in range(1, halves.shape[1]):
+        after, before, weight = first + steps[middle + tap], first + steps[middle - tap], halves[order, tap]
+        a += weight * (load(values, after) + sign * load(values, before))
+        b += weight * (load(values, after + LANES) + sign * load(values, before + LANES))
+        c += weight * (load(values, after + 2 * LANES) + sign * load(values, before + 2 * LANES))
+        d += weight * (load(values, after + 3 * LANES) + sign * load(values, before + 3 * LANES))
+    store(result, at, a)
+    store(result, at + LANES, b)
+    store(result, at + 2 * LANES, c)
+    store(result, at + 3 * LANES, d)

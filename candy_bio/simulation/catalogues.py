@@ -86,7 +86,7 @@ def candy_catalogue(
         A catalogue, with a row for each frame. Nothing is rendered until a source is loaded.
     """
     require_one_of("part", part, (1, 2))
-    people = _people(subjects, fewest=part)
+    people = numbered_people(subjects, fewest=part)
     rig = rig or load_rig()
     hands, targets = (HANDS, []) if part == 1 else (("right",), _targets(len(people)))
     scenes = [
@@ -121,7 +121,7 @@ def dorsal_catalogue(subjects: int = 52, seed: int = 0) -> pd.DataFrame:
     """
     scenes = [
         DorsalPresentation(person, hand, capture, species, seed=seed)
-        for person in _people(subjects, fewest=1)
+        for person in numbered_people(subjects)
         for hand in HANDS
         for species in ("", *ARTEFACTS)
         for capture in range(1, 4 if species else 7)
@@ -159,7 +159,7 @@ def sensor_catalogue(anatomy: str, subjects: int = 30, sensor: int = 1, seed: in
     require_one_of("anatomy", anatomy, ("finger", "hand", "palm", "crop"))
     fingers = ("index", "middle", "ring") if anatomy == "finger" else ("index",)
     made = partial(Shot, sensor=whole_number("sensor", sensor), seed=whole_number("seed", seed))
-    rows = list(product(_people(subjects, fewest=1), HANDS, fingers, (1, 2), (1, 2, 3)))
+    rows = list(product(numbered_people(subjects), HANDS, fingers, (1, 2), (1, 2, 3)))
     table = pd.DataFrame(rows, columns=["person", "hand", "finger", "visit", "shot"])
     table["person"] = table["person"].map("{:03d}".format)
     table = table if anatomy == "finger" else table.drop(columns="finger")
@@ -169,9 +169,10 @@ def sensor_catalogue(anatomy: str, subjects: int = 30, sensor: int = 1, seed: in
     return table
 
 
-def _people(subjects: int, fewest: int) -> range:
+def numbered_people(subjects: int, fewest: int = 1) -> range:
+    """The numbers of so many people, within the one limit on all that is simulated."""
     if not fewest <= whole_number("subjects", subjects) <= MAX_SUBJECTS:
-        raise InputError(f"subjects is {subjects}; this simulated set takes {fewest} to {MAX_SUBJECTS:,}")
+        raise InputError(f"subjects is {subjects}; the simulator takes {fewest} to {MAX_SUBJECTS:,}")
     return range(1, subjects + 1)
 
 

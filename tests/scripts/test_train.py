@@ -93,6 +93,11 @@ def test_the_command_writes_weights_that_compute_what_torch_does(cli, tmp_path, 
     assert "not overwritten" in cli(*OWN).stderr
 
 
+@pytest.mark.parametrize("network", [["enhancer"], ["finder", "skin-finder"]])
+def test_training_has_the_simulators_limit_on_people(cli, network):
+    assert "takes 1 to 2,000" in cli("train", *network, "--out", "w.onnx", "--subjects", 2001).stderr
+
+
 def test_bad_training_data_is_explained(cli, tmp_path):
     assert "together" in cli(*OWN[:4]).stderr
     assert "no images in images" in cli(*OWN).stderr

@@ -12,16 +12,16 @@ from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import LitFrames
 from candy_bio.imaging.cues import material_cues
-from candy_bio.imaging.intensity import normalise
-from candy_bio.imaging.photometric.surface import reconstruct
-from candy_bio.imaging.regions.foreground import otsu_mask, require_something_in_view
-from candy_bio.imaging.texture import (
+from candy_bio.imaging.descriptors.texture import (
     equalise,
     laplacian_of_gaussian,
     largest_square,
     oriented_gradients,
     uniform_patterns,
 )
+from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.photometric.surface import reconstruct
+from candy_bio.imaging.regions.foreground import otsu_mask, require_something_in_view
 
 TEXTURE_WAVELENGTH = 850
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from candy_bio.baselines.plain.steps import PlainMatcher, PlainStep
 from candy_bio.core.samples import mask_of
-from candy_bio.imaging.keypoints import descriptor_distances, sift_descriptors
+from candy_bio.imaging.descriptors.keypoints import descriptor_distances, sift_descriptors
 
 
 @dataclass(eq=False, repr=False)

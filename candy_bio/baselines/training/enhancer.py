@@ -11,6 +11,7 @@ from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.progress import Progress, silent
 from candy_bio.imaging.devices import require_torch_extra, torch_device
 from candy_bio.imaging.veins.vein_maps import require_within
+from candy_bio.simulation.catalogues import numbered_people
 
 MOST_PICTURES = 20_000
 """Examples are held in memory, at up to half a megabyte a picture."""
@@ -25,9 +26,8 @@ class Examples:
 
 
 def simulate_examples(subjects: int, seed: int = 0, progress: Progress = silent) -> Examples:
-    require_within(1, MOST_PICTURES, subjects=subjects)
     regions: list[Example] = []
-    for person in range(1, subjects + 1):
+    for person in numbered_people(subjects):
         regions += simulated_examples(person, seed)
         progress("simulating", person, subjects)
     return Examples(regions, f"{subjects} simulated people")
@@ -81,7 +81,7 @@ def train_enhancer(
     for region in examples.regions:
         content.update(region.tobytes())
     recipe = {"steps": steps, "seed": seed, "data": examples.source, "data_digest": content.hexdigest()}
-    checkpoint = Checkpoint(out.with_name(f"{out.name}.checkpoint"), recipe)
+    checkpoint = Checkpoint.beside(out, recipe)
     network = fit(
         examples.regions,
         steps,

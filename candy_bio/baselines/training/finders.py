@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from candy_bio.baselines.training.enhancer import check_training
-from candy_bio.baselines.training.region_examples import Example, examples_of
+from candy_bio.baselines.training.region_examples import LabelledPicture, examples_of
 from candy_bio.core.progress import Progress, silent
 from candy_bio.imaging.devices import torch_device
 from candy_bio.imaging.regions.networks import Finder
+from candy_bio.simulation.catalogues import numbered_people
 
 
 def train_finder(
@@ -24,12 +25,12 @@ def train_finder(
     from candy_bio.baselines.training.loop import Checkpoint
     from candy_bio.baselines.training.segmenter import export, fit
 
-    examples: list[Example] = []
-    for person in range(1, subjects + 1):
+    examples: list[LabelledPicture] = []
+    for person in numbered_people(subjects):
         examples += examples_of(finder, person, seed)
         progress("simulating", person, subjects)
     recipe = {"finder": finder, "steps": steps, "seed": seed, "data": f"{subjects} simulated people"}
-    checkpoint = Checkpoint(out.with_name(f"{out.name}.checkpoint"), recipe)
+    checkpoint = Checkpoint.beside(out, recipe)
     network = fit(
         finder,
         examples,

@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -34,6 +34,10 @@ class Checkpoint:
     recipe: dict[str, Any]
     steps_between: int | None = None
     """By default, STEPS_BETWEEN_CHECKPOINTS."""
+
+    @classmethod
+    def beside(cls, weights: Path, recipe: dict[str, Any]) -> Self:
+        return cls(weights.with_name(f"{weights.name}.checkpoint"), recipe)
 
     def save(self, step: int, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
         tensors = {f"network/{name}": value for name, value in network.state_dict().items()}

@@ -15,9 +15,9 @@ from candy_bio.simulation.people.persons import Person
 from candy_bio.simulation.truth import FOREARM, HAND, OBJECT, THUMB
 from candy_bio.simulation.varied.camera import photograph
 from candy_bio.simulation.varied.draws import Draws, Sketch, log_uniform, sometimes
-from candy_bio.simulation.varied.odd_pictures import drawing_of_skin, photograph_of_things
+from candy_bio.simulation.varied.odd_pictures import drawing_of_skin, no_skin, photograph_of_things
 from candy_bio.simulation.varied.shots import sketch_of
-from candy_bio.simulation.varied.surroundings import no_skin, room
+from candy_bio.simulation.varied.surroundings import room
 
 # How many scenes of each kind one simulated person gives.
 _SCENES = {
@@ -30,12 +30,12 @@ _HAND_CLASSES = np.zeros(FOREARM + 1, np.uint8)
 _HAND_CLASSES[1 : HAND + 1], _HAND_CLASSES[THUMB], _HAND_CLASSES[FOREARM] = range(1, HAND + 1), 6, 7
 
 
-class Example(NamedTuple):
+class LabelledPicture(NamedTuple):
     picture: NDArray[Any]
     classes: NDArray[Any]
 
 
-def examples_of(kind: str, person: int, seed: int) -> Iterator[Example]:
+def examples_of(kind: str, person: int, seed: int) -> Iterator[LabelledPicture]:
     """Scenes of a person who is in no protocol, each with its own sensor and shape of hand."""
     rng = np.random.default_rng([seed, person])
     draws, pixels = Draws(rng, rng, rng, rng), _PIXELS[kind]
@@ -58,9 +58,9 @@ def examples_of(kind: str, person: int, seed: int) -> Iterator[Example]:
                 )
             picture = photograph(sketch, draws)
             if kind == "skin-finder":
-                yield Example(picture, (sketch.labels > 0).view(np.uint8))
+                yield LabelledPicture(picture, (sketch.labels > 0).view(np.uint8))
             elif OBJECT not in sketch.labels:  # nobody knows where the fingers of a print are
-                yield Example(
+                yield LabelledPicture(
                     picture, _HAND_CLASSES[sketch.labels] * np.uint8(view not in ("other", "dorsal"))
                 )
 
@@ -84,8 +84,10 @@ def _rig_sketch(view: str, person: int, capture: int, seed: int, draws: Draws, p
     return Sketch((light + behind * (rng.random() < 0.5)).astype(np.float32), labels.astype(np.uint8))
 
 
-def skin_lesson(example: Example, rng: np.random.Generator) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The network's input and target: a picture or a part of it, mirrored and perhaps turned."""
+def skin_input_and_target(
+    example: LabelledPicture, rng: np.random.Generator
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """A picture or a part of it, mirrored and perhaps turned."""
     picture, classes = _part_of(example, rng) if rng.random() < 0.35 else example
     if rng.random() < 0.06 and (rows := np.flatnonzero(classes.mean(axis=1) > 0.97)).size > 20:
         picture, classes = picture[rows[0] : rows[-1]], classes[rows[0] : rows[-1]]  # a finger's crop
@@ -105,8 +107,10 @@ def skin_lesson(example: Example, rng: np.random.Generator) -> tuple[NDArray[Any
     return channels(_retouched(view / 255, rng)), _halved(np.dstack([1 - skin, skin]))
 
 
-def hand_lesson(example: Example, rng: np.random.Generator) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The network's input and target: a whole picture at any angle, or a close view that is a little off."""
+def hand_input_and_target(
+    example: LabelledPicture, rng: np.random.Generator
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """A whole picture at any angle, or a close view that is a little off."""
     picture, classes = _part_of(example, rng) if rng.random() < 0.12 else example
     half = classes[::2, ::2]
     close = close_view((half > 0) & (half < HAND), half == HAND) if rng.random() < 0.6 else None
@@ -125,10 +129,10 @@ def hand_lesson(example: Example, rng: np.random.Generator) -> tuple[NDArray[Any
     return channels(_retouched(view, rng)), _halved(np.eye(CLASSES["hand-finder"], dtype=np.float32)[target])
 
 
-def _part_of(example: Example, rng: np.random.Generator) -> Example:
+def _part_of(example: LabelledPicture, rng: np.random.Generator) -> LabelledPicture:
     height, width = (round(side * rng.uniform(0.55, 1)) for side in example.picture.shape)
     top, left = rng.integers(np.subtract(example.picture.shape, (height, width)) + 1)
-    return Example(*(plane[top : top + height, left : left + width] for plane in example))
+    return LabelledPicture(*(plane[top : top + height, left : left + width] for plane in example))
 
 
 def _halved(shares: NDArray[Any]) -> NDArray[Any]:

@@ -11,12 +11,17 @@ from torch.nn import functional
 
 from candy_bio.baselines.training.loop import Checkpoint, Residual, convolution, seeded, train
 from candy_bio.baselines.training.onnx_export import write_onnx
-from candy_bio.baselines.training.region_examples import CLASSES, Example, hand_lesson, skin_lesson
+from candy_bio.baselines.training.region_examples import (
+    CLASSES,
+    LabelledPicture,
+    hand_input_and_target,
+    skin_input_and_target,
+)
 from candy_bio.imaging.regions.views import VIEW
 
 BATCH_SIZE = 32
 _WIDTHS = {"skin-finder": (16, 32, 48, 64, 64), "hand-finder": (16, 32, 64, 80, 96)}
-_LESSONS = {"skin-finder": skin_lesson, "hand-finder": hand_lesson}
+_INPUT_AND_TARGET = {"skin-finder": skin_input_and_target, "hand-finder": hand_input_and_target}
 
 
 class Level(nn.Module):
@@ -48,7 +53,7 @@ def segmenter(classes: int, widths: tuple[int, ...]) -> nn.Sequential:
 
 def fit(
     kind: str,
-    examples: Sequence[Example],
+    examples: Sequence[LabelledPicture],
     steps: int,
     seed: int,
     device: torch.device,
@@ -59,10 +64,11 @@ def fit(
     network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def loss_of_batch(random: np.random.Generator) -> Tensor:
-        lessons = [
-            _LESSONS[kind](examples[i], random) for i in random.integers(len(examples), size=BATCH_SIZE)
+        batch = [
+            _INPUT_AND_TARGET[kind](examples[i], random)
+            for i in random.integers(len(examples), size=BATCH_SIZE)
         ]
-        views, shares = (torch.from_numpy(np.stack(part)).to(device) for part in zip(*lessons, strict=True))
+        views, shares = (torch.from_numpy(np.stack(part)).to(device) for part in zip(*batch, strict=True))
         with torch.autocast(device.type, torch.bfloat16):
             log_odds = network(views.contiguous(memory_format=torch.channels_last))
         return functional.cross_entropy(log_odds.float().contiguous(), shares)

@@ -92,7 +92,9 @@ class ReplayStation(_StandIn):
 
     def __init__(self, paths: Sequence[str | Path]) -> None:
         self._waiting = list(paths)
-        self._capture = read_capture(paths[0])
+        if not self._waiting:
+            raise InputError("no capture is given to replay")
+        self._capture, self._started = read_capture(paths[0]), False
         super().__init__(self._capture.rig)
         self.simulated, self.calibration = self._capture.simulated, self._capture.calibration
 
@@ -102,7 +104,9 @@ class ReplayStation(_StandIn):
         if not self._waiting:
             raise InputError("no capture is left to replay; give --replay once for each presentation")
         path = self._waiting.pop(0)
-        self._capture = read_capture(path)
+        if self._started:  # the first was read for its rig
+            self._capture = read_capture(path)
+        self._started = True
         if (self._capture.rig, self._capture.simulated) != (self.rig, self.simulated):
             raise InputError(f"{path} is from another rig than the first capture that was replayed")
         if absent := [camera.name for camera in self.rig.cameras if camera.name not in self._capture.frames]:

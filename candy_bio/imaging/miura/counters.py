@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.jit import inner, kernel
 from candy_bio.imaging.vectors import WORDS, load, no_bits, store
 
 Words = NDArray[np.uint64]
@@ -27,26 +27,26 @@ def add_windows(words: Words, places: NDArray[np.intp], subtract: bool, first: i
     none = no_bits()
     flip = ~none if subtract else none  # a - b is ~(~a + b)
     for tile in range(first, shifts, _TILE):
-        for batch in range(0, len(places), _BATCH):
-            some = places[batch : batch + _BATCH]
+        for start in range(0, len(places), _BATCH):
+            batch = places[start : start + _BATCH]
             for x in range(tile, min(tile + _TILE, shifts)):
                 for y in range(0, height, WORDS):
                     window = x * words.shape[1] + y
                     c1 = c2 = c4 = c8 = c16 = c32 = c64 = c128 = carry = none
-                    for group in range(len(some) // GROUP):
+                    for group in range(len(batch) // GROUP):
                         i = group * GROUP
-                        c1, c2, a = _add_four(words, window, some, i, c1, c2)
-                        c1, c2, b = _add_four(words, window, some, i + 4, c1, c2)
-                        c4, c = _add(c4, a, b)
-                        c1, c2, a = _add_four(words, window, some, i + 8, c1, c2)
-                        c1, c2, b = _add_four(words, window, some, i + 12, c1, c2)
-                        c4, d = _add(c4, a, b)
-                        c8, a = _add(c8, c, d)
+                        c1, c2, a = _add_four(words, window, batch, i, c1, c2)
+                        c1, c2, b = _add_four(words, window, batch, i + 4, c1, c2)
+                        c4, c = full_adders(c4, a, b)
+                        c1, c2, a = _add_four(words, window, batch, i + 8, c1, c2)
+                        c1, c2, b = _add_four(words, window, batch, i + 12, c1, c2)
+                        c4, d = full_adders(c4, a, b)
+                        c8, a = full_adders(c8, c, d)
                         c16, a = c16 ^ a, c16 & a
                         c32, a = c32 ^ a, c32 & a
                         c64, c128 = c64 ^ a, c128 | c64 & a
                     for plane in range(depth):
-                        total, carry = _add(load(counters, (x, plane, y)) ^ flip, c1, carry)
+                        total, carry = full_adders(load(counters, (x, plane, y)) ^ flip, c1, carry)
                         store(counters, (x, plane, y), total ^ flip)
                         c1, c2, c4, c8, c16, c32, c64, c128 = c2, c4, c8, c16, c32, c64, c128, none
 
@@ -59,7 +59,9 @@ def accumulate(counters: Words) -> None:
         for y in range(0, height, WORDS):
             carry = no_bits()
             for plane in range(depth):
-                total, carry = _add(load(counters, (x, plane, y)), load(counters, (x - 1, plane, y)), carry)
+                total, carry = full_adders(
+                    load(counters, (x, plane, y)), load(counters, (x - 1, plane, y)), carry
+                )
                 store(counters, (x, plane, y), total)
 
 
@@ -99,18 +101,18 @@ def first_maxima(counters: Words, rivals: Words, found: NDArray[np.int64]) -> No
                         found[1, lane], found[2, lane] = y, x
 
 
-@kernel
+@inner
 def _add_four(words: Words, window: int, places: Any, i: int, ones: Any, twos: Any) -> tuple[Any, Any, Any]:
     a, b, c, d = places[i], places[i + 1], places[i + 2], places[i + 3]
-    ones, first = _add(ones, load(words, window + a), load(words, window + b))
-    ones, second = _add(ones, load(words, window + c), load(words, window + d))
-    twos, fours = _add(twos, first, second)
+    ones, first = full_adders(ones, load(words, window + a), load(words, window + b))
+    ones, second = full_adders(ones, load(words, window + c), load(words, window + d))
+    twos, fours = full_adders(twos, first, second)
     return ones, twos, fours
 
 
-@kernel
-def _add(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
-    """Full adders side by side: the sum bits and the carry bits."""
+@inner
+def full_adders(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
+    """The sum bits and the carry bits of three vectors."""
     odd = b ^ c
     total = a ^ odd
     # With AVX-512, any function of three vectors is one instruction. Without, the second form takes fewer.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.imaging.gaussians import Plane, gaussian_derivatives
-from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.jit import inner, kernel
 from candy_bio.imaging.vectors import LANES, floats, load, maximum, minimum, ramp, sqrt, store, where
 from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length
 
@@ -80,7 +80,7 @@ def _curvatures(planes: Plane, keep: Plane) -> None:
         store(planes, (4, at), inside * _curvature(y * y, yy))
 
 
-@kernel
+@inner
 def _curvature(squared_slope: Any, bend: Any) -> Any:
     stretch = 1 + squared_slope
     return bend / (stretch * sqrt(stretch))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.imaging.gaussians import Plane, gaussian_derivatives
 from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.vectors import LANES, floats, load, store, where
 from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length, require_within
 
 
@@ -28,22 +29,31 @@ def wide_lines(
     disc = (rows * grey.shape[1] + columns)[rows**2 + columns**2 <= radius**2]
     veins = np.zeros(grey.shape, bool)
     if min(grey.shape) > 2 * radius:
-        counts = _count_similar(grey.ravel(), disc, np.float32(threshold)).reshape(grey.shape)
+        pixels = np.concatenate([grey.ravel(), np.zeros(4 * LANES, np.float32)])
+        counts: Plane = np.empty_like(pixels)
+        _count_similar(pixels, disc, float(threshold), counts)
+        counts = counts[: grey.size].reshape(grey.shape)
         core = np.s_[radius:-radius, radius:-radius]
         veins[core] = (counts[core] <= int(share * disc.size)) & inside[core]
     return veins
 
 
 @kernel
-def _count_similar(grey: Plane, disc: NDArray[np.int64], threshold: np.float32) -> NDArray[np.int32]:
-    counts = np.zeros(len(grey), np.int32)
-    for start in range(disc[-1], len(grey) - disc[-1], 2048):
-        block, centres = counts[start : min(start + 2048, len(grey) - disc[-1])], grey[start:]
+def _count_similar(grey: Plane, disc: NDArray[np.int64], threshold: float, counts: Plane) -> None:
+    """Four vectors at a time, for which both arrays have room at their ends."""
+    for i in range(disc[-1], len(grey) - disc[-1] - 4 * LANES, 4 * LANES):
+        j, k, m = i + LANES, i + 2 * LANES, i + 3 * LANES
+        at_i, at_j, at_k, at_m = load(grey, i), load(grey, j), load(grey, k), load(grey, m)
+        a = b = c = d = floats(0)
         for offset in disc:
-            neighbours = grey[start + offset :]
-            for x in range(len(block)):
-                block[x] += neighbours[x] - centres[x] <= threshold
-    return counts
+            a = where(load(grey, i + offset) - at_i <= threshold, a + 1, a)
+            b = where(load(grey, j + offset) - at_j <= threshold, b + 1, b)
+            c = where(load(grey, k + offset) - at_k <= threshold, c + 1, c)
+            d = where(load(grey, m + offset) - at_m <= threshold, d + 1, d)
+        store(counts, i, a)
+        store(counts, j, b)
+        store(counts, k, c)
+        store(counts, m, d)
 
 
 def principal_curvature(

@@ -61,7 +61,7 @@ def enhancer(
 def finder(
     name: Annotated[Literal["skin-finder", "hand-finder"], typer.Argument(help="Which of the two.")],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The weights file to write.")],
-    subjects: Annotated[int, typer.Option(min=1, max=5000, metavar="N", help="People to simulate.")] = 1200,
+    subjects: Annotated[int, typer.Option(metavar="N", help="People to simulate.")] = 1200,
     steps: Steps = 14000,
     seed: options.Seed = 0,
     device: Device = None,

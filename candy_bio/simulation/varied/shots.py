@@ -13,8 +13,9 @@ from candy_bio.simulation.seeds import generator
 from candy_bio.simulation.truth import FINGERS
 from candy_bio.simulation.varied.camera import photograph
 from candy_bio.simulation.varied.draws import Draws, Sketch, log_uniform
-from candy_bio.simulation.varied.single_finger import single_finger, skin_crop
-from candy_bio.simulation.varied.whole_hand import whole_hand
+from candy_bio.simulation.varied.hands.whole_hand import whole_hand
+from candy_bio.simulation.varied.single_finger import single_finger
+from candy_bio.simulation.varied.skin import skin_crop
 from candy_bio.simulation.version import simulator_version
 
 VIEWS = {"finger": 320 * 200, "hand": 640 * 480, "fingers": 480 * 360, "crop": 200 * 160}

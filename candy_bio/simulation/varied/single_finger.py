@@ -1,13 +1,12 @@
-"""One finger in a housing, lit from behind, from the sides or from the front; and crops that are all skin."""
+"""One finger in a housing, lit from behind, from the sides or from the front."""
 
 import cv2
 import numpy as np
 
 from candy_bio.simulation.optics.surfaces import Material, Plane, blur, mottle
-from candy_bio.simulation.people.hands import PALM_CENTRE, ROOT_MM, STRIP_MM
-from candy_bio.simulation.truth import HAND
+from candy_bio.simulation.people.hands import ROOT_MM, STRIP_MM
 from candy_bio.simulation.varied.draws import Draws, Sketch, axes, log_uniform, sometimes
-from candy_bio.simulation.varied.skin_tone import skin_tone
+from candy_bio.simulation.varied.skin import skin_tone
 from candy_bio.simulation.varied.surroundings import housing
 
 LIGHTINGS = ("through", "sides", "front", "backlight")
@@ -83,16 +82,3 @@ def _round_shading(draws: Draws, lighting: str, side: Plane, inward: Plane) -> P
     lopsided = np.exp(np.float32(sensor.normal(0, 0.4) + draws.habit(0.35)) * side)
     light = light if lighting == "through" else np.sqrt(light)
     return light * np.exp(sensor.normal(0, 0.2) * side) + (line + band) * lopsided
-
-
-def skin_crop(draws: Draws, skin: Material, shape: tuple[int, int]) -> Sketch:
-    """A ready-made region of a palm or a wrist."""
-    sensor = draws.sensor
-    scale = max(shape) / log_uniform(sensor, 18, 90) * np.exp(draws.habit(0.04))
-    along, across = axes(shape, sensor.choice(4) * 90 + sometimes(sensor, 0.3, 90) + draws.habit(4))
-    column, row = np.array([PALM_CENTRE, 50]) + sensor.normal(0, 12, 2) + draws.habit(1.5, 2)
-    tone = skin_tone(draws, skin, across / scale + column, along / scale + row, scale, sensor.random() ** 2)
-    relief = draws.body.uniform(0, 0.15) * mottle(draws.visit.spawn(1)[0], shape, 0.4 * max(shape))
-    rim = sensor.normal(-0.15, 0.3) * (across / np.abs(across).max()) ** sensor.choice([2, 4, 8])
-    light = tone ** sensor.uniform(1, 2.5) * np.exp(relief + rim)
-    return Sketch(light.astype(np.float32), np.full(shape, HAND, np.uint8))

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from candy_bio.simulation.optics.surfaces import Plane, blur, mottle
-from candy_bio.simulation.varied.draws import Draws, Sketch, axes, log_uniform, sometimes
+from candy_bio.simulation.varied.draws import Draws, axes, log_uniform, sometimes
 
 
 def room(draws: Draws, shape: tuple[int, int], level: float | None = None) -> Plane:
@@ -72,44 +72,3 @@ def housing(
         window = band(along - length * sensor.normal(0, 0.08), length * sensor.uniform(0.7, 1), softness)
         window *= band(across, sensor.uniform(1.25 * half_width, 1.3 * room_beside), softness)
     return light, 1 - window, log_uniform(sensor, 0.004, 0.35)
-
-
-def no_skin(draws: Draws, shape: tuple[int, int]) -> Sketch:
-    """An empty housing, a room, a heap of things, a ball, a lumpy object, or a pattern."""
-    sensor, kind = draws.sensor, draws.sensor.integers(9)
-    light = room(draws, shape, log_uniform(sensor, 0.02, 1))
-    along, across = axes(shape, sometimes(sensor, 0.5, 180))
-    if kind < 2:
-        heading, half_width = 90 * (sensor.random() < 0.3), min(shape) * sensor.uniform(0.1, 0.4)
-        light, hidden, frame = housing(draws, shape, heading, half_width, sensor.random() < 0.2)
-        light += hidden * (frame - light)
-    elif kind < 4:
-        add_clutter(sensor, light, int(log_uniform(sensor, 1, 150)), 1)
-        for size in max(shape) * np.geomspace(0.008, 0.3, 5):
-            light *= np.exp(
-                sometimes(sensor, 0.4, 0.3) * mottle(sensor, shape, size, log_uniform(sensor, 0.3, 3))
-            )
-    elif kind < 7:
-        light = _balls(
-            sensor, 0.3 * light * sensor.random() ** 2, 1 if kind == 4 else int(sensor.integers(2, 14))
-        )
-    elif kind == 7:
-        period = max(shape) * log_uniform(sensor, 0.004, 0.06)
-        waves = np.sin(along / period) * (np.sin(across / period) if sensor.random() < 0.5 else 1)
-        light = 1 + sensor.uniform(0.2, 0.95) * np.tanh(log_uniform(sensor, 1, 20) * waves)
-    return Sketch(light.astype(np.float32), np.zeros(shape, np.uint8))
-
-
-def _balls(rng: np.random.Generator, light: Plane, count: int) -> Plane:
-    """A heap of matte balls under one lamp."""
-    lamp, ambient = rng.normal(0, 0.4, 2), rng.uniform(0, 1) ** 2
-    for _ in range(count):
-        radius = min(light.shape) * rng.uniform(0.15, 0.5) / count**0.3
-        x, y = (
-            axis + min(light.shape) * rng.normal(0, 0.13) for axis in axes(light.shape, rng.uniform(0, 180))
-        )
-        x, y = x / radius, y / radius * rng.uniform(0.85, 1.2)
-        height = np.sqrt(np.maximum(1 - x * x - y * y, 0))
-        lit = ambient + (1 - ambient) * np.maximum(height + lamp[0] * x + lamp[1] * y, 0)
-        light = np.where(height > 0, lit * rng.uniform(0.6, 1), light)
-    return light

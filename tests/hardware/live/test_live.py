@@ -13,6 +13,7 @@ from candy_bio import hardware
 from candy_bio.core.errors import InputError
 from candy_bio.database import read_capture, write_capture
 from candy_bio.experiments.engine import Engine
+from candy_bio.hardware.devices import stand_ins
 from candy_bio.hardware.live.gate import Check
 from candy_bio.imaging.intensity import normalise
 from candy_bio.reports import load_runs
@@ -45,8 +46,7 @@ def runs(lab):
 
 @pytest.fixture(scope="module")
 def scorers(runs):
-    with Engine(workers=1) as engine:
-        return hardware.Matching(runs[0], engine), hardware.Detection(runs[1], engine)
+    return hardware.Matching(runs[0]), hardware.Detection(runs[1])
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +102,16 @@ def test_an_attack_is_rejected_with_both_scores_and_cannot_enrol(live, lab, know
     assert not (tmp_path / "templates/eve.template").exists()
 
 
+def test_each_replayed_capture_is_read_once(lab, monkeypatch):
+    paths, read = [lab / "data/001/right_1.h5", lab / "data/002/right_1.h5"], []
+    monkeypatch.setattr(stand_ins, "read_capture", lambda path: read.append(path) or read_capture(path))
+    station = hardware.ReplayStation(paths)
+    for path in paths:
+        station.expect(hardware.Presentation("ann"))
+        np.testing.assert_array_equal(station.record()["left"], read_capture(path).frames["left"])
+    assert read == paths
+
+
 def test_another_person_does_not_match_and_gets_no_second_try(lab, scorers, known, template):
     other = next(person for person in PEOPLE if person != known)
     gate = replaying(lab, scorers, f"{other}/right_1.h5", f"{known}/right_2.h5")
@@ -148,11 +158,10 @@ def test_the_frame_that_is_matched_must_show_the_hand_that_was_judged(lab, defau
 
 
 def test_a_run_that_lets_strangers_or_attacks_in_decides_nothing(runs):
-    with Engine(workers=1) as engine:
-        with pytest.raises(InputError, match=r"cannot support a decision: .* strangers' hands"):
-            hardware.Matching(shuffled(runs[0]), engine)
-        with pytest.raises(InputError, match=r"cannot support a decision: .* attacks"):
-            hardware.Detection(runs[1], engine, criterion="apcer=100%")
+    with pytest.raises(InputError, match=r"cannot support a decision: .* strangers' hands"):
+        hardware.Matching(shuffled(runs[0]))
+    with pytest.raises(InputError, match=r"cannot support a decision: .* attacks"):
+        hardware.Detection(runs[1], criterion="apcer=100%")
 
 
 def shuffled(run):

@@ -7,7 +7,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.protocols import make_verification_protocol
 from candy_bio.simulation import sensor_catalogue
 from candy_bio.simulation.truth import FOREARM, HAND, THUMB
-from candy_bio.simulation.varied import capsules
+from candy_bio.simulation.varied.hands import capsules
 from candy_bio.simulation.varied.shots import VIEWS, Shot
 
 

@@ -7,9 +7,9 @@ from candy_bio.simulation.optics.surfaces import Grid, Material, Plane, blur, mo
 from candy_bio.simulation.people.hands import ROOT_MM
 from candy_bio.simulation.people.poses import Pose
 from candy_bio.simulation.truth import FINGERS, FOREARM, HAND, THUMB
-from candy_bio.simulation.varied import capsules, skeleton
 from candy_bio.simulation.varied.draws import Draws, Sketch, log_uniform, sometimes
-from candy_bio.simulation.varied.skin_tone import skin_tone
+from candy_bio.simulation.varied.hands import capsules, skeleton
+from candy_bio.simulation.varied.skin import skin_tone
 from candy_bio.simulation.varied.surroundings import room
 
 

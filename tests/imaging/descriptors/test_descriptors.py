@@ -4,8 +4,8 @@ from scipy.spatial.distance import cdist
 from skimage.feature import hog
 
 from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.imaging.keypoints import descriptor_distances, sift_descriptors
-from candy_bio.imaging.texture import (
+from candy_bio.imaging.descriptors.keypoints import descriptor_distances, sift_descriptors
+from candy_bio.imaging.descriptors.texture import (
     laplacian_of_gaussian,
     largest_square,
     oriented_gradients,

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
+from candy_bio.imaging.descriptors.texture import equalise
 from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.regions.foreground import disc
-from candy_bio.imaging.texture import equalise
 
 FEWEST_KEYPOINTS = 4
 OUTLINE = 4

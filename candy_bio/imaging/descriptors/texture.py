@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.jit import inner, kernel
 
 ORIENTATIONS = 12
+_SLANTS = np.round(-1 / np.tan(np.pi * np.arange(1, ORIENTATIONS) / ORIENTATIONS), 14)
+"""-x / y of the gradients that lie between two bins. Comparing with these is quicker than an arctangent."""
 
 
 def largest_square(mask: NDArray[np.bool_]) -> tuple[slice, slice]:
@@ -48,10 +50,18 @@ def oriented_gradients(
     grey = np.asarray(image, np.float32)
     down, across = np.zeros_like(grey), np.zeros_like(grey)
     down[1:-1], across[:, 1:-1] = grey[2:] - grey[:-2], grey[:, 2:] - grey[:, :-2]
-    angle = np.arctan2(down, across, dtype=np.float64)
-    orientation = np.floor(np.rad2deg(angle) / (180 / ORIENTATIONS)).astype(np.int32) % ORIENTATIONS
+    slant = np.divide(-across, down, out=np.full(grey.shape, -np.inf), where=down != 0, dtype=np.float64)
+    orientation = (slant >= _SLANTS[:, None, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
     magnitude = np.sqrt(down * down + across * across)
-    return [_blocks(orientation, magnitude, cell).ravel() for cell in cells]
+    vectors = []
+    for cell in cells:
+        rows, columns = grey.shape[0] // cell, grey.shape[1] // cell
+        blocks = np.empty((rows - 1, columns - 1, 4 * ORIENTATIONS), np.float32)
+        _fill_blocks(
+            orientation, magnitude, cell, np.zeros((rows, columns * ORIENTATIONS), np.float32), blocks
+        )
+        vectors.append(blocks.ravel())
+    return vectors
 
 
 def uniform_patterns(image: NDArray[Any]) -> NDArray[np.float64]:
@@ -71,15 +81,19 @@ def uniform_patterns(image: NDArray[Any]) -> NDArray[np.float64]:
 
 
 @kernel
-def _blocks(orientation: NDArray[np.int32], magnitude: NDArray[np.float32], cell: int) -> NDArray[np.float32]:
-    rows, columns = magnitude.shape[0] // cell, magnitude.shape[1] // cell
-    cells = np.zeros((rows, columns * ORIENTATIONS), np.float32)
+def _fill_blocks(
+    orientation: NDArray[np.uint8],
+    magnitude: NDArray[Any],
+    cell: int,
+    cells: NDArray[Any],
+    blocks: NDArray[Any],
+) -> None:
+    rows, columns = len(cells), cells.shape[1] // ORIENTATIONS
     for y in range(rows * cell):
         histograms = cells[y // cell]
         for column in range(columns):
             for x in range(column * cell, (column + 1) * cell):
                 histograms[column * ORIENTATIONS + orientation[y, x]] += magnitude[y, x]
-    blocks = np.empty((rows - 1, columns - 1, 4 * ORIENTATIONS), np.float32)
     for row in range(rows - 1):
         for column in range(columns - 1):
             block = blocks[row, column]
@@ -88,10 +102,9 @@ def _blocks(orientation: NDArray[np.int32], magnitude: NDArray[np.float32], cell
                 block[2 * ORIENTATIONS + i] = cells[row + 1, column * ORIENTATIONS + i] / (cell * cell)
             _normalise(block, np.float32(0.2))
             _normalise(block, np.float32(1))
-    return blocks
 
 
-@kernel
+@inner
 def _normalise(block: NDArray[np.float32], ceiling: np.float32) -> None:
     energy = np.float32(1e-10)
     for i in range(len(block)):

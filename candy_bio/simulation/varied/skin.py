@@ -1,10 +1,12 @@
-"""How dark a sensor finds a person's veins and creases, on the day."""
+"""How dark a sensor finds a person's veins and creases on the day, and crops that are all skin."""
 
 import cv2
 import numpy as np
 
 from candy_bio.simulation.optics.surfaces import Material, Plane, blur, mottle
-from candy_bio.simulation.varied.draws import Draws, log_uniform
+from candy_bio.simulation.people.hands import PALM_CENTRE
+from candy_bio.simulation.truth import HAND
+from candy_bio.simulation.varied.draws import Draws, Sketch, axes, log_uniform, sometimes
 
 
 def skin_tone(
@@ -25,3 +27,16 @@ def skin_tone(
     veins *= np.maximum(1 + 0.25 * mottle(blotches, veins.shape, 14 * px_per_mm), 0)
     veins += draws.visit.uniform(0.005, 0.025) * mottle(blotches, veins.shape, 6 * px_per_mm)
     return np.exp(-veins - creases * log_uniform(sensor, 0.5, 8) * looked_up(stains))
+
+
+def skin_crop(draws: Draws, skin: Material, shape: tuple[int, int]) -> Sketch:
+    """A ready-made region of a palm or a wrist."""
+    sensor = draws.sensor
+    scale = max(shape) / log_uniform(sensor, 18, 90) * np.exp(draws.habit(0.04))
+    along, across = axes(shape, sensor.choice(4) * 90 + sometimes(sensor, 0.3, 90) + draws.habit(4))
+    column, row = np.array([PALM_CENTRE, 50]) + sensor.normal(0, 12, 2) + draws.habit(1.5, 2)
+    tone = skin_tone(draws, skin, across / scale + column, along / scale + row, scale, sensor.random() ** 2)
+    relief = draws.body.uniform(0, 0.15) * mottle(draws.visit.spawn(1)[0], shape, 0.4 * max(shape))
+    rim = sensor.normal(-0.15, 0.3) * (across / np.abs(across).max()) ** sensor.choice([2, 4, 8])
+    light = tone ** sensor.uniform(1, 2.5) * np.exp(relief + rim)
+    return Sketch(light.astype(np.float32), np.full(shape, HAND, np.uint8))

@@ -1,0 +1,1 @@
+"""Texture and keypoint descriptors of a grey picture."""

@@ -1,0 +1,1 @@
+"""Whole hands, with thumb and forearm, in any pose."""
