@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 import cv2
@@ -43,6 +44,22 @@ def vein_maps(shape: tuple[int, int]) -> np.ndarray:
     return np.array([np.roll(maps[i % 4], i // 4, axis=1) for i in range(TEMPLATES)])
 
 
+def convolution_work(weights: Path, shape: tuple[int, ...]) -> float:
+    """The multiply-adds of a network's convolutions."""
+    model = onnx.load(weights)
+    for side, size in zip(model.graph.input[0].type.tensor_type.shape.dim[2:], shape, strict=True):
+        side.dim_value = size
+    del model.graph.value_info[:]
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    taps = {one.name: np.prod(one.dims) for one in graph.initializer}
+    sides = {
+        one.name: [side.dim_value for side in one.type.tensor_type.shape.dim[2:]] for one in graph.value_info
+    }
+    return sum(
+        taps[node.input[1]] * np.prod(sides[node.output[0]]) for node in graph.node if node.op_type == "Conv"
+    )
+
+
 def vein_kernels() -> Iterator[Case]:
     """Of a filter, only the taps count. Its input and output are too small to bind."""
     image, mask = fingers((380, 672))[0]
@@ -67,10 +84,7 @@ def vein_kernels() -> Iterator[Case]:
             work,
         )
     image, mask = fingers((80, 256))[0]
-    weights = sum(
-        np.prod(one.dims) for one in onnx.load(SHIPPED_WEIGHTS).graph.initializer if len(one.dims) == 4
-    )
-    work = {ARITHMETIC: weights * image.size / 16}  # every layer works at a quarter of the size
+    work = {ARITHMETIC: convolution_work(SHIPPED_WEIGHTS, image.shape)}
     yield "The enhancer, 80x256", partial(vein_probability, image / 255, mask), work
 
 
