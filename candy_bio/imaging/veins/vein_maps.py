@@ -13,8 +13,8 @@ LARGEST_SCALE = 1000
 """Pixels. Past this a filter is wider than any picture of a hand, and would only run for hours."""
 
 
-def checked_input(image: ArrayLike, mask: ArrayLike) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """Copies of both in the one layout that the kernels are compiled for."""
+def checked_input(image: ArrayLike, mask: ArrayLike) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Copies of both, the image in float32, in the one layout that the kernels are compiled for."""
     grey, inside = np.array(image, np.float32, order="C"), np.not_equal(np.asarray(mask), False, order="C")
     if grey.ndim != 2 or not grey.size:
         raise InputError(f"expected one grey image of shape (H, W), not shape {grey.shape}")
