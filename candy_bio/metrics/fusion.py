@@ -62,13 +62,11 @@ def _interpolated(grid: NDArray[np.float64], points: NDArray[np.float64]) -> NDA
     below = np.minimum(places.astype(np.intp), size - 2)
     shares, corner = places - below, reduce(lambda cell, step: cell * size + step, below)
 
-    def along(axis: int, offset: int) -> NDArray[np.float64]:
-        if axis == grid.ndim:
-            return grid.ravel()[offset:].take(corner)
-        low, high = along(axis + 1, offset), along(axis + 1, offset + size ** (grid.ndim - 1 - axis))
-        return low + shares[axis] * (high - low)
-
-    return along(0, 0)
+    cell = np.ravel_multi_index(tuple(np.indices((2,) * grid.ndim)), grid.shape).ravel()
+    values = [grid.ravel()[offset:].take(corner) for offset in cell.tolist()]
+    for share in shares[::-1]:
+        values = [low + share * (high - low) for low, high in zip(values[::2], values[1::2], strict=True)]
+    return values[0]
 
 
 def fit_fusion(scores: ArrayLike, mated: ArrayLike, method: str = "svm") -> Fusion:

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import map_coordinates
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics import cllr, eer, fit_fusion, min_cllr, t_norm, z_norm
+from candy_bio.metrics import Fusion, cllr, eer, fit_fusion, min_cllr, t_norm, z_norm
 
 
 def three_systems(seed, trials=8000):
@@ -64,3 +65,11 @@ def test_z_and_t_norm_by_hand():
         z_norm(table, trials(*strangers[:4]))
     with pytest.raises(InputError, match="must be other people"):
         z_norm(table, table)
+
+
+@pytest.mark.parametrize("systems", [1, 2, 3, 5])
+def test_a_grid_is_interpolated_as_scipy_does(systems):
+    rng = np.random.default_rng(systems)
+    grid, scores = rng.random((4,) * systems), rng.uniform(-0.2, 1.2, (200, systems))
+    fusion = Fusion("svm", np.zeros(systems), np.ones(systems), np.zeros(systems), grid=grid)
+    np.testing.assert_allclose(fusion(scores), map_coordinates(grid, 3 * scores.T, order=1, mode="nearest"))
