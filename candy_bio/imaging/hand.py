@@ -10,7 +10,16 @@ from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.regions.fingers import Fingers
 from candy_bio.imaging.regions.foreground import largest_blob, require_something_in_view
 from candy_bio.imaging.regions.networks import CELLS, TO_CELLS, agreement, class_shares
-from candy_bio.imaging.regions.views import VIEW, Matrix, close_view, resizing, similarity, warp, whole_view
+from candy_bio.imaging.regions.views import (
+    VIEW,
+    Matrix,
+    close_view,
+    halved,
+    resizing,
+    similarity,
+    warp,
+    whole_view,
+)
 
 FINGER_CLASSES, PALM_CLASS = slice(1, 5), 5
 """The network's classes, between the background and the thumb and forearm."""
@@ -73,10 +82,7 @@ def look_at_hand(image: NDArray[np.float32]) -> tuple[NDArray[np.float32], Matri
     doubt, one in a mirror must name the same fingers. If it does not, another angle is tried.
     """
     require_something_in_view(image)
-    small: NDArray[Any] = image
-    to_small = np.eye(3)
-    while small.size > 2**19:
-        small, to_small = cv2.pyrDown(small), np.diag([0.5, 0.5, 1]) @ to_small
+    small, to_small = halved(image, 2**19)
     middle = (np.array(VIEW[::-1]) - 1) / 2
     starts = (similarity(VIEW, middle, *turn) @ whole_view(small.shape) for turn in ((1, 0), (0.9, 2.6)))
     try:

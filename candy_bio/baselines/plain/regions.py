@@ -20,6 +20,7 @@ from candy_bio.imaging.regions.foreground import otsu_mask, polygon_mask, requir
 from candy_bio.imaging.regions.grooves import follow_grooves
 from candy_bio.imaging.regions.palm import square_palm
 from candy_bio.imaging.regions.skin import is_crop, skin_mask
+from candy_bio.imaging.regions.views import halved
 
 Choice = TypeVar("Choice")
 
@@ -60,7 +61,10 @@ class PlainFingerRegion(PlainCanvasRegion):
 
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         find = _choose("mask", self.mask, {"network": finger_mask, "otsu": otsu_mask, "lee": lee_mask})
-        return [canvas.level_finger(find(image))]
+        # The network's outline is far coarser than a picture's pixels. Lee's filter is measured in them.
+        small, to_small = halved(image, 2**18 if find is finger_mask else image.size)
+        to_canvas, inside = canvas.level_finger(find(small))
+        return [(to_canvas @ to_small, inside)]
 
 
 @dataclass(eq=False, repr=False)

@@ -35,11 +35,40 @@ def resizing(shape: tuple[int, ...], new_shape: tuple[int, ...]) -> Matrix:
 def warp(image: NDArray[Any], matrix: Matrix, shape: tuple[int, ...], border: int) -> NDArray[Any]:
     """Resample a picture, smoothed first wherever it shrinks, or noise would alias into the result."""
     scale = math.hypot(*matrix[0, :2])
+    if scale < 0.8:
+        image, matrix = _needed_part(image, matrix, shape, margin=4 / scale)
     while scale <= 0.4:
         image, scale, matrix = cv2.pyrDown(image), 2 * scale, matrix * (2, 2, 1)
     if scale < 0.8:
         image = cv2.GaussianBlur(image, (5, 5), 0.4 / scale)
     return cv2.warpAffine(image, matrix[:2], shape[::-1], borderMode=border)
+
+
+def _needed_part(
+    image: NDArray[Any], matrix: Matrix, shape: tuple[int, ...], margin: float
+) -> tuple[NDArray[Any], Matrix]:
+    """What of a picture comes within `margin` of a canvas, and the way from that part to the canvas."""
+    (xx, xy, x), (yx, yy, y) = cv2.invertAffineTransform(matrix[:2]).tolist()
+    sides = []
+    for start, down, across, size in (y, yy, yx, image.shape[0]), (x, xy, xx, image.shape[1]):
+        corners = [start + row * down + column * across for row in (0, shape[0]) for column in (0, shape[1])]
+        first = (
+            min(max(int(min(corners) - margin), 0), size - 1) // 16 * 16
+        )  # so that halving keeps its phase
+        sides.append(slice(first, max(int(max(corners) + margin), first + 16)))
+    moved = matrix.copy()
+    moved[:, 2] = matrix @ (sides[1].start, sides[0].start, 1)
+    return image[sides[0], sides[1]], moved
+
+
+def halved(image: NDArray[Any], most_pixels: int) -> tuple[NDArray[Any], Matrix]:
+    """A picture halved until it is small enough, and the way from the picture to that."""
+    to_small = np.eye(3)
+    while image.size > most_pixels and min(image.shape) >= 2 * VIEW[0]:
+        height, width = image.shape[0] // 2, image.shape[1] // 2
+        image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+        to_small = resizing((2, 2), (1, 1)) @ to_small
+    return image, to_small
 
 
 def squeezed(image: NDArray[Any]) -> NDArray[Any]:

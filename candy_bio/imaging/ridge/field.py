@@ -126,12 +126,10 @@ def _blurring(
 
 
 def _halve(planes: Any) -> NDArray[Any]:
-    height, width, *channels = planes[0].shape
-    halves = np.empty((len(planes), height // 2, width // 2, *channels), planes[0].dtype)
-    for plane, half in zip(planes, halves, strict=True):
-        even = plane[: height // 2 * 2, : width // 2 * 2]
-        cv2.resize(even, (width // 2, height // 2), half, interpolation=cv2.INTER_AREA)
-    return halves
+    count, height, width = (planes := np.asarray(planes)).shape
+    rows = planes[:, : height // 2 * 2, : width // 2 * 2].reshape(-1, width // 2 * 2)
+    halves = cv2.resize(rows, (width // 2, len(rows) // 2), interpolation=cv2.INTER_AREA)
+    return halves.reshape(count, height // 2, width // 2)
 
 
 def _local_means(halves: Planes, sigma: tuple[float, float], shape: tuple[int, ...]) -> Planes:

@@ -77,10 +77,8 @@ def find_poses(
     for place, probe in enumerate(probes):
         posed = turned_spectra(probe, turns, weights)
         peaks, columns = highest_peaks(references, posed, axes[0].allowed, axes[1].allowed)
-        agreement[place] = (highest := peaks.max(axis=1)) / spread
-        close = np.flatnonzero(highest >= search.least_agreement * spread)
-        rows, lanes = _best_turns(peaks[close], search.rival, search.least_agreement * spread)
-        rows = close[rows]
+        agreement[place] = peaks.max(axis=1) / spread
+        rows, lanes = _best_turns(peaks, search.rival, search.least_agreement * spread)
         shifts = _best_shifts(references[rows], posed[lanes], columns[rows, lanes], *axes)
         candidates.append((rows, np.full(len(rows), place), np.take(turns, lanes), shifts))
     poses = Poses._make(map(np.concatenate, zip(*candidates, strict=True)))
@@ -122,11 +120,13 @@ def _axes(grid: Grid, furthest: tuple[float, float]) -> list[_Axis]:
 
 
 def _best_turns(peaks: NDArray[np.int16], rival: float, least: float) -> tuple[Places, Places]:
-    """The row and the column of each row's highest peak, followed by those that come near it."""
-    order = np.argsort(-peaks, axis=1, kind="stable")[:, : _CANDIDATES if rival < 1 else 1]
-    highest = np.take_along_axis(peaks, order, axis=1)
-    rows, ranks = np.nonzero(highest >= np.maximum(rival * highest[:, :1], least))
-    return rows, order[rows, ranks]
+    """The row and column of each row's highest peak, if it is high enough, and then of those near it."""
+    highest = peaks.max(axis=1)
+    close = np.flatnonzero(highest >= least)
+    rows, columns = np.nonzero(peaks[close] >= np.maximum(rival * highest[close], least)[:, None])
+    order = np.lexsort((-peaks[close[rows], columns], rows))
+    kept = order[np.arange(len(rows)) - np.searchsorted(rows, rows) < _CANDIDATES]
+    return close[rows[kept]], columns[kept]
 
 
 def _best_shifts(

@@ -13,6 +13,7 @@ from candy_bio.core.anatomies import ANATOMIES
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.hand import label_fingers
 from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.regions import views
 from candy_bio.imaging.regions.finger import finger_mask
 from candy_bio.metrics import eer
 from candy_bio.simulation.varied.shots import Shot
@@ -50,6 +51,16 @@ def drawn_finger(seed, background=0.05):
     for row, reach, period, phase in rng.uniform((65, 8, 20, 0), (135, 20, 50, 6), (5, 4)):
         skin *= 1 - 0.25 * np.exp(-((y - row - reach * np.sin(x / period + phase)) ** 2) / 18)
     return np.where(mask, skin, background).astype(np.float32), mask
+
+
+@pytest.mark.parametrize("scale", [0.1, 0.3, 0.6])
+@pytest.mark.parametrize("centre", [(400, 300), (790, 10), (-300, 900)])
+def test_warping_only_the_part_that_is_needed_changes_nothing(monkeypatch, scale, centre):
+    image = np.random.default_rng(0).random((601, 803), np.float32)
+    matrix = views.similarity((30, 50), centre, scale, 0.4)
+    part = views.warp(image, matrix, (30, 50), cv2.BORDER_REPLICATE)
+    monkeypatch.setattr(views, "_needed_part", lambda image, matrix, *_, **__: (image, matrix))
+    np.testing.assert_allclose(part, views.warp(image, matrix, (30, 50), cv2.BORDER_REPLICATE), atol=0.005)
 
 
 def test_a_finger_on_a_new_sensor_is_right_or_refused():
