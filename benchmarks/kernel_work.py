@@ -13,7 +13,6 @@ from machine import ARITHMETIC, BITS, BYTES, STEPS, TALLIES
 
 from candy_bio.imaging.descriptors.keypoints import descriptor_distances
 from candy_bio.imaging.descriptors.texture import oriented_gradients, uniform_patterns
-from candy_bio.imaging.gaussians import gaussian_blur
 from candy_bio.imaging.miura.scores import miura_scores
 from candy_bio.imaging.photometric.stereo import fit_surface
 from candy_bio.imaging.photometric.surface import RecoveredShape, hand_region
@@ -25,6 +24,7 @@ from candy_bio.simulation import Presentation
 from candy_bio.simulation.optics.lighting import LitSurface
 from candy_bio.simulation.optics.raster import Projection
 from candy_bio.simulation.optics.sensor import record
+from candy_bio.simulation.optics.surfaces import blur
 from candy_bio.simulation.varied.hands import capsules
 
 Case = tuple[str, Callable[[], object], dict[str, float]]
@@ -135,7 +135,7 @@ def simulator_kernels() -> Iterator[Case]:
     yield "Painting under one light", partial(lit.paint, light.copy(), [0], 850), {BYTES: 6 * plane}
     yield (
         "The lens's blur",
-        partial(gaussian_blur, light, 0.7, 2),
+        partial(blur, light, 0.7),
         {BYTES: 2 * plane, ARITHMETIC: 10 * light.size},
     )
     yield "Exposure and noise", partial(record, light, 1, 1023, rng), {BYTES: 3.5 * plane}

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from candy_bio.imaging.gaussians import Plane, gaussian_derivatives
 from candy_bio.imaging.jit import inner, kernel
 from candy_bio.imaging.vectors import LANES, floats, load, maximum, minimum, ramp, sqrt, store, where
+from candy_bio.imaging.veins.derivatives import Plane, gaussian_derivatives
 from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length
 
 

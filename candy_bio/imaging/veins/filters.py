@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.imaging.gaussians import Plane, gaussian_derivatives
 from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.vectors import LANES, floats, load, store, where
+from candy_bio.imaging.veins.derivatives import Plane, gaussian_derivatives
 from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length, require_within
 
 

@@ -35,7 +35,8 @@ class LitSurface:
             projection.look_up(pigment.amount, pigment.depth_mm) for pigment in material.pigments
         ]
         self._lights = self._shaded(rig.banks)
-        self._by_wavelength: dict[int, Plane] = {}
+        self._colours: dict[int, Plane] = {}
+        self._transmitted: dict[int, Plane] = {}
 
     def paint(self, canvas: Plane, banks: Sequence[int], wavelength: int) -> None:
         """Draw over what lies behind, under the mean light of the rig's banks with these indices."""
@@ -48,8 +49,10 @@ class LitSurface:
         colour, (rows, columns) = self._colour(wavelength), self.projection.window
         if self.material.clear:
             # Light crosses a film twice, and the shadow of its way in is out of focus.
-            canvas[rows, columns] *= colour * self._spread(colour)
-            canvas[rows, columns] += mirrored + 0.04 * direct
+            if wavelength not in self._transmitted:
+                self._transmitted[wavelength] = colour * self._spread(colour)
+            canvas[rows, columns] *= self._transmitted[wavelength]
+            canvas[rows, columns] += cv2.scaleAdd(direct, 0.04, mirrored)
             return
         share = float(self.material.translucency)
         spread = self._spread(direct) if share else direct
@@ -60,12 +63,12 @@ class LitSurface:
         return np.asarray(cv2.resize(half, plane.shape[::-1]))
 
     def _colour(self, wavelength: int) -> Plane:
-        if wavelength not in self._by_wavelength:
+        if wavelength not in self._colours:
             log = np.full_like(self.cover, math.log(self.material.reflectance.at(wavelength)))
             for amount, pigment in zip(self._amounts, self.material.pigments, strict=True):
                 cv2.scaleAdd(amount, -pigment.absorption.at(wavelength), log, dst=log)
-            self._by_wavelength[wavelength] = cv2.exp(log, log)
-        return self._by_wavelength[wavelength]
+            self._colours[wavelength] = cv2.exp(log, log)
+        return self._colours[wavelength]
 
     def _shaded(self, banks: Sequence[Bank]) -> Plane:
         """(banks + 1, 2, H, W): the direct and the mirrored light of each bank, and last their means."""

@@ -33,6 +33,7 @@ class View:
         self._scene, self._camera = scene, camera
         self._name = str(scene)
         self._lights: dict[tuple[tuple[str, ...], int], Plane] = {}
+        self._gains: dict[int, float] = {}
         rng = generator("camera", self._name, camera.name)
         self._lens_blur = rng.uniform(0.6, 0.95)
         # Made here and not in a cached_property, whose lock in Python 3.11 lets one thread render at a time.
@@ -74,9 +75,11 @@ class View:
             lights = [self._light(step.banks, band) for band in (RED, GREEN, BLUE)]
             return [((np.maximum(light, 0) * self._gain) ** (1 / 2.2), 1) for light in lights]
         wavelength = step.wavelength or GREEN
-        # The LEDs of each wavelength drift with their own temperature, from one capture to the next.
-        drift = generator("drift", self._name, wavelength).lognormal(0, 0.02 * self._scene.hand_held)
-        return [(self._light(step.banks, wavelength), self._gain * drift * RESPONSE.at(wavelength))]
+        if wavelength not in self._gains:
+            # The LEDs of each wavelength drift with their own temperature, from one capture to the next.
+            drift = generator("drift", self._name, wavelength).lognormal(0, 0.02 * self._scene.hand_held)
+            self._gains[wavelength] = self._gain * drift * RESPONSE.at(wavelength)
+        return [(self._light(step.banks, wavelength), self._gains[wavelength])]
 
     def _light(self, names: tuple[str, ...], wavelength: int) -> Plane:
         """What reaches the sensor. The exposure time is shared out among the banks that are lit."""

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from candy_bio.imaging.gaussians import Plane, gaussian_blur
 from candy_bio.simulation.people.vessels import Vessels
 from candy_bio.simulation.truth import OBJECT
 
+Plane = NDArray[Any]
+"""One float32 value for each pixel."""
 Grid = NDArray[np.float64]
 
 _FEW_KNOTS = 32
@@ -119,4 +120,4 @@ def _cubic_weights(knots: int, pixels: int) -> Plane:
 
 
 def blur(plane: Plane, sigma: float) -> Plane:
-    return gaussian_blur(plane, sigma, round(2.5 * sigma + 0.5))
+    return np.asarray(cv2.GaussianBlur(plane, (2 * round(2.5 * sigma + 0.5) + 1,) * 2, sigma))

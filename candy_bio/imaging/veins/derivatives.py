@@ -1,4 +1,4 @@
-"""Gaussian filters of a float32 image, a few rows at a time: down the columns, and then along the rows.
+"""Gaussian derivatives of a float32 image, a few rows at a time: down the columns, and then along the rows.
 
 Derivatives of one order in y share their first pass, which OpenCV's `sepFilter2D` would repeat.
 """
@@ -15,44 +15,30 @@ from candy_bio.imaging.vectors import LANES, load, store
 
 Plane = NDArray[Any]
 """One float32 value for each pixel."""
-Border = Literal["edge", "symmetric", "reflect"]
+Border = Literal["edge", "symmetric"]
 """What lies beyond the image, as in `numpy.pad`."""
 
 _STRETCH = 4 * LANES  # four sums at a time hide the latency of adding
 _BAND = 8  # rows filtered together, whose neighbours then stay in the first-level cache
 
 
-def gaussian_blur(image: Plane, sigma: float, radius: int) -> Plane:
-    """The same as `cv2.GaussianBlur` with a side of `2 * radius + 1`."""
-    bell = np.exp(np.arange(radius + 1) ** 2 / (-2 * sigma**2))
-    return _filtered(image, bell[None] / (2 * bell.sum() - 1), [(0, 0)], "reflect")[0]
-
-
 def gaussian_derivatives(
     image: Plane, sigma: float, radius: int, border: Border, orders: Sequence[tuple[int, int]]
 ) -> Plane:
     """(N, H, W): a derivative for each of `orders`, which are in x and y, up to 2 each. Sort them by y."""
-    x = np.arange(radius + 1)
-    bell = np.exp(-(x**2) / (2 * sigma**2)) / (np.sqrt(2 * np.pi) * sigma)
-    halves = np.array([bell, x / sigma**2 * bell, (x**2 - sigma**2) / sigma**4 * bell])
-    return _filtered(image, halves, orders, border)
-
-
-def _filtered(
-    image: Plane, halves: NDArray[np.float64], orders: Sequence[tuple[int, int]], border: Border
-) -> Plane:
-    """`halves` has the filter of each order from its centre on. Those of odd order are antisymmetric."""
-    (height, width), radius = image.shape, halves.shape[1] - 1
+    height, width = image.shape
     if width < _STRETCH:
         margin = _STRETCH // 2 + radius
-        return _filtered(image[:, _sources(width, margin, border)], halves, orders, border)[
-            ..., margin:-margin
-        ].copy()
+        wider = image[:, _sources(width, margin, border)]
+        return gaussian_derivatives(wider, sigma, radius, border, orders)[..., margin:-margin].copy()
+    x = np.arange(radius + 1)
+    bell = np.exp(-(x**2) / (2 * sigma**2)) / (np.sqrt(2 * np.pi) * sigma)
+    halves = np.array([bell, x / sigma**2 * bell, (x**2 - sigma**2) / sigma**4 * bell], np.float32)
     planes = np.empty((len(orders), height, width), np.float32)
     lines = np.empty(_BAND * (width + 2 * radius), np.float32)
     rows, columns = _sources(height, radius, border) * width, _sources(width, radius, border)
     pixels, taps = np.ascontiguousarray(image, np.float32).ravel(), np.arange(2 * radius + 1)
-    _filter(pixels, halves.astype(np.float32), np.array(orders), rows, columns, taps, lines, planes.ravel())
+    _filter(pixels, halves, np.array(orders), rows, columns, taps, lines, planes.ravel())
     return planes
 
 
@@ -73,6 +59,7 @@ def _filter(
     lines: Plane,
     planes: Plane,
 ) -> None:
+    """`halves` has the filter of each order from its centre on. Those of odd order are antisymmetric."""
     radius = len(taps) // 2
     height, width = len(rows) - 2 * radius, len(columns) - 2 * radius
     stride = len(columns)
