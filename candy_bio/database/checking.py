@@ -7,20 +7,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.names import natural_order
 from candy_bio.core.parallel import map_in_threads
 from candy_bio.core.progress import Progress, silent
-from candy_bio.core.samples import Source
+from candy_bio.core.samples import Source, pixel_fingerprint
 from candy_bio.database import locations
 from candy_bio.database.dataset import Dataset, chosen_description, find_dataset
 from candy_bio.database.presentations import capture_columns
-from candy_bio.database.readers.images import SUFFIXES, ImageFile, picture_fingerprint
+from candy_bio.database.readers.images import HDF5_SUFFIXES, SUFFIXES, ImageFile
 from candy_bio.database.readers.patterns import common_patterns
 from candy_bio.database.readers.tree import (
-    HDF5_SUFFIXES,
     LIGHT_COLUMNS,
     data_folder,
     list_files,
@@ -149,9 +149,9 @@ def _examine(source: Source) -> tuple[str, str, str]:
     """A frame's size and the fingerprint of its pixels, or why it cannot be used."""
     try:
         frame = source.load()
-        normalise(frame)  # refuses a blank one
+        fingerprint = pixel_fingerprint(np.asarray(normalise(frame)))  # as a run knows its copies
         colour = " colour" if frame.ndim == 3 else ""
-        return f"{frame.shape[1]}x{frame.shape[0]} {frame.dtype}{colour}", picture_fingerprint(frame), ""
+        return f"{frame.shape[1]}x{frame.shape[0]} {frame.dtype}{colour}", fingerprint, ""
     except AcquisitionError as error:
         return "", "", str(error)
 

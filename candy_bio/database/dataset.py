@@ -14,10 +14,9 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.toml_files import validated
 from candy_bio.database import locations
 from candy_bio.database.own_sources import with_sources
-from candy_bio.database.readers.images import SUFFIXES
+from candy_bio.database.readers.images import HDF5_SUFFIXES, SUFFIXES
 from candy_bio.database.readers.patterns import compile_pattern, field_name
 from candy_bio.database.readers.tree import (
-    HDF5_SUFFIXES,
     NUMBER_COLUMNS,
     data_folder,
     list_files,

@@ -22,7 +22,6 @@ from candy_bio.experiments.runtime.chain import Chain
 from candy_bio.experiments.runtime.workers import OrderMattersError
 
 LOCAL_SCHEDULERS = ("threads", "processes")
-_SECONDS_BETWEEN_TRIMS = 60
 _SECONDS_TO_START, _SECONDS_TO_START_TORCH = 2.0, 4.0
 """What a worker process spends on its imports."""
 _FEWEST_SECONDS_SENT = 0.5
@@ -73,7 +72,6 @@ class Engine:
         self.during_run = ExitStack()
         """What is entered here is left when the next run begins, or the engine stops."""
         self._pool: Any = None
-        self._trimmed = time.monotonic()
         self._name = secrets.token_hex(8)
         self._seconds_in_turn = 0.0
         self._runs = 0
@@ -86,6 +84,7 @@ class Engine:
             self._scheduler = self._resources.enter_context(connect(self._scheduler))
         self._resources.enter_context(hard_exit_as_error())
         self.cache.hold(self._name)
+        local.reuse_freed_memory()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -151,9 +150,7 @@ class Engine:
             (receive or results.__setitem__)(index, result)
             done = min(done + len(tasks[index]), total)
             self.progress(label, done, total)
-            if time.monotonic() > self._trimmed + _SECONDS_BETWEEN_TRIMS:
-                self.cache.trim()
-                self._trimmed = time.monotonic()
+            self.cache.trim_now_and_then()
 
         self.progress(label, 0, total)
         with local.one_thread_each():

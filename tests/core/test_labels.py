@@ -9,6 +9,7 @@ from candy_bio.core.labels import (
     kind_of,
     names_attack,
     require_one_spelling,
+    spelling_key,
 )
 
 
@@ -29,4 +30,5 @@ def test_two_spellings_of_a_number_are_refused(other):
 
 
 def test_different_names_are_not_taken_for_spellings():
-    assert require_one_spelling(["1.1", "1.10", "11", "70", "7", "0", "a"], "subject", "here") is None
+    names = ["1.1", "1.10", "11", "70", "7", "0", "a"]
+    assert len(set(map(spelling_key, names))) == len(names)

@@ -80,6 +80,7 @@ def version(study, folder, power):
 
 def dev_scores(study, files, workers=1):
     places = {"data": study.root / "images", "anatomy": "finger", "workers": workers}
+    places["scheduler"] = "processes"
     runs = candy_bio.run_experiment("verification", study.root / "protocol", files, **places)
     return [run.scores("dev")["score"] for run in runs]
 

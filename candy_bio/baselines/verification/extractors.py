@@ -18,9 +18,9 @@ class MaximumCurvature(plain.PlainMaximumCurvature, Step):
     sigma : float, optional
         The scale of the veins, in pixels. By default 1.3% of the region's size.
     white : float
-        The value of the brightest pixel when curvature is taken.
+        The value of the brightest pixel when curvature is taken. Curvature is not linear in it.
     margin : float, optional
-        How far from the skin's edge veins count, in pixels. By default 2% of the region's size.
+        The skin's rim, which looks like a vein and is left out, in pixels. By default 2% of the size.
 
     Examples
     --------
@@ -40,7 +40,7 @@ class WideLineDetector(plain.PlainWideLineDetector, Step):
     Parameters
     ----------
     radius : float, optional
-        Of the disc around each pixel, in pixels. By default 3.4% of the region's size.
+        Of the disc around each pixel, in pixels, rounded up. By default 3.4% of the region's size.
     threshold : float
         How much brighter a neighbour may be and still be alike, in 255ths of the brightest pixel.
     share : float
@@ -48,7 +48,7 @@ class WideLineDetector(plain.PlainWideLineDetector, Step):
     blur : float, optional
         The sigma of a Gaussian that is applied first, in pixels, or 0. By default 0.7% of the region's size.
     margin : float, optional
-        How far from the skin's edge veins count, in pixels. By default 2% of the region's size.
+        The skin's rim, which looks like a vein and is left out, in pixels. By default 2% of the size.
     """
 
 
@@ -68,7 +68,7 @@ class RepeatedLineTracking(plain.PlainRepeatedLineTracking, Step):
     blur : float, optional
         The sigma of a Gaussian that is applied first, in pixels, or 0. By default 0.7% of the region's size.
     margin : float, optional
-        How far from the skin's edge veins count, in pixels. By default 2% of the region's size.
+        The skin's rim, which looks like a vein and is left out, in pixels. By default 2% of the size.
     """
 
 
@@ -86,7 +86,7 @@ class PrincipalCurvature(plain.PlainPrincipalCurvature, Step):
     level : {"median", "otsu"}
         How the curvature is made binary.
     margin : float, optional
-        How far from the skin's edge veins count, in pixels. By default 2% of the region's size.
+        The skin's rim, which looks like a vein and is left out, in pixels. By default 2% of the size.
     """
 
 
@@ -98,9 +98,9 @@ class Gabor(plain.PlainGabor, Step):
     Parameters
     ----------
     wavelength : float, optional
-        In pixels. By default 6% of the region's size.
+        In pixels: twice the width of the vein that answers most. By default 6% of the region's size.
     orientations : int
         How many filters share the half circle.
     margin : float, optional
-        How far from the skin's edge veins count, in pixels. By default 2% of the region's size.
+        The skin's rim, which looks like a vein and is left out, in pixels. By default 2% of the size.
     """

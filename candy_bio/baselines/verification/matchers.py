@@ -20,7 +20,7 @@ class MiuraMatcher(plain.PlainMiuraMatcher, Matcher):
     max_angle : float
         In degrees. The reference is also turned about its centre, and the best score counts.
     device : str, optional
-        A torch device, such as "cuda", to search on. The scores are the same.
+        A torch device, such as "cuda", to search on. The scores are the same. It pays on large blocks.
 
     Examples
     --------

@@ -17,8 +17,8 @@ from candy_bio.core.tables import read_table
 from candy_bio.core.toml_files import read_toml, validated
 from candy_bio.database.locations import FORMAT_VERSION, PUBLIC, FileFinder
 from candy_bio.database.readers import images, patterns
+from candy_bio.database.readers.images import HDF5_SUFFIXES
 from candy_bio.database.readers.tree import (
-    HDF5_SUFFIXES,
     LIGHT_COLUMNS,
     FrameRow,
     spelt_alike,

@@ -12,11 +12,12 @@ import xxhash
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.core.samples import Header, Region, Source, pixel_fingerprint
+from candy_bio.core.samples import Header, Region, Source
 from candy_bio.database.readers.decoding import decode, read_header
 from candy_bio.database.readers.limits import MAX_FILE_BYTES
 
 SUFFIXES = (".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".ppm")
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 MAX_ANNOTATION_BYTES = 2**20
 
 
@@ -97,12 +98,6 @@ def read_image(path: str | os.PathLike[str]) -> NDArray[Any]:
         return ImageFile(os.fspath(path)).load()
     except AcquisitionError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def picture_fingerprint(pixels: NDArray[Any]) -> str:
-    """Text that all lossless copies of a picture share, in any file format and at any bit depth."""
-    values = np.asarray(pixels, np.float32)
-    return pixel_fingerprint(values / (values.max(initial=0) or 1))
 
 
 @contextmanager

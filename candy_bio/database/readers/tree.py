@@ -12,7 +12,6 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.labels import spelling_key
 from candy_bio.core.names import first_few, natural_order
 
-HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 NUMBER_COLUMNS = ("visit", "capture", "shot", "wavelength")
 LIGHT_COLUMNS = ["light_x", "light_y", "light_z"]
 MAX_FILES = 2_000_000

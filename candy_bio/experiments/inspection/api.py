@@ -15,7 +15,8 @@ from candy_bio.core.tasks import Task
 from candy_bio.database import ImageFile, presentations
 from candy_bio.database.captures.folder import capture_rows
 from candy_bio.database.locations import any_simulated
-from candy_bio.database.readers.tree import HDF5_SUFFIXES, to_catalogue
+from candy_bio.database.readers.images import HDF5_SUFFIXES
+from candy_bio.database.readers.tree import to_catalogue
 from candy_bio.experiments import sweep
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.experiment import Experiment

@@ -12,15 +12,13 @@ import numpy as np
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import LitFrames, Prepared
 from candy_bio.database.own_sources import as_source
-from candy_bio.database.readers.images import read_image
+from candy_bio.database.readers.images import HDF5_SUFFIXES, read_image
 from candy_bio.experiments.runtime.chain import normalised
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from candy_bio.database import Capture
-
-_HDF5 = (".h5", ".hdf5", ".hdf")
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ class InputForm:
     def _from_file(self, name: str) -> Any:
         """As in a run's keys, "FILE#left/2" is one frame of an HDF5 file."""
         path, _, part = name.rpartition("#") if "#" in name and not Path(name).exists() else (name, "", "")
-        if Path(path).suffix.lower() not in _HDF5:
+        if Path(path).suffix.lower() not in HDF5_SUFFIXES:
             return read_image(name)
         from candy_bio.database.captures.file import is_capture, read_capture
         from candy_bio.database.readers.hdf5 import Hdf5Frame, opened

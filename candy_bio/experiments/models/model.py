@@ -220,8 +220,9 @@ class Model:
     def features(self, sample: Any) -> list[Any]:
         """What the matcher takes for each part of one sample. May raise `AcquisitionError`."""
         value = self.form.normalised(sample)
-        links = self._links[: self.cached_steps if self.task == "pad" else -1]
-        return read_only(through_links(links, value, "the sample"))
+        if self.task == "pad":
+            return through_links(self._links[: self.cached_steps], value, "the sample")
+        return read_only(through_links(self._links[:-1], value, "the sample"))
 
     def part_scores(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.float64]:
         """Scores (references, probes, parts) of what `features` gave."""

@@ -19,6 +19,7 @@ _CHECKSUM_BYTES = 8
 _SHARDS = [f"{number:02x}" for number in range(256)]
 _NEARLY_FULL, _AFTER_TRIMMING = 0.9, 0.8
 _ENTRIES_SAMPLED = 2000
+_SECONDS_BETWEEN_TRIMS = 60
 _MOST_BYTES_HELD = 2**27
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
@@ -38,6 +39,7 @@ class _Held:
 
 _held: dict[str, _Held] = {}
 """By name, the entries that this process keeps in memory. Every copy of a `Cache` must see them."""
+_trimmed: dict[Path, float] = {}
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,13 @@ class Cache:
                 break
             Path(path).unlink(missing_ok=True)
             excess -= size
+
+    def trim_now_and_then(self) -> None:
+        """`trim`, if this process has used the cache for a minute since it last did."""
+        now = time.monotonic()
+        if now > _trimmed.setdefault(self.folder, now) + _SECONDS_BETWEEN_TRIMS:
+            _trimmed[self.folder] = now
+            self.trim()
 
     def clear(self) -> None:
         shutil.rmtree(self._entries, ignore_errors=True)

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from candy_bio.core.errors import CandyError, StepError
 from candy_bio.core.parallel import Finish, Function, run_on_pool
@@ -30,6 +31,11 @@ _checked_steps: ContextVar[set[str] | None] = ContextVar("checked_steps", defaul
 
 class OrderMattersError(Exception):
     """A step's result depends on its earlier calls, so copies of it cannot share the work."""
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands freed blocks back to the system, unless it has seen a larger one freed. Have it see one."""
+    np.empty(31 * 2**20, np.uint8)
 
 
 def start_processes(workers: int) -> Any:
@@ -53,6 +59,7 @@ def _end_with(run: int) -> None:
                 time.sleep(_WATCH_SECONDS)
         os._exit(1)
 
+    reuse_freed_memory()
     threading.Thread(target=watch, daemon=True).start()
 
 

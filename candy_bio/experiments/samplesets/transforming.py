@@ -3,7 +3,6 @@
 import atexit
 import functools
 import secrets
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -32,7 +31,6 @@ from candy_bio.experiments.runtime.cache import Cache
 from candy_bio.experiments.runtime.chain import Chain, Sample
 from candy_bio.experiments.samplesets.ready_made import Steps, described, remaining_steps
 
-_SECONDS_BETWEEN_TRIMS = 60
 _SAMPLES_TRIED = 3
 
 
@@ -50,7 +48,7 @@ class Transformed(Source):
         return self.made_by
 
     def load(self) -> Prepared:
-        _upkeep(self.chain.cache).trim_now_and_then()
+        self.chain.cache.trim_now_and_then()
         [outcome] = self.chain.outcomes([self.sample])
         if isinstance(outcome, str):
             raise AcquisitionError(outcome)
@@ -60,21 +58,12 @@ class Transformed(Source):
         return self.chain.links[-1].entry(self.sample.source.fingerprint())
 
 
-class _Upkeep:
-    """A lazy sampleset has no end as a run has, so what its user's steps made is kept until Python exits."""
-
-    def __init__(self, cache: Cache) -> None:
-        self.cache, self.name, self.trimmed = cache, secrets.token_hex(8), time.monotonic()
-        atexit.register(cache.trim)
-        atexit.register(cache.forget, self.name)
-
-    def trim_now_and_then(self) -> None:
-        if time.monotonic() > self.trimmed + _SECONDS_BETWEEN_TRIMS:
-            self.trimmed = time.monotonic()
-            self.cache.trim()
-
-
-_upkeep = functools.cache(_Upkeep)
+@functools.cache
+def _until_exit(cache: Cache) -> str:
+    """A name for entries. A lazy sampleset has no end as a run has, so they are kept until Python exits."""
+    atexit.register(cache.trim)
+    atexit.register(cache.forget, name := secrets.token_hex(8))
+    return name
 
 
 def transform(
@@ -150,7 +139,7 @@ def transform(
         chain = Chain(store, seed, "")
         chain = chain.then("ready_made", PreparedParts(history.parts)) if history else chain
         inputs = list(map(Sample, dataset.catalogue["key"].astype(str), originals))
-    chain = replace(chain, run_tag=f"-{secrets.token_hex(4)}.{_upkeep(chain.cache).name}")
+    chain = replace(chain, run_tag=f"-{secrets.token_hex(4)}.{_until_exit(chain.cache)}")
     for name, step in steps:
         learnt = fitting.learns(step)
         chain = chain.then(name, step if learnt else fitting.untrained(name, step, seed), learnt=learnt)

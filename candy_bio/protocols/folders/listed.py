@@ -21,8 +21,8 @@ from candy_bio.database.dataset import (
 )
 from candy_bio.database.presentations import Missing, presentations
 from candy_bio.database.public import papers
-from candy_bio.database.readers.images import SUFFIXES, ImageFile
-from candy_bio.database.readers.tree import HDF5_SUFFIXES, data_folder, list_files
+from candy_bio.database.readers.images import HDF5_SUFFIXES, SUFFIXES, ImageFile
+from candy_bio.database.readers.tree import data_folder, list_files
 from candy_bio.protocols.folders.settings import Settings
 from candy_bio.protocols.trials import joined
 

@@ -1,6 +1,7 @@
 import os
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -29,6 +30,40 @@ def test_sixteen_bits_keep_their_values(tmp_path, ending):
     Image.fromarray(values).save(tmp_path / f"é 1{ending}")
     image = read_image(tmp_path / f"é 1{ending}")
     assert image.dtype == np.uint16 and image.tolist() == values.tolist()
+
+
+def interlaced(picture):
+    """Pillow and OpenCV write no such PNG."""
+    passes = (
+        (0, 8, 0, 8),
+        (0, 8, 4, 8),
+        (4, 8, 0, 4),
+        (0, 4, 2, 4),
+        (2, 4, 0, 2),
+        (0, 2, 1, 2),
+        (1, 2, 0, 1),
+    )
+    rows = b"".join(b"\0" + row.tobytes() for y, dy, x, dx in passes for row in picture[y::dy, x::dx])
+    header = struct.pack(">IIBBBBB", *picture.shape[::-1], 8, 0, 0, 0, 1)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"
+    packed = (struct.pack(">I", len(one) - 4) + one + struct.pack(">I", zlib.crc32(one)) for one in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(packed)
+
+
+@pytest.mark.parametrize("few_cores", [True, False])
+def test_both_png_decoders_give_the_stored_values(tmp_path, monkeypatch, few_cores):
+    monkeypatch.setattr("candy_bio.database.readers.decoding._FEW_CORES", few_cores)
+    colour, deep = np.dstack([PICTURE, PICTURE[::-1], 255 - PICTURE]), PICTURE * np.uint16(199)
+    cases = [(PICTURE, interlaced(PICTURE))]
+    for pixels, clear in ((PICTURE, 7), (deep, 199), (colour, (1, 2, 3))):
+        for options in ({}, {"transparency": clear}, {"dpi": (300, 300)}):
+            Image.fromarray(pixels).save(tmp_path / "a.png", **options)
+            cases.append((pixels, (tmp_path / "a.png").read_bytes()))
+    with ThreadPoolExecutor(1) as pool:
+        for pixels, content in cases:
+            np.testing.assert_array_equal(
+                pool.submit(source(tmp_path, content).load).result(), pixels, strict=True
+            )
 
 
 def test_a_pgm_of_ten_bits_is_not_rescaled(tmp_path):

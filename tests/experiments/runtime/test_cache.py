@@ -163,7 +163,7 @@ def test_damaged_entries_are_made_again(study):
 def test_a_cache_too_small_for_the_run_changes_nothing(study, monkeypatch):
     before = study.scores(cache=study.root / "other")
     monkeypatch.setenv("CANDY_BIO_CACHE_LIMIT", "3 kB")
-    monkeypatch.setattr("candy_bio.experiments.engine._SECONDS_BETWEEN_TRIMS", 0)
+    monkeypatch.setattr("candy_bio.experiments.runtime.cache._SECONDS_BETWEEN_TRIMS", 0)
     np.testing.assert_array_equal(study.scores(), before)
     assert 0 < sum(path.stat().st_size for path in entries(study)) <= 3000
 
