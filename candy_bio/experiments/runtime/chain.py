@@ -18,7 +18,7 @@ from candy_bio.database.own_sources import as_source
 from candy_bio.experiments.runtime.cache import Cache, key_of
 from candy_bio.experiments.runtime.calls import Outcome, apply, reason, transform
 from candy_bio.experiments.runtime.digest import installation_digest, is_ours, state_digest
-from candy_bio.experiments.runtime.seeding import seed_for, seeded
+from candy_bio.experiments.runtime.seeding import generators_put_back, seed_for, seeded
 from candy_bio.experiments.runtime.workers import require_repeatable
 from candy_bio.imaging.intensity import normalise, normalise_frames
 
@@ -122,7 +122,8 @@ class Chain:
 
     def process(self, samples: Sequence[Sample]) -> list[tuple[Any, ...]]:
         """Take the samples into the cache. Gives each one's fields from `fingerprint` on."""
-        return [sample[2:] for sample, _ in self._through(len(self.links), samples, with_values=False)]
+        with generators_put_back() if self.users_steps else nullcontext():
+            return [sample[2:] for sample, _ in self._through(len(self.links), samples, with_values=False)]
 
     def outcomes(self, samples: Sequence[Sample]) -> list[Outcome]:
         """Each sample's values, or the reason why it has none."""

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,23 @@ from candy_bio.experiments.runtime.cache import key_of
 
 _SEED_NAMES = ("random_state", "seed")
 _GLOBAL_GENERATORS = threading.RLock()
+_will_be_put_back: ContextVar[bool] = ContextVar("will_be_put_back", default=False)
 
 
 def seed_for(seed: int, *what: str) -> int:
     """A seed of 32 bits for one call, from the run's seed and what the call is given."""
     return int(key_of(str(seed), *what)[:8], 16)
+
+
+@contextmanager
+def generators_put_back() -> Iterator[None]:
+    """Restore the global generators afterwards. Around many `seeded` calls, it spares each one that work."""
+    with _GLOBAL_GENERATORS, ExitStack() as undo:
+        if not _will_be_put_back.get():
+            undo.callback(random.setstate, random.getstate())
+            undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+            undo.callback(_will_be_put_back.reset, _will_be_put_back.set(True))
+        yield
 
 
 @contextmanager
@@ -29,9 +42,8 @@ def seeded(seed: int, step: Any = None) -> Iterator[None]:
     """
     import cv2
 
-    with _GLOBAL_GENERATORS, ExitStack() as undo:
-        undo.callback(random.setstate, random.getstate())
-        undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+    with generators_put_back(), ExitStack() as undo:
+        undo.callback(_will_be_put_back.reset, _will_be_put_back.set(False))  # the step may call another
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002
         cv2.setRNGSeed(seed % 2**31)

@@ -1,10 +1,13 @@
 """A run's scores follow from its seed, under every scheduler."""
 
+import random
+
 import numpy as np
 import pytest
 
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.pipelines.loading import seeded_pipeline
+from candy_bio.experiments.runtime.seeding import generators_put_back, seeded
 
 FLAT = "FunctionTransformer(lambda X: X.reshape(len(X), -1))"
 NOISY = """
@@ -77,6 +80,13 @@ def test_the_callers_generators_are_left_as_they_were(study):
     before = np.random.get_state()[1].tolist()  # noqa: NPY002
     study.verify()
     assert before == np.random.get_state()[1].tolist()  # noqa: NPY002
+
+
+def test_a_seeded_call_within_another_leaves_its_numbers_alone():
+    with generators_put_back(), seeded(1):
+        with seeded(2):
+            random.random()
+        assert random.random() == random.Random(1).random()
 
 
 def test_our_own_steps_take_the_seed():
