@@ -108,12 +108,11 @@ def _require_disjoint(groups: Mapping[str, pd.DataFrame], protocol: str) -> None
 
 def _clash(table: pd.DataFrame, column: str, other: str) -> tuple[str, str, str] | None:
     """A value of `column` that comes with two values of `other`, and those two."""
-    pairs = table[[column, other]].drop_duplicates()
-    repeated = pairs[column][pairs[column].duplicated()]
-    if repeated.empty:
-        return None
-    first, second, *_ = pairs[other][pairs[column] == repeated.iloc[0]]
-    return repeated.iloc[0], first, second
+    firsts: dict[str, str] = {}
+    for value, second in zip(table[column].tolist(), table[other].tolist(), strict=True):
+        if (first := firsts.setdefault(value, second)) != second and not (pd.isna(first) and pd.isna(second)):
+            return value, first, second
+    return None
 
 
 def _require_one(table: pd.DataFrame, column: str, other: str, where: str) -> None:

@@ -60,7 +60,17 @@ def template_places(trials: "Trials", pairs: pd.DataFrame) -> tuple[Places, Plac
 
 
 def listed_pairs(trials: "Trials") -> pd.DataFrame:
-    """A row for each trial, with its template ids in the columns `reference` and `probe`."""
+    """List a group's trials, whether or not it holds a list of them.
+
+    Parameters
+    ----------
+    trials : Trials
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each trial, with its template ids in the columns `reference` and `probe`.
+    """
     if trials.pairs is not None:
         return trials.pairs
     probes, references = trials.plan.places(np.arange(len(trials.plan)))

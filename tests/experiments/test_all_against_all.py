@@ -12,10 +12,13 @@ import numpy as np
 import pytest
 
 import candy_bio
+from candy_bio.baselines import CosineMatcher, WholePicture
 from candy_bio.core.errors import InputError
+from candy_bio.database import Dorsal
 from candy_bio.experiments.scoring import tiles
 from candy_bio.metrics import read_scores, write_scores
 from candy_bio.metrics.table.pairs import Pairs
+from candy_bio.protocols import make_verification_protocol
 from candy_bio.reports import load_runs, render, save_runs
 
 NEW = ("protocols", "new", "images", "--pattern", "{person}_{shot}.png", "--anatomy", "finger")
@@ -78,6 +81,24 @@ def test_each_pair_is_a_trial_once_and_no_image_meets_itself(pairs):
     images = sorted(path.name for path in (pairs.root / "images").iterdir())
     found = compared(pairs, pairs.verify().scores())
     assert sorted(map(sorted, found)) == list(map(list, itertools.combinations(images, 2)))
+
+
+def test_an_image_that_fails_counts_once(pairs):
+    pairs.image(0, 0).write_text("not a picture")
+    text = render(pairs.verify(), details=True)
+    assert " 1/36" in text and len(re.findall(r"0_0.png +1\n", text)) == 1
+
+
+def test_people_are_fused_and_identified_from_each_pair_once():
+    protocol = make_verification_protocol(Dorsal(subjects=4), all_pairs=True, split=(0, 1, 1))
+    steps = [WholePicture(), CosineMatcher()]
+    people = candy_bio.run_experiment("verification", [protocol], [steps], fuse=True, workers=1)[-1]
+    judged = people.judge(rank=1)[0].groups["eval"]
+    assert (judged["fmr"].trials, judged["fnmr"].trials, judged["identification"]["misses"].trials) == (
+        36,
+        30,
+        12,
+    )
 
 
 def test_folds_of_all_pairs_are_all_pairs_within_each_fold(pairs):

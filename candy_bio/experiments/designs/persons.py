@@ -68,7 +68,12 @@ def subjects_as_systems(runs: Sequence[Run]) -> list[Run]:
                 "and are left out.",
             )
         for label, table in zip(found, parts, strict=True):
-            tables[label][group] = _between_people(table, whole.index, parts)
+            people = _between_people(table, whole.index, parts)
+            if runs[0].score_tables[runs[0].main_unit][group].says("symmetric"):
+                people = replace(
+                    people, columns={**people.columns, "symmetric": Labels.repeat("True", len(people))}
+                )
+            tables[label][group] = people
     first = replace(runs[0], data_fingerprint="", notes=(*runs[0].notes, *notes), kept=None, inputs=None)
     return [replace(first, pipeline=label, tables={"person": groups}) for label, groups in tables.items()]
 

@@ -12,7 +12,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.experiments.runtime.cache import Cache
 from candy_bio.metrics.blocks import LARGE
 from candy_bio.metrics.table.pairs import MAX_TRIALS
-from candy_bio.protocols.model import VerificationProtocol
+from candy_bio.protocols.model import VerificationProtocol, is_condition
 
 # In bytes for each row of a score table.
 _SCORE = 8
@@ -27,6 +27,8 @@ def table_sizes(protocol: Any, parts: int) -> list[int]:
     if not isinstance(protocol, VerificationProtocol):
         return [len(rows) for rows in protocol.groups.values()]
     trials = [len(group.plan) for group in protocol.groups.values()]
+    # The run of each condition is saved with the clean dev scores.
+    trials += [len(protocol.groups["dev"].plan)] * sum(map(is_condition, protocol.groups))
     if (most := max(trials) * parts) > MAX_TRIALS:
         raise InputError(
             f"a group of {protocol.name} has {most:,} trials, counting each of a hand's {parts} fingers, and "

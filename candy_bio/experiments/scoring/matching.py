@@ -98,7 +98,9 @@ class Comparer:
         wanted &= np.outer(list(map(bool, probes)), list(map(bool, references)))
         fast = self.declares("fast")
         # How few of a rectangle's pairs may be trials, before smaller calls cost less than the wasted pairs.
-        least_fill = 0.03 if fast else 0.4 if self.matcher.ours else 0.9
+        least_fill = getattr(
+            self.matcher.step, "least_fill", 0.03 if fast else 0.4 if self.matcher.ours else 0.9
+        )
 
         def score(rows: Places, columns: Places) -> NDArray[np.float64]:
             return self._matrix([references[c] for c in columns.tolist()], [probes[r] for r in rows.tolist()])

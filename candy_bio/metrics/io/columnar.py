@@ -46,20 +46,18 @@ def write_columnar(table: ScoreTable, columns: dict[str, Labels], path: Path) ->
     fields += [(name, pa.from_numpy_dtype(values.dtype)) for name, values in table.numbers.items()]
     with pq.ParquetWriter(
         path,
-        schema := pa.schema(fields),
+        schema := pa.schema(fields, {KEY: json.dumps(header)}),
         use_dictionary=False,
         column_encoding=dict.fromkeys(of_rows, "DELTA_BINARY_PACKED"),
         compression={name: "zstd" if name in of_rows else "none" for name in schema.names},
         write_statistics=False,
         write_page_checksum=True,
-        store_schema=False,
     ) as writer:
         for rows in blocks(len(table), _GROUP_TRIALS * pairs.parts):
             codes = [labels[rows].codes.astype(np.int32, copy=False) for labels in of_rows.values()]
             writer.write_batch(
                 pa.record_batch([*codes, *(one[rows] for one in table.numbers.values())], schema)
             )
-        writer.add_key_value_metadata({KEY: json.dumps(header)})
 
 
 def read_columnar(path: Path, distance: bool = False) -> ScoreTable | None:

@@ -120,11 +120,11 @@ def failure_rates(table: ScoreTable) -> dict[str, Rate]:
 
 
 def failures_by_reason(table: ScoreTable) -> list[Failure]:
-    """The samples that failed, the commonest reason first."""
+    """The samples that failed, the commonest reason first. In a symmetric table each counts as a probe."""
     if table.scored.all():
         return []
     ways, found = directions(table), []
-    for side in ("reference", "probe"):
+    for side in ("reference", "probe") if len(ways) == 1 else ("probe",):
         samples, failures = numbered_samples(ways, side), dict[int, tuple[str, ScoreTable, int]]()
         for place, rows in _failed_rows(ways, side):
             numbers, firsts = np.unique(samples[place][rows].codes if samples else rows, return_index=True)

@@ -17,7 +17,8 @@ _FAILURES = {"verification": ("fte", "fta"), "pad": ("apnrr", "bpnrr")}
 
 def failures(entry: Entry) -> Rate:
     """The judged group's samples that could not be enrolled, acquired or answered, out of all."""
-    rates = [entry.figures[key] for key in _FAILURES[entry.run.task]]
+    once = entry.table.says("symmetric")  # each sample is then in both rates
+    rates = [entry.figures[key] for key in (("fta",) if once else _FAILURES[entry.run.task])]
     return Rate(sum(rate.errors for rate in rates), sum(rate.trials for rate in rates))
 
 
