@@ -1,3 +1,4 @@
+import importlib
 import os
 import subprocess
 import sys
@@ -59,9 +60,9 @@ def shrink_blocks(monkeypatch):
     """Call it, and a few hundred trials are treated as many millions are."""
 
     def shrink():
-        import candy_bio.experiments.experiment
-        import candy_bio.reports  # noqa: F401
-
+        # A module that came later would keep the small value.
+        for name in ("experiments.experiment", "reports.folder", "reports.pictures", "protocols.summary"):
+            importlib.import_module(f"candy_bio.{name}")
         for name, module in list(sys.modules.items()):
             if name.startswith("candy_bio.") and "LARGE" in vars(module):
                 monkeypatch.setattr(module, "LARGE", 100)

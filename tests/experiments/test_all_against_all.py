@@ -244,7 +244,6 @@ def test_a_job_that_cannot_fit_is_refused_before_any_work(pairs, cli, monkeypatc
 def test_a_new_protocol_says_when_it_is_large_and_lists_no_absurd_number(
     study, cli, small_blocks, monkeypatch
 ):
-    monkeypatch.setattr("candy_bio.protocols.summary.LARGE", 100)
     assert "That is 630 trials" in cli(*NEW, "--all-pairs", "-o", "large").stdout
     assert "leave out --enrol" in cli(*NEW, "--all-pairs", "--enrol", 2, "-o", "never").stderr
     monkeypatch.setattr("candy_bio.protocols.trials.MAX_LISTED", 50)

@@ -65,6 +65,15 @@ def test_no_trial_is_fused_by_a_model_that_saw_either_of_its_people(monkeypatch)
     assert (set(dev), set(fusion(people))) == ({0}, {2})
 
 
+def test_a_fusion_of_many_trials_is_fitted_on_all_mated_ones_and_a_fair_sample_of_the_rest(monkeypatch):
+    scores, table, mated = hands(40, np.random.default_rng(0))
+    monkeypatch.setattr(folds, "_FITTED_ON", 1000)
+    monkeypatch.setattr(folds, "fit_fusion", lambda *given: given)
+    seen, labels, _ = folds.fitted_fusion(scores, table, "sum")
+    assert np.array_equal(seen[labels], scores[mated]) and 900 < np.count_nonzero(~labels) < 1100
+    assert seen[~labels].mean() == pytest.approx(scores[~mated].mean(), abs=0.06)
+
+
 def presentations(attacked, species="AB", people="abcd"):
     rows = [(person, "") for person in people] + [(person, kind) for person in attacked for kind in species]
     table = pd.DataFrame(rows * 2, columns=["person", "species"])

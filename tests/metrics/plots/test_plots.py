@@ -101,3 +101,13 @@ def test_det_axes_follow_the_curves_or_the_limits_given():
     assert (ax.get_xlim(), ax.get_ylim()[1]) == ((1e-4, 0.2), 0.4)
     with pytest.raises(InputError, match="rising"):
         plot_det(good, xlim=(1, 20))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_histogram_holds_numpys_counts(sign):
+    table = replace(ScoreTable.from_arrays(MATED, np.r_[NON_MATED, np.nan, -np.inf]), distance=sign < 0)
+    ax, both = metrics.plot_histogram({"x": table}, bins=7), sign * np.r_[MATED, NON_MATED]
+    for line, scores in zip(ax.lines, (MATED, NON_MATED), strict=True):
+        counts, edges = np.histogram(sign * scores, 7, (both.min(), both.max()))
+        np.testing.assert_allclose(line.get_xdata()[::2][::sign], edges)
+        np.testing.assert_allclose(line.get_ydata()[1:-1:2][::sign], counts / scores.size)

@@ -74,6 +74,12 @@ def test_a_table_of_labels_gives_people_fingers_and_metadata():
     assert (table.people.count, sites["x"]["fmr"].trials, sites["y"]["fmr"].trials) == (3, 225, 350)
 
 
+def test_a_breakdown_has_a_value_that_only_the_last_sample_has():
+    labels = pd.DataFrame({"subject": SUBJECTS, "site": ["x"] * 29 + ["y"]})
+    sites = evaluate({"dev": score_embeddings(VECTORS, labels)[1:]}, by=["site"]).groups["dev"]["by"]["site"]
+    assert (sites["y"]["fnmr"].trials, sites["y"]["fmr"].trials) == (4, 25)
+
+
 def test_an_attack_probe_meets_only_the_subject_that_it_copies():
     labels = pd.DataFrame({"subject": SUBJECTS[1::5], "species": ["print"] + [""] * 5})
     table = score_embeddings(VECTORS[::5], SUBJECTS[::5], VECTORS[1::5], labels)
