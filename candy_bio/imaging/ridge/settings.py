@@ -38,7 +38,7 @@ FINGER = Tuning(
 )  # fmt: skip
 # One that is seen from base to tip is placed better. It is lit from the front, so its skin shows more.
 WHOLE_FINGER = Tuning(
-    replace(FINGER.lines, sigma=1.05, margin=5, rounded=40, troughs=0.45),
+    replace(FINGER.lines, sigma=1, margin=6, rounded=40, steepness=0.25, creases=0.8, troughs=0.4),
     Search((8.8, 31), ((0, 1.15, 9), (2, 1.13, 7), (4.2, 1.08, 4)), 4.7),
     search_gain=1.4,
     chance_weight=1,
