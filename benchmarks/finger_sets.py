@@ -1,38 +1,60 @@
-"""Sets of 640x480 finger images of any size, for timing: real fingers, each bent into many subjects."""
+"""Sets of pictures of any size, for timing: real fingers, each bent into many subjects, and simulated hands."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 from harness import real_data
 
+from candy_bio.simulation import candy_catalogue
+
 SHOTS = 4
 HEADER = "path,subject_id,template_id\n"
 
 
-def write_finger_set(folder: Path, images: int, *, impostors: int | None = None, shrink: int = 1) -> None:
-    """Write `folder`/images and `folder`/protocols/all. Half of the images enrol and half probe.
+def write_finger_set(
+    folder: Path, images: int, *, impostors: int | None = None, shrink: int = 1, varied: bool = False
+) -> None:
+    """Write `folder`/images, of 640x480, and `folder`/protocols/all. Half of the images enrol and half probe.
 
-    With `impostors`, each probe meets that many references; otherwise it meets all of them.
+    With `impostors`, each probe meets that many references; otherwise it meets all of them. The subjects come
+    from three fingers, so a third of the strangers look alike. If `varied`, from seven and their mirror images.
     """
-    originals = [
-        cv2.imread(str(path), 0) for path in sorted(real_data().glob("finger_mmcbnu/images/*/*/*.png"))
-    ]
-    (folder / "images").mkdir(parents=True)
+    paths = sorted(real_data().glob("finger_mmcbnu/images/*/*/*.png"))
+    paths += sorted(real_data().glob("finger_cluttered/images/**/*.png")) * varied
+    originals = [cv2.imread(str(path), 0) for path in paths]
+    originals += [original[::-1].copy() for original in originals] * varied
+    _write_set(folder, (picture[::shrink, ::shrink] for picture in _fingers(originals, images)), impostors)
+
+
+def write_hand_set(folder: Path, images: int) -> None:
+    """Likewise, of simulated hands that nothing was tuned on."""
+    frames = candy_catalogue(subjects=images // (2 * SHOTS), seed=11)
+    frames = frames.query(f"role == 'vein' and species == '' and camera == 'left' and capture <= {SHOTS}")
+    _write_set(folder, (one.load() for one in frames.groupby(["person", "hand", "capture"]).source.first()))
+
+
+def _fingers(originals: list[np.ndarray], images: int) -> Iterator[np.ndarray]:
     rng = np.random.default_rng(0)
-    lists: tuple[list[str], list[str]] = ([], [])
     for index in range(images):
         subject, shot = divmod(index, SHOTS)
         if shot == 0:
             finger = _bent(originals[subject % len(originals)], rng)
         turn = cv2.getRotationMatrix2D((320, 240), rng.uniform(-2, 2), 1)
         turn[:, 2] += rng.uniform(-8, 8, 2)
-        picture = cv2.warpAffine(finger, turn, (640, 480), borderMode=cv2.BORDER_REPLICATE)[
-            ::shrink, ::shrink
-        ]
-        noisy = np.clip(picture + rng.standard_normal(picture.shape, np.float32), 0, 255).astype(np.uint8)
-        cv2.imwrite(str(folder / "images" / f"{subject}_{shot}.png"), noisy)
+        picture = cv2.warpAffine(finger, turn, (640, 480), borderMode=cv2.BORDER_REPLICATE)
+        yield np.clip(picture + rng.standard_normal(picture.shape, np.float32), 0, 255).astype(np.uint8)
+
+
+def _write_set(folder: Path, pictures: Iterable[np.ndarray], impostors: int | None = None) -> None:
+    (folder / "images").mkdir(parents=True)
+    lists: tuple[list[str], list[str]] = ([], [])
+    for index, picture in enumerate(pictures):
+        subject, shot = divmod(index, SHOTS)
+        cv2.imwrite(str(folder / "images" / f"{subject}_{shot}.png"), picture)
         lists[shot % 2].append(f"{subject}_{shot}.png,s{subject},t{index}\n")
+    images = sum(map(len, lists))
     group = folder / "protocols" / "all" / "dev"
     group.mkdir(parents=True)
     for name, rows in zip(("for_enrolling.csv", "for_probing.csv"), lists, strict=True):

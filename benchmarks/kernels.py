@@ -16,6 +16,7 @@ import numpy as np
 from harness import ONE_THREAD, avx2_only, cpu_seconds, peer, run_process
 from kernel_work import SHIFTS, TEMPLATES, fingers, pad_kernels, simulator_kernels, vein_kernels, vein_maps
 from machine import Distance, distance, limits
+from ridge_work import ridge_kernels
 
 from candy_bio.imaging.miura.scores import miura_scores
 from candy_bio.imaging.veins.curvature import maximum_curvature
@@ -83,7 +84,7 @@ def our_seconds(shape: tuple[int, int]) -> dict[str, float]:
 def measured(part: str) -> Any:
     if part == "bob":
         return [our_seconds(shape) for shape in SHIFTS]
-    cases = chain(vein_kernels(), pad_kernels(), simulator_kernels())
+    cases = chain(vein_kernels(), ridge_kernels(), pad_kernels(), simulator_kernels())
     return limits(), {name: distance(call, work) for name, call, work in cases}
 
 

@@ -12,7 +12,7 @@ from candy_bio.imaging.miura.counters import full_adders
 from candy_bio.imaging.vectors import LANES, WORDS, load, store
 
 ARITHMETIC, BITS, BYTES = "float32 operations", "one-bit additions", "bytes moved"
-TALLIES, STEPS = "histogram tallies", "dependent reads"
+TALLIES, STEPS, SHORTS = "histogram tallies", "dependent reads", "int16 operations"
 _ROUNDS = 1_000_000
 
 
@@ -71,7 +71,9 @@ def limits() -> dict[str, float]:
         TALLIES: (_ROUNDS, lambda: _tally(bins, counts)),
         STEPS: (_ROUNDS, lambda: _follow(links)),
     }
-    return {kind: count / cpu_seconds(call, 15) for kind, (count, call) in timed.items()}
+    found = {kind: count / cpu_seconds(call, 15) for kind, (count, call) in timed.items()}
+    # Derived: twice the lanes, and an adder beside each multiplier.
+    return found | {SHORTS: 4 * found[ARITHMETIC]}
 
 
 class Distance(NamedTuple):

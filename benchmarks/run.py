@@ -10,6 +10,8 @@ SPEED = (
     "scale",
     "kernels",
     "ridge_speed",
+    "overhead",
+    "deciding",
     "pad_speed",
     "metrics_speed",
     "datasets",
