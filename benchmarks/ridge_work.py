@@ -1,4 +1,4 @@
-"""A call of each kernel of the regions and of `ridge` on real pictures, and the work that its method counts."""
+"""A call of each kernel of the regions and of `ridge`, and the work that its method counts."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,16 +14,16 @@ from machine import ARITHMETIC, SHORTS
 from candy_bio.baselines.ridge import ridge
 from candy_bio.imaging.regions import networks
 from candy_bio.imaging.regions.views import VIEW
-from candy_bio.imaging.ridge.blocks import BLOCK, ROWS
-from candy_bio.imaging.ridge.closer_look import correlations
-from candy_bio.imaging.ridge.peaks import spectrum_shape
-from candy_bio.imaging.ridge.pose import find_poses
+from candy_bio.imaging.ridge.search.peaks import spectrum_shape
+from candy_bio.imaging.ridge.search.pose import find_poses
+from candy_bio.imaging.ridge.search.spectra import grid_for
 from candy_bio.imaging.ridge.settings import FINGER
-from candy_bio.imaging.ridge.spectra import grid_for
+from candy_bio.imaging.ridge.stretch.blocks import BLOCK, ROWS
+from candy_bio.imaging.ridge.stretch.closer_look import correlations
 
 _TURNS = 32
 _FIELD_OPERATIONS = 3 * (13 + 11) + 20 + 4 * 6 + 60
-"""For each pixel: the taps of three Gaussians, a closing and four small blurs, and the Hessian's arithmetic."""
+"""A pixel's share of three Gaussians, a closing, four small blurs and the Hessian's arithmetic."""
 
 
 def ridge_kernels() -> Iterator[Case]:

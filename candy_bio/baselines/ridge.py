@@ -29,8 +29,6 @@ class RidgeMatcher(plain.PlainRidgeMatcher, Matcher):
         What the regions show. It sets how far the matcher searches.
     """
 
-    fast = True
-
 
 def ridge(anatomy: Anatomy) -> Pipeline:
     """Our matcher: ridge fields, aligned over rotation, scale and local stretch.

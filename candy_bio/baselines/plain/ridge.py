@@ -26,6 +26,9 @@ class PlainRidgeField(PlainStep):
 class PlainRidgeMatcher(PlainMatcher):
     anatomy: Anatomy = "finger"
 
+    fast = True
+    least_fill = 0.4  # a probe at a time, a pair costs little more than in a block
+
     def compare(
         self, references: Sequence[RidgeTemplate], probes: Sequence[RidgeTemplate]
     ) -> NDArray[np.float64]:

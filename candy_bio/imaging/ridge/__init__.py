@@ -1,1 +1,1 @@
-"""Fields of vein strength and direction, and their alignment."""
+"""The `ridge` matcher: `template` makes what it keeps of a region, and `matching` scores those."""

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.anatomies import Anatomy
-from candy_bio.imaging.ridge.chance import significance
-from candy_bio.imaging.ridge.closer_look import alignment, correlations
-from candy_bio.imaging.ridge.pose import Poses, find_poses
+from candy_bio.imaging.ridge.fields.chance import significance
+from candy_bio.imaging.ridge.search.pose import Poses, find_poses
 from candy_bio.imaging.ridge.settings import Tuning, tuning_for
+from candy_bio.imaging.ridge.stretch.closer_look import alignment, correlations
 from candy_bio.imaging.ridge.template import RidgeTemplate, Stack, require_one_size, stack_templates
 
 _SEARCH_SHARE = 0.35

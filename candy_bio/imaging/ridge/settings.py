@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from candy_bio.core.anatomies import Anatomy, traits_of
-from candy_bio.imaging.ridge.field import Lines
-from candy_bio.imaging.ridge.pose import Search
+from candy_bio.imaging.ridge.fields.field import Lines
+from candy_bio.imaging.ridge.search.pose import Search
 
 
 class Tuning(NamedTuple):

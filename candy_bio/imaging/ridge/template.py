@@ -13,11 +13,11 @@ from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.intensity import normalise
-from candy_bio.imaging.ridge.chance import autocorrelation
-from candy_bio.imaging.ridge.field import ZERO, Field, crop_box, ridge_field
-from candy_bio.imaging.ridge.peaks import Spectra
+from candy_bio.imaging.ridge.fields.chance import autocorrelation
+from candy_bio.imaging.ridge.fields.field import ZERO, Field, crop_box, ridge_field
+from candy_bio.imaging.ridge.search.peaks import Spectra
+from candy_bio.imaging.ridge.search.spectra import spectrum
 from candy_bio.imaging.ridge.settings import tuning_for
-from candy_bio.imaging.ridge.spectra import spectrum
 
 
 class RidgeTemplate(TypedDict):

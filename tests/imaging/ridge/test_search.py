@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from candy_bio.imaging.ridge import settings
-from candy_bio.imaging.ridge.field import ZERO
-from candy_bio.imaging.ridge.peaks import LENGTH, PERFECT, highest_peaks, spectrum_shape
-from candy_bio.imaging.ridge.pose import find_poses
-from candy_bio.imaging.ridge.spectra import spectrum, turned_spectra
+from candy_bio.imaging.ridge.fields.field import ZERO
+from candy_bio.imaging.ridge.search.peaks import LENGTH, PERFECT, highest_peaks, spectrum_shape
+from candy_bio.imaging.ridge.search.pose import find_poses
+from candy_bio.imaging.ridge.search.spectra import spectrum, turned_spectra
 
 
 def random_spectra(rng, count, shifts):

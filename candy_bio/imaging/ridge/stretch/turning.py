@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import inner, kernel
-from candy_bio.imaging.ridge.field import ZERO
-from candy_bio.imaging.ridge.lines import Planes
+from candy_bio.imaging.ridge.fields.field import ZERO
+from candy_bio.imaging.ridge.fields.lines import Planes
 
 
 class Turned(NamedTuple):

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import inner
-from candy_bio.imaging.ridge.field import Field
-from candy_bio.imaging.ridge.peaks import PERFECT, Allowed, Spectra, highest_peaks, spectrum_shape
-from candy_bio.imaging.ridge.spectra import Grid, grid_for, turned_spectra
+from candy_bio.imaging.ridge.fields.field import Field
+from candy_bio.imaging.ridge.search.peaks import PERFECT, Allowed, Spectra, highest_peaks, spectrum_shape
+from candy_bio.imaging.ridge.search.spectra import Grid, grid_for, turned_spectra
 
 _REACH = 3
 """How far off, in cells, a pose may be for the stretch to put it right."""

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.ridge.blocks import BLOCK
-from candy_bio.imaging.ridge.field import ZERO, Field
-from candy_bio.imaging.ridge.pose import Poses
-from candy_bio.imaging.ridge.spectra import grid_for
-from candy_bio.imaging.ridge.stretch import MIDDLE, Blocks, correlate_stretched
-from candy_bio.imaging.ridge.turning import Turned, turn_field
+from candy_bio.imaging.ridge.fields.field import ZERO, Field
+from candy_bio.imaging.ridge.search.pose import Poses
+from candy_bio.imaging.ridge.search.spectra import grid_for
+from candy_bio.imaging.ridge.stretch.blocks import BLOCK
+from candy_bio.imaging.ridge.stretch.moves import MIDDLE, Blocks, correlate_stretched
+from candy_bio.imaging.ridge.stretch.turning import Turned, turn_field
 from candy_bio.imaging.vectors import LANES
 
 _STACKED_BYTES = 2**25

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import inner, kernel
-from candy_bio.imaging.ridge.blocks import BLOCK, ROWS, correlate_blocks
-from candy_bio.imaging.ridge.field import ZERO
-from candy_bio.imaging.ridge.lines import Planes
-from candy_bio.imaging.ridge.pose import Complexes, Places, vertex
-from candy_bio.imaging.ridge.turning import Turned, packed
+from candy_bio.imaging.ridge.fields.field import ZERO
+from candy_bio.imaging.ridge.fields.lines import Planes
+from candy_bio.imaging.ridge.search.pose import Complexes, Places, vertex
+from candy_bio.imaging.ridge.stretch.blocks import BLOCK, ROWS, correlate_blocks
+from candy_bio.imaging.ridge.stretch.turning import Turned, packed
 from candy_bio.imaging.vectors import LANES, any_lane, floats, load, maximum, store, where
 
 MIDDLE = 4

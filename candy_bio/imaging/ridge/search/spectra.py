@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.ridge.field import ZERO, Field
-from candy_bio.imaging.ridge.peaks import LENGTH, Spectra, spectrum_shape
+from candy_bio.imaging.ridge.fields.field import ZERO, Field
+from candy_bio.imaging.ridge.search.peaks import LENGTH, Spectra, spectrum_shape
 
 _STRENGTH = 0.25
 """The weight of a line's strength beside that of its direction, which uneven light changes less."""

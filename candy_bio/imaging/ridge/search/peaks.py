@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import kernel
-from candy_bio.imaging.ridge.lanes import LANES, Complex, Memory, Real, aligned, inverse_transform
+from candy_bio.imaging.ridge.search.lanes import LANES, Complex, Memory, Real, aligned, inverse_transform
 
 PERFECT = 16_000
 """The peak of two equal spectra whose length is `LENGTH`. It leaves room for the sums on the way."""

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.ridge.field import ZERO, Field
+from candy_bio.imaging.ridge.fields.field import ZERO, Field
 
 _LAGS = 6
 _ONE = 1000

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.regions.foreground import disc
-from candy_bio.imaging.ridge.lines import Planes, differentiate, line_strength, saturate
-from candy_bio.imaging.ridge.shading import shading_along_outline
+from candy_bio.imaging.ridge.fields.lines import Planes, differentiate, line_strength, saturate
+from candy_bio.imaging.ridge.fields.shading import shading_along_outline
 
 ZERO = 128
 _NEIGHBOURHOOD = 8

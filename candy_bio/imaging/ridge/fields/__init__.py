@@ -1,0 +1,1 @@
+"""A region as a field of vein strength and direction."""

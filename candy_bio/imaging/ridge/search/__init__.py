@@ -1,0 +1,1 @@
+"""The quick search of every pair over turns, scales and shifts."""
