@@ -3,8 +3,9 @@
 The loop reads each picture once with OpenCV, finds its region with the same step, applies the user's step,
 scores all pairs by one matrix product, and finds the EER with scikit-learn. Beside the command line, which
 writes a run folder, it also writes the scores as CSV and draws a DET plot. It keeps no cache, and makes none
-of a run's checks, intervals, model or report. Each figure is the least wall time of a few whole processes
-with an empty cache; "call" leaves out the imports. Name "light" or "torch" to run only that pipeline.
+of a run's checks, intervals, model or report. Each figure is the least of a few whole processes with an
+empty cache: CPU time with one worker and one thread, and wall time with the defaults. "call" leaves out the
+imports. Name "light" or "torch" to run only that pipeline.
 """
 
 import sys
@@ -69,7 +70,7 @@ from sklearn.metrics import det_curve
 from candy_bio.baselines import DorsalRegion
 from mine import templates
 
-start, data, region = time.perf_counter(), sys.argv[1], DorsalRegion()
+start, data, region = CLOCK, sys.argv[1], DorsalRegion()
 
 def side(name):
     rows = list(csv.DictReader(open(f"{data}/protocols/across/dev/for_{name}.csv")))
@@ -95,25 +96,28 @@ if "--write" in sys.argv:
     figure = Figure()
     figure.subplots().loglog(fmr, fnmr)
     figure.savefig("det.png")
-print(time.perf_counter() - start, eer)
+print(CLOCK - start, eer)
 """
 CALL = """
 import sys, time
 from candy_bio import verify
 from mine import pipeline
 
-start, data, workers = time.perf_counter(), sys.argv[1], int(sys.argv[2]) or None
+start, data, workers = CLOCK, sys.argv[1], int(sys.argv[2]) or None
 run = verify(f"{data}/protocols/across", pipeline, data=f"{data}/images", anatomy="dorsal", workers=workers)
 eer = run.result().groups["dev"]["eer"]
-print(time.perf_counter() - start, eer)
+print(CLOCK - start, eer)
 """
 
 
-def timed(folder: Path, commands: list[list[object]], env: dict[str, str]) -> list[tuple[float, str]]:
+def timed(folder: Path, commands: list[list[object]], one_core: bool) -> list[tuple[float, str]]:
     """Each command's least time and what it printed then. They take turns, to meet the same load."""
+    env = ONE_THREAD if one_core else {}
     rounds = [[from_nothing(command, folder, env) for command in commands] for _ in range(REPEATS)]
-    best = (min(costs, key=lambda cost: cost.seconds) for costs in zip(*rounds, strict=True))
-    return [(cost.seconds, cost.output) for cost in best]
+    return [
+        min((cost.cpu_seconds if one_core else cost.seconds, cost.output) for cost in costs)
+        for costs in zip(*rounds, strict=True)
+    ]
 
 
 def main() -> None:
@@ -131,13 +135,15 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             (Path(scratch) / "mine.py").write_text(PIPELINES[name])
             for workers in (1, 0):
+                clock = "time.process_time()" if workers else "time.perf_counter()"
+                plain_loop, our_call = LOOP.replace("CLOCK", clock), CALL.replace("CLOCK", clock)
                 commands = [
-                    [sys.executable, "-c", LOOP, data],
-                    [sys.executable, "-c", CALL, data, workers],
-                    [sys.executable, "-c", LOOP, data, "--write"],
+                    [sys.executable, "-c", plain_loop, data],
+                    [sys.executable, "-c", our_call, data, workers],
+                    [sys.executable, "-c", plain_loop, data, "--write"],
                     [*verify, "-p", "mine.py", *(["--workers", 1] if workers else [])],
                 ]
-                loop, python, writing, command = timed(Path(scratch), commands, ONE_THREAD if workers else {})
+                loop, python, writing, command = timed(Path(scratch), commands, workers == 1)
                 (loop_call, loop_eer), (call, eer) = (map(float, one[1].split()) for one in (loop, python))
                 print(f"{name}, {workers or 'default'} workers (EER {eer:.2%}; the loop's {loop_eer:.2%})")
                 for what, ours, plain in (
