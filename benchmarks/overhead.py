@@ -105,7 +105,7 @@ from mine import pipeline
 
 start, data, workers = CLOCK, sys.argv[1], int(sys.argv[2]) or None
 run = verify(f"{data}/protocols/across", pipeline, data=f"{data}/images", anatomy="dorsal", workers=workers)
-eer = run.result().groups["dev"]["eer"]
+eer = float(run.result().groups["dev"]["eer"])
 print(CLOCK - start, eer)
 """
 
