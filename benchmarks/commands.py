@@ -1,22 +1,36 @@
-"""Every command and its Python equivalent as whole processes, on a small and a large input.
+"""Every command and its Python twin as whole processes, on a small and a large input.
 
 The data is simulated, with a seed that nothing was tuned on. Each case starts with an empty cache.
+Name `small` or `large` to run only that.
 """
 
 import shlex
 import sys
 import tempfile
+from multiprocessing import Process
 from pathlib import Path
 
-from harness import CANDY_BIO, brief, from_nothing, run_process
+from harness import CANDY_BIO, Cost, from_nothing
 
-SIZES = {"small": {"n": 8, "few": 4, "steps": 20}, "large": {"n": 120, "few": 24, "steps": 200}}
+SIZES = {
+    "small": {"many": 4, "few": 4, "trained": 8, "rows": 200, "steps": 2},
+    "large": {"many": 24, "few": 8, "trained": 24, "rows": 4000, "steps": 20},
+}
 IMPORTS = "import candy_bio as c\nfrom candy_bio import database, metrics, protocols, reports\n"
-MANY, MANY_IN_PYTHON = "--subjects {n} --seed 11", "subjects={n}, seed=11"
+MANY, MANY_IN_PYTHON = "--subjects {many} --seed 11", "subjects={many}, seed=11"
 FEW, FEW_IN_PYTHON = "--subjects {few} --seed 11", "subjects={few}, seed=11"
 RUNS = "reports.load_runs('candy') + reports.load_runs('ridge')"
-SCORES = "metrics.read_scores('candy/scores-dev.csv')"
-STUDY = "'verification', ['dorsal/vulnerability'], detector='default'"
+SCORES = "metrics.read_scores('scores.csv')"
+CLOSED = "'verification', 'closed', 'mc'"
+ATTACKED = "'verification', 'dorsal/vulnerability', detector='default'"
+PATTERN = "{{person}}/{{species}}/{{hand}}_{{shot}}.png"
+FIRST, SECOND = "captures/001/right_1.h5", "captures/001/right_2.h5"
+LIVE = "ann --run ridge --pad-run cues --replay"
+
+
+def evaluated(table: str) -> str:
+    return f"metrics.evaluate(dict(dev={table}))"
+
 
 # Later cases read what earlier commands wrote.
 CASES = {
@@ -24,53 +38,91 @@ CASES = {
     f"verify P5 -p ridge {MANY} --out ridge": f"print(c.verify('P5', 'ridge', {MANY_IN_PYTHON}))",
     f"pad --level B {MANY}": f"print(c.pad(level='B', {MANY_IN_PYTHON}))",
     f"pad -p multicue {FEW} --out cues": f"print(c.pad('candy', 'multicue', {FEW_IN_PYTHON}))",
-    f"pad dorsal {FEW}": f"print(c.run_experiment('pad', ['dorsal'], {FEW_IN_PYTHON}))",
-    f"vulnerability dorsal {FEW}": f"print(c.run_experiment({STUDY}, {FEW_IN_PYTHON}))",
-    "metrics candy/scores-dev.csv": f"metrics.evaluate(dict(dev={SCORES}))",
-    "plot det candy ridge -o det.pdf": f"metrics.plot_det([r.series() for r in {RUNS}]).figure.savefig('d')",
+    f"pad dorsal {FEW}": f"print(c.run_experiment('pad', 'dorsal', {FEW_IN_PYTHON}))",
+    f"vulnerability dorsal {FEW}": (f"print(c.run_experiment({ATTACKED}, {FEW_IN_PYTHON}))"),
+    "rerun ridge": "c.rerun('ridge')",
+    "regions P5 -o r --subjects {trained} --seed 11": "c.region_dataset('P5', subjects={trained}, seed=11)",
+    f"inspect {MANY}": f"c.inspect({MANY_IN_PYTHON}).savefig('i.png')",
     "compare candy ridge": f"print(reports.render({RUNS}))",
     "fuse candy ridge": f"print(reports.render(reports.fuse_runs({RUNS})))",
-    f"inspect {MANY}": f"c.inspect({MANY_IN_PYTHON}).savefig('i.png')",
-    "protocols list": None,
+    "plot det candy ridge -o det.pdf": f"metrics.plot_det([r.series() for r in {RUNS}]).figure.savefig('d')",
+    "metrics scores.csv": evaluated(SCORES),
+    "metrics --embeddings e.npy --labels l.npy": evaluated("metrics.score_embeddings('e.npy', 'l.npy')"),
+    "metrics --matrix m.npy --labels l.npy": evaluated("metrics.read_matrix('m.npy', 'l.npy')"),
+    "convert scores.csv -o s.parquet": f"metrics.write_scores({SCORES}, 't.parquet')",
+    "normalise scores.csv --z-cohort cohort.csv -o z.csv": (
+        f"metrics.write_scores(metrics.z_norm({SCORES}, metrics.read_scores('cohort.csv')), 'y.csv')"
+    ),
+    f"database simulate backs --part dorsal {FEW}": (
+        f"database.write_simulated('b', 'dorsal', {FEW_IN_PYTHON})"
+    ),
+    f"protocols new backs --pattern {PATTERN} --anatomy dorsal -o closed": (
+        "protocols.make_verification_protocol('backs')"
+    ),
+    "protocols show closed": "protocols.verification_protocols('closed')",
+    "verify closed -p mc --folds 2": f"print(c.run_experiment({CLOSED}, folds=2))",
+    "verify closed -p mc --degrade blur=2,4": f"print(c.run_experiment({CLOSED}, degrade=dict(blur=[2, 4])))",
     f"protocols export P5 p5 {MANY}": (
         f"protocols.export_protocol(protocols.verification_protocols('P5', {MANY_IN_PYTHON})[0], 'again')"
     ),
-    f"database simulate captures {FEW} --part 2 --camera left": (
-        f"database.write_simulated('more', '2', camera='left', {FEW_IN_PYTHON})"
+    f"database simulate captures {FEW} --part 1 --hand right": (
+        f"database.write_simulated('more', 1, hand='right', {FEW_IN_PYTHON})"
     ),
     "database check captures": "database.check_folder('captures')",
-    "protocols new captures": "protocols.make_verification_protocol('captures')",
     "verify P5 --data captures": "print(c.verify('P5', data='captures'))",
-    "pad --data captures": "print(c.pad(data='captures'))",
+    "verify P5 --model ridge --subjects {few}": "print(c.verify('P5', model='ridge', subjects={few}))",
+    f"match ridge {FIRST} {SECOND}": f"c.load_model('ridge').compare('{FIRST}', '{SECOND}')",
+    f"detect cues {FIRST}": f"c.load_model('cues').detect('{FIRST}')",
     "train enhancer --subjects {few} --steps {steps}": None,
+    "train finder hand-finder -o finder.onnx --subjects {few} --steps {steps}": None,
     "calibrate --simulate --no-prompt --out spare.h5": None,
     "capture new ann --count {few} --hand right --simulate --no-prompt": None,
-    "live enrol ann --run ridge --pad-run cues --replay new/ann/right_1.h5": None,
+    f"live enrol {LIVE} {FIRST} --pad-criterion threshold=-1": None,
+    f"live verify {LIVE} {SECOND} --pad-criterion threshold=-1": None,
+    "protocols list": None,
+    "database list": None,
     "cache show": None,
 }
 
 
+def write_score_inputs(folder: Path, rows: int) -> None:
+    """Embeddings of five samples a subject, their matrix, and the scores of 200 probes, with a cohort's."""
+    import numpy as np
+    import pandas as pd
+
+    rng, labels = np.random.default_rng(11), np.arange(rows) // 5
+    embeddings = (rng.normal(size=(rows, 128))[labels] + rng.normal(0, 1.5, (rows, 128))).astype(np.float32)
+    matrix = embeddings @ embeddings.T
+    for name, values in {"e": embeddings, "m": matrix, "l": labels}.items():
+        np.save(folder / f"{name}.npy", values)
+    probes, references = np.indices((200, rows)).reshape(2, -1)
+    trials = {"bio_ref_subject_id": labels[references], "bio_ref_template_id": references}
+    for name, first in {"scores": 0, "cohort": rows}.items():
+        own = {"probe_subject_id": labels[probes] + first, "probe_template_id": probes + first}
+        scores = matrix[probes, references] + rng.normal(size=probes.size)
+        pd.DataFrame(trials | own | {"score": scores}).to_csv(folder / f"{name}.csv", index=False)
+
+
+def cell(cost: Cost) -> str:
+    return f"{cost.seconds:.1f} s ({cost.cpu_seconds:.1f} of CPU), {cost.peak_mb:.0f} MB"
+
+
 def main() -> None:
-    rows: dict[str, list[str]] = {command: [] for command in CASES}
-    for size in SIZES.values():
+    for name in sys.argv[1:] or SIZES:
+        size = SIZES[name]
+        print(f"\n| Command, {name} | Time | In Python |\n|---|---|---|")
         with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch)
+            # A command's peak memory would count what this process held.
+            writer = Process(target=write_score_inputs, args=(folder := Path(scratch), size["rows"]))
+            writer.start()
+            writer.join()
             for command, python in CASES.items():
-                cost = from_nothing([CANDY_BIO, *shlex.split(command.format(**size))], folder)
-                equivalent = python and from_nothing(
+                typed = command.format(**size)
+                cost = from_nothing([CANDY_BIO, *shlex.split(typed)], folder)
+                twin = python and from_nothing(
                     [sys.executable, "-c", IMPORTS + python.format(**size)], folder
                 )
-                rows[command] += [brief(cost), brief(equivalent) if equivalent else ""]
-    print("| Command | Small | in Python | Large | in Python |")
-    for command, cells in rows.items():
-        print(f"| {command} | {' | '.join(cells)} |")
-    with tempfile.TemporaryDirectory() as scratch:
-        for command in ("verify P5", "pad --level B"):
-            twice = [
-                run_process([CANDY_BIO, *command.split(), "--cache", "cache"], cwd=Path(scratch))
-                for _ in range(2)
-            ]
-            print(f"{command}: {brief(twice[0])}; again, from the cache, {brief(twice[1])}")
+                print(f"| `{typed}` | {cell(cost)} | {cell(twin) if twin else ''} |", flush=True)
 
 
 if __name__ == "__main__":
