@@ -25,6 +25,7 @@ from candy_bio.experiments.runs.score_tables import Side, trial_table, with_scor
 from candy_bio.experiments.runtime import extraction
 from candy_bio.experiments.runtime.chain import Chain, Sample
 from candy_bio.experiments.scoring.matching import Comparer, score_trials
+from candy_bio.metrics.blocks import LARGE
 from candy_bio.metrics.fusion import Fusion
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.pairs import Pairs
@@ -83,6 +84,8 @@ def run_verification(
         by_part[group] = trial_table(sides, pairs, scores[group], *described, fingers)
         if len(fingers) > 1:  # its scores come from the fusion
             whole[group] = trial_table(sides, pairs, np.broadcast_to(np.nan, len(pairs)), *described)
+    if any(own.size > LARGE for own in scores.values()):
+        engine.stop_processes()  # their memory is needed for sorting the scores
     tables, fusion = {protocol.anatomy: by_part}, model.fusion if model else None
     if whole and fusion:
         hands = {

@@ -113,20 +113,20 @@ def sorted_array(pieces: Iterable[NDArray[Any]], size: int) -> NDArray[Any]:
             run.sort()
             cuts.append(np.r_[run[::BLOCK], run[-1:]])
             ends.append(ends[-1] + run.size)
-            yield run
+            yield run if run.size > LARGE else run.copy()  # a large one is written to the file at once
 
     runs = np.split(joined(sorted_runs()), ends[1:-1])
     return runs[0] if len(runs) == 1 else joined(_merged(runs, np.unique(np.concatenate(cuts))))
 
 
 def _gathered(pieces: Iterable[NDArray[Any]], size: int) -> Iterator[NDArray[Any]]:
-    """The pieces in the fewest arrays that are small enough to sort in memory."""
+    """The pieces in the fewest runs that are small enough to sort in memory. Each overwrites the last."""
     run, filled = None, 0
     for piece in pieces:
         if run is not None and filled + piece.size > run.size:
             yield run[:filled]
-            run, filled = None, 0
-        if run is None:
+            filled = 0
+        if run is None or piece.size > run.size:
             run = np.empty(max(min(size, _SORTED_AT_ONCE // piece.itemsize), piece.size), piece.dtype)
         run[filled : (filled := filled + piece.size)] = piece
     yield np.empty(0) if run is None else run[:filled]
