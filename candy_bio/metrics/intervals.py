@@ -95,7 +95,7 @@ class People:
     def _everyone(self) -> NDArray[np.int64]:
         return self.tally_of(self.cells[own] for own in blocks(self.cells.size))
 
-    def tally_of(self, batches: Iterable[NDArray[np.uint16]]) -> NDArray[np.int64]:
+    def tally_of(self, batches: Iterable[NDArray[Any]]) -> NDArray[np.int64]:
         """As `tally`, of some of `cells`."""
         size = min(self.count, MAX_CLUSTERS)
         flat = np.zeros(size**2, dtype=np.int64)
