@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -69,8 +69,7 @@ class Engine:
         self._scheduler = scheduler or _current_client()
         self.progress = progress or silent
         self._resources = ExitStack()
-        self.during_run = ExitStack()
-        """What is entered here is left when the next run begins, or the engine stops."""
+        self._beside = ExitStack()
         self._pool: Any = None
         self._name = secrets.token_hex(8)
         self._seconds_in_turn = 0.0
@@ -89,7 +88,7 @@ class Engine:
 
     def __exit__(self, *exception: object) -> None:
         self.stop_processes()
-        self.during_run.close()
+        self._beside.close()
         self._resources.close()
         self.cache.forget(self._name)
         self.cache.trim()
@@ -97,9 +96,14 @@ class Engine:
     def begin_run(self, seed: int) -> None:
         """Set the seed, and stop reusing what users' steps have made so far."""
         self._runs += 1
-        self.during_run.close()
         self._in_order = False
         self.empty_chain = Chain(self.cache, seed, f"-{self._runs}.{self._name}")
+
+    def run_beside(self, work: AbstractContextManager[None]) -> None:
+        """Enter a context that uses a spare core, if there is one, until the next is given or the end."""
+        self._beside.close()
+        if self.workers > 1:
+            self._beside.enter_context(work)
 
     def stop_processes(self) -> None:
         """Later tasks get new workers, which have imported nothing."""

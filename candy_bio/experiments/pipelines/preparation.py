@@ -49,10 +49,7 @@ def with_training_group(
 
 def prepare(protocol: VerificationProtocol, pipeline: Pipeline, engine: Engine) -> Comparer:
     """The pipeline ready to score. Steps that learn are fitted on the group of `with_training_group`."""
-    if engine.workers > 1:
-        engine.during_run.enter_context(
-            compiling_ahead(list(pipeline.named_steps.values()), protocol.anatomy)
-        )
+    engine.run_beside(compiling_ahead([step for _, step in pipeline.steps], protocol.anatomy))
     chain = engine.empty_chain
     for name, step in pipeline.steps:
         if fitting.learns(step):
