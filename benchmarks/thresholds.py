@@ -80,12 +80,14 @@ def pad_draws(everyone: Training, engine: Engine, size: int) -> Iterator[Row]:
     others, attacked = np.setdiff1d(person.unique(), targets), max(1, round(size / 6) // 2)
     for rng in map(np.random.default_rng, range(DRAWS[size] // 2)):
         people = [*rng.permutation(targets)[:attacked], *rng.permutation(others)[: size // 2 - attacked]]
-        rows = np.flatnonzero(person.isin(people) & everyone.catalogue.index.isin(everyone.features))
+        chosen = np.flatnonzero(person.isin(people).to_numpy()[everyone.rows])
+        rows = everyone.rows[chosen]
         training = replace(
             everyone,
             catalogue=everyone.catalogue.iloc[rows],
             samples=[everyone.samples[row] for row in rows],
-            features={place: everyone.features[row] for place, row in enumerate(rows)},
+            rows=np.arange(len(rows)),
+            features=[everyone.features[place] for place in chosen],
         )
         _, scores = training.fit().score(engine, everyone.samples, "")
         new = ~person.isin(people).to_numpy() & ~np.isnan(scores)
