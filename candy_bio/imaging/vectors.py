@@ -18,8 +18,17 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()  # type: ignore[attr-defined]
-LANES = 16 if "+avx512f" in _FEATURES else 8
+
+def _features() -> str:
+    """Those that numba compiles for, by which it also tells its cached kernels apart."""
+    chosen: str | None = config.CPU_FEATURES  # type: ignore[attr-defined]
+    try:
+        return binding.get_host_cpu_features().flatten() if chosen is None else chosen
+    except RuntimeError:  # LLVM cannot list them on some ARM systems
+        return ""
+
+
+LANES = 16 if "+avx512f" in _features() else 8
 WORDS = LANES // 2
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic  # callers leave out the first parameter
