@@ -106,6 +106,8 @@ def print_limits() -> None:
         rate = f"{one.count:.1e} {one.kind} | {one.seconds * 1e3:.3g} | {one.count / one.seconds / 1e9:.3g}"
         narrower = f"{held.seconds * 1e3:.3g} | {held.times_the_limit:.1f}"
         print(f"| {name} | {rate} | {one.times_the_limit:.1f} | {narrower} |")
+    print("\nonnxruntime cannot be held to AVX2, so the networks' last two cells mean nothing.")
+    print("A kernel whose data fits in a nearer cache than the copy's may beat the limit on bytes.")
 
 
 def print_ratios() -> None:
