@@ -155,6 +155,7 @@ def any_lane(_: Any, mask: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Any) -> Any:
+    assert kind.layout == "C", "a vector's lanes must lie side by side"
     array, index = context.make_array(kind)(context, builder, values[0]), values[1]
     if isinstance(index.type, ir.IntType):
         first = builder.gep(array.data, [index])

@@ -14,7 +14,7 @@ from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.miura.counters import GROUP, Words, accumulate, add_windows, first_maxima
 from candy_bio.imaging.vectors import WORDS
 
-LANES = 64
+_WORD_BITS = 64
 _BLOCK = 2048  # words filled at a time, which stay in the first-level cache
 Places = NDArray[np.intp]
 
@@ -30,10 +30,10 @@ def best_overlaps(
     offsets = np.empty((*counts.shape, 2), np.int64)
     rows, columns = probes.shape[1] - cores.shape[1] + 1, probes.shape[2] - cores.shape[2] + 1
     runs = [_runs(core, probes.shape[1]) for core in cores]
-    for first in range(0, len(probes), LANES):
-        group = probes[first : first + LANES]
+    for first in range(0, len(probes), _WORD_BITS):
+        group = probes[first : first + _WORD_BITS]
         # With lanes to spare, a probe takes several, and each searches a band of the columns.
-        band = -(-columns // (LANES // len(group)))
+        band = -(-columns // (_WORD_BITS // len(group)))
         lefts = np.arange(0, columns, band)[:, None, None]
         words = _interleaved(group, band if band < columns else 0, spare=band + WORDS)
         # The last band may reach past the last column, where its lanes take no part.
@@ -41,8 +41,9 @@ def best_overlaps(
         lanes = np.array([[2 ** (count * len(group)) - 1] for count in bands], np.uint64)
         found = np.stack([_search(words, *own, rows, lanes) for own in runs], axis=2)
         count, row, column = found[:, : len(lefts) * len(group)].reshape(3, len(lefts), len(group), -1)
+        # One number ranks the bands by their count, and equal counts by reading order.
         best = (count * rows * columns - (row * columns + column + lefts)).max(axis=0).T
-        done = np.s_[:, first : first + LANES]
+        done = np.s_[:, first : first + _WORD_BITS]
         counts[done] = count.max(axis=0).T
         offsets[done] = np.stack(np.divmod(counts[done] * rows * columns - best, columns), axis=2)
     return counts, offsets
@@ -100,11 +101,10 @@ def _search(
     (width, height), columns = words.shape, len(lanes)
     depth, stride = max(len(lone) + len(joined), 1).bit_length(), -(-rows // WORDS) * WORDS
     counters = np.zeros((columns, depth, stride), np.uint64)
+    empty_window = (width - columns - WORDS) * height
 
     def add(places: Places, to: Words, first: int = 0, subtract: bool = False) -> None:
-        whole = np.full(
-            len(places) + -len(places) % GROUP, (width - columns - WORDS) * height
-        )  # empty windows
+        whole = np.full(len(places) + -len(places) % GROUP, empty_window)
         whole[: len(places)] = places
         add_windows(words, whole, subtract, first, to)
 
@@ -113,7 +113,7 @@ def _search(
     add(firsts - height, counters, first=1, subtract=True)
     accumulate(counters)
     add(lone, counters)
-    rivals, found = np.zeros((columns + 1, stride), np.uint64), np.zeros((3, LANES), np.int64)
+    rivals, found = np.zeros((columns + 1, stride), np.uint64), np.zeros((3, _WORD_BITS), np.int64)
     rivals[:-1, :rows] = lanes
     first_maxima(counters, rivals, found)
     return found

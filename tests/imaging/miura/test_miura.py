@@ -49,6 +49,17 @@ def test_scores_and_shifts_equal_brute_force(search, probes, shape, shift, densi
     np.testing.assert_array_equal(np.dstack([scores, shifts]), expected)
 
 
+def test_maps_of_any_size_and_number_equal_brute_force():
+    rng = np.random.default_rng(0)
+    for seed in range(60):
+        shape, count, density = rng.integers(1, 40, 2), int(rng.integers(1, 9) ** 2 + seed % 3), rng.random()
+        shift = rng.integers((shape + 1) // 2)
+        reference, *probes = random_maps(1 + count, shape, density, seed)
+        scores, shifts = miura_match([reference], probes, shift)
+        expected = [brute_force(reference, probe, *shift) for probe in probes]
+        np.testing.assert_array_equal(np.dstack([scores, shifts])[0], expected)
+
+
 def test_a_processor_without_wide_vectors_gets_the_same_scores(tmp_path):
     maps = random_maps(3, (30, 50))
     np.save(tmp_path / "maps.npy", maps)
