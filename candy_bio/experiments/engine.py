@@ -6,12 +6,13 @@ import secrets
 import sys
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from candy_bio.baselines.torch_threads import spare_threads
 from candy_bio.baselines.user_code import hard_exit_as_error
 from candy_bio.core.errors import CandyError, InputError, StepError
 from candy_bio.core.parallel import Finish, Function, core_count, run_on_threads
@@ -24,7 +25,7 @@ from candy_bio.experiments.runtime.workers import OrderMattersError
 LOCAL_SCHEDULERS = ("threads", "processes")
 _SECONDS_TO_START, _SECONDS_TO_START_TORCH = 2.0, 4.0
 """What a worker process spends on its imports."""
-_FEWEST_SECONDS_SENT = 0.5
+_LEAST_SAVING = 0.25
 
 
 class _Job(NamedTuple):
@@ -72,7 +73,7 @@ class Engine:
         self._beside = ExitStack()
         self._pool: Any = None
         self._name = secrets.token_hex(8)
-        self._seconds_in_turn = 0.0
+        self._saving_missed = 0.0
         self._runs = 0
         self.begin_run(0)
 
@@ -186,23 +187,27 @@ class Engine:
                 prepared = {
                     index: threads.submit(_own_copy(job.ahead), job.tasks[index]) for index in numbers
                 }
+            if may_leave and "torch" in sys.modules and not _on_gpu() and self._sendable(job.function):
+                wait(prepared.values())  # a network's threads wait for each other, so they need whole cores
+                stack.enter_context(spare_threads(self.workers))
             for index in numbers:
                 if prepared:
                     prepared.pop(index).result()
-                task, start = job.tasks[index], time.perf_counter()
+                task, start = job.tasks[index], (time.perf_counter(), time.process_time())
                 job.finish(index, job.function(task))
-                seconds, left = time.perf_counter() - start, left - len(task)
-                if may_leave and 0 < index < len(job.tasks) - 2:  # the first task also imports and compiles
-                    self._seconds_in_turn += seconds
-                    if self._processes_pay(seconds * left / max(len(task), 1), len(job.tasks) - index - 1):
+                left, tasks_left = left - len(task), len(job.tasks) - index - 1
+                if may_leave and index and tasks_left > 1:  # the first task also imports and compiles
+                    seconds, busy = time.perf_counter() - start[0], time.process_time() - start[1]
+                    saving = max(0, seconds - max(seconds, busy) / min(self.workers, tasks_left))
+                    self._saving_missed += saving
+                    if self._processes_pay(saving * left / max(len(task), 1)):
                         return index + 1
         return len(job.tasks)
 
-    def _processes_pay(self, seconds_left: float, tasks_left: int) -> bool:
+    def _processes_pay(self, saving: float) -> bool:
         """Earlier stages count too, since an engine that has had much to do is likely to have more."""
-        saved = (self._seconds_in_turn + seconds_left) * (1 - 1 / min(self.workers, tasks_left))
         start = _SECONDS_TO_START_TORCH if "torch" in sys.modules else _SECONDS_TO_START
-        return seconds_left > _FEWEST_SECONDS_SENT and saved > start and not _on_gpu()
+        return saving > _LEAST_SAVING and self._saving_missed + saving > start and not _on_gpu()
 
     def _run_elsewhere(self, job: _Job, first: int) -> bool:
         """Send the tasks from `first` to processes or a cluster. False if they have to run here after all."""

@@ -27,7 +27,9 @@ def test_results_can_be_received_without_being_kept(tmp_path):
 @pytest.mark.parametrize(("seconds", "sent"), [(0.001, False), (1.0, True)])
 def test_a_users_tasks_leave_this_process_only_if_that_saves_time(tmp_path, monkeypatch, seconds, sent):
     clock = itertools.count(0, seconds)
-    monkeypatch.setattr("candy_bio.experiments.engine.time", Mock(perf_counter=clock.__next__))
+    monkeypatch.setattr(
+        "candy_bio.experiments.engine.time", Mock(perf_counter=clock.__next__, process_time=int)
+    )
     with Engine(workers=2, cache=tmp_path) as engine:
         here = engine.map("", lambda task: os.getpid(), [(1,)] * 20, users_steps=["mine"]).count(os.getpid())
     assert here == (2 if sent else 20)

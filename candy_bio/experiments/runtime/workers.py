@@ -91,13 +91,14 @@ def one_thread_each() -> Iterator[None]:
     import cv2
     from threadpoolctl import threadpool_limits
 
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
+    with ExitStack() as undo:
+        undo.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+        if torch := sys.modules.get("torch"):  # its own copy of MKL is hidden from threadpoolctl
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
         with threadpool_limits(1):
             yield
-    finally:
-        cv2.setNumThreads(before)
 
 
 def packed(function: Function) -> Function:
