@@ -118,6 +118,8 @@ class Cache:
 
     def hold(self, name: str) -> None:
         """Keep the entries under a name in this process's memory, as far as they fit."""
+        with suppress(OSError):  # the first entry that needs the folder says what is wrong
+            Path(self._entries).mkdir(mode=0o700, parents=True, exist_ok=True)
         _held[name] = _Held()
 
     def stop_holding(self, name: str) -> None:

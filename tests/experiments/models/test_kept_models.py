@@ -86,7 +86,7 @@ def first_trial(study, run):
         shutil.copy(study.root / "images" / trial[key], study.root) for key in ("bio_ref_key", "probe_key")
     ]
     for name in ("images", "cache", "protocol"):
-        shutil.rmtree(study.root / name, ignore_errors=name == "cache")  # own steps leave none
+        shutil.rmtree(study.root / name)
     return files, trial["score"]
 
 
