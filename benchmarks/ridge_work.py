@@ -16,7 +16,7 @@ from candy_bio.imaging.regions import networks
 from candy_bio.imaging.regions.views import VIEW
 from candy_bio.imaging.ridge.search.peaks import spectrum_shape
 from candy_bio.imaging.ridge.search.pose import find_poses
-from candy_bio.imaging.ridge.search.spectra import grid_for
+from candy_bio.imaging.ridge.search.spectra import lattice_for
 from candy_bio.imaging.ridge.settings import FINGER
 from candy_bio.imaging.ridge.stretch.blocks import BLOCK, ROWS
 from candy_bio.imaging.ridge.stretch.closer_look import correlations
@@ -42,9 +42,9 @@ def ridge_kernels() -> Iterator[Case]:
 
     templates = field.transform(regions) * 30
     spectra, fields = np.array([one["spectrum"] for one in templates]), [one["fine"] for one in templates]
-    down, across = grid_for(fields[0].shape).shifts
+    down, across = lattice_for(fields[0].shape).shifts
     rows, columns = spectrum_shape(down, across)
-    shifts = 2 * int(FINGER.search.shift[1] * across / grid_for(fields[0].shape).period[1]) + 1
+    shifts = 2 * int(FINGER.search.shift[1] * across / lattice_for(fields[0].shape).period[1]) + 1
     # A split-radix transform takes about 3 n log2 n operations, and two real columns share one.
     transforms = 3 * (rows * across * np.log2(across) + shifts / 2 * down * np.log2(down))
     each = _TURNS * (6 * rows * columns + transforms + shifts * down)

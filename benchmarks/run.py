@@ -12,6 +12,7 @@ SPEED = (
     "ridge_speed",
     "overhead",
     "deciding",
+    "schedulers",
     "pad_speed",
     "metrics_speed",
     "datasets",

@@ -30,8 +30,6 @@ _STEADY = 10
 """A view is close enough when the next would move its corners by fewer pixels than this."""
 _LEAST_AGREEMENT = 0.7
 _LEAST_CERTAINTY = 0.72
-_SURE = 0.89
-"""A look that is this certain of every finger is hardly changed by one in a mirror."""
 _NOT_FOUND = "four fingers not found"
 
 
@@ -78,8 +76,8 @@ def find_fingers(image: NDArray[np.float32]) -> Fingers:
 def look_at_hand(image: NDArray[np.float32]) -> tuple[NDArray[np.float32], Matrix]:
     """The network's shares for a close view of the fingers, and the matrix from the image to their cells.
 
-    A look at the whole picture finds the hand, and closer ones straighten it. Unless that leaves no
-    doubt, one in a mirror must name the same fingers. If it does not, another angle is tried.
+    A look at the whole picture finds the hand, and closer ones straighten it. A last one, in a mirror,
+    must name the same fingers, or another angle is tried. It also steadies their outlines, which Miura needs.
     """
     require_something_in_view(image)
     small, to_small = halved(image, 2**19)
@@ -101,25 +99,18 @@ def _look_closely(image: NDArray[np.float32], start: Matrix) -> tuple[NDArray[np
         if look == _MOST_LOOKS - 1 or (look and np.abs((step - np.eye(3)) @ _CORNERS).max() < _STEADY):
             break
         to_view = step @ to_view
-    if (_certainty(first[FINGER_CLASSES]) >= _SURE).all():
-        second = first = _one_name_each(first)
-    else:
-        second = class_shares("hand-finder", view[::-1])[:, ::-1]
-        first, second = _one_name_each(first), _one_name_each(second)
+    second = class_shares("hand-finder", view[::-1])[:, ::-1]
+    first, second = _one_name_each(first), _one_name_each(second)
     shares = (first + second) / 2
     for finger, *looks in zip(
         shares[FINGER_CLASSES], first[FINGER_CLASSES], second[FINGER_CLASSES], strict=True
     ):
         if np.count_nonzero(finger > 0.5) < 10:
             raise AcquisitionError(_NOT_FOUND)
-        if agreement(*looks) < _LEAST_AGREEMENT or _certainty(finger) < _LEAST_CERTAINTY:
+        certainty = np.square(finger).sum() / finger.sum()
+        if agreement(*looks) < _LEAST_AGREEMENT or certainty < _LEAST_CERTAINTY:
             raise AcquisitionError("the fingers' names or outlines are in doubt")
     return shares, TO_CELLS @ to_view
-
-
-def _certainty(shares: NDArray[np.float32]) -> Any:
-    """From 0 to 1, for each plane: the mean share of the cells that it claims."""
-    return np.square(shares).sum(axis=(-2, -1)) / (shares.sum(axis=(-2, -1)) + 1e-6)
 
 
 def _one_name_each(shares: NDArray[np.float32]) -> NDArray[np.float32]:

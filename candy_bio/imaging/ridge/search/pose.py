@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from candy_bio.imaging.jit import inner
 from candy_bio.imaging.ridge.fields.field import Field
 from candy_bio.imaging.ridge.search.peaks import PERFECT, Allowed, Spectra, highest_peaks, spectrum_shape
-from candy_bio.imaging.ridge.search.spectra import Grid, grid_for, turned_spectra
+from candy_bio.imaging.ridge.search.spectra import Lattice, lattice_for, turned_spectra
 
 _REACH = 3
 """How far off, in cells, a pose may be for the stretch to put it right."""
@@ -70,9 +70,9 @@ def find_poses(
 
     A pair's agreement is the correlation at its best pose, in spreads of chance.
     """
-    shape, grid = probes[0].shape, grid_for(probes[0].shape)
-    (turns, weights), axes = _turns(search), _axes(grid, search.shift)
-    spread = PERFECT / np.sqrt(2 * np.prod(spectrum_shape(*grid.shifts)))
+    shape, lattice = probes[0].shape, lattice_for(probes[0].shape)
+    (turns, weights), axes = _turns(search), _axes(lattice, search.shift)
+    spread = PERFECT / np.sqrt(2 * np.prod(spectrum_shape(*lattice.shifts)))
     agreement, candidates = np.empty((len(probes), len(references))), []
     for place, probe in enumerate(probes):
         posed = turned_spectra(probe, turns, weights)
@@ -108,10 +108,10 @@ def _turns(search: Search) -> tuple[tuple[complex, ...], NDArray[np.float32]]:
 
 
 @cache
-def _axes(grid: Grid, furthest: tuple[float, float]) -> list[_Axis]:
+def _axes(lattice: Lattice, furthest: tuple[float, float]) -> list[_Axis]:
     axes = []
     for count, period, most, cycles in zip(
-        grid.shifts, grid.period, furthest, grid.frequencies(), strict=True
+        lattice.shifts, lattice.period, furthest, lattice.frequencies(), strict=True
     ):
         shifts = (np.arange(count) - count // 2) * period / count
         waves = np.exp(2j * np.pi * np.outer(shifts, cycles)).astype(np.complex64)

@@ -24,7 +24,7 @@ _FLOOR = 0.3
 Values = NDArray[np.complex64]
 
 
-class Grid(NamedTuple):
+class Lattice(NamedTuple):
     """Both pairs are (down, across)."""
 
     shifts: tuple[int, int]
@@ -67,8 +67,8 @@ class _Transform(NamedTuple):
         return (weighted[0] + weighted[1] + weighted[2]).reshape(len(self.down), -1, 2)
 
 
-def grid_for(shape: tuple[int, ...]) -> Grid:
-    return Grid((32, 32), (38, 92), 0.55) if shape[1] >= 2 * shape[0] else Grid((48, 48), (86, 92), 0.7)
+def lattice_for(shape: tuple[int, ...]) -> Lattice:
+    return Lattice((32, 32), (38, 92), 0.55) if shape[1] >= 2 * shape[0] else Lattice((48, 48), (86, 92), 0.7)
 
 
 def spectrum(field: Field) -> Spectra:
@@ -83,30 +83,30 @@ def turned_spectra(field: Field, turns: tuple[complex, ...], weights: NDArray[np
 
 
 def _whitened(parts: NDArray[Any], field: Field, weights: Any) -> Spectra:
-    grid = grid_for(field.shape)
-    values, counted = parts.reshape(len(parts), -1).view(np.complex64), _counted(grid)
+    lattice = lattice_for(field.shape)
+    values, counted = parts.reshape(len(parts), -1).view(np.complex64), _counted(lattice)
     power = (np.square(values.real) + np.square(values.imag)) * counted
     floor = power.sum(axis=1, keepdims=True) * np.float32(_FLOOR / counted.size) + np.float32(1e-9)
-    gain = np.exp(np.log(power + floor) * np.float32(-grid.whitening))
+    gain = np.exp(np.log(power + floor) * np.float32(-lattice.whitening))
     power *= gain
     total = power.sum(axis=1) + np.float32(1e-9)
     # Uneven power, and a field too small to fill the period, both leave fewer independent coefficients.
     evenness = np.minimum(total**2 / (np.vecdot(power, power) * counted.size + np.float32(1e-18)), 1)
-    filled = min(cv2.sumElems(field)[3] / 255 / (grid.period[0] * grid.period[1]), 1)
+    filled = min(cv2.sumElems(field)[3] / 255 / (lattice.period[0] * lattice.period[1]), 1)
     gain *= counted * ((LENGTH * weights) ** 2 * filled**0.44 * evenness**0.25 / total)[:, None]
     scaled = np.rint((values * np.sqrt(gain)).view(np.float32)).astype(np.int16)
-    return scaled.reshape(len(parts), *spectrum_shape(*grid.shifts), 2)
+    return scaled.reshape(len(parts), *spectrum_shape(*lattice.shifts), 2)
 
 
-def _plain_frequencies(grid: Grid) -> NDArray[np.complex128]:
-    down, across = grid.frequencies()
+def _plain_frequencies(lattice: Lattice) -> NDArray[np.complex128]:
+    down, across = lattice.frequencies()
     return (across + 1j * down[:, None]).ravel()
 
 
 @lru_cache
-def _counted(grid: Grid) -> NDArray[np.float32]:
+def _counted(lattice: Lattice) -> NDArray[np.float32]:
     """The share of each coefficient's power that the blur leaves. Half of the first row repeats the rest."""
-    plain = _plain_frequencies(grid)
+    plain = _plain_frequencies(lattice)
     return (
         np.exp(-np.square(2 * np.pi * _BLUR * abs(plain))) * (plain.imag + plain.real.clip(0) > 0)
     ).astype(np.float32)
@@ -114,7 +114,7 @@ def _counted(grid: Grid) -> NDArray[np.float32]:
 
 @lru_cache(8)
 def _plain_transform(shape: tuple[int, ...]) -> _Transform:
-    return _Transform.at(*grid_for(shape).frequencies(), shape)
+    return _Transform.at(*lattice_for(shape).frequencies(), shape)
 
 
 @lru_cache(8)
@@ -125,7 +125,7 @@ def _turned_transform(
 
     It has only the frequencies that point down. The others' coefficients are the conjugates of those.
     """
-    turned = _plain_frequencies(grid_for(shape)) / np.conj(turns)[:, None]
+    turned = _plain_frequencies(lattice_for(shape)) / np.conj(turns)[:, None]
     signs = np.where(turned.imag < 0, -1, 1)
     x, y = signs * turned.real * 2 * shape[1], signs * turned.imag * 2 * shape[0]
     rows, columns = np.arange(y.max() + 1), np.arange(np.floor(x.min()), x.max() + 1)

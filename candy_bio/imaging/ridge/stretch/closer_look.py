@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from candy_bio.imaging.ridge.fields.field import ZERO, Field
 from candy_bio.imaging.ridge.search.pose import Poses
-from candy_bio.imaging.ridge.search.spectra import grid_for
+from candy_bio.imaging.ridge.search.spectra import lattice_for
 from candy_bio.imaging.ridge.stretch.blocks import BLOCK
 from candy_bio.imaging.ridge.stretch.moves import MIDDLE, Blocks, correlate_stretched
 from candy_bio.imaging.ridge.stretch.turning import Turned, turn_field
@@ -77,7 +77,7 @@ def _correlate(references: Fields, probes: Fields, poses: Poses) -> tuple[NDArra
     stack, boxes = np.array(fields).view(np.uint32)[..., 0], np.array([_box(field) for field in fields])
     _, height, width = stack.shape
     # No shift is over half a period, and a run of blocks reaches a little beyond the field.
-    down, across = (int(period / 2) + 4 * BLOCK for period in grid_for((height, width)).period)
+    down, across = (int(period / 2) + 4 * BLOCK for period in lattice_for((height, width)).period)
     turned, room = Turned.room_for(height + 2 * down, width + 2 * across), Blocks.room_for(height, width)
     found, corners = np.empty(len(rows)), poses.shifts + complex(across, down)
     for own in _runs(poses.probes):
