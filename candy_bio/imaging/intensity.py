@@ -57,6 +57,6 @@ def _peak(image: NDArray[Any]) -> np.float32:
     peak = image.max()
     if not np.isfinite(peak):
         raise AcquisitionError("image holds values that are not finite")
-    if peak <= 0 or peak == image.min():
+    if peak <= 0 or peak == image.flat[0] == image.min():  # the first pixel nearly always settles it
         raise AcquisitionError("blank image")
     return np.float32(peak)
