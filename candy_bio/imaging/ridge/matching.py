@@ -37,12 +37,10 @@ def ridge_scores(
     for cropped in np.unique(enrolled.cropped).tolist():
         alike = np.flatnonzero(enrolled.cropped == cropped)
         for rows in np.split(alike, range(_AT_ONCE[0], len(alike), _AT_ONCE[0])):
-            own = enrolled.part(rows)
+            own, tuning = enrolled.part(rows), tuning_for(anatomy, cropped)
             for start in range(0, len(probes), _AT_ONCE[1]):
                 columns = np.arange(start, min(start + _AT_ONCE[1], len(probes)))
-                scores[np.ix_(rows, columns)] = _scores(
-                    own, probing.part(columns), tuning_for(anatomy, cropped)
-                )
+                scores[np.ix_(rows, columns)] = _scores(own, probing.part(columns), tuning)
     return scores
 
 
@@ -64,10 +62,8 @@ def _scores(references: Stack, probes: Stack, tuning: Tuning) -> NDArray[np.floa
     searched = tuning.search_gain * agreement * trust
     poses, found = _closer_look(references, probes, poses)
     rows, columns = poses.references, poses.probes
-    lags, areas = (
-        (references.lags[rows], probes.lags[columns]),
-        (references.areas[rows], probes.areas[columns]),
-    )
+    lags = references.lags[rows], probes.lags[columns]
+    areas = references.areas[rows], probes.areas[columns]
     closer = _UNSEEN * searched
     closer[rows, columns] = tuning.gain * significance(
         found * trust[rows, columns], lags, areas, tuning.chance_weight

@@ -82,12 +82,8 @@ def ridge_field(
     inside = derivatives[5]
     inside[1:-1, 1:-1] = inner[1:-1, 1:-1]
     differentiate(flat, smooth, lines.drawn_out / sigma, derivatives)
-    line_strength(
-        derivatives,
-        _local_means(_halve(derivatives), lines.shading, image.shape),
-        float(lines.steepness),
-        raw,
-    )
+    steady = _local_means(_halve(derivatives), lines.shading, image.shape)
+    line_strength(derivatives, steady, float(lines.steepness), raw)
     (nearby,) = _local_means(_halve([raw[0], inside]), (_NEIGHBOURHOOD, _NEIGHBOURHOOD), image.shape)
     overall = cv2.sumElems(raw[0])[0] / cv2.sumElems(inside)[0]
     usual = lines.knee * lines.local * nearby + np.float32(lines.knee * (1 - lines.local) * overall + 1e-12)
@@ -96,9 +92,8 @@ def ridge_field(
 
     sums = _halve([cv2.GaussianBlur(plane, (3, 3), 0.7) for plane in (*saturated[:3], inside)])
     from_rim = 2 * cv2.distanceTransform(_halve([inner])[0], cv2.DIST_L2, 3) / lines.fade
-    values = (sums[:3] - sums[3] * _local_means(sums, lines.surround, sums.shape[1:])) * np.minimum(
-        from_rim, 1
-    )
+    surround = _local_means(sums, lines.surround, sums.shape[1:])
+    values = (sums[:3] - sums[3] * surround) * np.minimum(from_rim, 1)
     values *= np.float32(_TYPICAL / np.sqrt(np.vdot(values, values) / cv2.sumElems(sums[3])[0] + 1e-12))
     fine = cv2.convertScaleAbs(cv2.merge([*np.maximum(values + np.float32(ZERO), 0), 255 * sums[3]]))
     return fine, min(in_troughs / energy / lines.troughs, 1.0) if energy else 0.0

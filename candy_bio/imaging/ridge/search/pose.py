@@ -77,8 +77,8 @@ def find_poses(
     for place, probe in enumerate(probes):
         posed = turned_spectra(probe, turns, weights)
         peaks, columns = highest_peaks(references, posed, axes[0].allowed, axes[1].allowed)
-        agreement[place] = peaks.max(axis=1) / spread
-        rows, lanes = _best_turns(peaks, search.rival, search.least_agreement * spread)
+        agreement[place] = (highest := peaks.max(axis=1)) / spread
+        rows, lanes = _best_turns(peaks, highest, search.rival, search.least_agreement * spread)
         shifts = _best_shifts(references[rows], posed[lanes], columns[rows, lanes], *axes)
         candidates.append((rows, np.full(len(rows), place), np.take(turns, lanes), shifts))
     poses = Poses._make(map(np.concatenate, zip(*candidates, strict=True)))
@@ -119,9 +119,10 @@ def _axes(lattice: Lattice, furthest: tuple[float, float]) -> list[_Axis]:
     return axes
 
 
-def _best_turns(peaks: NDArray[np.int16], rival: float, least: float) -> tuple[Places, Places]:
+def _best_turns(
+    peaks: NDArray[np.int16], highest: NDArray[np.int16], rival: float, least: float
+) -> tuple[Places, Places]:
     """The row and column of each row's highest peak, if it is high enough, and then of those near it."""
-    highest = peaks.max(axis=1)
     close = np.flatnonzero(highest >= least)
     rows, columns = np.nonzero(peaks[close] >= np.maximum(rival * highest[close], least)[:, None])
     order = np.lexsort((-peaks[close[rows], columns], rows))

@@ -41,11 +41,8 @@ def alignment(reference: Field, probe: Field, turn: complex, shift: complex) -> 
         lambda _: reference, lambda _: probe, Poses(first, first, np.array([turn]), np.array([shift]))
     )
     x, y, weights = (grid := room.moves[:, 1:, LANES // BLOCK :]).reshape(3, -1).astype(float)
-    moves = (
-        np.c_[x + np.floor(shift.real) + 1, y + np.floor(shift.imag + 0.5)]
-        - MIDDLE
-        - (shift.real, shift.imag)
-    )
+    middles = np.floor([shift.real + 1, shift.imag + 0.5])  # of the windows, in whole cells
+    moves = np.c_[x, y] - MIDDLE + middles - (shift.real, shift.imag)
     places = _block_centres(reference, *grid.shape[1:])
     weighted = places.T * weights
     stretch = np.eye(3)

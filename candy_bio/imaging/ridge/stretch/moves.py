@@ -75,10 +75,8 @@ def correlate_stretched(
             for j in range(width):
                 word, under = reference[top + i, j], np.uint64(left + j)
                 even, odd = np.int32((word >> 8 & 255) - ZERO), np.int32((word >> 16 & 255) - ZERO)
-                energy, inside = (
-                    np.float32(np.int32(even * even + odd * odd)),
-                    np.float32(np.int32(word >> 24)),
-                )
+                energy = np.float32(np.int32(even * even + odd * odd))
+                inside = np.float32(np.int32(word >> 24))
                 cells[i, j] = packed(even, odd)
                 surfaces[i // BLOCK + 1, ROWS, j + LANES] += energy
                 own += energy * probe.mask[row + i, under]

@@ -55,17 +55,13 @@ def turn_field(
     u, v = (box[2] + box[3]) / 2 - width // 2, (box[0] + box[1]) / 2 - height // 2
     across, down = (box[3] - box[2]) / 2 + 1, (box[1] - box[0]) / 2 + 1
     centre_x, centre_y = (real * u + imag * v) / size + columns // 2, (real * v - imag * u) / size + rows // 2
-    reach_x, reach_y = (
-        (abs(real) * across + abs(imag) * down) / size,
-        (abs(imag) * across + abs(real) * down) / size,
-    )
+    reach_x = (abs(real) * across + abs(imag) * down) / size
+    reach_y = (abs(imag) * across + abs(real) * down) / size
     filled[0], filled[1] = max(int(centre_y - reach_y), 0), min(int(centre_y + reach_y) + 1, rows)
     filled[2], filled[3] = max(int(centre_x - reach_x), 0), min(int(centre_x + reach_x) + 1, columns)
 
-    cos, sin = (
-        np.float32((real * real - imag * imag) / (256 * size)),
-        np.float32(2 * real * imag / (256 * size)),
-    )
+    cos = np.float32((real * real - imag * imag) / (256 * size))  # of twice the angle, as directions are
+    sin = np.float32(2 * real * imag / (256 * size))
     du, dv, left, count = np.float32(16 * real), np.float32(16 * imag), filled[2], filled[3] - filled[2]
     one, full, below, area = np.uint64(1), np.uint64(16), np.uint64(width), np.float32(0)
     last_u, last_v = np.int32(16 * width - 17), np.int32(16 * height - 17)
