@@ -9,14 +9,17 @@ Arrays must be C-contiguous, and bounds are the caller's to keep. A loop over a 
 of vectors lets its last vector overlap the one before, so rows must be at least `LANES` long.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike, NDArray
 
 
 def _features() -> str:
@@ -32,6 +35,12 @@ LANES = 16 if "+avx512f" in _features() else 8
 WORDS = LANES // 2
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic  # callers leave out the first parameter
+
+
+def aligned(shape: tuple[int, ...], kind: DTypeLike = np.float32) -> NDArray[Any]:
+    """Zeros that start on a cache line. A vector that straddles two lines costs double."""
+    room = np.zeros((size := math.prod(shape) * np.dtype(kind).itemsize) + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(kind).reshape(shape)
 
 
 class Vector(types.Type):
@@ -154,6 +163,17 @@ def any_lane(_: Any, mask: Any) -> Any:
     return _lanewise(types.boolean(mask), lambda builder, v: _call(builder, name, v.type.element, v))
 
 
+@_intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        for half in (LANES >> step for step in range(1, LANES.bit_length())):
+            others = _INTEGERS([lane ^ half for lane in range(LANES)])
+            vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, others), flags=_FUSED)
+        return builder.extract_element(vector, _LANE(0))
+
+    return _lanewise(types.float32(vector), emit)
+
+
 def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Any) -> Any:
     assert kind.layout == "C", "a vector's lanes must lie side by side"
     array, index = context.make_array(kind)(context, builder, values[0]), values[1]
@@ -170,11 +190,18 @@ def _index_type(index: Any) -> Any:
 
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The vector that starts at `index` of a float32 or uint64 array: a tuple, or a place in its `ravel`."""
-    result = {types.float32: _FLOATS, types.uint64: _BITS}[array.dtype]
+    """The vector that starts at `index`: a tuple, or a place in the array's `ravel`.
+
+    uint64 gives bits. float32 gives floats, and so do narrow integers.
+    """
+    result = _BITS if array.dtype == types.uint64 else _FLOATS
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values, result.llvm), typ=result.llvm, align=4)
+        stored = ir.VectorType(context.get_data_type(array.dtype), result.llvm.count)
+        value = builder.load(_address(context, builder, array, values, stored), typ=stored, align=1)
+        if stored == result.llvm:
+            return value
+        return (builder.sitofp if array.dtype.signed else builder.uitofp)(value, result.llvm)
 
     return result(array, _index_type(index)), emit
 

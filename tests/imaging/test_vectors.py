@@ -1,11 +1,14 @@
 import numpy as np
+import pytest
 from numba import njit
 
 from candy_bio.imaging.vectors import (
     LANES,
     WORDS,
+    aligned,
     any_lane,
     floats,
+    lane_sum,
     load,
     maximum,
     minimum,
@@ -50,3 +53,11 @@ def test_words_give_what_numpy_does_in_each_bit():
     a, b, c = words.copy()
     compute(words)
     np.testing.assert_array_equal(words[2], (a ^ b) & ~c | a & b)
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.int16, np.uint16])
+def test_narrow_integers_load_as_floats_and_their_lanes_add_up(kind):
+    values = aligned((2, LANES), kind)
+    assert values.ctypes.data % 64 == 0 and not values.any()
+    values[:] = np.random.default_rng(0).integers(np.iinfo(kind).min, np.iinfo(kind).max, values.shape)
+    assert njit(lambda values: lane_sum(load(values, (1, 0))))(values) == values[1].sum(dtype=int)

@@ -61,8 +61,9 @@ def test_blocks_correlate_as_slices_do():
         as_cells(reference), as_cells(probe), out
     )
     for down, x in np.ndindex(ROWS, LANES):
-        block = reference[1:9, 2 + x - x % 8 :][:, :8]
-        assert out[down, 4 + x] == np.sum(block * probe[3 + down :, 5 + x :][:8, :8])
+        block = reference[1:5, 2 + x - x % 8 :][:, :8].repeat(2, axis=0)
+        products = block * probe[3 + down :, 5 + x :][:8, :8]
+        assert out[down, 4 + x] == products[np.indices((8, 8)).sum(axis=0) % 2 == 0].sum()
     assert not out[:, :4].any() and not out[:, 4 + LANES :].any()
 
 

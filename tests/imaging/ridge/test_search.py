@@ -6,7 +6,7 @@ import pytest
 
 from candy_bio.imaging.ridge import settings
 from candy_bio.imaging.ridge.fields.field import ZERO
-from candy_bio.imaging.ridge.search.peaks import LENGTH, PERFECT, highest_peaks, spectrum_shape
+from candy_bio.imaging.ridge.search.peaks import LENGTH, PERFECT, Shifts, highest_peaks, spectrum_shape
 from candy_bio.imaging.ridge.search.pose import find_poses
 from candy_bio.imaging.ridge.search.spectra import spectrum, turned_spectra
 
@@ -24,13 +24,15 @@ def noise_field(rng, shape, box=np.s_[2:-2, 2:-2]):
     return np.clip(field, 0, 255).astype(np.uint8)
 
 
-@pytest.mark.parametrize("shifts", [(32, 32), (48, 48)])
-def test_peaks_agree_with_numpys_transform(shifts):
+@pytest.mark.parametrize(
+    ("shifts", "reach"), [((32, 32), (14, 10)), ((32, 32), (7, 10)), ((48, 48), (15, 16))]
+)
+def test_peaks_agree_with_numpys_transform(shifts, reach):
     rng = np.random.default_rng(0)
     references, posed = random_spectra(rng, 3, shifts), random_spectra(rng, 37, shifts)
     posed[5], posed[6] = references[0], -references[0]  # the sums come nearest to overflowing here
-    allowed = [abs(np.arange(count) - count // 2) <= count // 3 for count in shifts]
-    peaks, columns = highest_peaks(references, posed, *(tuple(-one.astype(np.int16)) for one in allowed))
+    allowed = [abs(np.arange(count) - count // 2) <= most for count, most in zip(shifts, reach, strict=True)]
+    peaks, columns = highest_peaks(references, posed, *map(Shifts, shifts, reach))
 
     rows, width = spectrum_shape(*shifts)
     products = np.zeros((3, 37, *shifts), complex)
@@ -45,9 +47,9 @@ def test_peaks_agree_with_numpys_transform(shifts):
 
 
 def test_spectra_of_another_size_are_refused_before_the_kernel_reads_them():
-    small, allowed = random_spectra(np.random.default_rng(0), 1, (32, 32)), (np.int16(-1),) * 48
+    small = random_spectra(np.random.default_rng(0), 1, (32, 32))
     with pytest.raises(ValueError, match="are needed"):
-        highest_peaks(small, small, allowed, allowed)
+        highest_peaks(small, small, Shifts(48, 15), Shifts(48, 16))
 
 
 @pytest.mark.parametrize("shift", [(0, 0), (5, -14), (-10, 23)])

@@ -99,6 +99,12 @@ def ridge_field(
     return fine, min(in_troughs / energy / lines.troughs, 1.0) if energy else 0.0
 
 
+def mask_box(field: Field) -> tuple[int, int, int, int]:
+    """The top, bottom, left and right of a field's mask."""
+    left, top, width, height = cv2.boundingRect(cv2.extractChannel(field, 3))
+    return top, top + height, left, left + width
+
+
 def crop_box(mask: NDArray[np.bool_]) -> tuple[slice, slice] | None:
     """The rows and columns of a mask that is a rectangle, as that of a crop is and that of no outline."""
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))

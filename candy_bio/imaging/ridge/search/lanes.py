@@ -5,14 +5,12 @@ all of them. Nothing here runs on numbers: calling it makes code.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numpy.typing import NDArray
 
 from candy_bio.imaging import vectors
 
@@ -31,7 +29,9 @@ class Real:
     @classmethod
     def spread(cls, builder: Any, number: Any) -> "Real":
         """The same in every lane."""
-        first = builder.insert_element(_SHORTS(None), number, cgutils.intp_t(0))
+        first = builder.insert_element(
+            _SHORTS(None), builder.trunc(number, _SHORTS.element), cgutils.intp_t(0)
+        )
         return cls(builder, builder.shuffle_vector(first, first, _INTS(None)))
 
     @property
@@ -52,19 +52,22 @@ class Real:
     def __mul__(self, other: "Real") -> "Real":
         """The product over 65,536, which is one instruction."""
         make = self.builder
+        if self.value is None:
+            return self
         product = make.mul(make.sext(self.vector, _INTS), make.sext(other.vector, _INTS))
         return Real(make, make.trunc(make.lshr(product, _INTS(16)), _SHORTS))
 
     def times(self, factor: float) -> "Real":
         """For a factor from -1 to 1."""
-        if factor < -0.5:
+        steps = round(factor * 2**16)
+        if steps < -(2**15):
             return self.times(factor + 1) - self
-        if factor >= 0.5:
+        if steps >= 2**15:
             return self.times(factor - 1) + self
-        return self * Real(self.builder, _SHORTS(round(factor * 2**16)))
+        return self * Real(self.builder, _SHORTS(steps))
 
-    def __and__(self, other: "Real") -> "Real":
-        return Real(self.builder, self.builder.and_(self.vector, other.vector))
+    def __abs__(self) -> "Real":
+        return self.if_above(Real(self.builder), self, -self)
 
     def if_above(self, other: "Real", then: "Real", otherwise: "Real") -> "Real":
         above = self.builder.icmp_signed(">", self.vector, other.vector)
@@ -84,6 +87,9 @@ class Complex:
 
     def __sub__(self, other: "Complex") -> "Complex":
         return Complex(self.real - other.real, self.imag - other.imag)
+
+    def conjugate(self) -> "Complex":
+        return Complex(self.real, -self.imag)
 
     def plus_i(self, other: "Complex") -> "Complex":
         return Complex(self.real - other.imag, self.imag + other.real)
@@ -132,35 +138,71 @@ class Memory:
         return self.builder.bitcast(first, _SHORTS.as_pointer())
 
 
-def aligned(shape: tuple[int, ...]) -> NDArray[np.int16]:
-    """Zeros of (*shape, LANES) in which no vector straddles two cache lines, which would cost double."""
-    size = math.prod(shape) * LANES
-    room = np.zeros(size + LANES, np.int16)
-    return room[-room.ctypes.data % (2 * LANES) // 2 :][:size].reshape(*shape, LANES)
+Spectrum = Callable[[int], Complex]
+"""Makes the coefficient at a place. Each is made just before its use, so that few wait in the registers."""
 
 
-def inverse_transform(values: Sequence[Complex]) -> list[Complex]:
-    """Without the division by the length, which is a power of two or three times one."""
-    if len(values) % 3 == 0:
-        return _in_thirds(values)
-    if len(values) <= 2:
-        return [values[0] + values[1], values[0] - values[1]] if len(values) == 2 else list(values)
-    even, first, third = (inverse_transform(part) for part in (values[::2], values[1::4], values[3::4]))
-    size, quarters = len(values), []
-    for place in range(size // 4):  # the split-radix butterfly
-        a, b = first[place].turned(place / size), third[place].turned(3 * place / size)
-        total, difference, near, far = a + b, a - b, even[place], even[place + size // 4]
-        quarters.append((near + total, far.plus_i(difference), near - total, far.minus_i(difference)))
-    return [value for quarter in zip(*quarters, strict=True) for value in quarter]
+def inverse_transform(spectrum: Spectrum, size: int) -> Iterator[tuple[int, Complex]]:
+    """Each place and its value, without the division by the size: a power of two, or three times one."""
+    if size % 3 == 0:
+        yield from _in_thirds(spectrum, size)
+    elif size == 1:
+        yield 0, spectrum(0)
+    elif size == 2:
+        a, b = spectrum(0), spectrum(1)
+        yield from enumerate((a + b, a - b))
+    else:
+        even, first, third = (
+            dict(inverse_transform(_every(step, start, spectrum, size), size // step))
+            for step, start in ((2, 0), (4, 1), (4, -1))
+        )
+        for place in range(size // 4):  # the split-radix butterfly
+            a, b = first[place].turned(place / size), third[place].turned(-place / size)
+            total, difference, near, far = a + b, a - b, even[place], even[place + size // 4]
+            yield place, near + total
+            yield place + size // 2, near - total
+            yield place + size // 4, far.plus_i(difference)
+            yield place + 3 * size // 4, far.minus_i(difference)
 
 
-def _in_thirds(values: Sequence[Complex]) -> list[Complex]:
+def real_transform(spectrum: Spectrum, size: int) -> Iterator[tuple[int, Real, Real]]:
+    """The real part of that, at half the cost, for a spectrum whose second half is zero.
+
+    With each place of the first half come two values. Their sum is its own, and their difference is that of
+    the place half a period on.
+    """
+    halves = _every(2, 0, spectrum, size), size // 2
+    if size % 4:
+        even, odd = (
+            dict(inverse_transform(*halves)),
+            inverse_transform(_every(2, 1, spectrum, size), size // 2),
+        )
+        yield from ((place, even[place].real, value.turned(place / size).real) for place, value in odd)
+        return
+    near = {}
+    for place, middle, swing in real_transform(*halves):
+        near[place], near[place + size // 4] = middle + swing, middle - swing
+
+    def either_sign(place: int) -> Complex:
+        return spectrum(place) if place < size // 2 else spectrum(size - place).conjugate()
+
+    for place, value in inverse_transform(_every(4, 1, either_sign, size), size // 4):
+        value = value.turned(place / size)
+        yield place, near[place], value.real
+        yield place + size // 4, near[place + size // 4], -value.imag
+
+
+def _every(step: int, start: int, spectrum: Spectrum, size: int) -> Spectrum:
+    return lambda place: spectrum((start + step * place) % size)
+
+
+def _in_thirds(spectrum: Spectrum, size: int) -> Iterator[tuple[int, Complex]]:
     """Good's prime factor algorithm, which needs no turns between its two stages."""
-    size, part = len(values), len(values) // 3
-    parts = [inverse_transform([values[(3 * i + part * j) % size] for i in range(part)]) for j in range(3)]
-    threes = []
-    for a, b, c in zip(*parts, strict=True):
+    part = size // 3
+    parts = [dict(inverse_transform(_every(3, part * third, spectrum, size), part)) for third in range(3)]
+    for first in range(part):
+        a, b, c = (values[first] for values in parts)
         total = b + c
         middle, side = a + total.times(-0.5), (b - c).times(math.sqrt(0.75))
-        threes.append((a + total, middle.plus_i(side), middle.minus_i(side)))
-    return [threes[place % part][place % 3] for place in range(size)]
+        three = a + total, middle.plus_i(side), middle.minus_i(side)
+        yield from ((place, three[place % 3]) for place in range(first, size, part))

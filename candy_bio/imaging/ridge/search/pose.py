@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.jit import inner
 from candy_bio.imaging.ridge.fields.field import Field
-from candy_bio.imaging.ridge.search.peaks import PERFECT, Allowed, Spectra, highest_peaks, spectrum_shape
+from candy_bio.imaging.ridge.search.peaks import PERFECT, Shifts, Spectra, highest_peaks, spectrum_shape
 from candy_bio.imaging.ridge.search.spectra import Lattice, lattice_for, turned_spectra
 
 _REACH = 3
@@ -54,13 +53,14 @@ class Poses(NamedTuple):
 
 
 class _Axis(NamedTuple):
-    shifts: NDArray[np.float64]
-    allowed: Allowed
+    shifts: Shifts
+    step: float
+    """From one shift to the next, in cells."""
     waves: NDArray[np.complex64]
     """(shifts, frequencies)."""
 
     def shift_at(self, places: NDArray[np.float64]) -> NDArray[np.float64]:
-        return self.shifts[0] + (self.shifts[1] - self.shifts[0]) * places
+        return self.step * (places - self.shifts.in_period // 2)
 
 
 def find_poses(
@@ -76,7 +76,7 @@ def find_poses(
     agreement, candidates = np.empty((len(probes), len(references))), []
     for place, probe in enumerate(probes):
         posed = turned_spectra(probe, turns, weights)
-        peaks, columns = highest_peaks(references, posed, axes[0].allowed, axes[1].allowed)
+        peaks, columns = highest_peaks(references, posed, axes[0].shifts, axes[1].shifts)
         agreement[place] = (highest := peaks.max(axis=1)) / spread
         rows, lanes = _best_turns(peaks, highest, search.rival, search.least_agreement * spread)
         shifts = _best_shifts(references[rows], posed[lanes], columns[rows, lanes], *axes)
@@ -85,8 +85,7 @@ def find_poses(
     return agreement.T, _distinct(poses, np.hypot(*shape[:2]) / 4.5)
 
 
-@inner
-def vertex(before: Any, peak: Any, after: Any) -> Any:
+def _vertex(before: Any, peak: Any, after: Any) -> Any:
     """Where the parabola through three values peaks, from the middle one and at most half a step away."""
     bend = np.maximum(2 * peak - before - after, 1e-6)
     return np.minimum(np.maximum((after - before) / (2 * bend), -0.5), 0.5)
@@ -113,9 +112,10 @@ def _axes(lattice: Lattice, furthest: tuple[float, float]) -> list[_Axis]:
     for count, period, most, cycles in zip(
         lattice.shifts, lattice.period, furthest, lattice.frequencies(), strict=True
     ):
-        shifts = (np.arange(count) - count // 2) * period / count
-        waves = np.exp(2j * np.pi * np.outer(shifts, cycles)).astype(np.complex64)
-        axes.append(_Axis(shifts, tuple(-(abs(shifts) <= most).astype(np.int16)), waves))
+        step = period / count
+        waves = np.exp(2j * np.pi * np.outer((np.arange(count) - count // 2) * step, cycles))
+        reach = min(int(most / step), count // 2 - 2)  # every shift that counts has neighbours
+        axes.append(_Axis(Shifts(count, reach), step, waves.astype(np.complex64)))
     return axes
 
 
@@ -134,12 +134,16 @@ def _best_shifts(
     references: Spectra, probes: Spectra, columns: NDArray[np.int16], down: _Axis, across: _Axis
 ) -> Complexes:
     """For pairs of spectra, the peak in each one's column, placed between the shifts that were tried."""
-    first, second = (side.astype(np.float32).view(np.complex64)[..., 0] for side in (references, probes))
-    around = across.waves.take(columns[:, None] + np.arange(-1, 2), axis=0, mode="wrap")
-    strips = (down.waves @ (first.conj() * second @ around.mT)).real
-    pairs, rows = np.arange(len(strips)), np.where(down.allowed, strips[..., 1], -np.inf).argmax(axis=1)
-    y = vertex(*(strips[pairs, (rows + step) % len(down.shifts), 1] for step in (-1, 0, 1)))
-    x = vertex(*strips[pairs, rows].T)
+    products, second = (side.astype(np.float32).view(np.complex64)[..., 0] for side in (references, probes))
+    np.conjugate(products, out=products)
+    products *= second
+    products *= across.waves[columns, None]
+    middle, counted = across.shifts.in_period // 2, down.shifts.counted
+    strips = np.tensordot(across.waves[middle - 1 : middle + 2], products, (1, 2))
+    pairs, column = np.arange(len(columns)), (strips[1] @ down.waves.T).real
+    rows = counted.start + column[:, counted.start : counted.stop].argmax(axis=1)
+    y = _vertex(*(column[pairs, rows + step] for step in (-1, 0, 1)))
+    x = _vertex(*np.einsum("ijk,jk->ij", strips, down.waves[rows]).real)
     return across.shift_at(columns + x) + 1j * down.shift_at(rows + y)
 
 

@@ -28,7 +28,7 @@ def _block_code(
     """For kernels. Each C-contiguous array starts at the (row, column) after it. No bounds are checked.
 
     For each block that starts at an `x` below `LANES`, it sets float32 `out[down, x + right]` to the sum over
-    the block of the products of `reference[y, x + i]` and `probe[y + down, x + i + right]`.
+    the block of the products of `reference[y, x + i]` and `probe[2 * y + i % 2 + down, x + i + right]`.
     """
     place = types.UniTuple(types.intp, 2)
     return types.void(reference, place, probe, place, out, place), _generate
@@ -56,17 +56,23 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Non
     reference, probe, out = map(rows_of, range(3))
     sums = [cgutils.alloca_once_value(builder, _CELLS(None)) for _ in range(ROWS)]
     with cgutils.for_range(builder, cgutils.intp_t(BLOCK)) as column:
+        lower = builder.mul(builder.and_(column.index, cgutils.intp_t(1)), probe[1])
+        start = builder.add(lower, column.index)
         weights, values = (
-            [builder.load(run_at(array, row, column.index, _CELLS), align=4) for row in range(rows)]
-            for array, rows in ((reference, BLOCK), (probe, BLOCK + ROWS - 1))
+            [builder.load(run_at(array, row, first, _CELLS), align=4) for row in range(rows)]
+            for array, first, rows in (
+                (reference, column.index, BLOCK // 2),
+                (probe, start, BLOCK + ROWS - 2),
+            )
         )
         weights = [halves(picked(row, (lane - lane % BLOCK for lane in range(LANES)))) for row in weights]
         totals = [builder.load(total) for total in sums]
         for row, value in enumerate(map(halves, values)):
-            for down in range(max(row - BLOCK + 1, 0), min(row + 1, ROWS)):
-                products = builder.mul(weights[row - down], value)
-                both = builder.add(*(picked(products, range(half, 2 * LANES, 2)) for half in (0, 1)))
-                totals[down] = builder.add(totals[down], both)
+            for pair, weight in enumerate(weights):
+                if 0 <= (down := row - 2 * pair) < ROWS:
+                    products = builder.mul(weight, value)
+                    both = builder.add(*(picked(products, range(half, 2 * LANES, 2)) for half in (0, 1)))
+                    totals[down] = builder.add(totals[down], both)
         for total, place in zip(totals, sums, strict=True):
             builder.store(total, place)
     floats = ir.VectorType(ir.FloatType(), LANES)

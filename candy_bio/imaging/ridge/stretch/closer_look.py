@@ -4,17 +4,17 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.ridge.fields.field import ZERO, Field
+from candy_bio.imaging.ridge.fields.field import ZERO, Field, mask_box
 from candy_bio.imaging.ridge.search.pose import Poses
 from candy_bio.imaging.ridge.search.spectra import lattice_for
 from candy_bio.imaging.ridge.stretch.blocks import BLOCK
-from candy_bio.imaging.ridge.stretch.moves import MIDDLE, Blocks, correlate_stretched
+from candy_bio.imaging.ridge.stretch.correlation import correlate_stretched
+from candy_bio.imaging.ridge.stretch.moves import MIDDLE, Blocks
+from candy_bio.imaging.ridge.stretch.sampling import BORDER, sampled
 from candy_bio.imaging.ridge.stretch.turning import Turned, turn_field
-from candy_bio.imaging.vectors import LANES
 
 _STACKED_BYTES = 2**25
 
@@ -40,9 +40,11 @@ def alignment(reference: Field, probe: Field, turn: complex, shift: complex) -> 
     _, room = _correlate(
         lambda _: reference, lambda _: probe, Poses(first, first, np.array([turn]), np.array([shift]))
     )
-    x, y, weights = (grid := room.moves[:, 1:, LANES // BLOCK :]).reshape(3, -1).astype(float)
+    down, across = len(room.surfaces), room.surfaces.shape[2] // BLOCK
+    grid = room.moves[:3, : down * across].reshape(3, down, across)[:, 1:, BORDER:]
+    x, y, weights = grid.reshape(3, -1).astype(float)
     middles = np.floor([shift.real + 1, shift.imag + 0.5])  # of the windows, in whole cells
-    moves = np.c_[x, y] - MIDDLE + middles - (shift.real, shift.imag)
+    moves = np.c_[x, y] / (weights[:, None] + 1e-30) - MIDDLE + middles - (shift.real, shift.imag)
     places = _block_centres(reference, *grid.shape[1:])
     weighted = places.T * weights
     stretch = np.eye(3)
@@ -54,7 +56,7 @@ def alignment(reference: Field, probe: Field, turn: complex, shift: complex) -> 
 
 def _block_centres(field: Field, down: int, across: int) -> NDArray[np.float64]:
     """(blocks, 3): x and y of each one's centre of energy, and 1."""
-    top, energy = _box(field)[0], np.zeros((down * BLOCK, across * BLOCK))
+    top, energy = mask_box(field)[0], np.zeros((down * BLOCK, across * BLOCK))
     energy[: len(field) - top, : field.shape[1]] = np.square(field[top:, :, 1:3] - float(ZERO)).sum(axis=2)
     y, x = np.indices(energy.shape)
     sums = (np.array([x, y + top, np.ones_like(x)]) * (energy + 1e-9)).reshape(3, down, BLOCK, across, BLOCK)
@@ -62,27 +64,21 @@ def _block_centres(field: Field, down: int, across: int) -> NDArray[np.float64]:
     return (sums / sums[2]).T
 
 
-def _box(field: Field) -> tuple[int, int, int, int]:
-    left, top, width, height = cv2.boundingRect(cv2.extractChannel(field, 3))
-    return top, top + height, left, left + width
-
-
 def _correlate(references: Fields, probes: Fields, poses: Poses) -> tuple[NDArray[np.float64], Blocks]:
     """With the room in which the last pair was stretched."""
     used, rows = np.unique(poses.references, return_inverse=True)
     fields = [references(place) for place in used.tolist()]
-    stack, boxes = np.array(fields).view(np.uint32)[..., 0], np.array([_box(field) for field in fields])
-    _, height, width = stack.shape
+    stack, (height, width, _) = sampled(fields), fields[0].shape
     # No shift is over half a period, and a run of blocks reaches a little beyond the field.
     down, across = (int(period / 2) + 4 * BLOCK for period in lattice_for((height, width)).period)
-    turned, room = Turned.room_for(height + 2 * down, width + 2 * across), Blocks.room_for(height, width)
+    turned, room = Turned.room_for(height + 2 * down, width + 2 * across), Blocks.room_for(stack)
     found, corners = np.empty(len(rows)), poses.shifts + complex(across, down)
     for own in _runs(poses.probes):
         probe = probes(poses.probes[own.start])
-        words, box = probe.astype(np.uint16).view(np.uint64).ravel(), np.array(_box(probe))
+        words, box = probe.astype(np.uint16).view(np.uint64).ravel(), np.array(mask_box(probe))
         for run in _runs(poses.turns[own], own.start):
             area = turn_field(words, box, width, poses.turns[run.start], turned)
-            correlate_stretched(stack, boxes, rows[run], corners[run], turned, area, room, found[run])
+            correlate_stretched(stack, rows[run], corners[run], turned, area, room, found[run])
     return found, room
 
 
