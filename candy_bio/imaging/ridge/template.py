@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.samples import Region, mask_of
-from candy_bio.imaging.intensity import normalise
 from candy_bio.imaging.ridge.fields.chance import autocorrelation
-from candy_bio.imaging.ridge.fields.field import ZERO, Field, crop_box, ridge_field
+from candy_bio.imaging.ridge.fields.field import ZERO, Field, crop_box, log_level, ridge_field
 from candy_bio.imaging.ridge.search.peaks import Spectra
 from candy_bio.imaging.ridge.search.spectra import spectrum
 from candy_bio.imaging.ridge.settings import tuning_for
@@ -37,10 +36,10 @@ class RidgeTemplate(TypedDict):
 def ridge_template(region: NDArray[Any], anatomy: Anatomy, sigma: float) -> RidgeTemplate:
     if not isinstance(sigma, Real) or not 0.5 <= sigma <= 10:
         raise InputError(f"sigma is {sigma!r}; give a number of pixels from 0.5 to 10")
-    image, mask = np.maximum(np.asarray(normalise(region)), 0), np.ascontiguousarray(mask_of(region))
-    cropped = crop_box(mask) is not None
+    level, mask = log_level(region), np.ascontiguousarray(mask_of(region))
+    cropped = bool(box := crop_box(mask))
     tuning = tuning_for(anatomy, cropped)
-    fine, trust = ridge_field(image, mask, tuning.lines, float(sigma))
+    fine, trust = ridge_field(level, mask, box, tuning.lines, float(sigma))
     template: RidgeTemplate = {
         "veins": Region(np.maximum(fine[..., 0], ZERO) - ZERO, fine[..., 3] > 127),
         "fine": fine,
@@ -51,7 +50,7 @@ def ridge_template(region: NDArray[Any], anatomy: Anatomy, sigma: float) -> Ridg
         "cropped": np.array(cropped),
     }
     if tuning.strong_lines:
-        template["strong"] = ridge_field(image, mask, tuning.strong_lines, float(sigma))[0]
+        template["strong"] = ridge_field(level, mask, box, tuning.strong_lines, float(sigma))[0]
     return template
 
 

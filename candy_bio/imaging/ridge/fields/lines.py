@@ -7,25 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import kernel
-from candy_bio.imaging.vectors import LANES, load, maximum, sqrt, store, where
+from candy_bio.imaging.vectors import LANES, floats, lane_sum, load, maximum, ramp, sqrt, store, where
 
 Planes = NDArray[np.float32]
 
 
 @kernel
 def differentiate(flat: Planes, smooth: Planes, unit: float, out: Planes) -> None:
-    """Within the mask in `out[5]`, fill in xx, yy and xy of `flat`, and x and y of `smooth` times `unit`."""
+    """Within the mask in `out[0]`, fill in xx, yy and xy of `flat`, and x and y of `smooth` times `unit`."""
     size, width = flat.size, flat.shape[1]
     for start in range(width + 1, size - width - 1, LANES):
         i = min(start, size - width - 1 - LANES)
-        inside, twice = load(out, 5 * size + i), 2 * load(flat, i)
+        inside, twice = load(out, i), 2 * load(flat, i)
         above, below = i - width, i + width
         twist = load(flat, above - 1) + load(flat, below + 1) - load(flat, above + 1) - load(flat, below - 1)
-        store(out, i, inside * (load(flat, i - 1) + load(flat, i + 1) - twice))
-        store(out, size + i, inside * (load(flat, above) + load(flat, below) - twice))
-        store(out, 2 * size + i, inside * twist * 0.25)
-        store(out, 3 * size + i, inside * (load(smooth, i + 1) - load(smooth, i - 1)) * (unit / 2))
-        store(out, 4 * size + i, inside * (load(smooth, below) - load(smooth, above)) * (unit / 2))
+        store(out, size + i, inside * (load(flat, i - 1) + load(flat, i + 1) - twice))
+        store(out, 2 * size + i, inside * (load(flat, above) + load(flat, below) - twice))
+        store(out, 3 * size + i, inside * twist * 0.25)
+        store(out, 4 * size + i, inside * (load(smooth, i + 1) - load(smooth, i - 1)) * (unit / 2))
+        store(out, 5 * size + i, inside * (load(smooth, below) - load(smooth, above)) * (unit / 2))
 
 
 @kernel
@@ -38,36 +38,37 @@ def line_strength(derivatives: Planes, steady: Planes, steepness: float, out: Pl
     size = out[0].size
     for start in range(0, size, LANES):
         i = min(start, size - LANES)
-        xx = load(derivatives, i) - load(steady, i)
-        yy = load(derivatives, size + i) - load(steady, size + i)
-        xy = load(derivatives, 2 * size + i) - load(steady, 2 * size + i)
+        xx = load(derivatives, size + i) - load(steady, i)
+        yy = load(derivatives, 2 * size + i) - load(steady, size + i)
+        xy = load(derivatives, 3 * size + i) - load(steady, 2 * size + i)
         slope_x, slope_y = load(steady, 3 * size + i), load(steady, 4 * size + i)
-        x, y = load(derivatives, 3 * size + i) - slope_x, load(derivatives, 4 * size + i) - slope_y
+        x, y = load(derivatives, 4 * size + i) - slope_x, load(derivatives, 5 * size + i) - slope_y
         spread = sqrt((yy - xx) * (yy - xx) + 4 * xy * xy) + 1e-12
         curvature = (xx + yy + spread) * 0.5
         strength = maximum(curvature - steepness * sqrt(x * x + y * y), 0)
-        store(out, i, load(derivatives, 5 * size + i) * strength)
+        store(out, i, load(derivatives, i) * strength)
         store(out, size + i, (yy - xx) / spread)
         store(out, 2 * size + i, -2 * xy / spread)
         store(out, 3 * size + i, where(curvature * curvature > slope_x * slope_x + slope_y * slope_y, 1, 0))
 
 
 @kernel
-def saturate(lines: Planes, usual: Planes, creases: float, depth: Planes, out: Planes) -> None:
+def saturate(lines: Planes, usual: Planes, creases: float, depth: Planes, out: Planes) -> tuple[float, float]:
     """Take contrast out of the lines' strength: one of the `usual` strength counts half.
 
-    `out` gets that, and the direction times that. Then comes the energy of the clear, exposed lines, and the
+    `out` gets that, and the direction times that. It gives the energy of the clear, exposed lines, and the
     part of it that has some `depth` as a trough. The two tend to be equal where few lines are exposed.
     """
-    size = usual.size
+    size, energies, in_troughs = usual.size, floats(0), floats(0)
     for start in range(0, size, LANES):
         i = min(start, size - LANES)
         raw, cos, exposed = load(lines, i), load(lines, size + i), load(lines, 3 * size + i)
         strength = raw / (raw + load(usual, i)) * (1 - creases / 4 * (1 - cos) * (1 - cos))
         clear = maximum(strength - 0.2, 0)
-        energy = clear * clear * maximum(exposed, 0.01)
+        energy = where(ramp() >= start - i, clear * clear * maximum(exposed, 0.01), 0)
         store(out, i, strength)
         store(out, size + i, strength * cos)
         store(out, 2 * size + i, strength * load(lines, 2 * size + i))
-        store(out, 3 * size + i, energy)
-        store(out, 4 * size + i, energy * where(load(depth, i) > 1e-5, 1, 1 - exposed))
+        energies += energy
+        in_troughs += energy * where(load(depth, i) > 1e-5, 1, 1 - exposed)
+    return lane_sum(energies), lane_sum(in_troughs)

@@ -6,31 +6,70 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.ridge.fields.lines import Planes
+from candy_bio.imaging.ridge.fields.local_means import gaussian_matrix
+
 _STEP = 4
 """It changes so slowly along the finger that this many columns can be taken as one."""
+_MEAN = np.full(_STEP, 1 / _STEP, np.float32)
 
 
 def shading_along_outline(level: NDArray[Any], mask: NDArray[np.bool_], reach: float) -> NDArray[Any]:
     """Each pixel's mean over about `reach` pixels, along the curve that keeps its place between the edges."""
     height, width = mask.shape
-    narrow = max(width // _STEP, 1), height
-    skin = mask.astype(np.float32)
-    widths = cv2.reduce(skin, 0, cv2.REDUCE_SUM)[0]
-    full = (widths > 0.6 * widths.max()).astype(np.float32)  # not where the frame cuts across a corner
-    columns = cv2.transpose(mask.view(np.uint8))
-    first, last = (one.view(bool).argmax(axis=1) for one in (columns, cv2.flip(columns, 1)))
-    ends = cv2.GaussianBlur(
-        np.array([first, height - 1 - last, np.ones(width)], np.float32) * full, (19, 1), 3
-    )
-    top, bottom, weight = cv2.resize(ends, (narrow[0], 3), interpolation=cv2.INTER_AREA)
-    top, span = top / (weight + 1e-6), np.maximum((bottom - top) / (weight + 1e-6), 1) / (height - 1)
+    ends, skin = np.empty((3, width), np.float32), np.empty((2, height, width), np.float32)
+    _outline(np.ascontiguousarray(level), np.ascontiguousarray(mask).view(np.uint8), ends, skin)
+    top, bottom, weight = _narrowed(cv2.GaussianBlur(ends, (19, 1), 3)) + np.float32(1e-6)
+    top, span = top / weight, np.maximum((bottom - top) / weight, 1) / (height - 1)
 
-    grid: NDArray[Any] = np.indices(narrow[::-1], np.float32)
-    rows, places = grid
-    skin *= full
-    both = np.dstack([cv2.resize(one, narrow, interpolation=cv2.INTER_AREA) for one in (level * skin, skin)])
-    straight = cv2.remap(both, places, top + span * rows, cv2.INTER_LINEAR)
-    sums = cv2.GaussianBlur(straight, (2 * round(2.5 * reach / _STEP) + 1, 1), reach / _STEP)
-    mean: NDArray[Any] = sums[..., 0] / (sums[..., 1] + 1e-6)
-    mean = cv2.remap(mean, places, (rows - top) / span, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return cv2.resize(mean, (width, height))
+    narrow = _narrowed(skin)
+    _resample_columns(narrow, top, span, straight := np.empty_like(narrow))
+    sums = straight @ gaussian_matrix(len(top), reach / _STEP).T
+    _resample_columns(sums[:1] / (sums[1:] + np.float32(1e-6)), -top / span, 1 / span, straight)
+    return cv2.resize(straight[0], (width, height))
+
+
+def _narrowed(planes: NDArray[Any]) -> Planes:
+    whole = planes[..., : planes.shape[-1] // _STEP * _STEP]
+    return (whole.reshape(-1, _STEP) @ _MEAN).reshape(*planes.shape[:-1], -1)
+
+
+@kernel
+def _outline(level: Planes, mask: NDArray[np.uint8], ends: Planes, skin: Planes) -> None:
+    """`ends` gets each column's top, its bottom and 1, and `skin` the level and 1: all where they count.
+
+    A column does not count where the frame cuts across a corner of the finger.
+    """
+    height, width = mask.shape
+    widest = 0.0
+    for x in range(width):
+        ends[0, x], ends[1, x], ends[2, x] = height, 0, 0
+    for y in range(height):
+        for x in range(width):
+            inside = np.float32(mask[y, x])
+            ends[0, x] = min(ends[0, x], np.float32(height) - inside * np.float32(height - y))
+            ends[1, x] = max(ends[1, x], inside * np.float32(y))
+            ends[2, x] += inside
+    for x in range(width):
+        widest = max(widest, ends[2, x])
+    for x in range(width):
+        ends[2, x] = ends[2, x] > 0.6 * widest
+        ends[0, x], ends[1, x] = ends[0, x] * ends[2, x], ends[1, x] * ends[2, x]
+    for y in range(height):
+        for x in range(width):
+            skin[1, y, x] = inside = np.float32(mask[y, x]) * ends[2, x]
+            skin[0, y, x] = inside * level[y, x]
+
+
+@kernel
+def _resample_columns(planes: Planes, first: Planes, step: Planes, out: Planes) -> None:
+    """Read each column from its `first` row on, at its own `step`. Its end values go on beyond it."""
+    count, height, width = planes.shape
+    for y in range(height):
+        for x in range(width):
+            place = min(max(first[x] + step[x] * np.float32(y), np.float32(0)), np.float32(height - 1.001))
+            row = np.uint32(place)
+            for plane in range(count):
+                above, below = planes[plane, row, x], planes[plane, row + np.uint32(1), x]
+                out[plane, y, x] = above + (place - np.float32(row)) * (below - above)
