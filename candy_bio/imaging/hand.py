@@ -1,5 +1,8 @@
 """Find the four fingers of a whole hand, and name them."""
 
+import math
+from functools import reduce
+from statistics import median
 from typing import Any
 
 import cv2
@@ -8,7 +11,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.regions.fingers import Fingers
-from candy_bio.imaging.regions.foreground import largest_blob, require_something_in_view
+from candy_bio.imaging.regions.foreground import largest_outline, require_something_in_view
 from candy_bio.imaging.regions.networks import CELLS, TO_CELLS, agreement, class_shares
 from candy_bio.imaging.regions.views import (
     VIEW,
@@ -59,17 +62,17 @@ def label_fingers(image: NDArray[np.float32]) -> NDArray[Any]:
 def find_fingers(image: NDArray[np.float32]) -> Fingers:
     """The four fingers, each from its own base to its tip."""
     shares, from_image = look_at_hand(image)
-    enlarged = [
-        cv2.resize(plane, _LABELS[::-1])
-        for plane in (*shares[FINGER_CLASSES], shares[FINGER_CLASSES].sum(axis=0))
-    ]
-    labels, best = np.zeros(_LABELS, np.uint8), np.maximum.reduce(enlarged[:4])
-    for number, plane in enumerate(enlarged[:4], 1):
-        own = (plane == best) & (enlarged[4] > 0.5)
+    planes = [cv2.resize(plane, _LABELS[::-1]) for plane in shares[FINGER_CLASSES]]
+    any_finger = cv2.resize(shares[FINGER_CLASSES].sum(axis=0), _LABELS[::-1]) > 0.5
+    labels, best, boxes = np.zeros(_LABELS, np.uint8), reduce(cv2.max, planes), []
+    for number, plane in enumerate(planes, 1):
+        own = (plane == best) & any_finger
         if np.count_nonzero(own) < 100:
             raise AcquisitionError(_NOT_FOUND)
-        labels[largest_blob(own, opening=0)] = number
-    _require_finger_shapes(labels)
+        left, top, width, height = cv2.boundingRect(own.view(np.uint8))
+        boxes.append(box := np.s_[top : top + height, left : left + width])
+        cv2.fillPoly(labels, [largest_outline(own[box], opening=0)], number, offset=(left, top))
+    _require_finger_shapes(labels, boxes)
     return Fingers(labels, resizing(CELLS, _LABELS) @ from_image)
 
 
@@ -116,39 +119,45 @@ def _look_closely(image: NDArray[np.float32], start: Matrix) -> tuple[NDArray[np
 def _one_name_each(shares: NDArray[np.float32]) -> NDArray[np.float32]:
     """Give each outer finger the name that most of both support. Either alone can look like the other."""
     _, index, middle, ring, little, *_ = shares
-    rows, inner = np.arange(len(index))[:, None], middle + ring
-    above, outer = rows < (rows * inner).sum() / (inner.sum() + 1e-6), index + little
-    support = np.where(above, index, little).sum() / (outer.sum() + 1e-6)
+    inner, outer = (middle + ring).sum(axis=1), index + little
+    above = math.ceil(inner @ np.arange(len(inner)) / (inner.sum() + 1e-6))
+    support = (index[:above].sum() + little[above:].sum()) / (outer.sum() + 1e-6)
     if max(support, 1 - support) < _LEAST_CERTAINTY:
         return shares
-    named, is_index = shares.copy(), above == (support > 0.5)
-    named[1], named[4] = outer * is_index, outer * ~is_index
+    named, (upper, lower) = shares.copy(), (1, 4) if support > 0.5 else (4, 1)
+    named[upper], named[lower] = outer, outer
+    named[upper, above:] = named[lower, :above] = 0
     return named
 
 
 def _step_closer(shares: NDArray[np.float32]) -> Matrix:
     """From a view to a close one of its fingers, or else to one that the rest of the hand fills."""
-    planes = shares[FINGER_CLASSES].sum(axis=0), shares[PALM_CLASS], 1 - shares[0]
-    fingers, palm, hand = (cv2.resize(plane, VIEW[::-1]) > 0.4 for plane in planes)
-    if (step := close_view(fingers, palm)) is not None:
+
+    def in_view(plane: NDArray[Any]) -> NDArray[np.bool_]:
+        return cv2.resize(plane, VIEW[::-1]) > 0.4
+
+    step = close_view(in_view(shares[FINGER_CLASSES].sum(axis=0)), in_view(shares[PALM_CLASS]))
+    if step is not None:
         return step
-    left, top, *size = cv2.boundingRect(hand.view(np.uint8))
+    left, top, *size = cv2.boundingRect(in_view(1 - shares[0]).view(np.uint8))
     if max(size) < 8:
         raise AcquisitionError("no hand found")
     return similarity(VIEW, np.add((left, top), np.divide(size, 2)), 0.8 * VIEW[0] / max(size))
 
 
-def _require_finger_shapes(labels: NDArray[np.uint8]) -> None:
+def _require_finger_shapes(labels: NDArray[np.uint8], boxes: list[tuple[slice, slice]]) -> None:
     """Refuse a fist, fingers that the frame cuts short, and one finger under two names."""
-    moments = [cv2.moments((labels == number).view(np.uint8)) for number in range(1, 5)]
-    spreads = [np.array([[m["mu20"], m["mu11"]], [m["mu11"], m["mu02"]]]) / m["m00"] for m in moments]
-    widths, lengths = np.sqrt(12 * np.linalg.eigvalsh(spreads)).T
-    typical, order = np.sort(widths)[1:3].mean(), np.diff([m["m01"] / m["m00"] for m in moments])
-    stubby = lengths.min() < 1.2 * typical or np.sort(lengths)[1:3].mean() < 2 * typical
-    if (
-        stubby
-        or widths.min() < 0.5 * typical
-        or widths.max() > 1.6 * typical
-        or abs(np.sign(order).sum()) < 3
-    ):
+    widths, lengths, rows = [], [], []
+    for number, box in enumerate(boxes, 1):
+        m = cv2.moments((labels[box] == number).view(np.uint8))
+        if not m["m00"]:
+            raise AcquisitionError(_NOT_FOUND)
+        spread, stretch = m["mu20"] + m["mu02"], math.hypot(m["mu20"] - m["mu02"], 2 * m["mu11"])
+        widths.append(math.sqrt(6 * max(spread - stretch, 0) / m["m00"]))  # of a rectangle with these moments
+        lengths.append(math.sqrt(6 * (spread + stretch) / m["m00"]))
+        rows.append(box[0].start + m["m01"] / m["m00"])
+    typical = median(widths)
+    stubby = min(lengths) < 1.2 * typical or median(lengths) < 2 * typical
+    uneven = min(widths) < 0.5 * typical or max(widths) > 1.6 * typical
+    if stubby or uneven or sorted(rows) not in (rows, rows[::-1]):
         raise AcquisitionError(_NOT_FOUND)

@@ -48,11 +48,12 @@ def vein_quality(region: NDArray[Any]) -> float:
         image, skin = _resized(image, scale), _resized(skin, scale)
     if not (peak := image.max()) > 0:
         return 0.0
-    logarithm = cv2.log(np.maximum(image, 0) * (1 / peak) + np.float32(0.02))
+    logarithm = cv2.log(image.clip(0, peak) * (1 / peak) + np.float32(0.02))
     if not isinstance(region, Region):  # a whole picture, whose dark background is not to be judged
         skin = skin * (cv2.blur(image, (5, 5)) > 0.3 * peak)
     inner = _eroded(skin, 9)  # the edge of a lit finger would pass for a vein
-    noise = cv2.mean(cv2.absdiff(logarithm, cv2.GaussianBlur(logarithm, (5, 5), 1)), inner)[0]
+    smooth = cv2.GaussianBlur(logarithm, (5, 5), 1)
+    noise = cv2.norm(logarithm, smooth, cv2.NORM_L1, inner) / max(cv2.countNonZero(inner), 1)
     # Veins and shading need only half the resolution.
     half = _resized(logarithm, 0.5)
     skin, inner = _eroded(_resized(skin, 0.5), 2), _resized(inner, 0.5)

@@ -21,8 +21,9 @@ def measure(regions: Sequence[Any]) -> list[float]:
             return [math.nan] * len(MEASURES)
         image, inside = np.asarray(region, np.float32), np.asarray(mask, bool).view(np.uint8)
         detail = cv2.norm(cv2.blur(image, (3, 3)), cv2.blur(image, (9, 9)), cv2.NORM_L1, inside) / area
+        brightness = cv2.norm(image, cv2.NORM_L1, inside) / area
         size = region.size_in_picture if isinstance(region, Region) else None
-        rows.append([size or math.nan, area / mask.size, cv2.mean(image, inside)[0], detail])
+        rows.append([size or math.nan, area / mask.size, brightness, detail])
     return [math.log(max(sum(column) / len(rows), 1e-6)) for column in zip(*rows, strict=True)]
 
 

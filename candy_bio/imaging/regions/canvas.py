@@ -12,7 +12,7 @@ from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.regions.fingers import Fingers
 from candy_bio.imaging.regions.foreground import enlarge, quantiles
-from candy_bio.imaging.regions.views import Matrix, resizing, similarity, warp
+from candy_bio.imaging.regions.views import Matrix, canvas_in_picture, resizing, similarity, warp
 
 FINGER_CANVAS = (80, 256)
 FINGER_WIDTH = 60
@@ -97,8 +97,9 @@ def _level(mask: NDArray[np.bool_], length: float | None = None) -> Matrix:
         raise AcquisitionError("no finger found")
     first, last = columns[[0, -1]]
     columns = columns[:: 1 + columns.size // 128]
-    sampled = mask[:, columns]
-    top, bottom = sampled.argmax(axis=0), len(mask) - sampled[::-1].argmax(axis=0)
+    sampled = cv2.transpose(mask.view(np.uint8))[columns]
+    top, below = (side.view(bool).argmax(axis=1) for side in (sampled, cv2.flip(sampled, 1)))
+    bottom = len(mask) - below
     widths = bottom - top
     full = np.abs(widths / quantiles(widths, 0.5)[0] - 1.1) <= 0.4  # neither the tip nor the palm
     count, middle = np.count_nonzero(full), (first + last) / 2
@@ -129,11 +130,16 @@ def place(image: NDArray[Any], placement: Placement, size: int | None = None) ->
         to_canvas = resizing(inside.shape, shape) @ to_canvas
         inside = enlarge(inside, shape)
     canvas = warp(np.asarray(image), to_canvas, inside.shape, cv2.BORDER_REPLICATE)
-    canvas *= inside | warp_mask(np.ones(image.shape, bool), to_canvas, inside.shape)
+    if not _lies_within(image.shape, to_canvas, inside.shape):
+        canvas *= inside | warp_mask(np.ones(image.shape, bool), to_canvas, inside.shape)
     skin = canvas[inside]
     white = np.partition(skin, rank := -1 - skin.size // 200)[rank] if skin.size else 0
     if white <= 0 or white - skin.min() < 1e-5:
         raise AcquisitionError("blank region")
-    return Region(
-        np.clip(canvas / white, 0, 1), inside, 1 / (math.hypot(*to_canvas[0, :2]) * image.size**0.5)
-    )
+    size_in_picture = 1 / (math.hypot(*to_canvas[0, :2]) * image.size**0.5)
+    return Region(np.clip(canvas / white, 0, 1), inside, size_in_picture)
+
+
+def _lies_within(picture: tuple[int, ...], to_canvas: Matrix, canvas: tuple[int, ...]) -> bool:
+    rows, columns = canvas_in_picture(to_canvas, canvas)
+    return min(rows[0], columns[0]) >= 0 and rows[1] <= picture[0] - 1 and columns[1] <= picture[1] - 1

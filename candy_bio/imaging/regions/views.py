@@ -15,6 +15,8 @@ VIEW = (96, 128)
 FINGERS_SIZE = 60
 """In a close view, the root of the area that the four fingers cover, in pixels."""
 
+_OFFSETS = np.array([-1, -1, 1 - math.log(2) / 2], np.float32)[:, None, None]
+
 Matrix = NDArray[np.float64]
 """3x3, acting on (x, y, 1)."""
 
@@ -44,18 +46,23 @@ def warp(image: NDArray[Any], matrix: Matrix, shape: tuple[int, ...], border: in
     return cv2.warpAffine(image, matrix[:2], shape[::-1], borderMode=border)
 
 
+def canvas_in_picture(matrix: Matrix, shape: tuple[int, ...]) -> list[tuple[float, float]]:
+    """The least and the greatest row of a picture that a canvas shows, and likewise its columns."""
+    spans = []
+    for across, down, start in cv2.invertAffineTransform(matrix[:2]).tolist()[::-1]:
+        corners = [start + row * down + column * across for row in (0, shape[0]) for column in (0, shape[1])]
+        spans.append((min(corners), max(corners)))
+    return spans
+
+
 def _needed_part(
     image: NDArray[Any], matrix: Matrix, shape: tuple[int, ...], margin: float
 ) -> tuple[NDArray[Any], Matrix]:
     """What of a picture comes within `margin` of a canvas, and the way from that part to the canvas."""
-    (xx, xy, x), (yx, yy, y) = cv2.invertAffineTransform(matrix[:2]).tolist()
     sides = []
-    for start, down, across, size in (y, yy, yx, image.shape[0]), (x, xy, xx, image.shape[1]):
-        corners = [start + row * down + column * across for row in (0, shape[0]) for column in (0, shape[1])]
-        first = (
-            min(max(int(min(corners) - margin), 0), size - 1) // 16 * 16
-        )  # so that halving keeps its phase
-        sides.append(slice(first, max(int(max(corners) + margin), first + 16)))
+    for (least, most), size in zip(canvas_in_picture(matrix, shape), image.shape, strict=True):
+        first = min(max(int(least - margin), 0), size - 1) // 16 * 16  # so that halving keeps its phase
+        sides.append(slice(first, max(int(most + margin), first + 16)))
     moved = matrix.copy()
     moved[:, 2] = matrix @ (sides[1].start, sides[0].start, 1)
     return image[sides[0], sides[1]], moved
@@ -87,12 +94,9 @@ def close_view(fingers: NDArray[np.bool_], palm: NDArray[np.bool_]) -> Matrix | 
     at_base = fingers & (cv2.dilate(palm.view(np.uint8), np.ones((5, 5), np.uint8)) > 0)
     if np.count_nonzero(fingers) < 40 or not at_base.any():
         return None
-    points, bases = (
-        cv2.findNonZero(mask.view(np.uint8)).astype(np.float32).view(np.complex64)
-        for mask in (fingers, at_base)
-    )
-    heading = cmath.rect(1, cmath.phase(points.mean() - bases.mean()))
-    turned = points * heading.conjugate()
+    points, bases = (cv2.findNonZero(mask.view(np.uint8)).reshape(-1, 1, 2) for mask in (fingers, at_base))
+    heading = cmath.rect(1, cmath.phase(complex(*cv2.mean(points)[:2]) - complex(*cv2.mean(bases)[:2])))
+    turned = points.astype(np.float32).view(np.complex64) * heading.conjugate()
     (near, far), (top, bottom) = (quantiles(part, 0.002, 0.998) for part in (turned.real, turned.imag))
     scale = min(FINGERS_SIZE / len(points) ** 0.5, 88 / (far - near + 1), 84 / (bottom - top + 1))
     centre = complex(far - 53 / scale, (top + bottom) / 2) * heading
@@ -104,9 +108,10 @@ def channels(view: NDArray[np.float32]) -> NDArray[np.float32]:
     ranked = np.sort(view[::3, ::3], axis=None)
     black, white = ranked[ranked.size // 100], ranked[-1 - ranked.size // 100] + np.float32(1e-4)
     plain, stretched, logarithm = planes = np.empty((3, *view.shape), np.float32)
-    np.minimum(view / white, 1.5, out=plain)
-    np.clip((view - black) / (white - black), 0, 1.5, out=stretched)
-    np.add(cv2.log(stretched + np.float32(0.02)) / 2, 1, out=logarithm)
-    planes[:2] *= 2
-    planes[:2] -= 1
+    np.multiply(view, 2 / white, out=plain)
+    np.multiply(view - black, 2 / (white - black), out=stretched)
+    planes[:2].clip(0, 3, out=planes[:2])
+    cv2.log(stretched + np.float32(0.04), logarithm)
+    logarithm *= 0.5
+    planes += _OFFSETS
     return planes

@@ -25,7 +25,9 @@ def local_contrast(image: NDArray[np.float32], mask: NDArray[np.bool_]) -> NDArr
     log = cv2.log(np.maximum(image, 0) + np.float32(0.02)) * inside
     detail = (log - cv2.blur(log, _WINDOW) / (cv2.blur(inside, _WINDOW) + np.float32(1e-6))) * inside
     spread = np.abs(detail).sum() / max(np.count_nonzero(mask), 1) + np.float32(1e-4)
-    return np.arcsinh(detail / np.float32(spread))
+    size = np.abs(detail / np.float32(spread))
+    # This is arcsinh, which numpy takes ten times as long for on processors without AVX-512.
+    return np.copysign(cv2.log(size + np.sqrt(size * size + 1)), detail)
 
 
 def vein_probability(

@@ -75,9 +75,10 @@ def turn_field(
         for x in range(count):
             i, j = np.uint64(places[0, x]), np.uint64(places[1, x])
             at, right, lower = j // full * below + i // full, i % full, j % full
-            first = (full - right) * words[at] + right * words[at + one]
-            second = (full - right) * words[at + below] + right * words[at + below + one]
-            row_words[x] = (full - lower) * first + lower * second
+            # A difference may borrow from the next channel, but the sum then pays that back.
+            first = full * words[at] + right * (words[at + one] - words[at])
+            second = full * words[at + below] + right * (words[at + below + one] - words[at + below])
+            row_words[x] = full * first + lower * (second - first)
         for x in range(count):
             word, to = row_words[x], np.uint64(left + x)
             a = np.float32(np.int32(np.uint16(word >> np.uint64(16)))) - np.float32(256 * ZERO)
