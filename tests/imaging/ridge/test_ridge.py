@@ -18,6 +18,7 @@ from candy_bio.imaging.ridge.settings import tuning_for
 from candy_bio.imaging.ridge.stretch import closer_look
 from candy_bio.imaging.ridge.stretch.blocks import ROWS, correlate_blocks
 from candy_bio.imaging.ridge.stretch.closer_look import correlations
+from candy_bio.imaging.ridge.stretch.sampling import BORDER, sampled
 from candy_bio.imaging.ridge.stretch.turning import Turned, turn_field
 from candy_bio.imaging.vectors import LANES
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
@@ -293,3 +294,24 @@ def test_outlines_and_crops_in_one_dataset_share_a_threshold():
     assert [bool(template["cropped"]) for template in templates] == [True] * 12 and min(mated) > max(
         non_mated
     )
+
+
+@pytest.mark.parametrize(("height", "top", "bottom"), [(40, 5, 34), (21, 0, 21), (22, 3, 22)])
+def test_a_reference_is_sampled_like_a_chessboard_from_its_first_row_of_skin(height, top, bottom):
+    field = np.full((height, 37, 4), (ZERO, ZERO, ZERO, 0), np.uint8)
+    field[top:bottom] = np.random.default_rng(0).integers(1, 256, (bottom - top, 37, 4))
+    spans, cells, energy, mask, block_energy = (values[0] for values in sampled([field]))
+    y, x = np.nonzero(np.indices((bottom - top, 37)).sum(axis=0) % 2 == 0)
+    directions = field[top + y, x, 1:3] - np.int64(ZERO)
+    assert spans.tolist() == [top, bottom]
+    np.testing.assert_array_equal(cells[y // 2, x], as_cells(directions))
+    np.testing.assert_array_equal(mask[y // 2, x], field[top + y, x, 3])
+    expected = np.zeros(block_energy.shape)
+    np.add.at(expected, (y // 8 + 1, x // 8 + BORDER), np.square(directions).sum(axis=1))
+    np.testing.assert_array_equal(block_energy, expected)
+    assert energy.sum() == expected.sum()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_crop_that_fills_its_canvas_gives_no_warning():
+    assert RidgeField("crop").apply(np.asarray(skin("dorsal", 0)))["area"] > 0.95 * 80 * 80

@@ -25,7 +25,7 @@ def correlate_stretched(
     chance, hence the root.
     """
     spans, cells, energies, masks, block_energies = references
-    surfaces, width, odd = room.surfaces, masks.shape[2], load(_ODD, 0) > 0
+    surfaces, width, odd = room.surfaces, masks.shape[2] - LANES, load(_ODD, 0) > 0
     for pair in range(len(found)):
         reference = rows[pair]
         top, height = spans[reference, 0], spans[reference, 1] - spans[reference, 0]
