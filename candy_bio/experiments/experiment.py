@@ -115,7 +115,11 @@ class Experiment:
         ]
         plans = [repeat._plan() for repeat in repeats]
         tables = [rows for plan in plans for design in plan for rows in self._table_sizes(design)]
-        sizes.require_room(tables, engine.cache, self.out)
+        regions = sum(
+            sizes.region_bytes(design.protocol, [step for one in design.systems for step in one.pipeline])
+            for design in plans[0]
+        )
+        sizes.require_room(tables, regions, engine.cache, self.out)
         runs = [
             run for repeat, plan in zip(repeats, plans, strict=True) for run in repeat._runs(plan, engine)
         ]

@@ -241,6 +241,20 @@ def test_a_job_that_cannot_fit_is_refused_before_any_work(pairs, cli, monkeypatc
     assert not any(path.is_file() for path in (pairs.root / "cache").rglob("*"))
 
 
+def test_regions_that_would_fill_the_disk_are_refused_unless_the_cache_has_them(tmp_path, monkeypatch):
+    options, free = {"subjects": 4, "cache": tmp_path}, namedtuple("Disk", "free")(10**6)
+    with monkeypatch.context() as patch:
+        patch.setattr("shutil.disk_usage", lambda _: free)
+        with pytest.raises(InputError, match=r"MB for --cache") as refusal:
+            candy_bio.verify("P5", "ridge", **options)
+    assert not any(path.is_file() for path in tmp_path.rglob("*"))
+    candy_bio.verify("P5", "ridge", **options)
+    used = sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
+    assert 0.6 * used < float(re.search(r"needs (\S+) MB", str(refusal.value))[1]) * 1e6 < used
+    monkeypatch.setattr("shutil.disk_usage", lambda _: free)
+    candy_bio.verify("P5", "ridge", **options)
+
+
 def test_a_new_protocol_says_when_it_is_large_and_lists_no_absurd_number(
     study, cli, small_blocks, monkeypatch
 ):

@@ -1,5 +1,6 @@
 """What a job needs in memory and on disk, so that one that cannot finish is refused before it starts."""
 
+import math
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -8,8 +9,11 @@ from typing import Any
 
 import psutil
 
+from candy_bio.baselines.plain.regions import PlainCanvasRegion
+from candy_bio.core.anatomies import traits_of
 from candy_bio.core.errors import InputError
 from candy_bio.experiments.runtime.cache import Cache
+from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
 from candy_bio.metrics.blocks import LARGE
 from candy_bio.metrics.table.pairs import MAX_TRIALS
 from candy_bio.protocols.model import VerificationProtocol, is_condition
@@ -37,8 +41,19 @@ def table_sizes(protocol: Any, parts: int) -> list[int]:
     return trials if parts == 1 else [*trials, *(count * parts for count in trials)]
 
 
-def require_room(tables: Sequence[int], cache: Cache, out: Path | None) -> None:
-    """`tables` has the rows of every score table of the job."""
+def region_bytes(protocol: Any, steps: Sequence[Any]) -> int:
+    """What the cache keeps of the samples' regions, where their canvas tells. Pipelines share them."""
+    canvas = FINGER_CANVAS if traits_of(protocol.anatomy).shape == "strip" else DORSAL_CANVAS
+    pixels = [
+        len(step.parts) * math.prod(canvas) * ((step.size or max(canvas)) / max(canvas)) ** 2
+        for step in steps
+        if isinstance(step, PlainCanvasRegion) and isinstance(step.size, int | None)
+    ]
+    return int(4 * max(pixels, default=0) * len({key for rows in protocol.catalogues for key in rows["key"]}))
+
+
+def require_room(tables: Sequence[int], regions: int, cache: Cache, out: Path | None) -> None:
+    """`tables` has the rows of every score table of the job, and `regions` is from `region_bytes`."""
     small, large = sum(rows for rows in tables if rows <= LARGE), sum(rows for rows in tables if rows > LARGE)
     job = f"this job has {small + large:,} scores"
     memory = _JUDGED * small + _MASKS * max(tables)
@@ -46,8 +61,10 @@ def require_room(tables: Sequence[int], cache: Cache, out: Path | None) -> None:
         raise InputError(
             f"{job} and needs {_text(memory)} of memory, over half of the {_text(total)} here; {_FEWER}"
         )
+    # What the cache holds may be this job's, from before a kill.
+    cached = min(_SCORE * (small + large) + regions, cache.limit) - int(cache.estimated_size())
     needs = [
-        (cache.folder, "--cache", min(_SCORE * (small + large), cache.limit)),
+        (cache.folder, "--cache", max(cached, 0)),
         (Path(tempfile.gettempdir()), "TMPDIR", large and _JUDGED * large + _SCORE * max(tables)),
         *([(out, "--out", _CSV * small + _SCORE * large)] if out else []),
     ]
@@ -61,7 +78,8 @@ def require_room(tables: Sequence[int], cache: Cache, out: Path | None) -> None:
             uses = ", ".join(f"{_text(size)} for {option}" for _, option, size in shared if size)
             raise InputError(
                 f"{job} and needs {_text(needed)} on the disk of {shared[-1][0]} ({uses}), which has "
-                f"{_text(free)} free; free some space, choose another disk for those, or {_FEWER}"
+                f"{_text(free)} free; free some space, choose another disk for those, lower "
+                f"CANDY_BIO_CACHE_LIMIT, or {_FEWER}"
             )
 
 

@@ -141,7 +141,7 @@ class Cache:
 
     def trim(self) -> None:
         """Make room if the cache is nearly full."""
-        if self._estimated_size() <= _NEARLY_FULL * self.limit:
+        if self.estimated_size() <= _NEARLY_FULL * self.limit:
             return
         # By age times size, so that a run that outgrows the limit loses its images before its templates.
         now = time.time()
@@ -163,7 +163,7 @@ class Cache:
     def clear(self) -> None:
         shutil.rmtree(self._entries, ignore_errors=True)
 
-    def _estimated_size(self) -> float:
+    def estimated_size(self) -> float:
         """Keys fall evenly on the shards, so a few stand for all. Listing a full cache takes a second."""
         sizes: list[int] = []
         for listed, shard in enumerate(_SHARDS, 1):  # noqa: B007
