@@ -45,12 +45,13 @@ def ridge_kernels() -> Iterator[Case]:
     down, across = lattice_for(fields[0].shape).shifts
     rows, columns = spectrum_shape(down, across)
     shifts = 2 * int(FINGER.search.shift[1] * across / lattice_for(fields[0].shape).period[1]) + 1
-    # A split-radix transform takes about 3 n log2 n operations, and two real columns share one.
+    # A split-radix transform takes about 3 n log2 n operations, and a real one half of that.
     transforms = 3 * (rows * across * np.log2(across) + shifts / 2 * down * np.log2(down))
     each = _TURNS * (6 * rows * columns + transforms + shifts * down)
     alone = partial(find_poses, spectra, fields[:4], replace(FINGER.search, least_agreement=np.inf))
     yield f"Ridge's search, {len(spectra)} x 4", alone, {SHORTS: 4 * len(spectra) * each}
     _, poses = find_poses(spectra, fields[:4], FINGER.search)
+    # Every other cell counts: two channels, multiplied and added at each shift.
     cells = sum(np.count_nonzero(fields[place][..., 3]) for place in poses.references)
     look = partial(correlations, fields.__getitem__, fields.__getitem__, poses)
-    yield f"Ridge's closer look, {len(poses.turns)} poses", look, {SHORTS: 2 * 2 * ROWS * BLOCK * cells}
+    yield f"Ridge's closer look, {len(poses.turns)} poses", look, {SHORTS: 2 * 2 * ROWS * BLOCK * cells / 2}

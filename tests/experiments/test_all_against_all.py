@@ -255,6 +255,12 @@ def test_regions_that_would_fill_the_disk_are_refused_unless_the_cache_has_them(
     candy_bio.verify("P5", "ridge", **options)
 
 
+def test_a_file_in_both_lists_is_read_and_counted_once(pairs):
+    totals = set()
+    pairs.verify(progress=lambda stage, _, total: totals.add((stage.rpartition(" ")[2], total)))
+    assert totals == {("templates", 36), ("trials", 630)}
+
+
 def test_a_new_protocol_says_when_it_is_large_and_lists_no_absurd_number(
     study, cli, small_blocks, monkeypatch
 ):

@@ -2,12 +2,13 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import pandas as pd
 
 from candy_bio.core.errors import InputError
+from candy_bio.database.readers.images import ImageFile
 from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.runtime.chain import Chain, Sample, batch_size
 
@@ -21,14 +22,19 @@ def samples_of(catalogue: pd.DataFrame) -> list[Sample]:
 
 def extract(engine: Engine, chain: Chain, samples: Sequence[Sample], label: str) -> list[Sample]:
     """Take the samples through the chain, and return them with their digests and failures."""
-    distinct = list({id(sample.source): sample for sample in samples}.values())
+    distinct = list({_identity(sample): sample for sample in samples}.values())
     tasks = _tasks(
         distinct, max((batch_size(link.step) for link in chain.links), default=1), chain.users_steps
     )
     ahead = chain.our_start.process if chain.users_steps and chain.our_start.links else None
     results = itertools.chain(*engine.map(label, chain.process, tasks, chain.users_steps, ahead=ahead))
-    found = {id(sample.source): result for sample, result in zip(distinct, results, strict=True)}
-    return [Sample(sample.key, sample.source, *found[id(sample.source)]) for sample in samples]
+    found = {_identity(sample): result for sample, result in zip(distinct, results, strict=True)}
+    return [Sample(sample.key, sample.source, *found[_identity(sample)]) for sample in samples]
+
+
+def _identity(sample: Sample) -> Hashable:
+    """A file that two lists name is one sample. A user's own source need not be hashable."""
+    return sample.source if type(sample.source) is ImageFile else id(sample.source)
 
 
 def gather(engine: Engine, chain: Chain, samples: Sequence[Sample], label: str) -> list[list[Any]]:
