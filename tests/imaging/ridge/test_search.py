@@ -8,7 +8,8 @@ from candy_bio.imaging.ridge import settings
 from candy_bio.imaging.ridge.fields.field import ZERO
 from candy_bio.imaging.ridge.search.peaks import LENGTH, PERFECT, Shifts, highest_peaks, spectrum_shape
 from candy_bio.imaging.ridge.search.pose import find_poses
-from candy_bio.imaging.ridge.search.spectra import spectrum, turned_spectra
+from candy_bio.imaging.ridge.search.shifts import axes_of, best_shifts
+from candy_bio.imaging.ridge.search.spectra import lattice_for, spectrum, turned_spectra
 
 
 def random_spectra(rng, count, shifts):
@@ -44,6 +45,21 @@ def test_peaks_agree_with_numpys_transform(shifts, reach):
         np.take_along_axis(by_column, columns[..., None], 2)[..., 0], peaks, atol=0.01 * PERFECT
     )
     assert peaks[0, 5] == pytest.approx(PERFECT, rel=0.01) and columns[0, 5] == shifts[1] // 2
+
+
+@pytest.mark.parametrize("shape", [(40, 128), (80, 80)])
+def test_a_shift_between_those_tried_follows_from_the_phases(shape):
+    rng, lattice = np.random.default_rng(0), lattice_for(shape)
+    references, shifts = random_spectra(rng, 30, lattice.shifts), rng.uniform(-14, 14, (30, 2))
+    down, across = lattice.frequencies()
+    phases = shifts[:, 0, None, None] * across + shifts[:, 1, None, None] * down[:, None]
+    moved = references @ (1, 1j) * np.exp(-2j * np.pi * phases)
+    posed = np.rint(np.stack([moved.real, moved.imag], axis=-1)).astype(np.int16)
+    axes, own = axes_of(lattice, (17, 20)), np.arange(30)
+    _, columns = highest_peaks(references, posed, axes[0].shifts, axes[1].shifts)
+    found = best_shifts(references, posed, np.array([own, own]), columns[own, own], *axes)
+    assert abs(found.real - shifts[:, 0]).max() < 0.15 * axes[1].step
+    assert abs(found.imag - shifts[:, 1]).max() < 0.15 * axes[0].step
 
 
 def test_spectra_of_another_size_are_refused_before_the_kernel_reads_them():

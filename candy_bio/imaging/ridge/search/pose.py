@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.ridge.fields.field import Field
-from candy_bio.imaging.ridge.search.peaks import PERFECT, Shifts, Spectra, highest_peaks, spectrum_shape
-from candy_bio.imaging.ridge.search.spectra import Lattice, lattice_for, turned_spectra
+from candy_bio.imaging.ridge.search.peaks import PERFECT, Spectra, highest_peaks, spectrum_shape
+from candy_bio.imaging.ridge.search.shifts import Complexes, Places, axes_of, best_shifts
+from candy_bio.imaging.ridge.search.spectra import lattice_for, turned_spectra
 
 _REACH = 3
 """How far off, in cells, a pose may be for the stretch to put it right."""
@@ -21,9 +22,6 @@ _RARE = 0.08
 """What the furthest turn, or a scale of 1.4, loses of its agreement."""
 _CANDIDATES = 4
 """How many of a pair's best turns may get a closer look."""
-
-Places = NDArray[np.intp]
-Complexes = NDArray[np.complex128]
 
 
 @dataclass(frozen=True)
@@ -52,17 +50,6 @@ class Poses(NamedTuple):
         return Poses._make(values[places] for values in self)
 
 
-class _Axis(NamedTuple):
-    shifts: Shifts
-    step: float
-    """From one shift to the next, in cells."""
-    waves: NDArray[np.complex64]
-    """(shifts, frequencies)."""
-
-    def shift_at(self, places: NDArray[np.float64]) -> NDArray[np.float64]:
-        return self.step * (places - self.shifts.in_period // 2)
-
-
 def find_poses(
     references: Spectra, probes: Sequence[Field], search: Search
 ) -> tuple[NDArray[np.float64], Poses]:
@@ -71,7 +58,7 @@ def find_poses(
     A pair's agreement is the correlation at its best pose, in spreads of chance.
     """
     shape, lattice = probes[0].shape, lattice_for(probes[0].shape)
-    (turns, weights), axes = _turns(search), _axes(lattice, search.shift)
+    (turns, weights), axes = _turns(search), axes_of(lattice, search.shift)
     spread = PERFECT / np.sqrt(2 * np.prod(spectrum_shape(*lattice.shifts)))
     agreement, candidates = np.empty((len(probes), len(references))), []
     for place, probe in enumerate(probes):
@@ -79,16 +66,10 @@ def find_poses(
         peaks, columns = highest_peaks(references, posed, axes[0].shifts, axes[1].shifts)
         agreement[place] = (highest := peaks.max(axis=1)) / spread
         rows, lanes = _best_turns(peaks, highest, search.rival, search.least_agreement * spread)
-        shifts = _best_shifts(references[rows], posed[lanes], columns[rows, lanes], *axes)
+        shifts = best_shifts(references, posed, np.array([rows, lanes]), columns[rows, lanes], *axes)
         candidates.append((rows, np.full(len(rows), place), np.take(turns, lanes), shifts))
     poses = Poses._make(map(np.concatenate, zip(*candidates, strict=True)))
     return agreement.T, _distinct(poses, np.hypot(*shape[:2]) / 4.5)
-
-
-def _vertex(before: Any, peak: Any, after: Any) -> Any:
-    """Where the parabola through three values peaks, from the middle one and at most half a step away."""
-    bend = np.maximum(2 * peak - before - after, 1e-6)
-    return np.minimum(np.maximum((after - before) / (2 * bend), -0.5), 0.5)
 
 
 @cache
@@ -106,19 +87,6 @@ def _turns(search: Search) -> tuple[tuple[complex, ...], NDArray[np.float32]]:
     return tuple(turns.tolist()), (1 - _RARE * rarity).astype(np.float32)
 
 
-@cache
-def _axes(lattice: Lattice, furthest: tuple[float, float]) -> list[_Axis]:
-    axes = []
-    for count, period, most, cycles in zip(
-        lattice.shifts, lattice.period, furthest, lattice.frequencies(), strict=True
-    ):
-        step = period / count
-        waves = np.exp(2j * np.pi * np.outer((np.arange(count) - count // 2) * step, cycles))
-        reach = min(int(most / step), count // 2 - 2)  # every shift that counts has neighbours
-        axes.append(_Axis(Shifts(count, reach), step, waves.astype(np.complex64)))
-    return axes
-
-
 def _best_turns(
     peaks: NDArray[np.int16], highest: NDArray[np.int16], rival: float, least: float
 ) -> tuple[Places, Places]:
@@ -128,23 +96,6 @@ def _best_turns(
     order = np.lexsort((-peaks[close[rows], columns], rows))
     kept = order[np.arange(len(rows)) - np.searchsorted(rows, rows) < _CANDIDATES]
     return close[rows[kept]], columns[kept]
-
-
-def _best_shifts(
-    references: Spectra, probes: Spectra, columns: NDArray[np.int16], down: _Axis, across: _Axis
-) -> Complexes:
-    """For pairs of spectra, the peak in each one's column, placed between the shifts that were tried."""
-    products, second = (side.astype(np.float32).view(np.complex64)[..., 0] for side in (references, probes))
-    np.conjugate(products, out=products)
-    products *= second
-    products *= across.waves[columns, None]
-    middle, counted = across.shifts.in_period // 2, down.shifts.counted
-    strips = np.tensordot(across.waves[middle - 1 : middle + 2], products, (1, 2))
-    pairs, column = np.arange(len(columns)), (strips[1] @ down.waves.T).real
-    rows = counted.start + column[:, counted.start : counted.stop].argmax(axis=1)
-    y = _vertex(*(column[pairs, rows + step] for step in (-1, 0, 1)))
-    x = _vertex(*np.einsum("ijk,jk->ij", strips, down.waves[rows]).real)
-    return across.shift_at(columns + x) + 1j * down.shift_at(rows + y)
 
 
 def _distinct(poses: Poses, radius: float) -> Poses:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import kernel
-from candy_bio.imaging.ridge.search.pose import Complexes, Places
+from candy_bio.imaging.ridge.search.shifts import Complexes, Places
 from candy_bio.imaging.ridge.stretch.blocks import BLOCK, ROWS, correlate_blocks
 from candy_bio.imaging.ridge.stretch.moves import MIDDLE, Blocks, choose_shifts, moved_sum
 from candy_bio.imaging.ridge.stretch.sampling import BORDER, Sampled
