@@ -22,7 +22,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from numpy.typing import DTypeLike, NDArray
 
 
-def _features() -> str:
+def processor_features() -> str:
     """Those that numba compiles for, by which it also tells its cached kernels apart."""
     chosen: str | None = config.CPU_FEATURES  # type: ignore[attr-defined]
     try:
@@ -31,7 +31,7 @@ def _features() -> str:
         return ""
 
 
-LANES = 16 if "+avx512f" in _features() else 8
+LANES = 16 if "+avx512f" in processor_features() else 8
 WORDS = LANES // 2
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic  # callers leave out the first parameter

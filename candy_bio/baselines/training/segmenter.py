@@ -18,6 +18,7 @@ from candy_bio.baselines.training.region_examples import (
     skin_input_and_target,
 )
 from candy_bio.imaging.regions.views import VIEW
+from candy_bio.imaging.vectors import processor_features
 
 BATCH_SIZE = 32
 _WIDTHS = {"skin-finder": (16, 32, 48, 64, 64), "hand-finder": (16, 32, 64, 80, 96)}
@@ -62,6 +63,7 @@ def fit(
 ) -> nn.Module:
     network = seeded(lambda: segmenter(CLASSES[kind], _WIDTHS[kind]), seed).to(device)
     network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    short_floats = has_bfloat16(device)
 
     def loss_of_batch(random: np.random.Generator) -> Tensor:
         batch = [
@@ -69,12 +71,19 @@ def fit(
             for i in random.integers(len(examples), size=BATCH_SIZE)
         ]
         views, shares = (torch.from_numpy(np.stack(part)).to(device) for part in zip(*batch, strict=True))
-        with torch.autocast(device.type, torch.bfloat16):
+        with torch.autocast(device.type, torch.bfloat16, enabled=short_floats):
             log_odds = network(views.contiguous(memory_format=torch.channels_last))
         return functional.cross_entropy(log_odds.float().contiguous(), shares)
 
     train(network, loss_of_batch, steps, seed, checkpoint, progress)
     return network.to(memory_format=torch.contiguous_format)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Where it has to be emulated, training takes ten times as long as in float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and "+avx512bf16" in processor_features()
 
 
 class Shares(nn.Module):
