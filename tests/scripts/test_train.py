@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from candy_bio.baselines.regions import default_region
-from candy_bio.baselines.training import autoencoder, loop
+from candy_bio.baselines.training import autoencoder, loop, segmenter
 from candy_bio.baselines.training.enhancer import read_examples, simulate_examples
 from candy_bio.core.errors import InputError
 from candy_bio.imaging.veins.enhancement import local_contrast, vein_probability
@@ -96,6 +96,12 @@ def test_the_command_writes_weights_that_compute_what_torch_does(cli, tmp_path, 
 @pytest.mark.parametrize("network", [["enhancer"], ["finder", "skin-finder"]])
 def test_training_has_the_simulators_limit_on_people(cli, network):
     assert "takes 1 to 2,000" in cli("train", *network, "--out", "w.onnx", "--subjects", 2001).stderr
+
+
+@pytest.mark.parametrize(("features", "used"), [("+avx2,-avx512bf16", False), ("+avx512bf16", True)])
+def test_bfloat16_is_never_emulated(monkeypatch, features, used):
+    monkeypatch.setattr(segmenter, "processor_features", lambda: features)
+    assert segmenter.has_bfloat16(torch.device("cpu")) is used
 
 
 def test_bad_training_data_is_explained(cli, tmp_path):
