@@ -16,8 +16,8 @@ Words = NDArray[np.uint64]
 
 GROUP = 16
 """Windows are added this many at a time."""
-_BATCH = 15 * GROUP  # added in registers, whose eight bits this cannot overflow
-_TILE = 16  # shifts in x that one batch is added to, while its windows are in the cache
+_BATCH = 10 * GROUP  # added in registers of eight bits; more windows would not stay in a small cache
+_TILE = 32  # shifts in x that one batch is added to, while its windows are in the cache
 
 
 @kernel

@@ -105,7 +105,7 @@ def _search(
 
     def add(places: Places, to: Words, first: int = 0, subtract: bool = False) -> None:
         whole = np.full(len(places) + -len(places) % GROUP, empty_window)
-        whole[: len(places)] = places
+        whole[: len(places)] = np.sort(places)  # a batch then reads few columns, which stay in the cache
         add_windows(words, whole, subtract, first, to)
 
     add(joined, counters[:1])
