@@ -16,6 +16,7 @@ FINGERS_SIZE = 60
 """In a close view, the root of the area that the four fingers cover, in pixels."""
 
 _OFFSETS = np.array([-1, -1, 1 - math.log(2) / 2], np.float32)[:, None, None]
+"""Centre each of the `channels` on 0."""
 
 Matrix = NDArray[np.float64]
 """3x3, acting on (x, y, 1)."""

@@ -312,6 +312,13 @@ def test_a_reference_is_sampled_like_a_chessboard_from_its_first_row_of_skin(hei
     assert energy.sum() == expected.sum()
 
 
+def test_a_reference_with_an_empty_mask_correlates_with_nothing():
+    probe, first = RidgeField().apply(skin("finger", 0))["fine"], np.zeros(1, np.intp)
+    empty, pose = np.full_like(probe, (ZERO, ZERO, ZERO, 0)), Poses(first, first, first + 1 + 0j, first + 0j)
+    assert sampled([empty]).spans.tolist() == [[0, 0]]
+    assert correlations(lambda _: empty, lambda _: probe, pose).tolist() == [0]
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_crop_that_fills_its_canvas_gives_no_warning():
     assert RidgeField("crop").apply(np.asarray(skin("dorsal", 0)))["area"] > 0.95 * 80 * 80

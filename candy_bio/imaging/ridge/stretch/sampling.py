@@ -57,7 +57,7 @@ def _sample(words: NDArray[np.uint32], out: Sampled) -> None:
                 highest = max(highest, words[own, y, x])
             if highest >> 24:  # the mask is a word's highest byte
                 top, bottom = min(top, y), y + 1
-        spans[own, 0], spans[own, 1] = top, bottom
+        spans[own, 0], spans[own, 1] = min(top, bottom), bottom
         for i in range((bottom - top + 1) // 2):
             y = top + 2 * i
             below, beyond = min(y + 1, height - 1), y + 1 == height
