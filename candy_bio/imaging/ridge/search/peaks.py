@@ -79,6 +79,8 @@ def _search_for(rows: int, down: int, columns: int, across: int) -> Callable[...
                 peaks, at = found[place, 0, group], found[place, 1, group]
                 _correlate(references[place], lanes[group], room, peaks, at, rows, down, columns, across)
 
+    # Variants of one name would share numba's cache files, which two first runs may write at once.
+    search.__qualname__ = f"_search_{rows}_{down}_{columns}_{across}"
     return kernel(search)
 
 
