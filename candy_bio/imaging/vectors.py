@@ -97,11 +97,13 @@ def _define(function: Any, emit: Callable[..., Any], result: Vector | None = Non
 
 
 def minimum(first: Any, second: Any) -> Any:
-    """The lesser in each lane."""
+    """The lesser in each lane, or outside a kernel in each element."""
+    return np.minimum(first, second)
 
 
 def maximum(first: Any, second: Any) -> Any:
-    """The greater in each lane."""
+    """Likewise the greater."""
+    return np.maximum(first, second)
 
 
 def _define_operators() -> None:

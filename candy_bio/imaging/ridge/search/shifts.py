@@ -1,14 +1,15 @@
 """Place a pair's peak between the shifts that the search tried, given the column in which it found it."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.jit import inner, kernel
 from candy_bio.imaging.ridge.search.peaks import Shifts, Spectra
 from candy_bio.imaging.ridge.search.spectra import Lattice
+from candy_bio.imaging.vectors import maximum, minimum
 
 Places = NDArray[np.intp]
 Complexes = NDArray[np.complex128]
@@ -23,10 +24,15 @@ class Axis(NamedTuple):
     """(shifts, 2, coefficients): the cosine and the sine of each coefficient's phase at that shift."""
 
     def shift_at(self, places: NDArray[np.int16], around: Floats) -> NDArray[np.float64]:
-        """Where the parabola through the three values around each place peaks, within half a step of it."""
-        before, peak, after = around.T
-        vertex = (after - before) / (2 * np.maximum(2 * peak - before - after, 1e-6))
-        return self.step * (places - self.shifts.in_period // 2 + vertex.clip(-0.5, 0.5).astype(float))
+        """In cells, from the (N, 3) values around each place."""
+        return self.step * (places - self.shifts.in_period // 2 + vertex(*around.T).astype(float))
+
+
+@inner
+def vertex(before: Any, peak: Any, after: Any) -> Any:
+    """Where the parabola through three values peaks, from the middle one and at most half a step away."""
+    bend = maximum(2 * peak - before - after, 1e-6)
+    return minimum(maximum((after - before) / (2 * bend), -0.5), 0.5)
 
 
 @cache

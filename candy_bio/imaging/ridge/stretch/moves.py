@@ -9,20 +9,10 @@ import numpy as np
 
 from candy_bio.imaging.jit import inner
 from candy_bio.imaging.ridge.fields.lines import Planes
+from candy_bio.imaging.ridge.search.shifts import vertex
 from candy_bio.imaging.ridge.stretch.blocks import BLOCK, ROWS
 from candy_bio.imaging.ridge.stretch.sampling import BORDER, Sampled
-from candy_bio.imaging.vectors import (
-    LANES,
-    aligned,
-    floats,
-    lane_sum,
-    load,
-    maximum,
-    minimum,
-    ramp,
-    store,
-    where,
-)
+from candy_bio.imaging.vectors import LANES, aligned, floats, lane_sum, load, maximum, ramp, store, where
 
 MIDDLE = 4
 """The row and the column of a window that stand for no shift."""
@@ -117,8 +107,7 @@ def moved_sum(down: int, energy: Planes, room: Blocks) -> float:
         weight = load(energy, place) * (maximum(peak, 0) * maximum(peak, 0) + 1e-9)
         for axis in range(2):
             before, after = load(peaks, (3 + 2 * axis, place)), load(peaks, (4 + 2 * axis, place))
-            vertex = (after - before) / (2 * maximum(2 * peak - before - after, 1e-6))
-            shift = load(peaks, (axis, place)) + minimum(maximum(vertex, -0.5), 0.5)
+            shift = load(peaks, (axis, place)) + vertex(before, peak, after)
             store(moves, (axis, place), weight * shift)
         store(moves, (2, place), weight)
     for plane in range(3):
