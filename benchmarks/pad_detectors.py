@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from candy_bio.baselines.pad.detectors import multicue, multicue_one_class, normals_gmm
-from candy_bio.experiments.folds import NEVER_HELD_OUT, presentation_folds
 from candy_bio.metrics import choose_threshold, eer
+from candy_bio.pipelines.held_out import NEVER_HELD_OUT, presentation_folds
 from candy_bio.protocols import pad_protocols
 
 DETECTORS = {"normals-gmm": normals_gmm(), "multicue": multicue(), "multicue-one-class": multicue_one_class()}

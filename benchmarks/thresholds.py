@@ -12,14 +12,14 @@ import pandas as pd
 
 import candy_bio
 from candy_bio.baselines import load_pipeline
-from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold, stranger_tail
-from candy_bio.experiments.scoring.detector_training import Training
 from candy_bio.hardware.live.evidence import doubt_about_matcher
 from candy_bio.metrics import choose_threshold
 from candy_bio.metrics.table import MATED, ScoreTable
+from candy_bio.pipelines.detector_training import Training
+from candy_bio.pipelines.held_out import fitted_fusion, fused_out_of_fold, stranger_tail
 from candy_bio.protocols import pad_protocols, verification_protocols
 from candy_bio.protocols.model import Trials
+from candy_bio.runtime.engine import Engine
 
 DRAWS = {4: 30, 8: 30, 16: 30, 40: 12, 120: 6}
 """By the number of people in the dataset, half of whom set the threshold."""

@@ -7,13 +7,13 @@ from .core.samples import mask_of as mask_of
 from .experiments.api import pad as pad
 from .experiments.api import run_experiment as run_experiment
 from .experiments.api import verify as verify
-from .experiments.inspection.api import inspect as inspect
-from .experiments.models.folder import load_model as load_model
-from .experiments.models.gallery import Gallery as Gallery
-from .experiments.models.model import Model as Model
 from .experiments.rerunning import rerun as rerun
-from .experiments.runs.run import Run as Run
-from .experiments.samplesets.training import region_dataset as region_dataset
-from .experiments.samplesets.transforming import transform as transform
+from .inspection.api import inspect as inspect
+from .models.folder import load_model as load_model
+from .models.gallery import Gallery as Gallery
+from .models.model import Model as Model
+from .runs.run import Run as Run
+from .transforms.training import region_dataset as region_dataset
+from .transforms.transforming import transform as transform
 
 __version__: str

@@ -2,9 +2,15 @@ import importlib
 import os
 import subprocess
 import sys
+import textwrap
+from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
+
+import candy_bio
 
 
 @pytest.fixture(scope="session")
@@ -77,3 +83,121 @@ def shrink_blocks(monkeypatch):
 @pytest.fixture
 def small_blocks(shrink_blocks):
     shrink_blocks()
+
+
+STEPS = """
+import os, time
+from pathlib import Path
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from candy_bio import AcquisitionError, Region
+from candy_bio.baselines import CosineMatcher, FunctionMatcher, RegionStep, Step
+
+class Whole(RegionStep):
+    def find(self, image):
+        with open(Path(__file__).with_name("calls.log"), "a") as log:
+            log.write(f"{os.getpid()}\\n")
+        time.sleep(float(os.environ.get("TOY_SECONDS", 0)))
+        return [Region(image, np.tri(16, dtype=bool))]
+
+class Centre(Step):
+    def __init__(self, power=1):
+        self.power = power
+
+    def apply(self, region):
+        return (region - region.mean()) ** self.power
+"""
+PLAIN = 'pipeline = Pipeline([("region", Whole()), ("centre", Centre()), ("matcher", CosineMatcher())])'
+
+
+@dataclass
+class Study:
+    """A toy study whose answers are easy to work out: noisy copies of one random pattern per subject."""
+
+    root: Path
+
+    def write_images(self, subjects, shots=3):
+        rng = np.random.default_rng(0)
+        (self.root / "images").mkdir(exist_ok=True)
+        for subject in range(subjects):
+            pattern = rng.uniform(60, 190, (16, 16))
+            for shot in range(shots):
+                cv2.imwrite(
+                    str(self.image(subject, shot)),
+                    (pattern + rng.uniform(-55, 55, (16, 16))).astype(np.uint8),
+                )
+
+    def image(self, subject, shot):
+        return self.root / "images" / f"{subject}_{shot}.png"
+
+    def save_again(self, original, copy):
+        """The same picture in other bytes: at 16 bits, and with no compression."""
+        picture = cv2.imread(str(self.image(*original)), 0).astype(np.uint16) * 257
+        cv2.imwrite(str(self.image(*copy)), picture, [cv2.IMWRITE_PNG_COMPRESSION, 0])
+
+    def write_list(self, name, rows, header="path,subject_id,template_id"):
+        path = self.root / "protocol" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("\n".join([header, *rows]) + "\n")
+
+    def write_group(self, group, subjects):
+        """Template ids start again from 0 in each group."""
+        self.write_list(
+            f"{group}/for_enrolling.csv", [f"{s}_0.png,s{s},r{i}" for i, s in enumerate(subjects)]
+        )
+        probes = [f"{s}_{shot}.png,s{s},p{i}_{shot}" for i, s in enumerate(subjects) for shot in (1, 2)]
+        self.write_list(f"{group}/for_probing.csv", probes)
+
+    def write_pipeline(self, ending=PLAIN):
+        (self.root / "toy.py").write_text(STEPS + textwrap.dedent(ending))
+
+    def verify(self, **options):
+        options = {"workers": 1, "cache": self.root / "cache", "data": self.root / "images"} | options
+        return candy_bio.verify(
+            self.root / "protocol", f"{self.root}/toy.py:pipeline", anatomy="finger", **options
+        )
+
+    def scores(self, **options):
+        return self.verify(**options).scores("dev")["score"].to_numpy()
+
+    def arguments(self, *more):
+        places = [
+            "--data",
+            self.root / "images",
+            "--cache",
+            self.root / "cache",
+            "--pipeline",
+            self.root / "toy.py",
+        ]
+        return list(map(str, ["verify", self.root / "protocol", "--anatomy", "finger", *places, *more]))
+
+    def calls(self):
+        """The process ids that have read an image since the last time of asking."""
+        log = self.root / "calls.log"
+        lines = log.read_text().split() if log.exists() else []
+        log.unlink(missing_ok=True)
+        return lines
+
+    def correlation(self, first, second):
+        images = (cv2.imread(str(self.image(*which)), 0).ravel() for which in (first, second))
+        return np.corrcoef(*images)[0, 1]
+
+
+@pytest.fixture
+def study(tmp_path):
+    study = Study(tmp_path)
+    study.write_images(12)
+    study.write_group("dev", range(4))
+    study.write_group("eval", range(4, 8))
+    study.write_pipeline()
+    return study
+
+
+@pytest.fixture
+def large_study(study):
+    study.write_images(70)
+    study.write_group("dev", range(66))
+    study.write_group("eval", range(66, 70))
+    return study

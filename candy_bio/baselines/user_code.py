@@ -14,7 +14,12 @@ import xxhash
 
 from candy_bio.core.errors import CandyError, InputError, StepError
 
-_PLUMBING = (__file__, str(Path(__file__).parents[1] / "experiments"), "<frozen importlib")
+_CALLERS_OF_STEPS = ("runtime", "pipelines", "models", "transforms", "experiments", "inspection")
+_PLUMBING = (
+    __file__,
+    "<frozen importlib",
+    *(str(Path(__file__).parents[1] / part) for part in _CALLERS_OF_STEPS),
+)
 
 
 class _Neighbours:

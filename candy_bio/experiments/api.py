@@ -10,9 +10,9 @@ from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.progress import Progress
 from candy_bio.core.tasks import TASKS, Task
-from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.experiment import Experiment
-from candy_bio.experiments.runs.run import Run
+from candy_bio.runs.run import Run
+from candy_bio.runtime.engine import Engine
 
 
 def verify(
@@ -78,7 +78,7 @@ def verify(
     train_data : path or xarray.Dataset, optional
         The data of `train_on`.
     workers, scheduler, cache, progress : optional
-        Where the work is done and kept, as for `candy_bio.experiments.engine.Engine`.
+        Where the work is done and kept, as for `candy_bio.runtime.engine.Engine`.
 
     Returns
     -------

@@ -16,28 +16,28 @@ from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
 from candy_bio.experiments import sweep as sweeping
+from candy_bio.experiments import transfer
 from candy_bio.experiments.designs import checks, degrading, sizes
 from candy_bio.experiments.designs.cutting import cut_fold, share_a_picture
 from candy_bio.experiments.designs.folding import Folds, lending_folds, make_folds
-from candy_bio.experiments.designs.parts import Part, as_part, noting_identical_repeats
 from candy_bio.experiments.designs.qualities import read_samples, with_quality
 from candy_bio.experiments.designs.variants import Changes, check_variants, fits, removed_steps, without_steps
-from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.models import transfer
-from candy_bio.experiments.pipelines.fitting import learns
-from candy_bio.experiments.pipelines.loading import seeded_pipeline
-from candy_bio.experiments.runs.arranging import named_apart
-from candy_bio.experiments.runs.fusing import fused_people
-from candy_bio.experiments.runs.provenance import plain
-from candy_bio.experiments.runs.recording import with_record
-from candy_bio.experiments.runs.run import Run
-from candy_bio.experiments.samplesets.ready_made import starting_from_data
+from candy_bio.experiments.provenance import plain
+from candy_bio.experiments.recording import with_record
 from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.experiments.vulnerability import Guard
 from candy_bio.metrics import Criterion
 from candy_bio.metrics.judging.discarding import VEIN_QUALITY
 from candy_bio.metrics.judging.ranking import ChosenFigure
+from candy_bio.pipelines.fitting import learns
+from candy_bio.pipelines.loading import seeded_pipeline
+from candy_bio.pipelines.ready_made import starting_from_data
 from candy_bio.protocols.folders.layout import is_protocol_folder
+from candy_bio.runs.arranging import named_apart
+from candy_bio.runs.fusing import fused_people
+from candy_bio.runs.parts import Part, as_part, noting_identical_repeats
+from candy_bio.runs.run import Run
+from candy_bio.runtime.engine import Engine
 
 MAX_REPEATS = 100
 

@@ -5,22 +5,22 @@ from dataclasses import replace
 from sklearn.pipeline import Pipeline
 
 from candy_bio.core.errors import InputError
-from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.models import keeping
-from candy_bio.experiments.models.model import Model
-from candy_bio.experiments.models.people import LeakError, refuse_declared_leaks
-from candy_bio.experiments.pipelines import fitting
-from candy_bio.experiments.runs.copies import without_copies
-from candy_bio.experiments.runs.provenance import recorded_run
-from candy_bio.experiments.runs.run import Run
-from candy_bio.experiments.runs.score_tables import pad_table, with_scores
-from candy_bio.experiments.runtime import extraction
-from candy_bio.experiments.runtime.chain import Sample
-from candy_bio.experiments.scoring.detector import FittedDetector
-from candy_bio.experiments.scoring.detector_training import Training
+from candy_bio.experiments import keeping
+from candy_bio.experiments.copies import without_copies
+from candy_bio.experiments.provenance import recorded_run
+from candy_bio.experiments.score_tables import pad_table, with_scores
 from candy_bio.metrics import Criterion
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.models.model import Model
+from candy_bio.models.people import LeakError, refuse_declared_leaks
+from candy_bio.pipelines import fitting
+from candy_bio.pipelines.detector import FittedDetector
+from candy_bio.pipelines.detector_training import Training
 from candy_bio.protocols.model import PadProtocol, is_condition
+from candy_bio.runs.run import Run
+from candy_bio.runtime import extraction
+from candy_bio.runtime.chain import Sample
+from candy_bio.runtime.engine import Engine
 
 
 def run_pad(

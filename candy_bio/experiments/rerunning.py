@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 from candy_bio.baselines.named import BUILT_IN
 from candy_bio.core.errors import InputError
 from candy_bio.core.progress import Progress
-from candy_bio.experiments.engine import Engine
 from candy_bio.experiments.experiment import Experiment
-from candy_bio.experiments.models.folder import FOLDER, unfitted_pipeline
-from candy_bio.experiments.models.storage.steps import FILES
-from candy_bio.experiments.runs.folder import INPUTS, load_runs
-from candy_bio.experiments.runs.recording import CODE, IN_MEMORY
-from candy_bio.experiments.runs.run import Run
+from candy_bio.experiments.recording import CODE, IN_MEMORY
 from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.judging.comparison import align
+from candy_bio.models.folder import FOLDER, unfitted_pipeline
+from candy_bio.models.storage.steps import FILES
 from candy_bio.protocols.builtin.table import BUILT_IN as PROTOCOLS
+from candy_bio.runs.folder import INPUTS, load_runs
+from candy_bio.runs.run import Run
+from candy_bio.runtime.engine import Engine
 
 TOLERANCE = 1e-4
 """As a share of the range of a table's scores: room for another processor's rounding."""

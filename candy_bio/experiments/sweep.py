@@ -8,9 +8,9 @@ from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.named import fresh_copy
 from candy_bio.core.errors import InputError
-from candy_bio.experiments.runs.provenance import settable
-from candy_bio.experiments.runs.run import Run
+from candy_bio.experiments.provenance import settable
 from candy_bio.experiments.tasks import Procedure
+from candy_bio.runs.run import Run
 
 MAX_CANDIDATES = 1000
 

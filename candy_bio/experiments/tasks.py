@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from candy_bio.core.tasks import Task
 from candy_bio.experiments import pad, verification
-from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.protocols import pad_protocols, verification_protocols
+from candy_bio.runs.run import Run
 
 
 class Procedure(NamedTuple):

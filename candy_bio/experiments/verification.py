@@ -10,26 +10,26 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.steps import parts_of
-from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.folds import fitted_fusion, fused_out_of_fold, stranger_tail
-from candy_bio.experiments.inspection.run_regions import checked_regions
-from candy_bio.experiments.models import keeping
-from candy_bio.experiments.models.model import Model
-from candy_bio.experiments.models.people import Group, refuse_declared_leaks
-from candy_bio.experiments.pipelines.fitting import learns
-from candy_bio.experiments.pipelines.preparation import prepare, with_training_group, without_attacks
-from candy_bio.experiments.runs.copies import copied_trials, without_copies
-from candy_bio.experiments.runs.provenance import recorded_run
-from candy_bio.experiments.runs.run import Run
-from candy_bio.experiments.runs.score_tables import Side, trial_table, with_scores
-from candy_bio.experiments.runtime import extraction
-from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.scoring.matching import Comparer, score_trials
+from candy_bio.experiments import keeping
+from candy_bio.experiments.copies import copied_trials, without_copies
+from candy_bio.experiments.provenance import recorded_run
+from candy_bio.experiments.run_regions import checked_regions
+from candy_bio.experiments.score_tables import Side, trial_table, with_scores
 from candy_bio.metrics.blocks import LARGE
 from candy_bio.metrics.fusion import Fusion
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.pairs import Pairs
+from candy_bio.models.model import Model
+from candy_bio.models.people import Group, refuse_declared_leaks
+from candy_bio.pipelines.fitting import learns
+from candy_bio.pipelines.held_out import fitted_fusion, fused_out_of_fold, stranger_tail
+from candy_bio.pipelines.matching import Comparer, score_trials
+from candy_bio.pipelines.preparation import prepare, with_training_group, without_attacks
 from candy_bio.protocols.model import VerificationProtocol, is_condition
+from candy_bio.runs.run import Run
+from candy_bio.runtime import extraction
+from candy_bio.runtime.chain import Chain, Sample
+from candy_bio.runtime.engine import Engine
 
 FUSION_NOTES = {
     "in-sample": "The fusion of fingers is fitted on the dev scores that set its threshold, so the dev "

@@ -8,8 +8,6 @@ from importlib.resources import files
 
 from candy_bio.core.names import first_few
 from candy_bio.core.tables.formats import Document, Table
-from candy_bio.experiments.designs.parts import part_of
-from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.judging.failures import UNEXPLAINED, Failure, failures_by_reason
 from candy_bio.metrics.judging.notes import Aside
 from candy_bio.reports.study import Comparison, Study
@@ -19,6 +17,8 @@ from candy_bio.reports.tables.grids import GridRow, across, entry_labels, varyin
 from candy_bio.reports.tables.methods import methods_table
 from candy_bio.reports.tables.pad import pad_tables
 from candy_bio.reports.tables.verification import verification_tables
+from candy_bio.runs.parts import part_of
+from candy_bio.runs.run import Run
 
 SIMULATED = "SIMULATED DATA: these figures say nothing about accuracy on real hands."
 _REASONS_SHOWN = 10

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from candy_bio.core.files import atomic_folder
-from candy_bio.experiments.runs.folder import MODEL, RESULTS, score_file, slug
-from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.io.writing import write_scores
 from candy_bio.reports.pictures import draw_pictures
 from candy_bio.reports.rendering import dump_json
 from candy_bio.reports.study import Study
+from candy_bio.runs.folder import MODEL, RESULTS, score_file, slug
+from candy_bio.runs.run import Run
 
 if TYPE_CHECKING:
     from candy_bio.reports.html.page import Images
@@ -70,7 +70,7 @@ def _write_model_and_inputs(run: Run, folder: Path) -> None:
         if (kept / MODEL).is_dir():
             shutil.copytree(kept / MODEL, folder / MODEL)
     elif kept is not None:
-        from candy_bio.experiments.models.folder import write_model
+        from candy_bio.models.folder import write_model
 
         write_model(run.model, folder / MODEL)
     for name, content in (inputs or {}).items():

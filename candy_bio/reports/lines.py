@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from candy_bio.experiments.designs.parts import part_of, whole_protocol
-from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import Result, evaluate
 from candy_bio.metrics.judging.figures import Figures
@@ -15,6 +13,8 @@ from candy_bio.metrics.judging.pooling import pooled_table
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.rates import Rate
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.runs.parts import part_of, whole_protocol
+from candy_bio.runs.run import Run
 
 
 class Entry(NamedTuple):

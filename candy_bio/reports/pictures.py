@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.errors import InputError
-from candy_bio.experiments.designs.parts import part_of
-from candy_bio.experiments.runs.folder import slug
 from candy_bio.metrics.blocks import LARGE, blocks
 from candy_bio.metrics.judging.evaluation import split_by
 from candy_bio.metrics.plots.series import Series
@@ -18,6 +16,8 @@ from candy_bio.reports.lines import Line, group_names
 from candy_bio.reports.study import Study
 from candy_bio.reports.tables.glance import error_keys
 from candy_bio.reports.tables.grids import varying
+from candy_bio.runs.folder import slug
+from candy_bio.runs.parts import part_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,11 +9,11 @@ from typing import Any
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import spreadsheet_safe
 from candy_bio.core.tables.formats import FORMATS, latex, markdown, terminal
-from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.reports.document import build_document
 from candy_bio.reports.lines import Entry
 from candy_bio.reports.study import Study, spreads
+from candy_bio.runs.run import Run
 
 _CSV_COLUMNS = (
     "protocol pipeline simulated unit criterion threshold group figure value low high errors trials"

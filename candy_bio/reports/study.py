@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from candy_bio.core.errors import InputError
-from candy_bio.experiments.designs.parts import part_of, whole_protocol
-from candy_bio.experiments.runs.folder import FORMAT_VERSION
-from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.judging.comparison import Difference, paired_difference
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import Result, as_json
 from candy_bio.metrics.judging.identification import identification_figures
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.reports.lines import Entry, Line
+from candy_bio.runs.folder import FORMAT_VERSION
+from candy_bio.runs.parts import part_of, whole_protocol
+from candy_bio.runs.run import Run
 
 
 class Comparison(NamedTuple):

@@ -17,8 +17,8 @@ from candy_bio.core.tables.formats import FORMATS
 from candy_bio.scripts.console import say
 
 if TYPE_CHECKING:
-    from candy_bio.experiments.runs.run import Run
     from candy_bio.reports.study import Study
+    from candy_bio.runs.run import Run
 
 RUNS = Path("runs")
 
@@ -80,7 +80,7 @@ def show(text: str, runs: Sequence["Run"], format: str) -> None:
 
 
 def new_run_folder(runs: Sequence["Run"]) -> Path:
-    from candy_bio.experiments.designs.parts import part_of
+    from candy_bio.runs.parts import part_of
 
     words: list[str] = []
     for kind, owners in (("protocol", map(part_of, runs)), ("pipeline", runs)):

@@ -12,11 +12,11 @@ from candy_bio.baselines.verification.enhancer import Enhancer
 from candy_bio.baselines.verification.learned import cnn
 from candy_bio.core.errors import InputError, StepError
 from candy_bio.core.samples import Region
-from candy_bio.experiments.runtime.digest import state_digest
-from candy_bio.experiments.runtime.workers import one_thread_each
 from candy_bio.imaging import devices
 from candy_bio.imaging.onnx_models import format_key
 from candy_bio.imaging.veins.enhancement import SHIPPED_WEIGHTS, vein_probability
+from candy_bio.runtime.digest import state_digest
+from candy_bio.runtime.workers import one_thread_each
 
 PICTURE = np.random.default_rng(0).uniform(0.5, 1, (30, 41))
 

@@ -15,9 +15,9 @@ import candy_bio
 from candy_bio.baselines import CosineMatcher, WholePicture
 from candy_bio.core.errors import InputError
 from candy_bio.database import Dorsal
-from candy_bio.experiments.scoring import tiles
 from candy_bio.metrics import read_scores, write_scores
 from candy_bio.metrics.table.pairs import Pairs
+from candy_bio.pipelines import tiles
 from candy_bio.protocols import make_verification_protocol
 from candy_bio.reports import load_runs, render, save_runs
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from candy_bio import metrics
-from candy_bio.experiments.designs.parts import Part, as_part
 from candy_bio.reports import Study, render, save_runs
 from candy_bio.reports.pictures import det_plot, robustness_plot
+from candy_bio.runs.parts import Part, as_part
 
 
 def cells(markdown):

@@ -82,7 +82,7 @@ def test_what_a_users_step_or_its_process_prints_stays_out_of_the_result(capfd):
 
 
 def test_running_out_of_memory_gives_a_message(cli, monkeypatch):
-    monkeypatch.setattr("candy_bio.experiments.runtime.cache.Cache.open", lambda _: bytearray(2**62))
+    monkeypatch.setattr("candy_bio.runtime.cache.Cache.open", lambda _: bytearray(2**62))
     assert cli("cache", "show").stderr.startswith("error: out of memory")
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pandas as pd
 
 from candy_bio.experiments.designs.folding import Folds
-from candy_bio.experiments.runs.run import Run
-from candy_bio.experiments.runtime.chain import Sample
 from candy_bio.experiments.verification import FUSION_NOTES, fused_hands, fusion_record
 from candy_bio.metrics.labels import as_text
+from candy_bio.runs.run import Run
+from candy_bio.runtime.chain import Sample
 
 
 def share_a_picture(folds: Folds, samples: Mapping[int, Sample]) -> bool:

@@ -10,15 +10,15 @@ import pandas as pd
 from candy_bio.core.errors import InputError
 from candy_bio.core.samples import Source
 from candy_bio.database.own_sources import as_source
-from candy_bio.experiments.runs.run import Run
-from candy_bio.experiments.runtime.cache import key_of
-from candy_bio.experiments.runtime.seeding import seed_for
 from candy_bio.imaging.degradations import check_degradation, degrade
 from candy_bio.metrics.blocks import by_block
 from candy_bio.metrics.judging.evaluation import judged_group
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.protocols.model import Trials, is_condition
+from candy_bio.runs.run import Run
+from candy_bio.runtime.cache import key_of
+from candy_bio.runtime.seeding import seed_for
 
 MAX_CONDITIONS = 100
 Conditions = Mapping[str, tuple[str, float]]

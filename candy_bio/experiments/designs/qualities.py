@@ -12,16 +12,16 @@ from candy_bio import arrays
 from candy_bio.baselines.steps import parts_of
 from candy_bio.core.samples import LitFrames
 from candy_bio.database.own_sources import as_source
-from candy_bio.experiments.engine import Engine
-from candy_bio.experiments.runs.run import Run
-from candy_bio.experiments.runtime import extraction
-from candy_bio.experiments.runtime.cache import key_of
-from candy_bio.experiments.runtime.chain import Chain, Sample
-from candy_bio.experiments.runtime.digest import installation_digest
-from candy_bio.experiments.runtime.measures import qualities
 from candy_bio.metrics.judging.discarding import VEIN_QUALITY
 from candy_bio.metrics.labels import Labels, as_text
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.runs.run import Run
+from candy_bio.runtime import extraction
+from candy_bio.runtime.cache import key_of
+from candy_bio.runtime.chain import Chain, Sample
+from candy_bio.runtime.digest import installation_digest
+from candy_bio.runtime.engine import Engine
+from candy_bio.runtime.measures import qualities
 
 
 def read_samples(run: Run, protocol: Any, engine: Engine) -> Mapping[int, Sample]:

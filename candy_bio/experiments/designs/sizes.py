@@ -12,11 +12,11 @@ import psutil
 from candy_bio.baselines.plain.regions import PlainCanvasRegion
 from candy_bio.core.anatomies import traits_of
 from candy_bio.core.errors import InputError
-from candy_bio.experiments.runtime.cache import Cache
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
 from candy_bio.metrics.blocks import LARGE
 from candy_bio.metrics.table.pairs import MAX_TRIALS
 from candy_bio.protocols.model import VerificationProtocol, is_condition
+from candy_bio.runtime.cache import Cache
 
 # In bytes for each row of a score table.
 _SCORE = 8

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, NON_MATED, ScoreTable
+from candy_bio.runs.run import Run
 
 SHOWN = 6
 

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from candy_bio import __version__
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.tables.formats import Best
-from candy_bio.experiments.designs.parts import part_of
-from candy_bio.experiments.runs.run import Run
 from candy_bio.reports.document import SIMULATED, build_document
 from candy_bio.reports.html.contact_sheet import contact_sheet
 from candy_bio.reports.html.hardest import hardest_trials
 from candy_bio.reports.rendering import dump_json
 from candy_bio.reports.study import Study
+from candy_bio.runs.parts import part_of
+from candy_bio.runs.run import Run
 
 Images = Callable[[str], NDArray[Any] | None]
 _THUMBNAIL = (240, 180)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from candy_bio.core.tables.formats import Best, Table
 from candy_bio.core.tasks import TASKS
-from candy_bio.experiments.runs.run import Run
 from candy_bio.metrics.judging.figures import Figures
 from candy_bio.metrics.rates import percent
 from candy_bio.reports.lines import Line
 from candy_bio.reports.tables.grids import in_full, varying
+from candy_bio.runs.run import Run
 
 
 def _ratio_text(found: Figures | None) -> str:

@@ -87,7 +87,7 @@ def check(
 
 def _matched(dataset: "Dataset", anatomy: str | None, progress: Progress) -> tuple[str, list[str]]:
     """A title, and a line for each subject that matches another."""
-    from candy_bio.experiments.inspection.mislabelled import find_mislabelled
+    from candy_bio.inspection.mislabelled import find_mislabelled
 
     try:
         found = find_mislabelled(dataset, anatomy, progress)

@@ -10,7 +10,7 @@ app = typer.Typer(name="cache", help="Show or clear the cache of intermediate re
 @app.command()
 def show(folder: options.Cache = None) -> None:
     """Say where the cache is and how full it is."""
-    from candy_bio.experiments.runtime.cache import Cache
+    from candy_bio.runtime.cache import Cache
 
     cache = Cache.open(folder)
     entries, size = cache.usage()
@@ -20,7 +20,7 @@ def show(folder: options.Cache = None) -> None:
 @app.command()
 def clear(folder: options.Cache = None) -> None:
     """Delete every entry. Runs and data are not touched."""
-    from candy_bio.experiments.runtime.cache import Cache
+    from candy_bio.runtime.cache import Cache
 
     cache = Cache.open(folder)
     entries, size = cache.usage()

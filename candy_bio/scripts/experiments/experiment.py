@@ -105,9 +105,9 @@ def _run_and_report(
     table_format = output.checked_format(table_format, json, out)
     if out is None:
         require_writable(output.RUNS)
-    from candy_bio.experiments.engine import Engine
     from candy_bio.experiments.experiment import Experiment
     from candy_bio.reports import Study, render, save_runs
+    from candy_bio.runtime.engine import Engine
 
     faulthandler.enable(sys.__stderr__ or 2)  # a crash in a step's native code then says where it was
     experiment = Experiment(
@@ -142,7 +142,7 @@ def _run_and_report(
         runs = experiment.run(engine)
     picture = None
     if images:
-        from candy_bio.experiments.inspection.stages import Library
+        from candy_bio.inspection.stages import Library
 
         picture = Library.of(experiment.open_protocols()).picture
     study = Study.of(runs, by=by, rank=experiment.rank, quality=quality, figures=figures, details=details)

@@ -44,7 +44,7 @@ def inspect(
     cache: options.Cache = None,
 ) -> None:
     """Draw one sample, or one pair, stage by stage."""
-    from candy_bio.experiments.inspection.api import inspect
+    from candy_bio.inspection.api import inspect
     from candy_bio.metrics.plots.drawing import check_picture_name, save_figure
 
     check_picture_name(out)

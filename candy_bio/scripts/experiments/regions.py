@@ -33,10 +33,10 @@ def regions(
     cache: options.Cache = None,
 ) -> None:
     """Write a protocol's regions as image files, with a table, for training elsewhere."""
-    from candy_bio.experiments.engine import Engine
-    from candy_bio.experiments.samplesets.export import TABLE, export_regions
-    from candy_bio.experiments.samplesets.training import only_protocol
     from candy_bio.protocols import verification_protocols
+    from candy_bio.runtime.engine import Engine
+    from candy_bio.transforms.export import TABLE, export_regions
+    from candy_bio.transforms.training import only_protocol
 
     if bits not in (8, 16):
         raise InputError(f"--bits is {bits}; give 8 or 16")

@@ -16,7 +16,7 @@ from candy_bio.scripts import options
 from candy_bio.scripts.console import prints_to_stderr
 
 if TYPE_CHECKING:
-    from candy_bio.experiments.models.model import Model
+    from candy_bio.models.model import Model
 
 app = typer.Typer()
 
@@ -43,7 +43,7 @@ def match(
     as_json: options.Json = False,
 ) -> None:
     """Compare two files with a `verify` run's model. Exits with 0 if accepted, and 3 if rejected."""
-    from candy_bio.experiments.models.folder import load_model
+    from candy_bio.models.folder import load_model
 
     def score() -> float:
         features = []
@@ -71,7 +71,7 @@ def detect(
     as_json: options.Json = False,
 ) -> None:
     """Judge files with a `pad` run's model. Exits with 0 if all are bona fide, and 3 if any is rejected."""
-    from candy_bio.experiments.models.folder import load_model
+    from candy_bio.models.folder import load_model
 
     with prints_to_stderr():
         model = load_model(run, pipeline)

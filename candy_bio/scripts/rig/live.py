@@ -17,10 +17,10 @@ from candy_bio.scripts.rig import options as rig_options
 from candy_bio.scripts.rig import stations
 
 if TYPE_CHECKING:
-    from candy_bio.experiments.runs.run import Run
     from candy_bio.hardware import Decision, Gate, Presentation, Station
     from candy_bio.hardware.live.gate import Check
     from candy_bio.hardware.live.scorers import Scorer
+    from candy_bio.runs.run import Run
 
 app = typer.Typer(name="live", help="Enrol and verify people at a rig.", no_args_is_help=True)
 

@@ -36,11 +36,11 @@ def compare(
     several protocols make one table of methods by protocols.
     """
     chosen = output.checked_format(format, json, out)
-    from candy_bio.experiments.runs.arranging import for_comparison
-    from candy_bio.experiments.runs.sources import runs_of_systems
     from candy_bio.reports.pictures import det_plot
     from candy_bio.reports.rendering import render
     from candy_bio.reports.study import Study
+    from candy_bio.runs.arranging import for_comparison
+    from candy_bio.runs.sources import runs_of_systems
 
     sources, reading = files.sources(systems, evals), files.reading(output.kept_columns(by, quality, out))
     runs = for_comparison(

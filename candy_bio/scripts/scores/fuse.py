@@ -40,10 +40,10 @@ def fuse(
     are split at random.
     """
     chosen = output.checked_format(format, json, out)
-    from candy_bio.experiments.runs.fusing import fuse_runs
-    from candy_bio.experiments.runs.sources import runs_of_systems
     from candy_bio.reports.rendering import render
     from candy_bio.reports.study import Study
+    from candy_bio.runs.fusing import fuse_runs
+    from candy_bio.runs.sources import runs_of_systems
 
     sources, reading = files.sources(systems, evals), files.reading(keep=None)
     runs = fuse_runs(runs_of_systems(sources, reading, labels=label or ()), method, seed)

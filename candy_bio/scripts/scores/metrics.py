@@ -41,9 +41,9 @@ def metrics(
     The threshold is chosen on DEV, and every rate has a 95% interval.
     """
     chosen = output.checked_format(format, json, out)
-    from candy_bio.experiments.runs.sources import run_from_files, runs_from_folder
     from candy_bio.reports.rendering import dump_json, render
     from candy_bio.reports.study import Study
+    from candy_bio.runs.sources import run_from_files, runs_from_folder
 
     reading = files.reading(output.kept_columns(by, quality, out), pad_threshold)
     sources = [one for [one] in files.sources(scores)]

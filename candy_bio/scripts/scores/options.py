@@ -10,7 +10,7 @@ from typer import Argument, Option
 from candy_bio.scripts.options import Criteria
 
 if TYPE_CHECKING:
-    from candy_bio.experiments.runs.sources import Reading, ScoreInput
+    from candy_bio.runs.sources import Reading, ScoreInput
 
 Paths = list[Path] | None
 Systems = Annotated[
@@ -84,7 +84,7 @@ class ScoreFiles:
 
     def sources(self, files: Paths, evals: Paths = None) -> "list[list[ScoreInput]]":
         """Each system's dev source, and its eval source if there are `evals`."""
-        from candy_bio.experiments.runs.sources import COMPANIONS, list_sources
+        from candy_bio.runs.sources import COMPANIONS, list_sources
 
         companions = {name: getattr(self, name) for name in COMPANIONS}
         return list_sources(
@@ -92,7 +92,7 @@ class ScoreFiles:
         )
 
     def reading(self, keep: Sequence[str] | None, pad_threshold: float | None = None) -> "Reading":
-        from candy_bio.experiments.runs.sources import Reading
+        from candy_bio.runs.sources import Reading
 
         forms = self.columns, self.key_columns, self.metric
         return Reading(self.criterion or (), self.pad, self.distance, keep, pad_threshold, *forms)

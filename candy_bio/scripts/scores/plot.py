@@ -65,11 +65,11 @@ def plot(
     A system with eval scores is drawn on those. For epc without --eval, score files go in pairs:
     DEV EVAL DEV EVAL ...
     """
-    from candy_bio.experiments.runs.sources import runs_of_systems
     from candy_bio.metrics.plots import charts, trends
     from candy_bio.metrics.plots.drawing import check_picture_name, save_figure
     from candy_bio.reports.pictures import det_plot, robustness_plot, study_series
     from candy_bio.reports.study import Study
+    from candy_bio.runs.sources import runs_of_systems
 
     check_picture_name(out)
     limits: dict[str, Any] = {"xlim": _limits(xlim), "ylim": _limits(ylim)}

@@ -12,12 +12,12 @@ import candy_bio
 from candy_bio import hardware
 from candy_bio.core.errors import InputError
 from candy_bio.database import read_capture, write_capture
-from candy_bio.experiments.engine import Engine
 from candy_bio.hardware.devices import stand_ins
 from candy_bio.hardware.live.gate import Check
 from candy_bio.imaging.intensity import normalise
 from candy_bio.reports import load_runs
 from candy_bio.rigs import load_rig
+from candy_bio.runtime.engine import Engine
 from candy_bio.scripts.app import app
 
 PEOPLE = ("001", "002", "003", "004")

@@ -1,0 +1,104 @@
+"""Making the model of a run that has just been scored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from candy_bio.models.inputs import InputForm
+from candy_bio.models.model import Model
+from candy_bio.models.people import Group, Seen, refuse_leaks
+from candy_bio.models.storage.definitions import Definitions
+from candy_bio.models.storage.states import Writer
+from candy_bio.models.storage.steps import UnstorableError, written_steps
+from candy_bio.pipelines.fitting import learns
+from candy_bio.protocols.model import is_condition
+from candy_bio.runs.run import KEPT, Run
+from candy_bio.runtime.chain import Chain
+from candy_bio.runtime.digest import is_ours
+from candy_bio.runtime.engine import Engine
+
+
+def with_new_model(
+    run: Run,
+    protocol: Any,
+    steps: Sequence[tuple[str, Any]],
+    groups: Mapping[str, Group],
+    trained: Group | None,
+    **fields: Any,
+) -> Run:
+    """`steps` are fitted, on `trained` if any learns. `fields` are the model's others."""
+    tuning = "dev" if "dev" in groups else "train"
+    example = next(
+        sample.source for _, samples in groups.values() for sample in samples if not sample.failure
+    )
+    trained_on, tuned = (Seen.of(protocol, trained),) if trained else (), Seen.of(protocol, groups[tuning])
+    if trained_on and tuning == "dev":  # those whom dev lent are still in its lists
+        tuned = tuned.only(set(tuned.people) - set(trained_on[0].people))
+    model = Model(
+        task=run.task,
+        name=run.pipeline,
+        anatomy=protocol.anatomy,
+        steps=list(steps),
+        trained_on=trained_on,
+        tuned_on=(tuned,),
+        form=InputForm.of(protocol.catalogues, example, pad=run.task == "pad"),
+        scale=_scale(run.score_tables[run.main_unit][tuning]),
+        **fields,
+    )
+    notes = []
+    try:
+        if not all(is_ours(step) for _, step in steps):
+            written_steps(steps, Writer(Definitions(model.unfitted)))
+    except UnstorableError as error:
+        notes.append(f"The run's folder will hold no model: {error}.")
+    return replace(run, kept=model, notes=(*run.notes, *notes))
+
+
+def with_given_model(run: Run, protocol: Any, model: Model, groups: Mapping[str, Group]) -> Run:
+    """A run that fitted nothing. It is judged at the model's own threshold first."""
+    notes = checked_for_leaks(model, protocol, groups)
+    criterion, _ = model.threshold_at()
+    thresholds = {unit: known[criterion] for unit, known in model.thresholds.items()}
+    record = {"history": model.history, "simulated": model.simulated, "thresholds": thresholds}
+    notes.append(f'"{KEPT}" is the threshold that the model came with.')
+    if model.simulated and not run.simulated:
+        notes.append("The model was made on SIMULATED data.")
+    tuning = next((groups[name] for name in ("dev", "train") if name in groups), None)
+    if tuning:
+        model = replace(model, tuned_on=(*model.tuned_on, Seen.of(protocol, tuning)))
+    return replace(
+        run,
+        kept=model,
+        criteria=(KEPT, *(run.criteria if tuning else ())),
+        provenance={**run.provenance, "model": record},
+        notes=(*run.notes, *notes),
+    )
+
+
+def linked(model: Model, engine: Engine, steps: int | None = None) -> Chain:
+    """The model's first steps, or all of them, with the engine's cache."""
+    chain = replace(engine.empty_chain, seed=model.seed)
+    for name, step in model.pipeline.steps[:steps]:
+        chain = chain.then(name, step, learnt=learns(step))
+    return chain
+
+
+def checked_for_leaks(model: Model, protocol: Any, groups: Mapping[str, Group]) -> list[str]:
+    judged = {name: group for name, group in groups.items() if not is_condition(name)}
+    notes = refuse_leaks(model.trained_on, model.tuned_on, protocol, judged)
+    if model.fusion is not None and "eval" in judged:  # the first people who tuned it trained its fusion
+        refuse_leaks(model.tuned_on[:1], (), protocol, {"eval": judged["eval"]})
+    return notes
+
+
+def _scale(table: Any) -> float:
+    """The distance between the median scores of the class that should be accepted and of the others."""
+    if table.missing_class():
+        return 0.0
+    medians = []
+    for scores in (table.classes.mated, table.classes.non_mated):  # they are sorted, and may be on disk
+        finite = scores[np.searchsorted(scores, -np.inf, "right") : np.searchsorted(scores, np.inf)]
+        medians.append(finite[finite.size // 2] if finite.size else np.nan)
+    return float(np.nan_to_num(abs(medians[0] - medians[1])))

@@ -1,1 +1,0 @@
-"""What an experiment leaves: its scores, its record and its folder."""

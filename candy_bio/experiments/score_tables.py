@@ -1,0 +1,111 @@
+"""A run's score tables: Bob's columns and ours, with a row for every planned trial."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from candy_bio.metrics.labels import Labels
+from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.pairs import Pairs
+from candy_bio.pipelines.matching import Template
+from candy_bio.protocols.model import PadProtocol
+from candy_bio.runtime.chain import Sample
+
+_COPY_OF_REFERENCE = "a copy of its reference"
+_NOT_METADATA = r"source|pad_source|pad_key|light_[xyz]|role|simulated|score|failure"
+
+
+@dataclass(frozen=True)
+class Side:
+    """The references or the probes of a group: a row of text for each template, and its usable samples."""
+
+    table: pd.DataFrame
+    templates: list[Template]
+
+    @classmethod
+    def of(cls, catalogue: pd.DataFrame, samples: Sequence[Sample]) -> "Side":
+        members: dict[str, list[Sample]] = {}
+        for template_id, sample in zip(catalogue["template_id"], samples, strict=True):
+            members.setdefault(template_id, []).append(sample)
+        templates = [tuple(sample for sample in group if not sample.failure) for group in members.values()]
+        table = _text(catalogue.drop_duplicates("template_id"))
+        table["failure"] = [
+            "" if usable else group[0].failure
+            for usable, group in zip(templates, members.values(), strict=True)
+        ]
+        attack_type = table.pop("species") if "species" in table else None
+        if attack_type is not None and (attack_type != "").any():
+            table["attack_type"] = attack_type
+        leading = ["template_id", "subject_id", "person", "key"]
+        return cls(table[leading + [name for name in table if name not in leading]], templates)
+
+    def by_finger(self, fingers: Sequence[str]) -> pd.DataFrame:
+        """A row for each finger of each template, since a finger is a subject of its own."""
+        table = self.table.loc[self.table.index.repeat(len(fingers))].reset_index(drop=True)
+        table["finger"] = list(fingers) * len(self.table)
+        return table.assign(
+            **{name: table[name] + "_" + table["finger"] for name in ("template_id", "subject_id")}
+        )
+
+
+def trial_table(
+    sides: tuple[Side, Side],
+    pairs: Pairs,
+    scores: NDArray[np.floating],
+    copies: NDArray[np.intp],
+    flags: Mapping[str, bool],
+    name: str,
+    fingers: Sequence[str] = ("",),
+) -> ScoreTable:
+    """The trials of references against probes; with several fingers, a row for each.
+
+    `copies` are the trials whose probe is a copy of their reference, and `flags` columns such as "simulated".
+    """
+    references, probes = (side.by_finger(fingers) if len(fingers) > 1 else side.table for side in sides)
+    pairs = replace(pairs, parts=len(fingers))
+    labels = {
+        f"{prefix}_{column}": replace(Labels.from_series(samples[column]), spread=spread)
+        for prefix, samples, spread in zip(
+            ("probe", "bio_ref"), (probes, references), pairs.sides, strict=True
+        )
+        for column in samples
+    }
+    if copies.size:
+        copied, reason = np.zeros(len(pairs), bool), Labels.repeat(_COPY_OF_REFERENCE, len(pairs))
+        copied.reshape(-1, len(fingers))[copies] = True
+        labels["probe_failure"] = Labels.chosen(copied, reason, labels["probe_failure"])
+    labels |= {flag: Labels.repeat(str(value), len(pairs)) for flag, value in flags.items()}
+    return ScoreTable.from_columns(labels, {"score": scores.reshape(-1)}, name, pairs=pairs)
+
+
+def with_scores(table: ScoreTable, scores: NDArray[np.float64], name: str) -> ScoreTable:
+    return replace(table, scores=scores.ravel(), name=name)
+
+
+def pad_table(protocol: PadProtocol, catalogue: pd.DataFrame, samples: Sequence[Sample]) -> ScoreTable:
+    """A row for each presentation, as yet with no scores."""
+    metadata = _text(catalogue)
+    species = metadata.pop("species")
+    table = pd.DataFrame(
+        {
+            "claimed_id": metadata.pop("subject_id") if "subject_id" in metadata else metadata["person"],
+            "test_label": metadata.pop("key"),
+            "is_bonafide": species == "",
+            "attack_type": species,
+            "person": metadata.pop("person"),
+            **({"level": [protocol.levels.get(name, "") for name in species]} if protocol.levels else {}),
+            "failure": [sample.failure for sample in samples],
+            "simulated": protocol.origin.simulated,
+        }
+    )
+    table = table.join(metadata.drop(columns=table.columns, errors="ignore"))
+    labels = {name: Labels.from_series(table[name]) for name in table}
+    return ScoreTable.from_columns(labels, {"score": np.full(len(table), np.nan)}, "the score table")
+
+
+def _text(catalogue: pd.DataFrame) -> pd.DataFrame:
+    table = catalogue.loc[:, ~catalogue.columns.str.fullmatch(_NOT_METADATA)].reset_index(drop=True)
+    return table.astype(object).where(table.notna(), "").astype(str)

@@ -1,1 +1,0 @@
-"""From templates and features to scores: a matcher's trials, and a detector's presentations."""

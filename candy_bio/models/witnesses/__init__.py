@@ -1,0 +1,1 @@
+"""A simulated picture of each anatomy. tests/models/make_witnesses.py writes them."""

@@ -1,0 +1,1 @@
+"""Fitting a pipeline and scoring with it: loading, training, matching and detecting."""

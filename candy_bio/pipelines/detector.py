@@ -1,0 +1,70 @@
+"""A PAD pipeline once it is fitted, and the scores that it gives."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.core.errors import InputError
+from candy_bio.pipelines.last_step import score_method, verdicts_of
+from candy_bio.runtime import extraction
+from candy_bio.runtime.calls import (
+    Batch,
+)
+from candy_bio.runtime.chain import Chain, Sample
+from candy_bio.runtime.engine import Engine
+
+_SCORED_AT_ONCE = 256
+_ROUNDING = 1e-2  # single precision, summed in another order
+
+
+@dataclass(frozen=True)
+class FittedDetector:
+    """A fitted pipeline: the cached steps that learn nothing, and then those from the first that learns."""
+
+    chain: Chain
+    fitted: Sequence[tuple[str, Any]]
+
+    @property
+    def decision_point(self) -> float | None:
+        """The score at which the classifier's own `predict` turns to bona fide, if it has one."""
+        return score_method(self.fitted[-1][1])[1]
+
+    def score(
+        self, engine: Engine, samples: Sequence[Sample], label: str
+    ) -> tuple[list[Sample], NDArray[np.float64]]:
+        """The samples with any further failures, and scores: higher for bona fide, NaN for a failure."""
+        samples, scores = list(samples), np.full(len(samples), np.nan)
+        usable = [index for index, sample in enumerate(samples) if not sample.failure]
+        for start in range(0, len(usable), _SCORED_AT_ONCE):
+            chosen = usable[start : start + _SCORED_AT_ONCE]
+            values = extraction.gather(engine, self.chain, [samples[index] for index in chosen], label)
+            batch = [(samples[index].key, parts) for index, parts in zip(chosen, values, strict=True)]
+            for index, verdict in zip(chosen, self.independent_verdicts(batch), strict=True):
+                if isinstance(verdict, str):
+                    samples[index] = samples[index]._replace(failure=verdict)
+                else:
+                    scores[index] = verdict
+        return samples, scores
+
+    def independent_verdicts(self, batch: Batch) -> list[float | str]:
+        """Each sample's score, or the reason why a step rejected it.
+
+        A step that uses a batch's own statistics would be learning from the group that it judges.
+        """
+        verdicts = verdicts_of(self.fitted, batch, self.chain.seed)
+        scores = [verdict for verdict in verdicts if not isinstance(verdict, str)]
+        for index in (0, -1):
+            together, [alone] = verdicts[index], verdicts_of(self.fitted, [batch[index]], self.chain.seed)
+            if isinstance(together, str) or isinstance(alone, str):
+                continue
+            if not math.isclose(alone, together, rel_tol=_ROUNDING, abs_tol=_ROUNDING * np.ptp(scores)):
+                names = ", ".join(name for name, _ in self.fitted)
+                raise InputError(
+                    f"{batch[index][0]} scores {alone:.4g} alone and {together:.4g} among others, so a step "
+                    f"({names}) is random or uses the rest of its batch; learn such statistics in fit"
+                )
+        return verdicts

@@ -1,0 +1,145 @@
+"""Telling the steps that learn from those that do not, and fitting the first kind."""
+
+import dis
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import psutil
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils import get_tags
+
+from candy_bio.baselines.learning.training_set import TrainingSet
+from candy_bio.baselines.named import fresh_copy
+from candy_bio.core.errors import InputError
+from candy_bio.core.progress import Progress, silent
+from candy_bio.runtime import extraction
+from candy_bio.runtime.calls import as_input, naming_faults
+from candy_bio.runtime.chain import Chain, Sample, encoded
+from candy_bio.runtime.engine import Engine
+from candy_bio.runtime.seeding import seed_for, seeded
+
+_MEMBERS = {Pipeline: "steps", FeatureUnion: "transformer_list"}
+_INDIRECT_ACCESS = {"locals", "vars", "eval", "exec", "f_locals"}
+
+
+def training_values(
+    engine: Engine, chain: Chain, samples: Sequence[Sample], name: str, label: str
+) -> list[list[Any]]:
+    """What step `name` is fitted on, if there is room for it and for the one array that is made of it."""
+    needed = 2 * len(samples) * len(encoded(name, chain.values(samples[:1])[0])) if samples else 0
+    if needed > (memory := psutil.virtual_memory().total):
+        raise InputError(
+            f'step "{name}" learns from data, and its {len(samples):,} training samples need '
+            f"{needed / 1e9:.1f} GB of this machine's {memory / 1e9:.1f}; put the steps that learn nothing "
+            "and make a sample smaller before it, and outside any search"
+        )
+    return extraction.gather(engine, chain, samples, label)
+
+
+def fits_lazily(step: Any) -> bool:
+    """Whether the step's `fit` takes a `TrainingSet`, in place of samples in memory."""
+    return bool(getattr(step, "lazy_fit", False))
+
+
+def training_set(
+    engine: Engine, chain: Chain, samples: Sequence[Sample], labels: Any, people: Any, name: str, step: Any
+) -> TrainingSet:
+    """The values of extracted samples, to be read from the cache. `labels` has one for each part of each."""
+    engine.share_results()  # with a data loader's workers
+    labels = np.asarray(labels)
+    parts = len(labels) // len(samples)
+    people = np.repeat(np.asarray(people, str), parts)
+    # The step's key covers those before it, and marks a checkpoint that only this run may use.
+    entry = chain.link(name, step).entry(
+        *(s.fingerprint for s in samples), repr((labels.tolist(), people.tolist()))
+    )
+
+    return TrainingSet(
+        partial(_value, chain, samples, parts),
+        np.arange(len(labels)),
+        labels,
+        people,
+        _Stage(engine.progress, f"fitting {name}"),
+        chain.cache.scratch_file(entry),
+    )
+
+
+@dataclass(frozen=True)
+class _Stage:
+    progress: Progress
+    name: str
+
+    def __call__(self, detail: str, done: int, total: int) -> None:
+        self.progress(f"{self.name}: {detail}", done, total)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Stage, (silent, self.name)  # a DataLoader's workers have no terminal
+
+
+def _value(chain: Chain, samples: Sequence[Sample], parts: int, row: int) -> Any:
+    return chain.values([samples[row // parts]])[0][row % parts]
+
+
+def fitted(name: str, step: Any, values: Sequence[Any], labels: Any, seed: int) -> Any:
+    """A copy of the step, fitted."""
+    step = fresh_copy(step)
+    if hasattr(step, "fit"):
+        with naming_faults(name, f"the {len(values)} training samples"), seeded(seed_for(seed, name), step):
+            step.fit(
+                values if isinstance(values, TrainingSet) else as_input(step, values), np.asarray(labels)
+            )
+    return step
+
+
+def learns(step: Any) -> bool:
+    """Whether the step needs training data. It does, unless it says otherwise or its `fit` cannot see any."""
+    if members := _members(step):
+        return any(learns(member) for _, member in members)
+    return hasattr(step, "fit") and not _declares_no_fit(step) and _uses_its_arguments(step.fit)
+
+
+def untrained(name: str, step: Any, seed: int) -> Any:
+    """A step that learns nothing, ready for use: its `fit` may still set something up."""
+    if members := _members(step):
+        ready = [(part, untrained(f"{name}.{part}", member, seed)) for part, member in members]
+        return fresh_copy(step).set_params(**{_MEMBERS[type(step)]: ready})
+    if not hasattr(step, "fit") or _declares_no_fit(step):
+        return step
+    step = fresh_copy(step)
+    with naming_faults(name, "its fit"), seeded(seed_for(seed, name), step):
+        step.fit(None, None)
+    return step
+
+
+def _members(step: Any) -> list[tuple[str, Any]]:
+    return getattr(step, _MEMBERS[type(step)]) if type(step) in _MEMBERS else []
+
+
+def _declares_no_fit(step: Any) -> bool:
+    """By scikit-learn's tag, unless that is inherited by a class which has since written its own `fit`."""
+    for ancestor in type(step).__mro__:
+        if "__sklearn_tags__" in vars(ancestor):
+            return not get_tags(step).requires_fit
+        if "fit" in vars(ancestor):
+            break
+    return False
+
+
+def _uses_its_arguments(fit: Any) -> bool:
+    """Most hand-written transformers have a `fit` that never names X or y, and no tag to say so."""
+    if not inspect.ismethod(fit) or not inspect.isfunction(fit.__func__):
+        return True
+    code = fit.__func__.__code__
+    own, *_ = code.co_varnames[: code.co_argcount] or [""]
+    arguments = set(inspect.signature(fit.__func__, follow_wrapped=False).parameters) - {own}
+    named: set[str] = set()
+    for instruction in dis.get_instructions(code):
+        if instruction.opcode in (*dis.haslocal, *dis.hasfree):
+            named.update(
+                instruction.argval if isinstance(instruction.argval, tuple) else [instruction.argval]
+            )
+    return bool(named & arguments or _INDIRECT_ACCESS.intersection(code.co_names))

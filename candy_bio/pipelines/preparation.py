@@ -1,0 +1,98 @@
+"""Making a verification pipeline ready to score: fitting the steps that learn, and keying all of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from candy_bio.baselines.steps import parts_of
+from candy_bio.core.errors import InputError
+from candy_bio.database.readers.tree import people_of
+from candy_bio.pipelines import fitting
+from candy_bio.pipelines.matching import Comparer
+from candy_bio.protocols import trials
+from candy_bio.protocols.model import VerificationProtocol
+from candy_bio.runtime import extraction
+from candy_bio.runtime.chain import Chain, Sample
+from candy_bio.runtime.engine import Engine
+
+
+def with_training_group(
+    protocol: VerificationProtocol, pipeline: Pipeline
+) -> tuple[VerificationProtocol, list[str]]:
+    """The protocol, with a training group if the pipeline needs one, and a note if dev had to lend it.
+
+    The people who train leave dev's trials: a threshold set on them would let impostors through on eval.
+    """
+    learners = [name for name, step in pipeline.steps if fitting.learns(step)]
+    if protocol.train is not None or not learners:
+        return protocol, []
+    dev = protocol.groups["dev"]
+    people = people_of(dev.references)
+    if "eval" not in protocol.groups or len(people) < 4:
+        raise InputError(
+            f'step "{learners[0]}" learns from data, and {protocol.name} has neither a training group nor, '
+            "beside eval, four people in dev; add train/for_background_model.csv, or if it learns nothing, "
+            "have its fit only return self"
+        )
+    lent = people[1::2]
+    train = trials.among(pd.concat([dev.references, dev.probes]), lent).drop_duplicates(["key", "subject_id"])
+    note = f"{len(lent)} of dev's {len(people)} people train the pipeline, and the rest set the threshold."
+    return replace(
+        protocol, train=train, groups={**protocol.groups, "dev": trials.without_people(dev, lent)}
+    ), [note]
+
+
+def prepare(protocol: VerificationProtocol, pipeline: Pipeline, engine: Engine) -> Comparer:
+    """The pipeline ready to score. Steps that learn are fitted on the group of `with_training_group`."""
+    chain = engine.empty_chain
+    for name, step in pipeline.steps:
+        if fitting.learns(step):
+            chain = chain.then(name, _trained(name, step, chain, protocol, engine), learnt=True)
+        else:
+            chain = chain.then(name, fitting.untrained(name, step, chain.seed))
+    return Comparer(replace(chain, links=chain.links[:-1]), chain.links[-1], len(parts_of(pipeline)))
+
+
+def without_attacks(catalogue: pd.DataFrame) -> pd.DataFrame:
+    return catalogue[catalogue["species"].fillna("") == ""] if "species" in catalogue else catalogue
+
+
+def _trained(name: str, step: Any, chain: Chain, protocol: VerificationProtocol, engine: Engine) -> Any:
+    label = f"{protocol.name}: fitting {name}"
+    samples, labels, people = training_samples(chain, protocol, engine, label)
+    values: Sequence[Any]
+    if fitting.fits_lazily(step):
+        values = fitting.training_set(engine, chain, samples, labels, people, name, step)
+    else:
+        values = [
+            one for parts in fitting.training_values(engine, chain, samples, name, label) for one in parts
+        ]
+    return fitting.fitted(name, step, values, labels, chain.seed)
+
+
+def training_samples(
+    chain: Chain, protocol: VerificationProtocol, engine: Engine, label: str
+) -> tuple[list[Sample], list[str], list[str]]:
+    """The extracted samples that may train, the subject of each of their parts, and each one's person."""
+    train = without_attacks(protocol.train)
+    samples = extraction.extract(engine, chain, extraction.samples_of(train), label)
+    extraction.refuse_mass_failure(samples, f"the training group of {protocol.name}")
+    judged = _judged_pixels(protocol, chain.our_start, engine, label)
+    usable = [not sample.failure and sample.pixels not in judged for sample in samples]
+    if not any(usable):
+        raise InputError(f"the training group of {protocol.name} holds only copies of dev and eval images")
+    parts = parts_of(link.step for link in chain.links)
+    subjects = train["subject_id"][usable]
+    labels = [f"{subject}_{part}" if part else subject for subject in subjects for part in parts]
+    return list(compress(samples, usable)), labels, list(train["person"][usable])
+
+
+def _judged_pixels(protocol: VerificationProtocol, chain: Chain, engine: Engine, label: str) -> set[str]:
+    """The pictures in trials, whose copies under other names must not train."""
+    rows = pd.concat(protocol.catalogues)
+    rows = rows[~rows["key"].isin(without_attacks(protocol.train)["key"])].drop_duplicates("key")
+    return {sample.pixels for sample in extraction.extract(engine, chain, extraction.samples_of(rows), label)}

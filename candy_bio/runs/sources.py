@@ -1,0 +1,264 @@
+"""Runs from what a user has on disk: run folders, or anyone's score files."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal
+
+from candy_bio.core.errors import InputError
+from candy_bio.metrics.io.joining import add_attacks, add_pad_scores
+from candy_bio.metrics.io.pairs.embeddings import score_embeddings
+from candy_bio.metrics.io.pairs.matrices import read_matrix
+from candy_bio.metrics.io.reading import read_score_lists, read_scores
+from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.thresholds import Criterion
+from candy_bio.runs.folder import load_runs
+from candy_bio.runs.parts import part_of
+from candy_bio.runs.run import Run
+
+
+@dataclass(frozen=True)
+class ScoreInput:
+    """One group's scores: a file or run folder, with the files that go with it."""
+
+    path: Path
+    kind: Literal["scores", "embeddings", "matrix", "mated"] = "scores"
+    non_mated: Path | None = None
+    key: Path | None = None
+    labels: Path | None = None
+    probe_labels: Path | None = None
+    probe_embeddings: Path | None = None
+
+
+COMPANIONS = {
+    "key": ("scores",),
+    "labels": ("embeddings", "matrix"),
+    "probe_labels": ("embeddings", "matrix"),
+    "probe_embeddings": ("embeddings",),
+}
+"""The kinds of source that each other file goes with."""
+Paths = Sequence[Path] | None
+
+
+def list_sources(
+    files: Paths,
+    embeddings: Paths,
+    matrices: Paths,
+    mated: Paths = (),
+    non_mated: Paths = (),
+    evals: Paths = (),
+    **companions: Paths,
+) -> list[list[ScoreInput]]:
+    """Each system's dev source, and its eval source of the same kind if there are `evals`.
+
+    A companion, such as `labels`, is given once for all, once for dev and once for eval, or once for each.
+    """
+    if len(mated or ()) != len(non_mated or ()):
+        raise InputError(
+            f"got {len(mated or ())} --mated and {len(non_mated or ())} --non-mated lists; they go in pairs"
+        )
+    labelled = companions.get("labels") and not embeddings and not matrices
+    sources = [
+        ScoreInput(path, "matrix" if labelled and not path.is_dir() else "scores") for path in files or ()
+    ]
+    sources += [ScoreInput(path, "embeddings") for path in embeddings or ()]
+    sources += [ScoreInput(path, "matrix") for path in matrices or ()]
+    sources += [
+        ScoreInput(one, "mated", other) for one, other in zip(mated or (), non_mated or (), strict=True)
+    ]
+    systems = [[source] for source in sources]
+    of_files = [system for system in systems if not system[0].path.is_dir()]
+    if evals and len(evals) != len(of_files):
+        raise InputError(
+            f"got {len(evals)} --eval for {len(of_files)} score files; give one for each, in order"
+        )
+    for system, path in zip(of_files, evals or (), strict=False):
+        system.append(ScoreInput(path, "scores" if system[0].kind == "mated" else system[0].kind))
+    for name, paths in companions.items():
+        takers = [system for system in of_files if system[0].kind in COMPANIONS[name]]
+        slots = [(system, group) for group in range(2 if evals else 1) for system in takers]
+        if not paths:
+            continue
+        if not slots or len(paths) not in (1, 2 if evals else 1, len(slots)):
+            raise InputError(
+                f"got {len(paths)} --{name.replace('_', '-')} for {len(slots)} files of "
+                f"{' or '.join(COMPANIONS[name])}; give one for all, or one for each in order"
+            )
+        for place, (system, group) in enumerate(slots):
+            path = paths[place if len(paths) == len(slots) else min(group, len(paths) - 1)]
+            system[group] = replace(system[group], **{name: path})  # type: ignore[arg-type]
+    return systems
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How score files are to be read and judged."""
+
+    criteria: Sequence[str] = ()
+    pad: bool = False
+    distance: bool = False
+    keep: Sequence[str] | None = ()
+    """The metadata to keep; None for all."""
+    pad_threshold: float | None = None
+    columns: str | None = None
+    key_columns: str | None = None
+    metric: Any = None
+
+    def table(self, source: ScoreInput) -> ScoreTable:
+        if source.non_mated:
+            return read_score_lists(source.path, source.non_mated, pad=self.pad, distance=self.distance)
+        if source.kind == "scores":
+            return read_scores(
+                source.path,
+                pad=self.pad,
+                distance=self.distance,
+                columns=self.columns,
+                key=source.key,
+                key_columns=self.key_columns,
+                keep=self.keep,
+            )
+        if self.pad:
+            raise InputError(f"{source.path} compares samples, which a detector does not; leave out --pad")
+        if source.kind == "matrix":
+            return read_matrix(source.path, source.labels, source.probe_labels, distance=self.distance)
+        if self.distance and self.metric != "euclidean":
+            raise InputError(
+                "leave out --distance; for distances between embeddings, give --metric euclidean"
+            )
+        return score_embeddings(
+            source.path,
+            source.labels,
+            source.probe_embeddings,
+            source.probe_labels,
+            metric=self.metric or "cosine",
+        )
+
+    def require_used(self, sources: Sequence[ScoreInput]) -> None:
+        """An option that changes nothing was misunderstood."""
+        files = [source for source in sources if not source.path.is_dir()]
+        for given, used, fault in (
+            (self.columns, any(one.kind == "scores" for one in files), "--columns is for a score file"),
+            (self.key_columns, any(one.key for one in files), "--key-columns is for a --key"),
+            (self.metric, any(one.kind == "embeddings" for one in files), "--metric is for --embeddings"),
+        ):
+            if given and not used:
+                raise InputError(f"{fault}, and none was given")
+
+
+def run_from_files(
+    sources: Sequence[ScoreInput],
+    reading: Reading,
+    attacks: Sequence[Path] = (),
+    pad_scores: Sequence[Path] = (),
+) -> Run:
+    """One system's dev and perhaps eval scores. A single `attacks` file belongs to the last group."""
+    for criterion in reading.criteria:
+        Criterion.parse(criterion)
+    if not 1 <= len(sources) <= 2:
+        raise InputError(
+            f"give dev and perhaps eval scores, not {len(sources)} files; for several systems use compare"
+        )
+    if len(attacks) > len(sources) or len(pad_scores) not in (0, len(sources)):
+        raise InputError("give --attacks and --pad-scores once for each group, dev first")
+    tables = [reading.table(source) for source in sources]
+    for place, path in enumerate(attacks, len(tables) - len(attacks)):
+        tables[place] = add_attacks(tables[place], path)
+    for place, path in enumerate(pad_scores):
+        tables[place] = add_pad_scores(tables[place], read_scores(path, pad=True, keep=()))
+    for table in tables:
+        if reason := table.missing_class():
+            raise InputError(reason)
+        if reading.pad_threshold is not None and table.pad_scores is None:
+            raise InputError(
+                f"{table.name} has no pad_score column; give the detector's scores with --pad-scores"
+            )
+    if pad_scores and reading.pad_threshold is None:
+        raise InputError(
+            "--pad-scores needs --pad-threshold; candy-bio metrics --pad prints one for the detector's scores"
+        )
+    groups = dict(zip(("dev", "eval"), tables, strict=False))
+    unused = tables[0].pad_scores is not None and reading.pad_threshold is None
+    return Run(
+        task=tables[0].task,
+        protocol="",
+        pipeline=sources[-1].path.name,
+        data=", ".join(f"{table.name} ({group})" for group, table in groups.items()),
+        simulated=any(table.simulated for table in tables),
+        tables={"": groups},
+        criteria=tuple(reading.criteria) or ("eer",),
+        data_fingerprint="",
+        provenance={} if reading.pad_threshold is None else {"pad_threshold": reading.pad_threshold},
+        notes=("These are the matcher's rates alone; add --pad-threshold for those with the PAD.",)
+        if unused
+        else (),
+    )
+
+
+def runs_from_folder(folder: Path, reading: Reading) -> list[Run]:
+    if reading.distance:
+        raise InputError(
+            f"{folder} is a run folder, where a higher score is always better; leave out --distance"
+        )
+    changed = {} if reading.pad_threshold is None else {"pad_threshold": reading.pad_threshold}
+    return [
+        replace(
+            run, criteria=tuple(reading.criteria) or run.criteria, provenance={**run.provenance, **changed}
+        )
+        for run in load_runs(folder)
+    ]
+
+
+def runs_of_systems(
+    systems: Sequence[Sequence[ScoreInput]],
+    reading: Reading,
+    attacks: Sequence[Path] = (),
+    labels: Sequence[str] = (),
+) -> list[Run]:
+    """A run for each system of `list_sources`, and every run of a folder. `attacks` pair with the files."""
+    files = sum(not system[0].path.is_dir() for system in systems)
+    if not systems:
+        raise InputError("give at least one score file or run folder")
+    if len(attacks) not in (0, files, sum(len(system) for system in systems if not system[0].path.is_dir())):
+        raise InputError(
+            f"got {len(attacks)} --attacks for {files} systems; "
+            "give one for each in order, or two: dev and eval"
+        )
+    reading.require_used([system[0] for system in systems])
+    found: list[tuple[Path, Run]] = []
+    remaining = iter(attacks)
+    for system in systems:
+        if (path := system[0].path).is_dir():
+            found += [(path, run) for run in runs_from_folder(path, reading)]
+        else:
+            found.append(
+                (path, run_from_files(system, reading, list(islice(remaining, len(attacks) // files))))
+            )
+    return _labelled(found, labels)
+
+
+def _labelled(found: Sequence[tuple[Path, Run]], labels: Sequence[str]) -> list[Run]:
+    """The folds, repeats and conditions of one system share its label."""
+    seen: Counter[Any] = Counter()
+    systems = []
+    for path, run in found:
+        seen[path, run.name] += 1
+        systems.append((path, part_of(run).protocol, run.pipeline, seen[path, run.name]))
+    distinct = list(dict.fromkeys(systems))
+    if labels and len(labels) != len(distinct):
+        raise InputError(
+            f"got {len(labels)} --label for {len(distinct)} systems; give one for each, in order"
+        )
+    if labels:
+        return [
+            replace(run, pipeline=labels[distinct.index(one)])
+            for (_, run), one in zip(found, systems, strict=True)
+        ]
+    names = Counter((run.name, run.data_fingerprint) for _, run in found)
+    return [
+        run
+        if names[run.name, run.data_fingerprint] == 1
+        else replace(run, pipeline=f"{run.pipeline} ({path})" if path.is_dir() else str(path))
+        for path, run in found
+    ]

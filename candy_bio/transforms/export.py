@@ -1,0 +1,113 @@
+"""A protocol's regions as image files, with a table that says what each is."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from candy_bio.baselines.learning.training_set import TrainingSet
+from candy_bio.baselines.regions import default_region
+from candy_bio.baselines.steps import parts_of
+from candy_bio.core.files import atomic_folder
+from candy_bio.core.samples import mask_of
+from candy_bio.core.tables import spreadsheet_safe
+from candy_bio.pipelines.preparation import without_attacks
+from candy_bio.protocols import VerificationProtocol
+from candy_bio.runtime import extraction
+from candy_bio.runtime.chain import Chain, Sample
+from candy_bio.runtime.engine import Engine
+from candy_bio.transforms.training import region_chain
+
+TABLE = "regions.csv"
+_FIRST = ["path", "mask", "group", "use", "label", "subject_id", "person", "part", "key", "failure"]
+
+
+def export_regions(
+    protocol: VerificationProtocol,
+    folder: Path,
+    engine: Engine,
+    *,
+    size: int | None = None,
+    bits: int = 8,
+    validation: float = 0.2,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Write GROUP/LABEL/NUMBER.png for each region, the same under masks/, and the table, which is returned.
+
+    It has a row for each part of each use of a sample. `validation` is the share of the training people who
+    are put in a group of that name.
+    """
+    chain = region_chain(engine, protocol, default_region(protocol.anatomy, size=size))
+    parts = parts_of(link.step for link in chain.links)
+    with atomic_folder(folder) as scratch:
+        uses = _uses(protocol, validation, seed)
+        samples = extraction.extract(engine, chain, extraction.samples_of(uses), f"{protocol.name}: regions")
+        extraction.refuse_mass_failure([samples[row] for row in without_attacks(uses).index], protocol.name)
+        uses = uses.assign(failure=_failures(uses, samples), simulated=protocol.origin.simulated)
+        table = _with_paths(uses.drop(columns=["source", "pad_source"], errors="ignore"), parts)
+        paths = table["path"].to_numpy().reshape(-1, len(parts))
+        files = list({row[0]: (one, row) for one, row in zip(samples, paths, strict=True) if row[0]}.values())
+        work: Any = files
+        extraction.in_tasks(engine, f"{protocol.name}: files", partial(_write, chain, scratch, bits), work)
+        cells = table.map(lambda cell: spreadsheet_safe(cell) if isinstance(cell, str) else cell)
+        cells.to_csv(scratch / TABLE, index=False)
+    return table
+
+
+def _uses(protocol: VerificationProtocol, validation: float, seed: int) -> pd.DataFrame:
+    uses = [
+        rows.assign(group=group, use=use)
+        for group, trials in protocol.groups.items()
+        for use, rows in {"reference": trials.references, "probe": trials.probes}.items()
+    ]
+    if protocol.train is not None:
+        train = without_attacks(protocol.train).assign(group="train", use="train")
+        if validation and train["person"].nunique() > 1:
+            _, held_out = TrainingSet.of(range(len(train)), train["person"]).split(validation, seed)
+            train.loc[train["person"].isin(held_out.people), "group"] = "validation"
+        uses.insert(0, train)
+    return pd.concat([rows.convert_dtypes() for rows in uses], ignore_index=True)
+
+
+def _failures(uses: pd.DataFrame, samples: Sequence[Sample]) -> list[str]:
+    """As in a run, a copy of a judged picture does not train."""
+    trains = (uses["use"] == "train").tolist()
+    judged = {sample.pixels for sample, train in zip(samples, trains, strict=True) if not train}
+    return [
+        sample.failure or "a copy of a judged picture" * (train and sample.pixels in judged)
+        for sample, train in zip(samples, trains, strict=True)
+    ]
+
+
+def _with_paths(uses: pd.DataFrame, parts: tuple[str, ...]) -> pd.DataFrame:
+    """Names come from the data, so a path holds only their harmless characters, after a number of our own."""
+    table = uses.drop(columns="part", errors="ignore").merge(pd.DataFrame({"part": parts}), how="cross")
+    table["label"] = table.groupby(["subject_id", "part"], sort=False).ngroup()
+    numbers = table.groupby(["group", "subject_id", "key"], sort=False).ngroup()
+    species = table["species"].fillna("") if "species" in table else [""] * len(table)
+    paths = [
+        f"{row.group}{'-attacks' * bool(attack)}/{row.label:05}-"
+        + re.sub(r"[^A-Za-z0-9]+", "_", f"{row.subject_id} {row.part}".strip())[:60]
+        + f"/{number:06}.png"
+        for row, number, attack in zip(table.itertuples(), numbers, species, strict=True)
+    ]
+    table["path"] = np.where(table["failure"] == "", paths, "")
+    table["mask"] = [path and f"masks/{path}" for path in table["path"]]
+    return table[_FIRST + [name for name in table if name not in _FIRST]]
+
+
+def _write(
+    chain: Chain, folder: Path, bits: int, files: Sequence[tuple[Sample, Sequence[str]]]
+) -> list[None]:
+    for sample, paths in files:
+        for region, path in zip(chain.values([sample])[0], paths, strict=True):
+            levels = np.rint(np.clip(np.asarray(region), 0, 1) * (2**bits - 1)).astype(f"uint{bits}")
+            for name, pixels in {path: levels, f"masks/{path}": mask_of(region) * np.uint8(255)}.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
+    return []
