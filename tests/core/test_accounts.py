@@ -12,3 +12,10 @@ def test_an_account_names_each_use_and_each_reason_that_has_items():
 def test_parts_that_do_not_add_up_are_a_fault(total):
     with pytest.raises(ValueError, match="add up to 3"):
         Account("rows", total, {"mated": 2}, {"empty": 1})
+
+
+def test_named_items_are_counted_and_the_first_few_are_shown():
+    features = [f"f{number}" for number in range(10)]
+    account = Account.of_names("columns", 11, {"features": features, "labels": []}, {"no role": ["trial"]})
+    assert (account.used, account.left_out) == ({"features": 10}, {"no role": 1})
+    assert str(account).endswith("f7 and 2 more), 1 not used (no role: trial)")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK, MATED, NON_MATED, names_attack, require_one_spelling, truth_of
 from candy_bio.core.tables import column_name, excerpt, printable
@@ -60,6 +61,8 @@ class ScoreTable:
         How many rows compared a sample with itself, and were left out.
     repeats : int
         In a pooled table, how often the same people were judged.
+    accounts : tuple of Account
+        For each file that was read, which of its rows, columns and other parts were used or left out.
     """
 
     task: Task
@@ -74,6 +77,7 @@ class ScoreTable:
     notes: tuple[str, ...] = ()
     pairs: Pairs | None = None
     repeats: int = 1
+    accounts: tuple[Account, ...] = ()
 
     @classmethod
     def from_arrays(cls, mated: ArrayLike, non_mated: ArrayLike, attacks: ArrayLike = ()) -> "ScoreTable":
@@ -228,10 +232,12 @@ class ScoreTable:
         return {KIND_NAMES[self.task][kind]: int(np.count_nonzero(self.kinds == kind)) for kind in kinds}
 
     def describe(self) -> str:
-        """One line on how the source was read, and what was found in it."""
+        """How the source was read and what was found in it, and then a line for each account."""
         found = ", ".join(f"{count:,} {kind}" for kind, count in self.counts().items())
         left_out = f"; self-comparisons left out: {self.self_comparisons:,}" * bool(self.self_comparisons)
-        return f"read {self.name}: {self.reading}; {found} rows{left_out}"
+        lines = [f"read {self.name}: {self.reading}; {found} rows{left_out}"]
+        lines += [f"  {account.source} has {account}" for account in self.accounts]
+        return "\n".join(map(printable, lines))
 
     def role(self, role: str) -> Labels | None:
         return next((self.columns[name] for name in ROLES[role] if name in self.columns), None)
