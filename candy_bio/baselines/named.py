@@ -15,6 +15,8 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
+from candy_bio.baselines.networks import TorchStep
+from candy_bio.baselines.regions import WholePicture, default_region
 from candy_bio.baselines.steps import RegionStep
 from candy_bio.baselines.user_code import as_user, import_module, run_file
 from candy_bio.core.anatomies import Anatomy
@@ -35,9 +37,8 @@ BUILT_IN: Mapping[Task, Mapping[str, str]] = {
         "resnet": "verification.learned",
     },
     "pad": dict.fromkeys(
-        ("normals-gmm", "multicue", "multicue-one-class", "hog-svm", "lbp-svm"), "pad.detectors"
-    )
-    | {"resnet": "learning.detector"},
+        ("normals-gmm", "multicue", "multicue-one-class", "hog-svm", "lbp-svm", "resnet"), "pad.detectors"
+    ),
 }
 """The module of `candy_bio.baselines` that defines each name, so that only the chosen one is imported."""
 
@@ -71,8 +72,6 @@ def load_pipeline(spec: Any, anatomy: Anatomy, task: Task = "verification") -> P
     _check_steps(label, steps, task)
     steps = [(name, as_user(label, fresh_copy, step)) for name, step in steps]
     if task == "verification" and not any(isinstance(step, RegionStep) for _, step in steps):
-        from candy_bio.baselines.regions import WholePicture, default_region
-
         region = WholePicture() if ("region", "passthrough") in built.steps else default_region(anatomy)
         steps.insert(0, ("default_region" if "region" in dict(steps) else "region", region))
     return Pipeline(steps)
@@ -142,8 +141,6 @@ def _flat_steps(pipeline: Pipeline, prefix: str = "") -> list[tuple[str, Any]]:
         if isinstance(step, Pipeline):
             steps += _flat_steps(step, f"{prefix}{name}.")
         elif "torch" in sys.modules and isinstance(step, sys.modules["torch"].nn.Module):
-            from candy_bio.baselines.networks import TorchStep
-
             steps.append((prefix + name, step if _is_estimator(step) else TorchStep(step)))
         elif step not in (None, "passthrough"):
             steps.append((prefix + name, step))

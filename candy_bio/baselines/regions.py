@@ -1,17 +1,44 @@
 """The first step of a verification pipeline: find the skin, and put it on a canvas of fixed size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
 
-from candy_bio.baselines.plain import regions as plain
+import numpy as np
+from numpy.typing import NDArray
+
 from candy_bio.baselines.steps import RegionStep
-from candy_bio.core.anatomies import Anatomy, checked_anatomy
+from candy_bio.core.anatomies import Anatomy, checked_anatomy, traits_of
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.samples import Region, mask_of
+from candy_bio.imaging.hand import find_fingers
+from candy_bio.imaging.regions import canvas
+from candy_bio.imaging.regions.canvas import Placement
+from candy_bio.imaging.regions.finger import finger_mask, lee_mask
+from candy_bio.imaging.regions.fingers import FINGERS
+from candy_bio.imaging.regions.foreground import otsu_mask, polygon_mask, require_something_in_view
+from candy_bio.imaging.regions.grooves import follow_grooves
+from candy_bio.imaging.regions.palm import square_palm
+from candy_bio.imaging.regions.skin import is_crop, skin_mask
+from candy_bio.imaging.regions.views import halved
+
+Choice = TypeVar("Choice")
 
 
-class CanvasRegion(plain.PlainCanvasRegion, RegionStep):
+class CanvasRegion(RegionStep):
     """A region step that only says where each region lies. Subclasses write `placements`."""
 
+    size: int | None = None
 
-class HandRegion(plain.PlainHandRegion, CanvasRegion):
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        raise NotImplementedError
+
+    def find(self, image: NDArray[np.float32]) -> list[Region]:
+        return [canvas.place(image, placement, self.size) for placement in self.placements(image)]
+
+
+@dataclass(eq=False, repr=False)
+class HandRegion(CanvasRegion):
     """The index, middle and ring finger of a hand that shows all four, with their tips to the right.
 
     Parameters
@@ -22,8 +49,23 @@ class HandRegion(plain.PlainHandRegion, CanvasRegion):
         Scales the canvas so that its longer side has this many pixels.
     """
 
+    mask: Literal["network", "otsu"] = "network"
+    size: int | None = None
 
-class FingerRegion(plain.PlainFingerRegion, CanvasRegion):
+    parts = FINGERS[:3]
+
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        try:
+            fingers = _choose("mask", self.mask, {"network": find_fingers, "otsu": follow_grooves})(image)
+        except AcquisitionError:
+            if is_crop(image):
+                raise AcquisitionError("a crop has no four fingers; its anatomy is crop") from None
+            raise
+        return [canvas.level_finger_of_hand(fingers, number) for number in (1, 2, 3)]
+
+
+@dataclass(eq=False, repr=False)
+class FingerRegion(CanvasRegion):
     """A single finger, levelled on a canvas of 80 x 256.
 
     Parameters
@@ -34,8 +76,19 @@ class FingerRegion(plain.PlainFingerRegion, CanvasRegion):
         Scales the canvas so that its longer side has this many pixels.
     """
 
+    mask: Literal["network", "otsu", "lee"] = "network"
+    size: int | None = None
 
-class DorsalRegion(plain.PlainDorsalRegion, CanvasRegion):
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        find = _choose("mask", self.mask, {"network": finger_mask, "otsu": otsu_mask, "lee": lee_mask})
+        # The network's outline is far coarser than a picture's pixels. Lee's filter is measured in them.
+        small, to_small = halved(image, 2**18 if find is finger_mask else image.size)
+        to_canvas, inside = canvas.level_finger(find(small))
+        return [(to_canvas @ to_small, inside)]
+
+
+@dataclass(eq=False, repr=False)
+class DorsalRegion(CanvasRegion):
     """The back of a hand, centred on a canvas of 160 x 160.
 
     Parameters
@@ -46,8 +99,17 @@ class DorsalRegion(plain.PlainDorsalRegion, CanvasRegion):
         Scales the canvas so that its longer side has this many pixels.
     """
 
+    mask: Literal["network", "otsu"] = "network"
+    size: int | None = None
 
-class PalmRegion(plain.PlainPalmRegion, CanvasRegion):
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        return [
+            canvas.centre_hand(_choose("mask", self.mask, {"network": skin_mask, "otsu": otsu_mask})(image))
+        ]
+
+
+@dataclass(eq=False, repr=False)
+class PalmRegion(CanvasRegion):
     """A square of the palm, placed by the valleys between the fingers, on a canvas of 160 x 160.
 
     Parameters
@@ -56,8 +118,19 @@ class PalmRegion(plain.PlainPalmRegion, CanvasRegion):
         Scales the canvas so that its longer side has this many pixels.
     """
 
+    size: int | None = None
 
-class ReadyMadeRegion(plain.PlainReadyMadeRegion, CanvasRegion):
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        try:
+            return [square_palm(image)]
+        except AcquisitionError:
+            if is_crop(image):
+                return [canvas.fit_crop(image.shape)]
+            raise
+
+
+@dataclass(eq=False, repr=False)
+class ReadyMadeRegion(CanvasRegion):
     """The whole picture, in its own proportions, on a canvas of 160 x 160.
 
     Parameters
@@ -66,12 +139,22 @@ class ReadyMadeRegion(plain.PlainReadyMadeRegion, CanvasRegion):
         Scales the canvas so that its longer side has this many pixels.
     """
 
+    size: int | None = None
 
-class WholePicture(plain.PlainWholePicture, RegionStep):
+    def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        require_something_in_view(image)
+        return [canvas.fit_crop(image.shape)]
+
+
+class WholePicture(RegionStep):
     """No region at all: the picture at its own size, grey and from 0 to 1."""
 
+    def find(self, image: NDArray[np.float32]) -> list[Region]:
+        return [Region(image, mask_of(image))]
 
-class CropRegion(plain.PlainCropRegion, RegionStep):
+
+@dataclass(eq=False, repr=False)
+class CropRegion(RegionStep):
     """What is left once a fixed number of pixels is cut from each side. All of it is taken for skin.
 
     Parameters
@@ -84,8 +167,25 @@ class CropRegion(plain.PlainCropRegion, RegionStep):
         Scales the canvas so that its longer side has this many pixels.
     """
 
+    anatomy: Anatomy = "finger"
+    top: int = 0
+    bottom: int = 0
+    left: int = 0
+    right: int = 0
+    size: int | None = None
 
-class PolygonRegion(plain.PlainPolygonRegion, RegionStep):
+    def find(self, image: NDArray[np.float32]) -> list[Region]:
+        margins = self.top, self.bottom, self.left, self.right
+        if not all(isinstance(margin, int | np.integer) and margin >= 0 for margin in margins):
+            raise InputError(f"crop {margins}: top, bottom, left and right must be whole pixels, 0 or more")
+        crop = np.asarray(image)[self.top : -self.bottom or None, self.left : -self.right or None]
+        if min(crop.shape) < 8:
+            raise AcquisitionError("the crop leaves nothing of the image")
+        return [_on_canvas(self.anatomy, crop, np.ones(crop.shape, dtype=bool), self.size)]
+
+
+@dataclass(eq=False, repr=False)
+class PolygonRegion(RegionStep):
     """The inside of a polygon.
 
     Parameters
@@ -97,6 +197,35 @@ class PolygonRegion(plain.PlainPolygonRegion, RegionStep):
     size : int, optional
         Scales the canvas so that its longer side has this many pixels.
     """
+
+    anatomy: Anatomy = "finger"
+    polygon: Sequence[Sequence[float]] | None = None
+    size: int | None = None
+
+    def find(self, image: NDArray[np.float32]) -> list[Region]:
+        if self.polygon is not None:
+            mask = polygon_mask(self.polygon, image.shape)
+        elif isinstance(image, Region) and image.mask is not None:
+            mask = np.ascontiguousarray(image.mask)
+        else:
+            raise AcquisitionError("no annotated region")
+        return [_on_canvas(self.anatomy, image, mask, self.size)]
+
+
+def _on_canvas(
+    anatomy: Anatomy, image: NDArray[np.float32], mask: NDArray[np.bool_], size: int | None
+) -> Region:
+    if traits_of(anatomy).divided:
+        raise InputError(f"anatomy {anatomy} has several regions, and a crop or a polygon is only one")
+    centred = canvas.level_finger if traits_of(anatomy).shape == "strip" else canvas.centre_hand
+    return canvas.place(image, centred(mask), size)
+
+
+def _choose(name: str, value: str, choices: Mapping[str, Choice]) -> Choice:
+    """What a step's parameter stands for."""
+    if value not in list(choices):
+        raise InputError(f"{name} is {value!r}; use one of {', '.join(choices)}")
+    return choices[value]
 
 
 DEFAULT_REGIONS: dict[Anatomy, Callable[..., CanvasRegion]] = {

@@ -1,14 +1,22 @@
 """`ridge`: fields of vein strength and direction, aligned from coarse to fine. It needs no training."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
-from candy_bio.baselines.plain import ridge as plain
 from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.steps import Matcher, Step
 from candy_bio.core.anatomies import Anatomy
+from candy_bio.imaging.ridge.matching import ridge_alignment, ridge_scores
+from candy_bio.imaging.ridge.template import RidgeTemplate, ridge_template, stack_templates
 
 
-class RidgeField(plain.PlainRidgeField, Step):
+@dataclass(eq=False, repr=False)
+class RidgeField(Step):
     """From a region to a `RidgeTemplate`.
 
     Parameters
@@ -19,8 +27,15 @@ class RidgeField(plain.PlainRidgeField, Step):
         The scale of the veins, in pixels of the region.
     """
 
+    anatomy: Anatomy = "finger"
+    sigma: float = 2.0
 
-class RidgeMatcher(plain.PlainRidgeMatcher, Matcher):
+    def apply(self, sample: NDArray[Any]) -> RidgeTemplate:
+        return ridge_template(sample, self.anatomy, self.sigma)
+
+
+@dataclass(eq=False, repr=False)
+class RidgeMatcher(Matcher):
     """How far the correlation of two aligned `RidgeTemplate`s exceeds what chance gives for such patterns.
 
     Parameters
@@ -28,6 +43,23 @@ class RidgeMatcher(plain.PlainRidgeMatcher, Matcher):
     anatomy : str
         What the regions show. It sets how far the matcher searches.
     """
+
+    anatomy: Anatomy = "finger"
+
+    fast = True
+    least_fill = 0.4  # a probe at a time, a pair costs little more than in a block
+
+    def compare(
+        self, references: Sequence[RidgeTemplate], probes: Sequence[RidgeTemplate]
+    ) -> NDArray[np.float64]:
+        return ridge_scores(references, probes, self.anatomy)
+
+    def stack(self, references: Sequence[RidgeTemplate]) -> Any:
+        return stack_templates(references)
+
+    def align(self, reference: RidgeTemplate, probe: RidgeTemplate) -> NDArray[np.float64]:
+        """The 2x3 matrix that takes (x, y, 1) of the probe's picture to the reference's."""
+        return ridge_alignment(reference, probe, self.anatomy)
 
 
 def ridge(anatomy: Anatomy) -> Pipeline:

@@ -6,20 +6,25 @@ array, a `Region`, or a tuple or dict of those, so that it can be stored without
 does.
 """
 
-from collections.abc import Iterable
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 import candy_bio
-from candy_bio.baselines.plain.steps import PlainMatcher, PlainRegionStep, PlainStep, TakesLists
 from candy_bio.core.errors import InputError
-from candy_bio.core.samples import Prepared
+from candy_bio.core.samples import Prepared, Region
+from candy_bio.imaging.intensity import normalise
 
 
-class Stateless(TakesLists, BaseEstimator):
-    """An estimator that learns nothing, and tells scikit-learn so."""
+class Stateless(BaseEstimator):
+    """An estimator that learns nothing, and tells scikit-learn so.
+
+    It is given a list of samples, where scikit-learn would give it one array.
+    """
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         return self
@@ -30,7 +35,7 @@ class Stateless(TakesLists, BaseEstimator):
         return tags
 
 
-class Step(PlainStep, TransformerMixin, Stateless):
+class Step(TransformerMixin, Stateless):
     """A transformer that treats each sample on its own. Subclasses write `apply`.
 
     Attributes
@@ -49,12 +54,18 @@ class Step(PlainStep, TransformerMixin, Stateless):
     [array([0.75, 0.  ])]
     """
 
+    def apply(self, sample: Any) -> Any:
+        """The result for one sample: an array, or a tuple or dict of arrays. May raise `AcquisitionError`."""
+        raise NotImplementedError
+
     def transform(self, X: Any) -> Any:
         """A list with the result for each of a sequence of samples, or for a sampleset a lazy sampleset."""
-        return candy_bio.transform(self, X) if is_sampleset(X) else super().transform(each_sample(X))
+        if is_sampleset(X):
+            return candy_bio.transform(self, X)
+        return [self.apply(sample) for sample in each_sample(X)]
 
 
-class RegionStep(PlainRegionStep, TransformerMixin, Stateless):
+class RegionStep(TransformerMixin, Stateless):
     """The first step of a verification pipeline: from a picture to a `Region` for each of `parts`.
 
     Subclasses write `find`.
@@ -65,9 +76,17 @@ class RegionStep(PlainRegionStep, TransformerMixin, Stateless):
         Names of the regions in one picture. Each is compared with its namesake, and their scores are fused.
     """
 
+    parts: ClassVar[tuple[str, ...]] = ("",)
+
+    def find(self, image: NDArray[np.float32]) -> Sequence[Region]:
+        """A region for each part of an (H, W) picture whose peak is 1. May raise `AcquisitionError`."""
+        raise NotImplementedError
+
     def transform(self, X: Any) -> Any:
         """A list of every picture's regions, one after the other, or for a sampleset a lazy sampleset."""
-        return candy_bio.transform(self, X) if is_sampleset(X) else super().transform(each_sample(X))
+        if is_sampleset(X):
+            return candy_bio.transform(self, X)
+        return [region for image in each_sample(X) for region in self.find(_as_picture(image))]
 
 
 class PreparedParts(RegionStep):
@@ -91,7 +110,7 @@ class PreparedParts(RegionStep):
         return [value for sample in samples for value in sample.values]
 
 
-class Matcher(PlainMatcher, Stateless):
+class Matcher(Stateless):
     """The last step of a verification pipeline. Subclasses write `compare`.
 
     Attributes
@@ -110,6 +129,17 @@ class Matcher(PlainMatcher, Stateless):
     >>> Nearest().compare([1], [2, 4])
     array([[-1, -3]])
     """
+
+    symmetric: ClassVar[bool] = False
+    fast: ClassVar[bool] = False
+
+    def compare(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.floating]:
+        """Scores (references, probes), higher for mated. No score depends on the other templates given."""
+        raise NotImplementedError
+
+    def stack(self, references: Sequence[Any]) -> Any:
+        """A gallery's references in the form that `compare` searches fastest. It must have their length."""
+        return references
 
     def transform(self, X: Any) -> Any:
         """The templates as they are, so that a whole pipeline's `transform` gives what `compare` takes."""
@@ -134,3 +164,9 @@ def each_sample(X: Any) -> Iterable[Any]:
     from candy_bio.database.samplesets.reading import each_value
 
     return each_value(X)
+
+
+def _as_picture(sample: Any) -> NDArray[np.float32]:
+    if isinstance(sample, Prepared):
+        raise InputError("a region step takes pictures, and was given ready-made regions or templates")
+    return normalise(sample)

@@ -20,13 +20,10 @@ from candy_bio.models.model import Model
 from candy_bio.models.people import Seen, file_digest
 from candy_bio.models.storage.definitions import (
     Definitions,
-    NeedsEstimatorsError,
     NeedsPipelineError,
-    PlainDefinitions,
 )
 from candy_bio.models.storage.states import Reader, Writer
 from candy_bio.models.storage.steps import (
-    Steps,
     UnstorableError,
     read_steps,
     steps_in_use,
@@ -209,7 +206,7 @@ def _model(description: dict[str, Any], folder: Path, definitions: Definitions) 
         reader = Reader(definitions, stored)
         model = Model(
             **{name: description[name] for name in _PLAIN_FIELDS},
-            steps=_steps(description, folder, reader, stored),
+            steps=read_steps(description["steps"], reader, folder, description["seed"]),
             fusion=reader.read(description["fusion"]),
             trained_on=tuple(Seen(**seen) for seen in description["trained_on"]),
             tuned_on=tuple(Seen(**seen) for seen in description["tuned_on"]),
@@ -230,14 +227,6 @@ def _model(description: dict[str, Any], folder: Path, definitions: Definitions) 
             "features or scores, so its threshold does not apply; make it again with `candy-bio rerun`"
         )
     return model
-
-
-def _steps(description: dict[str, Any], folder: Path, reader: Reader, stored: Any) -> Steps:
-    entries, seed = description["steps"], description["seed"]
-    if reader.definitions.pipeline is None:
-        with suppress(NeedsEstimatorsError):
-            return read_steps(entries, Reader(PlainDefinitions(), stored), folder, seed)
-    return read_steps(entries, reader, folder, seed)
 
 
 def _code_digests(definitions: Definitions) -> list[str]:

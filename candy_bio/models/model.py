@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
 
-from candy_bio.baselines.plain import as_estimator, is_plain
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.parallel import core_count, map_in_threads
 from candy_bio.core.tasks import TASKS, Task
@@ -28,8 +28,6 @@ from candy_bio.runtime.digest import is_ours
 from candy_bio.runtime.workers import one_thread_each
 
 if TYPE_CHECKING:
-    from sklearn.pipeline import Pipeline
-
     from candy_bio.metrics.fusion import Fusion
 
 
@@ -84,14 +82,12 @@ class Model:
     seed: int
     cached_steps: int = 0
     scale: float
-    unfitted: "Pipeline | None"
+    unfitted: Pipeline | None
 
     @cached_property
-    def pipeline(self) -> "Pipeline":
+    def pipeline(self) -> Pipeline:
         """The fitted steps as a scikit-learn pipeline."""
-        from sklearn.pipeline import Pipeline
-
-        return Pipeline([(name, as_estimator(step)) for name, step in self.steps])
+        return Pipeline(list(self.steps))
 
     @property
     def threshold(self) -> float:
@@ -296,7 +292,8 @@ class Model:
 
     def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """On every core if the steps are built in, and hold no network that would set itself up."""
-        if len(items) < 2 or not all(link.ours and is_plain(link.step) for link in self._links):
+        has_network = any(hasattr(step, "batch_size") for _, step in self.steps)
+        if len(items) < 2 or has_network or not all(link.ours for link in self._links):
             return list(map(function, items))
         with one_thread_each():
             return map_in_threads(function, items, threads=core_count())

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from candy_bio.baselines.plain.steps import PlainRegionStep, TakesLists
+from candy_bio.baselines.steps import RegionStep, Stateless
 from candy_bio.baselines.user_code import is_our_exit, own_traceback
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import LitFrames, Region, mask_of
@@ -34,7 +34,7 @@ def naming_faults(step: str, subject: str, *, may_reject: bool = False) -> Itera
 
 def as_input(step: Any, values: Sequence[Any]) -> Any:
     """Our own steps take a list. Any other gets what scikit-learn would give it: one array, if one fits."""
-    if isinstance(step, TakesLists):
+    if isinstance(step, Stateless):
         return list(values)
     shapes = {value.shape if isinstance(value, np.ndarray) else None for value in values}
     if len(shapes) != 1 or None in shapes:
@@ -70,7 +70,7 @@ def transform(name: str, step: Any, values: Sequence[Any], subject: str) -> list
     with naming_faults(name, subject + hint, may_reject=True):
         result = _as_array(step.transform(as_input(step, values)))
         result = list(result) if isinstance(result, Iterator) else result
-    expected = len(values) * (len(step.parts) if isinstance(step, PlainRegionStep) else 1)
+    expected = len(values) * (len(step.parts) if isinstance(step, RegionStep) else 1)
     is_sequence = isinstance(result, list | tuple) or np.ndim(result) > 0
     if not is_sequence or len(result) != expected:
         got = f"shape {tuple(result.shape)}" if hasattr(result, "shape") else f"a {type(result).__name__}"
@@ -83,7 +83,7 @@ def transform(name: str, step: Any, values: Sequence[Any], subject: str) -> list
         raise StepError(
             f'step "{name}" returned None for {subject}; to reject a sample, raise AcquisitionError'
         )
-    if isinstance(step, PlainRegionStep):
+    if isinstance(step, RegionStep):
         return list(result)
     return [_with_mask(_as_array(output), value) for output, value in zip(result, values, strict=True)]
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from candy_bio import arrays
-from candy_bio.baselines.plain.steps import PlainRegionStep
+from candy_bio.baselines.steps import RegionStep
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import LitFrames, Prepared, Source, pixel_fingerprint
 from candy_bio.database.own_sources import as_source
@@ -167,7 +167,7 @@ class Chain:
 
     def _kept(self, link: Link, sample: Sample, payload: bytes, with_values: bool) -> _Result:
         """An entry holds the sample's last fields, as JSON with its length before it, and then the values."""
-        measured = isinstance(link.step, PlainRegionStep) and not sample.failure
+        measured = isinstance(link.step, RegionStep) and not sample.failure
         # The next step gets the same from a full cache as from an empty one: no view, no subclass.
         values: Any = arrays.loads(payload) if payload and (measured or with_values) else None
         if measured:

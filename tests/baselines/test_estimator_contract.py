@@ -1,6 +1,5 @@
 """scikit-learn's rules, as far as they apply to steps that take pictures and not rows of numbers."""
 
-import inspect
 import pickle
 
 import numpy as np
@@ -13,7 +12,6 @@ from candy_bio import baselines
 from candy_bio.baselines import Cnn, CnnClassifier, load_pipeline
 from candy_bio.baselines.named import BUILT_IN
 from candy_bio.baselines.pad.classifiers import GaussianMixtures, LinearVote, OpenSet
-from candy_bio.baselines.plain import as_estimator, plain_class
 
 CHECKS = (
     estimator_checks.check_no_attributes_set_in_init,
@@ -44,16 +42,6 @@ def test_estimators_follow_the_rules(kind):
     for check in CHECKS:
         check(kind.__name__, kind())
     assert repr(pickle.loads(pickle.dumps(clone(kind())))) == f"{kind.__name__}()"
-
-
-@pytest.mark.parametrize(
-    "kind", [one for one in estimator_classes() if plain_class(one.__module__, one.__name__)]
-)
-def test_an_estimator_only_adds_fitting_to_its_plain_form(kind):
-    plain = plain_class(kind.__module__, kind.__name__)
-    assert kind.__bases__[0] is plain and not issubclass(plain, BaseEstimator)
-    assert {name for name, one in vars(kind).items() if inspect.isfunction(one)} <= {"fit", "_plane"}
-    assert type(as_estimator(plain())) is kind
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,12 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 from sklearn.base import clone
 
 import candy_bio
 from candy_bio.baselines.named import BUILT_IN
-from candy_bio.baselines.plain.ridge import PlainRidgeField
 from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.ridge import RidgeField, ridge
 from candy_bio.core.anatomies import ANATOMIES
@@ -46,16 +43,6 @@ def stored(experiment, captures, tmp_path, *arguments, **options):
     return run
 
 
-HEAVY = {"sklearn", "pandas", "dask", "xarray", "matplotlib"}
-
-
-def imported_by(*arguments):
-    code = (
-        "import sys; from candy_bio.scripts.app import app; app(standalone_mode=False); print(*sys.modules)"
-    )
-    return set(subprocess.check_output([sys.executable, "-c", code, *arguments], text=True).split())
-
-
 @pytest.mark.parametrize("name", ["ridge", "mc"])
 def test_match_gives_the_fused_score_of_two_captures(captures, tmp_path, cli, name):
     run = stored(candy_bio.verify, captures, tmp_path, "P5", name)
@@ -67,7 +54,6 @@ def test_match_gives_the_fused_score_of_two_captures(captures, tmp_path, cli, na
         assert result.returncode == status
     assert "SIMULATED" in cli("match", "run", reference, probe).stdout
     assert load_runs("run")[0].model.threshold == run.result("hand").threshold
-    assert not HEAVY & imported_by("match", "run", reference, probe)
     model = candy_bio.load_model("run")
     score = model.compare(reference, probe)
     assert repr(clone(model.pipeline)) == repr(run.model.pipeline)
@@ -87,15 +73,14 @@ def test_detect_gives_every_detectors_score(captures, tmp_path, cli, name):
     )
     assert result.returncode == (0 if rows["score"].min() >= run.result().threshold else 3)
     assert witness_of(run.model) is not None
-    assert not HEAVY & imported_by("detect", "run", captures / rows["test_label"][0])
 
 
 def test_a_release_is_refused_only_if_its_features_differ(captures, tmp_path, monkeypatch):
     stored(candy_bio.verify, captures, tmp_path, "P5", "ridge")
     monkeypatch.setattr(model_folder, "installation_digest", lambda: "another release")
     assert candy_bio.load_model(tmp_path / "run").name == "ridge"
-    apply = PlainRidgeField.apply
-    monkeypatch.setattr(PlainRidgeField, "apply", lambda step, region: apply(RidgeField("hand", 2.5), region))
+    apply = RidgeField.apply
+    monkeypatch.setattr(RidgeField, "apply", lambda step, region: apply(RidgeField("hand", 2.5), region))
     with pytest.raises(InputError, match=r"candy-bio has changed .* other features"):
         candy_bio.load_model(tmp_path / "run")
 

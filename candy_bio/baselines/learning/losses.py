@@ -12,7 +12,7 @@ from torch.nn import functional
 from candy_bio.baselines.learning import augmentation
 from candy_bio.baselines.learning.resnet import as_batch
 from candy_bio.baselines.learning.training_set import TrainingSet
-from candy_bio.baselines.plain.matchers import shift_limits
+from candy_bio.baselines.verification.matchers import shift_limits
 
 BatchLoss = Callable[[nn.Module, np.random.Generator], Tensor]
 _SHARPNESS = 16.0

@@ -1,6 +1,7 @@
 """A detector's last step. Labels are 1 for bona fide and 0 for attack; higher scores are bona fide."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +13,14 @@ from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from candy_bio.baselines.plain import classifiers as plain
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK, BONA_FIDE
 
+EVEN_ODDS = 10.0
+"""Log odds within about this of 0 are in doubt. `OpenSet` squeezes those beyond it towards -1 and 1."""
 _NAMES = {ATTACK: "attack", BONA_FIDE: "bona fide"}
 
 
@@ -49,11 +52,17 @@ def bona_fide_rows(y: ArrayLike, needed: Sequence[int] = (BONA_FIDE, ATTACK)) ->
     return labels == BONA_FIDE
 
 
-class GaussianMixtures(plain.PlainGaussianMixtures, PadClassifier):
+@dataclass(eq=False, repr=False)
+class GaussianMixtures(PadClassifier):
     """PCA, then a mixture per class whose size minimises AIC. The score is the log-likelihood difference.
 
     AIC alone overfits small samples, so a component needs 5 samples per dimension, and 50 at least.
     """
+
+    variance: float = 0.99
+    max_components: int = 32
+    reg_covar: float = 1e-4
+    seed: int | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         bona_fide = bona_fide_rows(y)
@@ -75,6 +84,14 @@ class GaussianMixtures(plain.PlainGaussianMixtures, PadClassifier):
         self.bona_fide_, self.attack_ = ((m.weights_, m.means_, m.precisions_cholesky_) for m in mixtures)
         return self
 
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        reduced = self._reduced(X)
+        return log_likelihoods(reduced, *self.bona_fide_) - log_likelihoods(reduced, *self.attack_)
+
+    def _reduced(self, X: ArrayLike) -> NDArray[np.float64]:
+        return (np.asarray(X, np.float64)[:, self.varying_] - self.centre_) @ self.axes_.T
+
 
 def fit_mixture(points: ArrayLike, max_components: int, reg_covar: float, seed: int = 0) -> GaussianMixture:
     """The mixture of full-covariance Gaussians with the least AIC, in float64 whatever the input."""
@@ -89,13 +106,26 @@ def fit_mixture(points: ArrayLike, max_components: int, reg_covar: float, seed: 
         return min(mixtures, key=lambda mixture: mixture.aic(samples))
 
 
-class OpenSet(plain.PlainOpenSet, PadClassifier):
+def log_likelihoods(
+    points: NDArray[Any], weights: NDArray[Any], means: NDArray[Any], roots: NDArray[Any]
+) -> Any:
+    """Of (N, D) points under a Gaussian mixture. `roots` are the Cholesky factors of its precisions."""
+    distances = (((points - means[:, None]) @ roots) ** 2).sum(axis=2)
+    peaks = np.log(weights) + np.log(roots.diagonal(axis1=1, axis2=2) / np.sqrt(2 * np.pi)).sum(axis=1)
+    return np.logaddexp.reduce(peaks[:, None] - distances / 2, axis=0)
+
+
+@dataclass(eq=False, repr=False)
+class OpenSet(PadClassifier):
     """How much likelier a vector is to be bona fide than a known attack, or something never seen.
 
     Bona fide vectors are one Gaussian, and each training attack is a copy of it about its own place. The
     unknown has an even density: the Gaussian's, at the distance that leaves `tail` of it outside.
     With `one_class`, attacks are ignored, and the score falls with the Mahalanobis distance.
     """
+
+    one_class: bool = False
+    tail: float = 1e-3
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         bona_fide = bona_fide_rows(y, [BONA_FIDE] if self.one_class else [BONA_FIDE, ATTACK])
@@ -108,17 +138,45 @@ class OpenSet(plain.PlainOpenSet, PadClassifier):
         self.attacks_ = self._whitened(vectors[:0] if self.one_class else vectors[~bona_fide])
         return self
 
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        points = self._whitened(X)
+        unknown = np.full(len(points), self.unknown_)
+        # No attack counts as nearer than two bona fide vectors usually are. Otherwise each training attack
+        # would recognise itself, and a threshold set on them would be too low for new ones.
+        distances = np.array([((self.attacks_ - point) ** 2).sum(axis=1) for point in points])
+        known = np.maximum(distances.reshape(len(points), len(self.attacks_)), 2 * points.shape[1])
+        rivals = np.logaddexp.reduce(-np.c_[unknown, known] / 2, axis=1)
+        log_odds = -(points**2).sum(axis=1) / 2 - rivals
+        # Bounded, so that a threshold midway between the training classes stays near the bona fide ones
+        # however crude the known attacks are, and does not let in a better one.
+        return log_odds / np.hypot(log_odds, EVEN_ODDS)
 
-class LinearVote(plain.PlainLinearVote, PadClassifier):
+    def _whitened(self, X: ArrayLike) -> NDArray[np.float64]:
+        return (np.asarray(X, np.float64) - self.centre_) @ self.whitening_
+
+
+@dataclass(eq=False, repr=False)
+class LinearVote(PadClassifier):
     """A linear SVM for each vector of a sample's tuple. The score is their median margin.
 
     With an odd number of SVMs, that is at least 0 exactly when the majority vote is bona fide.
     """
 
+    C: float = 10.0
+
     def fit(self, X: Sequence[Sequence[NDArray[Any]]], y: ArrayLike) -> Self:
         bona_fide = bona_fide_rows(y)
         self.planes_ = [self._plane(np.array(vectors), bona_fide) for vectors in zip(*X, strict=True)]
         return self
+
+    def margins(self, X: Sequence[Sequence[NDArray[Any]]]) -> NDArray[np.float64]:
+        """(samples, SVMs), positive for a vote of bona fide."""
+        check_is_fitted(self)
+        return np.array([[w @ x + b for x, (w, b) in zip(sample, self.planes_, strict=True)] for sample in X])
+
+    def decision_function(self, X: Sequence[Sequence[NDArray[Any]]]) -> NDArray[np.float64]:
+        return np.median(self.margins(X), axis=1)
 
     def _plane(
         self, vectors: NDArray[Any], bona_fide: NDArray[np.bool_]

@@ -2,6 +2,8 @@
 
 from sklearn.pipeline import Pipeline
 
+from candy_bio.baselines.learning.backbones import RESNET_18
+from candy_bio.baselines.learning.estimators import CnnClassifier
 from candy_bio.baselines.pad.classifiers import GaussianMixtures, LinearVote, OpenSet
 from candy_bio.baselines.pad.features import (
     MaterialCues,
@@ -11,6 +13,7 @@ from candy_bio.baselines.pad.features import (
     UniformPatterns,
 )
 from candy_bio.core.anatomies import Anatomy
+from candy_bio.imaging.devices import require_torch_extra
 
 
 def normals_gmm(anatomy: Anatomy = "hand") -> Pipeline:
@@ -40,3 +43,9 @@ def lbp_svm(anatomy: Anatomy = "dorsal") -> Pipeline:
     return Pipeline(
         [("region", TexturePatch(anatomy)), ("features", UniformPatterns()), ("classifier", LinearVote())]
     )
+
+
+def resnet(anatomy: Anatomy = "dorsal") -> Pipeline:
+    """The first half of a ResNet-18 from the model hub, fine-tuned on the patches that `hog-svm` sees."""
+    require_torch_extra()
+    return Pipeline([("region", TexturePatch(anatomy)), ("classifier", CnnClassifier(backbone=RESNET_18))])

@@ -1,10 +1,21 @@
 """The learned enhancement that the Candy paper puts before maximum curvature."""
 
-from candy_bio.baselines.plain import enhancer as plain
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
 from candy_bio.baselines.steps import Step
+from candy_bio.core.samples import Region, mask_of
+from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.veins.enhancement import SHIPPED_WEIGHTS, vein_probability
+from candy_bio.imaging.veins.vein_maps import require_within
 
 
-class Enhancer(plain.PlainEnhancer, Step):
+@dataclass(eq=False, repr=False)
+class Enhancer(Step):
     """Darkens an (H, W) region where the network sees a vein.
 
     Parameters
@@ -14,3 +25,12 @@ class Enhancer(plain.PlainEnhancer, Step):
     strength : float
         The share, from 0 to 1, that is taken off a pixel which is surely vein.
     """
+
+    weights: Path | str | None = None
+    strength: float = 0.1
+
+    def apply(self, sample: NDArray[Any]) -> Region:
+        require_within(0.0, 1.0, strength=self.strength)
+        image, mask = np.asarray(normalise(sample)), mask_of(sample)
+        veins = vein_probability(image, mask, Path(self.weights or SHIPPED_WEIGHTS))
+        return Region(image * (1 - np.float32(self.strength) * veins), mask)

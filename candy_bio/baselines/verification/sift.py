@@ -1,19 +1,38 @@
 """`sift`: the verification system that the dorsal-hand paper attacks."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
-from candy_bio.baselines.plain import sift as plain
 from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.steps import Matcher, Step
 from candy_bio.core.anatomies import Anatomy
+from candy_bio.core.samples import mask_of
+from candy_bio.imaging.descriptors.keypoints import descriptor_distances, sift_descriptors
 
 
-class SiftDescriptors(plain.PlainSiftDescriptors, Step):
+@dataclass(eq=False, repr=False)
+class SiftDescriptors(Step):
     """From a region to its (keypoints, 128) descriptors."""
 
+    contrast: float = 0.02
+    most: int = 500
 
-class SiftMatcher(plain.PlainSiftMatcher, Matcher):
+    ragged = True
+
+    def apply(self, sample: NDArray[Any]) -> NDArray[np.uint8]:
+        return sift_descriptors(sample, mask_of(sample), self.contrast, self.most)
+
+
+class SiftMatcher(Matcher):
     """The paper's distance, negated so that higher means mated."""
+
+    def compare(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.floating]:
+        return -descriptor_distances(references, probes)
 
 
 def sift(anatomy: Anatomy = "dorsal") -> Pipeline:

@@ -9,7 +9,7 @@ from typing import Any
 
 import psutil
 
-from candy_bio.baselines.plain.regions import PlainCanvasRegion
+from candy_bio.baselines.regions import CanvasRegion
 from candy_bio.core.anatomies import traits_of
 from candy_bio.core.errors import InputError
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
@@ -47,7 +47,7 @@ def region_bytes(protocol: Any, steps: Sequence[Any]) -> int:
     pixels = [
         len(step.parts) * math.prod(canvas) * ((step.size or max(canvas)) / max(canvas)) ** 2
         for step in steps
-        if isinstance(step, PlainCanvasRegion) and isinstance(step.size, int | None)
+        if isinstance(step, CanvasRegion) and isinstance(step.size, int | None)
     ]
     return int(4 * max(pixels, default=0) * len({key for rows in protocol.catalogues for key in rows["key"]}))
 

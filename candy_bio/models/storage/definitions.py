@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-from candy_bio.baselines.plain import plain_class
 from candy_bio.runtime.workers import is_users_module
 
 _MODULES = re.compile(
@@ -93,20 +92,6 @@ class Definitions:
         return (
             found if is_part or module.partition(".")[0] in self._packages - _NEVER_WHOLLY_TRUSTED else None
         )
-
-
-class NeedsEstimatorsError(Exception):
-    """A stored step is not one of the built-in ones that have a plain form."""
-
-
-class PlainDefinitions(Definitions):
-    """Gives built-in steps in their plain form, so that scikit-learn is not imported."""
-
-    def find(self, name: str) -> Any:
-        module, _, inner = name.partition(":")
-        if (found := plain_class(module, inner)) is None:
-            raise NeedsEstimatorsError
-        return found
 
 
 def is_definition(value: Any) -> bool:

@@ -6,9 +6,14 @@ import pytest
 from sklearn.base import clone
 from sklearn.svm import SVC
 
-from candy_bio.baselines.pad.classifiers import GaussianMixtures, LinearVote, OpenSet, fit_mixture
+from candy_bio.baselines.pad.classifiers import (
+    GaussianMixtures,
+    LinearVote,
+    OpenSet,
+    fit_mixture,
+    log_likelihoods,
+)
 from candy_bio.baselines.pad.detectors import hog_svm, lbp_svm, multicue, multicue_one_class, normals_gmm
-from candy_bio.baselines.plain.classifiers import log_likelihoods
 from candy_bio.baselines.verification.sift import sift
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import LitFrames
