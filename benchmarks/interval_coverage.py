@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from candy_bio.metrics import People, ScoreTable, half_total, paired_difference
-from candy_bio.metrics.judging.figures import equal_error_rate, rates_at
+from candy_bio.metrics.curves import equal_error_rate, rates_at
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.rates import ErrorCounter, worst
 

@@ -74,7 +74,7 @@ def shrink_blocks(monkeypatch):
                 monkeypatch.setattr(module, "LARGE", 100)
         monkeypatch.setattr("candy_bio.metrics.blocks.BLOCK", 251)
         monkeypatch.setattr("candy_bio.metrics.blocks._SORTED_AT_ONCE", 4000)
-        monkeypatch.setattr("candy_bio.metrics.curves._SEARCHED_AT_ONCE", 300)
+        monkeypatch.setattr("candy_bio.metrics.table.classes._SEARCHED_AT_ONCE", 300)
         monkeypatch.setattr("candy_bio.metrics.io.columnar._GROUP_TRIALS", 97)
 
     return shrink

@@ -1,5 +1,3 @@
-from .curves import Classes as Classes
-from .curves import Curve as Curve
 from .curves import auc as auc
 from .curves import cllr as cllr
 from .curves import d_prime as d_prime
@@ -7,7 +5,6 @@ from .curves import det_curve as det_curve
 from .curves import min_cllr as min_cllr
 from .fusion import Fusion as Fusion
 from .fusion import fit_fusion as fit_fusion
-from .intervals import People as People
 from .io.joining import add_attacks as add_attacks
 from .io.joining import add_pad_scores as add_pad_scores
 from .io.pairs.embeddings import score_embeddings as score_embeddings
@@ -46,6 +43,9 @@ from .rates import false_match_rate as false_match_rate
 from .rates import false_non_match_rate as false_non_match_rate
 from .rates import half_total as half_total
 from .table import ScoreTable as ScoreTable
+from .table.classes import Classes as Classes
+from .table.classes import Curve as Curve
+from .table.people import People as People
 from .thresholds import Criterion as Criterion
 from .thresholds import choose_threshold as choose_threshold
 from .thresholds import eer as eer

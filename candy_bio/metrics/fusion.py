@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.blocks import blocks, joined
+from candy_bio.metrics.table.arrays import apply, safely_finite
 
 METHODS = ("sum", "logistic", "svm")
 MAX_SVM_SYSTEMS = 6
@@ -46,7 +46,7 @@ class Fusion:
             raise InputError(
                 f"the fusion takes scores of shape (trials, {self.centre.size}), not {values.shape}"
             )
-        return joined(self._fused(values[rows]) for rows in blocks(len(values), 2**14))
+        return apply(self._fused, values, at_once=2**14)
 
     def _fused(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         centre, scale, weights = self.centre[:, None], self.scale[:, None], self.weights[:, None]
@@ -87,8 +87,6 @@ def fit_fusion(scores: ArrayLike, mated: ArrayLike, method: str = "svm") -> Fusi
     >>> fusion([[3, 4]]).tolist()
     [3.0]
     """
-    from candy_bio.metrics.rates import safely_finite  # it loads scipy, which applying a fusion does not need
-
     values, labels = np.asarray(scores, dtype=np.float64), np.asarray(mated, dtype=bool)
     if method not in METHODS:
         raise InputError(f'"{method}" is not a fusion method; choose from {", ".join(METHODS)}')

@@ -8,8 +8,8 @@ import numpy as np
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
 from candy_bio.metrics.labels import shared_codes
-from candy_bio.metrics.rates import safely_finite
 from candy_bio.metrics.table import MATED, ScoreTable
+from candy_bio.metrics.table.arrays import safely_finite
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.blocks import blocks
-from candy_bio.metrics.intervals import TAIL, Interval, People, Tallies, binomial_interval, clustered_interval
-
-SAFE_SIZE = 1e100
+from candy_bio.metrics.intervals import TAIL, Interval, Tallies, binomial_interval, clustered_interval
+from candy_bio.metrics.table.arrays import as_scores
+from candy_bio.metrics.table.people import People, accepted_at
 
 
 def percent(fraction: float | None) -> str:
@@ -111,19 +110,7 @@ class ErrorCounter:
 
     def rates_at(self, scores: NDArray[np.floating], cuts: Sequence[float], *, accepted: bool) -> list[Rate]:
         """At each of the rising `cuts`, the share of the trials that are accepted, or that are not."""
-        people, counts = self.people, [0] * len(cuts)
-        tallies: list[Any] = [0] * len(cuts)
-        for rows in blocks(scores.size):
-            values, cells = scores[rows], (people.cells if people else self.among)[rows]
-            for place, cut in enumerate(np.asarray(cuts, np.float64)):
-                kept = values >= cut if place else (values >= cut) & self.among[rows]
-                if not kept.all():
-                    places = np.flatnonzero(kept)  # much faster than a mask that has no long runs
-                    values, cells = values.take(places), cells.take(places)
-                if not values.size:
-                    break
-                counts[place] += values.size
-                tallies[place] += people.tally_of([cells]) if people else 0
+        counts, tallies = accepted_at(scores, self.among, cuts, self.people)
         if not accepted:
             counts = [self.size - count for count in counts]
             tallies = [0 if self._tally is None else self._tally - tally for tally in tallies]
@@ -194,18 +181,6 @@ def worst(rates: Iterable[Rate]) -> Rate:
     tail = min(TAIL, 2 * TAIL / len(contenders))
     low = max(rate.interval_at(tail)[0] for rate, _ in contenders)
     return replace(highest, interval=(low, max(high for _, high in contenders)))
-
-
-def as_scores(scores: ArrayLike) -> NDArray[np.float64]:
-    try:
-        return np.asarray(scores, dtype=np.float64).ravel()
-    except (TypeError, ValueError) as error:
-        raise InputError(f"scores must be numbers: {error}") from None
-
-
-def safely_finite(scores: NDArray[np.floating]) -> NDArray[np.bool_]:
-    """Where arithmetic is safe: not NaN, not infinite, and not the largest float standing in for infinity."""
-    return np.abs(scores) < np.float64(SAFE_SIZE)
 
 
 def _share(scores: ArrayLike, threshold: float, people: People | None, *, accepted: bool) -> Rate:

@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
 from candy_bio.core.tasks import TASKS, Task
-from candy_bio.metrics.blocks import blocks
-from candy_bio.metrics.curves import Classes, count_below
-from candy_bio.metrics.rates import as_scores
+from candy_bio.metrics.table.arrays import as_scores
+from candy_bio.metrics.table.classes import Classes, count_below
+
+_ADDED_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True)
@@ -105,11 +106,14 @@ def _stepped_rates(classes: Classes, thresholds: NDArray[np.float64]) -> tuple[A
 
     def stepped(start: int, step: float, scores: NDArray[np.float64]) -> Any:
         passed = count_below(scores, thresholds)
-        rates, reached = np.empty(passed.size), float(start)
-        for rows in blocks(passed.max()):
-            sums = np.cumsum(np.r_[reached, np.full(rows.stop - rows.start, step / scores.size)])
-            within = (rows.start <= passed) & (passed <= rows.stop)
-            rates[within], reached = sums[passed[within] - rows.start], sums[-1]
+        rates = np.full(passed.size, float(start))
+        reached, last = float(start), int(passed.max())
+        for first in range(0, last, _ADDED_AT_ONCE):
+            steps = np.full(min(_ADDED_AT_ONCE, last - first), step / scores.size)
+            sums = np.cumsum(np.r_[reached, steps])
+            within = (first <= passed) & (passed <= first + steps.size)
+            rates[within] = sums[passed[within] - first]
+            reached = sums[-1]
         return rates
 
     return stepped(1, -1, classes.non_mated), stepped(0, 1, classes.mated)

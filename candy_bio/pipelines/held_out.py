@@ -13,9 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.blocks import blocks, by_block
 from candy_bio.metrics.fusion import Fusion, fit_fusion
 from candy_bio.metrics.table import MATED, NON_MATED, ScoreTable
+from candy_bio.metrics.table.arrays import apply, take
+from candy_bio.metrics.table.selecting import random_rows
 
 PAD_FOLDS = 10
 FUSION_FOLDS = 4
@@ -49,8 +50,8 @@ def presentation_folds(catalogue: pd.DataFrame) -> NDArray[np.intp]:
 
 def fitted_fusion(scores: NDArray[np.floating], table: ScoreTable, method: str) -> Fusion:
     """A fusion of (trials, systems) scores, fitted on those trials of `table` that set a threshold."""
-    rows = _sampled_rows(table, MATED, table.negative)
-    return fit_fusion(_rows_of(scores, rows), _rows_of(table.kinds, rows) == MATED, method)
+    rows = random_rows(table, [MATED, table.negative], _FITTED_ON)
+    return fit_fusion(take(scores, rows), take(table.kinds, rows) == MATED, method)
 
 
 def fused_out_of_fold(
@@ -60,8 +61,8 @@ def fused_out_of_fold(
 
     Where too few people are left to fit on, the fusion is "sum", which learns no boundary to overfit.
     """
-    rows = _sampled_rows(table, MATED, table.negative)
-    values, mated = _rows_of(scores, rows), _rows_of(table.kinds, rows) == MATED
+    rows = random_rows(table, [MATED, table.negative], _FITTED_ON)
+    values, mated = take(scores, rows), take(table.kinds, rows) == MATED
     if method != "sum" and table.persons(slice(0)) is not None:
         fusion, (low, high) = fit_fusion(values, mated, method), _folds_of(table, rows)
 
@@ -70,16 +71,16 @@ def fused_out_of_fold(
             others = (low != first) & (low != second) & (high != first) & (high != second)
             return fit_fusion(values[others], mated[others], method)
 
-        def fused(block: slice) -> NDArray[np.float64]:
-            first, second = _folds_of(table, block)
+        def fused(parts: NDArray[np.floating], trials: range) -> NDArray[np.float64]:
+            first, second = _folds_of(table, slice(trials.start, trials.stop))
             both, found = first * FUSION_FOLDS + second, np.empty(first.size)
             for pair in np.flatnonzero(np.bincount(both)).tolist():
                 own = np.flatnonzero(both == pair)
-                found[own] = fitted_without(*divmod(pair, FUSION_FOLDS))(scores[block].take(own, axis=0))
+                found[own] = fitted_without(*divmod(pair, FUSION_FOLDS))(parts.take(own, axis=0))
             return found
 
         with suppress(InputError):
-            return fusion, by_block(fused, len(table))
+            return fusion, apply(fused, scores, range(len(table)))
     fusion = fit_fusion(values, mated, "sum")
     return fusion, fusion(scores)
 
@@ -90,10 +91,10 @@ def stranger_tail(fusion: Fusion, scores: NDArray[np.floating], hands: ScoreTabl
     Hands have a third of the fingers' trials, so a threshold above dev's best stranger lets in three times as
     many new ones. Each finger's (trials, parts) scores are therefore drawn apart, into many more strangers.
     """
-    rows, rng = _sampled_rows(hands, NON_MATED), np.random.default_rng(0)
-    if not (rows := rows[np.isfinite(_rows_of(hands.scores, rows))]).size or hands.missing_class():
+    rows, rng = random_rows(hands, [NON_MATED], _FITTED_ON), np.random.default_rng(0)
+    if not (rows := rows[np.isfinite(take(hands.scores, rows))]).size or hands.missing_class():
         return {}
-    fingers = _rows_of(scores, rows).T
+    fingers = take(scores, rows).T
     recombined = fusion(np.column_stack([rng.choice(finger, _RECOMBINED) for finger in fingers]))
     reached = np.quantile(recombined, 1 - np.array(_TAIL_SHARES))
     return {"best": float(hands.classes.non_mated[-1]), "shares": _TAIL_SHARES, "scores": reached.tolist()}
@@ -103,19 +104,3 @@ def _folds_of(table: ScoreTable, rows: Any) -> tuple[NDArray[Any], NDArray[Any]]
     """The lower and the higher of the folds of each trial's two people."""
     first, second = (people % FUSION_FOLDS for people in (table.persons(rows) or ())[:2])
     return np.minimum(first, second), np.maximum(first, second)
-
-
-def _sampled_rows(table: ScoreTable, *kinds: int) -> NDArray[np.intp]:
-    """The rows of these classes, in order, with each class thinned to about `_FITTED_ON`."""
-    shares, rng, found = np.zeros(3), np.random.default_rng(0), []
-    shares[list(kinds)] = [_FITTED_ON / (np.count_nonzero(table.kinds == kind) or 1) for kind in kinds]
-    for block in blocks(len(table)):
-        chances = shares[table.kinds[block]]
-        found.append(np.flatnonzero(rng.random(chances.size) < chances) + block.start)
-    return np.concatenate(found)
-
-
-def _rows_of(values: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
-    """`values[rows]` for rising rows, without bringing all of a large array into memory."""
-    own = (slice(*np.searchsorted(rows, [block.start, block.stop])) for block in blocks(len(values)))
-    return np.concatenate([values[rows[part]] for part in own])

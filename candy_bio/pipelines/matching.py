@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.samples import Region
-from candy_bio.metrics.blocks import LARGE, by_block, release_pages
+from candy_bio.metrics.table import arrays
 from candy_bio.metrics.table.pairs import Pairs, Places, counted_from
 from candy_bio.pipelines import tiles
 from candy_bio.pipelines.last_step import compare, declared
@@ -139,9 +139,7 @@ def score_trials(
 ) -> NDArray[np.float64]:
     """Scores (trials, parts); NaN where the reference or the probe has no usable sample."""
     parts, matcher = comparer.parts, comparer.matcher
-    scores = by_block(lambda rows: np.full(rows.stop - rows.start, np.nan), len(pairs) * parts).reshape(
-        -1, parts
-    )
+    scores = arrays.filled(len(pairs) * parts, np.nan).reshape(-1, parts)
     if not (len(pairs) and any(references) and any(probes)):
         return scores
     mirror = Mirror(pairs, references, probes) if comparer.declares("symmetric") else None
@@ -150,17 +148,17 @@ def score_trials(
     dealt = tiles.tasks_of(scored, *tiles.shapes(scored, fast, size, parts, engine.workers))
     if not (matcher.ours or fast):
         dealt = tiles.with_short_start(dealt, len(scored))
-    cached = not matcher.tag or scores.size <= LARGE  # what only this run may use is not worth much disk
+    # What only this run may use is not worth much disk.
+    cached = not matcher.tag or not arrays.is_large(scores.size)
     tasks = [_task(references, probes, own, cached) for own in dealt]
 
     def receive(index: int, found: list[NDArray[np.float64]]) -> None:
         for tile, values in zip(dealt[index], found, strict=True):
             firsts = tile.firsts if scored is pairs else pairs.find(tile.probes, tile.starts)
-            scores[counted_from(firsts, tile.sizes)] = values
+            arrays.put(scores, counted_from(firsts, tile.sizes), values)
             if mirror is not None and scored is not pairs:
                 opposite = mirror.opposite(*tile.trials())
-                scores[opposite[opposite >= 0]] = values[opposite >= 0]
-            release_pages()
+                arrays.put(scores, opposite[opposite >= 0], values[opposite >= 0])
 
     engine.map(label, comparer, tasks, [] if matcher.ours else [matcher.name], receive)
     return scores

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.metrics.blocks import in_memory
 from candy_bio.metrics.table.pairs import Pairs, Places
 from candy_bio.runtime.chain import Sample
 
@@ -34,16 +33,12 @@ class Mirror:
     def one_way(self) -> Pairs:
         """The trials, without one of each two that mirror each other."""
 
-        def kept(rows: slice) -> NDArray[np.bool_]:
-            probes, references = (
-                side(np.arange(count), rows)
-                for side, count in zip(self.pairs.sides, self.pairs.shape, strict=True)
-            )
+        def kept(probes: Places, references: Places) -> NDArray[np.bool_]:
             keep = references <= self.as_reference[probes]
             keep[~keep] = self.opposite(probes[~keep], references[~keep]) < 0
             return keep
 
-        if self.as_probe.max() < 0 or (keep := in_memory(kept, len(self.pairs))).all():
+        if self.as_probe.max() < 0 or (keep := self.pairs.where(kept)).all():
             return self.pairs
         return self.pairs[keep]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from candy_bio.core.names import first_few, natural_order
-from candy_bio.metrics.blocks import LARGE
+from candy_bio.metrics.table.arrays import is_large
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
 from candy_bio.protocols.trials import trial_counts
 
@@ -40,7 +40,7 @@ def _verification(protocol: VerificationProtocol) -> Iterator[str]:
             f"trials: {mated:,} mated, {non_mated:,} non-mated"
             + (f", {attacks:,} attacks" if attacks else "")
         )
-    if (count := sum(len(trials.plan) for trials in protocol.groups.values())) > LARGE:
+    if is_large(count := sum(len(trials.plan) for trials in protocol.groups.values())):
         yield (
             f"  That is {count:,} trials: {count * 8 / 1e9:.2f} GB of scores, and {count / 6e7:.1f} minutes "
             "of one core for each microsecond that a comparison takes. For fewer, give `protocols new` "

@@ -16,7 +16,6 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.names import natural_order
 from candy_bio.database.presentations import capture_columns
 from candy_bio.database.readers.tree import LIGHT_COLUMNS
-from candy_bio.metrics.blocks import blocks
 from candy_bio.protocols.model import Trials
 from candy_bio.protocols.planning import templates_of
 
@@ -179,11 +178,7 @@ def trial_counts(trials: Trials) -> tuple[int, int, int]:
     enrolled, probing = np.split(codes, [len(references)])
     attack = (probes["species"] != "").to_numpy() if "species" in probes else np.zeros(len(probes), bool)
     probing[attack] = -1
-    of_probes, of_references = plan.sides
-    mated = sum(
-        int(np.count_nonzero(of_probes(probing, rows) == of_references(enrolled, rows)))
-        for rows in blocks(len(plan))
-    )
+    mated = plan.count_equal(probing, enrolled)
     attacks = int(np.diff(plan.bounds)[attack[plan.probes]].sum())
     return mated, len(plan) - mated - attacks, attacks
 

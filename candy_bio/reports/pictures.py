@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.blocks import LARGE, blocks
 from candy_bio.metrics.judging.evaluation import split_by
 from candy_bio.metrics.plots.series import Series
-from candy_bio.metrics.rates import safely_finite
-from candy_bio.metrics.table import ATTACK, ScoreTable
+from candy_bio.metrics.table import ATTACK, arrays
 from candy_bio.reports.lines import Line, group_names
 from candy_bio.reports.study import Study
 from candy_bio.reports.tables.glance import error_keys
@@ -68,10 +66,12 @@ def study_series(study: Study, *, by: str | None = None, pooled: bool = True) ->
             series.append(line.whole.series(name))
     if by is None:
         return [one for one in series if not one.table.missing_class()] or series
-    for table in (one.table for one in series if len(one.table) > LARGE and one.table.has_column(by)):
+    for table in (
+        one.table for one in series if arrays.is_large(len(one.table)) and one.table.has_column(by)
+    ):
         if (count := len(table.column(by).used())) > _MOST_LARGE_CURVES:
             raise _NoCurvesError(
-                f"{by} has {count} values, and a plot of over {LARGE:,} trials takes {_MOST_LARGE_CURVES}"
+                f"{by} has {count} values, and a plot of {len(table):,} trials takes {_MOST_LARGE_CURVES}"
             )
     groups = [
         replace(one, label=f"{one.label}: " * (len(series) > 1) + f"{by} {value or '(empty)'}", table=table)
@@ -140,7 +140,7 @@ def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
         if series[0].table.missing_class():
             continue
         save("det", "DET curves, with their operating points and 95% intervals.", det_plot(own))
-        if len(study.runs) == 1 and _has_finite_scores(series[0].table):
+        if len(study.runs) == 1 and arrays.count(arrays.safely_finite, series[0].table.scores):
             save("scores", "The judged scores, and the threshold.", charts.plot_histogram(series[0]))
         for column in filter(series[0].table.has_column, study.by):
             with suppress(_NoCurvesError):
@@ -155,7 +155,3 @@ def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
             if all(line.whole.figures["identification"]["fpir"].trials for line in own.lines):
                 save("fnir", "FNIR against FPIR.", charts.plot_open_set(series, rank=study.rank))
     return captions
-
-
-def _has_finite_scores(table: ScoreTable) -> bool:
-    return any(safely_finite(table.scores[rows]).any() for rows in blocks(len(table)))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from candy_bio.metrics import blocks
+from candy_bio.metrics.table import arrays
 from candy_bio.metrics.table.pairs import Pairs, PairSide
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -53,3 +54,12 @@ def test_an_array_in_a_file_is_sorted_whatever_its_ties(distinct):
     values = np.r_[np.random.default_rng(0).integers(distinct, size=5000), np.inf, -np.inf]
     found = blocks.sorted_array(np.array_split(values, 40), values.size)
     assert np.array_equal(found, np.sort(values)) and not found.flags.owndata
+
+
+def test_operations_on_large_arrays_give_what_numpy_gives():
+    values = np.r_[np.random.default_rng(0).normal(size=900), np.nan, np.inf]
+    kept, rows = arrays.concatenate([values[:700], values[700:]]), np.arange(3, 900, 7)
+    assert np.array_equal(arrays.apply(np.add, kept, kept), 2 * values, equal_nan=True)
+    assert np.array_equal(arrays.take(kept, rows), values[rows])
+    assert arrays.count(np.greater, kept, -kept) == np.count_nonzero(values > 0)
+    assert arrays.largest(np.abs, kept) == np.abs(values[:900]).max()

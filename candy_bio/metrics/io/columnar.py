@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import as_numpy
-from candy_bio.metrics.blocks import GrowingArray, blocks
 from candy_bio.metrics.labels import Labels, code_type
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.arrays import concatenate
 from candy_bio.metrics.table.pairs import MAX_TRIALS, Pairs, PairSide, Places
 
 FORMAT_VERSION = 1
@@ -53,7 +53,7 @@ def write_columnar(table: ScoreTable, columns: dict[str, Labels], path: Path) ->
         write_statistics=False,
         write_page_checksum=True,
     ) as writer:
-        for rows in blocks(len(table), _GROUP_TRIALS * pairs.parts):
+        for rows in table.batches(_GROUP_TRIALS * pairs.parts):
             codes = [labels[rows].codes.astype(np.int32, copy=False) for labels in of_rows.values()]
             writer.write_batch(
                 pa.record_batch([*codes, *(one[rows] for one in table.numbers.values())], schema)
@@ -87,31 +87,30 @@ def _read(file: Any, header: dict[str, Any], path: Path) -> tuple[dict[str, Labe
         raise InputError(f"{path} has {file.metadata.num_rows:,} trials, and the limit is {MAX_TRIALS:,}")
     described, parts = header["columns"], header["parts"]
     counts = {side: count * parts for side, count in zip(_SIDES, header["shape"], strict=True)}
-    arrays = {name: GrowingArray() for name in file.schema_arrow.names if name not in _SIDES}
 
-    def trials() -> Iterator[tuple[Places, Places]]:
+    def pieces(name: str) -> Iterator[Places]:
         for group in range(file.num_row_groups):
-            cells = file.read_row_group(group, use_threads=False)
-            values = {name: as_numpy(cells[name].combine_chunks()) for name in cells.column_names}
-            for name, array in arrays.items():
-                own = values[name]
-                array.append(_codes(own, len(described[name]["names"])) if name in described else own)
-            probes, references = (_codes(values[side][::parts], counts[side]) // parts for side in _SIDES)
-            yield probes, references
+            cells = file.read_row_group(group, [name], use_threads=False)
+            yield as_numpy(cells[name].combine_chunks())
 
-    pairs, columns = replace(Pairs.of_list(tuple(header["shape"]), trials()), parts=parts), {}
+    def samples(side: str) -> Iterator[Places]:
+        return (_codes(own[::parts], counts[side]) // parts for own in pieces(side))
+
+    trials = zip(samples(_SIDES[0]), samples(_SIDES[1]), strict=True)
+    pairs, columns = replace(Pairs.of_list(tuple(header["shape"]), trials), parts=parts), {}
     for name, column in described.items():
         names, owner = list(map(str, column["names"])), column["of"]
         if owner == "all":
             columns[name] = Labels.repeat(names[0], len(pairs))
         elif owner == "row":
-            columns[name] = Labels(arrays.pop(name).finish(), names)
+            columns[name] = Labels(concatenate(_codes(own, len(names)) for own in pieces(name)), names)
         else:
             codes = _codes(np.array(column["codes"]).reshape(counts[owner]), len(names))
             columns[name] = Labels(codes, names, PairSide(pairs, owner))
     if len(pairs) != file.metadata.num_rows:
         raise ValueError("a trial lacks some of its parts")
-    return columns, {name: array.finish() for name, array in arrays.items()}, pairs
+    numbers = [name for name in file.schema_arrow.names if name not in (*_SIDES, *described)]
+    return columns, {name: concatenate(pieces(name)) for name in numbers}, pairs
 
 
 def _codes(values: Places, count: int) -> Places:

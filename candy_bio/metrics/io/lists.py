@@ -11,7 +11,7 @@ from candy_bio.metrics.io.cells.columns import read_cells
 from candy_bio.metrics.io.cells.layouts import Head, read_start
 from candy_bio.metrics.io.cells.numbers import is_fraction
 from candy_bio.metrics.io.cells.stored_arrays import holds_arrays, load_arrays
-from candy_bio.metrics.rates import as_scores
+from candy_bio.metrics.table.arrays import as_scores
 from candy_bio.metrics.table.roles import role_of
 
 

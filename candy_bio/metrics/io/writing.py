@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import atomic_file
 from candy_bio.core.tables import as_numpy, open_stream, spreadsheet_safe
-from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
 
@@ -54,7 +53,7 @@ def write_scores(
                 _require_room(table, texts, path)
             with open_stream(scratch, "w") as stream:
                 stream.write((",".join(map(_cell, [*columns, *table.numbers])) + "\n").encode())
-                for rows in blocks(len(table), _BLOCK_ROWS) if len(table) else ():
+                for rows in table.batches(_BLOCK_ROWS) if len(table) else ():
                     stream.write(_lines(table, texts, rows))
 
 

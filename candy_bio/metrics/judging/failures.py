@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.labels import says_something
-from candy_bio.metrics.blocks import blocks
-from candy_bio.metrics.intervals import People
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.rates import ErrorCounter, Rate
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
+from candy_bio.metrics.table.people import People
 from candy_bio.metrics.table.samples import directions, numbered_samples
+from candy_bio.metrics.table.selecting import unscored_rows
 
 UNEXPLAINED = "no score"
 
@@ -44,12 +44,6 @@ def _stated(table: ScoreTable, side: str) -> _Marks:
     return _Marks(reasons, np.array(list(map(says_something, reasons.names)), bool))
 
 
-def _unscored_rows(table: ScoreTable) -> Iterator[NDArray[np.intp]]:
-    for block in blocks(len(table)):
-        if (rows := np.flatnonzero(~table.scored[block])).size:
-            yield rows + block.start
-
-
 def unenrolled_rows(table: ScoreTable) -> NDArray[np.bool_]:
     """Rows whose reference failed to enrol. In a symmetric table nobody enrols."""
     found = np.zeros(len(table), dtype=bool)
@@ -73,19 +67,19 @@ def _unenrolled(ways: Sequence[ScoreTable]) -> list[_Marks]:
         np.any([one.example_rows(table.scored) >= 0 for one in side], axis=0) for side in (references, probes)
     )
     chances = np.zeros(enrolled.size, np.int64)
-    for rows in _unscored_rows(table):
+    for rows in unscored_rows(table):
         for reference, probe in zip(references, probes, strict=True):
             np.add.at(chances, reference[rows].codes[usable[probe[rows].codes]], 1)
     return [_Marks(reference, ~enrolled & (chances > 1)) for reference in references]
 
 
 def _failed_rows(ways: Sequence[ScoreTable], side: str) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Blocks of the rows in which this side's sample failed, each with the number of its direction."""
+    """Batches of the rows in which this side's sample failed, each with the number of its direction."""
     if ways[0].scored.all():
         return
     for place, unenrolled in enumerate(_unenrolled(ways)):
         stated = _stated(ways[place], "probe")
-        for rows in _unscored_rows(ways[0]):
+        for rows in unscored_rows(ways[0]):
             lost = unenrolled.at(rows)
             yield place, rows[lost if side == "reference" else stated.at(rows) | ~lost]
 

@@ -1,6 +1,5 @@
 """One group's figures at a threshold that was chosen elsewhere."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.metrics.blocks import in_memory, selected
-from candy_bio.metrics.curves import arcsine
+from candy_bio.metrics.curves import equal_error_rate
 from candy_bio.metrics.judging.failures import failure_rates, unenrolled_rows
-from candy_bio.metrics.rates import ErrorCounter, Estimate, Rate, combine, half_total, worst
+from candy_bio.metrics.rates import ErrorCounter, Rate, combine, half_total, worst
 from candy_bio.metrics.table import ATTACK, BONA_FIDE, KIND_NAMES, MATED, NON_MATED, ScoreTable
-from candy_bio.metrics.thresholds import equal_error_threshold
 
 Figures = dict[str, Any]
 """By name: a `Rate`, an `Estimate`, a plain number, None where undefined, or a map of these."""
@@ -103,39 +101,6 @@ def pad_figures(table: ScoreTable, threshold: float) -> Figures:
             if level
         }
     return figures
-
-
-def rates_at(table: ScoreTable, thresholds: list[float]) -> list[tuple[Rate, Rate]]:
-    """FMR and FNMR (for PAD, pooled APCER and BPCER) at each of the rising thresholds."""
-    accepts, rejects = (
-        ErrorCounter((table.kinds == kind) & table.scored, table.people).rates_at(
-            table.scores, thresholds, accepted=kind != MATED
-        )
-        for kind in (table.negative, MATED)
-    )
-    return list(zip(accepts, rejects, strict=True))
-
-
-def equal_error_rate(table: ScoreTable) -> Estimate:
-    """The EER. Its interval follows the crossing as each rate in turn moves to an end of its own."""
-    classes = table.classes
-    [(fmr, fnmr)] = rates_at(table, [equal_error_threshold(classes)])
-
-    def crossing(extra_fmr: float, extra_fnmr: float) -> float:
-        """Where the two staircases meet, on the arcsine scale."""
-        rates = arcsine(classes.rates(classes.crossing(extra_fnmr - extra_fmr)))
-        rates += np.array([[extra_fmr], [extra_fnmr]])
-        return float(rates.max(axis=0).min() + rates.min(axis=0).max()) / 2
-
-    value, centre = (fmr.errors / fmr.trials + fnmr.errors / fnmr.trials) / 2, crossing(0, 0)
-    gaps = np.array(
-        [arcsine(rate.interval or (0, 1)) - arcsine(rate.errors / rate.trials) for rate in (fmr, fnmr)]
-    )
-    below, above = (math.hypot(crossing(a, 0) - centre, crossing(0, b) - centre) for a, b in gaps.T)
-    low, high = np.sin(np.clip([centre - below, centre + above], 0, np.pi / 2)) ** 2
-    if value == 0:  # the classes do not meet, so either rate may be the one that is not really zero
-        high = max(rate.interval[1] for rate in (fmr, fnmr) if rate.interval)
-    return Estimate(value, (min(value, low), max(value, high)))
 
 
 def threshold_free_figures(table: ScoreTable) -> Figures:

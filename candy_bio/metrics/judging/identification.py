@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.curves import Classes, Curve
 from candy_bio.metrics.judging.figures import Figures
 from candy_bio.metrics.judging.searches import search
 from candy_bio.metrics.rates import ErrorCounter, Estimate, Rate
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.classes import Classes, Curve
 
 if TYPE_CHECKING:
     import pandas as pd

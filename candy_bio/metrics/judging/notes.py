@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from candy_bio.metrics.curves import count_below
 from candy_bio.metrics.judging.figures import Figures
 from candy_bio.metrics.labels import same_names
 from candy_bio.metrics.rates import percent
 from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, ScoreTable
+from candy_bio.metrics.table.classes import count_below
 from candy_bio.metrics.thresholds import Criterion
 
 _NOTABLE_SLACK = 0.02

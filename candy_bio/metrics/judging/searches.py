@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.judging.pooling import PART
 from candy_bio.metrics.labels import Labels, same_names
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
@@ -52,9 +51,9 @@ def _search(table: ScoreTable) -> Searches:
         return codes
 
     def comparisons() -> Iterator[tuple[Any, ...]]:
-        """Blocks of the bona fide rows' probes, subjects, scores and kinds."""
+        """Batches of the bona fide rows' probes, subjects, scores and kinds."""
         for probe, subject in zip(probes, subjects, strict=True):
-            for rows in blocks(len(table)):
+            for rows in table.batches():
                 own = probe[rows].codes.astype(np.intp), subject[rows].codes.astype(np.intp)
                 values = (*own, table.scores[rows].astype(float, copy=False), table.kinds[rows])
                 yield values if licit[rows].all() else tuple(one[licit[rows]] for one in values)

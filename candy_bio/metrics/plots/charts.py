@@ -15,8 +15,7 @@ from scipy.special import ndtr, ndtri
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
-from candy_bio.metrics.curves import count_below
-from candy_bio.metrics.judging.figures import rates_at
+from candy_bio.metrics.curves import rates_at
 from candy_bio.metrics.judging.identification import cmc_curve, search_classes
 from candy_bio.metrics.plots.drawing import (
     FONT,
@@ -29,8 +28,9 @@ from candy_bio.metrics.plots.drawing import (
     style,
 )
 from candy_bio.metrics.plots.series import LOWEST_CUT, Series, Systems, any_simulated, as_series, band, unfold
-from candy_bio.metrics.rates import SAFE_SIZE, safely_finite
 from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, NON_MATED, ScoreTable
+from candy_bio.metrics.table.arrays import SAFE_SIZE, safely_finite
+from candy_bio.metrics.table.classes import count_below
 from candy_bio.metrics.thresholds import epc_curve
 
 _MOST_CROSSES = 4

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.blocks import by_block
-from candy_bio.metrics.judging.figures import rates_at
+from candy_bio.metrics.curves import rates_at
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
 
 _BAND_POINTS = 12
@@ -93,8 +92,7 @@ def behind_pad(series: Series) -> Series:
 
     def guarded(table: ScoreTable) -> ScoreTable:
         stopped = table.scored & ~table.accepted(series.pad_threshold, table.pad_scores)  # type: ignore[arg-type]
-        scores = by_block(lambda rows: np.where(stopped[rows], -np.inf, table.scores[rows]), len(table))
-        return replace(table, scores=scores)
+        return table.overwritten(stopped, -np.inf)
 
     return replace(series, table=guarded(series.table), dev=series.dev and guarded(series.dev))
 

@@ -1,6 +1,6 @@
 """Which probe meets which reference in each trial, without a list of the pairs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -114,6 +114,22 @@ class Pairs:
         keys = self.probes.astype(np.int64) * self.shape[1] + self.starts
         order = np.argsort(keys, kind="stable")
         return keys[order], order
+
+    def where(self, test: Callable[[Places, Places], NDArray[np.bool_]]) -> NDArray[np.bool_]:
+        """For each row, what `test` says of the places of its probe and its reference."""
+        of_probes, of_references = self.sides
+        probes, references = (np.arange(count * self.parts) for count in self.shape)
+        return in_memory(
+            lambda rows: test(of_probes(probes, rows), of_references(references, rows)), len(self)
+        )
+
+    def count_equal(self, probe_values: NDArray[Any], reference_values: NDArray[Any]) -> int:
+        """The number of rows whose probe has the same value as their reference."""
+        of_probes, of_references = self.sides
+        equal = 0
+        for rows in blocks(len(self)):
+            equal += np.count_nonzero(of_probes(probe_values, rows) == of_references(reference_values, rows))
+        return int(equal)
 
     def without(self, trials: Places) -> "Pairs":
         """All but a few trials."""

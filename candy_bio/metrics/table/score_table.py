@@ -1,6 +1,6 @@
 """The score table: a row for every planned trial, in Bob's columns, with NaN where there is no score."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,12 +14,12 @@ from candy_bio.core.labels import ATTACK, MATED, NON_MATED, names_attack, requir
 from candy_bio.core.tables import column_name, excerpt, printable
 from candy_bio.core.tasks import TASKS, Task
 from candy_bio.metrics.blocks import blocks, by_block, in_memory, is_mask, selected, sorted_array
-from candy_bio.metrics.curves import Classes
-from candy_bio.metrics.intervals import People
 from candy_bio.metrics.labels import Labels, recoded
-from candy_bio.metrics.rates import as_scores
+from candy_bio.metrics.table.arrays import as_scores
+from candy_bio.metrics.table.classes import Classes
 from candy_bio.metrics.table.frames import frame_columns
 from candy_bio.metrics.table.pairs import Pairs
+from candy_bio.metrics.table.people import People
 from candy_bio.metrics.table.roles import ROLES, role_of
 from candy_bio.metrics.table.self_comparisons import find_self_comparisons
 from candy_bio.metrics.table.validation import Classification
@@ -225,6 +225,21 @@ class ScoreTable:
         values = self.scores if scores is None else scores
         cut = np.float64(threshold)  # a bare float would be rounded to the scores' precision
         return in_memory(lambda rows: values[rows] >= cut, len(self))
+
+    def rows_of(self, kind: int, *, scored: bool = False) -> NDArray[np.bool_]:
+        """The rows of one class, or only those of them that have a score."""
+        if scored:
+            return in_memory(lambda rows: (self.kinds[rows] == kind) & self.scored[rows], len(self))
+        return in_memory(lambda rows: self.kinds[rows] == kind, len(self))
+
+    def overwritten(self, rows: NDArray[np.bool_], score: float) -> "ScoreTable":
+        """The table with this score in the marked rows."""
+        scores = by_block(lambda own: np.where(rows[own], score, self.scores[own]), len(self))
+        return replace(self, scores=scores)
+
+    def batches(self, size: int | None = None) -> Iterator[slice]:
+        """Slices that cover the rows, for work that goes through all of a table, as writing it does."""
+        return blocks(len(self), size)
 
     def counts(self) -> dict[str, int]:
         """The number of rows in each class."""

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from candy_bio.metrics.blocks import blocks
-from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, NON_MATED, ScoreTable
+from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, NON_MATED
+from candy_bio.metrics.table.selecting import hardest_rows
 from candy_bio.runs.run import Run
 
 SHOWN = 6
@@ -27,7 +25,7 @@ def hardest_trials(run: Run) -> Iterator[tuple[str, list[HardTrial]]]:
     table = run.score_tables[run.main_unit][result.judged_group]
     samples = [labels for role in ("probe_key", "reference_key") if (labels := table.role(role))]
     for kind in (MATED, NON_MATED, ATTACK):
-        if not samples or not (rows := _hardest_rows(table, kind)):
+        if not samples or not (rows := hardest_rows(table, kind, SHOWN)):
             continue
         roles = ("probe_subject", "species" if kind == ATTACK else "", "reference_subject")
         subjects = [labels for role in roles if role and (labels := table.role(role))]
@@ -40,17 +38,3 @@ def hardest_trials(run: Run) -> Iterator[tuple[str, list[HardTrial]]]:
             keys = [labels.at(row) for labels in samples]
             trials.append(HardTrial(keys, who, shown, accepted, wrong=accepted != (kind == MATED)))
         yield f"Hardest {KIND_NAMES[table.task][kind]} trials on {result.judged_group}", trials
-
-
-def _hardest_rows(table: ScoreTable, kind: int) -> list[int]:
-    """The lowest mated scores, or the highest of another class. Among equals, the first."""
-    hardest: list[tuple[float, int]] = []
-    for block in blocks(len(table), 2**16):
-        ease = table.scores[block] * (1 if kind == MATED else -1)
-        harder = ease < hardest[-1][0] if len(hardest) == SHOWN else table.scored[block]
-        rows = np.flatnonzero(harder & (table.kinds[block] == kind))
-        rows = rows[np.argsort(ease[rows], kind="stable")[:SHOWN]]
-        hardest = sorted([*hardest, *zip(ease[rows].tolist(), (rows + block.start).tolist(), strict=True)])[
-            :SHOWN
-        ]
-    return [row for _, row in hardest]

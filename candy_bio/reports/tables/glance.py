@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from candy_bio.core.tables.formats import Table
-from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.rates import Rate
+from candy_bio.metrics.table.selecting import scores_around
 from candy_bio.reports.lines import Entry, Line, figure_at, group_names
 from candy_bio.reports.tables.grids import in_full, spread_text, varying
 
@@ -54,12 +54,9 @@ def _columns(lines: Sequence[Line], keys: Sequence[str], rank: int | None) -> Co
 def short_threshold(entry: Entry) -> str:
     """The fewest digits, from four, that decide every trial as the threshold itself does."""
     result, cut = entry.result, np.float64(entry.result.cut)
-    below, above = -np.inf, np.inf
-    for table in entry.run.score_tables[result.unit].values():
-        for scores in (table.scores[rows] for rows in blocks(len(table))):
-            higher = scores[scores > np.float64(below)]
-            below = float(higher[higher < cut].max(initial=below))
-            above = float(higher[higher >= cut].min(initial=above))
+    gaps = [scores_around(table, result.cut) for table in entry.run.score_tables[result.unit].values()]
+    below = max(rejected for rejected, _ in gaps)
+    above = min(accepted for _, accepted in gaps)
     for digits in range(4, 17):
         # The threshold may be a score itself, so the next number down is tried too.
         for near in (cut, cut - abs(cut) * 0.5 * 10.0 ** (1 - digits)) if np.isfinite(cut) else ():

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import require_one_spelling
 from candy_bio.core.tables import excerpt
-from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.io.pairs.grids import Grid, read_grid
 from candy_bio.metrics.io.pairs.sample_labels import (
     Samples,
@@ -80,7 +79,8 @@ def read_matrix(
             "label; give each sample's subject with --labels (and for rows of other samples, --probe-labels)"
         )
     pairs = checked_pairs(Pairs.of_matrix(len(values), values.shape[1], cells), grid.name)
-    scores = trial_scores((values[rows] for rows in blocks(len(values), _BLOCK_ROWS)), pairs, cells)
+    strips = (values[first : first + _BLOCK_ROWS] for first in range(0, len(values), _BLOCK_ROWS))
+    scores = trial_scores(strips, pairs, cells)
     table = pair_table(grid.name, reading, pairs, cells, scores, (probes, references), distance)
     return table if cells == "all" else replace(table, self_comparisons=table.self_comparisons + len(values))
 

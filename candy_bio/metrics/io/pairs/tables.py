@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK
-from candy_bio.metrics.blocks import joined
 from candy_bio.metrics.io.pairs.grids import Grid
 from candy_bio.metrics.io.pairs.sample_labels import (
     Samples,
@@ -21,6 +20,7 @@ from candy_bio.metrics.io.pairs.sample_labels import (
 )
 from candy_bio.metrics.labels import Labels, code_type, same_names
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.arrays import concatenate
 from candy_bio.metrics.table.pairs import MAX_TRIALS, Cells, Pairs
 from candy_bio.metrics.table.validation import ATTACK_MARKS
 
@@ -74,7 +74,7 @@ def trial_scores(rows: Iterable[NDArray[Any]], pairs: Pairs, cells: Cells) -> ND
             yield np.concatenate(kept, dtype=precision_for(pairs))
             first += len(block)
 
-    return joined(pieces())
+    return concatenate(pieces())
 
 
 def pair_table(

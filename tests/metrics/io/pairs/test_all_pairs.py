@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import MATED, NON_MATED
 from candy_bio.metrics import Classes, Rate, cmc_curve, evaluate, read_matrix, read_scores, score_embeddings
-from candy_bio.metrics.curves import count_below
 from candy_bio.metrics.io.pairs import embeddings, tables
+from candy_bio.metrics.table.classes import count_below
 
 SUBJECTS = np.repeat(np.arange(1, 7), 5)
 _rng = np.random.default_rng(0)
