@@ -10,7 +10,6 @@ SPEED = (
     "scale",
     "kernels",
     "ridge_speed",
-    "overhead",
     "deciding",
     "schedulers",
     "pad_speed",

@@ -1,7 +1,6 @@
 """The step that runs a trained torch module of the user's."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from sklearn.base import TransformerMixin
 
 import candy_bio
 from candy_bio.baselines.steps import Stateless, each_sample, is_sampleset
-from candy_bio.baselines.torch_threads import forward
 from candy_bio.core.errors import InputError, StepError
 from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.devices import torch_device
@@ -64,9 +62,8 @@ class TorchStep(TransformerMixin, Stateless):
         grey = batch.ndim == 3
         batch = batch[:, None] if grey else batch
         module = self.module.to(device).eval()
-        run = partial(forward, module) if len(samples) == self.batch_size > 1 else module
         with torch.inference_mode():
-            result = run(torch.from_numpy(batch).to(device))
+            result = module(torch.from_numpy(batch).to(device))
         is_tensor = isinstance(result, torch.Tensor)
         if not is_tensor or result.shape[:1] != (len(samples),):
             got = f"shape {tuple(result.shape)}" if is_tensor else type(result).__name__

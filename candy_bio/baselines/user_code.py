@@ -1,14 +1,12 @@
 """Running a user's file or module, and showing its faults as theirs."""
 
 import importlib.util
-import os
 import sys
 import traceback
 import types
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import xxhash
 
@@ -152,23 +150,6 @@ def as_user(name: str, function: Any, *arguments: Any) -> Any:
         if is_our_exit(error):
             raise
         raise StepError(f"pipeline {name} failed to load\n{own_traceback(error)}") from error
-
-
-@contextmanager
-def hard_exit_as_error() -> Iterator[None]:
-    """`os._exit(0)` in a step would end this process in silence, as if the run had succeeded."""
-    real, process = os._exit, os.getpid()
-
-    def refuse(status: int) -> NoReturn:
-        if os.getpid() != process:  # it is how a forked child, such as a data loader's, must end
-            real(status)
-        raise RuntimeError(f"os._exit({status}) was called")
-
-    os._exit = refuse
-    try:
-        yield
-    finally:
-        os._exit = real
 
 
 def is_our_exit(error: BaseException) -> bool:

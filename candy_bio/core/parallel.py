@@ -1,7 +1,7 @@
 """Doing many tasks at once on this machine."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from typing import Any
 
@@ -21,15 +21,18 @@ def core_count() -> int:
 
 
 def run_on_pool(
-    function: Function, tasks: Sequence[Any], finish: Finish, pool: Executor, workers: int
+    function: Function, tasks: Iterable[Any], finish: Finish, pool: Executor, workers: int
 ) -> None:
-    """Only a few tasks wait at a time and no result is kept, so memory does not grow with their number."""
-    numbers = iter(range(len(tasks)))
+    """Call `finish` with the result of each task, as it ends.
+
+    Only a few tasks wait at a time and no result is kept, so memory does not grow with their number.
+    """
+    numbered = enumerate(tasks)
     running: dict[Future[Any], int] = {}
     try:
         while True:
-            for number in itertools.islice(numbers, 2 * workers - len(running)):
-                running[pool.submit(function, tasks[number])] = number
+            for number, task in itertools.islice(numbered, 2 * workers - len(running)):
+                running[pool.submit(function, task)] = number
             if not running:
                 return
             for future in sorted(wait(running, return_when=FIRST_COMPLETED).done, key=running.__getitem__):

@@ -49,7 +49,6 @@ def training_set(
     engine: Engine, chain: Chain, samples: Sequence[Sample], labels: Any, people: Any, name: str, step: Any
 ) -> TrainingSet:
     """The values of extracted samples, to be read from the cache. `labels` has one for each part of each."""
-    engine.share_results()  # with a data loader's workers
     labels = np.asarray(labels)
     parts = len(labels) // len(samples)
     people = np.repeat(np.asarray(people, str), parts)

@@ -146,8 +146,6 @@ def score_trials(
     scored = pairs if mirror is None else mirror.one_way()
     fast, size = comparer.declares("fast"), _template_bytes(comparer.chain, [*references, *probes])
     dealt = tiles.tasks_of(scored, *tiles.shapes(scored, fast, size, parts, engine.workers))
-    if not (matcher.ours or fast):
-        dealt = tiles.with_short_start(dealt, len(scored))
     # What only this run may use is not worth much disk.
     cached = not matcher.tag or not arrays.is_large(scores.size)
     tasks = [_task(references, probes, own, cached) for own in dealt]

@@ -87,16 +87,6 @@ def tasks_of(pairs: Pairs, tile: Shape, task: Shape) -> list[list[Tile]]:
     return list(tasks.values())
 
 
-def with_short_start(tasks: list[list[Tile]], trials: int) -> list[list[Tile]]:
-    """With two small tasks first, on which the engine times a user's matcher before it starts workers."""
-    (first, *others), *rest = tasks
-    spans = int(np.searchsorted(np.cumsum(first.sizes), min(256, trials // 64))) + 1
-    if not (others or rest) or first.sizes.size <= 2 * spans:
-        return tasks
-    one, two, three = map(first.take, (slice(spans), slice(spans, 2 * spans), slice(2 * spans, None)))
-    return [[one], [two], [three, *others], *rest]
-
-
 def rectangles(
     wanted: NDArray[np.bool_], least_fill: float, by_probe: bool
 ) -> Iterator[tuple[Places, Places]]:

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -20,7 +20,6 @@ _SHARDS = [f"{number:02x}" for number in range(256)]
 _NEARLY_FULL, _AFTER_TRIMMING = 0.9, 0.8
 _ENTRIES_SAMPLED = 2000
 _SECONDS_BETWEEN_TRIMS = 60
-_MOST_BYTES_HELD = 2**27
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
@@ -31,14 +30,6 @@ def key_of(*parts: str | bytes) -> str:
     return digest.hexdigest()
 
 
-@dataclass
-class _Held:
-    entries: dict[str, bytes] = field(default_factory=dict)
-    size: int = 0
-
-
-_held: dict[str, _Held] = {}
-"""By name, the entries that this process keeps in memory. Every copy of a `Cache` must see them."""
 _trimmed: dict[Path, float] = {}
 
 
@@ -73,8 +64,6 @@ class Cache:
 
     def read(self, key: str) -> memoryview | None:
         """The entry, or None if it is missing or damaged."""
-        if (held := _held.get(key.partition(".")[2])) and key in held.entries:
-            return memoryview(held.entries[key])
         path = self._path(key)
         try:
             with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib would triple a small read
@@ -87,10 +76,6 @@ class Cache:
 
     def write(self, key: str, payload: bytes) -> None:
         """Write in place, at a third of the cost of renaming. A partial entry fails its checksum."""
-        if (held := _held.get(key.partition(".")[2])) and held.size + len(payload) <= _MOST_BYTES_HELD:
-            held.entries[key] = payload
-            held.size += len(payload)
-            return
         path, data = self._path(key), _checksum(key, payload) + payload
         try:
             try:
@@ -116,24 +101,12 @@ class Cache:
         sizes = [size for _, size, _ in self._files(*self._subfolders())]
         return len(sizes), sum(sizes)
 
-    def hold(self, name: str) -> None:
-        """Keep the entries under a name in this process's memory, as far as they fit."""
-        with suppress(OSError):  # the first entry that needs the folder says what is wrong
-            Path(self._entries).mkdir(mode=0o700, parents=True, exist_ok=True)
-        _held[name] = _Held()
-
-    def stop_holding(self, name: str) -> None:
-        """Write those entries to the folder, as all later ones are."""
-        for key, payload in _held.pop(name, _Held()).entries.items():
-            self.write(key, payload)
-
     def temporary(self, name: str) -> set[str]:
         """The files that are kept under a name."""
         return {path for _, _, path in self._files(name)}
 
     def forget(self, name: str, but: Collection[str] = ()) -> None:
         """Delete the entries that are kept under a name, but for those that `temporary` gave earlier."""
-        _held.pop(name, None)
         if not but:
             return shutil.rmtree(Path(self._entries, name), ignore_errors=True)
         for path in self.temporary(name).difference(but):

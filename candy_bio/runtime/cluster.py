@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
@@ -37,7 +37,7 @@ def connect(scheduler: str | Client) -> Iterator[Client]:
 
 
 def run_on_cluster(
-    client: Client, function: Function, tasks: Sequence[Any], finish: Finish, work: str
+    client: Client, function: Function, tasks: Iterable[Any], finish: Finish, work: str
 ) -> None:
     """Call `finish` with each task's result. dask gives the tasks of a lost worker to another."""
     # As partials, so that dask does not search the tasks' own tuples for work.

@@ -1,6 +1,7 @@
 """From a catalogue and a pipeline's steps to cached features."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -13,7 +14,6 @@ from candy_bio.runtime.chain import Chain, Sample, batch_size
 from candy_bio.runtime.engine import Engine
 
 _SAMPLES_PER_TASK = 24  # a multiple of the frames that one capture gives a protocol, which share work
-_SAMPLES_TO_TIME = 2
 
 
 def samples_of(catalogue: pd.DataFrame) -> list[Sample]:
@@ -23,9 +23,8 @@ def samples_of(catalogue: pd.DataFrame) -> list[Sample]:
 def extract(engine: Engine, chain: Chain, samples: Sequence[Sample], label: str) -> list[Sample]:
     """Take the samples through the chain, and return them with their digests and failures."""
     distinct = list({_identity(sample): sample for sample in samples}.values())
-    tasks = _tasks(
-        distinct, max((batch_size(link.step) for link in chain.links), default=1), chain.users_steps
-    )
+    batch = max((batch_size(link.step) for link in chain.links), default=1)
+    tasks = _tasks(distinct, batch)
     ahead = chain.our_start.process if chain.users_steps and chain.our_start.links else None
     results = itertools.chain(*engine.map(label, chain.process, tasks, chain.users_steps, ahead=ahead))
     found = {_identity(sample): result for sample, result in zip(distinct, results, strict=True)}
@@ -47,12 +46,10 @@ def in_tasks(engine: Engine, label: str, function: Any, samples: Sequence[Any]) 
     return list(itertools.chain(*engine.map(label, function, _tasks(samples))))
 
 
-def _tasks(samples: Sequence[Any], batch: int = 1, users_steps: Sequence[str] = ()) -> list[Sequence[Any]]:
-    """In whole batches. The engine times the first two of a user's steps, so those are short."""
-    size = -(-_SAMPLES_PER_TASK // batch) * batch
-    short = [_SAMPLES_TO_TIME, 2 * _SAMPLES_TO_TIME] if users_steps and batch == 1 else []
-    ends = [end for end in (*short, *range(size, len(samples), size)) if end < len(samples)]
-    return [samples[start:end] for start, end in itertools.pairwise([0, *ends, len(samples)]) if end]
+def _tasks(samples: Sequence[Any], batch: int = 1) -> list[Sequence[Any]]:
+    """Cut the samples into tasks, each of whole batches."""
+    size = math.ceil(_SAMPLES_PER_TASK / batch) * batch
+    return [samples[start : start + size] for start in range(0, len(samples), size)]
 
 
 def refuse_mass_failure(samples: Sequence[Sample], where: str) -> None:

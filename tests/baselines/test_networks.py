@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from candy_bio.baselines.networks import TorchStep
-from candy_bio.baselines.torch_threads import spare_threads
 from candy_bio.baselines.training.examples import simulated_examples
 from candy_bio.baselines.verification.enhancer import Enhancer
 from candy_bio.baselines.verification.learned import cnn
@@ -16,7 +15,6 @@ from candy_bio.imaging import devices
 from candy_bio.imaging.onnx_models import format_key
 from candy_bio.imaging.veins.enhancement import SHIPPED_WEIGHTS, vein_probability
 from candy_bio.runtime.digest import state_digest
-from candy_bio.runtime.workers import one_thread_each
 
 PICTURE = np.random.default_rng(0).uniform(0.5, 1, (30, 41))
 
@@ -79,22 +77,6 @@ def test_a_module_gets_batches_in_eval_mode_and_an_image_keeps_its_mask():
     for output, region in zip(outputs, regions, strict=True):
         np.testing.assert_allclose(output, region, rtol=1e-6)
         assert output.mask is region.mask
-
-
-@pytest.mark.parametrize(("effect", "later"), [(0, 3), (1e-3, 1)])
-def test_a_run_lends_its_cores_only_where_the_output_stays_the_same(effect, later):
-    seen = []
-
-    class Network(torch.nn.Module):
-        def forward(self, batch):
-            seen.append(torch.get_num_threads())
-            return batch.add_(1 + effect * (seen[-1] - 1))
-
-    before = torch.get_num_threads()
-    with one_thread_each(), spare_threads(3):
-        outputs = TorchStep(Network(), batch_size=2).transform([[0.0]] * 5)
-    assert np.ravel(outputs).tolist() == [1] * 5
-    assert (seen, torch.get_num_threads()) == ([1, 3, later, 1], before)
 
 
 def test_a_module_may_take_and_give_vectors():

@@ -139,7 +139,7 @@ def test_tiles_hold_every_trial_once_and_do_not_depend_on_the_workers(seed):
     pairs, found = Pairs.of_list(cells.shape, [np.nonzero(cells)]), []
     for workers in (1, 16):
         tasks = tiles.tasks_of(pairs, *tiles.shapes(pairs, fast, 10 ** (2 + seed // 3), 1, workers))
-        own = [tile for task in tiles.with_short_start(tasks, len(pairs)) for tile in task]
+        own = [tile for task in tasks for tile in task]
         found.append(sorted(tile.firsts.tolist() for tile in own))
     met = np.zeros(cells.shape, int)
     for tile in own:

@@ -1,13 +1,15 @@
-import itertools
 import os
 import threading
-from unittest.mock import Mock
+from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import pytest
+from threadpoolctl import threadpool_info
 
-from candy_bio.core.errors import InputError
+from candy_bio.core.errors import InputError, StepError
 from candy_bio.runtime.cache import key_of
 from candy_bio.runtime.engine import Engine
+from candy_bio.runtime.workers import one_thread_each
 
 
 def test_results_come_in_order_and_progress_counts_each_item(tmp_path):
@@ -24,23 +26,60 @@ def test_results_can_be_received_without_being_kept(tmp_path):
     assert received == {0: 3, 1: 7, 2: 5}
 
 
-@pytest.mark.parametrize(("seconds", "sent"), [(0.001, False), (1.0, True)])
-def test_a_users_tasks_leave_this_process_only_if_that_saves_time(tmp_path, monkeypatch, seconds, sent):
-    clock = itertools.count(0, seconds)
-    monkeypatch.setattr("candy_bio.runtime.engine.time", Mock(perf_counter=clock.__next__, process_time=int))
+def process_id(task):
+    return os.getpid()
+
+
+def test_only_a_users_steps_leave_this_process(tmp_path):
+    tasks = [(1,)] * 6
     with Engine(workers=2, cache=tmp_path) as engine:
-        here = engine.map("", lambda task: os.getpid(), [(1,)] * 20, users_steps=["mine"]).count(os.getpid())
-    assert here == (2 if sent else 20)
+        assert set(engine.map("", process_id, tasks)) == {os.getpid()}
+        assert os.getpid() not in engine.map("", process_id, tasks, ["mine"])
+        assert engine.map("", process_id, tasks[:1], ["mine"]) == [os.getpid()]
 
 
-@pytest.mark.parametrize("room", [0, 10**6])
-def test_what_serves_one_run_is_readable_in_it_and_gone_after_it(tmp_path, monkeypatch, room):
-    monkeypatch.setattr("candy_bio.runtime.cache._MOST_BYTES_HELD", room)
+class Unloadable:
+    def __reduce__(self):
+        return int, ("no number",)
+
+
+@pytest.mark.parametrize("source", [threading.Lock(), Unloadable()])
+def test_a_task_that_cannot_be_sent_runs_here(tmp_path, source):
+    with Engine(workers=2, cache=tmp_path) as engine:
+        assert engine.map("", process_id, [(1,), (source,)], ["mine"]) == [os.getpid()] * 2
+
+
+def test_a_step_that_fails_only_in_a_worker_runs_here(tmp_path):
+    here = os.getpid()
+
+    def step(task):
+        if os.getpid() != here:
+            raise StepError("it was set up in the calling process")
+        return task
+
+    with Engine(workers=2, cache=tmp_path) as engine:
+        assert engine.map("", step, ["a", "b"], ["mine"]) == ["a", "b"]
+
+
+def test_runs_that_overlap_keep_one_thread_each_and_then_put_the_counts_back():
+    def counts():
+        return [cv2.getNumThreads(), *(one["num_threads"] for one in threadpool_info())]
+
+    before = counts()
+    first, second = one_thread_each(), one_thread_each()
+    with ThreadPoolExecutor(1) as other_thread:
+        first.__enter__()
+        other_thread.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert set(other_thread.submit(counts).result()) == {1}
+        other_thread.submit(second.__exit__, None, None, None).result()
+    assert counts() == before
+
+
+def test_what_serves_one_run_is_readable_in_it_and_gone_after_it(tmp_path):
     with Engine(cache=tmp_path) as engine:
         engine.cache.write(key := key_of("a") + engine.empty_chain.run_tag, b"one")
-        assert (engine.cache.read(key), engine.cache.usage()[0]) == (b"one", 0 if room else 1)
-        engine.share_results()
-        assert (engine.cache.read(key), engine.cache.usage()[0]) == (b"one", 1)
+        assert engine.cache.read(key) == b"one"
     assert engine.cache.read(key) is None
 
 
@@ -50,7 +89,7 @@ def test_our_steps_run_ahead_of_the_users_on_threads(tmp_path):
     def ahead(task):
         ready[task] = threading.current_thread()
 
-    with Engine(workers=2, cache=tmp_path) as engine:
+    with Engine(workers=2, scheduler="threads", cache=tmp_path) as engine:
         threads = engine.map("", ready.pop, [(n,) for n in range(9)], ["mine"], ahead=ahead)
     assert len(threads) == 9 and threading.current_thread() not in threads
 

@@ -1,6 +1,7 @@
 """Schedulers and faults, with real processes."""
 
 import json
+import multiprocessing
 import os
 import re
 import resource
@@ -8,7 +9,6 @@ import signal
 import subprocess
 import sys
 import time
-from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -76,16 +76,53 @@ def test_local_schedulers_give_the_same_scores_and_listen_nowhere(large_study, c
     assert listening <= {"127.0.0.1"}
 
 
-def test_by_default_only_a_long_job_starts_processes(large_study, clean, monkeypatch):
-    def callers(cache):
-        np.testing.assert_array_equal(large_study.scores(workers=2, cache=large_study.root / cache), clean)
-        return Counter(large_study.calls())
+SESSION = """
+import asyncio, multiprocessing, os
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+import candy_bio
+from candy_bio.baselines import CosineMatcher, Step
+from toy import Whole
 
-    monkeypatch.setattr(Engine, "_processes_pay", lambda *_: False)
-    assert callers("short") == {str(os.getpid()): 210}
-    monkeypatch.setattr(Engine, "_processes_pay", lambda *_: True)
-    calls = callers("long")
-    assert calls.pop(str(os.getpid())) == 4 and calls.total() >= 206
+class Centre(Step):
+    def apply(self, region):
+        return region - region.mean()
+
+def scores(cache):
+    steps = [Whole(), Centre(), CosineMatcher()]
+    run = candy_bio.verify("protocol", steps, data="images", anatomy="finger", cache=cache, workers=2)
+    return run.scores("dev")["score"].to_numpy()
+
+async def cell():
+    return scores("a")
+
+def in_pool():
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        return pool.map(scores, "ab")
+
+np.save("scores.npy", {})
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["[asyncio.run(cell())]", "list(ThreadPoolExecutor(2).map(scores, 'ab'))", "in_pool()"],
+    ids=["notebook", "two threads", "pool"],
+)
+def test_verify_works_wherever_it_is_called(large_study, clean, start, call):
+    # As in a notebook, the code has no file and no guard for __main__.
+    process = start("python", "-c", SESSION.format(call))
+    errors = process.communicate()[1]
+    assert (process.returncode, errors) == (0, "")
+    for scores in np.load(large_study.root / "scores.npy"):
+        np.testing.assert_array_equal(scores, clean)
+    assert set(large_study.calls()) - {str(process.pid)}  # other processes read images
+
+
+def test_processes_are_refused_where_none_may_be_started(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    with pytest.raises(InputError, match="leave scheduler out"):
+        Engine(scheduler="processes")
 
 
 def test_a_fault_in_a_worker_process_brings_its_own_traceback(large_study):
@@ -146,7 +183,6 @@ def is_alive(process):
         ("ctypes.string_at(0)", 2, r'crashed in native code \(SIGSEGV\).*step "mine"'),
         ("ctypes.string_at(0)", 1, r"(?s)Segmentation fault.*toy\.py"),
         ("os._exit(0)", 2, "was made to exit, with status 0"),
-        ("os._exit(0)", 1, r'(?s)step "mine" failed.*os\._exit\(0\) was called'),
     ],
 )
 def test_a_crash_says_what_happened_and_where(large_study, start, fault, workers, message):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from candy_bio.pipelines.loading import seeded_pipeline
-from candy_bio.runtime.engine import Engine
 from candy_bio.runtime.seeding import generators_put_back, seeded
 
 FLAT = "FunctionTransformer(lambda X: X.reshape(len(X), -1))"
@@ -66,8 +65,7 @@ def test_the_seed_fixes_the_scores_and_each_sample_gets_its_own_noise(study, sou
         ),
     ],
 )
-def test_workers_give_the_scores_of_one_ordered_pass(large_study, source, scheduler, monkeypatch):
-    monkeypatch.setattr(Engine, "_processes_pay", lambda *_: True)
+def test_workers_give_the_scores_of_one_ordered_pass(large_study, source, scheduler):
     (large_study.root / "toy_noise.py").write_text("import numpy\nrng = numpy.random.default_rng(0)")
     large_study.write_pipeline(source)
     ordered = fresh_scores(large_study, "a")
