@@ -7,7 +7,7 @@ import importlib
 import inspect
 import sys
 import types
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -50,7 +50,7 @@ def load_pipeline(spec: Any, anatomy: Anatomy, task: Task = "verification") -> P
     ----------
     spec : str, path, Pipeline, list of steps or function
         A built-in name, "file.py:object", "module:object", an entry point's name, the steps themselves, or a
-        function from the anatomy to them.
+        function from the anatomy to them. A step in a list may be a (name, step) pair.
     anatomy : str
         What the pictures show. A verification pipeline gets this anatomy's region step unless it has its own.
         With ``("region", "passthrough")``, its first step gets the whole picture.
@@ -86,6 +86,18 @@ def pipeline_name(spec: Any) -> str:
         return attribute
     stem = Path(place).stem if place.endswith(".py") else place
     return stem if attribute == "pipeline" else f"{stem}.{attribute}"
+
+
+def pipeline_of(steps: Sequence[Any]) -> Pipeline:
+    """A pipeline of steps or (name, step) pairs. A step with no name gets the one of `make_pipeline`."""
+    pairs = [step if _is_pair(step) else (None, step) for step in steps]
+    unnamed = make_pipeline(*(step for name, step in pairs if name is None))
+    usual_names = (name for name, _ in unnamed.steps)
+    return Pipeline([(next(usual_names) if name is None else name, step) for name, step in pairs])
+
+
+def _is_pair(step: Any) -> bool:
+    return isinstance(step, tuple | list) and len(step) == 2 and isinstance(step[0], str)
 
 
 def fresh_copy(step: Any) -> Any:
@@ -132,7 +144,7 @@ def _built(found: Any, anatomy: Anatomy) -> Pipeline:
             found = found()
     if isinstance(found, Pipeline):
         return found
-    return make_pipeline(*found) if isinstance(found, list | tuple) else make_pipeline(found)
+    return pipeline_of(found if isinstance(found, list | tuple) else [found])
 
 
 def _flat_steps(pipeline: Pipeline, prefix: str = "") -> list[tuple[str, Any]]:

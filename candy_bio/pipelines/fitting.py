@@ -119,13 +119,22 @@ def _members(step: Any) -> list[tuple[str, Any]]:
 
 
 def _declares_no_fit(step: Any) -> bool:
-    """By scikit-learn's tag, unless that is inherited by a class which has since written its own `fit`."""
+    """Whether scikit-learn's tag says that the step needs no fitting.
+
+    The tag does not count if it is inherited by a class that has since written its own `fit`.
+    """
     for ancestor in type(step).__mro__:
-        if "__sklearn_tags__" in vars(ancestor):
+        if _sets_requires_fit(ancestor):
             return not get_tags(step).requires_fit
         if "fit" in vars(ancestor):
             break
     return False
+
+
+def _sets_requires_fit(kind: type) -> bool:
+    """Whether the class's own `__sklearn_tags__` names that tag. Most only hand on their parent's."""
+    code = getattr(vars(kind).get("__sklearn_tags__"), "__code__", None)
+    return code is not None and "requires_fit" in repr((code.co_names, code.co_consts))
 
 
 def _uses_its_arguments(fit: Any) -> bool:

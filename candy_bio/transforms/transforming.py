@@ -14,7 +14,7 @@ import xarray as xr
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from candy_bio.baselines.named import BUILT_IN
+from candy_bio.baselines.named import BUILT_IN, pipeline_of
 from candy_bio.baselines.regions import WholePicture
 from candy_bio.baselines.steps import Matcher, PreparedParts, RegionStep, parts_of
 from candy_bio.core.anatomies import Anatomy, checked_anatomy
@@ -164,7 +164,7 @@ def transform(
 def _transformers(spec: Any, anatomy: Anatomy | None, seed: int, has_regions: bool) -> Steps:
     """Flat, checked and seeded as a run's are."""
     if isinstance(spec, list | tuple):
-        spec = make_pipeline(*spec)
+        spec = pipeline_of(spec)
     elif not isinstance(spec, Pipeline) and (hasattr(spec, "transform") or hasattr(spec, "forward")):
         spec = make_pipeline(spec)
     finds_regions = _has_region_step(spec)
