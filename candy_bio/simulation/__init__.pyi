@@ -1,5 +1,10 @@
-from .attacks.displays import display_attack as display_attack
+from .attacks.replays import display_attack as display_attack
+from .attacks.replays import print_attack as print_attack
+from .attacks.replays import retake as retake
 from .attacks.species import ARTEFACTS as ARTEFACTS
+from .attacks.species import DISPLAYS as DISPLAYS
+from .attacks.species import PAPERS as PAPERS
+from .attacks.species import PRINTERS as PRINTERS
 from .attacks.species import SPECIES as SPECIES
 from .catalogues import candy_catalogue as candy_catalogue
 from .catalogues import dorsal_catalogue as dorsal_catalogue

@@ -197,10 +197,16 @@ class DorsalPresentation(HandScene):
         return [back_of_hand(self)]
 
     def render(self, camera: Camera, step: Step | None, take: int = 0) -> NDArray[Any]:
-        from candy_bio.simulation.attacks.displays import display_attack
+        from candy_bio.imaging.intensity import normalise
+        from candy_bio.simulation.attacks.recapture import matching_gain
+        from candy_bio.simulation.attacks.replays import displayed
+        from candy_bio.simulation.optics.sensor import record
 
         if not self.species:
             return super().render(camera, step, take)
         # The attacker takes a picture of their own, with a ring of LEDs round the phone's lens.
         photograph = Scene.render(replace(self, rig=dorsal_rig(light_slope=0.15)), camera, step, take)
-        return display_attack(photograph, self.species, seed=int(generator(self, take).integers(2**62)))
+        rng = generator(self, take)
+        light = displayed(normalise(photograph), ARTEFACTS[self.species], rng)
+        gain = matching_gain(light, photograph) / camera.full_scale
+        return record(light, gain, camera.full_scale, rng)
