@@ -1,4 +1,4 @@
-"""Texture descriptors of a grey picture, as the dorsal-hand paper uses them."""
+"""Oriented gradients and local binary patterns of a grey picture, and the filters that come before them."""
 
 from typing import Any
 
@@ -78,6 +78,24 @@ def uniform_patterns(image: NDArray[Any]) -> NDArray[np.float64]:
     patterns = np.arange(256, dtype=np.uint8)
     uniform = np.bitwise_count(patterns ^ (patterns << 1 | patterns >> 7)) <= 2
     return np.append(counts[uniform], counts[~uniform].sum()) / codes.size
+
+
+def block_patterns(image: NDArray[Any], blocks: int = 3) -> NDArray[np.float64]:
+    """`uniform_patterns` of each of `blocks` x `blocks` parts of a picture, row by row."""
+    if not 1 <= blocks <= min(image.shape) // 3:
+        raise InputError(f"{blocks} blocks of 3 pixels or more do not fit across a picture of {image.shape}")
+    rows = np.array_split(np.asarray(image), blocks)
+    parts = [part for row in rows for part in np.array_split(row, blocks, axis=1)]
+    return np.concatenate([uniform_patterns(part) for part in parts])
+
+
+def structure_and_noise(image: NDArray[Any], weight: float = 0.02) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Split a picture by total variation regularisation. A larger `weight` leaves a flatter structure."""
+    from skimage.restoration import denoise_tv_chambolle
+
+    grey = np.asarray(image, np.float32)
+    structure = denoise_tv_chambolle(grey, weight, max_num_iter=20)
+    return structure, grey - structure
 
 
 @kernel
