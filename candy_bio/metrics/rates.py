@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import permutations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.metrics.intervals import TAIL, Interval, Tallies, binomial_interval, clustered_interval
+from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.arrays import as_scores
 from candy_bio.metrics.table.people import People, accepted_at
 
@@ -122,6 +123,17 @@ class ErrorCounter:
         tally = np.broadcast_to(tally, self._tally.shape).astype(self._tally.dtype)
         tallies = Tallies(tally, self._tally, self.people.count, self.people.repeats)
         return Rate(errors, self.size, tallies=tallies)
+
+
+class Errors(NamedTuple):
+    """The rows of a table that a rate counts, and the rows that went wrong."""
+
+    table: ScoreTable
+    among: NDArray[np.bool_]
+    wrong: NDArray[np.bool_]
+
+    def rate(self) -> Rate:
+        return ErrorCounter(self.among, self.table.people).rate(self.wrong)
 
 
 def _compact(tally: NDArray[np.int64]) -> NDArray[Any]:

@@ -33,16 +33,19 @@ class Criterion:
         The share of errors that must not be exceeded.
     threshold : float or None
         Of `threshold=X`, which chooses nothing.
+    bobs_rule : bool
+        Of a target that ends in `:bob`. See `choose`.
     """
 
     text: str
     name: str
     target: Fraction | None = None
     threshold: float | None = None
+    bobs_rule: bool = False
 
     @classmethod
     def parse(cls, text: str, task: Task | None = None) -> "Criterion":
-        """Read `eer`, `min-hter`, `threshold=0.5`, or a target such as `fmr=0.1%` or `apcer=0.01`."""
+        """Read `eer`, `min-hter`, `threshold=0.5`, or a target such as `fmr=0.1%` or `apcer=0.01:bob`."""
         tidy = re.sub(r"\s", "", text.lower()).replace("_", "-").replace("<=", "=").replace(",", ".")
         name, _, value = tidy.partition("=")
         targets = [name for key, terms in TASKS.items() if task in (None, key) for name in terms.targets]
@@ -50,16 +53,17 @@ class Criterion:
             return cls(tidy, name)
         if name == "threshold" and re.fullmatch(r"[+-]?(inf|(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?)", value):
             return cls(tidy, name, threshold=float(value))
-        if name not in targets or not re.fullmatch(r"(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?%?", value):
+        value, _, rule = value.partition(":")
+        if name not in targets or (target := parse_target(name, value)) is None:
             known = ", ".join(["eer", "min-hter", *(f"{target}=1%" for target in targets), "threshold=0.5"])
             scores = f" for {TASKS[task].title} scores" if task else ""
             raise InputError(f"{excerpt(text)} is not a criterion{scores}; write one like {known}")
-        target = Fraction(value.rstrip("%")) / (100 if value.endswith("%") else 1)
-        if target > 1 or (target == 1 and not value.endswith("%")):
+        if ":" in tidy and (rule != "bob" or name in ("fnmr", "bpcer")):
             raise InputError(
-                f"criterion {excerpt(text)}: give a fraction below 1, or a percentage such as {name}=1%"
+                f"criterion {excerpt(text)}: only a target on FMR or APCER takes a rule's name, and that is "
+                "bob, as in apcer=1%:bob"
             )
-        return cls(tidy, name, target)
+        return cls(tidy, name, target, bobs_rule=rule == "bob")
 
     def choose(
         self, classes: Classes, species: Sequence[NDArray[np.float64]] = (), bobs_rule: bool = False
@@ -67,7 +71,8 @@ class Criterion:
         """The threshold. `species` holds each one's sorted scores, for a target on the worst of them.
 
         If a target rejects every non-mated score, all thresholds up to the next mated score look the same.
-        The lowest, which is `bobs_rule`, would let in each new impostor who beats the best one so far.
+        The lowest would let in each new impostor who beats the best one so far, so the middle one is taken.
+        Under `bobs_rule` it is the lowest all the same.
         """
         if self.threshold is not None:
             return self.threshold
@@ -80,9 +85,40 @@ class Criterion:
         threshold = max(_limiting_acceptance(scores, self.target) for scores in limited)
         highest = float(classes.non_mated[-1])
         place = np.searchsorted(classes.mated, threshold)
-        if bobs_rule or threshold <= highest or place == classes.mated.size:
+        if bobs_rule or self.bobs_rule or threshold <= highest or place == classes.mated.size:
             return threshold
         return _between(highest, float(classes.mated[place]))
+
+
+def parse_target(name: str, value: str) -> Fraction | None:
+    """The share that `1%` or `0.01` stands for, as a limit on the named rate; None if it is no number."""
+    if not re.fullmatch(r"(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?%?", value):
+        return None
+    is_percentage = value.endswith("%")
+    target = Fraction(value.rstrip("%")) / (100 if is_percentage else 1)
+    if target > 1 or (target == 1 and not is_percentage):
+        written = excerpt(f"{name}={value}")
+        raise InputError(f"criterion {written}: give a fraction below 1, or a percentage such as {name}=1%")
+    return target
+
+
+def lowest_within(scores: NDArray[np.floating], trials: int, target: Fraction) -> float:
+    """The lowest threshold that accepts at most `target` of the trials, whose sorted scores these are."""
+    allowed = math.floor(target * trials)
+    if allowed >= scores.size:
+        return -math.inf
+    return _above(float(scores[-allowed - 1]))
+
+
+def highest_within(scores: NDArray[np.floating], trials: int, target: Fraction) -> float | None:
+    """The highest threshold that rejects at most `target` of the trials, whose sorted scores these are.
+
+    A trial with no score is a rejection. If those alone exceed the target, there is no such threshold.
+    """
+    allowed = math.floor(target * trials) - (trials - scores.size)
+    if allowed < 0 or not scores.size:
+        return None
+    return float(scores[allowed]) if allowed < scores.size else math.inf
 
 
 def _above(score: float) -> float:
@@ -96,7 +132,7 @@ def _limiting_acceptance(non_mated: NDArray[np.float64], target: Fraction) -> fl
     allowed = math.floor(target * non_mated.size)
     if allowed == non_mated.size:
         return math.nextafter(non_mated[0], -math.inf)
-    lowest = _above(float(non_mated[-allowed - 1]))
+    lowest = lowest_within(non_mated, non_mated.size, target)
     place = np.searchsorted(non_mated, non_mated[-allowed - 1], "right")
     return float(non_mated[place]) if place < non_mated.size else lowest
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.judging.evaluation import split_by
+from candy_bio.metrics.judging.breakdowns import split_by
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.table import ATTACK, arrays
 from candy_bio.reports.lines import Line, group_names

@@ -2,6 +2,7 @@ from fractions import Fraction
 from math import inf, nan, nextafter
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.isotonic import IsotonicRegression
 
@@ -174,4 +175,17 @@ def test_equally_good_thresholds_are_settled_as_bob_settles_them():
 def test_published_pad_files_keep_bobs_counts_where_dev_has_a_gap(real_data):
     files = {group: real_data / f"scores/vera_pad/idiap-full-{group}.txt" for group in ("dev", "eval")}
     tables = {group: metrics.read_scores(file, pad=True) for group, file in files.items()}
-    assert metrics.evaluate(tables, "apcer=0.1%").groups["eval"]["apcer"].errors == 5
+    assert metrics.evaluate(tables, "apcer=0.1%:bob").groups["eval"]["apcer"].errors == 5
+
+
+@pytest.mark.parametrize("columns", [{}, {"failure": ""}, {"person": "a"}])
+def test_the_rule_does_not_depend_on_a_files_columns(columns):
+    scores = pd.DataFrame({"is_bonafide": [True, True, False, False], "score": [6, 7, 1, 2], **columns})
+    assert metrics.evaluate({"dev": scores}, "apcer=1%").threshold == 4
+    assert metrics.evaluate({"dev": scores}, "apcer=1%:Bob").threshold == nextafter(2, 3)
+
+
+@pytest.mark.parametrize("criterion", ["fmr=1%:alice", "fmr=1%:", "bpcer=1%:bob"])
+def test_only_a_target_on_acceptances_takes_a_rule(criterion):
+    with pytest.raises(InputError, match="as in apcer=1%:bob"):
+        Criterion.parse(criterion)

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from candy_bio.core.errors import InputError
+from candy_bio.metrics.judging.breakdowns import MAX_BREAKDOWN
 from candy_bio.metrics.judging.discarding import discard_figures
-from candy_bio.metrics.judging.evaluation import MAX_BREAKDOWN
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.pipelines.preparation import without_attacks
 from candy_bio.protocols.model import VerificationProtocol

@@ -1,23 +1,18 @@
 """Choose a threshold on one group, and judge every group at it."""
 
+import html
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.names import natural_order
-from candy_bio.core.tables import column_name, excerpt
-from candy_bio.core.tasks import TASKS
-from candy_bio.metrics.judging.disparity import worst_to_best
-from candy_bio.metrics.judging.figures import (
-    Figures,
-    pad_figures,
-    threshold_free_figures,
-    verification_figures,
-)
+from candy_bio.core.tables.formats import Document, Table, terminal
+from candy_bio.core.tasks import Task
+from candy_bio.metrics.judging.breakdowns import breakdown_figures
+from candy_bio.metrics.judging.figures import Figures, figure_title, threshold_figures, threshold_free_figures
 from candy_bio.metrics.judging.identification import identification_figures
-from candy_bio.metrics.judging.notes import data_notes, slack_notes, threshold_notes
+from candy_bio.metrics.judging.notes import Aside, data_notes, slack_notes, threshold_notes
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
@@ -25,11 +20,10 @@ from candy_bio.metrics.thresholds import Criterion
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_BREAKDOWN = 200
-"""The most values that a column may have for the rates to be broken down by it."""
+_SHOWN_BRIEFLY = ("eer", "fmr", "fnmr", "iapar", "apcer", "bpcer")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     """Every group's figures at one threshold, as `evaluate` gives them.
 
@@ -72,6 +66,31 @@ class Result:
     @property
     def judged_group(self) -> str:
         return judged_group(self.groups)
+
+    @property
+    def origin(self) -> str:
+        """Where the threshold came from, such as "eer on dev"."""
+        return f"{self.criterion} on {self.threshold_group}" if self.threshold_group else "as given"
+
+    def __repr__(self) -> str:
+        """The threshold and each group's main rates. `groups` holds the rest."""
+        judged = self.groups[self.judged_group]
+        task: Task = "pad" if "apcer" in judged else "verification"
+        several = len(judged.get("species", ())) > 1
+        names = [name for name in _SHOWN_BRIEFLY if name in judged]
+        headings = ["group", *(figure_title(name, task, several) for name in names)]
+        rows = [
+            [group, *("n/a" if figures.get(name) is None else str(figures[name]) for name in names)]
+            for group, figures in self.groups.items()
+        ]
+        rule = f"accept {'distance <=' if self.distance else 'score >='} {self.threshold!r} ({self.origin})"
+        title = f"Result for {self.unit}: {rule}" if self.unit else f"Result: {rule}"
+        table = Table(title, [("", heading) for heading in headings], rows)
+        notes = [f"note: {note}" for note in self.notes if not isinstance(note, Aside)]
+        return terminal(Document([], [table], notes))
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
 
     def to_json(self) -> dict[str, Any]:
         optional = {
@@ -154,17 +173,12 @@ def evaluate(
     rule = Criterion.parse(criterion, chosen.task)
     cut = choose_cut(rule, chosen)
     figures = {
-        name: _figures(table, cut, pad_threshold) | table.remembered(threshold_free_figures)
+        name: threshold_figures(table, cut, pad_threshold) | threshold_free_figures(table)
         for name, table in tables.items()
     }
     for name, table in tables.items():
         if by:
-            parts = {
-                column: {value: _figures(part, cut, pad_threshold) for value, part in split_by(table, column)}
-                for column in by
-            }
-            ratios = {column: _ratios(values, table) for column, values in parts.items()}
-            figures[name] |= {"by": parts, "worst_to_best": ratios}
+            figures[name] |= breakdown_figures(table, by, cut, pad_threshold)
         if rank is not None:
             figures[name]["identification"] = identification_figures(table, threshold=cut, rank=rank)
     origin = source if rule.threshold is None else None
@@ -186,36 +200,4 @@ def choose_cut(rule: Criterion, table: ScoreTable) -> float:
     """The threshold on `table.scores` that meets the rule."""
     if rule.threshold is not None:
         return -rule.threshold if table.distance else rule.threshold
-    # Published PAD scores set their thresholds on few attacks, so only Bob's rule gives their counts.
-    bobs_rule = table.task == "pad" and table.role("probe_failure") is None
-    return rule.choose(table.classes, table.species_scores() if rule.name == "apcer" else (), bobs_rule)
-
-
-def _figures(table: ScoreTable, cut: float, pad_threshold: float | None) -> Figures:
-    return pad_figures(table, cut) if table.task == "pad" else verification_figures(table, cut, pad_threshold)
-
-
-def _ratios(parts: Mapping[str, Figures], table: ScoreTable) -> Figures:
-    """Rows that have no value are no group of people."""
-    terms = TASKS[table.task]
-    return {
-        key: worst_to_best({value: figures[key] for value, figures in parts.items() if value})
-        for key in (terms.false_accepts, terms.false_rejects)
-    }
-
-
-def split_by(table: ScoreTable, column: str) -> Iterator[tuple[str, ScoreTable]]:
-    """Each value of a column, with its rows."""
-    labels = table.column(column)
-    other = table.columns.get(f"bio_ref_{column_name(column)}") if table.says("symmetric") else None
-    values = sorted({*labels.used(), *(other.used() if other else ())}, key=natural_order)
-    if len(values) > MAX_BREAKDOWN:
-        raise InputError(
-            f"{table.name}: column {excerpt(column)} has {len(values)} values, and a breakdown takes at most "
-            f"{MAX_BREAKDOWN}; choose one that names groups"
-        )
-    for name in values:
-        rows = labels.where(name.__eq__)
-        if other:  # neither sample of such a pair is the probe, so it counts for both
-            rows = rows | other.where(name.__eq__)
-        yield name, table[rows]
+    return rule.choose(table.classes, table.species_scores() if rule.name == "apcer" else ())

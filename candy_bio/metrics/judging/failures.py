@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from candy_bio.core.labels import says_something
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.rates import ErrorCounter, Rate
-from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
+from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, ScoreTable
 from candy_bio.metrics.table.people import People
 from candy_bio.metrics.table.samples import directions, numbered_samples
 from candy_bio.metrics.table.selecting import unscored_rows
@@ -111,6 +111,14 @@ def failure_rates(table: ScoreTable) -> dict[str, Rate]:
             failed[rows] = True
         fta = ErrorCounter(table.kinds == MATED, table.people).rate(failed)
     return {"fte": fte or Rate(0, 0), "fta": fta}
+
+
+def unscored_counts(table: ScoreTable) -> dict[str, int]:
+    """The number of rows with no score in each class of a matcher's table."""
+    counts = np.zeros(3, np.int64)
+    for rows in unscored_rows(table):
+        counts += np.bincount(table.kinds[rows], minlength=3)
+    return {name.replace("-", "_"): int(counts[kind]) for kind, name in KIND_NAMES["verification"].items()}
 
 
 def failures_by_reason(table: ScoreTable) -> list[Failure]:

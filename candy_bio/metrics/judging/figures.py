@@ -1,116 +1,281 @@
-"""One group's figures at a threshold that was chosen elsewhere."""
+"""The table of figures: what each one counts, and how it is worked out for one group of trials.
+
+`FIGURES` is the only list of them. `evaluate`, the reports and `--figure` all read it, so a new entry is
+computed, saved and offered with no other change. docs/metrics.md defines each figure in words.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.metrics.blocks import in_memory, selected
+from candy_bio.core.tasks import Task
 from candy_bio.metrics.curves import equal_error_rate
-from candy_bio.metrics.judging.failures import failure_rates, unenrolled_rows
-from candy_bio.metrics.rates import ErrorCounter, Rate, combine, half_total, worst
-from candy_bio.metrics.table import ATTACK, BONA_FIDE, KIND_NAMES, MATED, NON_MATED, ScoreTable
+from candy_bio.metrics.judging.failures import failure_rates, unenrolled_rows, unscored_counts
+from candy_bio.metrics.judging.identification import search_errors
+from candy_bio.metrics.rates import Errors, Rate, combine, worst
+from candy_bio.metrics.table import ATTACK, BONA_FIDE, MATED, NON_MATED, ScoreTable
 
 Figures = dict[str, Any]
 """By name: a `Rate`, an `Estimate`, a plain number, None where undefined, or a map of these."""
 
 
-def verification_figures(table: ScoreTable, threshold: float, pad_threshold: float | None = None) -> Figures:
-    """FMR and FNMR leave failures out. FAR, FRR and IAPAR count a failure to acquire as a rejection."""
-    accepted, unenrolled = table.accepted(threshold), unenrolled_rows(table)
-    figures = _decisions(table, accepted, unenrolled) | table.remembered(failure_rates)
-    unscored = selected(table.kinds, ~table.scored)
-    figures["unscored"] = {
-        name.replace("-", "_"): int(np.count_nonzero(unscored == kind))
-        for kind, name in KIND_NAMES["verification"].items()
-    }
-    if table.pad_scores is not None and pad_threshold is not None:
-        accepted &= table.accepted(pad_threshold, table.pad_scores)
-        figures["with_pad"] = _decisions(table, accepted, unenrolled)
+@dataclass(frozen=True)
+class ErrorRate:
+    """The share of one class's trials that the threshold decides wrongly."""
+
+    kind: int
+    among: Literal["scored", "enrolled", "all"]
+    """The trials that count: those with a score, those on an enrolled reference, or all.
+
+    A trial that counts and has no score is a rejection.
+    """
+    worst_species: bool = False
+    no_response: bool = False
+    """Whether the error is to have no score, whatever the threshold."""
+
+
+@dataclass(frozen=True)
+class SearchRate:
+    """The share of one-to-many searches that go wrong."""
+
+    name: Literal["misses", "fnir", "fpir"]
+
+
+@dataclass(frozen=True)
+class Sum:
+    """The sum of two rates, times a weight."""
+
+    first: ErrorRate
+    second: ErrorRate
+    weight: float = 0.5
+
+
+@dataclass(frozen=True)
+class Figure:
+    """An entry in the table of figures."""
+
+    title: str
+    definition: ErrorRate | SearchRate | Sum | Callable[[ScoreTable], Any]
+    """A function of the table needs no threshold."""
+    given: Literal["always", "with attacks", "with both classes", "when asked"] = "always"
+    """When `evaluate` gives it. With a class missing, a figure that needs both is None."""
+    is_fraction: bool = True
+    higher_is_better: bool = False
+    """With a rate for its definition, the figure is one minus that rate."""
+
+    @property
+    def of_worst_species(self) -> bool:
+        rate = self.definition.first if isinstance(self.definition, Sum) else self.definition
+        return isinstance(rate, ErrorRate) and rate.worst_species
+
+
+FMR = ErrorRate(NON_MATED, "scored")
+FNMR = ErrorRate(MATED, "scored")
+FAR = ErrorRate(NON_MATED, "enrolled")
+FRR = ErrorRate(MATED, "enrolled")
+GFAR = ErrorRate(NON_MATED, "all")
+GFRR = ErrorRate(MATED, "all")
+IAPAR = ErrorRate(ATTACK, "enrolled", worst_species=True)
+APCER = ErrorRate(ATTACK, "scored", worst_species=True)
+APCER_POOLED = ErrorRate(ATTACK, "scored")
+BPCER = ErrorRate(BONA_FIDE, "scored")
+APNRR = ErrorRate(ATTACK, "all", no_response=True)
+GAPCER = ErrorRate(ATTACK, "all", worst_species=True)
+GBPCER = ErrorRate(BONA_FIDE, "all")
+
+
+def _of_curve(title: str, function: Callable[[ScoreTable], Any], **traits: bool) -> Figure:
+    return Figure(title, function, "with both classes", **traits)
+
+
+_OF_THE_CURVE = {
+    "eer": _of_curve("EER", equal_error_rate),
+    "auc": _of_curve("AUC", lambda table: table.classes.auc(), is_fraction=False, higher_is_better=True),
+    "d_prime": _of_curve(
+        "d'", lambda table: table.classes.d_prime(), is_fraction=False, higher_is_better=True
+    ),
+    "cllr": _of_curve("Cllr", lambda table: table.classes.cllr(), is_fraction=False),
+    "min_cllr": _of_curve("min Cllr", lambda table: table.classes.min_cllr(), is_fraction=False),
+}
+FIGURES: dict[Task, dict[str, Figure]] = {
+    "verification": {
+        "fmr": Figure("FMR", FMR),
+        "fnmr": Figure("FNMR", FNMR),
+        "hter": Figure("HTER", Sum(FMR, FNMR)),
+        "far": Figure("FAR", FAR),
+        "frr": Figure("FRR", FRR),
+        "tar": Figure("TAR", FRR, "when asked", higher_is_better=True),
+        "gfar": Figure("GFAR", GFAR),
+        "gfrr": Figure("GFRR", GFRR),
+        "ghter": Figure("GHTER", Sum(GFAR, GFRR)),
+        "iapar": Figure("IAPAR", IAPAR, "with attacks"),
+        "iapar_pooled": Figure("IAPAR (pooled)", ErrorRate(ATTACK, "enrolled"), "with attacks"),
+        "riapar": Figure("RIAPAR", Sum(IAPAR, FRR, weight=1), "with attacks"),
+        "fte": Figure("FTE", lambda table: table.remembered(failure_rates)["fte"]),
+        "fta": Figure("FTA", lambda table: table.remembered(failure_rates)["fta"]),
+        "rank": Figure("Rank", SearchRate("misses"), "when asked", higher_is_better=True),
+        "fnir": Figure("FNIR", SearchRate("fnir"), "when asked"),
+        "fpir": Figure("FPIR", SearchRate("fpir"), "when asked"),
+        **_OF_THE_CURVE,
+    },
+    "pad": {
+        "apcer": Figure("APCER", APCER),
+        "apcer_pooled": Figure("APCER (pooled)", APCER_POOLED),
+        "bpcer": Figure("BPCER", BPCER),
+        "acer": Figure("ACER", Sum(APCER, BPCER)),
+        "acer_pooled": Figure("ACER (pooled)", Sum(APCER_POOLED, BPCER)),
+        "apnrr": Figure("APNRR", APNRR),
+        "bpnrr": Figure("BPNRR", ErrorRate(BONA_FIDE, "all", no_response=True)),
+        "gapcer": Figure("GAPCER", GAPCER),
+        "gbpcer": Figure("GBPCER", GBPCER),
+        "gacer": Figure("GACER", Sum(GAPCER, GBPCER)),
+        **_OF_THE_CURVE,
+    },
+}
+
+
+def figure_title(name: str, task: Task, several_species: bool = False) -> str:
+    """A figure's heading. With several attack species, it says whether it takes the worst or pools them."""
+    figure = FIGURES[task][name]
+    if several_species and figure.of_worst_species:
+        return f"{figure.title} (worst species)"
+    if several_species and task == "pad" and name in _OF_THE_CURVE:
+        return f"{figure.title} (pooled)"
+    return figure.title
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """A group's trials, decided at a threshold. Every rate is counted here."""
+
+    table: ScoreTable
+    threshold: float
+    """On `table.scores`, where higher is always better."""
+    pad_threshold: float | None = None
+    """If given, the detector must accept a probe as well."""
+    rank: int = 1
+    _counted: dict[tuple[ErrorRate, str | None], Rate] = field(default_factory=dict, init=False, repr=False)
+
+    def value(self, figure: Figure) -> Any:
+        """What the figure's definition gives for these trials; None where it is undefined."""
+        definition = figure.definition
+        if isinstance(definition, Sum):
+            rates = [self.rate(definition.first), self.rate(definition.second)]
+            return combine(rates, [definition.weight] * 2)
+        if isinstance(definition, ErrorRate):
+            return self.rate(definition)
+        if isinstance(definition, SearchRate):
+            return self.errors(definition).rate()
+        if figure.given == "with both classes" and self.table.missing_class():
+            return None
+        return self.table.remembered(definition)
+
+    def rate(self, definition: ErrorRate, species: str | None = None) -> Rate:
+        """The rate over its whole class, or over one species."""
+        if definition.worst_species and species is None:
+            return worst(self.by_species(definition).values())
+        # Without failures most definitions count the same trials, and those are counted once.
+        among = "all" if self._all_scored else definition.among
+        plain = replace(definition, among=among, worst_species=False)
+        if (plain, species) not in self._counted:
+            self._counted[plain, species] = self.errors(plain, species).rate()
+        return self._counted[plain, species]
+
+    def by_species(self, definition: ErrorRate) -> dict[str, Rate]:
+        return {name: self.rate(definition, name) for name in self.species}
+
+    def worst_species(self, definition: ErrorRate) -> str | None:
+        """The name of the species with the highest rate; None if no species has one."""
+        rates = {
+            name: rate.rate for name, rate in self.by_species(definition).items() if rate.rate is not None
+        }
+        return max(rates, key=rates.__getitem__, default=None)
+
+    def errors(self, definition: ErrorRate | SearchRate, species: str | None = None) -> Errors:
+        """The trials that a rate counts, and those that went wrong."""
+        table = self.table
+        if isinstance(definition, SearchRate):
+            return search_errors(table, self.threshold, self.rank)[definition.name]
+        among = table.rows_of(definition.kind, scored=definition.among == "scored")
+        if definition.among == "enrolled":
+            among[self._unenrolled] = False
+        if species is not None:
+            among &= self.species[species]
+        if definition.no_response:
+            return Errors(table, among, ~table.scored)
+        return Errors(table, among, ~self._accepted if definition.kind == MATED else self._accepted)
+
+    @cached_property
+    def species(self) -> dict[str, NDArray[np.bool_]]:
+        return self.table.species()
+
+    @cached_property
+    def _accepted(self) -> NDArray[np.bool_]:
+        accepted = self.table.accepted(self.threshold)
+        if self.pad_threshold is not None:
+            accepted &= self.table.accepted(self.pad_threshold, self.table.pad_scores)
+        return accepted
+
+    @cached_property
+    def _all_scored(self) -> bool:
+        return bool(self.table.scored.all())
+
+    @cached_property
+    def _unenrolled(self) -> NDArray[np.bool_]:
+        return unenrolled_rows(self.table)
+
+
+def threshold_figures(table: ScoreTable, threshold: float, pad_threshold: float | None = None) -> Figures:
+    """One group's figures at a threshold that was chosen elsewhere, and its failures."""
+    figures = _figures_at(Decisions(table, threshold))
+    if table.task == "verification":
+        figures["unscored"] = unscored_counts(table)
+        if table.pad_scores is not None and pad_threshold is not None:
+            figures["with_pad"] = _figures_at(Decisions(table, threshold, pad_threshold))
     return figures
 
 
-def _decisions(table: ScoreTable, accepted: NDArray[np.bool_], unenrolled: NDArray[np.bool_]) -> Figures:
-    people = table.people
-
-    def error_rates(among: Callable[[slice], Any]) -> tuple[Rate, Rate]:
-        def trials(kind: int) -> ErrorCounter:
-            rows = in_memory(lambda block: (table.kinds[block] == kind) & among(block), len(table))
-            return ErrorCounter(rows, people)
-
-        return trials(NON_MATED).rate(accepted), trials(MATED).rate(~accepted)
-
-    (fmr, fnmr) = (far, frr) = (gfar, gfrr) = error_rates(table.scored.__getitem__)
-    if not table.scored.all():
-        gfar, gfrr = error_rates(lambda _: True)
-        far, frr = error_rates(lambda rows: ~unenrolled[rows]) if unenrolled.any() else (gfar, gfrr)
-    figures: Figures = {"fmr": fmr, "fnmr": fnmr, "hter": half_total(fmr, fnmr)}
-    figures |= {"far": far, "frr": frr, "gfar": gfar, "gfrr": gfrr}
-    figures["ghter"] = figures["hter"] if gfrr is fnmr else half_total(gfar, gfrr)
-    if attacks := table.species():
-        species = {
-            name: ErrorCounter(rows & ~unenrolled, people).rate(accepted) for name, rows in attacks.items()
-        }
-        iapar = worst(species.values())
-        pooled = ErrorCounter((table.kinds == ATTACK) & ~unenrolled, people).rate(accepted)
-        figures |= {
-            "iapar": iapar,
-            "iapar_pooled": pooled,
-            "riapar": combine([iapar, frr], [1, 1]),
-            "species": species,
-        }
-    return figures
-
-
-def pad_figures(table: ScoreTable, threshold: float) -> Figures:
-    """A presentation with no response is in APNRR or BPNRR, and a rejection in the generalised rates."""
-    people, accepted, attacks = table.people, table.accepted(threshold), table.species()
-    attack, bona_fide = table.kinds == ATTACK, table.kinds == BONA_FIDE
-    species = {
-        name: ErrorCounter(rows & table.scored, people).rate(accepted) for name, rows in attacks.items()
-    }
-    apcer, pooled = worst(species.values()), ErrorCounter(attack & table.scored, people).rate(accepted)
-    bpcer = ErrorCounter(bona_fide & table.scored, people).rate(~accepted)
-    gapcer, gbpcer = apcer, bpcer
-    if not table.scored.all():
-        gapcer = worst(ErrorCounter(rows, people).rate(accepted) for rows in attacks.values())
-        gbpcer = ErrorCounter(bona_fide, people).rate(~accepted)
-    figures = {
-        "apcer": apcer,
-        "apcer_pooled": pooled,
-        "bpcer": bpcer,
-        "acer": half_total(apcer, bpcer),
-        "acer_pooled": half_total(pooled, bpcer),
-        "apnrr": ErrorCounter(attack, people).rate(~table.scored),
-        "bpnrr": ErrorCounter(bona_fide, people).rate(~table.scored),
-        "gapcer": gapcer,
-        "gbpcer": gbpcer,
-        "gacer": half_total(gapcer, gbpcer),
-        "species": species,
-        "species_apnrr": {
-            name: ErrorCounter(rows, people).rate(~table.scored) for name, rows in attacks.items()
-        },
-    }
-    if levels := table.role("level"):
-        figures["levels"] = {
-            level: worst(
-                species[name] for name, rows in attacks.items() if (levels.codes[rows] == code).any()
-            )
-            for level, code in levels.present(attack).items()
-            if level
-        }
+def _figures_at(decisions: Decisions) -> Figures:
+    table = decisions.table
+    wanted = ("always", "with attacks") if decisions.species else ("always",)
+    figures = {}
+    for name, figure in FIGURES[table.task].items():
+        unchanged_by_pad = decisions.pad_threshold is not None and callable(figure.definition)
+        if figure.given in wanted and not unchanged_by_pad:
+            figures[name] = decisions.value(figure)
+    if table.task == "pad":
+        figures["species"] = decisions.by_species(APCER)
+        figures["species_apnrr"] = decisions.by_species(APNRR)
+        if table.role("level"):
+            figures["levels"] = {
+                level: worst(figures["species"][name] for name in names)
+                for level, names in species_by_level(table).items()
+            }
+    elif decisions.species:
+        figures["species"] = decisions.by_species(IAPAR)
     return figures
 
 
 def threshold_free_figures(table: ScoreTable) -> Figures:
-    if table.missing_class():
-        return dict.fromkeys(("eer", "auc", "d_prime", "cllr", "min_cllr"))
-    classes = table.classes
+    """The figures of a group's whole curve."""
+    figures = {}
+    for name, figure in FIGURES[table.task].items():
+        if figure.given == "with both classes":
+            figures[name] = Decisions(table, np.nan).value(figure)
+    return figures
+
+
+def species_by_level(table: ScoreTable) -> dict[str, list[str]]:
+    """The names of the attack species of each level. It is empty if the table gives no levels."""
+    if (levels := table.role("level")) is None:
+        return {}
+    species = table.species()
     return {
-        "eer": equal_error_rate(table),
-        "auc": classes.auc(),
-        "d_prime": classes.d_prime(),
-        "cllr": classes.cllr(),
-        "min_cllr": classes.min_cllr(),
+        level: [name for name, rows in species.items() if (levels.codes[rows] == code).any()]
+        for level, code in levels.present(table.kinds == ATTACK).items()
+        if level
     }

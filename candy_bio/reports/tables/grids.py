@@ -69,11 +69,12 @@ def in_brief(figure: Any) -> str:
     return percent(figure.rate if isinstance(figure, Rate) else figure)
 
 
-def spread_text(spread: Spread | None, unit: str = "") -> str:
+def spread_text(spread: Spread | None, unit: str = "", *, is_fraction: bool = True) -> str:
     if spread is None:
         return "n/a"
-    deviation = "" if spread.deviation is None else f" \N{PLUS-MINUS SIGN} {percent(spread.deviation)}"
-    return f"{percent(spread.mean)}{unit}{deviation}"
+    number = percent if is_fraction else in_full
+    deviation = "" if spread.deviation is None else f" \N{PLUS-MINUS SIGN} {number(spread.deviation)}"
+    return f"{number(spread.mean)}{unit}{deviation}"
 
 
 def figure_name(key: str, rows: Sequence[GridRow]) -> str:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from candy_bio.core.names import WITHOUT
 from candy_bio.core.tables.formats import WORSE, Best, Table
 from candy_bio.core.tasks import TASKS
-from candy_bio.metrics.judging.ranking import ChosenFigure, Judged, above_zero
+from candy_bio.metrics.judging.figures import Decisions
+from candy_bio.metrics.judging.ranking import ChosenFigure, above_zero
 from candy_bio.metrics.rates import percent
 from candy_bio.reports.lines import Line, Spread, group_names
 from candy_bio.reports.tables.glance import failures
@@ -24,7 +25,6 @@ class _Column(NamedTuple):
 @dataclass
 class _Cell:
     spread: Spread
-    """Of the figure's errors."""
     line: Line | None = None
     """None for a mean or a worst over species."""
     best: bool = False
@@ -42,8 +42,10 @@ def _figures(lines: Sequence[Line], chosen: Sequence[str], rank: int | None) -> 
     return list(dict.fromkeys(ChosenFigure.parse(text, task) for text in chosen or usual))
 
 
-def _judged(line: Line) -> list[Judged]:
-    return [(part.table, part.result.cut) for part in line.parts]
+def _judged(line: Line, rank: int | None) -> list[Decisions]:
+    return [
+        Decisions(part.table, part.result.cut, part.result.pad_threshold, rank or 1) for part in line.parts
+    ]
 
 
 def _places(lines: Sequence[Line]) -> Iterator[tuple[Line, str, str, str, str]]:
@@ -59,7 +61,7 @@ def _places(lines: Sequence[Line]) -> Iterator[tuple[Line, str, str, str, str]]:
         yield line, labels["pipeline"], species, case, ", ".join(filter(None, (protocol, unit, extent)))
 
 
-def _cells(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> _Cells:
+def _cells(lines: Sequence[Line], figures: Sequence[ChosenFigure], rank: int | None) -> _Cells:
     cells: _Cells = {}
     left_out: dict[tuple[str, str, _Column], list[float]] = {}
     for line, method, species, case, heading in _places(lines):
@@ -67,17 +69,19 @@ def _cells(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> _Cells:
             column = _Column(heading, figure, line.labels["criterion"] * figure.at_threshold)
             if (method, case, column) in cells:
                 continue
-            if spread := Spread.of([figure.error(judged) for judged in _judged(line)]):
+            if spread := Spread.of([figure.value(judged) for judged in _judged(line, rank)]):
                 cells[method, case, column] = _Cell(spread, line)
                 if species:
                     left_out.setdefault((method, case.removeprefix(species), column), []).append(spread.mean)
-    for (method, condition, column), errors in left_out.items():
-        for name, error in (("mean", sum(errors) / len(errors)), ("worst", max(errors))) * (len(errors) > 1):
-            cells[method, name + condition, column] = _Cell(Spread(error, None))
+    for (method, condition, column), values in left_out.items():
+        if len(values) > 1:
+            worst = min(values) if column.figure.figure.higher_is_better else max(values)
+            cells[method, f"mean{condition}", column] = _Cell(Spread(sum(values) / len(values), None))
+            cells[method, f"worst{condition}", column] = _Cell(Spread(worst, None))
     return cells
 
 
-def _mark(cells: _Cells, figure: ChosenFigure) -> bool:
+def _mark(cells: _Cells, figure: ChosenFigure, rank: int | None) -> bool:
     """Mark the best of each contest, and those significantly worse. Says whether there was any contest."""
     contests: dict[tuple[str, _Column], list[_Cell]] = {}
     for (_, case, column), cell in cells.items():
@@ -85,13 +89,18 @@ def _mark(cells: _Cells, figure: ChosenFigure) -> bool:
             contests.setdefault((case, column), []).append(cell)
     tested, gaps, family = [], [], 0
     for rivals in (rivals for rivals in contests.values() if len(rivals) > 1):
-        best = min(rivals, key=lambda cell: cell.spread.mean)
+        best = (max if figure.figure.higher_is_better else min)(rivals, key=lambda cell: cell.spread.mean)
         family += math.comb(len(rivals), 2) * bool(best.line)  # any pair might have been the one tested
         for cell in rivals:
             cell.best = math.isclose(cell.spread.mean, best.spread.mean)
-            if cell.line and best.line and not cell.best and len(cell.line.parts) == len(best.line.parts):
+            if cell.best or not (figure.is_tested and cell.line and best.line):
+                continue
+            first, second = _judged(best.line, rank), _judged(cell.line, rank)
+            if len(first) == len(second) and (
+                gap := figure.gap(first, second, best.line.whole.table.repeats)
+            ):
                 tested.append(cell)
-                gaps.append(figure.gap(_judged(best.line), _judged(cell.line), best.line.whole.table.repeats))
+                gaps.append(gap)
     for cell, worse in zip(tested, above_zero(gaps, family), strict=True):
         cell.worse = worse
     return bool(family)
@@ -100,7 +109,7 @@ def _mark(cells: _Cells, figure: ChosenFigure) -> bool:
 def _text(cell: _Cell | None, figure: ChosenFigure) -> str:
     if cell is None:
         return "-"
-    text = spread_text(cell.spread._replace(mean=1 - cell.spread.mean) if figure.rank else cell.spread)
+    text = spread_text(cell.spread, is_fraction=figure.figure.is_fraction)
     return Best(text) if cell.best else WORSE * cell.worse + text
 
 
@@ -110,7 +119,7 @@ def _caption(lines: Sequence[Line], columns: Sequence[_Column], contested: bool,
     if extents := dict.fromkeys(line.extent for line in lines if line.pooled):
         sentences[0] += f", as mean \N{PLUS-MINUS SIGN} SD over {' or '.join(extents)}"
     if criteria := dict.fromkeys(filter(None, (column.criterion for column in columns))):
-        names = ", ".join(dict.fromkeys(column.figure.title for column in columns if column.criterion))
+        names = ", ".join(dict.fromkeys(column.figure.title() for column in columns if column.criterion))
         clean = ", with clean probes" * any(line.labels["condition"] != "clean" for line in lines)
         sentences.append(f"{names}: at {' or '.join(criteria)}" + f" on {sources}{clean}" * bool(sources))
     sentences += ["Failed samples are left out of the error rates"] * failed
@@ -125,8 +134,8 @@ def _caption(lines: Sequence[Line], columns: Sequence[_Column], contested: bool,
 def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int | None = None) -> Table:
     """`chosen` names the figures, as `ChosenFigure.parse` reads them."""
     figures = _figures(lines, chosen, rank)
-    cells = _cells(lines, figures)
-    contests = [_mark(cells, figure) for figure in figures]
+    cells = _cells(lines, figures, rank)
+    contests = [_mark(cells, figure, rank) for figure in figures]
     failed = {
         (method, case, heading): failures(line.whole) for line, method, _, case, heading in _places(lines)
     }
@@ -141,7 +150,10 @@ def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int |
     for heading in dict.fromkeys(key[2] for key in failed):
         for column in (column for column in columns if column.heading == heading):
             names.append(
-                (heading, column.figure.title + f" ({column.criterion})" * bool(several and column.criterion))
+                (
+                    heading,
+                    column.figure.title() + f" ({column.criterion})" * bool(several and column.criterion),
+                )
             )
             for key, row in rows.items():
                 row.append(_text(cells.get((*key, column)), column.figure))

@@ -171,3 +171,12 @@ def test_a_paired_difference_sees_what_overlapping_intervals_hide():
 def test_systems_on_different_trials_are_refused(other, reason):
     with pytest.raises(InputError, match=f"not on the same trials: .*{reason}"):
         paired_difference(matrix(np.eye(4)), other, thresholds=(0.5, 0.5))
+
+
+def test_a_result_shows_itself_briefly():
+    result = evaluate({"<dev>": detector([1, 0], A1=[0, 0], B1=[1, 0])}, "threshold=0.5")
+    title, headings, _, row, _, note = repr(result).splitlines()
+    assert title == "Result: accept score >= 0.5 (as given)"
+    assert "EER (pooled)" in headings and "APCER (worst species)" in headings
+    assert "50.00% (1/2)" in row and "binomial" in note
+    assert "&lt;dev&gt;" in result._repr_html_()

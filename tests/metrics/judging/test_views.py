@@ -1,5 +1,7 @@
 """Pooling, discarding, ratios, ranking and open-set curves, against answers found by other means."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from candy_bio import metrics
 from candy_bio.core.errors import InputError
 from candy_bio.metrics import Classes, Rate, ScoreTable
 from candy_bio.metrics.judging.discarding import discard_figures
+from candy_bio.metrics.judging.figures import Decisions
 from candy_bio.metrics.judging.pooling import pooled_table
 from candy_bio.metrics.judging.ranking import ChosenFigure, above_zero
 from candy_bio.metrics.rates import combine
@@ -148,29 +151,76 @@ def test_each_chosen_figure_is_what_counting_gives():
     frame = comparisons(0)
     table, mated = ScoreTable.of(frame), (frame.probe_subject_id == frame.bio_ref_subject_id).to_numpy()
     genuine, impostors = frame.score[mated], frame.score[~mated]
-    cut = min(score for score in impostors if (impostors >= score).mean() <= 0.05)
+    cut = min(score for score in frame.score if (impostors >= score).mean() <= 0.05)
     expected = {
         "EER": metrics.eer(genuine, impostors),
         "fmr": (impostors >= 1).mean(),
         "hter": ((impostors >= 1).mean() + (genuine < 1).mean()) / 2,
         "fnmr @ fmr=5%": (genuine < cut).mean(),
         "rank-1": np.mean(
-            (frame.score.to_numpy().reshape(48, 12) >= genuine.to_numpy()[:, None]).sum(axis=1) > 1
+            (frame.score.to_numpy().reshape(48, 12) >= genuine.to_numpy()[:, None]).sum(axis=1) == 1
         ),
+        "d'": metrics.d_prime(genuine, impostors),
+        "auc": metrics.auc(genuine, impostors),
+        "tar": (genuine >= 1).mean(),
     }
-    found = {text: ChosenFigure.parse(text, "verification").error((table, 1.0)) for text in expected}
+    found = {text: ChosenFigure.parse(text, "verification").value(Decisions(table, 1.0)) for text in expected}
     assert found == pytest.approx(expected)
     pad = pd.DataFrame({"attack_type": [*"aabbbb", "", ""], "score": [1, 0, 1, 0, 0, 0, 1, 0]})
     pad = ScoreTable.of(pad.assign(is_bonafide=pad.attack_type == ""))
-    assert [ChosenFigure.parse(text, "pad").error((pad, 1)) for text in ("apcer", "acer")] == [0.5, 0.5]
-    for text in ("apcer", "rank-0", "eer@fmr=1%"):
+    assert [ChosenFigure.parse(text, "pad").value(Decisions(pad, 1)) for text in ("apcer", "acer")] == [
+        0.5,
+        0.5,
+    ]
+    for text in ("apcer", "rank-0", "eer@fmr=1%", "rank-1@fmr=1%", "auc-with-pad"):
         with pytest.raises(InputError, match="is not a figure"):
             ChosenFigure.parse(text, "verification")
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_point_of_the_curve_is_the_best_that_any_threshold_gives(seed):
+    frame = comparisons(seed, people=8, enrolled=6, shots=3)
+    frame.loc[frame.probe_template_id == "0/0", "score"] = np.nan
+    table = ScoreTable.of(frame)
+    curve = []
+    for cut in [*np.unique(frame.score.dropna()), 99]:
+        figures = metrics.evaluate({"dev": table}, f"threshold={cut}", rank=1).groups["dev"]
+        curve.append(figures | figures["identification"])
+    for accepts, rejects in (("fmr", "fnmr"), ("far", "frr"), ("fpir", "fnir")):
+        for limited, other in ((accepts, rejects), (rejects, accepts)):
+            for target in (0, 0.011, 0.21, 0.51):
+                within = [point[other].rate for point in curve if point[limited].rate <= target]
+                figure = ChosenFigure.parse(f"{other}@{limited}={target}", "verification")
+                assert figure.value(Decisions(table, 0)) == min(within, default=None)
+
+
+def test_a_point_of_the_curve_accepts_mated_scores_that_bobs_threshold_leaves_below_it():
+    judged = Decisions(ScoreTable.from_arrays([4, 5], [1, 2, 3, 10]), 0)
+    texts = ("fnmr@fmr=25%", "tar@far=25%", "fnmr@fmr=25%:bob")
+    assert [ChosenFigure.parse(text, "verification").value(judged) for text in texts] == [0, 1, 1]
+    pad = pd.DataFrame({"attack_type": [*"aabbbb", "", ""], "score": [4, 9, 1, 1, 1, 1, 3, 5]})
+    judged = Decisions(ScoreTable.of(pad.assign(is_bonafide=pad.attack_type == "")), 0)
+    texts = ("bpcer@apcer=50%", "bpcer@apcer-pooled=50%", "apcer@bpcer=50%")
+    assert [ChosenFigure.parse(text, "pad").value(judged) for text in texts] == [0.5, 0, 0.5]
+
+
+def test_every_figure_of_a_result_can_be_chosen_by_its_name():
+    table = ScoreTable.from_arrays([0, 7, 8, 9, np.nan], [1, 2, 6], attacks=[3, 9, 9])
+    table = replace(table, pad_scores=np.array([1, 1, -1, 1, 1, 1, 1, 1, -1, -1, 1.0]))
+    pad = pd.DataFrame({"attack_type": [*"aabbb", "", ""], "score": [4, 9, 1, 1, np.nan, 3, 7]})
+    for scores, gate in ((table, 0), (ScoreTable.of(pad.assign(is_bonafide=pad.attack_type == "")), None)):
+        figures = metrics.evaluate({"dev": scores}, "threshold=5", pad_threshold=gate).groups["dev"]
+        figures |= {f"{name}-with-pad": one for name, one in figures.get("with_pad", {}).items()}
+        expected = {name: getattr(one, "rate", one) for name, one in figures.items() if type(one) is not dict}
+        judged = Decisions(scores, 5, gate)
+        assert {name: ChosenFigure.parse(name, scores.task).value(judged) for name in expected} == expected
+
+
 def test_a_gap_is_the_paired_difference_in_any_row_order():
     strong, weak = comparisons(0, 3), comparisons(1, 1).sample(frac=1, random_state=0)
-    gap = ChosenFigure("hter").gap([(ScoreTable.of(strong), 1.5)], [(ScoreTable.of(weak), 0.5)])
+    gap = ChosenFigure("hter", "verification").gap(
+        [Decisions(ScoreTable.of(strong), 1.5)], [Decisions(ScoreTable.of(weak), 0.5)]
+    )
     expected = metrics.paired_difference(strong, weak, thresholds=(1.5, 0.5)).half_total
     total = combine(*zip(*gap, strict=True))
     assert (total, *total.interval) == pytest.approx((expected, *expected.interval))

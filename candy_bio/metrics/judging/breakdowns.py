@@ -1,12 +1,55 @@
-"""How much more often one group of people meets an error than another."""
+"""Rates for each value of a column, and how much more often one group of people meets an error."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 
+from candy_bio.core.errors import InputError
+from candy_bio.core.names import natural_order
+from candy_bio.core.tables import column_name, excerpt
+from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.intervals import TAIL
-from candy_bio.metrics.judging.figures import Figures
+from candy_bio.metrics.judging.figures import Figures, threshold_figures
 from candy_bio.metrics.rates import Estimate, Rate
+from candy_bio.metrics.table import ScoreTable
+
+MAX_BREAKDOWN = 200
+"""The most values that a column may have for the rates to be broken down by it."""
+
+
+def breakdown_figures(
+    table: ScoreTable, columns: Sequence[str], threshold: float, pad_threshold: float | None
+) -> Figures:
+    """For each column, the figures of each of its values, and the ratios of the worst rates to the best."""
+    terms = TASKS[table.task]
+    by, ratios = {}, {}
+    for column in columns:
+        parts = split_by(table, column)
+        by[column] = {value: threshold_figures(part, threshold, pad_threshold) for value, part in parts}
+        # Rows that have no value are no group of people.
+        groups = {value: figures for value, figures in by[column].items() if value}
+        ratios[column] = {
+            key: worst_to_best({value: figures[key] for value, figures in groups.items()})
+            for key in (terms.false_accepts, terms.false_rejects)
+        }
+    return {"by": by, "worst_to_best": ratios}
+
+
+def split_by(table: ScoreTable, column: str) -> Iterator[tuple[str, ScoreTable]]:
+    """Each value of a column, with its rows."""
+    labels = table.column(column)
+    other = table.columns.get(f"bio_ref_{column_name(column)}") if table.says("symmetric") else None
+    values = sorted({*labels.used(), *(other.used() if other else ())}, key=natural_order)
+    if len(values) > MAX_BREAKDOWN:
+        raise InputError(
+            f"{table.name}: column {excerpt(column)} has {len(values)} values, and a breakdown takes at most "
+            f"{MAX_BREAKDOWN}; choose one that names groups"
+        )
+    for name in values:
+        rows = labels.where(name.__eq__)
+        if other:  # neither sample of such a pair is the probe, so it counts for both
+            rows = rows | other.where(name.__eq__)
+        yield name, table[rows]
 
 
 def worst_to_best(rates: Mapping[str, Rate]) -> Figures | None:
