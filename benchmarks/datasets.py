@@ -1,4 +1,4 @@
-"""Opening 100,000 files, decoding an image beside Bob's reader, and reading captures beside h5py's."""
+"""Opening 100,000 files, decoding an image beside Bob's reader, and reading captures."""
 
 import os
 import sys
@@ -21,23 +21,14 @@ for _ in range(50):
     bob.io.base.load(sys.argv[1])
 print((time.process_time() - start) / 50)
 """
-PAD_WITH = """
-from candy_bio.database.readers import hdf5
-from candy_bio.scripts.app import main
-if {plain}:
-    hdf5.packed_frame = lambda stored, index: None
-main()
-"""
 
 
-def compare_chunk_readers(scratch: Path) -> None:
+def time_captures(scratch: Path) -> None:
     few = ["--subjects", 2, "--hand", "right", "--camera", "left"]
     run_process([CANDY_BIO, "database", "simulate", "captures", *few], cwd=scratch)
-    for reader in ("warm-up", "ours", "h5py"):
-        command = [sys.executable, "-c", PAD_WITH.format(plain=reader == "h5py"), "pad", "--data", "captures"]
-        command += ["--workers", "1", "--cache", f"cache-{reader}"]
-        first, again = (run_process(command, cwd=scratch, env=ONE_THREAD).cpu_seconds for _ in range(2))
-        print(f"pad on 150 simulated captures, {reader}: {first:.1f} CPU seconds, {again:.1f} from the cache")
+    command = [CANDY_BIO, "pad", "--data", "captures", "--workers", "1", "--cache", "cache"]
+    first, again = (run_process(command, cwd=scratch, env=ONE_THREAD).cpu_seconds for _ in range(2))
+    print(f"pad on 150 simulated captures: {first:.1f} CPU seconds, {again:.1f} from the cache")
 
 
 def write_tree(root: Path) -> None:
@@ -66,7 +57,7 @@ def main() -> None:
         for name, command in commands.items():
             cost = run_process(command, cwd=Path(scratch), env=ONE_THREAD)
             print(f"{name}: {cost.seconds:.1f} s ({cost.cpu_seconds:.1f} CPU), {cost.peak_mb:.0f} MB")
-        compare_chunk_readers(Path(scratch))
+        time_captures(Path(scratch))
     if "CANDY_BIO_PEER" in os.environ:
         path = real_data() / "finger_mmcbnu/images/001/L_Fore/01.png"
         ours = cpu_seconds(ImageFile(str(path)).load, repeats=50)

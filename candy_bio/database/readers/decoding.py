@@ -1,17 +1,11 @@
 """From the bytes of an image file to the picture that a viewer would show, or a reason why there is none.
 
-No one library will do. Pillow tells size and orientation without decoding, but cuts 16-bit colour to 8 bits.
-OpenCV keeps every bit, but misreads several kinds of TIFF. Both fill in a damaged JPEG and carry on.
-kornia-rs reads plain PNG files in 40% of their time.
+Each format has one decoder. OpenCV reads PNG, BMP and PGM, since Pillow cuts 16-bit colour to 8 bits. JPEG
+and TIFF have modules of their own. Pillow only reads headers, so that a huge picture is refused undecoded.
 """
 
 import io
-import os
-import struct
-import threading
-import warnings
 from contextlib import suppress
-from functools import cache
 from typing import IO, Any
 
 import numpy as np
@@ -19,14 +13,11 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import Header
+from candy_bio.database.readers import jpeg
 from candy_bio.database.readers.limits import DAMAGED_IMAGE, MAX_PIXELS, require_size
 
-_TIFF_STARTS, _JPEG_START = (b"II", b"MM"), b"\xff\xd8"
-_PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+_TIFF_STARTS = (b"II", b"MM")
 _ORIENTATION_TAG = 274
-_PLAIN_PNG = {b"\x08\x00": ("u8", "mono"), b"\x10\x00": ("u16", "mono"), b"\x08\x02": ("u8", "rgb")}
-"""By the bit depth and the colour type in a file's header."""
-_FEW_CORES = (os.cpu_count() or 1) <= 4
 _TURNS: dict[int, tuple[bool, int | tuple[int, ...]]] = {
     2: (False, 1),
     3: (False, (0, 1)),
@@ -52,17 +43,12 @@ def decode(data: bytes) -> NDArray[Any]:
         from candy_bio.database.readers import tiff
 
         image, orientation = tiff.decode(data)
-    elif data.startswith(_PNG_START) and data[37:41] == b"IDAT":  # only its header comes before its pixels
-        width, height = struct.unpack_from(">II", data, 16)
-        require_size((height, width))
-        image, orientation = _decode_lossless(data, (height, width)), 1
     else:
         (shape, _), orientation = _stored_header(io.BytesIO(data))
-        image = (
-            _decode_jpeg(data, len(shape) == 3)
-            if data.startswith(_JPEG_START)
-            else _decode_lossless(data, shape)
-        )
+        if data.startswith(jpeg.START):
+            image = jpeg.decode(data, colour=len(shape) == 3)
+        else:
+            image = _decode_lossless(data)
     if image.ndim == 3 and all(
         np.array_equal(image[..., 0], image[..., c]) for c in range(1, image.shape[2])
     ):
@@ -81,15 +67,6 @@ def silence_opencv() -> None:
     logging.setLogLevel(0)
 
 
-@cache
-def _pillow() -> Any:
-    from PIL import Image
-
-    # Pillow only reads headers here. What it would warn of is refused below, with a reason.
-    warnings.filterwarnings("ignore", module=r"PIL\.")
-    return Image
-
-
 def _stored_header(stream: IO[bytes]) -> tuple[Header, int]:
     """The header of the pixels as they are stored, and their orientation. Refuses what is too large."""
     start = stream.read(2)
@@ -98,14 +75,16 @@ def _stored_header(stream: IO[bytes]) -> tuple[Header, int]:
         from candy_bio.database.readers import tiff
 
         return tiff.header(stream)
-    pillow, orientation = _pillow(), 1
+    from PIL import Image
+
+    orientation = 1
     try:
-        with pillow.open(stream, formats=("PNG", "BMP", "JPEG", "PPM")) as image:
+        with Image.open(stream, formats=("PNG", "BMP", "JPEG", "PPM")) as image:
             mode, shape = image.mode, image.size[::-1]
             with suppress(Exception):  # viewers pass over EXIF that cannot be parsed, whatever its fault
                 # A PNG's own getexif would decode the whole picture first.
-                orientation = int(pillow.Image.getexif(image).get(_ORIENTATION_TAG, 1))
-    except pillow.DecompressionBombError:
+                orientation = int(Image.Image.getexif(image).get(_ORIENTATION_TAG, 1))
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         mode, shape = "L", (MAX_PIXELS + 1, 1)
     except (OSError, ValueError, SyntaxError):
         raise AcquisitionError("not a readable PNG, BMP, TIFF, JPEG or PGM image") from None
@@ -117,30 +96,11 @@ def _stored_header(stream: IO[bytes]) -> tuple[Header, int]:
     return ((*shape, 3), np.dtype(np.uint16)), orientation  # the mode does not tell 8-bit colour from 16-bit
 
 
-def _decode_jpeg(data: bytes, colour: bool) -> NDArray[Any]:
-    import simplejpeg
-
-    try:
-        return simplejpeg.decode_jpeg(data, "RGB" if colour else "GRAY", strict=True)
-    except ValueError:
-        raise AcquisitionError(DAMAGED_IMAGE) from None
-
-
-def _decode_lossless(data: bytes, shape: tuple[int, ...]) -> NDArray[Any]:
+def _decode_lossless(data: bytes) -> NDArray[Any]:
     import cv2
 
-    if data.startswith(b"\x89PNG"):
-        if data.rfind(b"IEND\xaeB`\x82") < 0:  # libpng would print a complaint
-            raise AcquisitionError(DAMAGED_IMAGE)
-        # kornia-rs holds the GIL, so on many threads OpenCV is the quicker.
-        if data[24:26] in _PLAIN_PNG and (
-            _FEW_CORES or threading.current_thread() is threading.main_thread()
-        ):
-            import kornia_rs
-
-            depth, mode = _PLAIN_PNG[data[24:26]]
-            with suppress(Exception):  # it has no narrower type; OpenCV then judges the file
-                return getattr(kornia_rs.io, f"decode_image_png_{depth}")(data, shape[:2], mode)
+    if data.startswith(b"\x89PNG") and data.rfind(b"IEND\xaeB`\x82") < 0:  # libpng would print a complaint
+        raise AcquisitionError(DAMAGED_IMAGE)
     silence_opencv()
     image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if image is None:

@@ -1,5 +1,6 @@
 """Reading HDF5 files that others wrote: nothing outside the file, and nothing too large to decode."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,14 +10,17 @@ from pathlib import Path
 from typing import Any, Self
 
 import h5py
+import xxhash
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError, CandyError
 from candy_bio.core.samples import Header, Source, pixel_fingerprint
-from candy_bio.database.readers.chunks import PackedFrame, packed_frame
 from candy_bio.database.readers.limits import MAX_FILE_BYTES, require_size
 
 MISSING_FRAMES = "missing frames"
+_MOST_CHUNKS_HASHED = 256
+_GZIP = [h5py.h5z.FILTER_DEFLATE]
+_SHUFFLED_GZIP = [h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE]
 
 
 @contextmanager
@@ -74,18 +78,49 @@ class Frames:
         require_size(shape)
 
     def read(self, index: int | None) -> NDArray[Any]:
-        if packed := self._packed(index):
-            return packed.read()
+        self._require(index)
         return self.stored[() if index is None else index].astype(self.dtype, copy=False)
 
     def digest(self, index: int | None) -> str:
-        packed = self._packed(index)
-        return packed.digest() if packed else pixel_fingerprint(self.read(index))
+        """Text that changes whenever the frame does. Run folders record it, so its formula is fixed."""
+        self._require(index)
+        return self._compressed_digest(index) or pixel_fingerprint(self.read(index))
 
-    def _packed(self, index: int | None) -> PackedFrame | None:
+    def _require(self, index: int | None) -> None:
         if index is not None and index >= len(self.stored):
             raise AcquisitionError(MISSING_FRAMES)
-        return packed_frame(self.stored, index)
+
+    def _compressed_digest(self, index: int | None) -> str | None:
+        """Hash a gzip frame as it is stored, which is far quicker than reading it. None for other frames."""
+        stored = self.stored
+        properties = stored.id.get_create_plist()
+        filters = [properties.get_filter(place)[0] for place in range(properties.get_nfilters())]
+        plain_type = stored.id.get_type() == h5py.h5t.py_create(self.dtype)
+        if filters not in (_GZIP, _SHUFFLED_GZIP) or not plain_type or stored.file.userblock_size:
+            return None
+        if index is None:
+            tile, depth, layer, first_frame = stored.chunks, 1, 0, []
+        else:  # several frames may share a chunk
+            tile, depth = stored.chunks[1:], stored.chunks[0]
+            layer = index % depth
+            first_frame = [index - layer]
+        starts = [range(0, length, size) for length, size in zip(self.shape, tile, strict=True)]
+        if math.prod(map(len, starts)) > _MOST_CHUNKS_HASHED or not _fully_written(stored):
+            return None
+        hashes = []
+        for corner in itertools.product(*starts):
+            skipped_filters, content = stored.id.read_direct_chunk((*first_frame, *corner))
+            if skipped_filters:
+                return None
+            hashes.append(xxhash.xxh3_128_hexdigest(content))
+        layout = self.shape, self.dtype.str, filters == _SHUFFLED_GZIP, tile, depth, layer
+        return xxhash.xxh3_128_hexdigest(repr((layout, hashes)).encode())
+
+
+def _fully_written(stored: h5py.Dataset) -> bool:
+    """Whether the file holds every chunk of a dataset. One that was never written has no bytes to hash."""
+    counts = (math.ceil(length / size) for length, size in zip(stored.shape, stored.chunks, strict=True))
+    return bool(stored.id.get_num_chunks() == math.prod(counts))
 
 
 @dataclass(frozen=True)

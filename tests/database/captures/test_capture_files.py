@@ -204,18 +204,29 @@ def test_many_threads_read_one_file_without_a_false_failure(tmp_path, user_block
     np.testing.assert_array_equal(frames, stack)
 
 
+def test_tiles_along_an_unlimited_axis_keep_their_places(tmp_path):
+    stack = np.random.default_rng(0).integers(0, 900, (6, 96, 640), dtype=np.uint16)
+    with h5py.File(path := tmp_path / "a.h5", "w", libver="latest") as file:
+        file.create_dataset("stack", data=stack, chunks=(1, 32, 160), compression=1, maxshape=(6, None, 640))
+    frames = [Hdf5Frame(str(path), "stack", index) for index in range(6)]
+    np.testing.assert_array_equal([frame.load() for frame in frames], stack)
+    before = [frame.fingerprint() for frame in frames]
+    with h5py.File(path, "r+") as file:
+        file["stack"][4, 40, 200] += 1
+    assert [index for index, frame in enumerate(frames) if frame.fingerprint() != before[index]] == [4]
+
+
 def test_chunks_that_were_never_written_hold_the_fill_value(tmp_path):
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
         file.create_dataset("some", (2, 2), "u1", chunks=(1, 2), compression=1, fillvalue=7)[0] = 1
         file.create_dataset("none", (2, 2), "u1", chunks=(1, 2), compression=1, fillvalue=7)
     assert Hdf5Frame(str(path), "some").load().tolist() == [[1, 1], [7, 7]]
     assert Hdf5Frame(str(path), "none").load().tolist() == [[7, 7], [7, 7]]
+    assert Hdf5Frame(str(path), "some").fingerprint() != Hdf5Frame(str(path), "none").fingerprint()
 
 
-@pytest.mark.parametrize(
-    "packed", [zlib.compress(bytes(10**7)), zlib.compress(bytes(35))[:-2], b"junk"], ids=len
-)
-def test_a_chunk_that_does_not_inflate_to_its_frame_is_damaged(tmp_path, packed):
+@pytest.mark.parametrize("packed", [zlib.compress(bytes(35))[:-2], b"junk"], ids=len)
+def test_a_chunk_that_does_not_inflate_is_damaged(tmp_path, packed):
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
         stored = file.create_dataset("one", (5, 7), "u1", chunks=(5, 7), compression=1)
         stored.id.write_direct_chunk((0, 0), packed)

@@ -1,7 +1,10 @@
+import io
 import os
+import re
 import struct
+import subprocess
+import sys
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -50,20 +53,25 @@ def interlaced(picture):
     return b"\x89PNG\r\n\x1a\n" + b"".join(packed)
 
 
-@pytest.mark.parametrize("few_cores", [True, False])
-def test_both_png_decoders_give_the_stored_values(tmp_path, monkeypatch, few_cores):
-    monkeypatch.setattr("candy_bio.database.readers.decoding._FEW_CORES", few_cores)
+def test_every_kind_of_png_gives_the_stored_values(tmp_path):
     colour, deep = np.dstack([PICTURE, PICTURE[::-1], 255 - PICTURE]), PICTURE * np.uint16(199)
     cases = [(PICTURE, interlaced(PICTURE))]
     for pixels, clear in ((PICTURE, 7), (deep, 199), (colour, (1, 2, 3))):
         for options in ({}, {"transparency": clear}, {"dpi": (300, 300)}):
             Image.fromarray(pixels).save(tmp_path / "a.png", **options)
             cases.append((pixels, (tmp_path / "a.png").read_bytes()))
-    with ThreadPoolExecutor(1) as pool:
-        for pixels, content in cases:
-            np.testing.assert_array_equal(
-                pool.submit(source(tmp_path, content).load).result(), pixels, strict=True
-            )
+    for pixels, content in cases:
+        np.testing.assert_array_equal(source(tmp_path, content).load(), pixels, strict=True)
+
+
+def test_reading_an_image_leaves_pillows_warnings_on(tmp_path):
+    code = (
+        "from PIL import Image; from candy_bio.database import read_image; "
+        "read_image('image.png'); Image.MAX_IMAGE_PIXELS = 2000; Image.open('image.png')"
+    )
+    source(tmp_path, encoded(".png"))
+    errors = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True).stderr
+    assert "DecompressionBombWarning" in errors
 
 
 def test_a_pgm_of_ten_bits_is_not_rescaled(tmp_path):
@@ -208,6 +216,49 @@ def test_a_whole_jpeg_has_the_values_that_opencv_gives(tmp_path, mode, options):
     path.write_bytes(path.read_bytes() + b"a camera's trailer")
     expected = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
     np.testing.assert_array_equal(read_image(path), expected[..., ::-1] if mode == "RGB" else expected)
+
+
+def webcam_frame(**options):
+    """Grey in colour, as from an infrared webcam. The data of such blocks often ends in a real zero."""
+    Image.fromarray(SMOOTH).convert("RGB").save(stream := io.BytesIO(), "JPEG", subsampling=1, **options)
+    return stream.getvalue()
+
+
+def before(marker, padding):
+    return lambda content: re.sub(marker, lambda found: padding + found[0], content)
+
+
+def as_mjpeg(content):
+    """A frame of a video has no Huffman tables, and its own first segment."""
+    tables, scan = content.index(b"\xff\xc4"), content.index(b"\xff\xda")
+    return b"\xff\xd8\xff\xe0\x00\x07AVI1\x00" + content[20:tables] + content[scan:]
+
+
+PADDINGS = {
+    "after the end": lambda content: content + bytes(999) + b"\xff\xd8\xff\xdb old frame \xff\xd9",
+    "one zero before the end": before(b"\xff\xd9", bytes(1)),
+    "zeros before the end": before(b"\xff\xd9", bytes(500)),
+    "fill before the end": before(b"\xff\xd9", b"\xff" * 50),
+    "zeros and fill before the end": before(b"\xff\xd9", bytes(50) + b"\xff" * 3),
+    "zeros between segments": before(b"\xff[\xdb\xc0\xc2]", bytes(30)),
+    "zeros before the scan": lambda content: content.replace(b"\xff\xda", bytes(2) + b"\xff\xda", 1),
+    "text before the tables": before(b"\xff\xdb", b"pad"),
+    "zeros before restarts": before(b"\xff[\xd0-\xd7\xd9]", bytes(3)),
+}
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize("kind", ["plain", "mjpeg", "restarts", "progressive"])
+def test_a_padded_jpeg_is_read_unless_it_is_also_cut_short(tmp_path, padding, kind):
+    options = {"restarts": {"restart_marker_blocks": 4}, "progressive": {"progressive": True}}
+    clean = webcam_frame(**options.get(kind, {}))
+    expected = source(tmp_path, clean).load()
+    content = as_mjpeg(clean) if kind == "mjpeg" else clean
+    np.testing.assert_array_equal(source(tmp_path, PADDINGS[padding](content)).load(), expected)
+    for lost in (20, 300, 3000):
+        for ending in (b"", b"\xff\xd9", bytes(5000) + b"\xff\xd9"):
+            with pytest.raises(AcquisitionError, match="truncated"):
+                source(tmp_path, PADDINGS[padding](content[:-lost] + ending)).load()
 
 
 @pytest.mark.parametrize(
