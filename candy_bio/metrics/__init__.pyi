@@ -23,6 +23,7 @@ from .judging.evaluation import evaluate as evaluate
 from .judging.identification import cmc_curve as cmc_curve
 from .judging.identification import identification_figures as identification_figures
 from .judging.identification import open_set_curve as open_set_curve
+from .judging.tandem import tandem_eer as tandem_eer
 from .normalisation import t_norm as t_norm
 from .normalisation import z_norm as z_norm
 from .plots.charts import plot_cmc as plot_cmc

@@ -1,7 +1,7 @@
 """A text column, held as small integers so that ten million rows stay light."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.core.labels import spelling_key
 from candy_bio.core.names import natural_order
 from candy_bio.metrics.blocks import blocks, by_block, in_memory, is_mask, joined, selected
 
@@ -145,6 +146,18 @@ def as_text(value: Any) -> str:
     if isinstance(value, float) and not value % 1 > 0:
         return str(int(value)) if value.is_integer() else ""
     return unicodedata.normalize("NFC", value.decode() if isinstance(value, bytes) else str(value)).strip()
+
+
+def spellings(names: Iterable[str]) -> dict[str, list[str]]:
+    """The names that differ only as `female` and `FEMALE` do, or 2 and 2.0, under their plainest spelling.
+
+    >>> spellings(["FEMALE", "10", "female", "2.0", "2"])
+    {'2': ['2', '2.0'], '10': ['10'], 'female': ['female', 'FEMALE']}
+    """
+    alike: dict[str, list[str]] = {}
+    for name in sorted(set(names), key=lambda name: (len(name), name.swapcase())):
+        alike.setdefault(spelling_key(name), []).append(name)
+    return {own[0]: own for own in sorted(alike.values(), key=lambda own: natural_order(own[0]))}
 
 
 def code_type(count: int) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.judging.breakdowns import split_by
+from candy_bio.metrics.judging.breakdowns import split_by, values_of
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.table import ATTACK, arrays
 from candy_bio.reports.lines import Line, group_names
@@ -69,7 +69,7 @@ def study_series(study: Study, *, by: str | None = None, pooled: bool = True) ->
     for table in (
         one.table for one in series if arrays.is_large(len(one.table)) and one.table.has_column(by)
     ):
-        if (count := len(table.column(by).used())) > _MOST_LARGE_CURVES:
+        if (count := len(values_of(table, by))) > _MOST_LARGE_CURVES:
             raise _NoCurvesError(
                 f"{by} has {count} values, and a plot of {len(table):,} trials takes {_MOST_LARGE_CURVES}"
             )

@@ -1,15 +1,16 @@
 """Rates for each value of a column, and how much more often one group of people meets an error."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.names import natural_order
+from candy_bio.core.names import first_few
 from candy_bio.core.tables import column_name, excerpt
 from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.intervals import TAIL
 from candy_bio.metrics.judging.figures import Figures, threshold_figures
+from candy_bio.metrics.labels import Labels, spellings
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.metrics.table import ScoreTable
 
@@ -36,20 +37,42 @@ def breakdown_figures(
 
 
 def split_by(table: ScoreTable, column: str) -> Iterator[tuple[str, ScoreTable]]:
-    """Each value of a column, with its rows."""
-    labels = table.column(column)
-    other = table.columns.get(f"bio_ref_{column_name(column)}") if table.says("symmetric") else None
-    values = sorted({*labels.used(), *(other.used() if other else ())}, key=natural_order)
+    """Each value of a column, with its rows. The spellings of one value go together."""
+    values = values_of(table, column)
     if len(values) > MAX_BREAKDOWN:
         raise InputError(
             f"{table.name}: column {excerpt(column)} has {len(values)} values, and a breakdown takes at most "
             f"{MAX_BREAKDOWN}; choose one that names groups"
         )
-    for name in values:
-        rows = labels.where(name.__eq__)
-        if other:  # neither sample of such a pair is the probe, so it counts for both
-            rows = rows | other.where(name.__eq__)
-        yield name, table[rows]
+    first, *others = _columns(table, column)
+    for value, alike in values.items():
+        rows = first.where(alike.__contains__)
+        for other in others:
+            rows = rows | other.where(alike.__contains__)
+        yield value, table[rows]
+
+
+def values_of(table: ScoreTable, column: str) -> dict[str, list[str]]:
+    """The values of a column, each with the ways in which the table spells it."""
+    return spellings(name for labels in _columns(table, column) for name in labels.used())
+
+
+def _columns(table: ScoreTable, column: str) -> list[Labels]:
+    """The column. Where each pair is there once, neither sample is the probe, so a pair counts for both."""
+    other = table.columns.get(f"bio_ref_{column_name(column)}") if table.says("symmetric") else None
+    return [table.column(column), other] if other else [table.column(column)]
+
+
+def spelling_notes(tables: Iterable[ScoreTable], columns: Sequence[str]) -> list[str]:
+    """A note for each column in which spellings were merged."""
+    notes = []
+    for table in tables:
+        for column in columns:
+            merged = [alike for alike in values_of(table, column).values() if len(alike) > 1]
+            if merged:
+                listed = first_few([" = ".join(map(excerpt, alike)) for alike in merged])
+                notes.append(f"In column {column}, spellings of one value count as one group: {listed}.")
+    return list(dict.fromkeys(notes))
 
 
 def worst_to_best(rates: Mapping[str, Rate]) -> Figures | None:

@@ -9,10 +9,17 @@ from typing import TYPE_CHECKING, Any
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables.formats import Document, Table, terminal
 from candy_bio.core.tasks import Task
-from candy_bio.metrics.judging.breakdowns import breakdown_figures
+from candy_bio.metrics.judging.breakdowns import breakdown_figures, spelling_notes
 from candy_bio.metrics.judging.figures import Figures, figure_title, threshold_figures, threshold_free_figures
 from candy_bio.metrics.judging.identification import identification_figures
-from candy_bio.metrics.judging.notes import Aside, data_notes, slack_notes, threshold_notes
+from candy_bio.metrics.judging.notes import (
+    Aside,
+    chance_notes,
+    data_notes,
+    slack_notes,
+    tandem_notes,
+    threshold_notes,
+)
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
@@ -185,7 +192,10 @@ def evaluate(
     notes = (
         *threshold_notes(rule, tables, origin, judged_group(tables)),
         *slack_notes(rule, chosen, cut),
-        *data_notes(tables, figures),
+        *chance_notes(tables, figures),
+        *data_notes(tables),
+        *tandem_notes(tables[judged_group(tables)]),
+        *spelling_notes(tables.values(), by),
     )
     threshold = -cut + 0.0 if chosen.distance else cut
     inputs = {

@@ -16,6 +16,8 @@ from candy_bio.core.tasks import Task
 from candy_bio.metrics.curves import equal_error_rate
 from candy_bio.metrics.judging.failures import failure_rates, unenrolled_rows, unscored_counts
 from candy_bio.metrics.judging.identification import search_errors
+from candy_bio.metrics.judging.tandem import tandem_point
+from candy_bio.metrics.labels import spellings
 from candy_bio.metrics.rates import Errors, Rate, combine, worst
 from candy_bio.metrics.table import ATTACK, BONA_FIDE, MATED, NON_MATED, ScoreTable
 
@@ -61,7 +63,7 @@ class Figure:
     title: str
     definition: ErrorRate | SearchRate | Sum | Callable[[ScoreTable], Any]
     """A function of the table needs no threshold."""
-    given: Literal["always", "with attacks", "with both classes", "when asked"] = "always"
+    given: Literal["always", "with attacks", "with both classes", "with a detector", "when asked"] = "always"
     """When `evaluate` gives it. With a class missing, a figure that needs both is None."""
     is_fraction: bool = True
     higher_is_better: bool = False
@@ -90,6 +92,11 @@ GBPCER = ErrorRate(BONA_FIDE, "all")
 
 def _of_curve(title: str, function: Callable[[ScoreTable], Any], **traits: bool) -> Figure:
     return Figure(title, function, "with both classes", **traits)
+
+
+def _tandem_eer(table: ScoreTable) -> float | None:
+    point = table.remembered(tandem_point)
+    return None if point is None else point.eer
 
 
 _OF_THE_CURVE = {
@@ -121,6 +128,7 @@ FIGURES: dict[Task, dict[str, Figure]] = {
         "fnir": Figure("FNIR", SearchRate("fnir"), "when asked"),
         "fpir": Figure("FPIR", SearchRate("fpir"), "when asked"),
         **_OF_THE_CURVE,
+        "tandem_eer": Figure("tandem EER", _tandem_eer, "with a detector"),
     },
     "pad": {
         "apcer": Figure("APCER", APCER),
@@ -262,9 +270,10 @@ def _figures_at(decisions: Decisions) -> Figures:
 
 def threshold_free_figures(table: ScoreTable) -> Figures:
     """The figures of a group's whole curve."""
+    wanted = ("with both classes", "with a detector") if table.has_detector else ("with both classes",)
     figures = {}
     for name, figure in FIGURES[table.task].items():
-        if figure.given == "with both classes":
+        if figure.given in wanted:
             figures[name] = Decisions(table, np.nan).value(figure)
     return figures
 
@@ -274,8 +283,9 @@ def species_by_level(table: ScoreTable) -> dict[str, list[str]]:
     if (levels := table.role("level")) is None:
         return {}
     species = table.species()
-    return {
-        level: [name for name, rows in species.items() if (levels.codes[rows] == code).any()]
-        for level, code in levels.present(table.kinds == ATTACK).items()
-        if level
-    }
+    by_level = {}
+    for level, alike in spellings(levels.used(table.kinds == ATTACK)).items():
+        in_level = levels.where(alike.__contains__)
+        if level:
+            by_level[level] = [name for name, rows in species.items() if in_level[rows].any()]
+    return by_level

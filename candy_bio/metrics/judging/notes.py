@@ -6,13 +6,16 @@ from collections.abc import Mapping
 import numpy as np
 
 from candy_bio.metrics.judging.figures import Figures
+from candy_bio.metrics.judging.tandem import tandem_point
 from candy_bio.metrics.labels import same_names
 from candy_bio.metrics.rates import percent
 from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, ScoreTable
-from candy_bio.metrics.table.classes import count_below
+from candy_bio.metrics.table.classes import Classes, count_below
 from candy_bio.metrics.thresholds import Criterion
 
 _NOTABLE_SLACK = 0.02
+_WORSE_THAN_CHANCE = 0.4
+"""An AUC below this."""
 
 
 class Aside(str):
@@ -73,13 +76,51 @@ def slack_notes(rule: Criterion, table: ScoreTable, cut: float) -> list[str]:
     ]
 
 
-def data_notes(tables: Mapping[str, ScoreTable], figures: Mapping[str, Figures]) -> list[str]:
+def chance_notes(tables: Mapping[str, ScoreTable], figures: Mapping[str, Figures]) -> list[str]:
+    """A note for each group that is worse than chance.
+
+    Reversed scores are reversed everywhere. If any group or species is the right way round, then being worse
+    than chance is a result, as it can be for a species that a detector never saw.
+    """
+    areas = {name: own["auc"] for name, own in figures.items() if own["auc"] is not None}
+    below_chance = [name for name, area in areas.items() if area < _WORSE_THAN_CHANCE]
+    if not below_chance:
+        return []
+    everywhere = len(below_chance) == len(areas)
+    if not everywhere or any(_has_a_species_above_chance(tables[name]) for name in below_chance):
+        return [f"The {name} scores are worse than chance (AUC {areas[name]:.2f})." for name in below_chance]
+    distance = tables[below_chance[0]].distance
+    advice = "leave out --distance" if distance else "if they are distances, add --distance"
+    groups = " and ".join(below_chance)
+    return [f"The {groups} scores are worse than chance, as if reversed: {advice}."]
+
+
+def _has_a_species_above_chance(table: ScoreTable) -> bool:
+    if table.task != "pad":
+        return False
+    each_species = (
+        Classes(table.classes.mated, attacks, presorted=True) for attacks in table.species_scores()
+    )
+    return any(classes.auc() > 1 - _WORSE_THAN_CHANCE for classes in each_species)
+
+
+def tandem_notes(table: ScoreTable) -> list[str]:
+    """A note if the three rates of the tandem EER are far from equal."""
+    point = table.remembered(tandem_point) if table.has_detector else None
+    if point is None or min(point.rates) >= point.eer / 2:
+        return []
+    rejected, non_mated, attacks = map(percent, point.rates)
+    return [
+        f"The tandem's three error rates do not meet. At their closest, {rejected}% of mated trials are "
+        f"rejected, and {non_mated}% of non-mated trials and {attacks}% of attacks are accepted. The tandem "
+        "EER is the highest of these."
+    ]
+
+
+def data_notes(tables: Mapping[str, ScoreTable]) -> list[str]:
     notes: list[str] = []
     for name, table in tables.items():
         notes += table.notes
-        if figures[name]["auc"] is not None and figures[name]["auc"] < 0.4:
-            advice = "leave out --distance" if table.distance else "if they are distances, add --distance"
-            notes.append(f"The {name} scores are worse than chance, as if reversed: {advice}.")
         if _compared_with_themselves(table):
             notes.append(
                 f"Every mated score on {name} is the same, as when samples are compared with themselves. "

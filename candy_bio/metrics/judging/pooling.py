@@ -10,10 +10,8 @@ from candy_bio.metrics.blocks import blocks, joined
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.pairs import Pairs, PairSide
+from candy_bio.metrics.table.presentations import PART
 from candy_bio.metrics.table.roles import ROLES
-
-PART = "probe_pooled_part"
-"""The column that says which of the tables a row came from."""
 
 
 def pooled_table(

@@ -32,7 +32,7 @@ from candy_bio.metrics.thresholds import Criterion, highest_within, lowest_withi
 
 Gap = list[tuple[Rate, float]]
 """Rates with weights, whose sum is one system's errors minus another's."""
-_OTHER_NAMES = {"d'": "d_prime", "dprime": "d_prime", "rank": "rank_1"}
+_OTHER_NAMES = {"d'": "d_prime", "dprime": "d_prime", "rank": "rank_1", "t_eer": "tandem_eer"}
 
 
 class Limit(NamedTuple):
@@ -109,6 +109,12 @@ class ChosenFigure:
         if callable(definition) or (isinstance(definition, ErrorRate) and definition.no_response):
             return False
         return self.point is None and self.rank is None
+
+    @property
+    def searches(self) -> bool:
+        """Whether it needs every probe compared with every enrolled subject."""
+        limited = self.point.rate if isinstance(self.point, Limit) else None
+        return isinstance(self.figure.definition, SearchRate) or isinstance(limited, SearchRate)
 
     @property
     def is_tested(self) -> bool:

@@ -20,6 +20,7 @@ from candy_bio.metrics.table.classes import Classes
 from candy_bio.metrics.table.frames import frame_columns
 from candy_bio.metrics.table.pairs import Pairs
 from candy_bio.metrics.table.people import People
+from candy_bio.metrics.table.presentations import PRESENTATION, presentations
 from candy_bio.metrics.table.roles import ROLES, role_of
 from candy_bio.metrics.table.self_comparisons import find_self_comparisons
 from candy_bio.metrics.table.validation import Classification
@@ -61,6 +62,8 @@ class ScoreTable:
         How many rows compared a sample with itself, and were left out.
     repeats : int
         In a pooled table, how often the same people were judged.
+    detector : ScoreTable, optional
+        In a verification table, a detector's scores for the tandem EER. They need not be of the same probes.
     accounts : tuple of Account
         For each file that was read, which of its rows, columns and other parts were used or left out.
     """
@@ -78,6 +81,7 @@ class ScoreTable:
     pairs: Pairs | None = None
     repeats: int = 1
     accounts: tuple[Account, ...] = ()
+    detector: "ScoreTable | None" = None
 
     @classmethod
     def from_arrays(cls, mated: ArrayLike, non_mated: ArrayLike, attacks: ArrayLike = ()) -> "ScoreTable":
@@ -94,7 +98,9 @@ class ScoreTable:
 
     @classmethod
     def of(cls, table: "ScoreTable | pd.DataFrame", name: str = "the score table") -> "ScoreTable":
-        """Read a pandas table by its columns' names, as a file's header is. A `ScoreTable` stays as it is.
+        """The table as it is judged. A pandas table is read by its columns' names, as a file's header is.
+
+        In a detector's table, rows with the same `presentation_id` become one row with their mean score.
 
         Parameters
         ----------
@@ -102,10 +108,22 @@ class ScoreTable:
         name : str
             What messages call it.
         """
-        if isinstance(table, ScoreTable):
-            return table
-        columns, numbers, origins = frame_columns(table, name)
-        return cls.from_columns(columns, numbers, name, origins=origins)
+        if not isinstance(table, ScoreTable):
+            columns, numbers, origins = frame_columns(table, name)
+            table = cls.from_columns(columns, numbers, name, origins=origins)
+        if table.task == "pad" and PRESENTATION in table.columns:
+            return table._one_row_for_each_presentation()
+        return table
+
+    def _one_row_for_each_presentation(self) -> "ScoreTable":
+        found = presentations(self.columns, self.kinds, self.scores)
+        if found.rows.size == len(self):
+            return self
+        note = (
+            f"{self.name}: {len(self):,} frames make {found.rows.size:,} presentations. Each presentation "
+            "counts once, with the mean score of its frames."
+        )
+        return replace(self[found.rows], scores=found.scores, notes=(*self.notes, note))
 
     @classmethod
     def from_columns(
@@ -281,6 +299,10 @@ class ScoreTable:
     @cached_property
     def scored(self) -> NDArray[np.bool_]:
         return by_block(lambda rows: ~np.isnan(self.scores[rows]), len(self))
+
+    @property
+    def has_detector(self) -> bool:
+        return self.detector is not None or self.pad_scores is not None
 
     def says(self, role: str) -> bool:
         """Whether the column "simulated" or "symmetric" is there, and true."""

@@ -180,3 +180,24 @@ def test_a_result_shows_itself_briefly():
     assert "EER (pooled)" in headings and "APCER (worst species)" in headings
     assert "50.00% (1/2)" in row and "binomial" in note
     assert "&lt;dev&gt;" in result._repr_html_()
+
+
+def test_spellings_of_one_value_are_one_group_and_a_note_says_so():
+    table = matrix(np.eye(4)).assign(probe_gender=np.repeat(["FEMALE", "male", "female", " Female"], 4))
+    table["probe_visit"] = np.repeat(["1", "01", "2.0", "2"], 4)
+    result = evaluate({"dev": table}, by=["gender", "visit"])
+    by = result.groups["dev"]["by"]
+    assert {value: part["fnmr"].trials for value, part in by["gender"].items()} == {"female": 3, "male": 1}
+    assert list(by["visit"]) == ["1", "2"]
+    assert '"female" = "Female" = "FEMALE"' in result.notes[-2]
+    assert at(detector([1], A1=[0], a2=[1]))["levels"] == {"a": Rate(1, 1)}
+
+
+def test_only_scores_that_are_reversed_everywhere_get_advice_to_turn_them():
+    def notes(**groups):
+        return " ".join(evaluate(groups).notes)
+
+    right, reversed_ = detector([5, 6], A=[1, 2]), detector([5, 6], B=[8, 9])
+    for text in (notes(train=right, eval=reversed_), notes(dev=detector([5, 6], A=[1], B=[8, 9, 9]))):
+        assert "worse than chance" in text and "--distance" not in text
+    assert "add --distance" in notes(train=reversed_, eval=reversed_)
