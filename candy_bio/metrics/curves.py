@@ -1,14 +1,18 @@
 """Figures over all thresholds. Mated (or bona fide) scores come first; NaN is left out, infinities stay."""
 
-import math
+from bisect import bisect_left
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.metrics.rates import ErrorCounter, Estimate, Rate
 from candy_bio.metrics.table import MATED, ScoreTable
 from candy_bio.metrics.table.classes import Classes, Curve, arcsine
 from candy_bio.metrics.thresholds import equal_error_threshold
+
+_ANGLES = np.linspace(0, np.pi / 2, 9)
+"""The ways in which two rates may share a move."""
 
 
 def det_curve(mated: ArrayLike, non_mated: ArrayLike) -> Curve:
@@ -73,32 +77,85 @@ def min_cllr(mated: ArrayLike, non_mated: ArrayLike) -> float:
 
 def rates_at(table: ScoreTable, thresholds: list[float]) -> list[tuple[Rate, Rate]]:
     """FMR and FNMR (for PAD, pooled APCER and BPCER) at each of the rising thresholds."""
-    accepts, rejects = (
-        ErrorCounter((table.kinds == kind) & table.scored, table.people).rates_at(
-            table.scores, thresholds, accepted=kind != MATED
-        )
-        for kind in (table.negative, MATED)
-    )
+    accepts = _errors_at(table, table.negative, thresholds)
+    rejects = _errors_at(table, MATED, thresholds)
     return list(zip(accepts, rejects, strict=True))
 
 
+def _errors_at(table: ScoreTable, kind: int, thresholds: list[float]) -> list[Rate]:
+    trials = ErrorCounter(table.rows_of(kind, scored=True), table.people)
+    return trials.rates_at(table.scores, thresholds, accepted=kind != MATED)
+
+
 def equal_error_rate(table: ScoreTable) -> Estimate:
-    """The EER. Its interval follows the crossing as each rate in turn moves to an end of its own."""
+    """The EER with its interval.
+
+    Each end of the interval is where FMR and FNMR would cross, were they moved towards that end of their own
+    intervals. Both are unlikely to be far out at once, so they share the move as a cosine and a sine do, and
+    the share that takes the crossing furthest counts. Each step keeps order: where both rates and their ends
+    are higher, so is the result.
+    """
     classes = table.classes
-    [(fmr, fnmr)] = rates_at(table, [equal_error_threshold(classes)])
+    false_matches, false_non_matches = classes.counts(equal_error_threshold(classes))
+    value = (false_matches / classes.non_mated.size + false_non_matches / classes.mated.size) / 2
+    fmr_ends = _IntervalEnds.near(table, table.negative, false_matches)
+    fnmr_ends = _IntervalEnds.near(table, MATED, false_non_matches)
 
-    def crossing(extra_fmr: float, extra_fnmr: float) -> float:
-        """Where the two staircases meet, on the arcsine scale."""
-        rates = arcsine(classes.rates(classes.crossing(extra_fnmr - extra_fmr)))
-        rates += np.array([[extra_fmr], [extra_fnmr]])
-        return float(rates.max(axis=0).min() + rates.min(axis=0).max()) / 2
-
-    value, centre = (fmr.errors / fmr.trials + fnmr.errors / fnmr.trials) / 2, crossing(0, 0)
-    gaps = np.array(
-        [arcsine(rate.interval or (0, 1)) - arcsine(rate.errors / rate.trials) for rate in (fmr, fnmr)]
+    # Only the corners of the curve near the crossing can matter, which saves time with many scores.
+    fmr, fnmr = classes.curve()
+    first = bisect_left(
+        range(fmr.size), True, key=lambda at: fnmr_ends.high(fnmr[at]) >= fmr_ends.low(fmr[at])
     )
-    below, above = (math.hypot(crossing(a, 0) - centre, crossing(0, b) - centre) for a, b in gaps.T)
-    low, high = np.sin(np.clip([centre - below, centre + above], 0, np.pi / 2)) ** 2
-    if value == 0:  # the classes do not meet, so either rate may be the one that is not really zero
-        high = max(rate.interval[1] for rate in (fmr, fnmr) if rate.interval)
+    last = bisect_left(range(fmr.size), True, key=lambda at: fnmr_ends.low(fnmr[at]) > fmr_ends.high(fmr[at]))
+    near = slice(max(first - 1, 0), last + 1)
+    fmr, fnmr = fmr[near], fnmr[near]
+
+    def moved(rates: NDArray[np.float64], ends: NDArray[np.float64], shares: NDArray[np.float64]) -> Any:
+        return arcsine(rates) + shares[:, None] * (ends - arcsine(rates))
+
+    shares, other_shares = np.cos(_ANGLES), np.sin(_ANGLES)
+    lowered = np.minimum(
+        moved(fmr, fmr_ends.low(fmr), shares), moved(fnmr, fnmr_ends.low(fnmr), other_shares)
+    )
+    raised = np.maximum(
+        moved(fmr, fmr_ends.high(fmr), shares), moved(fnmr, fnmr_ends.high(fnmr), other_shares)
+    )
+    low = np.sin(lowered.max(axis=1).min()) ** 2
+    high = np.sin(raised.min(axis=1).max()) ** 2
     return Estimate(value, (min(value, low), max(value, high)))
+
+
+class _IntervalEnds(NamedTuple):
+    """The ends of one error rate's interval along the curve, on the arcsine scale.
+
+    They are worked out at a few thresholds, and interpolated between those.
+    """
+
+    rates: NDArray[np.float64]
+    lows: NDArray[np.float64]
+    highs: NDArray[np.float64]
+
+    @classmethod
+    def near(cls, table: ScoreTable, kind: int, errors: int) -> "_IntervalEnds":
+        """From thresholds at which the class has about this many errors, and one at which it has none."""
+        scores = table.classes.mated if kind == MATED else table.classes.non_mated
+        ladder = np.r_[1, 2, 4 ** np.arange(1, 16)]
+        counts = ladder[(errors / 16 < ladder) & (ladder <= 16 * errors + 4) & (ladder < scores.size)]
+        # A threshold of NaN accepts nothing, not even +inf.
+        thresholds = np.r_[-np.inf, scores[counts]] if kind == MATED else np.r_[scores[-counts[::-1]], np.nan]
+        measured = sorted(_errors_at(table, kind, thresholds.tolist()), key=lambda rate: rate.errors)
+        rates = arcsine([rate.errors / rate.trials for rate in measured])
+        lows, highs = arcsine(np.array([rate.interval for rate in measured])).T
+        # The true rate only rises along the ladder, so an end that falls is noise.
+        return cls(rates, np.minimum.accumulate(lows[::-1])[::-1], np.maximum.accumulate(highs))
+
+    def low(self, rates: ArrayLike) -> Any:
+        return self._interpolated(self.lows, rates)
+
+    def high(self, rates: ArrayLike) -> Any:
+        return self._interpolated(self.highs, rates)
+
+    def _interpolated(self, ends: NDArray[np.float64], rates: ArrayLike) -> Any:
+        angles = arcsine(rates)
+        gaps = np.interp(angles, self.rates, ends - self.rates)
+        return np.clip(angles + gaps, 0, np.pi / 2)

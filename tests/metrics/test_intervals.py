@@ -18,6 +18,7 @@ from candy_bio.metrics import (
     false_non_match_rate,
     half_total,
 )
+from candy_bio.metrics.curves import equal_error_rate
 from candy_bio.metrics.rates import percent, worst
 
 
@@ -105,6 +106,33 @@ def test_the_eer_interval_covers_the_truth_when_one_class_is_much_wider():
     tables = [replace(trials, scores=np.where(first == second, 7.5 + 4 * noise, noise)) for noise in noises]
     covered = [holds(evaluate({"dev": table}).groups["dev"]["eer"], ndtr(-1.5)) for table in tables]
     assert 0.93 <= np.mean(covered) <= 0.995
+
+
+def worsening_eers(seed, named):
+    """The EERs of one set of trials, from no errors on, as more and more scores move the wrong way."""
+    rng = np.random.default_rng(seed)
+    first, second = np.divmod(np.r_[np.arange(400), np.tile(np.arange(20) * 21, 7)], 20)
+    mated = first == second
+    columns = {"probe_subject_id": first, "bio_ref_subject_id": second} if named else {"label": mated}
+    table = ScoreTable.of(pd.DataFrame({**columns, "score": 0.0}))
+    scores = rng.normal(size=mated.size) + 10 * mated
+    for step in range(12):
+        yield equal_error_rate(replace(table, scores=scores))
+        moved = rng.random(mated.size) < 0.003 * (1 + step)
+        scores = scores + moved * np.where(mated, -1, 1) * rng.uniform(3, 12, mated.size)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_worse_system_never_gets_a_better_eer_interval(seed):
+    ends = np.array([found.interval for found in worsening_eers(seed, named=False)])
+    assert (np.diff(ends, axis=0) >= -1e-12).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_among_people_no_system_gets_a_better_eer_bound_than_one_with_no_errors(seed):
+    perfect, *others = worsening_eers(seed, named=True)
+    assert perfect == 0 < others[-1]
+    assert min(found.interval[1] for found in others) >= perfect.interval[1] - 1e-12
 
 
 @pytest.mark.parametrize("count", [2, 30, 1000])
