@@ -14,6 +14,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.toml_files import validated
 from candy_bio.database import locations
 from candy_bio.database.own_sources import with_sources
+from candy_bio.database.readers.converting import UNREAD_SUFFIXES, how_to_convert
 from candy_bio.database.readers.images import HDF5_SUFFIXES, SUFFIXES
 from candy_bio.database.readers.patterns import compile_pattern, field_name
 from candy_bio.database.readers.tree import (
@@ -74,7 +75,7 @@ class Dataset:
     description : Description, optional
         The keys of the dataset.toml by which the folder was read.
     unmatched : sequence of str
-        Images and HDF5 files in the folder that are not part of the dataset.
+        Images, HDF5 files, videos, arrays and archives in the folder that are not part of the dataset.
     """
 
     catalogue: pd.DataFrame
@@ -185,7 +186,8 @@ def find_dataset(
         dataset = _described(folder, root, files, description)
     if dataset:
         used = {source.path for source in dataset.catalogue["source"]}
-        candidates = with_suffix(files, SUFFIXES + HDF5_SUFFIXES)
+        unread = [file for file in files if file.lower().endswith(UNREAD_SUFFIXES)]
+        candidates = with_suffix(files, SUFFIXES + HDF5_SUFFIXES) + unread
         dataset.unmatched = [file for file in candidates if f"{root}/{file}" not in used]
     return dataset
 
@@ -218,6 +220,8 @@ def _described(folder: Path, root: Path, files: list[str], description: "Descrip
 
     catalogue = described_catalogue(description, root, files)
     if catalogue is None:
+        if example := _unread_example(description, files):
+            raise InputError(how_to_convert(root, example))
         raise InputError(
             f"nothing in {root} matches {' or '.join(description.pattern)}; "
             f"{_why_nothing_matches(description, files)}. See `candy-bio database check {root}`"
@@ -229,6 +233,19 @@ def _described(folder: Path, root: Path, files: list[str], description: "Descrip
         words += f" ({len(paths):,} files, not the expected {expected:,})"
     origin = Origin(words, simulated, None if simulated else description.published, folder)
     return Dataset(catalogue, origin, description.anatomy, description)
+
+
+def _unread_example(description: "Description", files: list[str]) -> str | None:
+    """A file that the user seems to mean, but which is of a kind that is not read."""
+    others = [file for file in files if not file.lower().endswith(SUFFIXES + HDF5_SUFFIXES)]
+    for pattern in description.pattern:
+        # The pattern may name the kind at its end, or lead into an archive.
+        endings = tuple(Path(name).suffix.lower() for name in pattern.split("/") if Path(name).suffix)
+        if named := next((file for file in others if file.lower().endswith(endings)), None):
+            return named
+    if len(others) < len(files):
+        return None
+    return next((file for file in others if file.lower().endswith(UNREAD_SUFFIXES)), None)
 
 
 def _why_nothing_matches(description: "Description", files: list[str]) -> str:
