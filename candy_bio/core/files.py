@@ -1,19 +1,77 @@
-"""Writing that leaves a whole file or folder, or nothing."""
+"""Writing that leaves a whole file or folder, or nothing.
+
+Work in progress has a scratch name, which begins with a dot so that readers skip it. A process that is killed
+cannot delete its scratch, so the name says whose it is, and the next writer in that folder deletes it.
+"""
 
 import errno
 import os
+import re
+import secrets
 import shutil
+import socket
 import tempfile
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from candy_bio.core.errors import InputError
 
 PARTIAL_PREFIX = ".partial-"
-"""Of work in progress, which a killed process leaves behind. Readers skip names that begin with a dot."""
+_SCRATCH_NAME = re.compile(r"\.partial-(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-")
+_SECONDS_UNTIL_ABANDONED = 7 * 24 * 3600
+"""For the scratch of another machine, whose processes cannot be seen from here."""
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def scratch_name() -> str:
+    """A new name for work in progress, which `remove_abandoned` deletes once this process has ended."""
+    return f"{PARTIAL_PREFIX}{_machine()}-{os.getpid()}-{secrets.token_hex(6)}"
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete the scratch files and folders that killed processes have left in a folder."""
+    for path in folder.glob(f"{PARTIAL_PREFIX}*"):
+        with suppress(OSError):  # it may be another user's, or another process may be deleting it
+            if not _is_abandoned(path):
+                continue
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+
+def _is_abandoned(path: Path) -> bool:
+    import psutil
+
+    owner = _SCRATCH_NAME.match(path.name)
+    if owner is None:
+        return False
+    if owner["machine"] == _machine():
+        return not psutil.pid_exists(int(owner["process"]))
+    return time.time() - path.stat().st_mtime > _SECONDS_UNTIL_ABANDONED
+
+
+def _machine() -> str:
+    """A short name for the processes that this one can see. A container may share its host's name."""
+    namespace = os.path.realpath("/proc/self/ns/pid").rpartition(":")[2]
+    return f"{zlib.crc32(f'{socket.gethostname()} {namespace}'.encode()):08x}"
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Yield a new folder, open only to its owner, and delete it afterwards. By default it is in TMPDIR."""
+    parent = parent or Path(tempfile.gettempdir())
+    remove_abandoned(parent)
+    scratch = parent / scratch_name()
+    scratch.mkdir(mode=0o700)
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager
@@ -23,10 +81,10 @@ def atomic_file(path: Path, *, overwrite: bool = False, durable: bool = True) ->
     `durable=False` skips the flush to disk, for files that can be made again.
     """
     with _errors_naming(path):
-        handle, name = tempfile.mkstemp(prefix=PARTIAL_PREFIX, suffix=path.suffix, dir=path.parent)
-        scratch = Path(name)
+        remove_abandoned(path.parent)
+        scratch = path.parent / f"{scratch_name()}{path.suffix}"
+        scratch.touch(mode=0o600, exist_ok=False)
         try:
-            os.close(handle)
             yield scratch
             if durable:
                 with scratch.open("rb+") as written:
@@ -54,18 +112,15 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
     folder = folder.resolve()
     require_unused(folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with _errors_naming(folder):
-        scratch = Path(tempfile.mkdtemp(prefix=PARTIAL_PREFIX, dir=folder.parent))
-        try:
-            yield scratch
-            require_unused(folder)
-            if folder.exists():
-                for partial in list(folder.glob(f"{PARTIAL_PREFIX}*")):  # kept, since its writer may be alive
-                    partial.rename(scratch / partial.name)
-                folder.rmdir()
-            scratch.rename(folder)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+    with _errors_naming(folder), scratch_folder(folder.parent) as scratch:
+        yield scratch
+        require_unused(folder)
+        if folder.exists():
+            remove_abandoned(folder)
+            for partial in list(folder.glob(f"{PARTIAL_PREFIX}*")):  # kept, since its writer may be alive
+                partial.rename(scratch / partial.name)
+            folder.rmdir()
+        scratch.rename(folder)
 
 
 def require_unused(folder: Path) -> None:

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import psutil
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
 from candy_bio.baselines.learning.training_set import TrainingSet
 from candy_bio.baselines.named import fresh_copy
 from candy_bio.core.errors import InputError
+from candy_bio.core.memory import memory_limit
 from candy_bio.core.progress import Progress, silent
 from candy_bio.runtime import extraction
 from candy_bio.runtime.calls import as_input, naming_faults
@@ -22,6 +22,8 @@ from candy_bio.runtime.chain import Chain, Sample, encoded
 from candy_bio.runtime.engine import Engine
 from candy_bio.runtime.seeding import seed_for, seeded
 
+_ALWAYS_FITS = 100_000_000
+"""In bytes. Below this, the memory limit is not worth the time that it takes to find."""
 _MEMBERS = {Pipeline: "steps", FeatureUnion: "transformer_list"}
 _INDIRECT_ACCESS = {"locals", "vars", "eval", "exec", "f_locals"}
 
@@ -31,10 +33,10 @@ def training_values(
 ) -> list[list[Any]]:
     """What step `name` is fitted on, if there is room for it and for the one array that is made of it."""
     needed = 2 * len(samples) * len(encoded(name, chain.values(samples[:1])[0])) if samples else 0
-    if needed > (memory := psutil.virtual_memory().total):
+    if needed > _ALWAYS_FITS and needed > (memory := memory_limit()):
         raise InputError(
             f'step "{name}" learns from data, and its {len(samples):,} training samples need '
-            f"{needed / 1e9:.1f} GB of this machine's {memory / 1e9:.1f}; put the steps that learn nothing "
+            f"{needed / 1e9:.1f} GB of the {memory / 1e9:.1f} here; put the steps that learn nothing "
             "and make a sample smaller before it, and outside any search"
         )
     return extraction.gather(engine, chain, samples, label)

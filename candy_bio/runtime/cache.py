@@ -13,6 +13,7 @@ import platformdirs
 import xxhash
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.files import remove_abandoned
 
 DEFAULT_LIMIT = "10GB"
 _CHECKSUM_BYTES = 8
@@ -113,7 +114,8 @@ class Cache:
             Path(path).unlink(missing_ok=True)
 
     def trim(self) -> None:
-        """Make room if the cache is nearly full."""
+        """Delete what served only a run that was killed, and make room if the cache is nearly full."""
+        remove_abandoned(Path(self._entries))
         if self.estimated_size() <= _NEARLY_FULL * self.limit:
             return
         # By age times size, so that a run that outgrows the limit loses its images before its templates.

@@ -12,6 +12,8 @@ import pickle
 import random
 import sys
 import types
+from importlib import import_module, metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,26 @@ import candy_bio
 from candy_bio.runtime.cache import key_of
 
 _PACKAGE = Path(candy_bio.__file__).parent
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "scikit-image", "numba", "dask")
+LIBRARIES = {
+    "dask": "dask",
+    "h5py": "h5py",
+    "imagecodecs": "imagecodecs",
+    "llvmlite": "llvmlite",
+    "numba": "numba",
+    "numpy": "numpy",
+    "onnxruntime": "onnxruntime",
+    "pandas": "pandas",
+    "PIL": "pillow",
+    "safetensors": "safetensors",
+    "scipy": "scipy",
+    "simplejpeg": "simplejpeg",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "tifffile": "tifffile",
+    "torch": "torch",
+    "xarray": "xarray",
+}
+"""The libraries, beside OpenCV, that can move a cached value: each one's module, and its name for pip."""
 _BUILDING_BLOCKS = {"candy_bio", "numpy", "scipy", "sklearn", "torch", "builtins", "collections", "copyreg"}
 """The packages of which our own steps are made."""
 GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
@@ -44,12 +65,17 @@ def is_ours(step: Any) -> bool:
 
 @functools.cache
 def versions() -> dict[str, str]:
-    from importlib.metadata import version
-
+    """The versions of candy-bio, Python and each of the `LIBRARIES` that is installed."""
     import cv2
 
-    ours = {"candy-bio": candy_bio.__version__, "python": sys.version.split()[0], "opencv": cv2.__version__}
-    return ours | {name: version(name) for name in _LIBRARIES}
+    found = {"candy-bio": candy_bio.__version__, "python": sys.version.split()[0], "opencv": cv2.__version__}
+    for module, name in LIBRARIES.items():
+        try:
+            found[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            if find_spec(module):  # it is installed under another name, such as onnxruntime-gpu
+                found[name] = import_module(module).__version__
+    return found
 
 
 @functools.cache

@@ -7,7 +7,6 @@ task after another.
 
 import copy
 import multiprocessing
-import secrets
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from candy_bio.core.errors import CandyError, InputError, StepError
+from candy_bio.core.files import scratch_name
 from candy_bio.core.parallel import Finish, Function, core_count, run_on_threads
 from candy_bio.core.progress import Progress, silent
 from candy_bio.runtime.cache import Cache
@@ -74,7 +74,7 @@ class Engine:
         self._scheduler: Any = scheduler or _current_client()
         self._resources = ExitStack()
         self._pool: Any = None
-        self._name = secrets.token_hex(8)
+        self._name = scratch_name()
         self._runs = 0
         self.begin_run(0)
 

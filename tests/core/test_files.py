@@ -1,4 +1,7 @@
 import errno
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -54,3 +57,27 @@ def test_a_mounted_drive_is_told_without_what_windows_lacks(tmp_path, monkeypatc
     monkeypatch.setattr("os.path.ismount", lambda path: path == tmp_path.resolve())
     with pytest.raises(InputError, match="mounted drive"):
         require_unused(tmp_path)
+
+
+KILLED = """
+import os, pathlib
+from candy_bio.core.files import atomic_file, atomic_folder
+with atomic_file(pathlib.Path("a.csv")), atomic_folder(pathlib.Path("run")) as scratch:
+    (scratch / "scores.csv").touch()
+    os._exit(9)
+"""
+
+
+@pytest.mark.parametrize("atomic", [atomic_file, atomic_folder])
+def test_the_next_writer_deletes_what_a_killed_one_left_and_nothing_else(tmp_path, atomic):
+    with atomic_folder(tmp_path / "alive") as scratch:
+        subprocess.run([sys.executable, "-c", KILLED], cwd=tmp_path)
+        assert len(list(tmp_path.iterdir())) == 3
+        users, elsewhere, long_ago = ".partial-download", ".partial-00000000-7-a", ".partial-00000000-8-a"
+        for name in (users, elsewhere, long_ago):
+            (tmp_path / name).mkdir()
+        for name in (users, long_ago, scratch):
+            os.utime(tmp_path / name, (0, 0))
+        with atomic(tmp_path / "new"):
+            pass
+        assert {path.name for path in tmp_path.iterdir()} == {scratch.name, users, elsewhere, "new"}

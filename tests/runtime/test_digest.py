@@ -1,4 +1,8 @@
 import functools
+import re
+import sys
+from importlib import metadata
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -7,6 +11,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from candy_bio.baselines import CosineMatcher, FunctionMatcher, TorchStep, load_pipeline
 from candy_bio.baselines.named import BUILT_IN
+from candy_bio.runtime import digest
 from candy_bio.runtime.digest import is_ours, state_digest
 
 
@@ -66,3 +71,31 @@ def test_our_step_with_anyone_elses_code_in_it_is_not_ours():
 @pytest.mark.parametrize(("task", "name"), [(task, name) for task in BUILT_IN for name in BUILT_IN[task]])
 def test_every_step_of_a_built_in_pipeline_is_ours(task, name):
     assert all(map(is_ours, load_pipeline(name, "hand", task)))
+
+
+@pytest.mark.parametrize("library", ["onnxruntime", "pillow", "llvmlite"])
+def test_another_version_of_a_library_gives_other_keys(monkeypatch, library):
+    before, installed = digest.installation_digest(), metadata.version
+    monkeypatch.setattr(metadata, "version", lambda name: "0.0" if name == library else installed(name))
+    monkeypatch.setattr(digest, "versions", digest.versions.__wrapped__)
+    assert digest.installation_digest.__wrapped__() != before
+
+
+def test_the_key_covers_every_library_that_reads_or_computes_a_sample():
+    computes_nothing = {
+        "huggingface_hub",
+        "lazy_loader",
+        "platformdirs",
+        "pydantic",
+        "threadpoolctl",
+        "tomli_w",
+        "xxhash",
+    }
+    package = Path(digest.__file__).parents[1]
+    parts = ("baselines", "database", "imaging", "simulation")
+    code = "".join(path.read_text() for part in parts for path in (package / part).rglob("*.py"))
+    imported = set(
+        re.findall(r"^ *(?:from (?=[\w.]+ import )|import (?=[\w.]+(?: as \w+)?$))(\w+)", code, re.M)
+    )
+    libraries = imported - sys.stdlib_module_names - {"candy_bio", "cv2"} - computes_nothing
+    assert "onnxruntime" in libraries and libraries <= digest.LIBRARIES.keys()

@@ -19,6 +19,7 @@ from distributed import Client
 
 from candy_bio.core.errors import InputError, StepError
 from candy_bio.metrics import read_scores
+from candy_bio.runtime.cache import Cache
 from candy_bio.runtime.engine import Engine
 
 BIN = Path(sys.executable).parent
@@ -161,6 +162,18 @@ def test_a_killed_run_leaves_no_folder_and_its_rerun_redoes_little(large_study, 
     assert not (large_study.root / "run").exists()
     np.testing.assert_array_equal(large_study.scores(), clean)
     assert done + len(large_study.calls()) <= 210 + 1  # the images, and the one cut short
+
+
+def test_the_next_run_deletes_what_served_only_a_killed_one(large_study, start):
+    process = start("candy-bio", *large_study.arguments("--workers", 1), delay=0.02)
+    wait_for(lambda: len(images_read(large_study)) >= 30)
+    process.kill()
+    process.wait()
+    cache = Cache.open(large_study.root / "cache")
+    assert cache.usage()[0] > 0
+    with Engine(cache=cache.folder):
+        pass
+    assert cache.usage()[0] == 0
 
 
 def test_workers_end_with_a_killed_run(large_study, start):
