@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.tables.cells import PRINTED_NUMBER
 
 ATTACK, MATED, NON_MATED = 0, 1, 2
 """The classes of trial. Detectors are fitted on the same numbers: 0 for an attack, and 1 for bona fide."""
@@ -37,6 +38,7 @@ def kind_of(text: str) -> int | None:
     >>> [kind_of(label) for label in ("Bona fide", "-1", "spoof", "7")] == [MATED, NON_MATED, ATTACK, None]
     True
     """
+    text = re.sub(PRINTED_NUMBER, r"\1", text)
     try:
         number = float(text.replace("\N{MINUS SIGN}", "-").replace(",", "."))
     except ValueError:

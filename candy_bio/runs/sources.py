@@ -8,10 +8,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.io.joining import add_attacks, add_pad_scores
-from candy_bio.metrics.io.pairs.embeddings import score_embeddings
-from candy_bio.metrics.io.pairs.matrices import read_matrix
-from candy_bio.metrics.io.reading import read_score_lists, read_scores
+from candy_bio.metrics.io.embeddings import score_embeddings
+from candy_bio.metrics.io.matrices import read_matrix
+from candy_bio.metrics.io.reading import (
+    add_attacks,
+    add_pad_scores,
+    is_matrix,
+    read_score_lists,
+    read_scores,
+    through_convert,
+)
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
 from candy_bio.runs.folder import load_runs
@@ -34,7 +40,7 @@ class ScoreInput:
 
 COMPANIONS = {
     "key": ("scores",),
-    "labels": ("embeddings", "matrix"),
+    "labels": ("scores", "embeddings", "matrix"),
     "probe_labels": ("embeddings", "matrix"),
     "probe_embeddings": ("embeddings",),
 }
@@ -59,9 +65,13 @@ def list_sources(
         raise InputError(
             f"got {len(mated or ())} --mated and {len(non_mated or ())} --non-mated lists; they go in pairs"
         )
-    labelled = companions.get("labels") and not embeddings and not matrices
+    # Labels belong to the score files only if there are no embeddings or matrices for them to label.
+    files_are_labelled = bool(companions.get("labels")) and not embeddings and not matrices
     sources = [
-        ScoreInput(path, "matrix" if labelled and not path.is_dir() else "scores") for path in files or ()
+        ScoreInput(
+            path, "matrix" if files_are_labelled and not path.is_dir() and is_matrix(path) else "scores"
+        )
+        for path in files or ()
     ]
     sources += [ScoreInput(path, "embeddings") for path in embeddings or ()]
     sources += [ScoreInput(path, "matrix") for path in matrices or ()]
@@ -77,19 +87,26 @@ def list_sources(
     for system, path in zip(of_files, evals or (), strict=False):
         system.append(ScoreInput(path, "scores" if system[0].kind == "mated" else system[0].kind))
     for name, paths in companions.items():
-        takers = [system for system in of_files if system[0].kind in COMPANIONS[name]]
-        slots = [(system, group) for group in range(2 if evals else 1) for system in takers]
-        if not paths:
-            continue
-        if not slots or len(paths) not in (1, 2 if evals else 1, len(slots)):
-            raise InputError(
-                f"got {len(paths)} --{name.replace('_', '-')} for {len(slots)} files of "
-                f"{' or '.join(COMPANIONS[name])}; give one for all, or one for each in order"
-            )
-        for place, (system, group) in enumerate(slots):
-            path = paths[place if len(paths) == len(slots) else min(group, len(paths) - 1)]
-            system[group] = replace(system[group], **{name: path})  # type: ignore[arg-type]
+        kinds = [
+            kind for kind in COMPANIONS[name] if (name, kind) != ("labels", "scores") or files_are_labelled
+        ]
+        if paths:
+            _hand_out(name, paths, [system for system in of_files if system[0].kind in kinds])
     return systems
+
+
+def _hand_out(name: str, paths: Sequence[Path], systems: list[list[ScoreInput]]) -> None:
+    """Give the systems' sources their companion files: one for all, one for each group, or one for each."""
+    groups = len(systems[0]) if systems else 1
+    slots = [(system, group) for group in range(groups) for system in systems]
+    if not slots or len(paths) not in (1, groups, len(slots)):
+        raise InputError(
+            f"got {len(paths)} --{name.replace('_', '-')} for {len(slots)} files of "
+            f"{' or '.join(COMPANIONS[name])}; give one for all, or one for each in order"
+        )
+    for place, (system, group) in enumerate(slots):
+        path = paths[place if len(paths) == len(slots) else min(group, len(paths) - 1)]
+        system[group] = replace(system[group], **{name: path})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -105,18 +122,23 @@ class Reading:
     columns: str | None = None
     key_columns: str | None = None
     metric: Any = None
+    features: str | None = None
 
     def table(self, source: ScoreInput) -> ScoreTable:
         if source.non_mated:
-            return read_score_lists(source.path, source.non_mated, pad=self.pad, distance=self.distance)
+            return read_score_lists(
+                source.path, source.non_mated, pad=self.pad, distance=self.distance, columns=self.columns
+            )
         if source.kind == "scores":
+            if source.key and source.labels:
+                raise InputError(f"--key and --labels both label {source.path}; give one")
             return read_scores(
                 source.path,
                 pad=self.pad,
                 distance=self.distance,
                 columns=self.columns,
-                key=source.key,
-                key_columns=self.key_columns,
+                key=source.key or source.labels,
+                key_columns=self.key_columns if source.key or source.labels else None,
                 keep=self.keep,
             )
         if self.pad:
@@ -133,17 +155,21 @@ class Reading:
             source.probe_embeddings,
             source.probe_labels,
             metric=self.metric or "cosine",
+            features=self.features,
         )
 
     def require_used(self, sources: Sequence[ScoreInput]) -> None:
-        """An option that changes nothing was misunderstood."""
+        """Refuse an option that applies to none of the sources, since it was misunderstood."""
         files = [source for source in sources if not source.path.is_dir()]
+        kinds = {source.kind for source in files}
+        keyed = any(source.kind == "scores" and (source.key or source.labels) for source in files)
         for given, used, fault in (
-            (self.columns, any(one.kind == "scores" for one in files), "--columns is for a score file"),
-            (self.key_columns, any(one.key for one in files), "--key-columns is for a --key"),
-            (self.metric, any(one.kind == "embeddings" for one in files), "--metric is for --embeddings"),
+            (self.columns, kinds & {"scores", "mated"}, "--columns is for a score file"),
+            (self.key_columns, keyed, "--key-columns is for the --key or --labels of a score file"),
+            (self.metric, "embeddings" in kinds, "--metric is for --embeddings"),
+            (self.features, "embeddings" in kinds, "--features is for --embeddings"),
         ):
-            if given and not used:
+            if given is not None and not used:
                 raise InputError(f"{fault}, and none was given")
 
 
@@ -166,7 +192,9 @@ def run_from_files(
     for place, path in enumerate(attacks, len(tables) - len(attacks)):
         tables[place] = add_attacks(tables[place], path)
     for place, path in enumerate(pad_scores):
-        tables[place] = add_pad_scores(tables[place], read_scores(path, pad=True, keep=()))
+        with through_convert(path):
+            detector = read_scores(path, pad=True, keep=())
+        tables[place] = add_pad_scores(tables[place], detector)
     for table in tables:
         if reason := table.missing_class():
             raise InputError(reason)
@@ -201,13 +229,32 @@ def runs_from_folder(folder: Path, reading: Reading) -> list[Run]:
         raise InputError(
             f"{folder} is a run folder, where a higher score is always better; leave out --distance"
         )
+    runs = load_runs(folder)
+    if reading.pad and any(run.task != "pad" for run in runs):
+        raise InputError(f"{folder} holds a matcher's run, and not a detector's; leave out --pad")
+    tables = [table for run in runs for table in run.score_tables[run.main_unit].values()]
+    if reading.pad_threshold is not None and all(table.pad_scores is None for table in tables):
+        raise InputError(f"{folder} has no detector's scores beside the matcher's; leave out --pad-threshold")
     changed = {} if reading.pad_threshold is None else {"pad_threshold": reading.pad_threshold}
     return [
         replace(
             run, criteria=tuple(reading.criteria) or run.criteria, provenance={**run.provenance, **changed}
         )
-        for run in load_runs(folder)
+        for run in runs
     ]
+
+
+def runs_of_one_system(
+    sources: Sequence[ScoreInput], reading: Reading, attacks: Sequence[Path], pad_scores: Sequence[Path]
+) -> list[Run]:
+    """The run of one system's dev and perhaps eval scores, or every run of one folder."""
+    if len({source.kind for source in sources}) > 1:
+        raise InputError("give only one of score files, --embeddings, --matrix, and --mated with --non-mated")
+    if not any(source.path.is_dir() for source in sources):
+        return [run_from_files(sources, reading, attacks, pad_scores)]
+    if len(sources) > 1 or attacks or pad_scores:
+        raise InputError("a run folder holds all of its scores, so give it alone; for several use compare")
+    return runs_from_folder(sources[0].path, reading)
 
 
 def runs_of_systems(
@@ -225,7 +272,6 @@ def runs_of_systems(
             f"got {len(attacks)} --attacks for {files} systems; "
             "give one for each in order, or two: dev and eval"
         )
-    reading.require_used([system[0] for system in systems])
     found: list[tuple[Path, Run]] = []
     remaining = iter(attacks)
     for system in systems:

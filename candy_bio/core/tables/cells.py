@@ -4,6 +4,10 @@ import csv
 import re
 
 FORMULA = r"'*[=+\-@\t\r]"
+PRINTED_NUMBER = (
+    r"^(?:(?:tensor|array|np\.\w+)\(\[*|\[+) *([+-]?[\d.]+(?:e[+-]?\d+)?|-?inf|nan) *\]*(?:, *\w+=[^,]+)*\)?$"
+)
+"""A number as Python prints it: `[0.6]`, `np.float32(0.6)` or `tensor(0.6, device='cpu')`."""
 
 
 def spreadsheet_safe(text: str) -> str:

@@ -11,26 +11,28 @@ import pyarrow as pa
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables.arrow import integers
 from candy_bio.core.tables.cells import column_name, excerpt, split_cells
-from candy_bio.core.tables.opening import MAX_WHOLE_BYTES
-from candy_bio.core.tables.rows import Layout, read_head
+from candy_bio.core.tables.opening import MAX_WHOLE_BYTES, TextFile
+from candy_bio.core.tables.rows import RowReader, read_head
 
 DELIMITERS = (",", ";", "\t", "|", " ")
 """A space stands for any run of spaces and tabs."""
 
 
-def _find_header(path: Path, head: list[str], accept: Callable[[list[str]], object]) -> Layout | None:
-    """The layout under the first line whose column names are accepted."""
+def _find_header(file: TextFile, head: list[str], accept: Callable[[list[str]], object]) -> RowReader | None:
+    """A reader of the rows under the first line whose column names are accepted."""
     for (index, line), delimiter in product(enumerate(head), DELIMITERS):
         cells = split_cells(line.lstrip("# "), delimiter)
         names = [column_name(cell) for cell in cells]
         if not accept(names):
             continue
         if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-            raise InputError(f'{path}, line {index + 1}: two columns are called "{twice[0]}"; rename one')
+            raise InputError(
+                f'{file.path}, line {index + 1}: two columns are called "{twice[0]}"; rename one'
+            )
         row = next((split_cells(row, delimiter) for row in head[index + 1 :] if row.strip()), [])
         if len(row) > len(names) and not any(row[len(names) :]):  # every row ends in a delimiter
             names += [""] * (len(row) - len(names))
-        return Layout(path, delimiter, tuple(names), index + 1, tuple(cells))
+        return RowReader(file, delimiter, names, index + 1, cells)
     return None
 
 
@@ -57,14 +59,15 @@ def read_table(
     `required` columns must exist; "filename|key" asks for either. `line_column` adds each row's line number.
     """
     path = Path(path)
-    head = read_head(path)
-    layout = _find_header(path, head, lambda names: all(set(one.split("|")) & set(names) for one in required))
-    if layout is None:
+    file = TextFile.at(path)
+    head = read_head(file)
+    reader = _find_header(file, head, lambda names: all(set(one.split("|")) & set(names) for one in required))
+    if reader is None:
         raise _missing_columns(path, head, [one.split("|")[0] for one in required])
     batches = [
         pa.record_batch(block.columns | ({line_column: integers(block.lines)} if line_column else {}))
-        for block in layout.blocks(limit=MAX_WHOLE_BYTES)
+        for block in reader.blocks(limit=MAX_WHOLE_BYTES)
     ]
     if not batches:
-        raise InputError(f"{path}, line {layout.skipped}: there is a header but no row below it")
+        raise InputError(f"{path}, line {reader.skipped}: there is a header but no row below it")
     return pa.Table.from_batches(batches)

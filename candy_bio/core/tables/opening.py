@@ -1,17 +1,23 @@
 """Opening a file as UTF-8 text, whether it is compressed, in a tar, in a workbook or in another encoding."""
 
 import csv
+import fnmatch
 import io
 import os
+import re
 import tarfile
-from collections.abc import Iterator
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import pyarrow as pa
 from charset_normalizer import from_bytes
 
+from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
 from candy_bio.core.names import first_few
 
@@ -21,6 +27,10 @@ _CODECS = {".gz": "gzip", ".bz2": "bz2"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 2**21
 _TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*>(?=<(?:\w+:)?[vfi])')
+"""In a sheet's XML: the column and row of a cell that has a value, a formula or text."""
+_SPARE_CELLS = 1_000_000
 
 
 def open_stream(path: Path, mode: Literal["r", "w"]) -> pa.NativeFile:
@@ -49,29 +59,70 @@ def chosen_part(file: Path, part: str, names: list[str], kind: str) -> str:
     raise InputError(f"{file} has {fault}; choose from {first_few(names)}, as in {file}:{names[0]}")
 
 
+def account_of_parts(file: Path, names: list[str], used: Collection[str], kind: str) -> Account:
+    """The account of a file's sheets, arrays or members."""
+    others = [name for name in names if name not in used]
+    return Account.of_names(f"{kind}s", len(names), {"used": list(used)}, {"not chosen": others}, str(file))
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """Text that can be read more than once: a file, a member of a tar, or a sheet of a workbook as CSV."""
+
+    path: Path
+    unpacked: bytes | None = None
+    accounts: tuple[Account, ...] = ()
+    """Of the members or sheets, if there are several."""
+
+    @classmethod
+    def at(cls, path: Path) -> "TextFile":
+        file, part = file_and_part(path)
+        if file.name.lower().endswith(_TARS):
+            kind, unpack = "file", _tar_member
+        elif file.suffix.lower() in _WORKBOOKS:
+            kind, unpack = "sheet", _sheet
+        elif part:
+            raise InputError(f'{file} has no sheets or arrays; leave out ":{part}"')
+        else:
+            return cls(path)
+        with _faults_named(path):
+            text, chosen, names = unpack(file, part)
+        accounts = (account_of_parts(file, names, [chosen], kind),) if len(names) > 1 else ()
+        return cls(path, text, accounts)
+
+    @contextmanager
+    def open(self) -> Iterator[pa.NativeFile]:
+        """The text as UTF-8."""
+        with _faults_named(self.path):
+            with self._bytes() as stream:
+                encoding = _encoding(stream.read(_SAMPLE_BYTES))
+            with self._bytes() as stream:
+                if encoding == "utf_8":
+                    yield stream
+                else:
+                    yield pa.BufferReader(_whole(stream, self.path).decode(encoding).encode())
+
+    def _bytes(self) -> pa.NativeFile:
+        return open_stream(self.path, "r") if self.unpacked is None else pa.BufferReader(self.unpacked)
+
+
 @contextmanager
-def open_text(path: Path) -> Iterator[pa.NativeFile]:
-    """A file's text as UTF-8. A sheet of a workbook comes as CSV."""
-    file, part = file_and_part(path)
+def _faults_named(path: Path) -> Iterator[None]:
     try:
-        unpacked = _unpacked(file, part)
-        with open_stream(file, "r") if unpacked is None else pa.BufferReader(unpacked) as stream:
-            sample = stream.read(_SAMPLE_BYTES)
-        if len(sample) == _SAMPLE_BYTES:
-            sample = sample.rstrip(bytes(range(128, 256)))  # no half of a letter at the cut
-        readings = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False)
-        encoding = min((one.encoding for one in readings), key=_ENCODINGS.index, default="utf_8")
-        with open_stream(file, "r") if unpacked is None else pa.BufferReader(unpacked) as stream:
-            yield (
-                stream
-                if encoding == "utf_8"
-                else pa.BufferReader(_whole(stream, file).decode(encoding).encode())
-            )
-    except (OSError, EOFError, UnicodeError, pa.ArrowInvalid, tarfile.TarError) as error:
+        yield
+    except tarfile.TarError:
+        raise InputError(f"{path} cannot be read: it is not a whole tar archive") from None
+    except (OSError, EOFError, UnicodeError, pa.ArrowInvalid) as error:
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise InputError(f"{path} is not text in one encoding; save it as CSV in UTF-8") from None
-        reason = "it is not a whole tar archive" if isinstance(error, tarfile.TarError) else error
-        raise InputError(f"{path} cannot be read: {reason}") from None
+        raise InputError(f"{path} cannot be read: {error}") from None
+
+
+def _encoding(sample: bytes) -> str:
+    if len(sample) == _SAMPLE_BYTES:
+        sample = sample.rstrip(bytes(range(128, 256)))  # no half of a letter at the cut
+    readings = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False)
+    return min((one.encoding for one in readings), key=_ENCODINGS.index, default="utf_8")
 
 
 def _whole(stream: pa.NativeFile | io.BufferedReader, file: Path) -> bytes:
@@ -85,27 +136,52 @@ def _whole(stream: pa.NativeFile | io.BufferedReader, file: Path) -> bytes:
     return bytes(data)
 
 
-def _unpacked(file: Path, part: str) -> bytes | None:
-    if file.name.lower().endswith(_TARS):
-        with tarfile.open(file) as archive:
-            names = [one.name for one in archive if one.isfile() and not Path(one.name).name.startswith(".")]
-            return _whole(archive.extractfile(chosen_part(file, part, names, "file")), file)
-    return _sheet(file, part) if file.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods") else None
+def _tar_member(file: Path, part: str) -> tuple[bytes, str, list[str]]:
+    """The chosen member's content, its name, and the names of all."""
+    with tarfile.open(file) as archive:
+        names = [one.name for one in archive if one.isfile() and not Path(one.name).name.startswith(".")]
+        chosen = chosen_part(file, part, names, "file")
+        return _whole(archive.extractfile(chosen), file), chosen, names
 
 
-def _sheet(file: Path, part: str) -> bytes:
+def _sheet(file: Path, part: str) -> tuple[bytes, str, list[str]]:
+    """The chosen sheet as CSV, its name, and the names of all sheets that hold anything."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
+        if zipfile.is_zipfile(file):
+            _refuse_distant_cells(file)
         with file.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
         every = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
         sheets = {sheet.name: sheet for sheet in every if sheet.height}
-        rows = sheets[chosen_part(file, part, list(sheets), "sheet")].to_python(skip_empty_area=False)
-    except CalamineError as error:
+        chosen = chosen_part(file, part, list(sheets), "sheet")
+        rows = sheets[chosen].to_python(skip_empty_area=False)
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{file} cannot be read as a workbook: {error}") from None
     text = io.StringIO()
     csv.writer(text).writerows(  # a workbook holds the subject 7 as 7.0
         [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row] for row in rows
     )
-    return text.getvalue().encode()
+    return text.getvalue().encode(), chosen, list(sheets)
+
+
+def _refuse_distant_cells(file: Path) -> None:
+    """Refuse an .xlsx sheet that is nearly all empty between A1 and its furthest cell.
+
+    Calamine makes room for that whole rectangle, and cannot be asked for its size beforehand.
+    """
+    with zipfile.ZipFile(file) as archive:
+        for member in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            with archive.open(member) as stream:
+                cells = _FILLED_CELL.findall(_whole(stream, file))
+            if not cells:
+                continue
+            letters = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters))
+            width = sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters[::-1]))
+            height = int(cells[-1][1])
+            if width * height > _SPARE_CELLS + 10 * len(cells):
+                raise InputError(
+                    f"{file}: a sheet with {len(cells):,} filled cells reaches column {letters.decode()} and "
+                    f"row {height}; delete the stray cells that lie far from the table"
+                )

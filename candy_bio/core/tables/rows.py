@@ -2,8 +2,10 @@
 
 import codecs
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables.arrow import as_numpy, flags, take
 from candy_bio.core.tables.cells import FORMULA, excerpt
-from candy_bio.core.tables.opening import open_text
+from candy_bio.core.tables.opening import TextFile
 
 MAX_BYTES = 8 * 2**30
 """The most text that a file may hold, once decompressed."""
@@ -26,11 +28,13 @@ MAX_REMARKS = 100_000
 """Lines that are no rows each cost a call into Python."""
 MAX_LINE_BYTES = 2**21
 HEAD_LINES = 50
+REMARK = "title or remark"
 
 
-def read_head(path: Path) -> list[str]:
+def read_head(file: TextFile) -> list[str]:
     """The first lines of a file, from which its layout is judged."""
-    with open_text(path) as stream:
+    path = file.path
+    with file.open() as stream:
         data = stream.read(MAX_LINE_BYTES)
         text = codecs.getincrementaldecoder("utf-8-sig")().decode(data)
     lines = re.split(r"\r\n|\n|\r", text, maxsplit=HEAD_LINES)
@@ -52,56 +56,73 @@ class RowBatch:
     """Where each row is in the file, counting from 1 as a spreadsheet does."""
 
 
-@dataclass(frozen=True)
-class Layout:
-    """How to read one file."""
+class UnevenRowsError(InputError):
+    """A file's rows differ in their numbers of cells, so it is not one table."""
 
-    path: Path
+
+ColumnAt = Callable[[int], pa.StringArray]
+"""Gives the cells of a block's column by its place in a row."""
+
+
+@dataclass
+class RowReader:
+    """Reads the rows of one file, and counts the lines that it leaves out."""
+
+    file: TextFile
     delimiter: str
-    names: tuple[str, ...]
-    """A name for each cell of a row; "" for a cell to leave out."""
+    names: Sequence[str]
+    """A name for each cell of a row; "" for a cell that is no part of the table."""
     skipped: int
     """Lines before the first row, the header among them."""
-    header: tuple[str, ...] = ()
+    header: Sequence[str] = ()
     """The header's cells as written, where there is one."""
+    lines_read: int = field(default=0, init=False)
+    left_out: Counter[str] = field(default_factory=Counter, init=False)
+    """How many of those lines were no rows, for each reason."""
 
-    def __post_init__(self) -> None:
-        if len(self.names) > MAX_COLUMNS:
-            raise InputError(f"{self.path} has more than the limit of {MAX_COLUMNS:,} columns")
+    @property
+    def path(self) -> Path:
+        return self.file.path
 
     def blocks(self, columns: Sequence[str] | None = None, *, limit: int = MAX_BYTES) -> Iterator[RowBatch]:
-        """The rows, a few megabytes at a time. Rows that are empty in all of `columns` are left out."""
-        names = [name for name in self.names if name] if columns is None else list(columns)
-        place_of = {name: place for place, name in enumerate(self.names)}
-        places = [place_of[name] for name in names]
-        for cells, lines in self._raw_blocks(places, limit):
-            cells = [_as_typed(column) for column in cells]
-            lengths = [as_numpy(pc.binary_length(column)) for column in cells]
-            kept = np.logical_or.reduce(lengths)
-            if self.header:
-                kept[_repeats(cells, lengths, [self.header[place] for place in places])] = False
-            if not kept.all():
-                cells, lines = [take(column, np.flatnonzero(kept)) for column in cells], lines[kept]
+        """The cells of the named `columns`, or of all, a few megabytes at a time."""
+        if len(self.names) > MAX_COLUMNS:
+            raise InputError(f"{self.path} has more than the limit of {MAX_COLUMNS:,} columns")
+        place_of = {name: place for place, name in enumerate(self.names) if name}
+        wanted = list(place_of) if columns is None else columns
+        for column_at, lines in self._raw_blocks(limit):
+            empty = _rows_that_say(dict.fromkeys(place_of.values(), ""), column_at, lines.size)
+            repeats = _rows_that_say(dict(enumerate(self.header)), column_at, lines.size)
+            self.left_out.update({"empty": empty.size, "repeated header": repeats.size})
+            cells = {name: column_at(place_of[name]) for name in wanted}
+            if empty.size or repeats.size:
+                kept = np.delete(np.arange(lines.size), np.r_[empty, repeats])
+                cells = {name: take(column, kept) for name, column in cells.items()}
+                lines = lines[kept]
             if lines.size:
-                yield RowBatch(dict(zip(names, cells, strict=True)), lines)
+                yield RowBatch(cells, lines)
 
-    def _raw_blocks(self, places: list[int], limit: int) -> Iterator[tuple[list[Any], NDArray[np.int64]]]:
+    def _raw_blocks(self, limit: int) -> Iterator[tuple[ColumnAt, NDArray[np.int64]]]:
+        """Each block's columns, and the line of each of its rows."""
         dropped: list[int] = []
         malformed: list[Any] = []
 
         def judge_odd_row(row: Any) -> str:
+            """What Arrow is to do with a row that has the wrong number of cells."""
             if len(dropped) > MAX_REMARKS:
                 return "error"
-            if row.text.strip(f' \t"{self.delimiter}') and not row.text.lstrip().startswith("#"):
+            is_remark = row.text.lstrip().startswith("#")
+            if row.text.strip(f' \t"{self.delimiter}') and not is_remark:
                 malformed.append(row)
                 return "error"
             dropped.append(row.number - len(dropped))
+            self.left_out[REMARK if is_remark else "empty"] += 1
             return "skip"
 
         first = self.skipped + 1
-        with open_text(self.path) as stream:
+        with self.file.open() as stream:
             try:
-                batches = pyarrow.csv.open_csv(stream, *self._options(places, judge_odd_row))
+                batches = pyarrow.csv.open_csv(stream, *self._options(judge_odd_row))
                 for done, batch in enumerate(batches):
                     lines = np.arange(first, first + batch.num_rows)
                     first += batch.num_rows
@@ -109,10 +130,10 @@ class Layout:
                     if dropped:
                         lines += np.searchsorted(dropped, lines, side="right")
                     if self.delimiter == " ":
-                        yield self._split(batch.column(0), lines, places)
+                        yield self._split(batch.column(0), lines)
                     elif lines.size:
                         self._check_last_cell(batch.columns[-1][-1].as_py(), lines[-1])
-                        yield [batch.column(str(place)) for place in places], lines
+                        yield _on_demand(batch.column), lines
             except pa.ArrowInvalid as error:
                 if len(dropped) > MAX_REMARKS:
                     raise InputError(
@@ -126,6 +147,7 @@ class Layout:
                     raise InputError(f"{self.path}, from line {first}: {reason}") from None
                 if not re.search("Empty CSV file|Could not skip initial", str(error)):
                     raise
+        self.lines_read = first - self.skipped - 1 + len(dropped)
 
     def _check_size(self, size: int, lines: int, limit: int) -> None:
         if max(size, self.path.stat().st_size if self.path.exists() else 0) > limit:
@@ -133,11 +155,10 @@ class Layout:
         if lines > MAX_LINES:
             raise InputError(f"{self.path} has more than the limit of {MAX_LINES:,} lines")
 
-    def _options(self, places: list[int], judge_odd_row: Callable[[Any], str]) -> tuple[Any, Any, Any]:
+    def _options(self, judge_odd_row: Callable[[Any], str]) -> tuple[Any, Any, Any]:
         """Arrow cannot split on runs of spaces, so such a file is read as one column of whole lines."""
         spaced = self.delimiter == " "
         fields = [str(place) for place in range(1 if spaced else len(self.names))]
-        wanted = fields if spaced else [fields[place] for place in sorted({*places, len(fields) - 1})]
         return (
             pyarrow.csv.ReadOptions(
                 use_threads=False, block_size=MAX_LINE_BYTES, skip_rows=self.skipped, column_names=fields
@@ -149,9 +170,7 @@ class Layout:
                 ignore_empty_lines=False,
                 invalid_row_handler=judge_odd_row,
             ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
-            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string())),
         )
 
     def _check_last_cell(self, cell: str, line: int) -> None:
@@ -159,19 +178,22 @@ class Layout:
         if any(row.count(self.delimiter) >= max(1, len(self.names) - 1) for row in cell.splitlines()[1:]):
             raise InputError(f"{self.path}, line {line}: the quote before {excerpt(cell)} is never closed")
 
-    def _split(self, text: Any, lines: NDArray[np.int64], places: list[int]) -> tuple[list[Any], Any]:
+    def _split(self, text: Any, lines: NDArray[np.int64]) -> tuple[ColumnAt, NDArray[np.int64]]:
+        """The columns of lines whose cells have runs of spaces between them."""
         text = pc.utf8_trim_whitespace(text)
         rows = np.flatnonzero(flags(pc.match_substring_regex(text, "^([^#]|#[0-9])")))  # #3 is a name
+        empty = int(np.count_nonzero(as_numpy(pc.binary_length(text)) == 0))
+        self.left_out.update({"empty": empty, REMARK: lines.size - rows.size - empty})
         words = pc.ascii_split_whitespace(text)
         offsets = as_numpy(words.offsets)
         widths = np.diff(offsets)
         if (wrong := rows[widths[rows] != len(self.names)]).size:
             raise self._wrong_width(lines[wrong[0]], widths[wrong[0]], text[int(wrong[0])].as_py())
-        return [take(words.values, offsets[rows] + place) for place in places], lines[rows]
+        return _on_demand(lambda place: take(words.values, offsets[rows] + place)), lines[rows]
 
-    def _wrong_width(self, line: int, cells: int, text: str) -> InputError:
+    def _wrong_width(self, line: int, cells: int, text: str) -> UnevenRowsError:
         found = f"{cells} cell{'' if cells == 1 else 's'}"
-        return InputError(
+        return UnevenRowsError(
             f"{self.path}, line {line}: expected {len(self.names)} cells, found {found} in {excerpt(text)}"
         )
 
@@ -186,12 +208,19 @@ def _as_typed(column: pa.StringArray) -> pa.StringArray:
     return pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1") if b"'" in text else column
 
 
-def _repeats(cells: list[Any], lengths: list[NDArray[Any]], header: list[str]) -> NDArray[np.intp]:
-    """The rows that repeat the header, as joining two files leaves."""
-    rows = np.flatnonzero(
-        np.logical_and.reduce([n == len(h.encode()) for n, h in zip(lengths, header, strict=True)])
-    )
-    for column, name in zip(cells, header, strict=True):
+def _on_demand(raw_column_at: ColumnAt) -> ColumnAt:
+    """Tidies a column when it is first asked for, since most columns of a wide file never are."""
+    return cache(lambda place: _as_typed(raw_column_at(place)))
+
+
+def _rows_that_say(cells: Mapping[int, str], column_at: ColumnAt, count: int) -> NDArray[np.intp]:
+    """The rows that have every one of these cells, each at its place. No row matches no cells."""
+    rows = np.arange(count if cells else 0)
+    for place, text in cells.items():
+        if not rows.size:
+            break
+        column = column_at(place)
+        rows = rows[as_numpy(pc.binary_length(column))[rows] == len(text.encode())]
         if rows.size:
-            rows = rows[flags(pc.starts_with(take(column, rows), name))]
+            rows = rows[flags(pc.starts_with(take(column, rows), text))]
     return rows

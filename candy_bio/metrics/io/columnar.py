@@ -2,21 +2,24 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import as_numpy
 from candy_bio.metrics.labels import Labels, code_type
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.arrays import concatenate
 from candy_bio.metrics.table.pairs import MAX_TRIALS, Pairs, PairSide, Places
+from candy_bio.metrics.table.self_comparisons import SELF_COMPARISON
 
+PARQUET = (".parquet", ".pq")
 FORMAT_VERSION = 1
 KEY = b"candy-bio scores"
 _SIDES = ("probe", "reference")
@@ -25,6 +28,8 @@ _GROUP_TRIALS = 2**18
 
 def write_columnar(table: ScoreTable, columns: dict[str, Labels], path: Path) -> None:
     """`columns` are the table's text. One without `pairs` becomes a plain table of Bob's columns."""
+    import pyarrow.parquet as pq
+
     if (pairs := table.pairs) is None:
         return pq.write_table(pa.Table.from_pandas(replace(table, columns=columns).to_frame()), path)
     described, of_rows = dict[str, Any](), dict[str, Labels]()
@@ -60,21 +65,41 @@ def write_columnar(table: ScoreTable, columns: dict[str, Labels], path: Path) ->
             )
 
 
-def read_columnar(path: Path, distance: bool = False) -> ScoreTable | None:
-    """The table in a file of `write_columnar`; None for any other Parquet file."""
+def is_columnar(path: Path) -> bool:
+    """Whether `write_columnar` wrote a file from a table's `pairs`, as against any other file."""
+    if path.suffix.lower() not in PARQUET or not path.is_file():
+        return False
+    with _opened(path) as file:
+        return KEY in (file.metadata.metadata or {})
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import pyarrow.parquet as pq
+
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            if KEY not in (file.metadata.metadata or {}):
-                return None
-            columns, numbers, pairs = _read(file, json.loads(file.metadata.metadata[KEY]), path)
+            yield file
     except (InputError, FileNotFoundError, PermissionError):
         raise
     except (OSError, ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
         raise InputError(f"{path} is damaged or was cut short ({error}); copy it again") from None
+
+
+def read_columnar(path: Path, distance: bool = False) -> ScoreTable:
+    """The table in a file that `is_columnar`."""
+    with _opened(path) as file:
+        columns, numbers, pairs = _read(file, json.loads(file.metadata.metadata[KEY]), path)
     origins = {name: name for name in (*columns, *numbers)}
-    return ScoreTable.from_columns(
+    table = ScoreTable.from_columns(
         columns, numbers, str(path), distance=distance, origins=origins, pairs=pairs
     )
+    copies = {SELF_COMPARISON: table.self_comparisons}
+    accounts = (
+        Account("rows", len(pairs), {"used": len(table)}, copies, source=str(path)),
+        Account.of_names("columns", len(origins), {"used": list(origins)}, {}, str(path)),
+    )
+    return replace(table, accounts=accounts)
 
 
 def _read(file: Any, header: dict[str, Any], path: Path) -> tuple[dict[str, Labels], dict[str, Any], Pairs]:

@@ -1,6 +1,5 @@
-"""Labels from a separate list of trials, joined to the scores by the samples' names."""
+"""Labels from a separate file, joined to the scores by the samples' names or by their order."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,53 +8,75 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import require_one_spelling
 from candy_bio.core.tables import excerpt
-from candy_bio.metrics.io.trial_lists import Roles, read_trial_list
 from candy_bio.metrics.labels import Labels, shared_codes
 from candy_bio.metrics.table.frames import Columns
+from candy_bio.metrics.table.roles import UnclearColumnsError
 
-_NAMES = (
-    ("reference", "bio_ref_template_id", "bio_ref_key", "bio_ref_subject_id"),
-    ("probe", "probe_template_id", "probe_key", "test_label", "key", "probe_subject_id"),
-)
+_REFERENCE_NAMES = ("reference", "bio_ref_template_id", "bio_ref_key", "bio_ref_subject_id")
+_PROBE_NAMES = ("probe", "probe_template_id", "probe_key", "test_label", "key", "probe_subject_id")
+NAMES = _REFERENCE_NAMES + _PROBE_NAMES
+"""The columns by which the two files may be joined."""
 
 
-def with_key(scores: Columns, name: str, path: Path, roles: Roles) -> tuple[Columns, tuple[str, ...]]:
-    """The key's trials with their scores, and a note if some have none: those are failures."""
-    key, _ = read_trial_list(path, roles, None, scored=False)
-    sides = [
-        [next((one.text[column] for column in names if column in one.text), None) for one in (scores, key)]
-        for names in _NAMES
-    ]
-    pairs: list[Any] = [side for side in sides if all(side)]
-    if not all(sides[1]):
-        lacking, option = (path, "--key-columns") if sides[1][0] else (name, "--columns")
-        raise InputError(f"{lacking} does not name each trial's probe; say which column does with {option}")
-    ours, theirs = _trial_numbers(pairs, f"{name} and {path}")
-    for where, trials, side in ((name, ours, 0), (path, theirs, 1)):
-        order = np.argsort(trials, kind="stable")
-        if (twice := order[1:][np.diff(trials[order]) == 0]).size:
-            raise InputError(f"{where} lists the trial {_trial(pairs, side, twice[0])} twice; remove one")
-    rows = order[np.searchsorted(theirs, ours, sorter=order).clip(max=order.size - 1)]
-    if (unknown := theirs[rows] != ours).any():
+def names_probes(columns: Columns) -> bool:
+    return _first_of(columns, _PROBE_NAMES) is not None
+
+
+def _first_of(columns: Columns, names: tuple[str, ...]) -> Labels | None:
+    return next((columns.text[name] for name in names if name in columns.text), None)
+
+
+def joined_in_order(scores: Columns, name: str, key: Columns, key_name: str) -> Columns:
+    """Each score with the label in the same row of the key."""
+    if not key.text:
+        raise UnclearColumnsError(f"{key_name} has no column of labels")
+    score_count = next(iter(scores.numbers.values())).size
+    label_count = next(iter(key.text.values())).size
+    if score_count != label_count:
         raise InputError(
-            f"{path} has no label for {np.count_nonzero(unknown):,} trials of {name}, such as "
-            f"{_trial(pairs, 0, unknown.argmax())}; if its columns are in another order, give --key-columns"
+            f"{name} has {score_count:,} scores but {key_name} has {label_count:,} labels. With no names in "
+            "both they go by their order, so give a label for each score, and nan for a trial that failed"
         )
+    return _with_key(scores, key)
+
+
+def joined_by_name(scores: Columns, name: str, key: Columns, key_name: str) -> Columns:
+    """The key's trials with their scores. A trial that has none gets NaN."""
+    sides = [[_first_of(scores, names), _first_of(key, names)] for names in (_REFERENCE_NAMES, _PROBE_NAMES)]
+    pairs: list[Any] = [side for side in sides if all(side)]
+    scored, listed = _trial_numbers(pairs, f"{name} and {key_name}")
+    for side, (where, trials) in enumerate([(name, scored), (key_name, listed)]):
+        order = np.argsort(trials, kind="stable")
+        twice = order[1:][np.diff(trials[order]) == 0]
+        if twice.size:
+            raise InputError(f"{where} lists the trial {_trial(pairs, side, twice[0])} twice; remove one")
+
+    order = np.argsort(listed, kind="stable")
+    rows = order[np.searchsorted(listed, scored, sorter=order).clip(max=order.size - 1)]
+    unknown = listed[rows] != scored
+    if unknown.any():
+        raise UnclearColumnsError(
+            f"{key_name} has no label for {np.count_nonzero(unknown):,} trials of {name}, such as "
+            f"{_trial(pairs, 0, unknown.argmax())}; add them, unless its columns are in another order"
+        )
+
+    joining = [pair[0] for pair in pairs]
     text = {
-        column: _placed(labels, rows, theirs.size)
+        column: _placed(labels, rows, listed.size)
         for column, labels in scores.text.items()
-        if column not in key.text and not any(labels is pair[0] for pair in pairs)
+        if labels not in joining
     }
-    numbers = {column: np.full(theirs.size, np.nan) for column in scores.numbers}
+    numbers = {column: np.full(listed.size, np.nan) for column in scores.numbers}
     for column, values in scores.numbers.items():
         numbers[column][rows] = values
-    origins = {
-        column: origin for column, origin in scores.origins.items() if column in text or column in numbers
-    }
-    origins |= {column: f"the key's {key.origins[column]}" for column in key.text}
-    unscored = theirs.size - ours.size
-    note = f"{unscored:,} trials of {path} have no score in {name}, and count as failures."
-    return Columns(text | key.text, numbers, origins), (note,) if unscored else ()
+    origins = {column: origin for column, origin in scores.origins.items() if column in text | numbers}
+    return _with_key(Columns(text, numbers, origins), key)
+
+
+def _with_key(scores: Columns, key: Columns) -> Columns:
+    """The columns of both, whose rows are in one order. Where both have a column, the key's counts."""
+    origins = scores.origins | {column: f"the key's {key.origins[column]}" for column in key.text}
+    return Columns(scores.text | key.text, scores.numbers, origins)
 
 
 def _trial_numbers(pairs: list[list[Labels]], where: str) -> list[NDArray[np.int64]]:

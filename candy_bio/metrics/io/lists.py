@@ -1,70 +1,89 @@
-"""A plain list of one class's scores."""
+"""Plain lists of scores, each of one class: a file for each class, or a column or array for each."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
-from candy_bio.core.tables import chosen_part, excerpt
-from candy_bio.metrics.io.cells.columns import read_cells
-from candy_bio.metrics.io.cells.layouts import Head, read_start
-from candy_bio.metrics.io.cells.numbers import is_fraction
-from candy_bio.metrics.io.cells.stored_arrays import holds_arrays, load_arrays
-from candy_bio.metrics.table.arrays import as_scores
-from candy_bio.metrics.table.roles import role_of
+from candy_bio.core.labels import ATTACK, MATED, NON_MATED, is_class_word, kind_of
+from candy_bio.core.tables import column_name, excerpt
+from candy_bio.metrics.io.columnar import PARQUET
+from candy_bio.metrics.io.numbers import is_fraction
+from candy_bio.metrics.io.stored_arrays import StoredArrays, holds_arrays, load_arrays
+from candy_bio.metrics.io.tables import ArrayTable, Table, TextTable, open_table
+from candy_bio.metrics.io.trial_lists import GivenRoles, TrialFile, roles_option
+from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.roles import UnclearColumnsError, role_of
+
+
+class ScoreList(NamedTuple):
+    scores: NDArray[np.float64]
+    accounts: tuple[Account, ...]
 
 
 def is_plain_list(path: Path) -> bool:
-    """As against a table of trials."""
+    """Whether a file has one column, as against a table of trials."""
     if holds_arrays(path):
-        arrays = list(load_arrays(path).values())
+        arrays = list(load_arrays(path).arrays.values())
         return len(arrays) == 1 and np.squeeze(arrays[0]).ndim < 2
-    head = read_start(path, one_column=True)
-    if head.width == 1 and not head.header and all(cell[:2] in ("0,", "1,") for cell in head.column(0)):
+    table = open_table(path, one_column=True)
+    cells = table.first_cells(0)
+    if table.width == 1 and not table.header and all(cell.startswith(("0,", "1,")) for cell in cells):
         raise InputError(
-            f"{path}: {excerpt(head.column(0)[0])} could be a score with a decimal comma, or a label and a "
+            f"{path}: {excerpt(cells[0])} could be a score with a decimal comma, or a label and a "
             'score; put the header "score" or "label,score" above it'
         )
-    return len(_filled(head)) == 1
+    return len(table.places()) == 1
 
 
-def _filled(head: Head) -> list[int]:
-    """The places of the columns that hold something, but for the index that pandas and R write."""
-    indexed = head.width > 1 and head.header is not None and not head.header.cells[0]
-    return [place for place in range(indexed, head.width) if any(head.column(place))]
+def read_list(path: Path, roles: GivenRoles = None) -> ScoreList:
+    """A column or a row of scores. Beside other columns, it is the one called score, or the only numbers."""
+    table = open_table(path, one_column=not roles)
+    require_no_numbering(table)
+    if roles:
+        names = TrialFile(table, roles).names()
+        if set(names) - {""} != {"score"}:
+            raise InputError(f"{path} is a plain list, so --columns takes only score, and - for the others")
+        places = [names.index("score")]
+    else:
+        places = _score_places(table)
+    cells = table.read([], places)
+    accounts = table.rows_account(cells, cells.size), table.columns_account({"used": places})
+    return ScoreList(cells.numbers.ravel(), table.file_accounts + accounts)
 
 
-def read_plain_list(path: Path) -> NDArray[np.float64]:
-    """A column or a row of scores, perhaps under a title or header, or a stored vector."""
-    if holds_arrays(path):
-        arrays = load_arrays(path)
-        vector = np.squeeze(arrays[chosen_part(path, "", list(arrays), "array")])
-        if vector.ndim > 1:
-            raise InputError(
-                f"{path} has shape {vector.shape}, and a list has one column; for a matrix use --matrix"
-            )
-        return as_scores(vector).copy()
-    head = read_start(path, one_column=True)
-    places = _filled(head)
-    if head.header and len(places) > 1:
-        places = [place for place in places if role_of(head.header.cells[place]) in ("score", "distance")]
-    if len(places) != 1 and not (len(head.rows) == 1 and head.width > 2 and not head.header):
-        raise InputError(
-            f'{path} starts {head.shown()}; a list has one score on each line, or a column called "score"'
-        )
-    if head.width == 1 and not head.header:
-        _require_no_numbering(head)
-    return read_cells(head, [], places).numbers.ravel()
+def _score_places(table: Table) -> list[int]:
+    places = table.places()
+    is_one_row = not table.header and len(table.first_cells(0)) == 1 and table.width > 2
+    if len(places) == 1 or (is_one_row and table.holds_numbers(0)):
+        return places
+    if table.header:
+        named = [place for place in places if role_of(table.header[place]) in ("score", "distance")]
+        if len(named) == 1:
+            return named
+    numbers = [place for place in places if table.holds_numbers(place)]
+    if len(numbers) == 1 and table.holds_fractions(numbers[0]):
+        return numbers
+    lines = [f'{table.name} starts {table.shown()}; a list has one column, or one called "score".']
+    for place in numbers[::-1][:5]:
+        words = ["score" if other == place else "-" for other in range(table.width)]
+        lines.append(f"  if {table.title(place)} is the score: {roles_option('--columns', words)}")
+    raise UnclearColumnsError("\n".join(lines))
 
 
-def _require_no_numbering(head: Head) -> None:
+def require_no_numbering(table: Table) -> None:
     """pandas heads a column with 0, and numbers the rows: `0,90` and `1,80` are then not 0.9 and 1.8."""
-    cells = head.column(0)
+    if not isinstance(table, TextTable) or table.width > 1 or table.header:
+        return
+    cells = table.first_cells(0)
     starts = [cell.partition(",")[0] for cell in cells if "," in cell]
-    if len(starts) == len(cells) > 2 and starts in (
-        [str(n + first) for n in range(len(cells))] for first in (0, 1)
-    ):
+    numberings = [[str(first + row) for row in range(len(cells))] for first in (0, 1)]
+    if len(cells) > 2 and starts in numberings:
         fault = "its rows could be numbered, or have decimal commas"
         advice = 'put the header "row,score" or "score" above them'
     elif cells[0] == "0" and not ("0" in cells[1:] and any(map(is_fraction, cells))):
@@ -72,4 +91,72 @@ def _require_no_numbering(head: Head) -> None:
         advice = 'replace a header with "score", or put that word above a score'
     else:
         return
-    raise InputError(f"{head.path} starts {head.shown()}: {fault}; {advice}")
+    raise InputError(f"{table.name} starts {table.shown()}: {fault}; {advice}")
+
+
+def _class_of(name: str) -> int | None:
+    """The class that a name such as `genuine` or `impostor_scores` gives."""
+    word = column_name(name).removesuffix("s").removesuffix("score")
+    return kind_of(word) if is_class_word(word) else None
+
+
+def _classes_named(names: list[str]) -> list[int] | None:
+    """The class of each name; None unless there are several, and each has a class of its own."""
+    kinds = [kind for kind in map(_class_of, names) if kind is not None]
+    return kinds if len(set(kinds)) == len(names) > 1 else None
+
+
+def class_arrays(stored: StoredArrays) -> dict[int, ScoreList] | None:
+    """The lists of a file that has an array for each class. Single values of other names are left out."""
+    names = [
+        name for name, array in stored.arrays.items() if _class_of(name) is not None or np.size(array) > 1
+    ]
+    kinds = _classes_named(names)
+    if kinds is None or stored.file.suffix.lower() in PARQUET:
+        return None
+    lists = {}
+    for kind, name in zip(kinds, names, strict=True):
+        table = ArrayTable(f"{stored.file}:{name}", [np.ravel(stored.arrays[name])], None)
+        cells = table.read([], [0])
+        accounts = () if lists else stored.accounts(names)
+        lists[kind] = ScoreList(cells.numbers[0], (*accounts, table.rows_account(cells, cells.size)))
+    return lists
+
+
+def class_columns(table: Table) -> dict[int, ScoreList] | None:
+    """The lists of a table that has a column for each class. A shorter column ends in empty cells."""
+    places = table.places()
+    kinds = _classes_named([table.header[place] for place in places]) if table.header else None
+    if kinds is None:
+        return None
+    cells = table.read([], places)
+    accounts = table.rows_account(cells, cells.size), table.columns_account({"used": places})
+    lists: dict[int, ScoreList] = {}
+    for kind, place, scores in zip(kinds, places, cells.numbers, strict=True):
+        length = int(np.flatnonzero(~np.isnan(scores)).max(initial=-1)) + 1
+        padding = {"empty, below the last score": cells.size - length}
+        own = Account(
+            "cells", cells.size, {"used": length}, padding, source=f"{table.name}:{table.title(place)}"
+        )
+        shared = () if lists else table.file_accounts + accounts
+        lists[kind] = ScoreList(scores[:length], (*shared, own))
+    return lists
+
+
+def table_of_lists(lists: Mapping[int, ScoreList], name: str, *, pad: bool, distance: bool) -> ScoreTable:
+    """The score table of a list for each class. To a detector, whatever is not bona fide is an attack."""
+    mated, non_mated, attacks = (
+        lists[kind].scores if kind in lists else np.zeros(0) for kind in (MATED, NON_MATED, ATTACK)
+    )
+    if pad:
+        table = replace(ScoreTable.from_arrays(mated, (), np.r_[non_mated, attacks]), task="pad")
+    else:
+        table = ScoreTable.from_arrays(mated, non_mated, attacks)
+    return replace(
+        table,
+        name=name,
+        scores=-table.scores if distance else table.scores,
+        distance=distance,
+        reading="a list of scores for each class",
+        accounts=tuple(account for one in lists.values() for account in one.accounts),
+    )

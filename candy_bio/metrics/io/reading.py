@@ -1,25 +1,37 @@
-"""Score files in, `ScoreTable` out. docs/metrics.md lists the formats."""
+"""Score files in, `ScoreTable` out. docs/scores.md describes the formats."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from candy_bio.core.labels import ATTACK, MATED, NON_MATED, is_class_word, kind_of
-from candy_bio.core.tables import column_name
-from candy_bio.metrics.io.cells.layouts import read_start
-from candy_bio.metrics.io.cells.stored_arrays import holds_arrays, load_arrays
-from candy_bio.metrics.io.keys import with_key
-from candy_bio.metrics.io.lists import read_plain_list
-from candy_bio.metrics.io.pairs.grids import looks_like_matrix
-from candy_bio.metrics.io.pairs.matrices import read_matrix
-from candy_bio.metrics.io.trial_lists import Roles, read_trial_list
-from candy_bio.metrics.io.writing import PARQUET
-from candy_bio.metrics.table import ScoreTable
+from candy_bio.core.errors import InputError
+from candy_bio.core.labels import MATED, NON_MATED
+from candy_bio.core.tables import UnevenRowsError, excerpt
+from candy_bio.metrics.io.columnar import is_columnar, read_columnar
+from candy_bio.metrics.io.grids import has_matrix_labels
+from candy_bio.metrics.io.lists import (
+    class_arrays,
+    class_columns,
+    is_plain_list,
+    read_list,
+    require_no_numbering,
+    table_of_lists,
+)
+from candy_bio.metrics.io.matrices import read_matrix
+from candy_bio.metrics.io.stored_arrays import holds_arrays, load_arrays
+from candy_bio.metrics.io.tables import Table, leaving_out, open_table, stored_table
+from candy_bio.metrics.io.trial_lists import FROM_PYTHON, GivenRoles, TrialFile, read_trials
+from candy_bio.metrics.labels import Labels, shared_codes
+from candy_bio.metrics.table import ATTACK, ROLES, ScoreTable
+from candy_bio.metrics.table.roles import UnclearColumnsError, role_of
 
 File = str | PathLike[str]
+_WIDEST = 5
+"""With more columns of fractions than this, or twice as many of any numbers, a table is no list of trials."""
 
 
 def read_scores(
@@ -27,18 +39,18 @@ def read_scores(
     *,
     pad: bool = False,
     distance: bool = False,
-    columns: Roles = None,
+    columns: GivenRoles = None,
     key: File | None = None,
-    key_columns: Roles = None,
+    key_columns: GivenRoles = None,
     keep: Collection[str] | None = None,
 ) -> ScoreTable:
-    """Read a file of scores: a table with a row for each trial, or a labelled matrix.
+    """Read a file of scores: a row for each trial, a column for each class, or a labelled matrix.
 
     Parameters
     ----------
     path : path
-        Text, `.xlsx`, `.npy`, `.npz`, `.mat`, Parquet, or a tar of one text file. `book.xlsx:dev` names a
-        sheet, an array or a member.
+        Text, `.xlsx`, `.npy`, `.npz`, `.mat`, HDF5, Parquet, or a tar of one text file. `book.xlsx:dev`
+        names a sheet, an array or a member.
     pad : bool
         Whether a file that could be either holds an attack detector's scores.
     distance : bool
@@ -47,7 +59,8 @@ def read_scores(
         A role for each column, such as "reference,probe,label,score", where "-" skips one. Without it a
         header is read by its names, and a file with none only if a single reading fits it.
     key : path, optional
-        A list of trials that has the labels. It is joined by the samples' names.
+        A list of trials that has the labels. It is joined by the samples' names if both files have them, and
+        otherwise by the order of the rows.
     key_columns : str or list of str, optional
         As `columns`, for the key.
     keep : list of str, optional
@@ -56,72 +69,196 @@ def read_scores(
     Returns
     -------
     ScoreTable
-        Its `describe()` says how the file was read.
+        Its `describe()` says how the file was read, and its `accounts` count what was used and left out.
     """
     path = Path(path)
-    if not (columns or key):
-        if path.suffix.lower() in PARQUET and not pad:
-            from candy_bio.metrics.io.columnar import read_columnar
+    unaided = not columns and key is None
+    if key_columns and key is None:
+        raise InputError("--key-columns is for a --key, and none was given")
+    if unaided and not pad and is_columnar(path):
+        return read_columnar(path, distance)
 
-            if (table := read_columnar(path, distance)) is not None:
-                return table
-        if holds_arrays(path):
-            if (table := _from_class_arrays(path, pad)) is not None:
-                return _oriented(table, distance)
-        elif not pad and looks_like_matrix(read_start(path)):
-            return read_matrix(path, distance=distance)
-    found, lines = read_trial_list(path, columns, keep, keyed=key is not None)
-    notes: tuple[str, ...] = ()
-    if key is not None:
-        found, notes = with_key(found, str(path), Path(key), key_columns)
-    table = ScoreTable.from_columns(
-        found.text,
-        found.numbers,
-        f"{path} with {key}" if key else str(path),
-        pad=pad,
-        distance=distance,
-        origins=found.origins,
-        lines=None if key else lines,
-    )
-    return replace(table, notes=table.notes + notes) if notes else table
+    if holds_arrays(path):
+        stored = load_arrays(path)
+        if unaided and (lists := class_arrays(stored)):
+            return table_of_lists(lists, str(path), pad=pad, distance=distance)
+        table: Table = stored_table(path, stored)
+    else:
+        table = open_table(path) if key is None else _open_unlabelled(path)
+    if unaided and (lists := class_columns(table)):
+        return table_of_lists(lists, str(path), pad=pad, distance=distance)
+    if unaided and not pad and has_matrix_labels(table):
+        return read_matrix(path, distance=distance)
+
+    if unaided and table.width == 1:
+        raise InputError(
+            f"{path} has one column; give its labels with --labels, or two plain lists of scores with "
+            "--mated and --non-mated"
+        )
+    if not columns and _too_wide_for_trials(table):
+        raise InputError(
+            f"{path} has {table.width} columns; give it as --matrix or --embeddings, with each sample's "
+            "subject in --labels. If it has a row for each trial, give the columns' roles with --columns"
+        )
+    scores = TrialFile(table, columns, labelled=key is None)
+    labels = None if key is None else TrialFile(open_table(Path(key)), key_columns, scored=False)
+    try:
+        return read_trials(scores, labels, pad=pad, distance=distance, keep=keep)
+    except UnevenRowsError as error:
+        raise InputError(f"{error}.\n{FROM_PYTHON}") from None
+
+
+def _open_unlabelled(path: Path) -> Table:
+    """Open a score file that has a key.
+
+    In `0,9` the comma is a decimal one, unless what precedes it could name the rows.
+    """
+    table = open_table(path, one_column=True)
+    if table.width == 1 and not table.header:
+        require_no_numbering(table)
+        starts = [cell.partition(",")[0] for cell in table.first_cells(0)]
+        if len(set(starts)) == len(starts):
+            return open_table(path)
+    return table
+
+
+def _names_a_score(table: Table) -> bool:
+    return any(role_of(name) in ("score", "distance") for name in table.header or ())
+
+
+def _too_wide_for_trials(table: Table) -> bool:
+    if _names_a_score(table):
+        return False
+    numbers = [place for place in table.places()[: 4 * _WIDEST] if table.holds_numbers(place)]
+    return sum(map(table.holds_fractions, numbers)) > _WIDEST or len(numbers) > 2 * _WIDEST
+
+
+def is_matrix(path: Path) -> bool:
+    """Whether a file whose labels come apart from it is a matrix of scores, and not a list."""
+    if holds_arrays(path):
+        shapes = [np.squeeze(array).shape for array in load_arrays(path).arrays.values()]
+        if any(len(shape) == 2 and min(shape) > 2 for shape in shapes):
+            return True
+    table = open_table(path)
+    if _names_a_score(table) or table.width < 3:
+        return False
+    is_square = len(table.places()) == len(table.first_cells(0))
+    return is_square or has_matrix_labels(table) or _too_wide_for_trials(table)
 
 
 def read_score_lists(
-    mated: File, non_mated: File, *, pad: bool = False, distance: bool = False
+    mated: File, non_mated: File, *, pad: bool = False, distance: bool = False, columns: GivenRoles = None
 ) -> ScoreTable:
     """Read two plain lists of scores.
 
     Parameters
     ----------
     mated, non_mated : path
-        Each a score on every line, or a vector in a `.npy`, `.npz` or `.mat` file.
+        Each a score on every line, or a vector in a `.npy`, `.npz`, `.mat` or HDF5 file.
     pad : bool
         Whether they are a detector's scores of bona fide presentations and of attacks.
     distance : bool
         Whether a lower score is better.
+    columns : str or list of str, optional
+        Which of several columns is the score, as in "-,-,score".
     """
-    first, second = read_plain_list(Path(mated)), read_plain_list(Path(non_mated))
-    table = ScoreTable.from_arrays(first, (), second) if pad else ScoreTable.from_arrays(first, second)
-    name, task = f"{mated} with {non_mated}", "pad" if pad else "verification"
-    return _oriented(replace(table, name=name, task=task, reading="two lists of scores"), distance)  # type: ignore[arg-type]
+    lists = {MATED: read_list(Path(mated), columns), NON_MATED: read_list(Path(non_mated), columns)}
+    return table_of_lists(lists, f"{mated} with {non_mated}", pad=pad, distance=distance)
 
 
-def _oriented(table: ScoreTable, distance: bool) -> ScoreTable:
-    return replace(table, scores=-table.scores, distance=True) if distance else table
+@contextmanager
+def through_convert(path: File) -> Iterator[None]:
+    """Makes a refusal's advice work for a file that has no `--columns` of its own."""
+    try:
+        yield
+    except UnclearColumnsError as error:
+        raise InputError(
+            f"{error}\nHere --columns is for the main score file. Give such options to "
+            f"`candy-bio convert {path} -o new.csv`, with --pad for a detector's scores, and use new.csv."
+        ) from None
 
 
-def _from_class_arrays(path: Path, pad: bool) -> ScoreTable | None:
-    """A file with a vector of scores for each class, such as `genuine` and `impostor_scores`."""
-    arrays = load_arrays(path)
-    words = {name: column_name(name).removesuffix("s").removesuffix("score") for name in arrays}
-    kinds = {kind_of(word): name for name, word in words.items() if is_class_word(word)}
-    if len(kinds) < 2 or len(kinds) < len(arrays):
-        return None
-    mated, non_mated, attacks = (arrays.get(kinds.get(kind, "?"), ()) for kind in (MATED, NON_MATED, ATTACK))
-    table = (
-        ScoreTable.from_arrays(mated, (), np.r_[non_mated, attacks])
-        if pad
-        else ScoreTable.from_arrays(mated, non_mated, attacks)
+def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
+    """Add a matcher's scores of attacks to its table.
+
+    Parameters
+    ----------
+    table : ScoreTable
+    path : path
+        A plain list, or a score file: the rows that it marks as attacks, or all of them if it marks none.
+    """
+    if table.task == "pad":
+        raise InputError(f"{table.name} holds PAD scores, which have their own attacks; leave out {path}")
+    if is_plain_list(Path(path)):
+        lists = {ATTACK: read_list(Path(path))}
+        return _joined(table, table_of_lists(lists, str(path), pad=False, distance=table.distance))
+    with through_convert(path):
+        attacks = read_scores(path, distance=table.distance, keep=table.columns.keys())
+    if attacks.distance != table.distance:
+        raise InputError(f"{path} holds distances and {table.name} does not; give scores of one matcher")
+    if attacks.task == "pad":
+        raise InputError(f"{path} holds a detector's scores, not the matcher's scores of attacks")
+    marked = attacks.kinds == ATTACK
+    if marked.any():
+        accounts = leaving_out(attacks.accounts, len(attacks), int(marked.sum()), "not an attack")
+        attacks = replace(attacks[marked], accounts=accounts)
+    elif np.ptp(attacks.kinds):
+        raise InputError(
+            f"{path} has mated and non-mated rows and marks none as an attack; keep only the attacks"
+        )
+    return _joined(table, replace(attacks, kinds=np.full(len(attacks), ATTACK, dtype=np.int8)))
+
+
+def add_pad_scores(table: ScoreTable, detector: ScoreTable) -> ScoreTable:
+    """Give each row the detector's score of its probe, found by the sample's key.
+
+    Parameters
+    ----------
+    table : ScoreTable
+        A matcher's scores.
+    detector : ScoreTable
+        A detector's scores, with one for each of those probes.
+    """
+    if table.task == "pad" or table.pad_scores is not None:
+        raise InputError(f"{table.name} has a detector's scores already; leave out {detector.name}")
+    probes, keys = table.role("probe_key"), detector.role("probe_key")
+    if probes is None or keys is None:
+        raise InputError(
+            f"{(detector if probes else table).name} does not name its samples, so no PAD score can be paired"
+        )
+    (wanted, given), names = shared_codes([probes, keys])
+    counts = np.bincount(given, minlength=len(names))
+    if (wrong := counts[wanted] != 1).any():
+        code = wanted[wrong.argmax()]
+        raise InputError(
+            f"{detector.name} has {counts[code]} scores for probe {excerpt(names[code])}; it needs one"
+        )
+    scores = np.empty(len(names))
+    scores[given] = detector.scores
+    paired = np.unique(wanted).size
+    accounts = leaving_out(detector.accounts, len(detector), paired, "not one of the matcher's probes")
+    return replace(table, pad_scores=scores[wanted], accounts=table.accounts + accounts)
+
+
+def _joined(table: ScoreTable, attacks: ScoreTable) -> ScoreTable:
+    """The rows of both, in the table's columns. A column that the attacks lack is empty for them."""
+    if (table.pad_scores is None) != (attacks.pad_scores is None):
+        raise InputError(f"only one of {table.name} and {attacks.name} has a pad_score column; both need it")
+    pairs: dict[str, tuple[Labels | None, Labels | None]] = {
+        name: (labels, attacks.columns.get(name)) for name, labels in table.columns.items()
+    }
+    if attacks.role("species"):
+        pairs[ROLES["species"][0]] = table.role("species"), attacks.role("species")
+    blanks = Labels.repeat("", len(table)), Labels.repeat("", len(attacks))
+    return replace(
+        table,
+        scores=np.r_[table.scores, attacks.scores],
+        pairs=None,
+        accounts=table.accounts + attacks.accounts,
+        kinds=np.r_[table.kinds, attacks.kinds],
+        columns={
+            name: Labels.concatenate([first or blanks[0], second or blanks[1]])
+            for name, (first, second) in pairs.items()
+        },
+        pad_scores=None if table.pad_scores is None else np.r_[table.pad_scores, attacks.pad_scores],
     )
-    reading = f"the lists {', '.join(arrays)}"
-    return replace(table, name=str(path), task="pad" if pad else "verification", reading=reading)

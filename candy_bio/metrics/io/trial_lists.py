@@ -1,89 +1,127 @@
-"""A file with a row for each trial, as columns under the score table's names."""
+"""A file with a row for each trial, and perhaps a key that has the labels.
 
-from collections.abc import Collection, Sequence
-from pathlib import Path
-from typing import Any
+The columns' roles come from the user, from the header, or from the only reading that fits. Where none of them
+settles it, the refusal offers each set of options that has been tried on the file and works.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, product
 
 import numpy as np
-from numpy.typing import NDArray
 
+from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
+from candy_bio.core.labels import MATED, is_class_word, names_attack, truth_of
 from candy_bio.core.tables import column_name
-from candy_bio.metrics.io.cells.columns import read_cells
-from candy_bio.metrics.io.cells.headerless import readings
-from candy_bio.metrics.io.cells.layouts import Head, read_start
-from candy_bio.metrics.io.cells.stored_arrays import holds_arrays, load_arrays
-from candy_bio.metrics.labels import Labels
-from candy_bio.metrics.table.frames import Columns, frame_columns
-from candy_bio.metrics.table.roles import KNOWN, MEANINGS, given_names, number_columns, table_names
+from candy_bio.metrics.io.keys import NAMES, joined_by_name, joined_in_order, names_probes
+from candy_bio.metrics.io.tables import Cells, Table
+from candy_bio.metrics.io.unnamed_columns import Contents, Possibility, Roles, only_reading, possible_readings
+from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.frames import Columns
+from candy_bio.metrics.table.roles import (
+    KNOWN,
+    MEANINGS,
+    UnclearColumnsError,
+    given_names,
+    number_columns,
+    role_of,
+    table_names,
+)
+from candy_bio.metrics.table.self_comparisons import SELF_COMPARISON
 
-Roles = str | Sequence[str] | None
-_WIDEST = 5
-"""With more columns of numbers than this, a file that has no header is taken for a matrix."""
-
-
-def read_trial_list(
-    path: Path, roles: Roles, keep: Collection[str] | None, *, scored: bool = True, keyed: bool = False
-) -> tuple[Columns, NDArray[np.integer] | None]:
-    """The columns, and for text each row's line. A key is not `scored`, and its score file is `keyed`."""
-    if holds_arrays(path):
-        return _from_arrays(path, roles, scored, keyed), None
-    head, cells, fractions = read_start(path), None, []
-    header = head.header.cells if head.header else [f"column {place + 1}" for place in range(head.width)]
-    if roles:
-        trailing = not any(head.column(-1)) and len(_listed(roles)) == head.width - 1
-        names = given_names([*_listed(roles), *["-"] * trailing], head.width, str(path))
-    elif head.header:
-        names = table_names(header, str(path))
-        if twice := [name for place, name in enumerate(names) if name and name in names[:place]]:
-            raise InputError(
-                f'{path}, line {head.header.line}: two columns are called "{twice[0]}"; rename one'
-            )
-    if not roles and (not head.header or (scored and not {"score", "distance"} & set(names))):
-        fractions = [place for place in range(head.width) if head.holds_fractions(place)]
-        if head.width == 1 or len(fractions) > _WIDEST:
-            raise _not_trials(path, head.width)
-        cells = read_cells(head, [place for place in range(head.width) if place not in fractions], fractions)
-        guess, fits = readings(cells.text, fractions, scored=scored, keyed=keyed)
-        if head.header or not fits:
-            fault = (
-                "its header names no score" if head.header else "it has no header, and no single reading fits"
-            )
-            if head.header:
-                guess = [
-                    MEANINGS.get(name, "score" if role == "score" else "-") if KNOWN & set(names) else role
-                    for name, role in zip(names, guess, strict=True)
-                ]
-            raise _unsettled(path, fault, head.shown(), guess, scored, len(fractions) > 2)
-        names = given_names(guess, head.width, str(path))
-    numbers = [names.index(name) for name in number_columns(names)]
-    text = [place for place in _wanted(names, keep) if place not in numbers]
-    if cells is None or numbers != fractions:
-        cells = read_cells(head, text, numbers)
-    found = Columns(
-        {names[place]: cells.text[place] for place in text},
-        {names[place]: values for place, values in zip(numbers, cells.numbers, strict=True)},
-        {names[place]: _origin(head, header, place) for place in sorted(text + numbers)},
-    )
-    return found, cells.lines
+GivenRoles = str | Sequence[str] | None
+FROM_PYTHON = (
+    "For any other layout, load each class's scores in Python, and write a file that is read:\n"
+    "  from candy_bio import metrics\n"
+    '  metrics.write_scores(metrics.ScoreTable.from_arrays(mated, non_mated, attacks=[]), "new.csv")'
+)
+_MOST_TRIED = 40
 
 
-def _listed(roles: str | Sequence[str]) -> Sequence[str]:
-    return roles.split(",") if isinstance(roles, str) else roles
+@dataclass(frozen=True)
+class TrialFile:
+    """A table of trials, with the roles that the user gave its columns.
+
+    A key is not `scored`, and a score file that has a key is not `labelled`.
+    """
+
+    table: Table
+    given: GivenRoles = None
+    scored: bool = True
+    labelled: bool = True
+
+    @cached_property
+    def _all_cells(self) -> tuple[Cells, list[int]]:
+        """Every column that holds anything, and the places of those that were read as numbers."""
+        places = self.table.places()
+        fractions = [place for place in places if self.table.holds_fractions(place)]
+        return self.table.read([place for place in places if place not in fractions], fractions), fractions
+
+    @cached_property
+    def contents(self) -> Contents:
+        cells, fractions = self._all_cells
+        return Contents(cells.text, fractions, scored=self.scored, labelled=self.labelled)
+
+    def names(self) -> list[str]:
+        """The score table's name for each column; "" for one to skip."""
+        table = self.table
+        if self.given:
+            words = self.given.split(",") if isinstance(self.given, str) else list(self.given)
+            if len(words) == table.width - 1 and not any(table.first_cells(-1)):
+                words.append("-")  # every row ends in a delimiter
+            return given_names(words, table.width, table.name)
+        if table.header is None:
+            if (roles := only_reading(self.contents)) is None:
+                raise UnclearColumnsError(f"{table.name}: it has no header, and no single reading fits")
+            return given_names(self.words(roles), table.width, table.name)
+        names = table_names(table.header, table.name)
+        if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+            raise InputError(f'{table.name}: two columns are called "{twice[0]}"; rename one')
+        if self.scored and not {"score", "distance"} & set(names):
+            raise UnclearColumnsError(f"{table.name}: its header names no score")
+        if not self.scored and len(places := table.places()) == 1:
+            names[places[0]] = role_of(names[places[0]]) or "label"  # whatever heads a plain list of labels
+        return names
+
+    def words(self, roles: Roles) -> list[str]:
+        """The roles as `--columns` takes them."""
+        return [roles.get(place, "-") for place in range(self.table.width)]
+
+    def read(
+        self, keep: Collection[str] | None, skip: Collection[str] = ()
+    ) -> tuple[Columns, Cells, Account]:
+        """The columns that have roles and the metadata to `keep`, with the account of all columns."""
+        names = ["" if name in skip else name for name in self.names()]
+        numbers = [names.index(name) for name in number_columns(names)]
+        text = [place for place in _wanted(names, keep) if place not in numbers]
+        if "_all_cells" in vars(self) and numbers == self._all_cells[1]:
+            cells = self._all_cells[0]
+        else:
+            cells = self.table.read(text, numbers)
+        places = sorted(text + numbers)
+        columns = Columns(
+            {names[place]: cells.text[place] for place in text},
+            {names[place]: values for place, values in zip(numbers, cells.numbers, strict=True)},
+            {names[place]: _origin(self.table.title(place)) for place in places},
+        )
+        metadata = [place for place in text if names[place] not in KNOWN or names[place] == "distance"]
+        uses = {"used": [place for place in places if place not in metadata], "kept as metadata": metadata}
+        return columns, cells, self.table.columns_account(uses)
+
+    def has_unread_columns(self) -> bool:
+        """Whether a column that the user did not skip might name the trials."""
+        return not self.given and len(self.table.places()) > 1
 
 
-def _origin(head: Head, header: list[str], place: int) -> str:
-    cell = header[place]
-    return (
-        column_name(cell)
-        if column_name(cell) in KNOWN
-        else cell
-        if cell and not cell.isdigit()
-        else f"column {place + 1}"
-    )
+def _origin(title: str) -> str:
+    return column_name(title) if column_name(title) in KNOWN else title
 
 
 def _wanted(names: list[str], keep: Collection[str] | None) -> list[int]:
+    """The places of the columns that have a role, or are metadata to `keep`."""
     asked = [{name, f"probe_{name}"} for name in map(column_name, keep or ())]
     if keep is None or not all(either.intersection(names) for either in asked):
         needed = set(names)  # so that the error about a wrong name can list them all
@@ -92,58 +130,145 @@ def _wanted(names: list[str], keep: Collection[str] | None) -> list[int]:
     return [place for place, name in enumerate(names) if name and name in needed]
 
 
-def _not_trials(path: Path, width: int) -> InputError:
-    if width == 1:
-        return InputError(
-            f"{path} has one column; give two plain lists of scores with --mated and --non-mated"
-        )
-    return InputError(
-        f"{path} has {width} columns of numbers; give it as --matrix or --embeddings, with each sample's "
-        "subject in --labels. If it has a row for each trial, give the columns' roles with --columns"
+def read_trials(
+    scores: TrialFile, key: TrialFile | None, *, pad: bool, distance: bool, keep: Collection[str] | None
+) -> ScoreTable:
+    """The score table of a file and its key, or a refusal that says which options would read them."""
+    try:
+        return _score_table(scores, key, pad, distance, keep)
+    except UnclearColumnsError as fault:
+        files = [scores, key] if key else [scores]
+        lines = [f"{fault}.", *(f"{file.table.name} starts {file.table.shown()}." for file in files)]
+        offers = list(_offers(files, pad, distance))
+        if offers:
+            lines += ["Add the options that fit:", *offers]
+        elif key is None:
+            lines.append("No --columns was found to work. If the labels are in another file, add --key FILE.")
+        else:
+            lines.append("No --columns and --key-columns were found to work.")
+        raise UnclearColumnsError("\n".join([*lines, FROM_PYTHON])) from None
+
+
+def _score_table(
+    scores: TrialFile, key: TrialFile | None, pad: bool, distance: bool, keep: Collection[str] | None
+) -> ScoreTable:
+    overruled: set[str] = set()
+    if key:
+        labels, key_cells, key_columns_account = key.read(None)
+        overruled = labels.text.keys() - {*NAMES, "score", "distance"}
+    columns, cells, columns_account = scores.read(keep, overruled)
+    name, lines = scores.table.name, cells.lines
+    unscored = 0
+    if key:
+        if names_probes(columns) and names_probes(labels):
+            columns = joined_by_name(columns, name, labels, key.table.name)
+        elif scores.has_unread_columns() and key.has_unread_columns():
+            raise UnclearColumnsError(f"{name} and {key.table.name} do not both name each trial's probe")
+        else:
+            columns = joined_in_order(columns, name, labels, key.table.name)
+        unscored = key_cells.size - cells.size
+        name, lines = f"{name} with {key.table.name}", None
+
+    table = ScoreTable.from_columns(
+        columns.text, columns.numbers, name, pad=pad, distance=distance, origins=columns.origins, lines=lines
     )
+    copies = {SELF_COMPARISON: table.self_comparisons}
+    rows_account = scores.table.rows_account(cells, len(table) - unscored, copies)
+    accounts = [*scores.table.file_accounts, rows_account, columns_account]
+    notes = list(table.notes)
+    if key:
+        rows_account = key.table.rows_account(key_cells, len(table), copies)
+        accounts += [*key.table.file_accounts, rows_account, key_columns_account]
+        if unscored:
+            absent = f"{unscored:,} trials of {key.table.name} have no score in {scores.table.name}"
+            notes.append(f"{absent}, and count as failures.")
+    return replace(table, accounts=tuple(accounts), notes=tuple(notes))
 
 
-def _unsettled(
-    path: Path, fault: str, shown: str, guess: list[str], scored: bool, square: bool
-) -> InputError:
-    option = "--columns" if scored else "--key-columns"
-    if square:
-        return _not_trials(path, len(guess))
-    unlabelled = (
-        "" if "label" in guess or not scored else ". If the labels are in another file, give it with --key"
+def _offers(files: list[TrialFile], pad: bool, distance: bool) -> Iterator[str]:
+    """A line for each reading that works, unless an earlier one gave the same scores the same classes."""
+    known = [_known_roles(file) for file in files]
+    choices = [_possibilities(file, roles, pad) for file, roles in zip(files, known, strict=True)]
+    outcomes = set()
+    settled_scores = set()
+    for choice in islice(product(*choices), _MOST_TRIED):
+        roles = choice[0].roles
+        score = next(place for place, role in roles.items() if role in ("score", "distance"))
+        table = None if score in settled_scores else _tried(files, choice, pad, distance)
+        if table is None or (score, table.kinds.tobytes()) in outcomes:
+            continue
+        outcomes.add((score, table.kinds.tobytes()))
+        if len(files) == 1 and roles == known[0] | {score: roles[score]}:
+            settled_scores.add(score)  # the header gives the classes, so there is no need to look further
+
+        conditions = [condition for one in choice for condition in one.conditions]
+        if not table.distance and _lower_is_better(table):
+            roles = roles | {score: "distance"}
+            conditions.append(f"a lower score means {'bona fide' if pad else 'mated'}")
+        options = roles_option("--columns", files[0].words(roles))
+        if len(files) > 1:
+            options += " " + roles_option("--key-columns", files[1].words(choice[1].roles))
+        yield f"  if {' and '.join(conditions) or 'these are the roles'}: {options}"
+
+
+def _known_roles(file: TrialFile) -> Roles:
+    """The roles that are not in doubt: those that the user gave, or that just one column's name gives."""
+    header = file.table.header
+    try:
+        names: Sequence[str | None] = table_names(header, "") if header and not file.given else file.names()
+    except UnclearColumnsError:
+        roles = [role_of(cell) for cell in header or ()]
+        alike = ["score" if role == "distance" else role for role in roles]
+        names = [role if alike.count(one) == 1 else None for role, one in zip(roles, alike, strict=True)]
+    return {place: MEANINGS.get(name, name) for place, name in enumerate(names) if name and name in KNOWN}
+
+
+def _possibilities(file: TrialFile, known: Roles, pad: bool) -> list[Possibility]:
+    """The file's possible readings. For a detector, labels that are not words are read both ways."""
+    titles = [file.table.title(place) for place in range(file.table.width)]
+    text = file.contents.text
+    found = []
+    for roles, conditions in islice(possible_readings(file.contents, known, titles), _MOST_TRIED):
+        label = next((place for place, role in roles.items() if role == "label" and place in text), None)
+        if not pad or label is None or any(map(is_class_word, text[label].names)):
+            found.append(Possibility(roles, conditions))
+            continue
+        meanings = {"is_attack": "an attack", "is_bonafide": "bona fide"}
+        for place, role in roles.items():
+            if role == "species":  # it shows which label is the attack
+                ones_are_attacks = np.array_equal(
+                    text[place].where(names_attack), text[label].where(truth_of)
+                )
+                del meanings["is_bonafide" if ones_are_attacks else "is_attack"]
+        for role, meaning in meanings.items():
+            found.append(Possibility(roles | {label: role}, [*conditions, f"a label of 1 means {meaning}"]))
+    return found
+
+
+def _tried(
+    files: list[TrialFile], choice: Sequence[Possibility], pad: bool, distance: bool
+) -> ScoreTable | None:
+    """The table that these roles give; None if they are refused, or give only one class."""
+    scores, *keys = (
+        replace(file, given=file.words(one.roles)) for file, one in zip(files, choice, strict=True)
     )
-    return InputError(
-        f"{path}: {fault}. It starts {shown}. Give a role for each column, if this is right: "
-        f"{option}{'=' if guess[0] == '-' else ' '}{','.join(guess)}{unlabelled}"
-    )
+    named = [any("probe" in role or role == "sample" for role in one.roles.values()) for one in choice]
+    if keys and not all(named) and all(file.has_unread_columns() for file in files):
+        return None  # pairing rows by their order would ignore what may be names
+    try:
+        table = _score_table(scores, keys[0] if keys else None, pad, distance, ())
+    except InputError:
+        return None
+    mated = table.kinds[table.scored] == MATED
+    return table if mated.any() and not mated.all() else None
 
 
-def _from_arrays(path: Path, roles: Roles, scored: bool, keyed: bool) -> Columns:
-    import pandas as pd
+def _lower_is_better(table: ScoreTable) -> bool:
+    mated = table.kinds == MATED
+    scores = table.scores.clip(-1e100, 1e100)
+    return bool(np.nanmean(scores[mated]) < np.nanmean(scores[~mated]))
 
-    arrays: dict[Any, Any] = {name: array for name, array in load_arrays(path).items() if np.ndim(array)}
-    shapes = ", ".join(f"{name} {np.shape(array)}" for name, array in arrays.items())
-    if len(arrays) == 1 and (table := next(iter(arrays.values()))).ndim <= 2:
-        width = 1 if table.ndim == 1 else table.shape[1]
-        if not roles and not 1 < width <= _WIDEST:
-            raise _not_trials(path, width)
-        arrays = {
-            f"column {place + 1}": cells for place, cells in enumerate(np.reshape(table, (-1, width)).T)
-        }
-        if not roles:
-            columns = dict(enumerate(arrays.values()))
-            fractions = [
-                p for p, cells in columns.items() if cells.dtype.kind == "f" and (cells % 1 > 0).any()
-            ]
-            text = {place: Labels.of(cells) for place, cells in columns.items() if place not in fractions}
-            roles, fits = readings(text, fractions, scored=scored, keyed=keyed)
-            if not fits:
-                fault = "its columns have no names, and no single reading fits"
-                raise _unsettled(path, fault, str(table[:2].tolist()), roles, scored, len(fractions) > 2)
-    arrays = {name: array if array.ndim == 1 else np.squeeze(array) for name, array in arrays.items()}
-    if len({array.shape for array in arrays.values()}) != 1 or any(one.ndim != 1 for one in arrays.values()):
-        raise InputError(
-            f"{path} holds {shapes or 'no arrays'}, which are not the columns of one table; give it as "
-            f"--matrix or --embeddings, or name two as in --mated {path}:NAME --non-mated {path}:NAME"
-        )
-    return frame_columns(pd.DataFrame(arrays), str(path), roles)
+
+def roles_option(name: str, words: list[str]) -> str:
+    """The option as it is typed. A value that starts with a dash needs an equals sign."""
+    return f"{name}{'=' if words[0] == '-' else ' '}{','.join(words)}"

@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import atomic_file
 from candy_bio.core.tables import as_numpy, open_stream, spreadsheet_safe
+from candy_bio.metrics.io.columnar import PARQUET, write_columnar
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-PARQUET = (".parquet", ".pq")
 _BLOCK_ROWS = 2**13
 _NEEDS_QUOTES = re.compile('[",\r\n]')
 
@@ -44,8 +44,6 @@ def write_scores(
         columns["simulated"] = Labels.repeat("True", len(table))
     with atomic_file(path) as scratch:
         if path.suffix.lower() in PARQUET:
-            from candy_bio.metrics.io.columnar import write_columnar
-
             write_columnar(table, columns, scratch)
         else:
             texts = _joined_by_sample(list(columns.values()))

@@ -102,7 +102,7 @@ def _numbers(labels: Labels, where: str, column: str) -> NDArray[np.float64]:
     """The value of each name."""
     import pyarrow as pa
 
-    from candy_bio.metrics.io.cells.numbers import NumberReader
+    from candy_bio.metrics.io.numbers import NumberReader
 
     reader, lines = NumberReader(Path(where), ","), labels.example_rows() + 2  # as under a header
     values = reader.read(pa.array(labels.names, pa.string()), lines, column)

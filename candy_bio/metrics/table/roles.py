@@ -54,11 +54,11 @@ _SAMPLE = "(sample|image|img|file|filename|path|template|key)(id|name|path|file)
 _SIDED = {"{}_subject_id": _SUBJECT, "{}_template_id": _SAMPLE, "{}_person": "(person|participant)(id)?"}
 _SIDED |= {"{}_hand": "hand", "{}_finger": "finger(id)?"}
 _SYNONYMS = {
-    "score": "(match(ing)?|comparison|similarity|cosine|liveness|raw)?scores?|(cos(ine)?)?sim(ilarity)?"
+    "score": "(match(ing)?|comparison|similarity|cosine|liveness|raw|cm)?scores?|(cos(ine)?)?sim(ilarity)?"
     "|cosine|llr|correlation|yscore",
     "distance": "(euclidean|l2|hamming|cosine)?dist(ances?)?|dissimilarity",
-    "label": "labels?|(is)?(mated|genuine|same|target)|ismatch|y(true)?|(ground)?truth|gt|truelabel|class"
-    "|(trial|pair)?type",
+    "label": "(cm)?labels?|(is)?(mated|genuine|same|target)|ismatch|y(true)?|(ground)?truth|gt|truelabel"
+    "|class|(trial|pair)?type",
     "is_bonafide": "(is)?(bonafide|live)|isreal",
     "is_attack": "(probe)?is(attack|spoof|fake)",
     "is_impostor": "(is)?(impost[oe]r|nonmated)",
@@ -89,6 +89,10 @@ _SERVED_BY = {
 }
 """Columns that leave a synonym nothing to do."""
 _OPTIONAL = ("probe_template_id", "bio_ref_template_id", "test_label", "claimed_id", "person")
+
+
+class UnclearColumnsError(InputError):
+    """A table cannot be read until its columns have other roles. A file's reader adds the ones that work."""
 
 
 def number_columns(names: Sequence[str]) -> list[str]:
@@ -126,9 +130,9 @@ def table_names(header: Sequence[str], where: str) -> list[str]:
         if len(rivals) > 1 and names[place] != alike[0] and role not in _OPTIONAL:
             if settled and role not in NUMBER_COLUMNS:
                 continue
-            raise InputError(
+            raise UnclearColumnsError(
                 f"{where}: both {excerpt(rivals[0])} and {excerpt(rivals[1])} could be the "
-                f"{MEANINGS.get(role, role)}; choose one with --columns, where - skips a column"
+                f"{MEANINGS.get(role, role)}; rename or skip one"
             )
         names[place] = role
     return names

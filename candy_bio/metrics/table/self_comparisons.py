@@ -10,6 +10,8 @@ from candy_bio.core.labels import MATED, NON_MATED
 from candy_bio.metrics.labels import Labels, same_names
 from candy_bio.metrics.table.validation import Classification
 
+SELF_COMPARISON = "a sample compared with itself"
+"""The reason that an account gives."""
 _SAMPLES = (("probe_key", "probe_template_id"), ("bio_ref_key", "bio_ref_template_id"))
 _OF_A_RUN = {"probe_key", "bio_ref_key", "probe_failure", "bio_ref_failure"}
 """A run compares its images' contents, and has already failed a probe that is a copy of its reference."""

@@ -20,7 +20,7 @@ from candy_bio.core.labels import (
 from candy_bio.core.tables import excerpt
 from candy_bio.core.tasks import Task
 from candy_bio.metrics.labels import Labels, same_names
-from candy_bio.metrics.table.roles import MEANINGS, ROLES
+from candy_bio.metrics.table.roles import MEANINGS, ROLES, UnclearColumnsError
 
 SIDES = {"probe": "probe", "reference": "bio_ref"}
 _SUBJECTS = ("probe_subject_id", "bio_ref_subject_id")
@@ -68,9 +68,8 @@ class Classification:
             found = (
                 ", ".join(self.origins.get(column, column) for column in self.columns) or "no other column"
             )
-            raise InputError(
-                f"{name}: nothing says which rows are mated; beside the score it has {excerpt(found)}. Give "
-                "the columns' roles with --columns (as in reference,probe,label,score), or labels with --key"
+            raise UnclearColumnsError(
+                f"{name}: nothing says which rows are mated; beside the score it has {excerpt(found)}"
             )
         self.kinds[attacks] = ATTACK
 
@@ -78,12 +77,15 @@ class Classification:
     def _has_subjects(self) -> bool:
         return all(name in self.columns for name in _SUBJECTS)
 
-    def _refuse(self, wrong: NDArray[np.bool_], column: str, fault: str) -> None:
+    def _refuse(
+        self, wrong: NDArray[np.bool_], column: str, fault: str, error: type[InputError] = InputError
+    ) -> None:
+        """Raise an error that quotes the column's first `wrong` cell, if there is one."""
         if wrong.any():
             row = int(wrong.argmax())
             cell = self.columns[column].at(row)
             found = f"{self.origins.get(column, column)} {excerpt(cell) if cell else 'is empty, so it'}"
-            raise InputError(f"{self.name}, {self.locate(row)}: {found} {fault}")
+            raise error(f"{self.name}, {self.locate(row)}: {found} {fault}")
 
     def _move(self, old: str, new: str) -> None:
         if old in self.columns and new not in self.columns:
@@ -109,8 +111,8 @@ class Classification:
                 if not any(map(is_class_word, labels.names)):
                     return None
                 unknown &= labels.where(bool)
-            fault = "is not a label such as 1, 0, genuine, impostor or attack; if the column holds none, "
-            self._refuse(unknown, column, fault + "give it another role with --columns")
+            fault = "is not a label such as 1, 0, genuine, impostor or attack"
+            self._refuse(unknown, column, fault, UnclearColumnsError)
         return said
 
     def _name_the_sides(self, said: NDArray[np.int8] | None) -> None:
@@ -201,7 +203,8 @@ class Classification:
             self._refuse(
                 ((said == MATED) != mated) & (said != _UNSAID) & ~attacks,
                 "label" if "label" in self.columns else "is_impostor",
-                "disagrees with the row's subjects; skip the labels or the subjects with --columns",
+                "disagrees with the row's subjects; correct it, or skip the labels or the subjects",
+                UnclearColumnsError,
             )
         return np.subtract(NON_MATED, mated, dtype=np.int8)
 
@@ -216,12 +219,24 @@ class Classification:
             for origin, column in used
         )
 
+    def _labels_are_bare(self) -> bool:
+        """Whether neither the labels nor their column's name, as `is_genuine` does, name a class."""
+        labels = self.columns.get("label")
+        if labels is None or any(map(is_class_word, labels.names)):
+            return False
+        return "genuine" not in self.origins.get("label", "").lower()
+
     def as_pad(self) -> None:
         """Take the rows as a detector's, so that what is not bona fide is an attack."""
         if (self.kinds == NON_MATED).any() and self._has_subjects:
             raise InputError(
                 f"{self.name} has non-mated comparisons, so it is not a detector's output; leave out --pad, "
                 'or start the real id of every attack with "attack"'
+            )
+        if (self.kinds == NON_MATED).any() and self._labels_are_bare():
+            raise UnclearColumnsError(
+                f"{self.name}: labels such as 0 and 1 do not say which is the attack; call the column "
+                "is_attack or is_bonafide"
             )
         self.task, self.kinds = "pad", np.where(self.kinds == MATED, MATED, ATTACK).astype(np.int8)
         for old, new in _AS_PAD.items():

@@ -42,7 +42,7 @@ def compare(
     from candy_bio.runs.arranging import for_comparison
     from candy_bio.runs.sources import runs_of_systems
 
-    sources, reading = files.sources(systems, evals), files.reading(output.kept_columns(by, quality, out))
+    sources, reading = files.inputs(systems, evals, keep=output.kept_columns(by, quality, out))
     runs = for_comparison(
         runs_of_systems(sources, reading, labels=label or ()),
         across_datasets=bool(figures) or chosen == "latex",

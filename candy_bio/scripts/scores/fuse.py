@@ -27,7 +27,12 @@ def fuse(
     label: score_options.Labels = None,
     *,
     files: score_options.ScoreFiles,
-    seed: options.Seed = 0,
+    seed: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=0, max=2**32 - 1, help="Fixes how one group's people are split. Default: 0."
+        ),
+    ] = None,
     figures: options.Figures = None,
     details: options.Details = False,
     format: options.Format = None,
@@ -45,8 +50,13 @@ def fuse(
     from candy_bio.runs.fusing import fuse_runs
     from candy_bio.runs.sources import runs_of_systems
 
-    sources, reading = files.sources(systems, evals), files.reading(keep=None)
-    runs = fuse_runs(runs_of_systems(sources, reading, labels=label or ()), method, seed)
+    sources, reading = files.inputs(systems, evals, keep=None)
+    runs = runs_of_systems(sources, reading, labels=label or ())
+    if seed is not None and all(len(run.score_tables[run.main_unit]) > 1 for run in runs):
+        raise InputError(
+            "--seed splits the people of a single group, and these scores have two; leave it out"
+        )
+    runs = fuse_runs(runs, method, seed or 0)
     study = Study.of(runs, figures=figures, details=details)
     text = render(study, chosen)
     output.save(study, out)

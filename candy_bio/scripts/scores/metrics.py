@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from candy_bio.core.errors import InputError
 from candy_bio.scripts import options, output
 from candy_bio.scripts.scores import options as score_options
 
@@ -43,21 +42,12 @@ def metrics(
     chosen = output.checked_format(format, json, out)
     from candy_bio.reports.rendering import dump_json, render
     from candy_bio.reports.study import Study
-    from candy_bio.runs.sources import run_from_files, runs_from_folder
+    from candy_bio.runs.sources import runs_of_one_system
 
-    reading = files.reading(output.kept_columns(by, quality, out), pad_threshold)
-    sources = [one for [one] in files.sources(scores)]
-    if len({source.kind for source in sources}) > 1:
-        raise InputError("give only one of score files, --embeddings, --matrix, and --mated with --non-mated")
-    reading.require_used(sources)
-    if scores and any(path.is_dir() for path in scores):
-        if len(scores) > 1 or attacks or pad_scores:
-            raise InputError(
-                "a run folder holds all of its scores, so give it alone; for several use compare"
-            )
-        runs = runs_from_folder(scores[0], reading)
-    else:
-        runs = [run_from_files(sources, reading, attacks or (), pad_scores or ())]
+    keep = output.kept_columns(by, quality, out)
+    systems, reading = files.inputs(scores, keep=keep, pad_threshold=pad_threshold)
+    groups = [source for [source] in systems]
+    runs = runs_of_one_system(groups, reading, attacks or (), pad_scores or ())
     study = Study.of(runs, by=by, rank=rank, quality=quality, figures=figures, details=details)
     if chosen == "json" and len(study.entries) == 1:
         text = dump_json(study.to_json()["results"][0])

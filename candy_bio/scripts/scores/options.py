@@ -36,8 +36,10 @@ Columns = Annotated[
     str | None,
     Option(metavar="ROLES", help="A role for each column, as in reference,probe,label,score; - skips one."),
 ]
-Key = Annotated[Paths, Option(metavar="FILE", help="A list of trials with their labels, joined by name.")]
-KeyColumns = Annotated[str | None, Option(metavar="ROLES", help="As --columns, for --key.")]
+Key = Annotated[
+    Paths, Option(metavar="FILE", help="A list of trials with their labels, joined by name or by order.")
+]
+KeyColumns = Annotated[str | None, Option(metavar="ROLES", help="As --columns, for --key or --labels.")]
 Embeddings = Annotated[
     Paths, Option(metavar="FILE", help="A row of features for each sample; all are compared with all.")
 ]
@@ -49,7 +51,7 @@ SampleLabels = Annotated[
     Option(
         "--labels",
         metavar="FILE",
-        help="The subject of each embedding or matrix column, or a table with subject, person and metadata.",
+        help="The subject of each embedding or matrix column, or the label of each score in a list.",
     ),
 ]
 ProbeEmbeddings = Annotated[
@@ -60,6 +62,9 @@ ProbeLabels = Annotated[
 ]
 Metric = Annotated[
     str | None, Option(metavar="cosine|euclidean", help="How to compare embeddings. Default: cosine.")
+]
+Features = Annotated[
+    str | None, Option(metavar="COLUMNS", help="The columns of --embeddings that are features, as in 2-9,12.")
 ]
 
 
@@ -81,18 +86,36 @@ class ScoreFiles:
     probe_embeddings: ProbeEmbeddings = None
     probe_labels: ProbeLabels = None
     metric: Metric = None
+    features: Features = None
 
-    def sources(self, files: Paths, evals: Paths = None) -> "list[list[ScoreInput]]":
-        """Each system's dev source, and its eval source if there are `evals`."""
-        from candy_bio.runs.sources import COMPANIONS, list_sources
+    def inputs(
+        self,
+        files: Paths,
+        evals: Paths = None,
+        *,
+        keep: Sequence[str] | None,
+        pad_threshold: float | None = None,
+    ) -> "tuple[list[list[ScoreInput]], Reading]":
+        """Each system's dev and perhaps eval source, and how to read them with the metadata to `keep`.
+
+        An option that applies to none of the sources is refused.
+        """
+        from candy_bio.runs.sources import COMPANIONS, Reading, list_sources
 
         companions = {name: getattr(self, name) for name in COMPANIONS}
-        return list_sources(
+        systems = list_sources(
             files, self.embeddings, self.matrix, self.mated, self.non_mated, evals, **companions
         )
-
-    def reading(self, keep: Sequence[str] | None, pad_threshold: float | None = None) -> "Reading":
-        from candy_bio.runs.sources import Reading
-
-        forms = self.columns, self.key_columns, self.metric
-        return Reading(self.criterion or (), self.pad, self.distance, keep, pad_threshold, *forms)
+        reading = Reading(
+            criteria=self.criterion or (),
+            pad=self.pad,
+            distance=self.distance,
+            keep=keep,
+            pad_threshold=pad_threshold,
+            columns=self.columns,
+            key_columns=self.key_columns,
+            metric=self.metric,
+            features=self.features,
+        )
+        reading.require_used([source for system in systems for source in system])
+        return systems, reading

@@ -26,6 +26,26 @@ class Kind(StrEnum):
     ROBUSTNESS = "robustness"
 
 
+_APPLIES_TO = {
+    "--xlim": (Kind.DET, Kind.FNIR),
+    "--ylim": (Kind.DET, Kind.FNIR),
+    "--by": (Kind.DET, Kind.ROC, Kind.HIST, Kind.DISCARD),
+    "--bands or --no-bands": (Kind.DET, Kind.ROC),
+    "--rank": (Kind.FNIR,),
+    "--quality": (Kind.DISCARD,),
+    "--criterion": (Kind.DET, Kind.ROC, Kind.HIST, Kind.FNIR, Kind.DISCARD, Kind.ROBUSTNESS),
+    "--attacks": (Kind.DET, Kind.ROC, Kind.HIST, Kind.EPSC),
+    "--pad-threshold": (Kind.DET, Kind.ROC, Kind.EPSC),
+}
+"""The plots on which each option has an effect."""
+
+
+def _require_applicable(kind: Kind, given: dict[str, object]) -> None:
+    for option, kinds in _APPLIES_TO.items():
+        if given[option] not in (None, []) and kind not in kinds:
+            raise InputError(f"{option} is for {', '.join(kinds)}; leave it out for {kind}")
+
+
 def _limits(text: str | None) -> tuple[float, float] | None:
     if text is None:
         return None
@@ -55,10 +75,12 @@ def plot(
         typer.Option("--bands/--no-bands", help="95% bands on det and roc. Default: for one curve."),
     ] = None,
     xlim: Annotated[str | None, typer.Option(metavar="LOW,HIGH", help="Of det or fnir, in percent.")] = None,
-    ylim: Annotated[str | None, typer.Option(metavar="LOW,HIGH", help="Likewise.")] = None,
+    ylim: Annotated[str | None, typer.Option(metavar="LOW,HIGH", help="Of det or fnir, in percent.")] = None,
     by: Annotated[str | None, typer.Option(metavar="COLUMN", help="A curve for each value.")] = None,
-    rank: Annotated[int, typer.Option(min=1, metavar="N", help="For fnir.")] = 1,
-    quality: Annotated[str, typer.Option(metavar="COLUMN", help="For discard.")] = "vein_quality",
+    rank: Annotated[int | None, typer.Option(min=1, metavar="N", help="For fnir. Default: 1.")] = None,
+    quality: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="For discard. Default: vein_quality.")
+    ] = None,
 ) -> None:
     """Draw a plot, as wide as a journal's column.
 
@@ -73,12 +95,23 @@ def plot(
 
     check_picture_name(out)
     limits: dict[str, Any] = {"xlim": _limits(xlim), "ylim": _limits(ylim)}
-    if (xlim or ylim) and kind not in (Kind.DET, Kind.FNIR):
-        raise InputError("--xlim and --ylim are for det and fnir")
-    if by and kind not in (Kind.DET, Kind.ROC, Kind.HIST, Kind.DISCARD):
-        raise InputError("--by is for det, roc, hist and discard")
+    given: dict[str, object] = {
+        "--xlim": xlim,
+        "--ylim": ylim,
+        "--by": by,
+        "--bands or --no-bands": bands,
+        "--rank": rank,
+        "--quality": quality,
+        "--criterion": files.criterion,
+        "--attacks": attacks,
+        "--pad-threshold": pad_threshold,
+    }
+    _require_applicable(kind, given)
+    if len(files.criterion or ()) > 1:
+        raise InputError("a plot marks one threshold; give one --criterion")
+    quality = quality or "vein_quality"
     keep = output.kept_columns([by] if by else (), quality if kind is Kind.DISCARD else None)
-    sources, reading = files.sources(systems, evals), files.reading(keep, pad_threshold)
+    sources, reading = files.inputs(systems, evals, keep=keep, pad_threshold=pad_threshold)
     if (
         kind is Kind.EPC
         and not evals
@@ -87,6 +120,8 @@ def plot(
     ):
         sources = [dev + judged for dev, judged in zip(sources[::2], sources[1::2], strict=True)]
     runs = runs_of_systems(sources, reading, attacks or (), label or ())
+    if kind in (Kind.DET, Kind.ROC) and (attacks or pad_threshold is not None) and (len(sources) > 1 or by):
+        raise InputError(f"{kind} shows --attacks and --pad-threshold for one system, and without --by")
     study = Study.of(runs)
     series = [] if kind is Kind.DET else study_series(study, by=by, pooled=kind not in (Kind.EPC, Kind.EPSC))
     figure = {
@@ -95,7 +130,7 @@ def plot(
         Kind.HIST: lambda: charts.histogram_panels(series),
         Kind.EPC: lambda: charts.plot_epc(series).figure,
         Kind.CMC: lambda: charts.plot_cmc(series).figure,
-        Kind.FNIR: lambda: charts.plot_open_set(series, rank=rank, **limits).figure,
+        Kind.FNIR: lambda: charts.plot_open_set(series, rank=rank or 1, **limits).figure,
         Kind.EPSC: lambda: trends.plot_epsc(series).figure,
         Kind.DISCARD: lambda: trends.plot_discard(series, quality=quality).figure,
         Kind.ROBUSTNESS: lambda: robustness_plot(study).figure,

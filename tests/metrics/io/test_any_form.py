@@ -152,7 +152,7 @@ def test_files_that_position_alone_would_misread(file, text):
     ],
 )
 def test_what_could_be_read_in_two_ways_is_refused(file, text, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=f"(?s){message}"):
         read_scores(file(text))
 
 

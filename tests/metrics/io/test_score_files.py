@@ -17,7 +17,7 @@ from candy_bio.metrics import (
     read_scores,
     write_scores,
 )
-from candy_bio.metrics.io.cells import columns
+from candy_bio.metrics.io import tables
 
 BIO = "probe_subject_id,bio_ref_subject_id,score\n"
 PAD = "is_bonafide,attack_type,score\n"
@@ -186,12 +186,12 @@ def test_a_species_for_every_attack_is_refused(file):
     ],
 )
 def test_a_bad_file_gets_its_name_the_line_and_the_cause(file, text, message):
-    with pytest.raises(InputError, match=rf"scores\.txt.*{message}"):
+    with pytest.raises(InputError, match=rf"(?s)scores\.txt.*{message}"):
         read_scores(file(text))
 
 
 def test_too_many_scores_are_refused(file, monkeypatch):
-    monkeypatch.setattr(columns, "MAX_SCORES", 1)
+    monkeypatch.setattr(tables, "MAX_SCORES", 1)
     with pytest.raises(InputError, match="more than the limit"):
         read_scores(file("1 2\n-1 3\n"))
 

@@ -1,4 +1,4 @@
-"""Scores from text, with a point or a comma for the decimals."""
+"""Numbers from text, with a point or a comma for the decimals."""
 
 import re
 from pathlib import Path
@@ -9,24 +9,32 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.tables import as_numpy, excerpt, flags
+from candy_bio.core.tables import PRINTED_NUMBER, as_numpy, excerpt, flags
 
+_MINUS = "\N{MINUS SIGN}"
 _MISSING = r"(?i)^(|na|n/a|#n/a|none|null)$"
-_NUMBER = r"(?i)^[+\-\x{2212}]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
+_NUMBER = rf"(?i)^[+\-{_MINUS}]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 
+def number_in(cell: str) -> float | None:
+    """The number that a cell holds, if it holds one."""
+    if printed := re.match(PRINTED_NUMBER, cell):
+        cell = printed[1]
+    return float(cell.replace(",", ".").replace(_MINUS, "-")) if re.match(_NUMBER, cell) else None
+
+
 def is_number(cell: str) -> bool:
-    return bool(re.match(_NUMBER.replace(r"\x{2212}", "\N{MINUS SIGN}"), cell))
+    return number_in(cell) is not None
 
 
 def is_fraction(cell: str) -> bool:
-    """A number that is not whole."""
-    return is_number(cell) and float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) % 1 > 0
+    """Whether a cell holds a number that is not whole."""
+    return (number_in(cell) or 0) % 1 > 0
 
 
 def is_score(cell: str) -> bool:
-    """A number, or a way of saying that there is none."""
+    """Whether a cell holds a number, or says that there is none."""
     return is_number(cell) or bool(re.match(_MISSING, cell))
 
 
@@ -36,16 +44,22 @@ class NumberReader:
     def __init__(self, path: Path, delimiter: str) -> None:
         self.path, self.delimiter = path, delimiter
         self._first: dict[str, tuple[int, str]] = {}
+        """For each way of writing a number that was met, its first line and cell."""
 
     def read(
         self, cells: pa.StringArray, lines: NDArray[np.int64], column: str = "score"
     ) -> NDArray[np.float64]:
+        """The cells as numbers, with NaN for a missing one. Messages call them by the name `column`."""
         self._note("point", pc.match_substring(cells, "."), cells, lines)
         try:
             return as_numpy(cells.cast(pa.float64()))
         except pa.ArrowInvalid:
             missing = flags(pc.match_substring_regex(cells, _MISSING))
-        if (wrong := ~missing & ~flags(pc.match_substring_regex(cells, _NUMBER))).any():
+        wrong = ~missing & ~flags(pc.match_substring_regex(cells, _NUMBER))
+        if wrong.any():
+            cells = pc.replace_substring_regex(cells, PRINTED_NUMBER, r"\1")
+            wrong &= ~flags(pc.match_substring_regex(cells, _NUMBER))
+        if wrong.any():
             row = int(wrong.argmax())
             raise InputError(
                 f"{self.path}, line {lines[row]}: {column} {excerpt(cells[row].as_py())} is not a number"
@@ -54,7 +68,7 @@ class NumberReader:
         self._note("comma", commas, cells, lines)
         self._note("decimal comma", pc.and_not(commas, thousands), cells, lines)
         self._note("whole", pc.match_substring_regex(cells, r"^[+-]?\d+$"), cells, lines)
-        cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "\N{MINUS SIGN}", "-")
+        cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), _MINUS, "-")
         if missing.any():
             cells = pc.replace_substring_regex(
                 pc.utf8_lpad(cells, 1, "?"), r"(?i)^(\?|na|#?n/a|none|null)$", "nan"
@@ -69,6 +83,7 @@ class NumberReader:
             self._first[form] = int(lines[row]), cells[row].as_py()
 
     def finish(self) -> None:
+        """Refuse the file if, over all its blocks, a comma may not be a decimal mark."""
         if "comma" not in self._first:
             return
         line, cell = self._first["comma"]

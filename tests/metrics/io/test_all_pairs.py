@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import MATED, NON_MATED
 from candy_bio.metrics import Classes, Rate, cmc_curve, evaluate, read_matrix, read_scores, score_embeddings
-from candy_bio.metrics.io.pairs import embeddings, tables
+from candy_bio.metrics.io import all_pairs, embeddings
 from candy_bio.metrics.table.classes import count_below
 
 SUBJECTS = np.repeat(np.arange(1, 7), 5)
@@ -26,7 +26,7 @@ def assert_trials(table, scores, cells, same=SAME):
 @pytest.mark.parametrize("large", [False, True])
 def test_embeddings_give_what_scipy_does(monkeypatch, large):
     monkeypatch.setattr(embeddings, "_BLOCK_ROWS", 7)
-    monkeypatch.setattr(tables, "DOUBLE_PAIRS", 0 if large else 1000)
+    monkeypatch.setattr(all_pairs, "DOUBLE_PAIRS", 0 if large else 1000)
     assert_trials(score_embeddings(VECTORS, SUBJECTS), COSINES, UPPER)
     assert_trials(
         score_embeddings(VECTORS + 1e6, SUBJECTS, metric="euclidean"), -cdist(VECTORS, VECTORS), UPPER

@@ -1,0 +1,154 @@
+"""What matrices and embeddings share: their samples, their limits, and a table that lists no pair."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.labels import ATTACK
+from candy_bio.metrics.io.grids import Grid
+from candy_bio.metrics.io.numbers import number_in
+from candy_bio.metrics.io.sample_labels import (
+    SampleLabels,
+    Samples,
+    finger_parts,
+    in_order_of,
+    with_fingers,
+    with_subjects,
+)
+from candy_bio.metrics.labels import Labels, code_type, same_names
+from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.arrays import concatenate
+from candy_bio.metrics.table.pairs import MAX_TRIALS, Cells, Pairs
+from candy_bio.metrics.table.self_comparisons import SELF_COMPARISON
+from candy_bio.metrics.table.validation import ATTACK_MARKS
+
+DOUBLE_PAIRS = 20_000_000
+"""More scores than this are kept in single precision, if that tells them apart."""
+SAMPLED_ROWS = 128
+NO_SUBJECT = "labelled -1, which is no subject"
+"""The reason that an account gives."""
+
+
+def labelled_samples(
+    labels: SampleLabels | None, grid: Grid, count: int, names: Labels | None
+) -> SampleLabels:
+    """The labels of `count` rows or columns that have these `names`: those given, or else the grid's own."""
+    if labels is not None:
+        labels = in_order_of(labels, names)
+    elif not grid.samples:
+        raise InputError(f"{grid.name} does not say whose its samples are; give their subjects with --labels")
+    elif list(grid.samples) == ["name"] and len(grid.samples["name"].distinct) < count:
+        labels = SampleLabels(grid.name, {"subject_id": grid.samples["name"]})
+    else:
+        labels = SampleLabels(grid.name, grid.samples)
+    samples = with_subjects(labels)
+    if labels.size != count:
+        hint = ""
+        if labels.size == grid.values.shape[1]:
+            hint = "; it has a column for each, so transpose it"
+        elif labels.size == count + 1:
+            hint = '; if its first line is a header, make that "subject"'
+        raise InputError(
+            f"{labels.name} has {labels.size:,} labels but {grid.name} has {count:,} samples{hint}"
+        )
+    return labels._replace(samples=samples)
+
+
+def have_subjects(samples: Samples) -> NDArray[np.bool_]:
+    """The samples that are not labelled -1, as datasets and clustering mark junk and unknown people."""
+    return samples["subject_id"].where(lambda name: number_in(name) != -1)
+
+
+def checked_pairs(pairs: Pairs, name: str) -> Pairs:
+    if not 0 < len(pairs) <= MAX_TRIALS:
+        raise InputError(
+            f"{name} gives {len(pairs):,} pairs, and the limits are 1 and {MAX_TRIALS:,}; "
+            "for fewer, split the samples into references and probes"
+        )
+    return pairs
+
+
+def sampled_rows(count: int) -> NDArray[np.intp]:
+    """Rows from all over a matrix, for `resolves_in_single_precision`."""
+    return np.unique(np.linspace(0, count - 1, SAMPLED_ROWS).astype(np.intp))
+
+
+def resolves_in_single_precision(rows: NDArray[Any], size: float | None = None) -> bool:
+    """Whether single precision tells apart the scores in some rows of a matrix, or nearly all of them.
+
+    Scores are taken at ranks 1, 2, 4, ... from both ends of each row, since thresholds lie near an end.
+    Rounding errors are relative to `size`, or by default to each score.
+    """
+    width = rows.shape[1]
+    ranks = np.minimum(2 ** np.arange(width.bit_length()), width - 1)
+    ordered = np.sort(rows.astype(float), axis=1)
+    scores = np.unique(ordered[:, np.r_[ranks, width - 1 - ranks]])
+    scores = scores[np.isfinite(scores)]
+    rounding = np.finfo(np.float32).eps * (np.abs(scores[1:]) if size is None else size)
+    merged = np.count_nonzero(np.diff(scores) < rounding)
+    return merged <= 0.02 * scores.size
+
+
+def trial_scores(rows: Iterable[NDArray[Any]], pairs: Pairs, cells: Cells, precision: Any) -> NDArray[Any]:
+    """The trials' scores, from blocks of rows. A block may lack columns at its left that hold no trial."""
+
+    def trials(probe: int, row: NDArray[Any]) -> NDArray[Any]:
+        if cells == "above diagonal":
+            later_samples = pairs.shape[1] - probe - 1
+            return row[len(row) - later_samples :]
+        return np.delete(row, probe) if cells == "off diagonal" else row
+
+    def pieces() -> Iterator[NDArray[Any]]:
+        first = 0
+        for block in rows:
+            yield np.concatenate([trials(*one) for one in enumerate(block, first)], dtype=precision)
+            first += len(block)
+
+    return concatenate(pieces())
+
+
+def pair_table(
+    name: str,
+    reading: str,
+    pairs: Pairs,
+    cells: Cells,
+    scores: NDArray[Any],
+    sides: tuple[Samples, Samples],
+    distance: bool,
+) -> ScoreTable:
+    """The score table of `pairs`, whose `sides` are the probes and the references."""
+    if any(sides[1][column].where(mark).any() for column, mark in ATTACK_MARKS.items() if column in sides[1]):
+        raise InputError(f"{name}: attacks cannot be references; give them as probes, with --probe-labels")
+    if parts := finger_parts(*sides):
+        sides = with_fingers(sides[0], parts), with_fingers(sides[1], parts)
+        reading += f", with a subject for each {' and '.join(parts)}"
+    columns = {}
+    for side, samples, spread in zip(("probe", "bio_ref"), sides, pairs.sides, strict=True):
+        places = np.arange(count := samples["subject_id"].codes.size, dtype=code_type(count))
+        word = "sample" if cells != "all" else "probe" if side == "probe" else "reference"
+        numbered = Labels(places, [f"{word} {place + 1}" for place in range(count)])
+        for column, labels in (samples | {"template_id": numbered}).items():
+            if column not in ATTACK_MARKS or side == "probe":
+                called = {"name": f"{side}_key", "is_attack": column}.get(column, f"{side}_{column}")
+                columns[called] = Labels(labels.codes, labels.distinct, spread)
+    if cells == "above diagonal":
+        columns["symmetric"] = Labels.repeat("True", len(pairs))
+    numbers = {"score": np.negative(scores, out=scores) if distance else scores}
+    table = ScoreTable.from_columns(columns, numbers, name, pairs=pairs)
+    if (attacks := table.kinds == ATTACK).any():  # an attack is on the subject that it copies, not on all
+        table = table[
+            ~attacks | same_names(table.columns["probe_subject_id"], table.columns["bio_ref_subject_id"])
+        ]
+    return replace(table, reading=reading, distance=distance)
+
+
+def unused_pairs(table: ScoreTable, pairs: Pairs) -> Mapping[str, int]:
+    """How many of the `pairs` a `pair_table` left out, for each reason."""
+    return {
+        SELF_COMPARISON: table.self_comparisons,
+        "an attack against another subject": len(pairs) - len(table) - table.self_comparisons,
+    }

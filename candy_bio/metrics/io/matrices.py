@@ -1,0 +1,222 @@
+"""A matrix of scores as a score table."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.core.accounts import Account
+from candy_bio.core.errors import InputError
+from candy_bio.core.labels import require_one_spelling
+from candy_bio.core.tables import excerpt
+from candy_bio.metrics.io import all_pairs
+from candy_bio.metrics.io.grids import Grid, read_grid
+from candy_bio.metrics.io.sample_labels import Samples, read_labels, rows_of
+from candy_bio.metrics.labels import Labels, same_names
+from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.pairs import Cells, Pairs
+from candy_bio.metrics.table.self_comparisons import SELF_COMPARISON, score_as_copies
+
+_BLOCK_ROWS = 256
+_MIRRORED = "the same pair again"
+_EMPTY = "the empty triangle"
+
+
+class _Matrix(NamedTuple):
+    """Scores with a row for each probe. If the user says that both sides are one set, they are one object."""
+
+    values: NDArray[Any]
+    probes: Samples
+    references: Samples
+    label_accounts: tuple[Account, ...] = ()
+    reading: str = "rows as probes and columns as references"
+
+
+def read_matrix(
+    matrix: Any, labels: Any = None, probe_labels: Any = None, *, distance: bool = False
+) -> ScoreTable:
+    """The trials in a matrix of scores, which has a row for each probe and a column for each reference.
+
+    Parameters
+    ----------
+    matrix : (P, R) array, pandas table or path
+        Without `labels`, its own row and column labels name the subjects.
+    labels : (R,) array, pandas table or path, optional
+        Each column's subject, or a table with `subject`, `person` and metadata. Alone, it says that rows and
+        columns are the same samples: the diagonal is left out, and each pair counts once if the scores are
+        symmetric or one triangle is empty. A sample labelled -1 is left out.
+    probe_labels : (P,) array, pandas table or path, optional
+        The same for the rows, where they are other samples.
+    distance : bool
+        Whether a lower score is better.
+
+    Examples
+    --------
+    >>> read_matrix([[1, 0.8, 0.1], [0.8, 1, 0.3], [0.1, 0.3, 1]], ["a", "a", "b"]).counts()
+    {'mated': 1, 'non-mated': 2, 'attack': 0}
+    """
+    grid = read_grid(matrix, "matrix", labelled=labels is not None)
+    labelled = _with_labels(grid, labels, probe_labels)
+    known = _without_unknown_subjects(labelled)
+    found, cells, other_half = _trial_cells(known, grid.name, two_sets=probe_labels is not None)
+    values = found.values
+    if cells == "all" and _is_blank_below(values) != _is_blank_below(values.T):
+        raise InputError(
+            f"{grid.name} has an empty triangle, but its rows and columns are not labelled as the same "
+            "samples; give one --labels for both, or list its trials in a score file"
+        )
+
+    pairs = all_pairs.checked_pairs(Pairs.of_matrix(*values.shape, cells), grid.name)
+    rows = (values[first : first + _BLOCK_ROWS] for first in range(0, len(values), _BLOCK_ROWS))
+    scores = all_pairs.trial_scores(rows, pairs, cells, _precision(values, pairs))
+    sides = found.probes, found.references
+    table = all_pairs.pair_table(grid.name, found.reading, pairs, cells, scores, sides, distance)
+
+    diagonal = 0 if cells == "all" else len(values)
+    left_out = {all_pairs.NO_SUBJECT: grid.values.size - values.size, **all_pairs.unused_pairs(table, pairs)}
+    left_out[SELF_COMPARISON] += diagonal
+    if other_half:
+        left_out[other_half] = len(pairs)
+    account = Account("cells", grid.values.size, {"used": len(table)}, left_out, source=grid.name)
+    accounts = (*grid.accounts, account, *found.label_accounts)
+    return replace(table, self_comparisons=left_out[SELF_COMPARISON], accounts=accounts)
+
+
+def _precision(values: NDArray[Any], pairs: Pairs) -> Any:
+    """Single for a great many scores, unless that would make ties of them."""
+    if len(pairs) <= all_pairs.DOUBLE_PAIRS:
+        return np.float64
+    if np.can_cast(values.dtype, np.float32):
+        return np.float32
+    sample = values[all_pairs.sampled_rows(len(values))]
+    return np.float32 if all_pairs.resolves_in_single_precision(sample) else np.float64
+
+
+def _with_labels(grid: Grid, labels: Any, probe_labels: Any) -> _Matrix:
+    values = grid.values
+    rows, columns = values.shape
+    row_names, column_names = grid.samples.get("name"), grid.references
+    if labels is None and probe_labels is not None:
+        raise InputError("--probe-labels labels the rows; label the columns with --labels")
+    if labels is None and "subject_id" not in grid.samples:
+        return _Matrix(values, *_own_labels(grid))
+    given = None if labels is None else read_labels(labels)
+
+    if given is None or probe_labels is None:
+        if rows != columns or (row_names and column_names and not same_names(row_names, column_names).all()):
+            raise InputError(
+                f"the {rows} rows of {grid.name} are not the same samples as its {columns} columns; "
+                "label the rows with --probe-labels"
+            )
+        both = all_pairs.labelled_samples(given, grid, rows, row_names or column_names)
+        return _Matrix(values, both.samples, both.samples, both.accounts)
+
+    given_probes = read_labels(probe_labels)
+    transposed = (given.size, given_probes.size) == (rows, columns) and rows != columns and not grid.samples
+    if transposed:
+        values = values.T
+    probes = all_pairs.labelled_samples(given_probes, grid, len(values), row_names)
+    references = all_pairs.labelled_samples(given, grid, values.shape[1], column_names)
+    found = _Matrix(values, probes.samples, references.samples, references.accounts + probes.accounts)
+    return found._replace(reading="columns as probes and rows as references") if transposed else found
+
+
+def _without_unknown_subjects(matrix: _Matrix) -> _Matrix:
+    rows, columns = all_pairs.have_subjects(matrix.probes), all_pairs.have_subjects(matrix.references)
+    if rows.all() and columns.all():
+        return matrix
+    probes = rows_of(matrix.probes, rows)
+    references = probes if matrix.references is matrix.probes else rows_of(matrix.references, columns)
+    return matrix._replace(values=matrix.values[np.ix_(rows, columns)], probes=probes, references=references)
+
+
+def _trial_cells(matrix: _Matrix, name: str, *, two_sets: bool) -> tuple[_Matrix, Cells, str | None]:
+    """The matrix as it is to be read, which cells are trials, and why those below the diagonal are not."""
+    values, subjects = matrix.values, matrix.probes["subject_id"]
+    one_sample_each = len(subjects.used()) == len(values)
+    if values.shape[0] != values.shape[1] or (one_sample_each and two_sets):
+        return matrix, "all", None
+    references = matrix.references["subject_id"]
+    if one_sample_each and references is not subjects and subjects.names == references.names:
+        values = values[:, np.argsort(references.codes)[subjects.codes]]  # so that the diagonal is mated
+        matrix = matrix._replace(values=values, references=dict(matrix.probes))
+    elif not same_names(subjects, references).all():
+        return matrix, "all", None
+
+    one_set = matrix.probes is matrix.references
+    empty_below, empty_above = _is_blank_below(values), _is_blank_below(values.T)
+    if empty_below != empty_above:
+        values, other_half = values if empty_below else values.T, _EMPTY
+    elif (one_set or len(values) > 2) and _is_symmetric(values):
+        other_half = _MIRRORED
+    elif one_set or _diagonal_is_copies(values, subjects):
+        other_half = None
+    else:
+        return matrix, "all", None
+    if one_sample_each:
+        raise InputError(
+            f"{name}: its diagonal compares each sample with itself, and no two samples have the same "
+            "label; give each sample's subject with --labels (and for rows of other samples, --probe-labels)"
+        )
+    if other_half is None:
+        return matrix._replace(reading="all samples against all"), "off diagonal", None
+    reading = "all samples against all, each pair once"
+    return matrix._replace(values=values, reading=reading), "above diagonal", other_half
+
+
+def _is_blank_below(values: NDArray[Any]) -> bool:
+    """Whether a square matrix has just one filler below its diagonal, such as NaN, 0 or -1."""
+    if not 3 <= len(values) == values.shape[1]:
+        return False
+    filler = values[1, 0]
+    rows = (values[row, :row] for row in range(1, len(values)))
+    return all(np.isnan(cells).all() if np.isnan(filler) else (cells == filler).all() for cells in rows)
+
+
+def _own_labels(grid: Grid) -> tuple[Samples, Samples]:
+    """The subjects that a matrix names down its side and across its top."""
+    rows, columns = grid.samples.get("name"), grid.references
+    if rows and columns:
+        require_one_spelling(
+            [*rows.names, *columns.names], "subject", grid.name, set(rows.names) & set(columns.names)
+        )
+    if (
+        not rows
+        or not columns
+        or 2 * len(set(rows.names) & set(columns.names)) <= min(len(rows.names), len(columns.names))
+    ):
+        raise InputError(
+            f"{grid.name} does not name the same subjects across the top and down the side; give each "
+            "column's subject with --labels, and if the rows are other samples, theirs with --probe-labels"
+        )
+    if len(rows.names) == len(columns.names) == rows.codes.size == columns.codes.size and (
+        odd := set(rows.names) - set(columns.names)
+    ):
+        raise InputError(
+            f"{grid.name}: row {excerpt(min(odd))} has no column with the same label; if that is "
+            "meant, give --labels and --probe-labels"
+        )
+    return {"subject_id": rows}, {"subject_id": columns}
+
+
+def _is_symmetric(values: NDArray[Any]) -> bool:
+    """Within the rounding of single precision, since a matrix product may add the two halves differently."""
+    corner = np.abs(values[:_BLOCK_ROWS, :_BLOCK_ROWS], dtype=float)[
+        ~np.eye(min(len(values), _BLOCK_ROWS), dtype=bool)
+    ]
+    slack = 1e-5 * float(np.median(corner[np.isfinite(corner)])) if np.isfinite(corner).any() else 0
+    starts = range(0, len(values), _BLOCK_ROWS)
+    tiles = ((slice(i, i + _BLOCK_ROWS), slice(j, j + _BLOCK_ROWS)) for i in starts for j in starts if j >= i)
+    return all(_close(values[rows, columns], values[columns, rows].T, slack) for rows, columns in tiles)
+
+
+def _close(first: NDArray[Any], second: NDArray[Any], slack: float) -> bool:
+    return np.array_equal(first, second) or np.allclose(first, second, rtol=1e-6, atol=slack, equal_nan=True)
+
+
+def _diagonal_is_copies(values: NDArray[Any], subjects: Labels) -> bool:
+    """Whether the diagonal scores as samples against themselves do."""
+    corner, codes = np.array(values[:2000, :2000], dtype=float), subjects.codes[:2000]
+    same = codes[:, None] == codes
+    return score_as_copies(corner.diagonal(), corner[same & ~np.eye(len(same), dtype=bool)], corner[~same])

@@ -1,1 +1,0 @@
-"""Every sample against every other: matrices of scores, and embeddings."""
