@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import DeviceError
-from candy_bio.database.readers.decoding import silence_opencv
+from candy_bio.database.readers.images import silence_opencv
 from candy_bio.rigs import Camera
 
 V4L2_MANUAL_EXPOSURE = 1

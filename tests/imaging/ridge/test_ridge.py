@@ -10,15 +10,14 @@ from candy_bio.baselines.ridge import RidgeField, RidgeMatcher, ridge
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
+from candy_bio.imaging.ridge.fields.backgrounds import shading_along_outline
 from candy_bio.imaging.ridge.fields.chance import autocorrelation, significance
 from candy_bio.imaging.ridge.fields.field import ZERO
-from candy_bio.imaging.ridge.fields.shading import shading_along_outline
 from candy_bio.imaging.ridge.search.pose import Poses, find_poses
 from candy_bio.imaging.ridge.settings import tuning_for
 from candy_bio.imaging.ridge.stretch import closer_look
-from candy_bio.imaging.ridge.stretch.blocks import ROWS, correlate_blocks
+from candy_bio.imaging.ridge.stretch.blocks import BORDER, ROWS, correlate_blocks, sampled
 from candy_bio.imaging.ridge.stretch.closer_look import correlations
-from candy_bio.imaging.ridge.stretch.sampling import BORDER, sampled
 from candy_bio.imaging.ridge.stretch.turning import Turned, turn_field
 from candy_bio.imaging.vectors import LANES
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue

@@ -7,8 +7,7 @@ import pytest
 from candy_bio.imaging.ridge import settings
 from candy_bio.imaging.ridge.fields.field import ZERO
 from candy_bio.imaging.ridge.search.peaks import LENGTH, PERFECT, Shifts, highest_peaks, spectrum_shape
-from candy_bio.imaging.ridge.search.pose import find_poses
-from candy_bio.imaging.ridge.search.shifts import axes_of, best_shifts
+from candy_bio.imaging.ridge.search.pose import axes_of, best_shifts, find_poses
 from candy_bio.imaging.ridge.search.spectra import lattice_for, spectrum, turned_spectra
 
 

@@ -17,9 +17,8 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.intensity import normalise
 from candy_bio.imaging.regions.foreground import disc
+from candy_bio.imaging.ridge.fields.backgrounds import enlarged, halve, local_means, shading_along_outline
 from candy_bio.imaging.ridge.fields.lines import Planes, differentiate, line_strength, saturate
-from candy_bio.imaging.ridge.fields.local_means import enlarged, halve, local_means
-from candy_bio.imaging.ridge.fields.shading import shading_along_outline
 
 ZERO = 128
 _NEIGHBOURHOOD = 8

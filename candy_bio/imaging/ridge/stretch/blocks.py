@@ -1,25 +1,94 @@
-"""Correlate blocks of one field with another over a small window of shifts.
+"""Cut a reference into blocks, and correlate each with a probe over a small window of shifts.
 
-It is written as LLVM vectors of integers, which compile for any processor. A cell is an int32 that holds its
-two direction channels as 16 bits each, so that one instruction multiplies and adds both.
+Every other cell of a reference counts, as the black squares of a chessboard. A field is so smooth that the
+others would add next to nothing, but a quarter of the cells does cost accuracy. Blocks start at a reference's
+first row of skin, and their grids have an empty border.
+
+The correlation is written as LLVM vectors of integers, which compile for any processor. A cell is an int32
+that holds its two direction channels as 16 bits each, so that one instruction multiplies and adds both.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-from candy_bio.imaging.vectors import LANES
+from candy_bio.imaging.jit import inner, kernel
+from candy_bio.imaging.ridge.fields.field import ZERO, Field
+from candy_bio.imaging.vectors import LANES, aligned, lane_sum, load, ramp, where
 
 BLOCK = 8
 """The side of a block, in cells. The window has as many columns, so a vector holds those of whole blocks."""
 ROWS = 9
 """Of the window."""
+BORDER = LANES // BLOCK
+"""The empty blocks on the left of a grid, and on its right. Above and below there is one."""
+_EMPTY = np.uint32(ZERO * 0x010101)
 
 _INT = ir.IntType(32)
 _CELLS, _HALVES = ir.VectorType(_INT, LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
+
+
+class Sampled(NamedTuple):
+    """The first axis of each is the reference. A row stands for two: odd columns come from the lower one."""
+
+    spans: NDArray[np.intp]
+    """The top and the bottom of the mask."""
+    cells: NDArray[np.int32]
+    """As `correlate_blocks` takes them."""
+    energy: NDArray[np.uint16]
+    mask: NDArray[np.uint8]
+    block_energy: NDArray[np.float32]
+
+
+def sampled(fields: Sequence[Field]) -> Sampled:
+    count, (height, width, _) = len(fields), fields[0].shape
+    down, wide = -(-height // BLOCK), -(-width // LANES) * LANES
+    cells, energy, mask = (
+        aligned((count, down * BLOCK // 2, wide + LANES), kind) for kind in ("i4", "u2", "u1")
+    )
+    block_energy = aligned((count, down + 2, wide // BLOCK + 2 * BORDER))
+    out = Sampled(np.zeros((count, 2), np.intp), cells, energy, mask, block_energy)
+    _sample(np.array(fields).view(np.uint32)[..., 0], out)
+    return out
+
+
+@inner
+def packed(even: Any, odd: Any) -> Any:
+    """A cell, from its two direction channels."""
+    return np.int32(even & 0xFFFF | odd << 16)
+
+
+@kernel
+def _sample(words: NDArray[np.uint32], out: Sampled) -> None:
+    spans, cells, energies, mask, block_energy = out
+    _, height, width = words.shape
+    for own in range(len(words)):
+        top, bottom = height, 0
+        for y in range(height):
+            highest = np.uint32(0)
+            for x in range(width):
+                highest = max(highest, words[own, y, x])
+            if highest >> 24:  # the mask is a word's highest byte
+                top, bottom = min(top, y), y + 1
+        spans[own, 0], spans[own, 1] = min(top, bottom), bottom
+        for i in range((bottom - top + 1) // 2):
+            y = top + 2 * i
+            below, beyond = min(y + 1, height - 1), y + 1 == height
+            for x in range(width):
+                upper, lower = words[own, y, x], _EMPTY if beyond else words[own, below, x]
+                word = lower if x & 1 else upper
+                even, odd = np.int32((word >> 8 & 255) - ZERO), np.int32((word >> 16 & 255) - ZERO)
+                cells[own, i, x], mask[own, i, x] = packed(even, odd), word >> 24
+                energies[own, i, x] = even * even + odd * odd
+            for x in range(0, width, BLOCK):
+                energy = lane_sum(where(ramp() < BLOCK, load(energies, (own, i, x)), 0))
+                block_energy[own, 2 * i // BLOCK + 1, x // BLOCK + BORDER] += energy
 
 
 def _block_code(

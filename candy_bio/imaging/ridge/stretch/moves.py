@@ -9,9 +9,8 @@ import numpy as np
 
 from candy_bio.imaging.jit import inner
 from candy_bio.imaging.ridge.fields.lines import Planes
-from candy_bio.imaging.ridge.search.shifts import vertex
-from candy_bio.imaging.ridge.stretch.blocks import BLOCK, ROWS
-from candy_bio.imaging.ridge.stretch.sampling import BORDER, Sampled
+from candy_bio.imaging.ridge.search.pose import vertex
+from candy_bio.imaging.ridge.stretch.blocks import BLOCK, BORDER, ROWS, Sampled
 from candy_bio.imaging.vectors import LANES, aligned, floats, lane_sum, load, maximum, ramp, store, where
 
 MIDDLE = 4

@@ -1,13 +1,14 @@
 """A probe's field at one turn and scale, laid out so that any reference can be shifted over it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.imaging.jit import inner, kernel
+from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.ridge.fields.field import ZERO
 from candy_bio.imaging.ridge.fields.lines import Planes
+from candy_bio.imaging.ridge.stretch.blocks import packed
 
 
 class Turned(NamedTuple):
@@ -30,11 +31,6 @@ class Turned(NamedTuple):
         return cls(
             cells, energy, mask, np.zeros(4, np.intp), np.empty((2, columns), "u4"), np.empty(columns, "u8")
         )
-
-
-@inner
-def packed(even: Any, odd: Any) -> Any:
-    return np.int32(even & 0xFFFF | odd << 16)
 
 
 @kernel

@@ -1,5 +1,10 @@
-"""The shading of a level finger, which follows its outline and is much the same for everybody."""
+"""The smooth backgrounds that are taken off a picture: local means, and the shading of a finger.
 
+Local means are worked out within the mask, at a quarter of a region's size. The shading of a level finger
+follows its outline, and is much the same for everybody.
+"""
+
+from functools import cache
 from typing import Any
 
 import cv2
@@ -8,11 +13,38 @@ from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.ridge.fields.lines import Planes
-from candy_bio.imaging.ridge.fields.local_means import gaussian_matrix
 
 _STEP = 4
 """It changes so slowly along the finger that this many columns can be taken as one."""
 _MEAN = np.full(_STEP, 1 / _STEP, np.float32)
+
+
+def halve(planes: NDArray[Any]) -> NDArray[Any]:
+    """(planes, H // 2, W // 2)."""
+    count, height, width = planes.shape
+    rows = planes[:, : height // 2 * 2, : width // 2 * 2].reshape(-1, width // 2 * 2)
+    halves = cv2.resize(rows, (width // 2, len(rows) // 2), interpolation=cv2.INTER_AREA)
+    return halves.reshape(count, height // 2, width // 2)
+
+
+def local_means(quarters: Planes, sigma: tuple[float, float]) -> Planes:
+    """Of all planes but the first, which is their mask. `sigma`, in x and y, is in the region's pixels."""
+    _, height, width = quarters.shape
+    sums = gaussian_matrix(height, sigma[1] / 4) @ quarters @ gaussian_matrix(width, sigma[0] / 4).T
+    return sums[1:] / (sums[0] + np.float32(1e-6))
+
+
+def enlarged(planes: Planes, shape: tuple[int, ...]) -> Planes:
+    large = np.empty((len(planes), *shape), np.float32)
+    for small, plane in zip(planes, large, strict=True):
+        cv2.resize(small, shape[::-1], plane)
+    return large
+
+
+@cache
+def gaussian_matrix(size: int, sigma: float) -> NDArray[Any]:
+    """On planes this small, a product of matrices is quicker than a filter."""
+    return np.asfortranarray(cv2.GaussianBlur(np.eye(size, dtype=np.float32), (1, 0), sigma, sigmaY=sigma))
 
 
 def shading_along_outline(level: NDArray[Any], mask: NDArray[np.bool_], reach: float) -> NDArray[Any]:
