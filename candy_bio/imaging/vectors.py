@@ -7,6 +7,9 @@ comparing and bitwise operators, and a number beside a vector of floats counts a
 
 Arrays must be C-contiguous, and bounds are the caller's to keep. A loop over a row that is no whole number
 of vectors lets its last vector overlap the one before, so rows must be at least `LANES` long.
+
+A kernel is hard to read, so read the function beside it whose name ends in `_in_numpy` first. That function
+says plainly what the kernel computes, and the tests hold the two together. Nothing else calls it.
 """
 
 import math

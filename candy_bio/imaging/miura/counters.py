@@ -20,6 +20,17 @@ _BATCH = 10 * GROUP  # added in registers of eight bits; more windows would not 
 _TILE = 32  # shifts in x that one batch is added to, while its windows are in the cache
 
 
+def counts_in_numpy(counters: Words) -> NDArray[np.int64]:
+    """The numbers that the bit planes hold, as (X, Y, 64 lanes).
+
+    On these, `add_windows` adds a window's bits, `accumulate` is a `cumsum` along X, and `first_maxima` is a
+    `max` and an `argmax` for each lane.
+    """
+    bits = counters[..., None] >> np.arange(64, dtype=np.uint64) & np.uint64(1)
+    place_values = 2 ** np.arange(counters.shape[1])
+    return np.einsum("xpyl,p->xyl", bits.astype(np.int64), place_values)
+
+
 @kernel
 def add_windows(words: Words, places: NDArray[np.intp], subtract: bool, first: int, counters: Words) -> None:
     """From shift `first` in x on, add the window of (W, H) `words` at each of the flat `places`."""

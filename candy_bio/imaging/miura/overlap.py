@@ -8,6 +8,7 @@ and loses one, however long it is. All of it is in integers, so the counts are e
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import kernel
@@ -46,6 +47,20 @@ def best_overlaps(
         done = np.s_[:, first : first + _WORD_BITS]
         counts[done] = count.max(axis=0).T
         offsets[done] = np.stack(np.divmod(counts[done] * rows * columns - best, columns), axis=2)
+    return counts, offsets
+
+
+def best_overlaps_in_numpy(
+    cores: NDArray[np.bool_], probes: NDArray[np.bool_]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """What `best_overlaps` computes with the kernels here and in `counters`."""
+    counts = np.empty((len(cores), len(probes)), np.int64)
+    offsets = np.empty((*counts.shape, 2), np.int64)
+    for i, j in np.ndindex(counts.shape):
+        windows = sliding_window_view(probes[j], cores[i].shape)
+        shared = np.sum(windows & cores[i], axis=(2, 3))
+        counts[i, j] = shared.max()
+        offsets[i, j] = np.unravel_index(shared.argmax(), shared.shape)
     return counts, offsets
 
 

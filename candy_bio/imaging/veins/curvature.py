@@ -68,6 +68,17 @@ def connect_centres(centres: Plane) -> Plane:
     return connected[:-LANES].reshape(height, width)
 
 
+def curvatures_in_numpy(x: Plane, xx: Plane, y: Plane, xy: Plane, yy: Plane) -> list[Plane]:
+    """What `_curvatures` computes from the derivatives: falling, horizontal, rising and vertical."""
+    curvatures = []
+    for degrees in (45, 0, -45, 90):
+        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        slope = cos * x + sin * y
+        bend = cos**2 * xx + 2 * cos * sin * xy + sin**2 * yy
+        curvatures.append(bend / (1 + slope**2) ** 1.5)
+    return curvatures
+
+
 @kernel
 def _curvatures(planes: Plane, keep: Plane) -> None:
     """Overwrite fx, fxx, fy and fyy with the falling, horizontal, rising and vertical curvature."""
@@ -84,6 +95,16 @@ def _curvatures(planes: Plane, keep: Plane) -> None:
 def _curvature(squared_slope: Any, bend: Any) -> Any:
     stretch = 1 + squared_slope
     return bend / (stretch * sqrt(stretch))
+
+
+def centres_in_numpy(profile: Plane) -> Plane:
+    """What `_add_centres` adds along one line of curvatures."""
+    centres = np.zeros_like(profile)
+    edges = np.flatnonzero(np.diff(profile > 0, prepend=False, append=False))
+    for start, end in edges.reshape(-1, 2):
+        valley = profile[start:end]
+        centres[start + valley.argmax()] = valley.max() * len(valley)
+    return centres
 
 
 @kernel
@@ -109,6 +130,17 @@ def _add_centres(curvature: Plane, dx: int, dy: int, runs: Plane, before: Plane,
                     store(before, (y, x), where(value > peak, length + 1, 0))
                 store(runs, peaks, where(value > 0, maximum(peak, value), 0))
                 store(runs, lengths, where(value > 0, length + 1, 0))
+
+
+def connect_centres_in_numpy(centres: Plane) -> Plane:
+    """What `_connect` computes."""
+    padded = np.pad(centres, 2, constant_values=np.nan)
+    connected = np.zeros_like(centres)
+    for direction in np.array([(0, 1), (1, 0), (1, 1), (1, -1)]):
+        moved = [np.roll(padded, steps * direction, (0, 1))[2:-2, 2:-2] for steps in (1, 2, -1, -2)]
+        ahead, behind = np.maximum(*moved[:2]), np.maximum(*moved[2:])
+        connected = np.fmax(connected, np.minimum(ahead, behind))  # NaN where a step leaves the image
+    return connected
 
 
 @kernel

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import inner, kernel
@@ -46,6 +47,19 @@ def gaussian_derivatives(
 def _sources(size: int, radius: int, border: Border) -> NDArray[np.intp]:
     """For each place from `-radius` to `size + radius`, the one within the image that it shows."""
     return np.pad(np.arange(size), radius, border)
+
+
+def gaussian_derivative_in_numpy(
+    image: Plane, sigma: float, radius: int, border: Border, order: tuple[int, int]
+) -> Plane:
+    """What `_filter` computes for one of its orders."""
+    x = np.arange(-radius, radius + 1)
+    bell = np.exp(-(x**2) / (2 * sigma**2)) / (np.sqrt(2 * np.pi) * sigma)
+    filters = bell, x / sigma**2 * bell, (x**2 - sigma**2) / sigma**4 * bell
+    x_order, y_order = order
+    padded = np.pad(image, radius, border)
+    down_columns = sliding_window_view(padded, len(x), axis=0) @ filters[y_order]
+    return sliding_window_view(down_columns, len(x), axis=1) @ filters[x_order]
 
 
 @kernel

@@ -4,6 +4,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
@@ -36,6 +37,15 @@ def wide_lines(
         core = np.s_[radius:-radius, radius:-radius]
         veins[core] = (counts[core] <= int(share * disc.size)) & inside[core]
     return veins
+
+
+def count_similar_in_numpy(grey: Plane, radius: int, threshold: float) -> NDArray[np.intp]:
+    """What `_count_similar` computes, for the pixels that are at least `radius` from the border."""
+    y, x = np.mgrid[-radius : radius + 1, -radius : radius + 1]
+    disc = x**2 + y**2 <= radius**2
+    neighbours = sliding_window_view(grey, disc.shape)[..., disc]
+    middles = grey[radius:-radius, radius:-radius, None]
+    return np.sum(neighbours - middles <= threshold, axis=2)
 
 
 @kernel

@@ -6,7 +6,14 @@ import pytest
 
 from candy_bio.imaging.ridge import settings
 from candy_bio.imaging.ridge.fields.field import ZERO
-from candy_bio.imaging.ridge.search.peaks import LENGTH, PERFECT, Shifts, highest_peaks, spectrum_shape
+from candy_bio.imaging.ridge.search.peaks import (
+    LENGTH,
+    PERFECT,
+    Shifts,
+    correlations_in_numpy,
+    highest_peaks,
+    spectrum_shape,
+)
 from candy_bio.imaging.ridge.search.pose import axes_of, best_shifts, find_poses
 from candy_bio.imaging.ridge.search.spectra import lattice_for, spectrum, turned_spectra
 
@@ -31,14 +38,9 @@ def test_peaks_agree_with_numpys_transform(shifts, reach):
     rng = np.random.default_rng(0)
     references, posed = random_spectra(rng, 3, shifts), random_spectra(rng, 37, shifts)
     posed[5], posed[6] = references[0], -references[0]  # the sums come nearest to overflowing here
-    allowed = [abs(np.arange(count) - count // 2) <= most for count, most in zip(shifts, reach, strict=True)]
     peaks, columns = highest_peaks(references, posed, *map(Shifts, shifts, reach))
 
-    rows, width = spectrum_shape(*shifts)
-    products = np.zeros((3, 37, *shifts), complex)
-    products[..., :rows, np.arange(width) - width // 2] = (references @ (1, -1j))[:, None] * (posed @ (1, 1j))
-    surfaces = np.fft.fftshift(np.fft.ifft2(products, norm="forward").real, (2, 3)) * np.outer(*allowed)
-    by_column = surfaces.max(axis=2) * PERFECT / LENGTH**2
+    by_column = correlations_in_numpy(references, posed, *map(Shifts, shifts, reach)).max(axis=2)
     np.testing.assert_allclose(peaks, by_column.max(axis=2), atol=0.01 * PERFECT)
     np.testing.assert_allclose(
         np.take_along_axis(by_column, columns[..., None], 2)[..., 0], peaks, atol=0.01 * PERFECT

@@ -3,7 +3,12 @@ import pytest
 
 from candy_bio.core.errors import InputError
 from candy_bio.imaging.veins.curvature import connect_centres, maximum_curvature
-from candy_bio.imaging.veins.filters import gabor_veins, principal_curvature, wide_lines
+from candy_bio.imaging.veins.filters import (
+    count_similar_in_numpy,
+    gabor_veins,
+    principal_curvature,
+    wide_lines,
+)
 from candy_bio.imaging.veins.tracking import repeated_line_tracking
 from candy_bio.imaging.veins.vein_maps import above_median
 
@@ -94,9 +99,7 @@ def test_the_median_is_of_the_positive_values():
 
 def test_wide_lines_equal_brute_force():
     image = np.random.default_rng(0).integers(0, 9, (50, 60))
-    y, x = np.mgrid[-5:6, -5:6]
-    windows = np.lib.stride_tricks.sliding_window_view(image, (11, 11))[..., x**2 + y**2 <= 25]
-    expected = (windows - image[5:-5, 5:-5, None] <= 1).sum(axis=2) <= 41
+    expected = count_similar_in_numpy(image, 5, 1) <= 41
     np.testing.assert_array_equal(wide_lines(image, np.ones(image.shape)), np.pad(expected, 5))
 
 

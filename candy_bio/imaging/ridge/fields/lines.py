@@ -12,6 +12,17 @@ from candy_bio.imaging.vectors import LANES, floats, lane_sum, load, maximum, ra
 Planes = NDArray[np.float32]
 
 
+def differentiate_in_numpy(flat: Planes, smooth: Planes, unit: float) -> Planes:
+    """What `differentiate` computes, before the mask, for all but the picture's rim."""
+    middle = flat[1:-1, 1:-1]
+    xx = flat[1:-1, :-2] - 2 * middle + flat[1:-1, 2:]
+    yy = flat[:-2, 1:-1] - 2 * middle + flat[2:, 1:-1]
+    xy = (flat[:-2, :-2] + flat[2:, 2:] - flat[:-2, 2:] - flat[2:, :-2]) / 4
+    x = unit * (smooth[1:-1, 2:] - smooth[1:-1, :-2]) / 2
+    y = unit * (smooth[2:, 1:-1] - smooth[:-2, 1:-1]) / 2
+    return np.array([xx, yy, xy, x, y])
+
+
 @kernel
 def differentiate(flat: Planes, smooth: Planes, unit: float, out: Planes) -> None:
     """Within the mask in `out[0]`, fill in xx, yy and xy of `flat`, and x and y of `smooth` times `unit`."""
@@ -26,6 +37,17 @@ def differentiate(flat: Planes, smooth: Planes, unit: float, out: Planes) -> Non
         store(out, 3 * size + i, inside * twist * 0.25)
         store(out, 4 * size + i, inside * (load(smooth, i + 1) - load(smooth, i - 1)) * (unit / 2))
         store(out, 5 * size + i, inside * (load(smooth, below) - load(smooth, above)) * (unit / 2))
+
+
+def line_strength_in_numpy(derivatives: Planes, steady: Planes, steepness: float) -> Planes:
+    """What `line_strength` computes."""
+    mask = derivatives[0]
+    xx, yy, xy, x, y = derivatives[1:] - steady
+    curvature = (xx + yy + np.hypot(yy - xx, 2 * xy)) / 2
+    strength = mask * np.maximum(curvature - steepness * np.hypot(x, y), 0)
+    doubled_direction = np.arctan2(-2 * xy, yy - xx)
+    exposed = np.abs(curvature) > np.hypot(steady[3], steady[4])
+    return np.array([strength, np.cos(doubled_direction), np.sin(doubled_direction), exposed])
 
 
 @kernel
@@ -50,6 +72,18 @@ def line_strength(derivatives: Planes, steady: Planes, steepness: float, out: Pl
         store(out, size + i, (yy - xx) / spread)
         store(out, 2 * size + i, -2 * xy / spread)
         store(out, 3 * size + i, where(curvature * curvature > slope_x * slope_x + slope_y * slope_y, 1, 0))
+
+
+def saturate_in_numpy(
+    lines: Planes, usual: Planes, creases: float, depth: Planes
+) -> tuple[Planes, float, float]:
+    """What `saturate` puts in `out`, and the two energies that it gives."""
+    raw, cos, sin, exposed = lines
+    crosswise = ((1 - cos) / 2) ** 2
+    strength = raw / (raw + usual) * (1 - creases * crosswise)
+    energy = np.maximum(strength - 0.2, 0) ** 2 * np.maximum(exposed, 0.01)
+    in_trough = (depth > 1e-5) | (exposed == 0)
+    return np.array([strength, strength * cos, strength * sin]), energy.sum(), energy[in_trough].sum()
 
 
 @kernel

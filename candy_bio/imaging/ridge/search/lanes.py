@@ -1,7 +1,8 @@
 """Inverse Fourier transforms of many small spectra at once, one in each lane of a vector of 16-bit integers.
 
 A transform is written out as LLVM instructions, which compile for any processor and give the same integers on
-all of them. Nothing here runs on numbers: calling it makes code.
+all of them. Nothing here runs on numbers: calling it makes code. `peaks.correlations_in_numpy` does the same
+work with numpy's transform.
 """
 
 import math

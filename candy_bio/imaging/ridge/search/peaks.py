@@ -50,6 +50,23 @@ def spectrum_shape(down: int, across: int) -> tuple[int, int]:
     return down * 3 // 8, across * 3 // 4 + 1
 
 
+def correlations_in_numpy(
+    references: Spectra, posed: Spectra, down: Shifts, across: Shifts
+) -> NDArray[np.float64]:
+    """(references, poses, down, across): the correlation at every shift, or 0 at those that do not count.
+
+    `highest_peaks` gives the greatest of each pair's, and its column. It rounds to 16 bits on the way.
+    """
+    rows, columns = spectrum_shape(down.in_period, across.in_period)
+    conjugates, probes = references @ (1, -1j), posed @ (1, 1j)
+    products = np.zeros((len(references), len(posed), down.in_period, across.in_period), complex)
+    products[..., :rows, np.arange(columns) - columns // 2] = conjugates[:, None] * probes
+    correlations = np.fft.fftshift(np.fft.ifft2(products, norm="forward").real, axes=(2, 3))
+    counted = np.zeros(products.shape[2:], bool)
+    counted[np.ix_(down.counted, across.counted)] = True
+    return correlations * counted * PERFECT / LENGTH**2
+
+
 def highest_peaks(
     references: Spectra, posed: Spectra, down: Shifts, across: Shifts
 ) -> tuple[NDArray[np.int16], NDArray[np.int16]]:

@@ -46,6 +46,27 @@ class Sampled(NamedTuple):
     block_energy: NDArray[np.float32]
 
 
+def sampled_in_numpy(field: Field) -> tuple[int, NDArray[np.int64], NDArray[np.int64]]:
+    """What `_sample` keeps of a field: its first row of skin, and from there on its directions and its mask.
+
+    Both are 0 on the white squares, and are filled up to whole blocks. The kernel leaves those squares out.
+    """
+    skin_rows = np.flatnonzero(field[..., 3].any(axis=1))
+    top = int(skin_rows[0])
+    row_pairs = (skin_rows[-1] - top) // 2 + 1
+    kept = field[top : top + 2 * row_pairs].astype(np.int64) - (ZERO, ZERO, ZERO, 0)
+    height, width, _ = kept.shape
+    y, x = np.indices((height, width))
+    kept[(x + y) % 2 == 1] = 0
+    kept = np.pad(kept, ((0, -height % BLOCK), (0, -width % BLOCK), (0, 0)))
+    return top, kept[..., 1:3], kept[..., 3]
+
+
+def block_sums(plane: NDArray[Any]) -> NDArray[Any]:
+    """The sum over each block of a plane of whole blocks."""
+    return plane.reshape(len(plane) // BLOCK, BLOCK, -1, BLOCK).sum(axis=(1, 3))
+
+
 def sampled(fields: Sequence[Field]) -> Sampled:
     count, (height, width, _) = len(fields), fields[0].shape
     down, wide = -(-height // BLOCK), -(-width // LANES) * LANES
@@ -89,6 +110,19 @@ def _sample(words: NDArray[np.uint32], out: Sampled) -> None:
             for x in range(0, width, BLOCK):
                 energy = lane_sum(where(ramp() < BLOCK, load(energies, (own, i, x)), 0))
                 block_energy[own, 2 * i // BLOCK + 1, x // BLOCK + BORDER] += energy
+
+
+def correlate_blocks_in_numpy(reference: NDArray[Any], probe: NDArray[Any]) -> NDArray[np.float64]:
+    """What `correlate_blocks` computes, as (block rows, block columns, `ROWS` down, `BLOCK` right).
+
+    `reference` is the directions from `sampled_in_numpy`. `probe` is directions too, from the first shift on.
+    """
+    height, width, _ = reference.shape
+    surfaces = np.empty((height // BLOCK, width // BLOCK, ROWS, BLOCK))
+    for down, right in np.ndindex(ROWS, BLOCK):
+        shifted = probe[down : down + height, right : right + width]
+        surfaces[..., down, right] = block_sums(np.sum(reference * shifted, axis=2))
+    return surfaces
 
 
 def _block_code(

@@ -4,6 +4,7 @@ A probe is turned once for all references that need it.
 """
 
 import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,8 +15,18 @@ from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.ridge.fields.field import ZERO, Field, mask_box
 from candy_bio.imaging.ridge.search.pose import Complexes, Places, Poses
 from candy_bio.imaging.ridge.search.spectra import lattice_for
-from candy_bio.imaging.ridge.stretch.blocks import BLOCK, BORDER, ROWS, Sampled, correlate_blocks, sampled
-from candy_bio.imaging.ridge.stretch.moves import MIDDLE, Blocks, choose_shifts, moved_sum
+from candy_bio.imaging.ridge.stretch.blocks import (
+    BLOCK,
+    BORDER,
+    ROWS,
+    Sampled,
+    block_sums,
+    correlate_blocks,
+    correlate_blocks_in_numpy,
+    sampled,
+    sampled_in_numpy,
+)
+from candy_bio.imaging.ridge.stretch.moves import MIDDLE, Blocks, choose_shifts, moved_sum, moved_sum_in_numpy
 from candy_bio.imaging.ridge.stretch.turning import Turned, turn_field
 from candy_bio.imaging.vectors import LANES, floats, lane_sum, load, store, where
 
@@ -90,6 +101,29 @@ def _runs(values: NDArray[Any], start: int = 0) -> list[slice]:
     """Where equal values follow each other, counted from `start`."""
     ends = [start, *(np.flatnonzero(values[1:] != values[:-1]) + start + 1).tolist(), start + len(values)]
     return list(itertools.starmap(slice, itertools.pairwise(ends)))
+
+
+def correlate_stretched_in_numpy(reference: Field, corner: complex, probe: Turned) -> float:
+    """What `correlate_stretched` computes for one reference."""
+    top, directions, mask = sampled_in_numpy(reference)
+    energy = np.sum(directions**2, axis=2)
+    height, width = mask.shape
+    x, y = corner.real, corner.imag + top
+
+    # The two energies are taken where the masks overlap, at the nearest whole shift.
+    row, column = int(y + 0.5), int(x + 0.5)
+    under = np.s_[row : row + height, column : column + width]
+    inside = mask / 255
+    own_energy = np.sum(energy * probe.mask[under])
+    probe_energy = np.sum(inside * probe.energy[under])
+    overlap = np.sum(inside * probe.mask[under])
+    shared = overlap / math.sqrt(inside.sum() * probe.mask.sum() / 2)  # half of the cells are sampled
+
+    window_top, window_left = row - MIDDLE, int(x) + 1 - MIDDLE
+    probe_directions = probe.cells[..., None].view(np.int16)
+    surfaces = correlate_blocks_in_numpy(directions, probe_directions[window_top:, window_left:])
+    moved = moved_sum_in_numpy(surfaces, block_sums(energy), x - window_left, y - window_top)
+    return moved * math.sqrt(shared / (own_energy * probe_energy))
 
 
 @kernel

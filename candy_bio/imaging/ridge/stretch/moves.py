@@ -6,6 +6,7 @@ A block's place is counted row after row of its grid. In a plane of shifts, it h
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from candy_bio.imaging.jit import inner
 from candy_bio.imaging.ridge.fields.lines import Planes
@@ -48,6 +49,52 @@ class Blocks(NamedTuple):
         _, down, across = references.block_energy.shape
         wide, places = across * BLOCK, down * across + 2 * LANES
         return cls(*map(aligned, [(down, ROWS, wide), (2, ROWS, wide), (3, wide), (7, places), (6, places)]))
+
+
+def moved_sum_in_numpy(surfaces: NDArray[Any], energy: NDArray[Any], x: float, y: float) -> float:
+    """What `choose_shifts` and `moved_sum` compute together, for a pose at (x, y) of a window.
+
+    `surfaces` is from `correlate_blocks_in_numpy`, and `energy` has each block's. Neither has a border.
+    """
+    # Each block chooses the shift that suits it and its neighbours best, less the cost of going there.
+    votes = (
+        _with_neighbours(surfaces, _VOTE) / np.maximum(_with_neighbours(energy, _VOTE), 1)[..., None, None]
+    )
+    rows, columns = np.indices((ROWS, BLOCK))
+    cost = _COST * ((columns - x) ** 2 + (rows - y) ** 2)
+    shifts, weights = np.empty((*energy.shape, 2)), np.empty((*energy.shape, 1))
+    for block in np.ndindex(energy.shape):
+        vote = votes[block]
+        gain = (vote - cost)[1:-1, 1:-1]
+        i, j = np.add(np.unravel_index(gain.argmax(), gain.shape), 1)
+        shifts[block] = j + vertex(*vote[i, j - 1 : j + 2]), i + vertex(*vote[i - 1 : i + 2, j])
+        weights[block] = energy[block] * (max(vote[i, j], 0) ** 2 + 1e-9)
+
+    # It then moves by the weighted mean of the shifts around it, and its correlation is read there.
+    pulls, total_weights = _with_neighbours(weights * shifts, _PULL), _with_neighbours(weights, _PULL)
+    total = 0.0
+    for block in zip(*np.nonzero(energy), strict=True):
+        right, down = pulls[block] / total_weights[block]
+        total += _on_parabola(_on_parabola(surfaces[block], down), right)
+    return total
+
+
+def _with_neighbours(grid: NDArray[Any], share: float) -> NDArray[Any]:
+    """Add to each block a share of the blocks above and below it, and then of those left and right."""
+    for _ in range(2):
+        summed = grid.astype(float)
+        summed[1:] += share * grid[:-1]
+        summed[:-1] += share * grid[1:]
+        grid = summed.swapaxes(0, 1)
+    return grid
+
+
+def _on_parabola(values: NDArray[Any], place: float) -> Any:
+    """Read between the rows of `values`, on the parabola through the nearest three."""
+    middle = min(int(place + 0.5), len(values) - 2)
+    before, level, after = values[middle - 1 : middle + 2]
+    step = place - middle
+    return level + step * (after - before) / 2 + step**2 * (before - 2 * level + after) / 2
 
 
 @inner
