@@ -5,7 +5,9 @@ import re
 
 FORMULA = r"'*[=+\-@\t\r]"
 PRINTED_NUMBER = (
-    r"^(?:(?:tensor|array|np\.\w+)\(\[*|\[+) *([+-]?[\d.]+(?:e[+-]?\d+)?|-?inf|nan) *\]*(?:, *\w+=[^,]+)*\)?$"
+    r"^(?:(?:tensor|array|np\.\w+)\(\[*|\[+) *"
+    r"([+-]?[\d.]+(?:e[+-]?\d+)?|-?inf|nan)"
+    r" *(?:\]+|\]*(?:, *\w+=[^,]+)*\))$"
 )
 """A number as Python prints it: `[0.6]`, `np.float32(0.6)` or `tensor(0.6, device='cpu')`."""
 

@@ -1,6 +1,7 @@
 """A matrix of scores or of embeddings, with the names that its file gives its rows and columns."""
 
 import re
+from collections.abc import Iterable
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
@@ -128,6 +129,8 @@ def _grid_of_columns(table: Table, labelled: bool, features: str | None, *, may_
             _require_one_kind(table, numbers)
     others = sorted(set(places) - set(numbers))
     cells = table.read(others, numbers, "feature")
+    for labels in cells.text.values():
+        _refuse_summaries(table.name, "row", [labels.at(cells.size - 1)])
     columns = _own_labels(table, cells.text, labelled)
     uses = {"features": numbers, **column_uses(columns)}
     accounts = table.rows_account(cells, cells.size), table.columns_account(uses)
@@ -201,7 +204,7 @@ def _top_row(table: TextTable) -> TextRow | None:
         return layout.header
     first, side = layout.rows[0], layout.column(0)
     for line, cells in [*layout.above[-1:], first]:
-        if len(cells) == layout.width - 1 and set(cells) & set(side):
+        if len(cells) == layout.width - 1 and set(cells) & set(side) and not any(map(is_fraction, cells)):
             return TextRow(line, ["", *cells])
     corner, *names = first.cells
     if len(first.cells) != layout.width or is_number(corner) or any(map(is_fraction, names)):
@@ -272,8 +275,13 @@ def _labelled_matrix(
     if all(names is None or names == list(map(str, range(len(names)))) for names in (rows, columns)):
         return Grid(name, values, accounts, {})
     for kind, names, others in (("row", rows, columns), ("column", columns, rows)):
-        for label in set(names or ()) - set(others or ()):
-            if label.lower().rstrip("s:") in _SUMMARIES:
-                raise InputError(f"{name}: {kind} {excerpt(label)} is a summary, not a sample; delete it")
+        _refuse_summaries(name, kind, set(names or ()) - set(others or ()))
     samples = {"name": Labels.of(rows)} if rows else {}
     return Grid(name, values, accounts, samples, Labels.of(columns) if columns else None)
+
+
+def _refuse_summaries(name: str, kind: str, labels: Iterable[str]) -> None:
+    """Refuse the row or column of totals that a spreadsheet adds."""
+    for label in labels:
+        if label.lower().rstrip("s:") in _SUMMARIES:
+            raise InputError(f"{name}: {kind} {excerpt(label)} is a summary, not a sample; delete it")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import kind_of
 from candy_bio.core.tables import TextFile, read_head, split_cells
-from candy_bio.metrics.io.numbers import is_fraction, is_number, is_score
+from candy_bio.metrics.io.numbers import is_fraction, is_number, is_score, number_in
 from candy_bio.metrics.table.roles import role_of
 
 _DELIMITERS = (";", "\t", "|", " ", ",")
@@ -72,10 +72,10 @@ def _is_remark(line: str) -> bool:
 
 def _is_one_column(lines: list[str], expected: bool) -> bool:
     """Whether each line is one cell, even if it holds a decimal comma or a name with a space."""
-    cells = [line.strip().strip('"') for line in lines]
+    cells = [line.strip(' "') for line in lines]
     if role_of(cells[0]) == "claimed_id" and "," not in cells[0]:
         return True
-    numbers = [is_number(cell) and cell != ",0" for cell in cells]  # pandas heads a series with ",0"
+    numbers = [is_number(cell) and not cell.startswith(",0") for cell in cells]  # as pandas heads a series
     if not any(numbers):
         return False
     first = numbers.index(True)
@@ -96,12 +96,18 @@ def _best_delimiter(lines: list[str]) -> tuple[str, int]:
         rows = [split_cells(line, delimiter) for line in lines]
         if delimiter == " ":  # in "a, b" the space only follows the delimiter
             rows = [cells for cells in rows if not cells[0].endswith((",", ";"))]
+        rows = [cells for cells in rows if not _cuts_a_list(cells)]
         widths = Counter(len(cells) for cells in reversed(rows))
         width = max(widths, key=widths.__getitem__, default=1)
         fit = sum(1 + any(map(_cell_type, cells[-3:] + cells[:3])) for cells in rows if len(cells) == width)
         if width > 1 and fit > best_fit and 2 * widths[width] >= len(lines) - 3:
             best_fit, best = fit, (delimiter, width)
     return best
+
+
+def _cuts_a_list(cells: list[str]) -> bool:
+    """Whether a delimiter has split what Python printed as one list, such as [0.1, 0.2]."""
+    return any("[" in cell and "]" not in cell for cell in cells)
 
 
 def _cell_type(cell: str) -> str:
@@ -224,9 +230,12 @@ def _numbers_the_columns(row: TextRow, body: Layout) -> bool:
     count = len(numbers)
     if count > 4 and numbers == [str(number + 1) for number in range(count)]:
         return True
-    if not count or numbers != [str(number) for number in range(count)]:
+    if not count or list(map(number_in, numbers)) != list(range(count)):
         return False
-    after_index = not row.cells[0] and count == body.width - 1
+    if not row.cells[0] and numbers == list(filter(None, row.cells)):
+        return True  # the empty cell heads the rows' numbers
+    if not all(map(str.isdecimal, numbers)):
+        return False
     fractions_below = any(is_fraction(cell) for other in body.rows[:5] for cell in other.cells)
     too_narrow = body.width <= (2 if body.delimiter == " " else 1)  # "0 1" is a label and a score
-    return count > 3 or after_index or (count == body.width and fractions_below and not too_narrow)
+    return count > 3 or (count == body.width and fractions_below and not too_narrow)

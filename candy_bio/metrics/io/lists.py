@@ -12,11 +12,12 @@ from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK, MATED, NON_MATED, is_class_word, kind_of
 from candy_bio.core.tables import column_name, excerpt
+from candy_bio.metrics.io.advice import roles_option
 from candy_bio.metrics.io.columnar import PARQUET
 from candy_bio.metrics.io.numbers import is_fraction
 from candy_bio.metrics.io.stored_arrays import StoredArrays, holds_arrays, load_arrays
 from candy_bio.metrics.io.tables import ArrayTable, Table, TextTable, open_table
-from candy_bio.metrics.io.trial_lists import GivenRoles, TrialFile, roles_option
+from candy_bio.metrics.io.trial_lists import GivenRoles, TrialFile
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.roles import UnclearColumnsError, role_of
 
@@ -125,8 +126,11 @@ def class_arrays(stored: StoredArrays) -> dict[int, ScoreList] | None:
 
 def class_columns(table: Table) -> dict[int, ScoreList] | None:
     """The lists of a table that has a column for each class. A shorter column ends in empty cells."""
-    places = table.places()
-    kinds = _classes_named([table.header[place] for place in places]) if table.header else None
+    header = table.header
+    if header is None or sum(_class_of(name) is not None for name in header) < 2:
+        return None
+    places = [place for place in table.places() if not _holds_remarks(table, place)]
+    kinds = _classes_named([header[place] for place in places])
     if kinds is None:
         return None
     cells = table.read([], places)
@@ -141,6 +145,12 @@ def class_columns(table: Table) -> dict[int, ScoreList] | None:
         shared = () if lists else table.file_accounts + accounts
         lists[kind] = ScoreList(scores[:length], (*shared, own))
     return lists
+
+
+def _holds_remarks(table: Table, place: int) -> bool:
+    """Whether a column has neither numbers, labels nor names, any of which would make each row one trial."""
+    has_labels = any(kind_of(cell) is not None for cell in table.first_cells(place))
+    return not (has_labels or table.holds_numbers(place) or role_of(table.title(place)))
 
 
 def table_of_lists(lists: Mapping[int, ScoreList], name: str, *, pad: bool, distance: bool) -> ScoreTable:

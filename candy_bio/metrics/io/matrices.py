@@ -112,14 +112,9 @@ def _with_labels(grid: Grid, labels: Any, probe_labels: Any) -> _Matrix:
         both = all_pairs.labelled_samples(given, grid, rows, row_names or column_names)
         return _Matrix(values, both.samples, both.samples, both.accounts)
 
-    given_probes = read_labels(probe_labels)
-    transposed = (given.size, given_probes.size) == (rows, columns) and rows != columns and not grid.samples
-    if transposed:
-        values = values.T
-    probes = all_pairs.labelled_samples(given_probes, grid, len(values), row_names)
-    references = all_pairs.labelled_samples(given, grid, values.shape[1], column_names)
-    found = _Matrix(values, probes.samples, references.samples, references.accounts + probes.accounts)
-    return found._replace(reading="columns as probes and rows as references") if transposed else found
+    probes = all_pairs.labelled_samples(read_labels(probe_labels), grid, rows, row_names)
+    references = all_pairs.labelled_samples(given, grid, columns, column_names)
+    return _Matrix(values, probes.samples, references.samples, references.accounts + probes.accounts)
 
 
 def _without_unknown_subjects(matrix: _Matrix) -> _Matrix:

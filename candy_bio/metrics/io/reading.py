@@ -11,6 +11,7 @@ import numpy as np
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import MATED, NON_MATED
 from candy_bio.core.tables import UnevenRowsError, excerpt
+from candy_bio.metrics.io.advice import FROM_PYTHON, with_advice
 from candy_bio.metrics.io.columnar import is_columnar, read_columnar
 from candy_bio.metrics.io.grids import has_matrix_labels
 from candy_bio.metrics.io.lists import (
@@ -24,7 +25,7 @@ from candy_bio.metrics.io.lists import (
 from candy_bio.metrics.io.matrices import read_matrix
 from candy_bio.metrics.io.stored_arrays import holds_arrays, load_arrays
 from candy_bio.metrics.io.tables import Table, leaving_out, open_table, stored_table
-from candy_bio.metrics.io.trial_lists import FROM_PYTHON, GivenRoles, TrialFile, read_trials
+from candy_bio.metrics.io.trial_lists import GivenRoles, TrialFile, read_trials
 from candy_bio.metrics.labels import Labels, shared_codes
 from candy_bio.metrics.table import ATTACK, ROLES, ScoreTable
 from candy_bio.metrics.table.roles import UnclearColumnsError, role_of
@@ -104,6 +105,9 @@ def read_scores(
     labels = None if key is None else TrialFile(open_table(Path(key)), key_columns, scored=False)
     try:
         return read_trials(scores, labels, pad=pad, distance=distance, keep=keep)
+    except UnclearColumnsError as fault:
+        files = [scores, labels] if labels else [scores]
+        raise UnclearColumnsError(with_advice(fault, files, pad, distance)) from None
     except UnevenRowsError as error:
         raise InputError(f"{error}.\n{FROM_PYTHON}") from None
 

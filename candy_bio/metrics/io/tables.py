@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
+from candy_bio.core.names import first_few
 from candy_bio.core.tables import REMARK, RowReader, TextFile, as_numpy, excerpt
 from candy_bio.metrics.io.layouts import Layout, find_layout
 from candy_bio.metrics.io.numbers import NumberReader, is_fraction, is_number, is_score
@@ -238,6 +239,11 @@ def open_table(path: Path, *, one_column: bool = False) -> Table:
 def stored_table(path: Path, stored: StoredArrays) -> ArrayTable:
     """The table of a file's arrays. Single values and empty arrays beside them are left out."""
     arrays = {name: array for name, array in stored.arrays.items() if np.size(array) > 1} or stored.arrays
+    structs = sorted({name.rpartition("/")[0] for name in arrays} - {""})
+    if structs and not any(hasattr(array, "iloc") for array in arrays.values()):  # a column may be "a/b"
+        raise InputError(
+            f"{path} has the same fields in {first_few(structs)}; choose as in {path}:{structs[0]}"
+        )
     return ArrayTable.of(str(path), arrays, stored.accounts(arrays))
 
 

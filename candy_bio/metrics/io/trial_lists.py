@@ -1,29 +1,27 @@
 """A file with a row for each trial, and perhaps a key that has the labels.
 
 The columns' roles come from the user, from the header, or from the only reading that fits. Where none of them
-settles it, the refusal offers each set of options that has been tried on the file and works.
+settles it, the file is refused with an `UnclearColumnsError`.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
-from candy_bio.core.labels import MATED, is_class_word, names_attack, truth_of
 from candy_bio.core.tables import column_name
 from candy_bio.metrics.io.keys import NAMES, joined_by_name, joined_in_order, names_probes
 from candy_bio.metrics.io.tables import Cells, Table
-from candy_bio.metrics.io.unnamed_columns import Contents, Possibility, Roles, only_reading, possible_readings
+from candy_bio.metrics.io.unnamed_columns import Contents, Roles, only_reading
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.frames import Columns
 from candy_bio.metrics.table.roles import (
     KNOWN,
-    MEANINGS,
     UnclearColumnsError,
     given_names,
     number_columns,
@@ -33,12 +31,6 @@ from candy_bio.metrics.table.roles import (
 from candy_bio.metrics.table.self_comparisons import SELF_COMPARISON
 
 GivenRoles = str | Sequence[str] | None
-FROM_PYTHON = (
-    "For any other layout, load each class's scores in Python, and write a file that is read:\n"
-    "  from candy_bio import metrics\n"
-    '  metrics.write_scores(metrics.ScoreTable.from_arrays(mated, non_mated, attacks=[]), "new.csv")'
-)
-_MOST_TRIED = 40
 
 
 @dataclass(frozen=True)
@@ -111,8 +103,8 @@ class TrialFile:
         uses = {"used": [place for place in places if place not in metadata], "kept as metadata": metadata}
         return columns, cells, self.table.columns_account(uses)
 
-    def has_unread_columns(self) -> bool:
-        """Whether a column that the user did not skip might name the trials."""
+    def may_name_trials(self) -> bool:
+        """Whether it has a column beside the score or label, which the user has not said to skip."""
         return not self.given and len(self.table.places()) > 1
 
 
@@ -133,142 +125,48 @@ def _wanted(names: list[str], keep: Collection[str] | None) -> list[int]:
 def read_trials(
     scores: TrialFile, key: TrialFile | None, *, pad: bool, distance: bool, keep: Collection[str] | None
 ) -> ScoreTable:
-    """The score table of a file and its key, or a refusal that says which options would read them."""
-    try:
-        return _score_table(scores, key, pad, distance, keep)
-    except UnclearColumnsError as fault:
-        files = [scores, key] if key else [scores]
-        lines = [f"{fault}.", *(f"{file.table.name} starts {file.table.shown()}." for file in files)]
-        offers = list(_offers(files, pad, distance))
-        if offers:
-            lines += ["Add the options that fit:", *offers]
-        elif key is None:
-            lines.append("No --columns was found to work. If the labels are in another file, add --key FILE.")
-        else:
-            lines.append("No --columns and --key-columns were found to work.")
-        raise UnclearColumnsError("\n".join([*lines, FROM_PYTHON])) from None
+    """The score table of a file and its key, with their accounts."""
+    if key is not None:
+        return _with_key(scores, key, pad, distance, keep)
+    columns, cells, columns_account = scores.read(keep)
+    table = _score_table(columns, scores.table.name, pad, distance, cells.lines)
+    rows_account = scores.table.rows_account(cells, len(table), {SELF_COMPARISON: table.self_comparisons})
+    return replace(table, accounts=(*scores.table.file_accounts, rows_account, columns_account))
+
+
+def _with_key(
+    scores: TrialFile, key: TrialFile, pad: bool, distance: bool, keep: Collection[str] | None
+) -> ScoreTable:
+    name, key_name = scores.table.name, key.table.name
+    labels, key_cells, key_columns_account = key.read(None)
+    overruled = labels.text.keys() - {*NAMES, "score", "distance"}
+    columns, cells, columns_account = scores.read(keep, skip=overruled)
+    if names_probes(columns) and names_probes(labels):
+        columns = joined_by_name(columns, name, labels, key_name)
+    elif scores.may_name_trials() and key.may_name_trials():
+        raise UnclearColumnsError(f"{name} and {key_name} do not both name each trial's probe")
+    else:
+        columns = joined_in_order(columns, name, labels, key_name)
+    table = _score_table(columns, f"{name} with {key_name}", pad, distance)
+
+    unscored = key_cells.size - cells.size
+    copies = {SELF_COMPARISON: table.self_comparisons}
+    accounts = (
+        *scores.table.file_accounts,
+        scores.table.rows_account(cells, len(table) - unscored, copies),
+        columns_account,
+        *key.table.file_accounts,
+        key.table.rows_account(key_cells, len(table), copies),
+        key_columns_account,
+    )
+    note = f"{unscored:,} trials of {key_name} have no score in {name}, and count as failures."
+    return replace(table, accounts=accounts, notes=(*table.notes, note) if unscored else table.notes)
 
 
 def _score_table(
-    scores: TrialFile, key: TrialFile | None, pad: bool, distance: bool, keep: Collection[str] | None
+    columns: Columns, name: str, pad: bool, distance: bool, lines: NDArray[np.integer] | None = None
 ) -> ScoreTable:
-    overruled: set[str] = set()
-    if key:
-        labels, key_cells, key_columns_account = key.read(None)
-        overruled = labels.text.keys() - {*NAMES, "score", "distance"}
-    columns, cells, columns_account = scores.read(keep, overruled)
-    name, lines = scores.table.name, cells.lines
-    unscored = 0
-    if key:
-        if names_probes(columns) and names_probes(labels):
-            columns = joined_by_name(columns, name, labels, key.table.name)
-        elif scores.has_unread_columns() and key.has_unread_columns():
-            raise UnclearColumnsError(f"{name} and {key.table.name} do not both name each trial's probe")
-        else:
-            columns = joined_in_order(columns, name, labels, key.table.name)
-        unscored = key_cells.size - cells.size
-        name, lines = f"{name} with {key.table.name}", None
-
-    table = ScoreTable.from_columns(
-        columns.text, columns.numbers, name, pad=pad, distance=distance, origins=columns.origins, lines=lines
+    text, numbers, origins = columns
+    return ScoreTable.from_columns(
+        text, numbers, name, pad=pad, distance=distance, origins=origins, lines=lines
     )
-    copies = {SELF_COMPARISON: table.self_comparisons}
-    rows_account = scores.table.rows_account(cells, len(table) - unscored, copies)
-    accounts = [*scores.table.file_accounts, rows_account, columns_account]
-    notes = list(table.notes)
-    if key:
-        rows_account = key.table.rows_account(key_cells, len(table), copies)
-        accounts += [*key.table.file_accounts, rows_account, key_columns_account]
-        if unscored:
-            absent = f"{unscored:,} trials of {key.table.name} have no score in {scores.table.name}"
-            notes.append(f"{absent}, and count as failures.")
-    return replace(table, accounts=tuple(accounts), notes=tuple(notes))
-
-
-def _offers(files: list[TrialFile], pad: bool, distance: bool) -> Iterator[str]:
-    """A line for each reading that works, unless an earlier one gave the same scores the same classes."""
-    known = [_known_roles(file) for file in files]
-    choices = [_possibilities(file, roles, pad) for file, roles in zip(files, known, strict=True)]
-    outcomes = set()
-    settled_scores = set()
-    for choice in islice(product(*choices), _MOST_TRIED):
-        roles = choice[0].roles
-        score = next(place for place, role in roles.items() if role in ("score", "distance"))
-        table = None if score in settled_scores else _tried(files, choice, pad, distance)
-        if table is None or (score, table.kinds.tobytes()) in outcomes:
-            continue
-        outcomes.add((score, table.kinds.tobytes()))
-        if len(files) == 1 and roles == known[0] | {score: roles[score]}:
-            settled_scores.add(score)  # the header gives the classes, so there is no need to look further
-
-        conditions = [condition for one in choice for condition in one.conditions]
-        if not table.distance and _lower_is_better(table):
-            roles = roles | {score: "distance"}
-            conditions.append(f"a lower score means {'bona fide' if pad else 'mated'}")
-        options = roles_option("--columns", files[0].words(roles))
-        if len(files) > 1:
-            options += " " + roles_option("--key-columns", files[1].words(choice[1].roles))
-        yield f"  if {' and '.join(conditions) or 'these are the roles'}: {options}"
-
-
-def _known_roles(file: TrialFile) -> Roles:
-    """The roles that are not in doubt: those that the user gave, or that just one column's name gives."""
-    header = file.table.header
-    try:
-        names: Sequence[str | None] = table_names(header, "") if header and not file.given else file.names()
-    except UnclearColumnsError:
-        roles = [role_of(cell) for cell in header or ()]
-        alike = ["score" if role == "distance" else role for role in roles]
-        names = [role if alike.count(one) == 1 else None for role, one in zip(roles, alike, strict=True)]
-    return {place: MEANINGS.get(name, name) for place, name in enumerate(names) if name and name in KNOWN}
-
-
-def _possibilities(file: TrialFile, known: Roles, pad: bool) -> list[Possibility]:
-    """The file's possible readings. For a detector, labels that are not words are read both ways."""
-    titles = [file.table.title(place) for place in range(file.table.width)]
-    text = file.contents.text
-    found = []
-    for roles, conditions in islice(possible_readings(file.contents, known, titles), _MOST_TRIED):
-        label = next((place for place, role in roles.items() if role == "label" and place in text), None)
-        if not pad or label is None or any(map(is_class_word, text[label].names)):
-            found.append(Possibility(roles, conditions))
-            continue
-        meanings = {"is_attack": "an attack", "is_bonafide": "bona fide"}
-        for place, role in roles.items():
-            if role == "species":  # it shows which label is the attack
-                ones_are_attacks = np.array_equal(
-                    text[place].where(names_attack), text[label].where(truth_of)
-                )
-                del meanings["is_bonafide" if ones_are_attacks else "is_attack"]
-        for role, meaning in meanings.items():
-            found.append(Possibility(roles | {label: role}, [*conditions, f"a label of 1 means {meaning}"]))
-    return found
-
-
-def _tried(
-    files: list[TrialFile], choice: Sequence[Possibility], pad: bool, distance: bool
-) -> ScoreTable | None:
-    """The table that these roles give; None if they are refused, or give only one class."""
-    scores, *keys = (
-        replace(file, given=file.words(one.roles)) for file, one in zip(files, choice, strict=True)
-    )
-    named = [any("probe" in role or role == "sample" for role in one.roles.values()) for one in choice]
-    if keys and not all(named) and all(file.has_unread_columns() for file in files):
-        return None  # pairing rows by their order would ignore what may be names
-    try:
-        table = _score_table(scores, keys[0] if keys else None, pad, distance, ())
-    except InputError:
-        return None
-    mated = table.kinds[table.scored] == MATED
-    return table if mated.any() and not mated.all() else None
-
-
-def _lower_is_better(table: ScoreTable) -> bool:
-    mated = table.kinds == MATED
-    scores = table.scores.clip(-1e100, 1e100)
-    return bool(np.nanmean(scores[mated]) < np.nanmean(scores[~mated]))
-
-
-def roles_option(name: str, words: list[str]) -> str:
-    """The option as it is typed. A value that starts with a dash needs an equals sign."""
-    return f"{name}{'=' if words[0] == '-' else ' '}{','.join(words)}"

@@ -1,12 +1,11 @@
 """Roles for columns whose names do not give them, judged by what the columns hold.
 
 Roles are the words that `--columns` takes. `only_reading` gives them where nothing else fits, and the file is
-then read. Otherwise `possible_readings` lists what the user may choose from.
+then read. Otherwise the user is asked.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +20,6 @@ _BOBS = {
     5: ["reference_subject", "reference_sample", "probe_subject", "probe_sample", "score"],
 }
 _MOST_LABELS = 16
-_CLASS_ROLES = ("label", "is_impostor", "reference", "probe", "reference_subject", "probe_subject")
 
 
 class Contents:
@@ -82,7 +80,7 @@ class Contents:
 
 
 def only_reading(contents: Contents) -> Roles | None:
-    """The roles of a table with no header, if it is Bob's or has just one label and one score."""
+    """The roles of a table with no header, if it has just one label and one score, or else is Bob's."""
     scores, labels = contents.scores, contents.labels
     if not contents.labelled:  # whole numbers are then names, which the key will bear out or not
         scores = contents.fractions or scores
@@ -94,19 +92,15 @@ def only_reading(contents: Contents) -> Roles | None:
 
     *id_places, last = contents.places
     ids = [contents.text[place] for place in id_places]
-    claimed, real = ids[0], ids[-2]
-    mated = same_names(claimed, real)
-    attacks_in_ids = any(name.lower().startswith("attack") for name in real.names)
-    if labels and not (attacks_in_ids and labels[0] == id_places[-2]):
-        if np.array_equal(mated, contents.text[labels[0]].where(truth_of)):
-            if plain is None and labels == id_places[2:]:  # numbered subjects, which the labels bear out
-                return bobs | {labels[0]: "label"}
+    mated = same_names(ids[0], ids[-2])
+    # Two of Bob's columns can pass for labels: a real id that says "attack", and scores of 0 and 1.
+    real_id_says_attack = labels == [id_places[-2]] and "attack" in ids[-2].names
+    if labels and not real_id_says_attack:
+        ids_agree = np.array_equal(mated, contents.text[labels[0]].where(truth_of))
+        if ids_agree or contents.labels_are_words or not mated.any():
             return plain
-        if contents.labels_are_words or not mated.any():
-            return plain
-        if labels != [last] or any(map(_holds_numbers, ids)):
+        if scores:
             return None
-        # What is left is Bob's file with decisions of 0 and 1 in place of scores.
     return bobs if _only_bobs_fits(ids, contents.text.get(last)) else None
 
 
@@ -123,7 +117,8 @@ def _holds_numbers(labels: Labels) -> bool:
     return 2 * sum(map(is_score, names)) > len(names)
 
 
-def _counts_rows(labels: Labels) -> bool:
+def counts_rows(labels: Labels) -> bool:
+    """Whether a column starts with consecutive whole numbers."""
     names = [labels.at(row) for row in range(min(10, labels.size))]
     return all(map(str.isdecimal, names)) and bool((np.diff(list(map(int, names))) == 1).all())
 
@@ -134,14 +129,11 @@ def _only_bobs_fits(ids: list[Labels], whole_scores: Labels | None) -> bool:
     mated = same_names(claimed, real)
     rows, mated_subjects = claimed.size, len(claimed.used(mated))
 
-    # Numbers that seldom repeat could be the score, unless they count the probes.
-    ids_are_proven = 2 * mated_subjects > len(claimed.distinct)
-    ids_are_proven |= any(name.startswith("attack") for name in real.names)
-    for labels in [probe] if ids_are_proven else ids:
-        varied = 2 * len(labels.distinct) > max(rows, 20) and _holds_numbers(labels)
-        if varied and not (labels is probe and _counts_rows(probe)):
+    # Numbers that seldom repeat could be the score, unless they count the rows.
+    for samples in ids[1:-2] + ids[-1:]:
+        if 2 * len(samples.distinct) > max(rows, 20) and _holds_numbers(samples) and not counts_rows(samples):
             return False
-    if whole_scores and rows > 10 and _counts_rows(whole_scores):
+    if whole_scores and rows > 10 and counts_rows(whole_scores):
         return False
 
     # A probe that recurs, always with one real id, shows that those two columns belong together.
@@ -158,57 +150,3 @@ def _only_bobs_fits(ids: list[Labels], whole_scores: Labels | None) -> bool:
         if is_rival and len(first.used(same)) >= max(1, mated_subjects):
             return False
     return True
-
-
-class Possibility(NamedTuple):
-    roles: Roles
-    conditions: list[str]
-    """What must be true of the columns for these roles to be right."""
-
-
-def possible_readings(contents: Contents, known: Roles, titles: Sequence[str]) -> Iterator[Possibility]:
-    """Every choice of a score and of what gives the classes, the likeliest first. Some may not work.
-
-    `known` has the roles that the header or the user gave, and `titles` what messages call each column.
-    """
-    if not contents.scored or {"score", "distance"} & set(known.values()):
-        scores = [Possibility({}, [])]
-    else:
-        free = [place for place in contents.scores if place not in known]
-        varied = [
-            place for place in free if place in contents.fractions or not _counts_rows(contents.text[place])
-        ]
-        scores = [
-            Possibility({place: "score"}, [f"{titles[place]} is the score"]) for place in varied or free
-        ]
-
-    for score in scores:
-        for roles, conditions in _class_choices(contents, known | score.roles, titles):
-            yield Possibility(roles, score.conditions + conditions)
-
-
-def _class_choices(contents: Contents, known: Roles, titles: Sequence[str]) -> Iterator[Possibility]:
-    """The roles as they are `known`, and then with each column of labels and each two of subjects."""
-    if not contents.labelled:
-        yield Possibility(contents.with_names(known), [])
-    yield Possibility(known, [])
-    if not contents.labelled:
-        return
-    others = {place: role for place, role in known.items() if role not in _CLASS_ROLES}
-    for place in contents.labels:
-        if place not in others:
-            roles = others | {place: "label"}
-            conditions = [f"{titles[place]} is the label"]
-            yield Possibility(contents.with_names(roles), conditions)
-            yield Possibility(roles, conditions)
-
-    def subjects(roles: Roles, first: int, second: int) -> Possibility:
-        return Possibility(roles, [f"a row is mated where {titles[first]} equals {titles[second]}"])
-
-    if (bobs := contents.bobs_roles()) and others.items() <= bobs.items():
-        yield subjects(bobs, contents.places[0], contents.places[-3])
-    free = [place for place in contents.text if place not in others and place not in contents.labels]
-    for first, second in combinations(free[:8], 2):
-        same = same_names(contents.text[first], contents.text[second])
-        if same.any() and not same.all():
-            yield subjects(others | {first: "reference", second: "probe"}, first, second)

@@ -135,6 +135,10 @@ class Classification:
         for side, prefix in SIDES.items():
             self._move(side, f"{prefix}_template_id")
         if self._has_subjects and any(self.origins.get(name, name) != name for name in _SUBJECTS):
+            probes, references = (self.columns[name] for name in _SUBJECTS)
+            if "-1" in probes.names:
+                unknown = probes.where("-1".__eq__) & references.where("-1".__eq__)
+                self._refuse(unknown, _SUBJECTS[0], "is no subject, so it is not mated with another -1")
             self._split_fingers()
 
     def _are_subjects(self, found: list[str], said: NDArray[np.int8] | None) -> bool:

@@ -7,7 +7,16 @@ from scipy.spatial.distance import cdist
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import MATED, NON_MATED
-from candy_bio.metrics import Classes, Rate, cmc_curve, evaluate, read_matrix, read_scores, score_embeddings
+from candy_bio.metrics import (
+    Classes,
+    Rate,
+    ScoreTable,
+    cmc_curve,
+    evaluate,
+    read_matrix,
+    read_scores,
+    score_embeddings,
+)
 from candy_bio.metrics.io import all_pairs, embeddings
 from candy_bio.metrics.table.classes import count_below
 
@@ -170,3 +179,68 @@ def test_single_precision_scores_are_counted_exactly():
             == np.searchsorted(scores.astype(float), cuts, side).tolist()
         )
     assert Classes([1], scores).counts(float(scores[0]))[0] == 3
+
+
+@pytest.mark.parametrize("filler", [0, np.nan, -1])
+@pytest.mark.parametrize("filled", [UPPER, UPPER.T, ~UPPER])
+def test_a_matrix_with_an_empty_triangle_is_each_pair_once(tmp_path, filler, filled):
+    half = np.where(filled, COSINES, filler)
+    pd.DataFrame(half, SUBJECTS, SUBJECTS).to_csv(tmp_path / "m.csv")
+    for table in (read_matrix(half, SUBJECTS), read_scores(tmp_path / "m.csv")):
+        assert_trials(table, COSINES, UPPER)
+    with pytest.raises(InputError, match="empty triangle"):
+        read_matrix(half, SUBJECTS, SUBJECTS[::-1])
+
+
+def test_a_column_that_is_empty_in_the_first_rows_is_still_read(tmp_path):
+    scores = np.random.default_rng(1).normal(size=(60, 60))
+    pd.DataFrame(np.where(np.tri(60), scores, np.nan)).to_csv(tmp_path / "m.csv", header=False, index=False)
+    table = read_matrix(tmp_path / "m.csv", np.arange(60) // 2)
+    assert np.sort(table.scores) == pytest.approx(np.sort(scores[np.tril_indices(60, -1)]))
+
+
+def test_samples_labelled_minus_one_are_no_subject():
+    labels, kept = np.where(SUBJECTS == 2, -1, SUBJECTS), SUBJECTS != 2
+    for table in (score_embeddings(VECTORS, labels), read_matrix(COSINES, labels)):
+        assert_trials(table, COSINES, UPPER & kept & kept[:, None])
+    with pytest.raises(InputError, match="no subject"):
+        ScoreTable.of(pd.DataFrame({"subject1": [-1, 1], "subject2": [-1, 2], "score": [0.5, 0.1]}))
+
+
+@pytest.mark.parametrize(
+    "names", [[f"{kind}_{n}" for kind in ("lbp", "hog") for n in range(4)], list("stuvwxzq")]
+)
+def test_features_of_any_names_are_all_used_and_metadata_is_not(names):
+    frame = pd.DataFrame(VECTORS, columns=names).assign(session=np.arange(30) % 2, subject=SUBJECTS)
+    assert_trials(score_embeddings(frame), COSINES, UPPER)
+
+
+def test_embeddings_of_one_picture_at_a_time_lose_their_extra_axis():
+    assert_trials(score_embeddings(VECTORS[:, None, :], SUBJECTS), COSINES, UPPER)
+
+
+def test_a_subject_numbered_zero_is_not_pandas_header(tmp_path):
+    pd.Series(SUBJECTS - 1).to_csv(tmp_path / "labels.csv")
+    assert_trials(score_embeddings(VECTORS, tmp_path / "labels.csv"), COSINES, UPPER)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_many_scores_keep_the_precision_that_orders_them(monkeypatch, metric, offset):
+    """For distances, the offset is along each sample's own axis, so that all lie about as far apart."""
+    shift = offset if metric == "cosine" else offset * np.eye(30)
+    features = (
+        np.pad(VECTORS, [(0, 0), (0, 22)]) if metric == "cosine" else np.c_[VECTORS, 0 * UPPER]
+    ).astype(float)
+    features[:, -30:] += shift
+    features = features.astype(np.float32)
+    exact = cdist(features.astype(float), features.astype(float), metric)
+    monkeypatch.setattr(all_pairs, "DOUBLE_PAIRS", 0)
+    for table in (score_embeddings(features, SUBJECTS, metric=metric), read_matrix(1 - exact, SUBJECTS)):
+        assert table.scores.dtype == (np.float64 if offset else np.float32)
+        assert np.array_equal(np.argsort(-table.scores), np.argsort(exact[UPPER]))
+
+
+def test_the_fields_of_a_matlab_hdf5_struct_are_read(tmp_path):
+    save_matlab_hdf5(tmp_path / "e.mat", **{"data/inner/features": VECTORS, "data/labels": SUBJECTS})
+    assert_trials(score_embeddings(tmp_path / "e.mat"), COSINES, UPPER)

@@ -1,9 +1,11 @@
 """One set of trials, written in every form: each is read as it is, or refused."""
 
+import re
 import tarfile
 from contextlib import suppress
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from scipy.io import savemat
@@ -90,9 +92,11 @@ def test_every_form_gives_the_true_classes_or_a_refusal(tmp_path, form, repeats=
         try:
             table = read_scores(path) if path else ScoreTable.of(frame)
         except InputError as error:
-            assert "--columns" in str(error) and not (header and style < 4), frame.head()
+            assert not (header and style < 4), frame.head()
             given = [role if role in NAMES else "-" for role in roles]
             assert not path or classes(read_scores(path, columns=given)) == truth
+            offered = re.findall(r": --columns[ =](\S+)", str(error))
+            assert not path or truth in [classes(read_scores(path, columns=one)) for one in offered], error
         else:
             assert classes(table) == truth, frame.head()
             read += 1
@@ -225,3 +229,86 @@ def test_an_array_is_chosen_by_name_and_none_is_unpickled(tmp_path):
     np.save(tmp_path / "o.npy", np.array([0.5, None]))
     with pytest.raises(InputError, match="pickled"):
         read_scores(tmp_path / "o.npy")
+
+
+@pytest.mark.parametrize(
+    "text", [",0\n0,0\n1,7\n2,0\n", ",0,\n0,0,\n1,7,\n2,0,\n", ",0\n0,0\n1,7\n,0\n0,0\n"]
+)
+def test_only_a_whole_row_repeats_the_header(file, text):
+    assert classes(read_score_lists(file(text), file(text)))[0] == [0, 0, 7]
+
+
+def test_a_named_row_with_no_score_in_a_list_is_a_failure(file):
+    path = file("id,score\na,0.5\nb,\n")
+    assert np.isnan(read_score_lists(path, path).scores).tolist() == [False, True] * 2
+
+
+def test_a_list_may_have_names_before_each_score(file):
+    lists = file("a1.tif a2.tif 0.9\nb1.tif b2.tif 0.8\n"), file("a1.tif b1.tif 0.1\n", "n.txt")
+    assert classes(read_score_lists(*lists)) == [[0.8, 0.9], [0.1]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Impostor,Genuine\n0.1,0.9\n,0.8\n",
+        "impostor scores\tgenuine scores\tremark\n0.1\t0.9\tfine\n\t0.8\tfine\n",
+        "label,score\n1,tensor(0.9)\n0,[0.1]\n1,np.float32(0.8)\n",
+        "tensor(1);tensor([0.9], device='cuda:0')\ntensor(0);array([[1e-1]])\ntensor(1);tensor(0.8)\n",
+    ],
+)
+def test_a_column_for_each_class_and_numbers_as_python_prints_them(file, text):
+    assert classes(read_scores(file(text))) == [[0.8, 0.9], [0.1]]
+
+
+@pytest.mark.parametrize(
+    "text", ['label,score\n1,"[0.9, 0.1]"\n0,"[0.2, 0.8]"\n', "label,real,fake\n1,0.9,0.1\n0,0.2,0.8\n"]
+)
+def test_two_outputs_of_a_network_are_not_taken_for_one_score_or_two_classes(file, text):
+    with pytest.raises(InputError):
+        read_scores(file(text))
+
+
+@pytest.mark.parametrize("scores", ["0.9\n0.1\n0.8\n", "0,9\n0,1\n0,8\n"])
+@pytest.mark.parametrize("labels", ["1\n0\n1\n", "answer\nyes\nno\nyes\n", "a x 1\nb y 0\nc z 1\n"])
+def test_labels_go_with_scores_in_the_same_order(file, scores, labels):
+    assert classes(read_scores(file(scores), key=file(labels, "key.txt"))) == [[0.8, 0.9], [0.1]]
+    with pytest.raises(InputError, match=r"4 scores but .* 3 labels"):
+        read_scores(file(scores + scores[:4]), key=file(labels, "key.txt"))
+
+
+def test_structs_with_the_same_fields_are_kept_apart(tmp_path):
+    groups = {"dev": {"genuine": [9, 8], "impostor": [1, 2]}, "eval": {"genuine": [7, 6], "impostor": [3, 4]}}
+    savemat(tmp_path / "s.mat", groups)
+    assert classes(read_scores(tmp_path / "s.mat:dev")) == [[8, 9], [1, 2]]
+    with pytest.raises(InputError, match=r"dev, eval.*s\.mat:dev"):
+        read_scores(tmp_path / "s.mat")
+
+
+@pytest.mark.parametrize("form", ["npy", "npz", "mat", "parquet"])
+def test_a_stored_array_that_was_cut_short_is_called_so(tmp_path, form):
+    frame = pd.DataFrame({"label": np.arange(500) % 2, "score": np.arange(500) / 7})
+    if form == "npy":
+        with (path := tmp_path / "s.npy").open("wb") as stream:
+            header = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
+            np.lib.format.write_array_header_1_0(stream, header)
+            stream.write(bytes(999))
+    else:
+        path = write(frame, form, True, tmp_path)
+    path.write_bytes(path.read_bytes()[:-99])
+    with pytest.raises(InputError, match="cut short"):
+        read_scores(path)
+
+
+@pytest.mark.parametrize("cell", ["Z1048576", "XFD1048576"])
+def test_a_stray_cell_far_from_the_table_is_refused_before_room_is_made_for_it(tmp_path, cell):
+    book = openpyxl.Workbook()
+    for row in (["label", "score"], [1, 0.9], [0, 0.1]):
+        book.active.append(row)
+    book.active[cell].number_format = "0.00"  # a cell that holds nothing is harmless
+    book.save(tmp_path / "s.xlsx")
+    assert classes(read_scores(tmp_path / "s.xlsx")) == [[0.9], [0.1]]
+    book.active[cell] = "x"
+    book.save(tmp_path / "s.xlsx")
+    with pytest.raises(InputError, match="row 1048576; delete the stray"):
+        read_scores(tmp_path / "s.xlsx")
