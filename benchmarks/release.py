@@ -1,7 +1,7 @@
 """Whole commands beside an earlier release, with an empty cache. Give the folder of that release's checkout.
 
-Words after it choose the rows that contain them. The kernels are compiled beforehand, except in the rows of a
-first command. Ours is the quickest of three runs; the earlier release, which is slow and steadier, runs once.
+Words after it choose the rows that contain them. The kernels are compiled beforehand. Ours is the quickest of
+three runs; the earlier release, which is slow and steadier, runs once.
 """
 
 import os
@@ -20,19 +20,12 @@ ROWS = {
     "1,600 simulated hands": (f"{VERIFY} hand --workers 1", write_hand_set),
     "P5": ("verify P5", None),
     "PAD": ("pad --level B", None),
-    "First command, P5": ("verify P5", None),
-    "First command, 160 fingers": (f"{VERIFY} finger", write_finger_set),
 }
 
 
-def seconds(command: str, folder: Path, release: dict[str, str], runs: int, first: bool) -> float:
-    times = []
-    for _ in range(runs):
-        with tempfile.TemporaryDirectory() as kernels:
-            env = release | ({"NUMBA_CACHE_DIR": kernels} if first else {})
-            env |= ONE_THREAD if "--workers 1" in command else {}
-            times.append(from_nothing([CANDY_BIO, *command.split()], folder, env).seconds)
-    return min(times)
+def seconds(command: str, folder: Path, release: dict[str, str], runs: int) -> float:
+    env = release | (ONE_THREAD if "--workers 1" in command else {})
+    return min(from_nothing([CANDY_BIO, *command.split()], folder, env).seconds for _ in range(runs))
 
 
 def main() -> None:
@@ -42,13 +35,12 @@ def main() -> None:
     for name, (command, write) in ROWS.items():
         if not any(word in name for word in sys.argv[2:] or [""]):
             continue
-        first = name.startswith("First")
         with tempfile.TemporaryDirectory() as scratch:
             small, folder = Path(scratch, "small"), Path(scratch, "large")
-            for place, images in (small, 16), (folder, 160 if first else 1600):
+            for place, images in (small, 16), (folder, 1600):
                 write(place, images) if write else place.mkdir()
-            seconds(command + " --subjects 4" * (not write), small, earlier, 1, first=False)
-            then, now = (seconds(command, folder, *side, first) for side in ((earlier, 1), ({}, 3)))
+            seconds(command + " --subjects 4" * (not write), small, earlier, 1)
+            then, now = (seconds(command, folder, *side) for side in ((earlier, 1), ({}, 3)))
         print(f"| {name} | {now:.1f} | {then:.1f} | {then / now:.2f} |", flush=True)
 
 

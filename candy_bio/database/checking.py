@@ -31,6 +31,8 @@ from candy_bio.imaging.intensity import normalise
 
 @dataclass
 class Findings:
+    """What `check_folder` found."""
+
     root: Path
     dataset: Dataset | None = None
     refusal: str = ""
@@ -58,6 +60,12 @@ class Findings:
     def sound(self) -> bool:
         counted = all(found == wanted for found, wanted in self.expected.values())
         return self.dataset is not None and counted and not (self.failures or self.identical)
+
+    def __repr__(self) -> str:
+        verdict = "no problems" if self.sound else "needs attention"
+        counts = f"{self.matched:,} files matched, {len(self.unmatched):,} unmatched"
+        faults = f"{len(self.failures):,} failures, {len(self.identical):,} sets of copies"
+        return f"<Findings for {self.root}: {verdict}; {self.refusal or f'{counts}, {faults}'}>"
 
 
 def check_folder(

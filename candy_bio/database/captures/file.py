@@ -66,6 +66,11 @@ class Capture:
     calibration: Mapping[str, Calibration] = field(default_factory=dict)
     metadata: Mapping[str, str] = field(default_factory=dict)
 
+    def __repr__(self) -> str:
+        kind = "simulated " * self.simulated + (f"attack {self.species}" if self.species else "bona fide")
+        frames = ", ".join(f"{len(own)} frames from {camera}" for camera, own in self.frames.items())
+        return f"<Capture {self.capture} of {self.person}'s {self.hand} hand, {kind}: {frames}>"
+
     def steps(self, camera: str) -> tuple[Step, ...]:
         return self.rig.steps_for(self.rig.camera(camera))
 

@@ -1,5 +1,6 @@
 import errno
 import pickle
+import re
 import shutil
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,15 @@ import numpy as np
 import pytest
 
 from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.database import Capture, next_capture, open_dataset, presentations, read_capture, write_capture
+from candy_bio.database import (
+    Capture,
+    check_folder,
+    next_capture,
+    open_dataset,
+    presentations,
+    read_capture,
+    write_capture,
+)
 from candy_bio.database.readers.hdf5 import Hdf5Frame
 from candy_bio.protocols import pad_protocols, verification_protocols
 from candy_bio.rigs import load_rig
@@ -258,3 +267,13 @@ def test_a_folder_of_damaged_captures_says_so(tmp_path):
     write_capture(tmp_path, capture()).write_bytes(b"cut")
     with pytest.raises(InputError, match=r"no capture .* can be read"):
         open_dataset(tmp_path)
+
+
+def test_data_shows_itself_in_one_line(tmp_path):
+    path = write_capture(tmp_path, capture())
+    dataset = open_dataset(tmp_path)
+    assert repr(dataset).endswith(f"captures in {tmp_path}: {len(dataset.catalogue)} frames>")
+    assert re.fullmatch(
+        r"<Capture 1 of .* hand, .*bona fide: \d+ frames from left.*>", repr(read_capture(path))
+    )
+    assert re.fullmatch(r"<Findings for .*; 1 files matched, 0 unmatched, .*>", repr(check_folder(tmp_path)))
