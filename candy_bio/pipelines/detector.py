@@ -3,19 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.baselines.networks import TorchStep
 from candy_bio.core.errors import InputError
-from candy_bio.pipelines.last_step import score_method, verdicts_of
+from candy_bio.pipelines.last_step import classify, score_method, verdicts_of
 from candy_bio.runtime import extraction
-from candy_bio.runtime.calls import (
-    Batch,
-)
+from candy_bio.runtime.calls import Batch, apply
 from candy_bio.runtime.chain import Chain, Sample
+from candy_bio.runtime.digest import is_ours
 from candy_bio.runtime.engine import Engine
+from candy_bio.runtime.repeatability import SAMPLES_TRIED, require_fixed
 
 _SCORED_AT_ONCE = 256
 _ROUNDING = 1e-2  # single precision, summed in another order
@@ -43,12 +45,27 @@ class FittedDetector:
             chosen = usable[start : start + _SCORED_AT_ONCE]
             values = extraction.gather(engine, self.chain, [samples[index] for index in chosen], label)
             batch = [(samples[index].key, parts) for index, parts in zip(chosen, values, strict=True)]
+            if start == 0:
+                self._require_fixed_steps(batch[:SAMPLES_TRIED])
             for index, verdict in zip(chosen, self.independent_verdicts(batch), strict=True):
                 if isinstance(verdict, str):
                     samples[index] = samples[index]._replace(failure=verdict)
                 else:
                     scores[index] = verdict
         return samples, scores
+
+    def _require_fixed_steps(self, batch: Batch) -> None:
+        """Refuse a fitted step of the user's whose results change from call to call, or with its batch."""
+        if all(is_ours(step) and not isinstance(step, TorchStep) for _, step in self.fitted):
+            return
+        *transformers, (last_name, classifier) = self.fitted
+        for name, step in transformers:
+            outcomes = require_fixed(name, step, partial(apply, name, step), batch)
+            keys = (key for key, _ in batch)
+            batch = [(key, one) for key, one in zip(keys, outcomes, strict=True) if not isinstance(one, str)]
+            if not batch:
+                return
+        require_fixed(last_name, classifier, partial(classify, last_name, classifier), batch)
 
     def independent_verdicts(self, batch: Batch) -> list[float | str]:
         """Each sample's score, or the reason why a step rejected it.

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,10 @@ from candy_bio.runtime.calls import (
     checked_scores,
     described,
     naming_faults,
+    read_only,
 )
+from candy_bio.runtime.chain import Chain, Link, Sample
+from candy_bio.runtime.repeatability import SAMPLES_TRIED, require_fixed
 from candy_bio.runtime.seeding import seed_for, seeded
 
 _DECISION_POINTS = {"decision_function": 0.0, "predict_proba": 0.5}
@@ -46,6 +50,26 @@ def compare_by_part(
             result = matcher.compare(references, [values[part] for values in probes])
         scores.append(checked_scores(name, result, (len(references), len(probes)), subject))
     return np.stack(scores, axis=-1)
+
+
+def require_fixed_matcher(matcher: Link, chain: Chain, samples: Sequence[Sample]) -> None:
+    """Refuse a user's matcher whose score for a pair changes from call to call, or with the other templates.
+
+    `chain` makes its templates, and `samples` have been through it.
+    """
+    if not matcher.needs_checking or chain.cache.read(passed := matcher.entry("is fixed")) is not None:
+        return
+    usable = list(islice((sample for sample in samples if not sample.failure), SAMPLES_TRIED + 1))
+    templates = list(zip((sample.key for sample in usable), chain.values(usable), strict=True))
+
+    def pair_scores(pairs: list[Any]) -> list[NDArray[np.float64]]:
+        references, probes = zip(*read_only(pairs), strict=True)
+        scores = compare(matcher.name, matcher.step, references, probes)
+        return [scores[place, place] for place in range(len(pairs))]
+
+    if pairs := list(pairwise(templates)):
+        require_fixed(matcher.name, matcher.step, pair_scores, pairs)
+        chain.cache.write(passed, b"")
 
 
 def verdicts_of(fitted: Sequence[tuple[str, Any]], batch: Batch, seed: int) -> list[float | str]:
@@ -83,8 +107,15 @@ def score_method(classifier: Any) -> tuple[str, float | None]:
 
 
 def _classify(name: str, classifier: Any, batch: Batch, seed: int) -> list[float]:
-    (method, _), subject = score_method(classifier), described(batch)
-    with naming_faults(name, subject), seeded(seed_for(seed, name, *(key for key, _ in batch)), classifier):
+    with seeded(seed_for(seed, name, *(key for key, _ in batch)), classifier):
+        return classify(name, classifier, batch)
+
+
+def classify(name: str, classifier: Any, batch: Batch) -> list[float]:
+    """A classifier's score for each sample's features."""
+    method, _ = score_method(classifier)
+    subject = described(batch)
+    with naming_faults(name, subject):
         result = getattr(classifier, method)(as_input(classifier, [value for _, (value,) in batch]))
         result = np.asarray(result)[:, 1] if method == "predict_proba" else result
     return checked_scores(name, result, (len(batch),), subject).tolist()

@@ -6,11 +6,13 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from candy_bio import arrays
+from candy_bio.baselines.networks import TorchStep
 from candy_bio.baselines.steps import RegionStep
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import LitFrames, Prepared, Source, pixel_fingerprint
@@ -19,6 +21,7 @@ from candy_bio.imaging.intensity import normalise, normalise_frames
 from candy_bio.runtime.cache import Cache, key_of
 from candy_bio.runtime.calls import Outcome, apply, reason, transform
 from candy_bio.runtime.digest import installation_digest, is_ours, state_digest
+from candy_bio.runtime.repeatability import require_fixed
 from candy_bio.runtime.seeding import generators_put_back, seed_for, seeded
 from candy_bio.runtime.workers import require_repeatable
 
@@ -57,6 +60,11 @@ class Link:
     tag: str
     """Marks results that only this run may use. Empty for those that last."""
     seed: int
+
+    @property
+    def needs_checking(self) -> bool:
+        """Whether the step is a user's or runs a user's network, so that it may not be fixed."""
+        return not self.ours or isinstance(self.step, TorchStep)
 
     def entry(self, *given: str | bytes) -> str:
         """The cache's key for what the step makes of its input."""
@@ -163,7 +171,20 @@ class Chain:
         earlier = self._through(depth - 1, samples) if depth > 1 else []
         for batch in _batches(range(len(samples)), size):
             inputs = [earlier[at] if earlier else self._loaded(samples[at], True) for at in batch]
+            self._check_step(self.links[depth - 1], inputs)
             yield from _applied(self.links[depth - 1], inputs)
+
+    def _check_step(self, link: Link, inputs: Sequence[_Result]) -> None:
+        """Refuse a user's step that is not fixed. The cache notes a step that has passed, for all workers."""
+        if not link.needs_checking or self.cache.read(passed := link.entry("is fixed")) is not None:
+            return
+        batch = [(sample.key, values) for sample, values in inputs if not sample.failure]
+        if not batch:
+            return
+        outcomes = require_fixed(link.name, link.step, partial(apply, link.name, link.step), batch)
+        usable = sum(not isinstance(outcome, str) for outcome in outcomes)
+        if usable >= min(batch_size(link.step), 2):
+            self.cache.write(passed, b"")
 
     def _kept(self, link: Link, sample: Sample, payload: bytes, with_values: bool) -> _Result:
         """An entry holds the sample's last fields, as JSON with its length before it, and then the values."""

@@ -107,7 +107,7 @@ def test_a_sweep_chooses_without_reading_eval_and_reuses_earlier_steps(study):
     assert [row["dev_error"] > 0 for row in run.provenance["sweep"]] == [True, False, True]
     sizes = (study.root / "sizes.log").read_text().split()
     assert (sizes.count("8"), sizes.count("10"), sizes[-1]) == (3, 1, "10")
-    assert len(study.calls()) == 27  # each image once
+    assert len(study.calls()) == 27 + 3  # each image once, and the check that the step is fixed
 
 
 def test_a_wrong_column_is_refused_before_any_work(study, cli):

@@ -36,17 +36,17 @@ def test_steps_with_a_version_are_reused_until_it_or_the_seed_changes(study):
     np.testing.assert_array_equal(study.scores(), first)
     assert not study.calls()
     study.scores(seed=1)
-    assert len(study.calls()) == 24
+    assert len(study.calls()) == 24 + 3  # each image, and the check that the step is fixed
     study.write_pipeline(VERSIONED.replace("= 1", "= 2"))
     study.scores()
-    assert len(study.calls()) == 24
+    assert len(study.calls()) == 24 + 3  # each image, and the check that the step is fixed
 
 
 def test_a_step_without_a_version_runs_once_for_each_sample_in_each_run_and_leaves_nothing(study):
     study.write_pipeline()
     for _ in range(2):
         study.scores()
-        assert len(study.calls()) == 24
+        assert len(study.calls()) == 24 + 3  # each image, and the check that the step is fixed
     assert not entries(study)
 
 

@@ -161,7 +161,7 @@ def test_a_killed_run_leaves_no_folder_and_its_rerun_redoes_little(large_study, 
     done = len(large_study.calls())
     assert not (large_study.root / "run").exists()
     np.testing.assert_array_equal(large_study.scores(), clean)
-    assert done + len(large_study.calls()) <= 210 + 1  # the images, and the one cut short
+    assert done + len(large_study.calls()) <= 210 + 1 + 3  # the images, the one cut short, and the check
 
 
 def test_the_next_run_deletes_what_served_only_a_killed_one(large_study, start):

@@ -4,17 +4,16 @@ A model folder may come from anyone. By itself it can name only the building blo
 arrays. Any other name is looked up in the pipeline that the user has named, and is never imported.
 """
 
-import functools
 import importlib
 import re
 import sys
 import types
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from candy_bio.runtime.contents import is_definition, objects_in
 from candy_bio.runtime.workers import is_users_module
 
 _MODULES = re.compile(
@@ -38,7 +37,7 @@ class Definitions:
         self.pipeline = pipeline
         self.used_pipeline = False
         self._own: dict[str, Any] = {}
-        found = list(definitions_in(pipeline, set()))
+        found = [one if is_definition(one) else type(one) for one in objects_in(pipeline)]
         self.modules = [
             sys.modules[name]
             for name in dict.fromkeys(str(getattr(one, "__module__", "")) for one in found)
@@ -92,31 +91,6 @@ class Definitions:
         return (
             found if is_part or module.partition(".")[0] in self._packages - _NEVER_WHOLLY_TRUSTED else None
         )
-
-
-def is_definition(value: Any) -> bool:
-    """Whether the value is a class or a function, and not an object with a state."""
-    return isinstance(value, type) or (
-        callable(value) and hasattr(value, "__name__") and not isinstance(value, types.MethodType)
-    )
-
-
-def definitions_in(value: Any, seen: set[int]) -> Iterator[Any]:
-    """The classes and functions that a value is made of, in an order that depends only on the value."""
-    if id(value) in seen or value is None or isinstance(value, str | int | float | types.ModuleType):
-        return
-    seen.add(id(value))
-    if is_definition(value):
-        yield value
-        return
-    yield type(value)
-    parts = list(getattr(value, "__dict__", {}).values())
-    if isinstance(value, functools.partial):
-        parts += [value.func, *value.args, *value.keywords.values()]
-    elif isinstance(value, list | tuple | dict):
-        parts += value.values() if isinstance(value, dict) else value
-    for part in parts:
-        yield from definitions_in(part, seen)
 
 
 def _name(definition: Any) -> str:

@@ -17,7 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.samples import Region
-from candy_bio.models.storage.definitions import Definitions, NeedsPipelineError, is_definition
+from candy_bio.models.storage.definitions import Definitions, NeedsPipelineError
+from candy_bio.runtime.contents import is_definition
 
 Node = Any
 _SEQUENCES = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
