@@ -16,9 +16,11 @@ from candy_bio.hardware.live.evidence import doubt_about_matcher
 from candy_bio.metrics import choose_threshold
 from candy_bio.metrics.table import MATED, ScoreTable
 from candy_bio.pipelines.detector_training import Training
-from candy_bio.pipelines.held_out import fitted_fusion, fused_out_of_fold, stranger_tail
+from candy_bio.pipelines.held_out import fitted_fusion, fused_out_of_fold, non_mated_tail
+from candy_bio.pipelines.preparation import fixed_start
 from candy_bio.protocols import pad_protocols, verification_protocols
 from candy_bio.protocols.model import Trials
+from candy_bio.runs.thresholds import NonMatedTail, Thresholds
 from candy_bio.runtime.engine import Engine
 
 DRAWS = {4: 30, 8: 30, 16: 30, 40: 12, 120: 6}
@@ -60,10 +62,12 @@ def hand_draws(scores: np.ndarray, table: ScoreTable, size: int) -> Iterator[Row
         ):
             threshold = choose_threshold(known[mated[dev]].ravel(), known[~mated[dev]].ravel(), CRITERION)
             if name == "hand":
-                tail = stranger_tail(fusion, scores[dev], replace(table[dev], scores=held_out))
+                tail = NonMatedTail(
+                    *non_mated_tail(fusion, scores[dev], replace(table[dev], scores=held_out))
+                )
                 tables = {"hand": {"dev": replace(table[dev], scores=held_out)}}
                 run = candy_bio.Run("verification", "", "", "", True, tables, (CRITERION,), "")
-                threshold = replace(run, provenance={"stranger_tail": tail}).result().threshold
+                threshold = replace(run, thresholds=Thresholds(hand_tail=tail)).result().threshold
             row[f"{name} FMR"] = np.mean(unknown[~mated[new]] >= threshold)
             row[f"{name} FNMR"] = np.mean(unknown[mated[new]] < threshold)
         groups = {
@@ -117,7 +121,9 @@ def main() -> None:
             [protocol] = pad_protocols(["candy"])
             whole = replace(protocol, groups={"train": pd.concat(protocol.catalogues, ignore_index=True)})
             with Engine() as engine:
-                everyone = Training.of(whole, load_pipeline(name, "hand", "pad"), engine)
+                pipeline = load_pipeline(name, "hand", "pad")
+                start = fixed_start(pipeline, "pad", engine.empty_chain)
+                everyone = Training.of(whole, pipeline, start, engine, name)
                 show(
                     f"{name} at the EER, pooled", {size: pad_draws(everyone, engine, size) for size in DRAWS}
                 )

@@ -12,7 +12,7 @@ from .inspection.api import inspect as inspect
 from .models.folder import load_model as load_model
 from .models.gallery import Gallery as Gallery
 from .models.model import Model as Model
-from .runs.run import Run as Run
+from .reports import Run as Run
 from .transforms.training import region_dataset as region_dataset
 from .transforms.transforming import transform as transform
 

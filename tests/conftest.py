@@ -67,7 +67,7 @@ def shrink_blocks(monkeypatch):
 
     def shrink():
         # A module that came later would keep the small value.
-        for name in ("experiments.experiment", "reports.folder", "reports.pictures", "protocols.summary"):
+        for name in ("experiments.api", "reports.folder", "reports.pictures", "protocols.summary"):
             importlib.import_module(f"candy_bio.{name}")
         for name, module in list(sys.modules.items()):
             if name.startswith("candy_bio.") and "LARGE" in vars(module):
@@ -163,14 +163,9 @@ class Study:
         return self.verify(**options).scores("dev")["score"].to_numpy()
 
     def arguments(self, *more):
-        places = [
-            "--data",
-            self.root / "images",
-            "--cache",
-            self.root / "cache",
-            "--pipeline",
-            self.root / "toy.py",
-        ]
+        places = ["--cache", self.root / "cache", "--pipeline", self.root / "toy.py"]
+        if "--data" not in more:
+            places += ["--data", self.root / "images"]
         return list(map(str, ["verify", self.root / "protocol", "--anatomy", "finger", *places, *more]))
 
     def calls(self):

@@ -100,6 +100,12 @@ def _is_pair(step: Any) -> bool:
     return isinstance(step, tuple | list) and len(step) == 2 and isinstance(step[0], str)
 
 
+def pipeline_file(spec: object) -> Path | None:
+    """The file of a pipeline that is named as "file.py" or "file.py:object"."""
+    place, _ = _place_and_object(str(spec)) if isinstance(spec, str | Path) else ("", "")
+    return Path(place).expanduser() if place.endswith(".py") else None
+
+
 def fresh_copy(step: Any) -> Any:
     """A copy that keeps what the step has loaded or learnt, which `clone` would drop."""
     try:

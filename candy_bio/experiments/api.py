@@ -1,46 +1,128 @@
-"""Experiments by name: what the command line does, for Python."""
+"""Running an experiment: `carry_out` does it, for the command line and for the three Python functions."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+import itertools
+import re
+import textwrap
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from sklearn.pipeline import Pipeline
-
-from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
-from candy_bio.core.progress import Progress
-from candy_bio.core.tasks import TASKS, Task
-from candy_bio.experiments.experiment import Experiment
+from candy_bio.core.tasks import Task
+from candy_bio.experiments.library import Library
+from candy_bio.experiments.opening import Opener
+from candy_bio.experiments.planning import plan
+from candy_bio.experiments.recording import with_request
+from candy_bio.experiments.request import DEFAULTS, OPTIONS, Request, listed
+from candy_bio.experiments.running import Runner, note_identical_repeats
+from candy_bio.reports import Study, save_runs
+from candy_bio.runs.fusing import fuse_by_person
+from candy_bio.runs.job import PipelineLike, ProtocolLike
+from candy_bio.runs.parts import part_of
 from candy_bio.runs.run import Run
 from candy_bio.runtime.engine import Engine
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-def verify(
-    protocol: Any,
-    pipeline: Any = None,
-    *,
-    data: Any = None,
-    anatomy: Anatomy | None = None,
-    subjects: int | None = None,
-    seed: int = 0,
-    impostors: int | str = 3,
-    criterion: str | Sequence[str] = (),
-    in_sample: bool = False,
-    settings: Mapping[str, Any] | None = None,
-    sweep: Mapping[str, Sequence[Any]] | None = None,
-    detector: Any = None,
-    detector_criterion: str | None = None,
-    model: Any = None,
-    train_on: Any = None,
-    train_data: Any = None,
-    workers: int | None = None,
-    scheduler: Any = None,
-    cache: str | Path | None = None,
-    progress: Progress | None = None,
-) -> Run:
-    """Run one verification experiment. Nothing is written until `candy_bio.reports.save_runs`.
 
-    Folds, repeats, degraded probes and variants make several runs, so `run_experiment` takes those.
+class Outcome(NamedTuple):
+    """The runs of an experiment, and the folder that they were saved in, if any."""
+
+    study: Study
+    folder: Path | None
+
+
+def carry_out(request: Request, *, only_one_run: bool = False) -> Outcome:
+    """Plan the request, run its jobs, and save the runs if it names a place for them."""
+    opener = Opener()
+    jobs = plan(request, opener)
+    if only_one_run and len(jobs) > 1:
+        raise InputError(f"that makes {len(jobs)} runs; use run_experiment for more than one")
+
+    with Engine(request.workers, request.scheduler, request.cache, request.progress) as engine:
+        runner = Runner(opener, engine)
+        runs = [runner.run(job) for job in jobs]
+    if request.fuse:
+        runs += fuse_by_person(runs, request.seed)
+    runs = [with_request(run, request) for run in note_identical_repeats(runs)]
+    study = _study(runs, request)
+
+    folder = _run_folder(request, runs)
+    if folder is not None:
+        protocols = {job.protocol.name: opener.whole_protocol(job) for job in reversed(jobs)}
+        pictures = Library.of(list(protocols.values())).picture if request.images else None
+        save_runs(study, folder, images=pictures)
+    return Outcome(study, folder)
+
+
+def _study(runs: Sequence[Run], request: Request) -> Study:
+    """The runs with the views that the request asks for, so that each also prints them by itself."""
+    study = Study(
+        runs, listed(request.by), request.rank, request.quality, listed(request.figures), request.details
+    )
+    return replace(study, runs=[replace(run, views=study.views_of(run)) for run in runs])
+
+
+def _run_folder(request: Request, runs: Sequence[Run]) -> Path | None:
+    """The folder that the request names, or else a new one such as runs/P5-ridge-20270104-093000."""
+    if request.out is not None:
+        return Path(request.out).expanduser()
+    if request.runs_folder is None:
+        return None
+    protocols = list(dict.fromkeys(part_of(run).protocol for run in runs))
+    pipelines = list(dict.fromkeys(run.pipeline for run in runs))
+    words = protocols if len(protocols) <= 2 else [f"{len(protocols)}-protocols"]
+    words += pipelines if len(pipelines) <= 2 else [f"{len(pipelines)}-pipelines"]
+    stem = re.sub(r"\W+", "-", "-".join(words)).strip("-")[-80:] + time.strftime("-%Y%m%d-%H%M%S")
+    names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
+    return next(request.runs_folder / name for name in names if not (request.runs_folder / name).exists())
+
+
+def _showing_options(task: Task | None) -> Callable[[_Function], _Function]:
+    """Spell out a function's `**options` in its signature and its docstring, for `help` and the manual.
+
+    With a task, these are the options of one run of that task. With None, they are all the options.
+    """
+    names = [
+        name
+        for name, option in OPTIONS.items()
+        if name != "pipelines"
+        and (task is None or (option.applies_to(task) and not option.makes_several_runs))
+    ]
+    types = Request.__annotations__
+
+    def decorate(function: _Function) -> _Function:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        keywords = [
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=DEFAULTS[name], annotation=types[name]
+            )
+            for name in names
+        ]
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
+
+        entries = []
+        for name in names:
+            help = textwrap.fill(f"{OPTIONS[name].help} {OPTIONS[name].in_python}", 100)
+            entries.append(f"{name} : {types[name]}\n{textwrap.indent(help, '    ')}")
+        docstring = inspect.getdoc(function) or ""
+        function.__doc__ = re.sub(r"\*\*options\n.*", lambda _: "\n".join(entries), docstring)
+        return function
+
+    return decorate
+
+
+@_showing_options("verification")
+def verify(protocol: ProtocolLike, pipeline: PipelineLike | None = None, **options: object) -> Run:
+    """Run one verification experiment.
+
+    It takes the options of `candy-bio verify` and `candy-bio vulnerability`. Several pipelines, folds,
+    repeats, degraded probes, variants and `fuse` make several runs, so `run_experiment` takes those.
 
     Parameters
     ----------
@@ -48,37 +130,8 @@ def verify(
         A name from `candy-bio protocols list`, or a protocol folder.
     pipeline : str, path, Pipeline, list of steps or function, optional
         A built-in name, "file.py:object", or steps that end in a matcher. By default, the protocol's.
-    data : path or xarray.Dataset, optional
-        The dataset's folder, or a sampleset. With none, a paper's protocol runs on simulated data.
-    anatomy : str, optional
-        What the images show, for a protocol folder that does not record it.
-    subjects : int, optional
-        How many people to simulate.
-    seed : int
-        Fixes simulated data, the protocol's random choices and the pipeline's.
-    impostors : int or "all"
-        Non-mated trials for each probe, where no list fixes them.
-    criterion : str or sequence of str, optional
-        How dev sets the threshold, such as "eer" or "fmr=0.1%". By default, the protocol's way.
-    in_sample : bool
-        Set thresholds on the scores that a fusion or a detector was fitted on, as the Candy paper does.
-        By default they are set on out-of-fold scores.
-    settings : dict, optional
-        Parameters to change, as in ``{"veins__sigma": 3}``.
-    sweep : dict, optional
-        Lists of values to choose among without looking at eval, as in ``{"veins__sigma": [2, 3]}``.
-    detector : str or Pipeline, optional
-        For a vulnerability protocol, the PAD pipeline that guards the matcher, or "default".
-    detector_criterion : str, optional
-        How the detector's threshold is set, such as "bpcer=1%". By default, its protocol's way.
-    model : path, Run or Model, optional
-        Judge this fitted model, at its own threshold and at the new dev's. `pipeline` only gives its code.
-    train_on : str, path or protocol, optional
-        Make the model on this protocol, and judge it as `model` would.
-    train_data : path or xarray.Dataset, optional
-        The data of `train_on`.
-    workers, scheduler, cache, progress : optional
-        Where the work is done and kept, as for `candy_bio.runtime.engine.Engine`.
+    **options
+        The options of the command line.
 
     Returns
     -------
@@ -91,31 +144,15 @@ def verify(
     >>> run.result("hand").groups["eval"]["fnmr"].trials
     24
     """
-    return _single_run("verification", **locals())
+    return _one_run("verification", protocol, pipeline, options)
 
 
-def pad(
-    protocol: Any = "candy",
-    pipeline: Any = None,
-    *,
-    data: Any = None,
-    anatomy: Anatomy | None = None,
-    subjects: int | None = None,
-    seed: int = 0,
-    level: str | None = None,
-    criterion: str | Sequence[str] = (),
-    in_sample: bool = False,
-    settings: Mapping[str, Any] | None = None,
-    sweep: Mapping[str, Sequence[Any]] | None = None,
-    model: Any = None,
-    train_on: Any = None,
-    train_data: Any = None,
-    workers: int | None = None,
-    scheduler: Any = None,
-    cache: str | Path | None = None,
-    progress: Progress | None = None,
-) -> Run:
+@_showing_options("pad")
+def pad(protocol: ProtocolLike = "candy", pipeline: PipelineLike | None = None, **options: object) -> Run:
     """Train and test one presentation attack detector.
+
+    It takes the options of `candy-bio pad`. Several pipelines, folds, repeats, degraded probes and variants
+    make several runs, so `run_experiment` takes those.
 
     Parameters
     ----------
@@ -123,14 +160,8 @@ def pad(
         A name from `candy-bio protocols list`, or a protocol folder.
     pipeline : str, path, Pipeline, list of steps or function, optional
         A built-in name, "file.py:object", or steps that end in a classifier. By default, the protocol's.
-    level : {"A", "B"}, optional
-        Judge only this level's species. Training uses all.
-    criterion : str or sequence of str, optional
-        How dev, or else Train, sets the threshold, such as "eer" or "apcer=1%".
-    data, anatomy, subjects, seed, in_sample, settings, sweep, model, train_on, train_data
-        As for `verify`.
-    workers, scheduler, cache, progress
-        As for `verify`.
+    **options
+        The options of the command line.
 
     Returns
     -------
@@ -143,41 +174,17 @@ def pad(
     >>> run.result().groups["eval"]["bpcer"].trials
     12
     """
-    return _single_run("pad", **locals())
+    return _one_run("pad", protocol, pipeline, options)
 
 
+@_showing_options(None)
 def run_experiment(
     task: Task,
-    protocols: Any,
-    pipelines: Any = (),
-    *,
-    data: Any = None,
-    anatomy: Anatomy | None = None,
-    subjects: int | None = None,
-    seed: int = 0,
-    impostors: int | str = 3,
-    level: str | None = None,
-    criterion: str | Sequence[str] = (),
-    in_sample: bool = False,
-    settings: Mapping[str, Any] | None = None,
-    sweep: Mapping[str, Sequence[Any]] | None = None,
-    detector: Any = None,
-    detector_criterion: str | None = None,
-    folds: int | None = None,
-    repeats: int = 1,
-    degrade: Mapping[str, Any] | None = None,
-    variants: Mapping[str, Mapping[str, Any]] | None = None,
-    fuse: bool = False,
-    quality: str | None = None,
-    model: Any = None,
-    train_on: Any = None,
-    train_data: Any = None,
-    workers: int | None = None,
-    scheduler: Any = None,
-    cache: str | Path | None = None,
-    progress: Progress | None = None,
+    protocols: ProtocolLike | Sequence[ProtocolLike],
+    pipelines: PipelineLike | Sequence[PipelineLike] | Mapping[str, PipelineLike] = (),
+    **options: object,
 ) -> list[Run]:
-    """Run every pipeline on every protocol.
+    """Run every pipeline on every protocol, with any option of the command line.
 
     Parameters
     ----------
@@ -186,24 +193,8 @@ def run_experiment(
         Names, folders or protocol objects.
     pipelines : sequence or dict, optional
         What `verify` or `pad` takes as a pipeline, or a dict of those by name. By default, each protocol's.
-    level : {"A", "B"}, optional
-        As for `pad`.
-    folds : int, optional
-        Judge each person once, in one of this many folds, with training and threshold on the others.
-    repeats : int
-        Run this many seeds, from `seed` up.
-    degrade : dict, optional
-        Also judge worse probes at the clean threshold, as in ``{"blur": [1, 2], "jpeg": 20}``.
-    variants : dict, optional
-        Also run changed pipelines, as in ``{"wide": {"veins__sigma": 5}, "plain": {"contrast": "off"}}``.
-    fuse : bool
-        Also judge people, by all of their fingers or hands in these protocols.
-    quality : str, optional
-        "vein_quality" adds that column to a detector's scores too. A matcher's always have it.
-    data, anatomy, subjects, seed, impostors, criterion, in_sample, settings, sweep, detector
-        As for `verify`.
-    detector_criterion, model, train_on, train_data, workers, scheduler, cache, progress
-        As for `verify`.
+    **options
+        The options of the command line.
 
     Returns
     -------
@@ -215,45 +206,41 @@ def run_experiment(
     >>> [run.name for run in run_experiment("verification", ["P5"], ["mc", "wld"], subjects=4)]
     ['P5 mc', 'P5 wld']
     """
-    if task not in TASKS:
-        raise InputError(f'the task is "{task}"; use "verification" or "pad"')
-    experiment = Experiment(
-        task=task,
-        protocols=_listed(protocols),
-        pipelines=_listed(pipelines),
-        data=data,
-        anatomy=anatomy,
-        subjects=subjects,
-        seed=seed,
-        impostors=impostors,
-        level=level,
-        criteria=_listed(criterion or ()),
-        in_sample=in_sample,
-        settings=settings or {},
-        sweep=sweep or {},
-        detector=detector,
-        detector_criterion=detector_criterion,
-        model=model,
-        train_on=train_on,
-        train_data=train_data,
-        folds=folds,
-        repeats=repeats,
-        degrade=degrade or {},
-        variants=variants or {},
-        fuse=fuse,
-        quality=quality,
-    )
-    with Engine(workers, scheduler, cache, progress) as engine:
-        return experiment.run(engine)
+    request = _request(task, _several(protocols), _several(pipelines), options)
+    return list(carry_out(request).study.runs)
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | Path | Pipeline) else value
+def _one_run(task: Task, protocol: ProtocolLike, pipeline: Any, options: Mapping[str, Any]) -> Run:
+    """Run an experiment that makes one run, and refuse any other before its work starts."""
+    is_list_of_names = isinstance(pipeline, list | tuple) and all(_is_name(item) for item in pipeline)
+    if pipeline is None:
+        pipeline = []
+    elif not isinstance(pipeline, Mapping) and not (is_list_of_names and pipeline):
+        pipeline = [pipeline]
+    protocols = protocol if isinstance(protocol, list | tuple) else [protocol]
+    request = _request(task, protocols, pipeline, options)
+    for name, option in OPTIONS.items():
+        if option.makes_several_runs and request.is_given(name):
+            raise InputError(f'{name} makes several runs; give it to run_experiment("{task}", ...)')
+    [run] = carry_out(request, only_one_run=True).study.runs
+    return run
 
 
-def _single_run(task: Task, protocol: Any, pipeline: Any, **options: Any) -> Run:
-    pipelines = pipeline if isinstance(pipeline, Mapping) else [] if pipeline is None else [pipeline]
-    runs = run_experiment(task, [protocol], pipelines, **options)
-    if len(runs) != 1:
-        raise InputError(f"that makes {len(runs)} runs; use run_experiment for more than one")
-    return runs[0]
+def _request(task: Task, protocols: Any, pipelines: Any, options: Mapping[str, Any]) -> Request:
+    for name in options:
+        if name not in OPTIONS or name == "pipelines":
+            known = ", ".join(other for other in OPTIONS if other != "pipelines")
+            raise TypeError(f'there is no option "{name}"; the options are {known}')
+    return Request(task=task, protocols=protocols, pipelines=pipelines, **options)
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str | PathLike)
+
+
+def _several(value: Any) -> Any:
+    """A list or a dict of protocols or pipelines, from that or from a single one."""
+    if isinstance(value, Mapping):
+        return value
+    is_single = _is_name(value) or hasattr(value, "steps") or not hasattr(value, "__iter__")
+    return [] if value is None else [value] if is_single else list(value)

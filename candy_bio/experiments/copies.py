@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from candy_bio.metrics.table.pairs import Pairs
 from candy_bio.pipelines.matching import Template
-from candy_bio.protocols.model import is_condition
 from candy_bio.runtime.chain import Sample
 
 
@@ -20,10 +19,7 @@ def without_copies(groups: Mapping[str, Sequence[Sample]]) -> dict[str, list[Sam
         first = group if sample.failure else first_seen.setdefault(sample.pixels, group)
         return sample if first == group else sample._replace(failure=f"a copy of a sample in {first}")
 
-    return {
-        group: list(samples) if is_condition(group) else [checked(sample, group) for sample in samples]
-        for group, samples in groups.items()
-    }
+    return {group: [checked(sample, group) for sample in samples] for group, samples in groups.items()}
 
 
 def copied_trials(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from candy_bio.experiments.scoring import Setup
 from candy_bio.models.inputs import InputForm
 from candy_bio.models.model import Model
 from candy_bio.models.people import Group, Seen, refuse_leaks
@@ -13,22 +14,25 @@ from candy_bio.models.storage.definitions import Definitions
 from candy_bio.models.storage.states import Writer
 from candy_bio.models.storage.steps import UnstorableError, written_steps
 from candy_bio.pipelines.fitting import learns
-from candy_bio.protocols.model import is_condition
-from candy_bio.runs.run import KEPT, Run
+from candy_bio.runs.run import Run
+from candy_bio.runs.thresholds import KEPT
 from candy_bio.runtime.chain import Chain
 from candy_bio.runtime.digest import is_ours
-from candy_bio.runtime.engine import Engine
 
 
 def with_new_model(
     run: Run,
-    protocol: Any,
+    setup: Setup,
     steps: Sequence[tuple[str, Any]],
     groups: Mapping[str, Group],
     trained: Group | None,
     **fields: Any,
 ) -> Run:
-    """`steps` are fitted, on `trained` if any learns. `fields` are the model's others."""
+    """The run with a model of its fitted `steps`.
+
+    `trained` has the samples that they were fitted on, if any learns. `fields` are the model's other fields.
+    """
+    protocol = setup.protocol
     tuning = "dev" if "dev" in groups else "train"
     example = next(
         sample.source for _, samples in groups.values() for sample in samples if not sample.failure
@@ -45,6 +49,8 @@ def with_new_model(
         tuned_on=(tuned,),
         form=InputForm.of(protocol.catalogues, example, pad=run.task == "pad"),
         scale=_scale(run.score_tables[run.main_unit][tuning]),
+        seed=setup.start.seed,
+        unfitted=setup.pipeline,
         **fields,
     )
     notes = []
@@ -60,8 +66,8 @@ def with_given_model(run: Run, protocol: Any, model: Model, groups: Mapping[str,
     """A run that fitted nothing. It is judged at the model's own threshold first."""
     notes = checked_for_leaks(model, protocol, groups)
     criterion, _ = model.threshold_at()
-    thresholds = {unit: known[criterion] for unit, known in model.thresholds.items()}
-    record = {"history": model.history, "simulated": model.simulated, "thresholds": thresholds}
+    fixed = {unit: {KEPT: known[criterion]} for unit, known in model.thresholds.items()}
+    history = model.history
     notes.append(f'"{KEPT}" is the threshold that the model came with.')
     if model.simulated and not run.simulated:
         notes.append("The model was made on SIMULATED data.")
@@ -72,24 +78,24 @@ def with_given_model(run: Run, protocol: Any, model: Model, groups: Mapping[str,
         run,
         kept=model,
         criteria=(KEPT, *(run.criteria if tuning else ())),
-        provenance={**run.provenance, "model": record},
+        thresholds=replace(run.thresholds, fixed=fixed),
+        model_history=history,
         notes=(*run.notes, *notes),
     )
 
 
-def linked(model: Model, engine: Engine, steps: int | None = None) -> Chain:
-    """The model's first steps, or all of them, with the engine's cache."""
-    chain = replace(engine.empty_chain, seed=model.seed)
-    for name, step in model.pipeline.steps[:steps]:
+def with_fitted_steps(chain: Chain, steps: Sequence[tuple[str, Any]]) -> Chain:
+    """The chain, followed by steps of a model."""
+    for name, step in steps:
         chain = chain.then(name, step, learnt=learns(step))
     return chain
 
 
 def checked_for_leaks(model: Model, protocol: Any, groups: Mapping[str, Group]) -> list[str]:
-    judged = {name: group for name, group in groups.items() if not is_condition(name)}
-    notes = refuse_leaks(model.trained_on, model.tuned_on, protocol, judged)
-    if model.fusion is not None and "eval" in judged:  # the first people who tuned it trained its fusion
-        refuse_leaks(model.tuned_on[:1], (), protocol, {"eval": judged["eval"]})
+    """Refuse groups that hold the model's training people or pictures. Gives notes on lesser overlaps."""
+    notes = refuse_leaks(model.trained_on, model.tuned_on, protocol, groups)
+    if model.fusion is not None and "eval" in groups:  # the first people who tuned it trained its fusion
+        refuse_leaks(model.tuned_on[:1], (), protocol, {"eval": groups["eval"]})
     return notes
 
 

@@ -1,140 +1,175 @@
-"""A presentation attack detection experiment, from a protocol and a pipeline to its score tables."""
+"""A presentation attack detection job, from a protocol and a pipeline to its score tables."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from candy_bio import arrays
 from candy_bio.core.errors import InputError
+from candy_bio.core.samples import LitFrames
 from candy_bio.experiments import keeping
 from candy_bio.experiments.copies import without_copies
-from candy_bio.experiments.provenance import recorded_run
-from candy_bio.experiments.score_tables import pad_table, with_scores
+from candy_bio.experiments.score_tables import pad_table, with_picture_qualities, with_scores
+from candy_bio.experiments.scoring import Scored, Setup, new_run
 from candy_bio.metrics import Criterion
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.models.model import Model
 from candy_bio.models.people import LeakError, refuse_declared_leaks
-from candy_bio.pipelines import fitting
 from candy_bio.pipelines.detector import FittedDetector
 from candy_bio.pipelines.detector_training import Training
-from candy_bio.protocols.model import PadProtocol, is_condition
+from candy_bio.pipelines.fitting import learns
+from candy_bio.protocols import pad_protocols
+from candy_bio.protocols.model import PadProtocol
+from candy_bio.runs.job import ProtocolChoice
 from candy_bio.runs.run import Run
+from candy_bio.runs.thresholds import Thresholds
 from candy_bio.runtime import extraction
-from candy_bio.runtime.chain import Sample
+from candy_bio.runtime.cache import key_of
+from candy_bio.runtime.chain import Chain, Sample
+from candy_bio.runtime.digest import installation_digest
 from candy_bio.runtime.engine import Engine
+from candy_bio.runtime.measures import qualities
+
+_IN_SAMPLE = "Train's scores are of the samples that the detector was fitted on, so its rates are optimistic."
 
 
-def run_pad(
-    protocol: PadProtocol,
-    pipeline: Pipeline,
-    name: str,
-    engine: Engine,
-    in_sample: bool = False,
-    model: Model | None = None,
-) -> Run:
-    """Fit on the training group, and score every group. With a `model`, nothing is fitted."""
-    judged = {group: rows for group, rows in protocol.groups.items() if group != "train"}
-    refuse_declared_leaks(pipeline.steps, protocol.name, judged)
-    if model:
-        return _run_model(protocol, model, name, engine)
-    return fit_and_score(protocol, pipeline, name, engine, in_sample)[1]
+def open_protocols(choice: ProtocolChoice, seed: int) -> list[PadProtocol]:
+    """Every protocol that the choice's source stands for."""
+    protocols = pad_protocols(
+        [choice.source], data=choice.data, anatomy=choice.anatomy, subjects=choice.subjects, seed=seed
+    )
+    return [_judging_level(one, choice.level) for one in protocols] if choice.level else protocols
 
 
-def fit_and_score(
-    protocol: PadProtocol, pipeline: Pipeline, name: str, engine: Engine, in_sample: bool
-) -> tuple[FittedDetector, Run]:
-    training, label = Training.of(protocol, pipeline, engine, name), f"{protocol.name} {name}"
+def score(setup: Setup, engine: Engine) -> Scored:
+    """Fit the detector on the training group, unless a model is given, and score every group."""
+    judged = {group: rows for group, rows in setup.protocol.groups.items() if group != "train"}
+    refuse_declared_leaks(setup.pipeline.steps, setup.protocol.name, judged)
+    detector, run = _judge_model(setup, setup.model, engine) if setup.model else fit_and_score(setup, engine)
+    return Scored(run, partial(_score_more, setup, detector))
+
+
+def fit_and_score(setup: Setup, engine: Engine) -> tuple[FittedDetector, Run]:
+    """The detector that is fitted on the training group, and its run."""
+    protocol: PadProtocol = setup.protocol
+    training = Training.of(protocol, setup.pipeline, setup.start, engine, setup.label)
     detector = training.fit()
     samples = {"train": training.samples}
-    samples |= {g: _extracted(protocol, g, detector, engine, label) for g in protocol.groups if g != "train"}
-    learns = any(fitting.learns(step) for _, step in training.steps)
-    sets_threshold = learns and "dev" not in protocol.groups
-    held_out = training if sets_threshold and not in_sample else None
-    tables, notes = _score_tables(protocol, detector, samples, engine, label, held_out), []
-    if sets_threshold and in_sample:
-        notes.append(
-            "Train's scores are of the samples that the detector was fitted on, so its rates are optimistic."
-        )
-    run = _recorded(protocol, pipeline, name, detector, tables, samples, notes)
+    for group in protocol.groups:
+        if group != "train":
+            samples[group] = _extract(setup, group, detector, engine)
+
+    is_trained = any(learns(step) for _, step in training.steps)
+    train_sets_threshold = is_trained and "dev" not in protocol.groups
+    tables = _score_tables(setup, detector, samples, engine)
+    if train_sets_threshold and not setup.in_sample:
+        held_out = training.out_of_fold(engine, tables["train"].scores, setup.label)
+        tables["train"] = with_scores(tables["train"], held_out, tables["train"].name)
+    notes = [_IN_SAMPLE] if train_sets_threshold and setup.in_sample else []
+    run = _new_run(setup, detector, tables, samples, notes)
+
     groups = {group: (protocol.groups[group], own) for group, own in samples.items()}
     steps = [*((link.name, link.step) for link in detector.chain.links), *detector.fitted]
-    trained = groups["train"] if learns else None
-    fields = {"seed": detector.chain.seed, "cached_steps": len(detector.chain.links), "unfitted": pipeline}
-    return detector, keeping.with_new_model(run, protocol, steps, groups, trained, **fields)
+    trained = groups["train"] if is_trained else None
+    cached_steps = len(detector.chain.links)
+    return detector, keeping.with_new_model(run, setup, steps, groups, trained, cached_steps=cached_steps)
 
 
-def _run_model(protocol: PadProtocol, model: Model, name: str, engine: Engine) -> Run:
-    """Train only stands in for a missing dev, and not if the model was fitted on it."""
-    chain, label = keeping.linked(model, engine, model.cached_steps), f"{protocol.name} {name}"
-    detector = FittedDetector(chain, model.pipeline.steps[model.cached_steps :])
-    groups, notes = {}, []
+def _judge_model(setup: Setup, model: Model, engine: Engine) -> tuple[FittedDetector, Run]:
+    """Score a fitted model. The training group only stands in for a missing development group."""
+    protocol: PadProtocol = setup.protocol
+    detector = FittedDetector(setup.start, model.pipeline.steps[len(setup.start.links) :])
+    samples, notes = {}, []
     for group, rows in protocol.groups.items():
         if group == "train" and "dev" in protocol.groups:
             continue
         try:
             keeping.checked_for_leaks(model, protocol, {group: (rows, ())})
-            samples = _extracted(protocol, group, detector, engine, label)
-            keeping.checked_for_leaks(model, protocol, {group: (rows, samples)})
-            groups[group] = samples
+            extracted = _extract(setup, group, detector, engine)
+            keeping.checked_for_leaks(model, protocol, {group: (rows, extracted)})
+            samples[group] = extracted
         except LeakError:
             if group != "train":
                 raise
             notes.append(f"The model was trained on people of Train, so {protocol.name} sets no threshold.")
-    tables = _score_tables(protocol, detector, groups, engine, label)
-    run = _recorded(protocol, model.pipeline, name, detector, tables, groups, notes)
-    return keeping.with_given_model(
-        run, protocol, model, {g: (protocol.groups[g], s) for g, s in groups.items()}
-    )
+    run = _new_run(setup, detector, _score_tables(setup, detector, samples, engine), samples, notes)
+    groups = {group: (protocol.groups[group], own) for group, own in samples.items()}
+    return detector, keeping.with_given_model(run, protocol, model, groups)
 
 
-def _extracted(
-    protocol: PadProtocol, group: str, detector: FittedDetector, engine: Engine, label: str
-) -> list[Sample]:
-    listed = extraction.samples_of(protocol.groups[group])
-    samples = extraction.extract(engine, detector.chain, listed, f"{label}: {group}")
-    if not is_condition(group):
-        extraction.refuse_mass_failure(samples, f"the {group} group of {protocol.name}")
+def _score_more(
+    setup: Setup, detector: FittedDetector, protocol: PadProtocol, engine: Engine
+) -> dict[str, ScoreTable]:
+    """Score another evaluation group with a fitted detector. Any number of its samples may fail."""
+    listed = extraction.samples_of(protocol.groups["eval"])
+    samples = extraction.extract(engine, detector.chain, listed, f"{setup.label}: degraded")
+    tables = _score_tables(replace(setup, protocol=protocol), detector, {"eval": samples}, engine)
+    return {protocol.anatomy: tables["eval"]}
+
+
+def _extract(setup: Setup, group: str, detector: FittedDetector, engine: Engine) -> list[Sample]:
+    listed = extraction.samples_of(setup.protocol.groups[group])
+    samples = extraction.extract(engine, detector.chain, listed, f"{setup.label}: {group}")
+    extraction.refuse_mass_failure(samples, f"the {group} group of {setup.protocol.name}")
     return samples
 
 
 def _score_tables(
-    protocol: PadProtocol,
-    detector: FittedDetector,
-    samples: dict[str, list[Sample]],
-    engine: Engine,
-    label: str,
-    training: Training | None = None,
+    setup: Setup, detector: FittedDetector, samples: Mapping[str, Sequence[Sample]], engine: Engine
 ) -> dict[str, ScoreTable]:
-    """With the detector's `training`, Train is scored out of fold."""
     tables = {}
     for group, extracted in without_copies(samples).items():
-        judged, scores = detector.score(engine, extracted, f"{label}: {group} scores")
-        if group == "train" and training:
-            scores = training.out_of_fold(engine, scores, label)
-        table = pad_table(protocol, protocol.groups[group], judged)
-        tables[group] = with_scores(table, scores, f"{label} ({group})")
+        rows = setup.protocol.groups[group]
+        judged, scores = detector.score(engine, extracted, f"{setup.label}: {group} scores")
+        table = with_scores(pad_table(setup.protocol, rows, judged), scores, f"{setup.label} ({group})")
+        if setup.measures_quality:  # only on request, since it reads every picture again
+            table = with_picture_qualities(table, _picture_qualities(rows, engine, setup.label))
+        tables[group] = table
     return tables
 
 
-def _recorded(
-    protocol: PadProtocol,
-    pipeline: Pipeline,
-    name: str,
+def _picture_qualities(rows: pd.DataFrame, engine: Engine, label: str) -> list[float]:
+    """The vein quality of each presentation's whole picture."""
+    label, chain = f"{label}: quality", engine.empty_chain
+    samples = extraction.extract(engine, chain, extraction.samples_of(rows), label)
+    return extraction.in_tasks(engine, label, partial(_measure_pictures, chain), samples)
+
+
+def _measure_pictures(chain: Chain, samples: Sequence[Sample]) -> list[float]:
+    key = key_of(installation_digest(), "qualities", *(sample.fingerprint for sample in samples))
+    if (entry := chain.cache.read(key)) is not None:
+        return list(arrays.loads(entry))
+    found = []
+    for sample in samples:
+        picture = None if sample.failure else chain.values([sample])[0][0]
+        found += qualities([np.mean(picture.images, axis=0) if isinstance(picture, LitFrames) else picture])
+    chain.cache.write(key, arrays.dumps(found))
+    return found
+
+
+def _new_run(
+    setup: Setup,
     detector: FittedDetector,
-    tables: dict[str, ScoreTable],
-    samples: dict[str, list[Sample]],
+    tables: Mapping[str, ScoreTable],
+    samples: Mapping[str, Sequence[Sample]],
     notes: list[str],
 ) -> Run:
+    """A run in which "threshold=0" stands for the classifier's own decision point."""
     point = detector.decision_point
-    own = "eer" if point is None else f"threshold={point!r}"
-    if point != 0 and any(Criterion.parse(text).threshold == 0 for text in protocol.criteria):
-        meaning = (
-            f"which is {point!r} for {name}"
-            if point is not None
-            else f"but {name} has none and takes the EER"
-        )
-        notes.append(f"threshold=0 stands for a classifier's own decision point, {meaning}.")
-    units = {protocol.anatomy: tables}
-    return recorded_run("pad", protocol, pipeline, name, units, samples, notes, decision_point=own)
+    if point != 0 and any(Criterion.parse(text).threshold == 0 for text in setup.protocol.criteria):
+        if point is None:
+            meaning = f"but {setup.name} has none and takes the EER"
+        else:
+            meaning = f"which is {point!r} for {setup.name}"
+        notes = [*notes, f"threshold=0 stands for a classifier's own decision point, {meaning}."]
+    thresholds = Thresholds(decision_point="eer" if point is None else f"threshold={point!r}")
+    run = new_run("pad", setup, {setup.protocol.anatomy: tables}, samples)
+    return replace(run, thresholds=thresholds, notes=tuple(notes))
 
 
 def blank_tables(protocol: PadProtocol, pipeline: Pipeline) -> list[ScoreTable]:
@@ -142,18 +177,29 @@ def blank_tables(protocol: PadProtocol, pipeline: Pipeline) -> list[ScoreTable]:
     return [pad_table(protocol, rows, extraction.samples_of(rows)) for rows in protocol.catalogues]
 
 
-def for_tuning(protocol: PadProtocol, pipeline: Pipeline) -> PadProtocol:
-    """The protocol without eval. If it has no dev, every other person of Train stands in for that."""
+def for_tuning(protocol: PadProtocol) -> PadProtocol:
+    """The protocol that a sweep runs on. It has no evaluation group.
+
+    A sweep needs people who did not train the detector. If the protocol has no development group, half of the
+    training people are set aside for this.
+    """
     if "dev" in protocol.groups:
         return replace(protocol, groups={name: protocol.groups[name] for name in ("train", "dev")})
     train = protocol.groups["train"]
-    # Targets first, so that each half has some.
+    # Those whom attacks copy come first, so that each half has some.
     ordered = train.assign(bona_fide=train["species"] == "").sort_values(["bona_fide", "person"])
     held_out = train["person"].isin(ordered["person"].unique()[1::2])
     return replace(protocol, groups={"train": train[~held_out], "dev": train[held_out]})
 
 
-def judging_level(protocol: PadProtocol, level: str) -> PadProtocol:
+def tuning_error(figures: Mapping[str, Any]) -> float:
+    """Half the total error. Failed samples count, so that a sweep cannot win by rejecting hard ones."""
+    failed = figures["bpnrr"].rate
+    bona_fide_rejected = failed + (1 - failed) * figures["bpcer"].rate
+    return float(figures["apcer"].rate + bona_fide_rejected) / 2
+
+
+def _judging_level(protocol: PadProtocol, level: str) -> PadProtocol:
     """The protocol with only one level's species judged. Training and the threshold still use them all."""
     levels = sorted(set(protocol.levels.values()))
     if level.upper() not in levels:

@@ -1,8 +1,8 @@
 """Repeating a stored run, and saying whether its scores agree."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,17 +11,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.baselines.named import BUILT_IN
+from candy_bio.baselines.named import BUILT_IN, pipeline_file
 from candy_bio.core.errors import InputError
 from candy_bio.core.progress import Progress
-from candy_bio.experiments.experiment import Experiment
-from candy_bio.experiments.recording import CODE, IN_MEMORY
+from candy_bio.core.tasks import Task
+from candy_bio.database.dataset import Data
+from candy_bio.experiments.checks import check_job
+from candy_bio.experiments.opening import Opener
+from candy_bio.experiments.running import Runner
 from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.judging.comparison import align
 from candy_bio.models.folder import FOLDER, unfitted_pipeline
+from candy_bio.models.people import file_digest
 from candy_bio.models.storage.steps import FILES
-from candy_bio.protocols.builtin.table import BUILT_IN as PROTOCOLS
-from candy_bio.runs.folder import INPUTS, load_runs
+from candy_bio.reports import load_runs
+from candy_bio.runs.folder import CODE, INPUTS
+from candy_bio.runs.fusing import fuse_by_person
+from candy_bio.runs.job import IN_MEMORY, Job, PipelineChoice, PipelineLike, ProtocolChoice
 from candy_bio.runs.run import Run
 from candy_bio.runtime.engine import Engine
 
@@ -69,10 +75,10 @@ class Repetition:
 def rerun(
     folder: str | PathLike[str],
     *,
-    data: Any = None,
-    train_data: Any = None,
-    pipeline: Any = None,
-    detector: Any = None,
+    data: Data | None = None,
+    train_data: Data | None = None,
+    pipeline: PipelineLike | None = None,
+    detector: PipelineLike | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> list[Repetition]:
@@ -102,113 +108,159 @@ def rerun(
     >>> again.agrees
     True
     """
-    given = {"data": data, "train_data": train_data, "detector": detector}
-    runs = load_runs(Path(folder).expanduser())
-    if "request" not in runs[0].provenance:
+    stored = load_runs(Path(folder).expanduser())
+    jobs = [run.job for run in stored if run.job]
+    if not jobs:
         raise InputError(
             f"{folder} records no experiment; only runs of `verify`, `pad` and `vulnerability` do"
         )
-    try:  # all are checked before any work
-        plans = [
-            (run, _experiment(run, pipeline, given) if "request" in run.provenance else None) for run in runs
-        ]
-    except (KeyError, TypeError, AttributeError, IndexError) as error:
-        raise InputError(
-            f"the request in {folder} is damaged ({error!r}); copy the run folder again"
-        ) from None
-    repetitions, made = [], dict[tuple[str, str], Run]()
+    restorer = _Restorer(data, train_data, pipeline, detector)
+    restorer.require_used(jobs)
+    restored = {run: restorer.job(run) for run in stored if run.job}
+    opener = Opener()
+    for job in restored.values():
+        check_job(job, opener)
+
     with TemporaryDirectory() as cache, Engine(workers, cache=cache, progress=progress) as engine:
-        for then, experiment in plans:
-            # One experiment may make several runs, such as folds.
-            if experiment and (then.protocol, then.pipeline) not in made:
-                runs = experiment.run(engine)
-                runs = [replace(runs[0], protocol=then.protocol)] if len(runs) == 1 else runs
-                made |= {(run.protocol, run.pipeline): run for run in runs}
-            if (now := made.get((then.protocol, then.pipeline))) is None:
-                raise InputError(f"the experiment no longer makes the run {then.name}; is this its data?")
-            repetitions.append(_compared(then, now))
-    return repetitions
+        runner = Runner(opener, engine)
+        made = {run: runner.run(job) for run, job in restored.items()}
+    made |= _fused_again(stored, made, jobs[0].seed)
+    return [_compared(then, _named_as(then, made[then])) for then in stored]
 
 
-def _experiment(run: Run, pipeline: Any, given: dict[str, Any]) -> Experiment:
-    folder, request = vars(run)["kept"], run.provenance["request"]
-    record = {"task": run.task, "criteria": run.criteria, **request, **run.provenance.get("experiment", {})}
-    options = {f.name: record[f.name] for f in fields(Experiment) if f.name in record}
-    options["anatomy"] = options.get("anatomy") or run.provenance.get("anatomy")
-    if "pad_pipeline" in run.provenance:
-        options.setdefault("detector", run.provenance["pad_pipeline"])
-    if (
-        options.get("detector")
-        and not given["detector"]
-        and options["detector"].lower() not in ("default", *BUILT_IN["pad"])
-    ):
-        raise _unnamed(run, options["detector"], "--detector")
-    protocols = options["protocols"] if options.get("fuse") else _own_protocols(run, options["protocols"])
-    options["protocols"] = [_located(one, folder) for one in protocols]
-    options["train_on"] = options.get("train_on") and _located(options["train_on"], folder)
-    if isinstance(options["protocols"][0], Path):  # the copy of a folder cannot find its data by itself
-        options["data"] = options["data"] or run.provenance.get("data_folder")
-    if isinstance(options["train_on"], Path):
-        options["train_data"] = options["train_data"] or run.provenance["train_folder"]
-    options |= {name: value for name, value in given.items() if value is not None}
-    for name in ("data", "train_data"):
-        if isinstance(place := options.get(name), str) and given[name] is None and not Path(place).exists():
+class _Restorer:
+    """Gives stored jobs what a run folder cannot hold: the data, and the user's code."""
+
+    def __init__(
+        self,
+        data: Data | None,
+        train_data: Data | None,
+        pipeline: PipelineLike | None,
+        detector: PipelineLike | None,
+    ) -> None:
+        self._data, self._train_data = data, train_data
+        self._pipeline, self._detector = pipeline, detector
+        self._copies: dict[Hashable, Path] = {}
+
+    def require_used(self, jobs: Sequence[Job]) -> None:
+        """Refuse what was given if no job has a use for it, or if it would stand for several things."""
+        if self._train_data is not None and not any(job.training for job in jobs):
+            raise InputError("--train-data is for a run that was made with --train-on; leave it out")
+        if self._detector is not None and not any(job.detector for job in jobs):
+            raise InputError("--detector is for a run of `candy-bio vulnerability`; leave it out")
+        if self._pipeline is None:
+            return
+        sources = {str(job.pipeline.source) for job in jobs}
+        own = {str(job.pipeline.source) for job in jobs if not _is_built_in(job.pipeline.source, job.task)}
+        if len(own) > 1:
             raise InputError(
-                f"{run.name} ran on {place}, which is not here; give it with --{name.replace('_', '-')}"
+                f"--pipeline names one pipeline, and these runs used {' and '.join(sorted(own))}; "
+                "repeat each run's own subfolder"
             )
-    for name in ("settings", "sweep"):  # the others were for another pipeline
-        options[name] = {
-            key: _with_weights(value, folder)
-            for key, value in options.get(name, {}).items()
-            if key in run.provenance["parameters"]
-        }
-    if "model" in run.provenance and not options["train_on"]:
-        return Experiment(**options, model=folder, pipelines=[] if pipeline is None else [pipeline])
-    name, variants = run.pipeline, options.get("variants", {})
-    own = {variant: changes for variant, changes in variants.items() if name.endswith(f", {variant}")}
-    if str(request["pipeline"]).lower() in BUILT_IN[run.task]:
-        pipeline = request["pipeline"]
-    elif pipeline is None:
-        # The stored steps have the settings, the variant and the seed in them.
-        if options.get("repeats", 1) > 1 or (pipeline := unfitted_pipeline(folder)) is None:
-            raise _unnamed(run, request["pipeline"], "--pipeline")
-        options["settings"], own = {}, {}
-    name = name.removesuffix(f", {next(iter(own))}") if own else name
-    options["variants"] = own
-    return Experiment(**options, pipelines={name: pipeline})
+        if not own and str(self._pipeline) not in sources:
+            raise InputError(
+                "--pipeline is for a run of your own steps, and these are built in; leave it out"
+            )
+
+    def job(self, run: Run) -> Job:
+        """The run's job, ready to be run again."""
+        job = run.job
+        assert job is not None
+        protocol = self._protocol(job.protocol, run, self._data, "--data")
+        if job.detector:
+            source = self._detector or job.detector.source
+            if self._detector is None and source != "default" and not _is_built_in(source, "pad"):
+                raise _unnamed(run, source, "--detector")
+            job = replace(job, detector=job.detector._replace(source=source))
+
+        if job.model is not None:
+            code = replace(job.pipeline, source=self._pipeline)
+            return replace(job, protocol=protocol, pipeline=code, model=_folder_of(run))
+        if job.training is None:
+            return replace(job, protocol=protocol, pipeline=self._pipeline_choice(job, run))
+
+        shares_data = job.training.protocol.data == job.protocol.data
+        train_data = self._data if self._train_data is None and shares_data else self._train_data
+        training = replace(
+            job.training,
+            protocol=self._protocol(job.training.protocol, run, train_data, "--train-data"),
+            pipeline=self._pipeline_choice(job.training, run),
+        )
+        code = replace(job.pipeline, source=training.pipeline.source)
+        return replace(job, protocol=protocol, pipeline=code, training=training)
+
+    def _protocol(self, choice: ProtocolChoice, run: Run, data: Data | None, option: str) -> ProtocolChoice:
+        if data is None and choice.data is not None and not Path(str(choice.data)).exists():
+            raise InputError(f"{run.name} ran on {choice.data}, which is not here; give it with {option}")
+        choice = choice if data is None else replace(choice, data=data)
+        source = str(choice.source)
+        if not source.startswith(f"{INPUTS}/"):
+            return choice
+        # Each run has its own copy of the lists. Jobs share their work only if they name the same copy.
+        place = "/".join(source.split("/")[:2]) + "/"
+        files = sorted(name for name in run.inputs if name.startswith(place))
+        content = tuple(file_digest(_folder_of(run) / name) for name in files)
+        return replace(choice, source=self._copies.setdefault((source, content), _folder_of(run) / source))
+
+    def _pipeline_choice(self, job: Job, run: Run) -> PipelineChoice:
+        choice, folder = job.pipeline, _folder_of(run)
+        if not _is_built_in(choice.source, job.task) and self._pipeline is None:
+            steps = unfitted_pipeline(folder)
+            if steps is None:
+                raise _unnamed(run, choice.source, "--pipeline")
+            # The stored steps have the settings and the variant in them.
+            return replace(choice, source=steps, settings={}, variant={})
+        return replace(
+            choice,
+            source=choice.source if _is_built_in(choice.source, job.task) else self._pipeline,
+            settings={name: _with_weights(value, folder) for name, value in choice.settings.items()},
+            variant={name: _with_weights(value, folder) for name, value in choice.variant.items()},
+        )
 
 
-def _own_protocols(run: Run, protocols: Sequence[str]) -> Sequence[str]:
-    """Of an experiment's protocols, the one that gave this run, if that can be told."""
-    name = run.provenance.get("part", {}).get("protocol", run.protocol)
-    if own := [one for one in protocols if one.startswith(f"{INPUTS}/") and Path(one).name == name]:
-        return own
-    return (
-        [name]
-        if name in PROTOCOLS and not any(one.startswith(f"{INPUTS}/") for one in protocols)
-        else protocols
-    )
+def _is_built_in(source: object, task: Task) -> bool:
+    return str(source).lower() in BUILT_IN[task]
 
 
-def _located(protocol: str, folder: Path) -> str | Path:
-    return folder / protocol if protocol.startswith(f"{INPUTS}/") else protocol
+def _folder_of(run: Run) -> Path:
+    assert isinstance(run.kept, Path)
+    return run.kept
 
 
 def _with_weights(value: Any, folder: Path) -> Any:
-    """A setting that names a file of weights is given the model's copy."""
+    """A setting's value, or the model's own copy if it names a file of weights."""
     copies = (folder / FOLDER / FILES).glob("*/*") if isinstance(value, str) else ()
     return next((str(copy) for copy in copies if copy.name == Path(value).name), value)
 
 
-def _unnamed(run: Run, spec: str | None, option: str) -> InputError:
-    file, is_file, attribute = str(spec).rpartition(".py")
-    copy = vars(run)["kept"] / CODE / f"{Path(file).name}.py"
-    how = (
-        f"read its copy, and if you trust it give {option} {copy}{attribute}"
-        if is_file and copy.is_file()
-        else f"if you trust it, name it with {option}"
-    )
-    return InputError(f"{run.name} used {spec or IN_MEMORY}, and a run never runs code by itself; {how}")
+def _unnamed(run: Run, source: object, option: str) -> InputError:
+    """The refusal to run a user's code that was not named, with the place of the folder's copy of it."""
+    how = f"if you trust it, name it with {option}"
+    if (file := pipeline_file(source)) and (copy := _folder_of(run) / CODE / file.name).is_file():
+        attribute = str(source).rpartition(".py")[2]
+        how = f"read its copy, and if you trust it give {option} {copy}{attribute}"
+    return InputError(f"{run.name} used {source or IN_MEMORY}, and a run never runs code by itself; {how}")
+
+
+def _fused_again(stored: Sequence[Run], made: Mapping[Run, Run], seed: int) -> dict[Run, Run]:
+    """The stored runs that have no job, each with the same fusion of the runs that were just made."""
+    without_job = [run for run in stored if run not in made]
+    if not without_job:
+        return {}
+    is_by_person = all(run.main_unit == "person" for run in without_job)
+    fused = {run.name: run for run in fuse_by_person(list(made.values()), seed)} if is_by_person else {}
+    for run in without_job:
+        if run.name not in fused:
+            raise InputError(
+                f"{run.name} was made from scores, and has no job to repeat; name another subfolder"
+            )
+    return {run: fused[run.name] for run in without_job}
+
+
+def _named_as(then: Run, now: Run) -> Run:
+    """The new run with the names and the request of the stored one, which `compare` may have relabelled."""
+    provenance = then.provenance | now.provenance
+    return replace(now, protocol=then.protocol, pipeline=then.pipeline, part=then.part, provenance=provenance)
 
 
 def _compared(then: Run, now: Run) -> Repetition:
@@ -227,10 +279,7 @@ def _compared(then: Run, now: Run) -> Repetition:
                     continue
                 count, difference = _differences(old, new)
                 differing, largest = differing + count, max(largest, difference)
-    changes = ["the data's files differ"] * (then.data_fingerprint != now.data_fingerprint)
-    for kind in ("code", "weights", "parameters", "versions"):
-        changes += _changes(kind, then.provenance.get(kind, {}), now.provenance.get(kind, {}))
-    return Repetition(then, now, scores, differing, largest, tuple(changes))
+    return Repetition(then, now, scores, differing, largest, tuple(_changes(then, now)))
 
 
 def _differences(old: NDArray[Any], new: NDArray[Any]) -> tuple[int, float]:
@@ -246,8 +295,14 @@ def _differences(old: NDArray[Any], new: NDArray[Any]) -> tuple[int, float]:
     return old.size - int(sum(map(np.count_nonzero, close))), largest
 
 
-def _changes(kind: str, then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
-    for name in then:
-        if name in now and then[name] != now[name]:
-            is_digest = kind in ("code", "weights")
-            yield f"{name} differs" if is_digest else f"{name} was {then[name]}, and is {now[name]}"
+def _changes(then: Run, now: Run) -> Iterator[str]:
+    """What differs between the records of two runs."""
+    if then.data_fingerprint != now.data_fingerprint:
+        yield "the data's files differ"
+    records: list[Mapping[str, Any]] = [then.provenance, now.provenance]
+    for kind in ("code", "weights", "parameters", "versions"):
+        old, new = (record.get(kind, {}) for record in records)
+        for name in old:
+            if name in new and old[name] != new[name]:
+                is_digest = kind in ("code", "weights")
+                yield f"{name} differs" if is_digest else f"{name} was {old[name]}, and is {new[name]}"

@@ -1,12 +1,15 @@
 """A run's score tables: Bob's columns and ours, with a row for every planned trial."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from candy_bio.database.own_sources import as_source
+from candy_bio.metrics.judging.discarding import VEIN_QUALITY
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.pairs import Pairs
@@ -24,9 +27,11 @@ class Side:
 
     table: pd.DataFrame
     templates: list[Template]
+    qualities: pd.DataFrame
+    """The vein quality of each template, with a column for each part of a picture, such as a finger."""
 
     @classmethod
-    def of(cls, catalogue: pd.DataFrame, samples: Sequence[Sample]) -> "Side":
+    def of(cls, catalogue: pd.DataFrame, samples: Sequence[Sample], parts: int) -> "Side":
         members: dict[str, list[Sample]] = {}
         for template_id, sample in zip(catalogue["template_id"], samples, strict=True):
             members.setdefault(template_id, []).append(sample)
@@ -40,12 +45,15 @@ class Side:
         if attack_type is not None and (attack_type != "").any():
             table["attack_type"] = attack_type
         leading = ["template_id", "subject_id", "person", "key"]
-        return cls(table[leading + [name for name in table if name not in leading]], templates)
+        table = table[leading + [name for name in table if name not in leading]]
+        qualities = _template_qualities(catalogue, samples, parts)
+        return cls(table.assign(**{VEIN_QUALITY: _as_text(qualities.mean(axis=1))}), templates, qualities)
 
     def by_finger(self, fingers: Sequence[str]) -> pd.DataFrame:
         """A row for each finger of each template, since a finger is a subject of its own."""
         table = self.table.loc[self.table.index.repeat(len(fingers))].reset_index(drop=True)
         table["finger"] = list(fingers) * len(self.table)
+        table[VEIN_QUALITY] = _as_text(self.qualities.to_numpy().ravel())
         return table.assign(
             **{name: table[name] + "_" + table["finger"] for name in ("template_id", "subject_id")}
         )
@@ -55,9 +63,10 @@ def trial_table(
     sides: tuple[Side, Side],
     pairs: Pairs,
     scores: NDArray[np.floating],
+    *,
     copies: NDArray[np.intp],
     flags: Mapping[str, bool],
-    name: str,
+    name: str = "",
     fingers: Sequence[str] = ("",),
 ) -> ScoreTable:
     """The trials of references against probes; with several fingers, a row for each.
@@ -104,6 +113,24 @@ def pad_table(protocol: PadProtocol, catalogue: pd.DataFrame, samples: Sequence[
     table = table.join(metadata.drop(columns=table.columns, errors="ignore"))
     labels = {name: Labels.from_series(table[name]) for name in table}
     return ScoreTable.from_columns(labels, {"score": np.full(len(table), np.nan)}, "the score table")
+
+
+def with_picture_qualities(table: ScoreTable, qualities: Sequence[float]) -> ScoreTable:
+    """A detector's table with the vein quality of each presentation."""
+    return table.with_metadata({VEIN_QUALITY: Labels.of(_as_text(qualities))})
+
+
+def _template_qualities(catalogue: pd.DataFrame, samples: Sequence[Sample], parts: int) -> pd.DataFrame:
+    """The mean quality of each template's regions. It is NaN where they were not measured."""
+    history = as_source(samples[0].source).history if samples else None
+    has_regions = history is None or history.kind != "templates"
+    measured = [one.qualities if has_regions and one.qualities else [np.nan] * parts for one in samples]
+    by_sample = pd.DataFrame(measured, columns=range(parts), dtype=float)
+    return by_sample.groupby(catalogue["template_id"].to_numpy(), sort=False).mean()
+
+
+def _as_text(qualities: Iterable[float]) -> list[str]:
+    return ["" if math.isnan(quality) else f"{quality:.4g}" for quality in qualities]
 
 
 def _text(catalogue: pd.DataFrame) -> pd.DataFrame:

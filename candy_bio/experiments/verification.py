@@ -1,8 +1,9 @@
-"""A verification experiment, from a protocol and a pipeline to its score tables."""
+"""A verification job, from a protocol and a pipeline to its score tables."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,173 +13,237 @@ from sklearn.pipeline import Pipeline
 from candy_bio.baselines.steps import parts_of
 from candy_bio.experiments import keeping
 from candy_bio.experiments.copies import copied_trials, without_copies
-from candy_bio.experiments.provenance import recorded_run
-from candy_bio.experiments.run_regions import checked_regions
+from candy_bio.experiments.region_checks import checked_regions
 from candy_bio.experiments.score_tables import Side, trial_table, with_scores
-from candy_bio.metrics.blocks import LARGE
+from candy_bio.experiments.scoring import Scored, Setup, new_run
 from candy_bio.metrics.fusion import Fusion
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.arrays import is_large
 from candy_bio.metrics.table.pairs import Pairs
-from candy_bio.models.model import Model
 from candy_bio.models.people import Group, refuse_declared_leaks
 from candy_bio.pipelines.fitting import learns
-from candy_bio.pipelines.held_out import fitted_fusion, fused_out_of_fold, stranger_tail
-from candy_bio.pipelines.matching import Comparer, score_trials
-from candy_bio.pipelines.preparation import prepare, with_training_group, without_attacks
-from candy_bio.protocols.model import VerificationProtocol, is_condition
+from candy_bio.pipelines.held_out import fitted_fusion, fused_out_of_fold, non_mated_tail
+from candy_bio.pipelines.matching import Comparer, score_by_fold, score_trials
+from candy_bio.pipelines.preparation import prepare, without_attacks
+from candy_bio.protocols import verification_protocols
+from candy_bio.protocols.model import Trials, VerificationProtocol
+from candy_bio.protocols.planning import templates_of
+from candy_bio.runs.job import ProtocolChoice
 from candy_bio.runs.run import Run
+from candy_bio.runs.thresholds import NonMatedTail, Thresholds
 from candy_bio.runtime import extraction
 from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine
 
-FUSION_NOTES = {
-    "in-sample": "The fusion of fingers is fitted on the dev scores that set its threshold, so the dev "
-    "figures for hands are optimistic.",
-    "sum": "Dev has too few people to hold some out from an SVM, so the fingers' z-scores are added.",
-}
+_IN_SAMPLE = (
+    "The fusion of fingers is fitted on the dev scores that set its threshold, so the dev figures for hands "
+    "are optimistic."
+)
+_SUMMED = "Dev has too few people to hold some out from an SVM, so the fingers' z-scores are added."
 
 
-def run_verification(
-    protocol: VerificationProtocol,
-    pipeline: Pipeline,
-    name: str,
-    engine: Engine,
-    in_sample: bool = False,
-    model: Model | None = None,
-) -> Run:
-    """Score every trial of the protocol. `pipeline` is complete, as `load_pipeline` gives it.
+class _Matched(NamedTuple):
+    """One group's trials, once they are scored."""
 
-    With a `model`, whose pipeline that is, nothing is fitted.
-    """
-    label, notes = f"{protocol.name} {name}", list[str]()
-    rows = {
-        group: pd.concat([t.references, t.probes], ignore_index=True) for group, t in protocol.groups.items()
-    }
-    refuse_declared_leaks(pipeline.steps, protocol.name, rows)
-    if model is None:
-        protocol, notes = with_training_group(protocol, pipeline)
-        comparer = prepare(protocol, pipeline, engine)
+    scores: NDArray[np.floating]
+    """(trials, parts), where the parts are a hand's fingers. A picture of anything else has one part."""
+    by_part: ScoreTable
+    whole: ScoreTable | None
+    """For hands, a row for each trial. Its scores are still to come from the fusion of the fingers."""
+
+    def with_fused(self, scores: NDArray[np.float64]) -> ScoreTable:
+        assert self.whole is not None
+        return with_scores(self.whole, scores, self.whole.name)
+
+
+def open_protocols(choice: ProtocolChoice, seed: int) -> list[VerificationProtocol]:
+    """Every protocol that the choice's source stands for."""
+    return verification_protocols(
+        [choice.source],
+        data=choice.data,
+        anatomy=choice.anatomy,
+        subjects=choice.subjects,
+        seed=seed,
+        impostors=choice.impostors,
+    )
+
+
+def score(setup: Setup, engine: Engine) -> Scored:
+    """Fit the steps that learn, unless a model is given, and score every trial of the protocol."""
+    protocol: VerificationProtocol = setup.protocol
+    rows = {group: _rows_of(trials) for group, trials in protocol.groups.items()}
+    refuse_declared_leaks(setup.pipeline.steps, protocol.name, rows)
+    if setup.model:
+        keeping.checked_for_leaks(setup.model, protocol, {group: (own, ()) for group, own in rows.items()})
+        comparer = Comparer.of(keeping.with_fitted_steps(setup.start, setup.pipeline.steps))
     else:
-        keeping.checked_for_leaks(model, protocol, {group: (own, ()) for group, own in rows.items()})
-        chain = keeping.linked(model, engine)
-        comparer = Comparer(replace(chain, links=chain.links[:-1]), chain.links[-1], len(parts_of(pipeline)))
-    samples, bona_fide = _extracted(protocol, comparer.chain, engine, label)
-    region_notes, regions = checked_regions(comparer.chain, samples.values(), bona_fide)
-    notes += region_notes
-    fingers = parts_of(pipeline)
-    scores, by_part, whole = {}, {}, {}
-    for group, trials in protocol.groups.items():
-        enrolled = len(trials.references)
-        sides = (
-            Side.of(trials.references, samples[group][:enrolled]),
-            Side.of(trials.probes, samples[group][enrolled:]),
-        )
-        pairs, templates = trials.plan, (sides[0].templates, sides[1].templates)
-        scores[group] = score_trials(engine, comparer, *templates, pairs, f"{label}: {group} trials")
-        copies = copied_trials(*templates, pairs)
-        scores[group][copies] = np.nan
-        flags = {"simulated": protocol.origin.simulated} | (
-            {"symmetric": True} if trials.each_pair_once else {}
-        )
-        described = copies, flags, f"{label} ({group})"
-        by_part[group] = trial_table(sides, pairs, scores[group], *described, fingers)
-        if len(fingers) > 1:  # its scores come from the fusion
-            whole[group] = trial_table(sides, pairs, np.broadcast_to(np.nan, len(pairs)), *described)
-    if any(own.size > LARGE for own in scores.values()):
-        engine.stop_processes()  # their memory is needed for sorting the scores
-    tables, fusion = {protocol.anatomy: by_part}, model.fusion if model else None
-    if whole and fusion:
-        hands = {
-            group: with_scores(t, fusion(scores[group]), f"{label} ({group})") for group, t in whole.items()
-        }
-        tables = {"finger": by_part, "hand": hands}
-    elif whole:
-        fusion, hands, fusion_notes = fused_hands(scores, whole, in_sample, label)
-        tables, notes = {"finger": by_part, "hand": hands}, notes + fusion_notes
-    learnt = fusion_record(fusion, scores["dev"], tables["hand"]["dev"], in_sample) if fusion else {}
-    run = recorded_run("verification", protocol, pipeline, name, tables, samples, notes, regions, **learnt)
-    groups = {group: (rows[group], samples[group]) for group in rows}
-    if model:
-        return keeping.with_given_model(run, protocol, model, groups)
-    steps = [(link.name, link.step) for link in (*comparer.chain.links, comparer.matcher)]
-    trained = _training_group(protocol, pipeline, comparer.chain, engine, label)
-    fields = {"fusion": fusion, "seed": comparer.chain.seed, "unfitted": pipeline}
-    return keeping.with_new_model(run, protocol, steps, groups, trained, **fields)
+        comparer = prepare(protocol, setup.pipeline, setup.start, engine)
 
-
-def _training_group(
-    protocol: VerificationProtocol, pipeline: Pipeline, chain: Chain, engine: Engine, label: str
-) -> Group | None:
-    """The rows and samples on which steps were fitted, if any were."""
-    first = next((place for place, (_, step) in enumerate(pipeline.steps) if learns(step)), None)
-    if first is None:
-        return None
-    rows, cached = without_attacks(protocol.train), replace(chain, links=chain.links[:first])
-    return rows, extraction.extract(engine, cached, extraction.samples_of(rows), f"{label}: train")
-
-
-def fused_hands(
-    scores: Mapping[str, NDArray[np.floating]],
-    whole: Mapping[str, ScoreTable],
-    in_sample: bool,
-    label: str = "",
-) -> tuple[Fusion, dict[str, ScoreTable], list[str]]:
-    """A fusion fitted on dev's (trials, parts) scores, `whole` with the fused scores, and notes."""
-    if in_sample:
-        fusion = fitted_fusion(scores["dev"], whole["dev"], "svm")
-        dev = fusion(scores["dev"])
-    else:
-        fusion, dev = fused_out_of_fold(scores["dev"], whole["dev"], "svm")
-    hands = {
-        group: with_scores(table, dev if group == "dev" else fusion(scores[group]), f"{label} ({group})")
-        for group, table in whole.items()
-    }
-    note = FUSION_NOTES.get("in-sample" if in_sample else fusion.method)
-    return fusion, hands, [note] if note else []
-
-
-def fusion_record(
-    fusion: Fusion, scores: NDArray[np.floating], dev: ScoreTable, in_sample: bool
-) -> dict[str, Any]:
-    """What a run's provenance says of its fusion. The paper's way knows only dev's own hands."""
-    return {"fusion": fusion.method, "stranger_tail": {} if in_sample else stranger_tail(fusion, scores, dev)}
-
-
-def _extracted(
-    protocol: VerificationProtocol, chain: Chain, engine: Engine, label: str
-) -> tuple[dict[str, list[Sample]], list[tuple[str, Sample]]]:
-    """Each group's references and then its probes, and all the bona fide ones with their subjects."""
-    samples, bona_fide = {}, []
-    for group, trials in protocol.groups.items():
-        rows = pd.concat([trials.references, trials.probes], ignore_index=True)
-        samples[group] = extraction.extract(
-            engine, chain, extraction.samples_of(rows), f"{label}: {group} templates"
-        )
-        if is_condition(group):
-            continue
-        # That an attack cannot be acquired is a result, and no sign of a wrong folder.
-        bona_fide += [
-            (subject, samples[group][row]) for row, subject in without_attacks(rows)["subject_id"].items()
-        ]
+    samples = {group: _extract(own, comparer.chain, engine, setup, group) for group, own in rows.items()}
+    bona_fide = _bona_fide(rows, samples)
+    # That an attack cannot be acquired is a result, and no sign of a wrong folder.
     extraction.refuse_mass_failure([sample for _, sample in bona_fide], protocol.name)
-    return without_copies(samples), bona_fide
+    samples = without_copies(samples)
+
+    matched = {
+        group: _match(trials, samples[group], comparer, engine, setup, group)
+        for group, trials in protocol.groups.items()
+    }
+    if any(is_large(group.scores.size) for group in matched.values()):
+        engine.stop_processes()  # their memory is needed for sorting the scores
+
+    by_part = {name: group.by_part for name, group in matched.items()}
+    region_notes, regions = checked_regions(comparer.chain, bona_fide)
+    run = new_run("verification", setup, {protocol.anatomy: by_part}, samples)
+    run = replace(run, notes=region_notes, regions=regions)
+    fusion = None
+    if comparer.parts > 1:
+        fusion, run = _with_hands(run, matched, setup)
+
+    groups = {group: (rows[group], samples[group]) for group in rows}
+    if setup.model:
+        run = keeping.with_given_model(run, protocol, setup.model, groups)
+    else:
+        steps = [(link.name, link.step) for link in (*comparer.chain.links, comparer.matcher)]
+        trained = _training_group(setup, engine)
+        run = keeping.with_new_model(run, setup, steps, groups, trained, fusion=fusion)
+    return Scored(run, partial(_score_more, setup, comparer, fusion))
+
+
+def _score_more(
+    setup: Setup, comparer: Comparer, fusion: Fusion | None, protocol: VerificationProtocol, engine: Engine
+) -> dict[str, ScoreTable]:
+    """Score another evaluation group with fitted steps. Any number of its probes may fail."""
+    trials = protocol.groups["eval"]
+    samples = _extract(_rows_of(trials), comparer.chain, engine, setup, "degraded")
+    matched = _match(trials, samples, comparer, engine, setup, "degraded")
+    if fusion is None:
+        return {protocol.anatomy: matched.by_part}
+    return {"finger": matched.by_part, "hand": matched.with_fused(fusion(matched.scores))}
+
+
+def _rows_of(trials: Trials) -> pd.DataFrame:
+    """The references, and then the probes."""
+    return pd.concat([trials.references, trials.probes], ignore_index=True)
+
+
+def _extract(rows: pd.DataFrame, chain: Chain, engine: Engine, setup: Setup, group: str) -> list[Sample]:
+    return extraction.extract(engine, chain, extraction.samples_of(rows), f"{setup.label}: {group} templates")
+
+
+def _bona_fide(
+    rows: Mapping[str, pd.DataFrame], samples: Mapping[str, Sequence[Sample]]
+) -> list[tuple[str, Sample]]:
+    """The samples of every group that are not attacks, each with its subject."""
+    return [
+        (subject, samples[group][row])
+        for group, own in rows.items()
+        for row, subject in without_attacks(own)["subject_id"].items()
+    ]
+
+
+def _match(
+    trials: Trials, samples: Sequence[Sample], comparer: Comparer, engine: Engine, setup: Setup, group: str
+) -> _Matched:
+    """Score one group's trials. `samples` has its references, and then its probes."""
+    enrolled, fingers = len(trials.references), parts_of(setup.pipeline)
+    references = Side.of(trials.references, samples[:enrolled], len(fingers))
+    probes = Side.of(trials.probes, samples[enrolled:], len(fingers))
+
+    what = references.templates, probes.templates, trials.plan, f"{setup.label}: {group} trials"
+    if trials.partition is not None and len(trials.partition) > 1:
+        scores = score_by_fold(engine, comparer, *what, _probe_folds(trials.probes, trials.partition))
+    else:
+        scores = score_trials(engine, comparer, *what)
+    copies = copied_trials(references.templates, probes.templates, trials.plan)
+    scores[copies] = np.nan
+
+    flags = {"simulated": setup.protocol.origin.simulated}
+    if trials.each_pair_once:
+        flags["symmetric"] = True
+    table_of = partial(
+        trial_table,
+        (references, probes),
+        trials.plan,
+        copies=copies,
+        flags=flags,
+        name=f"{setup.label} ({group})",
+    )
+    whole = table_of(np.broadcast_to(np.nan, len(trials.plan))) if len(fingers) > 1 else None
+    return _Matched(scores, table_of(scores, fingers=fingers), whole)
+
+
+def _probe_folds(probes: pd.DataFrame, folds: Sequence[Collection[str]]) -> NDArray[np.intp]:
+    """The number of each probe template's fold."""
+    numbers = {person: number for number, people in enumerate(folds) for person in people}
+    return np.array([numbers.get(person, -1) for person in templates_of(probes)["person"]], np.intp)
+
+
+def _with_hands(run: Run, matched: Mapping[str, _Matched], setup: Setup) -> tuple[Fusion, Run]:
+    """The fusion of a hand's fingers, and the run with the scores of whole hands as a second unit."""
+    dev, notes = matched["dev"], []
+    assert dev.whole is not None
+    if setup.model and setup.model.fusion:
+        fusion = setup.model.fusion
+        dev_scores = fusion(dev.scores)
+    elif setup.in_sample:
+        fusion = fitted_fusion(dev.scores, dev.whole, "svm")
+        dev_scores = fusion(dev.scores)
+        notes.append(_IN_SAMPLE)
+    else:
+        fusion, dev_scores = fused_out_of_fold(dev.scores, dev.whole, "svm")
+        if fusion.method == "sum":
+            notes.append(_SUMMED)
+
+    hands = {
+        name: group.with_fused(dev_scores if name == "dev" else fusion(group.scores))
+        for name, group in matched.items()
+    }
+    # The paper's way, in sample, knows only the development group's own hands.
+    tail = None if setup.in_sample else non_mated_tail(fusion, dev.scores, hands["dev"])
+    return fusion, replace(
+        run,
+        tables={"finger": run.tables[run.main_unit], "hand": hands},
+        thresholds=Thresholds(hand_tail=NonMatedTail(*tail) if tail else None),
+        provenance=run.provenance | {"fusion": fusion.method},
+        notes=(*run.notes, *notes),
+    )
+
+
+def _training_group(setup: Setup, engine: Engine) -> Group | None:
+    """The rows and samples on which steps were fitted, if any were."""
+    if not any(learns(step) for _, step in setup.pipeline.steps):
+        return None
+    rows = without_attacks(setup.protocol.train)
+    return rows, extraction.extract(engine, setup.start, extraction.samples_of(rows), f"{setup.label}: train")
 
 
 def blank_tables(protocol: VerificationProtocol, pipeline: Pipeline) -> list[ScoreTable]:
     """Tables with the columns that a run's will have, and no trials."""
-    none, tables = np.empty(0, np.intp), []
+    none, fingers = np.empty(0, np.intp), parts_of(pipeline)
+    tables = []
     for trials in protocol.groups.values():
-        references, probes = (
-            Side.of(s, extraction.samples_of(s)) for s in (trials.references, trials.probes)
-        )
-        pairs, flags = Pairs.of_spans(trials.plan.shape, [(none, none, none)]), {"simulated": False}
+        references = Side.of(trials.references, extraction.samples_of(trials.references), len(fingers))
+        probes = Side.of(trials.probes, extraction.samples_of(trials.probes), len(fingers))
+        pairs = Pairs.of_spans(trials.plan.shape, [(none, none, none)])
         tables.append(
-            trial_table((references, probes), pairs, np.empty(0), none, flags, "", parts_of(pipeline))
+            trial_table(
+                (references, probes),
+                pairs,
+                np.empty(0),
+                copies=none,
+                flags={"simulated": False},
+                fingers=fingers,
+            )
         )
     return tables
 
 
-def for_tuning(protocol: VerificationProtocol, pipeline: Pipeline) -> VerificationProtocol:
-    """The protocol without eval."""
-    protocol, _ = with_training_group(protocol, pipeline)
+def for_tuning(protocol: VerificationProtocol) -> VerificationProtocol:
+    """The protocol that a sweep runs on. It has no evaluation group."""
     return replace(protocol, groups={"dev": protocol.groups["dev"]})
+
+
+def tuning_error(figures: Mapping[str, Any]) -> float:
+    """Half the total error. Failed samples count, so that a sweep cannot win by rejecting hard ones."""
+    return float(figures["far"].rate + figures["gfrr"].rate) / 2

@@ -17,15 +17,17 @@ from candy_bio.database.captures.folder import capture_rows
 from candy_bio.database.locations import any_simulated
 from candy_bio.database.readers.images import HDF5_SUFFIXES
 from candy_bio.database.readers.tree import to_catalogue
-from candy_bio.experiments import sweep
-from candy_bio.experiments.experiment import Experiment
+from candy_bio.experiments.library import Library
 from candy_bio.inspection.picture import draw_capture, draw_stages
-from candy_bio.inspection.stages import Library, match, trace
+from candy_bio.inspection.stages import match, trace
 from candy_bio.pipelines.fitting import learns, untrained
 from candy_bio.pipelines.loading import seeded_pipeline
-from candy_bio.pipelines.preparation import prepare, with_training_group
+from candy_bio.pipelines.parameters import require_known, with_settings
+from candy_bio.pipelines.preparation import fixed_start, prepare, with_training_group
+from candy_bio.protocols import pad_protocols, verification_protocols
 from candy_bio.runtime.chain import Sample
 from candy_bio.runtime.engine import Engine
+from candy_bio.transforms.training import only_protocol
 
 
 def inspect(
@@ -66,9 +68,10 @@ def inspect(
     opened = None
     if protocol is not None or not any(Path(name).is_file() for name in samples):
         named = protocol or ("candy" if pad else "P5")
-        [opened] = Experiment(
-            task=task, protocols=[named], anatomy=anatomy, data=data, subjects=subjects, seed=seed
-        ).open_protocols()
+        open_protocols = pad_protocols if pad else verification_protocols
+        opened = only_protocol(
+            open_protocols([named], anatomy=anatomy, data=data, subjects=subjects, seed=seed)
+        )
     found, simulated = zip(*(_find(str(name), opened, pad) for name in samples or [""]), strict=True)
     label = " (simulated data)" * any(simulated)
     if pad and pipeline is None and not settings:
@@ -79,8 +82,8 @@ def inspect(
     anatomy = opened.anatomy if opened else anatomy or _anatomy_of(Path(samples[0]))
     spec = pipeline or (opened.pipeline if opened else "hog-svm" if pad else "ridge")
     built = seeded_pipeline(spec, anatomy, task, seed)
-    sweep.require_known(list(settings or {}), [built])
-    built = sweep.with_settings(built, settings or {})
+    require_known(list(settings or {}), [built])
+    built = with_settings(built, settings or {})
     *steps, last = _usable_steps(built, None if pad else opened, cache, pad, seed)
     traces = [trace(sample.key, sample.source, steps) for sample in found]
     matches = match(*last, *traces) if len(traces) == 2 else []
@@ -126,7 +129,8 @@ def _usable_steps(
     if protocol is not None:
         with Engine(cache=cache) as engine:
             engine.begin_run(seed)
-            comparer = prepare(with_training_group(protocol, pipeline)[0], pipeline, engine)
+            start = fixed_start(pipeline, "verification", engine.empty_chain)
+            comparer = prepare(with_training_group(protocol, pipeline)[0], pipeline, start, engine)
         return [
             *((link.name, link.step) for link in comparer.chain.links),
             (comparer.matcher.name, comparer.matcher.step),

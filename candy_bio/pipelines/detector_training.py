@@ -38,8 +38,10 @@ class Training:
     """Of those rows: a list, or a lazy `TrainingSet`."""
 
     @classmethod
-    def of(cls, protocol: PadProtocol, pipeline: Pipeline, engine: Engine, name: str = "") -> "Training":
-        """No other group's samples are read."""
+    def of(
+        cls, protocol: PadProtocol, pipeline: Pipeline, chain: Chain, engine: Engine, label: str
+    ) -> "Training":
+        """Take the training group, and no other, through `chain`, which is the pipeline's `fixed_start`."""
         train = protocol.groups["train"]
         bona_fide = (train["species"] == "").to_numpy()
         if not bona_fide.any():
@@ -52,12 +54,7 @@ class Training:
             raise InputError(
                 "a PAD pipeline scores a whole presentation; its region step must give one region"
             )
-        chain, steps = engine.empty_chain, list(pipeline.steps)
-        while len(steps) > 1 and not fitting.learns(steps[0][1]):
-            step_name, step = steps.pop(0)
-            chain = chain.then(step_name, fitting.untrained(step_name, step, chain.seed))
-
-        label = f"{protocol.name} {name}: train"
+        steps, label = pipeline.steps[len(chain.links) :], f"{label}: train"
         samples = extraction.extract(engine, chain, extraction.samples_of(train), label)
         extraction.refuse_mass_failure(samples, f"the training group of {protocol.name}")
         usable = np.array([not sample.failure for sample in samples])
@@ -79,9 +76,9 @@ class Training:
         values: Any = self.features[kept] if lazy else list(compress(self.features, kept))
         return FittedDetector(self.chain, _fitted(self.steps, values, labels, self.chain.seed))
 
-    def out_of_fold(self, engine: Engine, scores: NDArray[np.float64], label: str) -> NDArray[np.float64]:
+    def out_of_fold(self, engine: Engine, scores: NDArray[np.floating], label: str) -> NDArray[np.float64]:
         """`scores` with each one replaced by that of a detector fitted without its fold."""
-        scores, folds = scores.copy(), np.full(len(scores), NEVER_HELD_OUT)
+        scores, folds = scores.astype(np.float64), np.full(len(scores), NEVER_HELD_OUT)
         scored = ~np.isnan(scores)
         folds[scored] = presentation_folds(self.catalogue[scored])
         for fold in sorted(set(folds) - {NEVER_HELD_OUT}):

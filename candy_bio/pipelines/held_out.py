@@ -85,19 +85,22 @@ def fused_out_of_fold(
     return fusion, fusion(scores)
 
 
-def stranger_tail(fusion: Fusion, scores: NDArray[np.floating], hands: ScoreTable) -> dict[str, Any]:
-    """The fused scores that given shares of strangers would reach, further out than dev's trials can show.
+def non_mated_tail(
+    fusion: Fusion, scores: NDArray[np.floating], hands: ScoreTable
+) -> tuple[list[float], list[float]] | None:
+    """Small shares of non-mated hands, and the fused score that each share reaches.
 
-    Hands have a third of the fingers' trials, so a threshold above dev's best stranger lets in three times as
-    many new ones. Each finger's (trials, parts) scores are therefore drawn apart, into many more strangers.
+    Hands have a third of the fingers' trials, so a threshold just above their best non-mated score lets in
+    three times as many new impostors. Each finger's (trials, parts) scores are therefore drawn apart, and
+    combined into many more non-mated hands.
     """
     rows, rng = random_rows(hands, [NON_MATED], _FITTED_ON), np.random.default_rng(0)
     if not (rows := rows[np.isfinite(take(hands.scores, rows))]).size or hands.missing_class():
-        return {}
+        return None
     fingers = take(scores, rows).T
     recombined = fusion(np.column_stack([rng.choice(finger, _RECOMBINED) for finger in fingers]))
     reached = np.quantile(recombined, 1 - np.array(_TAIL_SHARES))
-    return {"best": float(hands.classes.non_mated[-1]), "shares": _TAIL_SHARES, "scores": reached.tolist()}
+    return _TAIL_SHARES, reached.tolist()
 
 
 def _folds_of(table: ScoreTable, rows: Any) -> tuple[NDArray[Any], NDArray[Any]]:

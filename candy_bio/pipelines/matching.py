@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.baselines.steps import parts_of
 from candy_bio.core.samples import Region
 from candy_bio.metrics.table import arrays
 from candy_bio.metrics.table.pairs import Pairs, Places, counted_from
@@ -46,6 +47,13 @@ class Comparer:
     chain: Chain
     matcher: Link
     parts: int
+
+    @classmethod
+    def of(cls, chain: Chain) -> "Comparer":
+        """From a chain of all of a pipeline's steps, the matcher included."""
+        *transformers, matcher = chain.links
+        parts = parts_of(link.step for link in chain.links)
+        return cls(replace(chain, links=tuple(transformers)), matcher, len(parts))
 
     def __call__(self, task: MatchingTask) -> list[NDArray[np.float64]]:
         """For each tile, scores (trials, parts)."""
@@ -160,6 +168,47 @@ def score_trials(
 
     engine.map(label, comparer, tasks, [] if matcher.ours else [matcher.name], receive)
     return scores
+
+
+def score_by_fold(
+    engine: Engine,
+    comparer: Comparer,
+    references: Sequence[Template],
+    probes: Sequence[Template],
+    pairs: Pairs,
+    label: str,
+    folds: Places,
+) -> NDArray[np.float64]:
+    """As `score_trials`, with the trials of each fold scored apart. `folds` has the fold of each probe.
+
+    A fold's tiles are then the same in every job that has that fold, so the cache serves them all.
+    """
+    scores = arrays.filled(len(pairs) * comparer.parts, np.nan).reshape(-1, comparer.parts)
+    sizes = np.diff(pairs.bounds)
+    for fold in np.unique(folds[pairs.probes]):
+        spans = folds[pairs.probes] == fold
+        own_probes, own_references, own_pairs = _renumbered(
+            pairs.probes[spans], pairs.starts[spans], sizes[spans]
+        )
+        enrolled = [references[place] for place in own_references]
+        probing = [probes[place] for place in own_probes]
+        found = score_trials(engine, comparer, enrolled, probing, own_pairs, label)
+        arrays.put(scores, counted_from(pairs.bounds[:-1][spans], sizes[spans]), found)
+    return scores
+
+
+def _renumbered(probes: Places, starts: Places, sizes: Places) -> tuple[Places, Places, Pairs]:
+    """The probes and the references that these spans of trials use, and the same trials among only those."""
+    used_probes, probes = np.unique(probes, return_inverse=True)
+    distinct_spans = np.unique(np.column_stack([starts, sizes]), axis=0)
+    used_references = np.unique(counted_from(*distinct_spans.T))
+    starts = np.searchsorted(used_references, starts)
+
+    # Spans that only the references of other folds kept apart become one.
+    continues = (probes[1:] == probes[:-1]) & (starts[1:] == starts[:-1] + sizes[:-1])
+    firsts = np.flatnonzero(np.r_[True, ~continues])
+    spans = probes[firsts], starts[firsts], np.add.reduceat(sizes, firsts)
+    return used_probes, used_references, Pairs.of_spans((used_probes.size, used_references.size), [spans])
 
 
 def _template_bytes(chain: Chain, templates: Sequence[Template]) -> int:

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.steps import parts_of
 from candy_bio.core.errors import InputError
+from candy_bio.core.tasks import Task
 from candy_bio.database.readers.tree import people_of
 from candy_bio.pipelines import fitting
 from candy_bio.pipelines.matching import Comparer
@@ -46,15 +47,27 @@ def with_training_group(
     ), [note]
 
 
-def prepare(protocol: VerificationProtocol, pipeline: Pipeline, engine: Engine) -> Comparer:
-    """The pipeline ready to score. Steps that learn are fitted on the group of `with_training_group`."""
-    chain = engine.empty_chain
-    for name, step in pipeline.steps:
+def fixed_start(pipeline: Pipeline, task: Task, chain: Chain) -> Chain:
+    """The chain, followed by the pipeline's steps as far as the first that learns.
+
+    A detector's last step is never among them, since it scores samples and does not transform them.
+    """
+    for name, step in pipeline.steps[:-1] if task == "pad" else pipeline.steps:
+        if fitting.learns(step):
+            break
+        chain = chain.then(name, fitting.untrained(name, step, chain.seed))
+    return chain
+
+
+def prepare(protocol: VerificationProtocol, pipeline: Pipeline, start: Chain, engine: Engine) -> Comparer:
+    """The pipeline ready to score. The steps after its `fixed_start` are fitted on `protocol.train`."""
+    chain = start
+    for name, step in pipeline.steps[len(start.links) :]:
         if fitting.learns(step):
             chain = chain.then(name, _trained(name, step, chain, protocol, engine), learnt=True)
         else:
             chain = chain.then(name, fitting.untrained(name, step, chain.seed))
-    return Comparer(replace(chain, links=chain.links[:-1]), chain.links[-1], len(parts_of(pipeline)))
+    return Comparer.of(chain)
 
 
 def without_attacks(catalogue: pd.DataFrame) -> pd.DataFrame:

@@ -11,18 +11,10 @@ from candy_bio.database.dataset import Origin
 from candy_bio.metrics.table.pairs import Pairs
 from candy_bio.protocols.planning import planned_pairs
 
-__all__ = ["Origin", "PadProtocol", "Trials", "VerificationProtocol", "is_condition"]
+__all__ = ["Origin", "PadProtocol", "Trials", "VerificationProtocol"]
 
 
-def is_condition(group: str) -> bool:
-    """Whether a group, such as "blur=2", is the judged one again with its probes degraded.
-
-    Such a group is only scored. It may repeat samples, and any number of its probes may fail.
-    """
-    return "=" in group
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Trials:
     """One group's comparisons.
 
@@ -41,6 +33,7 @@ class Trials:
         In place of `pairs`, where references and probes are one list: each template probes those before it.
     partition : sequence of collections of str, optional
         In place of `pairs`: sets of people, such as folds. Only those in one set are compared.
+        Beside `pairs`, it says that no listed trial joins two sets.
     left_out : pandas.DataFrame, optional
         In place of `pairs`, and like it: the few pairs that are no trials. The check for leaks fills it in.
     """
@@ -58,8 +51,12 @@ class Trials:
         """The trials, as places among the templates in their order. Its length is their number."""
         return planned_pairs(self)
 
+    def __repr__(self) -> str:
+        probes, references = self.plan.shape
+        return f"<Trials: {len(self.plan):,} of {probes:,} probes against {references:,} references>"
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class VerificationProtocol:
     """Who enrols, who probes and who trains in a verification experiment.
 
@@ -101,8 +98,14 @@ class VerificationProtocol:
         """The references and the probes of each group."""
         return [side for trials in self.groups.values() for side in (trials.references, trials.probes)]
 
+    def __repr__(self) -> str:
+        sizes = [f"{name} {len(trials.plan):,} trials" for name, trials in self.groups.items()]
+        if self.train is not None:
+            sizes.insert(0, f"train {len(self.train):,} samples")
+        return f"<VerificationProtocol {self.name} on {self.origin.description}: {', '.join(sizes)}>"
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class PadProtocol:
     """Which presentations train an attack detector, set its threshold and judge it.
 
@@ -135,3 +138,7 @@ class PadProtocol:
     def catalogues(self) -> list[pd.DataFrame]:
         """The presentations of each group."""
         return list(self.groups.values())
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name} {len(rows):,} presentations" for name, rows in self.groups.items())
+        return f"<PadProtocol {self.name} on {self.origin.description}: {sizes}>"

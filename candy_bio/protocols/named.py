@@ -149,6 +149,13 @@ def _require_kind(name: str | Path, is_pad: bool, wanted: bool | None) -> None:
         raise InputError(f"{name} is {kind} protocol; run it with `candy-bio {command}`")
 
 
+def folder_of(name: str | PathLike[str]) -> Path | None:
+    """The protocol folder that a name such as "mine" or "mine/leave-one-out" refers to, if there is one."""
+    path = Path(name).expanduser()
+    folders = [path, path.parent] if len(path.parts) > 1 else [path]
+    return next((folder.resolve() for folder in folders if layout.is_protocol_folder(folder)), None)
+
+
 def _meaning(
     name: str | PathLike[str], request: Request, anatomy: str | None
 ) -> Sequence[Path | str | _LeftOut]:

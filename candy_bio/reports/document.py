@@ -38,7 +38,7 @@ def _heading(study: Study) -> list[str]:
             lines.append(
                 f"{field}: {('; ' if field == 'data' or ',' in ''.join(values) else ', ').join(values)}"
             )
-    models = (run.provenance["model"]["history"] for run in study.runs if "model" in run.provenance)
+    models = (run.model_history for run in study.runs if run.model_history)
     lines += [f"model: {history}" for history in dict.fromkeys(models)]
     lines += readings(study.runs)
     return [*lines, SIMULATED] if study.simulated else lines

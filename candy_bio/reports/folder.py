@@ -65,15 +65,14 @@ def save_runs(
 
 
 def _write_model_and_inputs(run: Run, folder: Path) -> None:
-    kept, inputs = vars(run)["kept"], vars(run)["inputs"]
-    if isinstance(kept, Path):
-        if (kept / MODEL).is_dir():
-            shutil.copytree(kept / MODEL, folder / MODEL)
-    elif kept is not None:
+    if isinstance(run.kept, Path):
+        if (run.kept / MODEL).is_dir():
+            shutil.copytree(run.kept / MODEL, folder / MODEL)
+    elif run.kept is not None:
         from candy_bio.models.folder import write_model
 
         write_model(run.model, folder / MODEL)
-    for name, content in (inputs or {}).items():
+    for name, content in run.inputs.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if callable(content):
             content(folder / name)

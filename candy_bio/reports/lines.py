@@ -71,7 +71,9 @@ class Line:
         result = replace(result, criterion=first.criterion, unit=first.unit, notes=())
         if quality and "discard" in parts[0].figures:
             result.groups[first.judged_group]["discard"] = discard_figures(table, 0.0, quality)
-        whole = replace(run, protocol=whole_protocol(run), tables={first.unit: groups}, data_fingerprint="")
+        whole = replace(
+            run.with_scores({first.unit: groups}), protocol=whole_protocol(run), data_fingerprint=""
+        )
         return cls(parts, Entry(whole, replace(result, threshold_group=first.threshold_group)))
 
     @property

@@ -1,20 +1,18 @@
 """Runs that are shown together: their results, and each one's difference from its baseline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from candy_bio.core.errors import InputError
 from candy_bio.metrics.judging.comparison import Difference, paired_difference
-from candy_bio.metrics.judging.discarding import discard_figures
-from candy_bio.metrics.judging.evaluation import Result, as_json
-from candy_bio.metrics.judging.identification import identification_figures
+from candy_bio.metrics.judging.evaluation import as_json
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.reports.lines import Entry, Line
-from candy_bio.runs.folder import FORMAT_VERSION
+from candy_bio.runs.folder import FORMAT_VERSION, describe
 from candy_bio.runs.parts import part_of, whole_protocol
-from candy_bio.runs.run import Run
+from candy_bio.runs.run import Run, Views
 
 
 class Comparison(NamedTuple):
@@ -29,7 +27,7 @@ class Comparison(NamedTuple):
         return names | where | self.difference.to_json()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """Runs, and the views of them that were asked for. `render` and `save_runs` take one in place of runs.
 
@@ -49,15 +47,19 @@ class Study:
 
     @classmethod
     def of(cls, runs: "Run | Sequence[Run] | Study", **views: Any) -> "Study":
-        study = runs if isinstance(runs, Study) else cls([runs] if isinstance(runs, Run) else list(runs))
-        if not study.runs:
+        """A study of the runs, with the views that they were made with and any that are given here."""
+        if not isinstance(runs, Study):
+            runs = [runs] if isinstance(runs, Run) else list(runs)
+            runs = cls(runs, *runs[0].views) if runs else cls(runs)
+        if not runs.runs:
             raise InputError("there are no runs to report")
-        views = {
-            name: [view] if isinstance(view, str) and name != "quality" else view
-            for name, view in views.items()
-            if view not in (None, (), []) and view is not False
+        asked = {
+            name: view for name, view in views.items() if view not in (None, (), []) and view is not False
         }
-        return replace(study, **views) if views else study
+        for name in ("by", "figures"):
+            if isinstance(asked.get(name), str):
+                asked[name] = [asked[name]]
+        return replace(runs, **asked) if asked else runs
 
     def alone(self, run: Run) -> "Study":
         """One of the runs, with the results that have been worked out for it."""
@@ -67,31 +69,23 @@ class Study:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        return [
-            Entry(run, self._with_views(run, result))
-            for run in self.runs
-            for result in (run.judge(by=self._columns(run, self.by)) if self.by else run.results)
-        ]
+        """Every result of every run."""
+        entries = []
+        for run in self.runs:
+            views = self.views_of(run)
+            is_as_made = views[:3] == run.views[:3]  # the other views change no result
+            entries += [Entry(run, one) for one in (run.results if is_as_made else run.results_with(views))]
+        return entries
 
-    def _columns(self, run: Run, names: Sequence[str]) -> list[str]:
-        """Those that apply to the run. Fused people have no hand; a column that no run has is an error."""
+    def views_of(self, run: Run) -> Views:
+        """The study's views, less the columns that only other runs have: fused people have no hand, say."""
 
-        def has(one: Run, name: str) -> bool:
-            return all(table.has_column(name) for table in one.score_tables[one.main_unit].values())
+        def applies(column: str) -> bool:
+            # A column that no run has is kept, so that it is refused by name.
+            return run.has_column(column) or not any(other.has_column(column) for other in self.runs)
 
-        return [name for name in names if has(run, name) or not any(has(one, name) for one in self.runs)]
-
-    def _with_views(self, run: Run, result: Result) -> Result:
-        groups = {name: dict(figures) for name, figures in result.groups.items()}
-        for name, table in run.score_tables[result.unit].items():
-            # The other folds, which set a fold's threshold, are several galleries.
-            if self.rank is not None and (name == result.judged_group or part_of(run).fold is None):
-                groups[name]["identification"] = identification_figures(
-                    table, threshold=result.cut, rank=self.rank
-                )
-            if self.quality and self._columns(run, [self.quality]):
-                groups[name]["discard"] = discard_figures(table, result.threshold, self.quality)
-        return replace(result, groups=groups)
+        quality = self.quality if self.quality and applies(self.quality) else None
+        return Views(tuple(filter(applies, self.by)), self.rank, quality, self.figures, self.details)
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -127,6 +121,9 @@ class Study:
         methods = ("; " if "," in "".join(names) else ", ").join(names)
         return " on ".join(filter(None, (methods, ", ".join(dict.fromkeys(filter(None, protocols))))))
 
+    def __repr__(self) -> str:
+        return f"<Study of {len(self.runs)} run{'s' * (len(self.runs) != 1)}: {self.title}>"
+
     def to_json(self) -> dict[str, Any]:
         results = [
             {"protocol": run.protocol, "pipeline": run.pipeline, "simulated": run.simulated}
@@ -146,7 +143,7 @@ class Study:
             "results": results,
             "comparisons": [comparison.to_json() for comparison in self.comparisons],
             **({"pooled": pooled} if pooled else {}),
-            "runs": [_describe(run) for run in self.runs],
+            "runs": [describe(run) for run in self.runs],
         }
 
 
@@ -168,16 +165,6 @@ def _pooled(line: Line, comparison: dict[str, Any] | None) -> dict[str, Any]:
         "groups": as_json(line.whole.result.groups),
         **spreads(line),
         "comparison": comparison,
-    }
-
-
-def _describe(run: Run) -> dict[str, Any]:
-    kept = [field.name for field in fields(run) if field.name != "tables"]
-    groups = {unit: list(tables) for unit, tables in run.tables.items()}
-    return {name: getattr(run, name) for name in kept} | {
-        "distance": any(table.distance for table in run.score_tables[run.main_unit].values()),
-        "units": groups,
-        "provenance": dict(run.provenance),
     }
 
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from candy_bio.core.errors import InputError
 from candy_bio.runs.parts import as_part, part_of
-from candy_bio.runs.run import KEPT, Run
+from candy_bio.runs.run import Run
+from candy_bio.runs.thresholds import KEPT
 
 
 def named_apart(names: Sequence[str], data: Sequence[str]) -> list[str]:
@@ -38,16 +39,13 @@ def for_comparison(runs: Sequence[Run], *, across_datasets: bool = False) -> lis
             f"{first.name} is {first.task} and {odd[0].name} is {odd[0].task}, so they cannot be compared"
         )
     counts = Counter((run.protocol, run.data_fingerprint) for run in runs)
-    several = across_datasets or max(counts.values()) > 1 or any("part" in run.provenance for run in runs)
+    several = across_datasets or max(counts.values()) > 1 or any(run.part for run in runs)
 
     def joins_the_first(run: Run) -> bool:
         """Where the names differ, let the trials say whether the protocols do."""
         if not (run.protocol and first.protocol and several):
             return True
-        alone = counts[run.protocol, run.data_fingerprint] == 1 and "part" not in {
-            *run.provenance,
-            *first.provenance,
-        }
+        alone = counts[run.protocol, run.data_fingerprint] == 1 and not (run.part or first.part)
         return alone and run.data_fingerprint == first.data_fingerprint and run.pipeline != first.pipeline
 
     names = named_apart(
@@ -61,14 +59,18 @@ def for_comparison(runs: Sequence[Run], *, across_datasets: bool = False) -> lis
         for run, name in zip(runs, names, strict=True)
     ]
     baselines: dict[str, Run] = {}
+    all_have_a_kept_threshold = all(run.model_history for run in runs)
     arranged = []
     for run in runs:
         baseline = baselines.setdefault(run.protocol, run)
-        tables = {
-            baseline.main_unit if unit == run.main_unit else unit: groups
-            for unit, groups in run.tables.items()
-        }
-        shared = all("model" in one.provenance for one in runs)  # only those have a kept threshold
-        criteria = tuple(text for text in baseline.criteria if text != KEPT or shared) or ("eer",)
-        arranged.append(replace(run, criteria=criteria, tables=tables))
+        criteria = tuple(text for text in baseline.criteria if text != KEPT or all_have_a_kept_threshold)
+        arranged.append(replace(_with_main_unit(run, baseline.main_unit), criteria=criteria or ("eer",)))
     return arranged
+
+
+def _with_main_unit(run: Run, name: str) -> Run:
+    """The run with its main unit renamed. A score file's unit has no name, and a run folder's has one."""
+    names = {run.main_unit: name}
+    tables = {names.get(unit, unit): groups for unit, groups in run.tables.items()}
+    fixed = {names.get(unit, unit): values for unit, values in run.thresholds.fixed.items()}
+    return replace(run, tables=tables, thresholds=replace(run.thresholds, fixed=fixed))

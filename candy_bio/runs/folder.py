@@ -1,9 +1,9 @@
-"""The format of a run folder, and reading one back."""
+"""The format of a run folder: how results.json describes a run, and reading a folder back."""
 
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,18 +11,36 @@ from typing import Any
 import numpy as np
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.json_values import json_ready
 from candy_bio.metrics.blocks import LARGE
 from candy_bio.metrics.io.reading import read_scores
 from candy_bio.metrics.judging.failures import unenrolled_rows
 from candy_bio.metrics.table import ATTACK, ScoreTable
-from candy_bio.runs.run import Run, StoredGroups
+from candy_bio.runs.job import Job, Part
+from candy_bio.runs.migration import upgraded
+from candy_bio.runs.run import Candidate, Run
+from candy_bio.runs.thresholds import Thresholds
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULTS, INPUTS, MODEL = "results.json", "inputs", "model"
+CODE = f"{INPUTS}/code"
+_PLAIN_FIELDS = (
+    "task",
+    "protocol",
+    "pipeline",
+    "data",
+    "simulated",
+    "data_fingerprint",
+    "published",
+    "provenance",
+    "model_history",
+)
+"""The fields of a run that JSON holds as they are."""
 _RATES_OVER_ALL_ROWS = ("fmr", "fnmr", "iapar_pooled", "apnrr", "bpnrr")
 
 
 def slug(text: str) -> str:
+    """The text as a name that any file system takes."""
     return re.sub(r"[^A-Za-z0-9_]+", "-", text)[-80:].strip("-") or "run"
 
 
@@ -31,6 +49,20 @@ def score_file(folder: Path, unit: str, group: str, main_unit: str, table: Score
     path = folder / f"{f'{slug(unit)}-' * (unit != main_unit)}scores-{slug(group)}.parquet"
     large = path.exists() if table is None else table.pairs is not None and len(table) > LARGE
     return path if large else path.with_suffix(".csv")
+
+
+def describe(run: Run) -> dict[str, Any]:
+    """All that results.json says of a run beside its figures."""
+    return {name: getattr(run, name) for name in _PLAIN_FIELDS} | {
+        "criteria": list(run.criteria),
+        "notes": list(run.notes),
+        "job": json_ready(asdict(run.job)) if run.job else None,
+        "part": run.part._asdict() if run.part else None,
+        "thresholds": json_ready(asdict(run.thresholds)),
+        "sweep": [json_ready(candidate._asdict()) for candidate in run.sweep],
+        "distance": any(table.distance for table in run.score_tables[run.main_unit].values()),
+        "units": {unit: list(groups) for unit, groups in run.tables.items()},
+    }
 
 
 def load_runs(folder: str | PathLike[str]) -> list[Run]:
@@ -56,36 +88,48 @@ def load_runs(folder: str | PathLike[str]) -> list[Run]:
                 f"{path} has format version {results['format_version']}, and this candy-bio reads up to "
                 f"{FORMAT_VERSION}; upgrade it"
             )
+        descriptions = results["runs"]
+        if results["format_version"] == 1:
+            descriptions = map(upgraded, descriptions)
         printed = iter(results["results"])  # by run, unit and criterion
-        return [_load(Path(folder), description, printed) for description in results["runs"]]
+        return [_load(Path(folder), description, printed) for description in descriptions]
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError, StopIteration) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, IndexError, StopIteration) as error:
         raise InputError(
             f"{path} is damaged ({type(error).__name__}: {error}); give the score files beside it instead"
         ) from None
 
 
-def _load(folder: Path, description: dict[str, Any], printed: Iterator[dict[str, Any]]) -> Run:
-    units, part = description.pop("units"), description.pop("folder")
-    distance = description.pop("distance")  # the files hold their negatives, since Bob reads nothing else
-    folder = folder / Path(part).name
-    tables = {}
-    for unit, groups in units.items():
+def _load(top: Path, description: dict[str, Any], printed: Iterator[dict[str, Any]]) -> Run:
+    """The run that `describe` described. It takes its own results from the start of `printed`."""
+    folder = top / Path(description["folder"]).name
+    main_unit = next(iter(description["units"]))
+    thresholds = Thresholds.from_json(description["thresholds"])
+    tables: dict[str, dict[str, ScoreTable]] = {}
+    fixed = {}
+    for unit, groups in description["units"].items():
         results = [next(printed) for _ in description["criteria"]]
-        files = {group: score_file(folder, unit, group, next(iter(units))) for group in groups}
-        tables[unit] = StoredGroups(
-            {
-                group: replace(_whole_table(file, results[0]["groups"][group]), distance=distance)
-                for group, file in files.items()
-            },
-            {result["criterion"]: float(result["threshold"]) for result in results},
-        )
-    description.update(criteria=tuple(description["criteria"]), notes=tuple(description["notes"]))
-    inputs = {
-        path.relative_to(folder).as_posix(): path for path in (folder / INPUTS).rglob("*") if path.is_file()
-    }
-    return Run(**description, tables=tables, kept=folder.absolute(), inputs=inputs)
+        fixed[unit] = dict(thresholds.fixed.get(unit, {}))
+        fixed[unit] |= {result["criterion"]: float(result["threshold"]) for result in results}
+        tables[unit] = {}
+        for group in groups:
+            table = _whole_table(score_file(folder, unit, group, main_unit), results[0]["groups"][group])
+            # The files hold the negatives of distances, since Bob reads nothing else.
+            tables[unit][group] = replace(table, distance=description["distance"])
+    copies = [path for path in (folder / INPUTS).rglob("*") if path.is_file()]
+    return Run(
+        **{name: description[name] for name in _PLAIN_FIELDS},
+        tables=tables,
+        criteria=tuple(description["criteria"]),
+        notes=tuple(description["notes"]),
+        kept=folder.absolute(),
+        inputs={path.relative_to(folder).as_posix(): path for path in copies},
+        job=Job.from_json(description["job"]) if description["job"] else None,
+        part=Part(**description["part"]) if description["part"] else None,
+        thresholds=replace(thresholds, fixed=fixed),
+        sweep=tuple(Candidate(**candidate) for candidate in description["sweep"]),
+    )
 
 
 def _whole_table(file: Path, figures: dict[str, Any]) -> ScoreTable:

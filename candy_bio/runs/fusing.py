@@ -13,8 +13,10 @@ from candy_bio.metrics.judging.comparison import align
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
 from candy_bio.runs.arranging import for_comparison
-from candy_bio.runs.parts import Part, as_part, part_of
-from candy_bio.runs.run import KEPT, Run
+from candy_bio.runs.job import Part
+from candy_bio.runs.parts import as_part, part_of
+from candy_bio.runs.run import Run
+from candy_bio.runs.thresholds import KEPT, Thresholds
 
 
 def split_people(table: ScoreTable, *, seed: int) -> dict[str, ScoreTable]:
@@ -64,19 +66,17 @@ def fuse_runs(runs: Sequence[Run], method: str | None = None, seed: int = 0) -> 
     return fused
 
 
-def fused_people(runs: Sequence[Run], seed: int) -> list[Run]:
+def fuse_by_person(runs: Sequence[Run], seed: int) -> list[Run]:
     """For each pipeline, the fusion of all the fingers and hands that its runs have of each person."""
     systems: dict[tuple[str, Part], list[Run]] = {}
     for run in runs:
         systems.setdefault((run.pipeline, part_of(run)._replace(protocol="")), []).append(run)
     people = []
     for (pipeline, _), own in systems.items():
-        part = part_of(fused := fuse_runs(own, seed=seed)[-1])
-        fused = replace(
-            fused,
-            pipeline=pipeline,
-            provenance={"command": own[0].provenance.get("command"), **fused.provenance},
-        )
+        *_, fused = fuse_runs(own, seed=seed)
+        part = part_of(fused)
+        provenance = fused.provenance | {"command": own[0].provenance.get("command")}
+        fused = replace(fused, pipeline=pipeline, provenance=provenance)
         people.append(as_part(fused, part._replace(protocol=f"{part.protocol}/fused")))
     return people
 
@@ -135,16 +135,16 @@ def _fused(runs: Sequence[Run], method: str, seed: int) -> list[Run]:
     return [
         *runs,
         replace(
-            best,
+            best.with_scores({unit: fused}),
             pipeline=f"{fusion.method} fusion",
-            tables={unit: fused},
             provenance={
                 "parameters": {"method": fusion.method, "systems": [run.pipeline for run in runs]},
                 "seeds": {"split": seed},
             },
             notes=notes,
-            kept=None,
-            inputs=None,
+            thresholds=Thresholds(),
+            sweep=(),
+            model_history="",
         ),
     ]
 
@@ -162,6 +162,5 @@ def _with_held_out_people(run: Run, seed: int) -> Run:
     if len(groups) > 1:
         return replace(run, tables={run.main_unit: groups})
     note = f"There was one group, so its people were dealt into dev and eval halves (seed {seed})."
-    return replace(
-        run, tables={run.main_unit: split_people(*groups.values(), seed=seed)}, notes=(*run.notes, note)
-    )
+    halves = split_people(*groups.values(), seed=seed)
+    return replace(run.with_scores({run.main_unit: halves}), notes=(*run.notes, note))

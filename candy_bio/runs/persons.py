@@ -74,8 +74,10 @@ def subjects_as_systems(runs: Sequence[Run]) -> list[Run]:
                     people, columns={**people.columns, "symmetric": Labels.repeat("True", len(people))}
                 )
             tables[label][group] = people
-    first = replace(runs[0], data_fingerprint="", notes=(*runs[0].notes, *notes), kept=None, inputs=None)
-    return [replace(first, pipeline=label, tables={"person": groups}) for label, groups in tables.items()]
+    first = replace(runs[0], data_fingerprint="", notes=(*runs[0].notes, *notes))
+    return [
+        replace(first.with_scores({"person": groups}), pipeline=label) for label, groups in tables.items()
+    ]
 
 
 def _trials(source: ScoreTable) -> pd.DataFrame:

@@ -2,48 +2,87 @@
 
 import pickle
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import InitVar, dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, singledispatch
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypedDict
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
+from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import Result, evaluate
+from candy_bio.metrics.judging.identification import identification_figures
 from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
+from candy_bio.runs.job import Job, Part
+from candy_bio.runs.thresholds import KEPT, Thresholds
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from candy_bio.core.samples import Region
     from candy_bio.models.model import Model
 
-KEPT = "kept"
-"""The criterion of a run that judges an earlier run's model: that model's own threshold."""
+Tables: TypeAlias = "Mapping[str, Mapping[str, ScoreTable | pd.DataFrame]]"
+"""Score tables by unit, such as "finger", and then by group, such as "dev"."""
+InputFile: TypeAlias = bytes | Path | Callable[[Path], None]
+"""The content of a file, a file to copy, or a function that writes to the path that it is given."""
+
 _RAISED = (
     "Dev has too few hands for this FMR, so their threshold is raised to where strangers made of its "
     "recombined fingers meet it."
 )
 
 
-class StoredGroups(dict[str, ScoreTable]):
-    """One unit's tables from a run folder, with the threshold that the run printed for each criterion.
+class Provenance(TypedDict, total=False):
+    """How a run was made, ready for JSON. It is a record for readers, and no figure depends on it."""
 
-    They belong to these very scores, so tables that are made from them leave the thresholds behind.
-    """
+    command: str | None
+    experiment: dict[str, Any]
+    """The request."""
+    parameters: dict[str, Any]
+    seeds: dict[str, int]
+    versions: dict[str, str]
+    code: dict[str, str]
+    weights: dict[str, str]
+    """This and `code` hold the SHA-256 digest of each file."""
+    fusion: str
+    """The method that fused a hand's fingers."""
+    pad_pipeline: str
+    pad_criterion: str
+    pad_threshold: float
 
-    def __init__(self, tables: Mapping[str, ScoreTable], thresholds: Mapping[str, float]) -> None:
-        super().__init__(tables)
-        self.thresholds = thresholds
+
+class Views(NamedTuple):
+    """The options of an experiment that change its report and no score."""
+
+    by: Sequence[str] = ()
+    rank: int | None = None
+    quality: str | None = None
+    figures: Sequence[str] = ()
+    details: bool = False
+
+
+class Candidate(NamedTuple):
+    """One combination of values that a sweep tried, and its errors on the development group."""
+
+    settings: Mapping[str, Any]
+    dev_error: float
+    dev_eer: float
+
+    @property
+    def errors(self) -> tuple[float, float]:
+        """What a sweep makes as small as it can. The equal error rate only settles ties."""
+        return self.dev_error, self.dev_eer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
     """One pipeline's scores on one protocol. `verify`, `pad` and `load_runs` make them.
+
+    Printing a run gives its report.
 
     Attributes
     ----------
@@ -52,16 +91,16 @@ class Run:
         Their names.
     data, data_fingerprint : str
         Which data was used, in words and as a digest.
-    published : {"candy", "dorsal"} or None
-        Set when the data is that paper's real dataset.
-    tables : dict
-        Score tables by unit and then by group. The first unit is the main one; "hand" may follow "finger".
     simulated : bool
         Whether the data was simulated.
+    tables : dict
+        Score tables by unit and then by group. The first unit is the main one; "hand" may follow "finger".
     criteria : tuple of str
         How thresholds are set. `results` has one result for each.
+    published : {"candy", "dorsal"} or None
+        Is set when the data is that paper's real dataset.
     provenance : dict
-        The command, parameters, seeds and versions, ready for JSON.
+        A record of the command, the request, and the parameters, seeds and versions, ready for JSON.
     notes : tuple of str
         What a reader must know.
     regions : callable or None
@@ -72,8 +111,20 @@ class Run:
         `load_model`.
     kept : Model, Path or None
         The model before it has thresholds, or the folder from which the run was read.
-    inputs : dict or None
-        What `rerun` needs beside the data, by its name in the run's folder: content, a file or a writer.
+    inputs : dict
+        The copies of protocols and code that `rerun` needs, by their names in the run's folder.
+    job : Job or None
+        The work that made the run. A run that was read from score files, or fused from others, has none.
+    part : Part or None
+        The run's seed, fold and condition, if its experiment had several.
+    thresholds : Thresholds
+        Those that do not follow from the scores alone, such as the one that a kept model came with.
+    sweep : tuple of Candidate
+        The values that a sweep tried, and their errors on the development group.
+    model_history : str
+        If the run judges an earlier run's model, what that was trained and tuned on.
+    views : Views
+        The breakdowns, rank and figures that were asked for. `results` and the report include them.
     """
 
     task: Task
@@ -81,35 +132,21 @@ class Run:
     pipeline: str
     data: str
     simulated: bool
-    tables: Mapping[str, Mapping[str, Any]]
+    tables: Tables
     criteria: tuple[str, ...]
     data_fingerprint: str
     published: str | None = None
-    provenance: Mapping[str, Any] = field(default_factory=dict)
-    """Ready for JSON: `command`, `parameters`, `seeds`, `versions`; with a PAD, `pad_threshold`."""
+    provenance: Provenance = field(default_factory=lambda: Provenance())
     notes: tuple[str, ...] = ()
-    regions: InitVar[Callable[[], list[tuple[str, Any]]] | None] = None  # no field, since fields are saved
-
-    kept: InitVar["Model | Path | None"] = None
-    inputs: InitVar[Mapping[str, bytes | Path | Callable[[Path], None]] | None] = None
-
-    def __post_init__(self, regions: Any, kept: Any, inputs: Any) -> None:
-        vars(self).update(regions=regions, kept=kept, inputs=inputs)
-
-    @cached_property
-    def model(self) -> "Model":
-        from candy_bio.models.folder import load_model
-
-        if (kept := vars(self)["kept"]) is None:
-            raise InputError(
-                f"{self.name} has scores and no model; `verify` and `pad` make runs that keep one"
-            )
-        if isinstance(kept, Path):
-            return load_model(kept)
-        thresholds: dict[str, dict[str, float]] = {unit: {} for unit in self.tables}
-        for result in self.results:
-            thresholds[result.unit][result.criterion] = float(result.threshold)
-        return replace(kept, thresholds=thresholds)
+    regions: "Callable[[], list[tuple[str, list[Region] | str]]] | None" = None
+    kept: "Model | Path | None" = None
+    inputs: Mapping[str, InputFile] = field(default_factory=dict)
+    job: Job | None = None
+    part: Part | None = None
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    sweep: tuple[Candidate, ...] = ()
+    model_history: str = ""
+    views: Views = field(default_factory=Views)
 
     @property
     def name(self) -> str:
@@ -120,35 +157,67 @@ class Run:
         return next(iter(self.tables))
 
     @cached_property
+    def model(self) -> "Model":
+        if self.kept is None:
+            raise InputError(
+                f"{self.name} has scores and no model; `verify` and `pad` make runs that keep one"
+            )
+        if isinstance(self.kept, Path):
+            from candy_bio.models.folder import load_model  # judging scores needs none of its libraries
+
+            return load_model(self.kept)
+        thresholds: dict[str, dict[str, float]] = {unit: {} for unit in self.tables}
+        for result in self.results:
+            thresholds[result.unit][result.criterion] = float(result.threshold)
+        return replace(self.kept, thresholds=thresholds)
+
+    @cached_property
     def score_tables(self) -> dict[str, dict[str, ScoreTable]]:
+        """`tables`, with every data frame read as a score table."""
         return {
-            unit: {
-                group: self._score_table(table, f"{self.name} ({group})") for group, table in groups.items()
-            }
+            unit: {group: self._score_table(table, group) for group, table in groups.items()}
             for unit, groups in self.tables.items()
         }
 
-    def _score_table(self, source: Any, name: str) -> ScoreTable:
-        table = ScoreTable.of(source, name)
-        if self.simulated and not table.simulated:
-            return replace(table, columns={**table.columns, "simulated": Labels.repeat("True", len(table))})
-        return table
+    def scores(self, group: str = "dev", unit: str | None = None) -> "pd.DataFrame":
+        """A group's score table, with a row for every planned trial."""
+        groups = self.tables[self._unit(unit)]
+        if group not in groups:
+            raise InputError(f'{self.name} has no group "{group}"; it has {", ".join(groups)}')
+        table = groups[group]
+        return table.to_frame() if isinstance(table, ScoreTable) else table
+
+    def with_scores(self, tables: Tables) -> "Run":
+        """A run of other scores that were made from these, such as a selection or a fusion of them.
+
+        It has no job and no model, and none of the thresholds that were set on this run's scores.
+        """
+        thresholds = self.thresholds.for_other_scores()
+        return replace(self, tables=tables, thresholds=thresholds, job=None, kept=None, inputs={})
+
+    def has_column(self, name: str, unit: str | None = None) -> bool:
+        """Whether every group's score table has this column."""
+        return all(table.has_column(name) for table in self.score_tables[self._unit(unit)].values())
 
     @cached_property
     def results(self) -> tuple[Result, ...]:
-        """One for each unit and criterion, in that order."""
-        return self.judge()
+        """One result for each unit and criterion, in that order."""
+        return self.results_with(self.views)
+
+    def result(self, unit: str | None = None) -> Result:
+        """A unit's result at the first criterion."""
+        return next(result for result in self.results if result.unit == self._unit(unit))
+
+    def results_with(self, views: Views) -> tuple[Result, ...]:
+        """`results` with other views than the run's own."""
+        return tuple(self._with_searches_and_quality(result, views) for result in self.judge(by=views.by))
 
     def judge(self, *, by: Sequence[str] = (), rank: int | None = None) -> tuple[Result, ...]:
         """`results`, with the rates broken down by the columns `by`, or with identification at a `rank`."""
         results = []
-        for unit, groups in self.score_tables.items():
+        for unit in self.tables:
             # Fingers have columns, such as their name, that the hand which they make up has not.
-            columns = [
-                name
-                for name in by
-                if unit == self.main_unit or all(t.has_column(name) for t in groups.values())
-            ]
+            columns = [name for name in by if unit == self.main_unit or self.has_column(name, unit)]
             results += [self.at(criterion, unit, by=columns, rank=rank) for criterion in self.criteria]
         return tuple(results)
 
@@ -156,52 +225,29 @@ class Run:
         self, criterion: str, unit: str | None = None, *, by: Sequence[str] = (), rank: int | None = None
     ) -> Result:
         """A unit's result at any criterion. A stored run keeps the thresholds that it printed."""
-        unit, is_kept = self._unit(unit), criterion == KEPT and "model" in self.provenance
-        if is_kept:
-            criterion = f"threshold={float(self.provenance['model']['thresholds'][unit])!r}"
+        unit = self._unit(unit)
+        groups = self.score_tables[unit]
+        fixed = self.thresholds.fixed.get(unit, {})
+        has_detector_scores = all(table.pad_scores is not None for table in groups.values())
+        pad_threshold = self.thresholds.detector if has_detector_scores else None
+        evaluate_at = partial(evaluate, groups, by=by, rank=rank, pad_threshold=pad_threshold)
+        if criterion == KEPT and KEPT in fixed:
+            return replace(evaluate_at(f"threshold={fixed[KEPT]!r}"), criterion=KEPT, unit=unit)
+
         rule = Criterion.parse(criterion)
-        groups, pad_threshold = self.score_tables[unit], self.provenance.get("pad_threshold")
-        guarded = pad_threshold is not None and all(t.pad_scores is not None for t in groups.values())
-        gate = float(pad_threshold or 0) if guarded else None
-        if rule.threshold == 0 and not is_kept:  # a probability is never below 0
-            criterion = self.provenance.get("decision_point", criterion)
-        result = evaluate(groups, criterion, by=by, rank=rank, pad_threshold=gate)
-        chosen = max(result.threshold, self._least_threshold(unit, rule))
-        printed = getattr(self.tables[unit], "thresholds", {}).get(rule.text, chosen)
-        if printed == chosen != result.threshold:
-            result = replace(result, notes=(*result.notes, _RAISED))
-        if printed != result.threshold:
-            kept = evaluate(groups, f"threshold={printed!r}", by=by, rank=rank, pad_threshold=gate)
-            result = replace(result, threshold=printed, groups=kept.groups)
-        return replace(result, criterion=KEPT if is_kept else rule.text, unit=unit)
+        if rule.threshold == 0 and self.thresholds.decision_point:
+            criterion = self.thresholds.decision_point
+        result = evaluate_at(criterion)
 
-    def _least_threshold(self, unit: str, rule: Criterion) -> float:
-        """For fused hands, at an FMR that dev has too few strangers to measure."""
-        tail = self.provenance.get("stranger_tail")
-        if not tail or unit != "hand" or rule.name != "fmr" or rule.target is None:
-            return -np.inf
-        strangers = self.score_tables[unit]["dev"].classes.non_mated
-        # The tail belongs to these very scores, and not to any that were made from them.
-        if rule.target * strangers.size >= 1 or not np.isclose(strangers[-1], tail["best"]):
-            return -np.inf
-        share = max(float(rule.target), tail["shares"][0])
-        return float(np.interp(np.log(share), np.log(tail["shares"]), tail["scores"]))
-
-    def result(self, unit: str | None = None) -> Result:
-        """A unit's result at the first criterion."""
-        return next(result for result in self.results if result.unit == self._unit(unit))
-
-    def _unit(self, unit: str | None) -> str:
-        if unit is not None and unit not in self.tables:
-            raise InputError(f'{self.name} has no unit "{unit}"; it has {", ".join(self.tables)}')
-        return self.main_unit if unit is None else unit
-
-    def scores(self, group: str = "dev", unit: str | None = None) -> "pd.DataFrame":
-        """A group's score table, a row for every planned trial."""
-        groups = self.tables[self._unit(unit)]
-        if group not in groups:
-            raise InputError(f'{self.name} has no group "{group}"; it has {", ".join(groups)}')
-        return groups[group].to_frame() if isinstance(groups[group], ScoreTable) else groups[group]
+        chosen = result.threshold
+        if unit == "hand" and self.thresholds.hand_tail:
+            chosen = max(chosen, self.thresholds.hand_tail.least_threshold(rule, groups["dev"]))
+        threshold = fixed.get(rule.text, chosen)
+        if threshold != result.threshold:
+            notes = (*result.notes, _RAISED) if threshold == chosen else result.notes
+            figures = evaluate_at(f"threshold={threshold!r}").groups
+            result = replace(result, threshold=threshold, groups=figures, notes=notes)
+        return replace(result, criterion=rule.text, unit=unit)
 
     def series(self, unit: str | None = None, label: str | None = None) -> Series:
         """The judged group with its operating point, for the plots of `candy_bio.metrics`."""
@@ -209,11 +255,37 @@ class Run:
 
     def series_at(self, result: Result, label: str | None = None) -> Series:
         """As `series`, at any of this run's results."""
-        groups, held_out = self.score_tables[result.unit], result.threshold_group != result.judged_group
+        groups = self.score_tables[result.unit]
+        held_out = result.threshold_group != result.judged_group
         dev = groups.get(result.threshold_group or "dev") if held_out else None
         return Series(
             label or self.name, groups[result.judged_group], result.threshold, result.pad_threshold, dev
         )
+
+    def _with_searches_and_quality(self, result: Result, views: Views) -> Result:
+        """The result with the figures of identification, and of errors against discard, if they are asked."""
+        is_fold = self.part is not None and self.part.fold is not None
+        groups = {name: dict(figures) for name, figures in result.groups.items()}
+        for name, table in self.score_tables[result.unit].items():
+            # The other folds, which set a fold's threshold, are several galleries.
+            if views.rank is not None and (name == result.judged_group or not is_fold):
+                groups[name]["identification"] = identification_figures(
+                    table, threshold=result.cut, rank=views.rank
+                )
+            if views.quality:
+                groups[name]["discard"] = discard_figures(table, result.threshold, views.quality)
+        return replace(result, groups=groups)
+
+    def _score_table(self, source: "ScoreTable | pd.DataFrame", group: str) -> ScoreTable:
+        table = ScoreTable.of(source, f"{self.name} ({group})")
+        if self.simulated and not table.simulated:
+            return replace(table, columns={**table.columns, "simulated": Labels.repeat("True", len(table))})
+        return table
+
+    def _unit(self, unit: str | None) -> str:
+        if unit is not None and unit not in self.tables:
+            raise InputError(f'{self.name} has no unit "{unit}"; it has {", ".join(self.tables)}')
+        return self.main_unit if unit is None else unit
 
     def __getstate__(self) -> bytes:
         import cloudpickle  # the model may hold a user's lambdas and classes, which plain pickle refuses
@@ -224,11 +296,20 @@ class Run:
         vars(self).update(pickle.loads(state))
 
     def __repr__(self) -> str:
-        from candy_bio.reports.rendering import render
+        return as_text(self)
 
-        return render([self])
+    def _repr_html_(self) -> str | None:
+        return as_html(self)
 
-    def _repr_html_(self) -> str:
-        from candy_bio.reports.html.page import notebook_view
 
-        return notebook_view([self])
+# A run knows nothing of reports. `candy_bio.reports` registers its own views of a run with these two.
+@singledispatch
+def as_text(run: Any) -> str:
+    """What printing a run gives."""
+    return f"<Run {run.name}>"
+
+
+@singledispatch
+def as_html(run: Any) -> str | None:
+    """What a notebook shows for a run. With None, it shows the text."""
+    return None

@@ -23,6 +23,7 @@ from candy_bio.metrics.thresholds import Criterion
 from candy_bio.runs.folder import load_runs
 from candy_bio.runs.parts import part_of
 from candy_bio.runs.run import Run
+from candy_bio.runs.thresholds import Thresholds
 
 
 @dataclass(frozen=True)
@@ -217,7 +218,7 @@ def run_from_files(
         tables={"": groups},
         criteria=tuple(reading.criteria) or ("eer",),
         data_fingerprint="",
-        provenance={} if reading.pad_threshold is None else {"pad_threshold": reading.pad_threshold},
+        thresholds=Thresholds(detector=reading.pad_threshold),
         notes=("These are the matcher's rates alone; add --pad-threshold for those with the PAD.",)
         if unused
         else (),
@@ -235,13 +236,10 @@ def runs_from_folder(folder: Path, reading: Reading) -> list[Run]:
     tables = [table for run in runs for table in run.score_tables[run.main_unit].values()]
     if reading.pad_threshold is not None and all(table.pad_scores is None for table in tables):
         raise InputError(f"{folder} has no detector's scores beside the matcher's; leave out --pad-threshold")
-    changed = {} if reading.pad_threshold is None else {"pad_threshold": reading.pad_threshold}
-    return [
-        replace(
-            run, criteria=tuple(reading.criteria) or run.criteria, provenance={**run.provenance, **changed}
-        )
-        for run in runs
-    ]
+    runs = [replace(run, criteria=tuple(reading.criteria) or run.criteria) for run in runs]
+    if reading.pad_threshold is None:
+        return runs
+    return [replace(run, thresholds=replace(run.thresholds, detector=reading.pad_threshold)) for run in runs]
 
 
 def runs_of_one_system(

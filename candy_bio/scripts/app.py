@@ -4,21 +4,44 @@ import atexit
 import gc
 import io
 import sys
-from typing import Annotated, NoReturn
+from collections import Counter
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from candy_bio import __version__
-from candy_bio.core.errors import CandyError
+from candy_bio.core.errors import CandyError, InputError
 from candy_bio.hardware.devices.signals import exiting_cleanly
 from candy_bio.scripts.console import harmless
 from candy_bio.scripts.data import database, protocols
-from candy_bio.scripts.experiments import cache, inspect, pad, regions, train, verify, vulnerability
+from candy_bio.scripts.experiments import cache, experiment, inspect, regions, train
 from candy_bio.scripts.models import deciding, rerun
 from candy_bio.scripts.rig import calibrate, capture, live
 from candy_bio.scripts.scores import compare, fuse, metrics, plot
 
+
+class _Commands(TyperGroup):
+    """Refuses a second value of an option that takes one, since it would silently overrule the first."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        resolved = _, command, words = super().resolve_command(ctx, args)
+        while isinstance(command, TyperGroup) and words:
+            command, words = command.get_command(ctx, words[0]), words[1:]
+        if command is not None and not isinstance(command, TyperGroup):
+            lenient = typer.Context(
+                command, parent=ctx, resilient_parsing=True
+            )  # other faults are found later
+            *_, given = command.make_parser(lenient).parse_args(list(words))
+            for option, count in Counter(given).items():
+                if count > 1 and not option.multiple:
+                    names = " or ".join([option.opts[0], *option.secondary_opts])
+                    raise InputError(f"{names} is given {count} times, and takes one value; give it once")
+        return resolved
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Evaluate hand-vein verification and presentation attack detection.",
     epilog="To try it on simulated hands: candy-bio verify P5 --subjects 8",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -28,9 +51,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for module in (
-    verify,
-    pad,
-    vulnerability,
+    experiment,
     deciding,
     rerun,
     metrics,

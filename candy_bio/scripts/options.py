@@ -8,9 +8,10 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-from candy_bio.core.anatomies import ANATOMY_CHOICES, checked_anatomy
+from candy_bio.core.anatomies import checked_anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables.formats import FORMATS
+from candy_bio.experiments.request import DEFAULTS, OPTIONS, flags_of
 
 
 def with_options(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -40,6 +41,49 @@ def with_options(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]]
     return decorate
 
 
+def of_request(command: str) -> Callable[..., dict[str, Any]]:
+    """For `with_options`: the options of a `Request` that this command takes.
+
+    The command is given those that the user set, with the values that Python takes.
+    """
+
+    def asked(**given: Any) -> dict[str, Any]:
+        values = {}
+        for name, value in given.items():
+            parse = OPTIONS[name].parse
+            if value is not None:
+                values[name] = parse(value) if parse else value
+        return values
+
+    parameters = []
+    for name, option in OPTIONS.items():
+        if command in option.commands:
+            kind = option.kind if option.metavar else bool
+            default = None if DEFAULTS[name] == () else DEFAULTS[name]
+            annotation = Annotated[kind | None, _declared(name)]  # type: ignore[valid-type]
+            parameters.append(
+                inspect.Parameter(
+                    name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+                )
+            )
+    vars(asked)["__signature__"] = inspect.Signature(parameters)
+    return asked
+
+
+def _declared(name: str, **more: Any) -> Any:
+    """An option of a `Request`, as typer takes it."""
+    option = OPTIONS[name]
+    help = f"{option.help} May be repeated." if option.kind == list[str] else option.help
+    parser = _anatomy if name == "anatomy" else None
+    return Option(*flags_of(name), metavar=option.metavar, help=help, parser=parser, **more)
+
+
+def _within_limits(name: str) -> Any:
+    """A whole number, for a command that has no `Request` to check its range."""
+    least, most = OPTIONS[name].limits or (None, None)
+    return _declared(name, min=least, max=most)
+
+
 def _anatomy(name: str) -> str:
     try:
         return checked_anatomy(name, "it")
@@ -47,23 +91,24 @@ def _anatomy(name: str) -> str:
         raise BadParameter(str(error)) from None
 
 
-Data = Annotated[
-    Path | None,
-    Option(
-        "--data",
-        metavar="DIR",
-        help="The dataset's folder. If none is given or configured, a paper's protocol uses simulated data.",
-    ),
-]
-Anatomy = Annotated[
-    str | None,
-    Option(
-        "--anatomy",
-        metavar="NAME",
-        parser=_anatomy,
-        help=f"What the images show: {ANATOMY_CHOICES}.",
-    ),
-]
+# Other commands share these options with the experiments.
+Anatomy = Annotated[str | None, _declared("anatomy")]
+By = Annotated[list[str] | None, _declared("by")]
+Cache = Annotated[Path | None, _declared("cache")]
+Criteria = Annotated[list[str] | None, _declared("criterion")]
+Data = Annotated[Path | None, _declared("data")]
+Details = Annotated[bool, _declared("details")]
+Figures = Annotated[list[str] | None, _declared("figures")]
+Impostors = Annotated[str, _declared("impostors")]
+Quality = Annotated[str | None, _declared("quality")]
+Rank = Annotated[int | None, _within_limits("rank")]
+Seed = Annotated[int, _within_limits("seed")]
+Settings = Annotated[list[str] | None, _declared("settings")]
+Subjects = Annotated[int | None, _declared("subjects")]
+Workers = Annotated[int | None, _within_limits("workers")]
+
+Format = Annotated[str | None, Option("--format", metavar="|".join(FORMATS), help="How to print the tables.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Patterns = Annotated[
     list[str] | None,
     Option(
@@ -72,66 +117,3 @@ Patterns = Annotated[
         help="The files' paths, as in '{person}/{hand}/{finger}_{shot}.bmp'. May be repeated.",
     ),
 ]
-Subjects = Annotated[
-    int | None,
-    Option("--subjects", metavar="N", help="How many people to simulate. Default: 120, or 52 for dorsal."),
-]
-Seed = Annotated[
-    int,
-    Option("--seed", metavar="N", min=0, max=2**32 - 1, help="Fixes simulated data and every random choice."),
-]
-Impostors = Annotated[
-    str,
-    Option("--impostors", metavar="N|all", help="Non-mated trials for each probe, where no list fixes them."),
-]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="STEP__NAME=VALUE", help="Change a pipeline's parameter. May be repeated."),
-]
-Cache = Annotated[
-    Path | None,
-    Option(
-        "--cache",
-        metavar="DIR",
-        help="The cache of intermediate results. Default: $CANDY_BIO_CACHE, else your user's cache folder.",
-    ),
-]
-Criteria = Annotated[
-    list[str] | None,
-    Option(
-        "--criterion",
-        "-c",
-        metavar="TEXT",
-        help="How dev sets the threshold: eer, min-hter, fmr=0.1%, fnmr=1%, apcer=1% (worst species), "
-        "apcer-pooled=1%, bpcer=1%, or threshold=0.5. May be repeated. "
-        "Default: the protocol's or run's own, else eer.",
-    ),
-]
-By = Annotated[
-    list[str] | None,
-    Option("--by", metavar="COLUMN", help="Break the rates down by this column, at one shared threshold."),
-]
-Format = Annotated[str | None, Option("--format", metavar="|".join(FORMATS), help="How to print the tables.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Rank = Annotated[
-    int | None,
-    Option("--rank", min=1, metavar="N", help="Add identification within this rank, FNIR and FPIR."),
-]
-Quality = Annotated[
-    str | None,
-    Option(
-        "--quality",
-        metavar="COLUMN",
-        help="Add errors against discard by vein_quality, or by your own column.",
-    ),
-]
-Figures = Annotated[
-    list[str] | None,
-    Option(
-        "--figure",
-        metavar="NAME",
-        help="Print methods by protocols, with this figure: eer, fmr, fnmr, hter, fnmr@fmr=0.1%, rank-1, "
-        "iapar, apcer, bpcer, acer or bpcer@apcer=1%. May be repeated.",
-    ),
-]
-Details = Annotated[bool, Option("--details", help="Print every table and note, as in report.html.")]

@@ -1,10 +1,7 @@
 """Where a command's results go: the format of its tables, and its run folder."""
 
-import itertools
-import re
 import shlex
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,8 +16,6 @@ from candy_bio.scripts.console import say
 if TYPE_CHECKING:
     from candy_bio.reports.study import Study
     from candy_bio.runs.run import Run
-
-RUNS = Path("runs")
 
 
 def checked_format(name: str | None, json: bool, out: Path | None) -> str:
@@ -58,8 +53,10 @@ def save(study: "Study", out: Path | None) -> None:
     """Runs that were read from a run folder keep the command that made them."""
     if out:
         from candy_bio.reports import save_runs
+        from candy_bio.runs.run import Provenance
 
-        runs = [replace(run, provenance={"command": command_line(), **run.provenance}) for run in study.runs]
+        command = Provenance(command=command_line())
+        runs = [replace(run, provenance=command | run.provenance) for run in study.runs]
         save_runs(replace(study, runs=runs), out)
         say(f"Wrote {out}")
 
@@ -77,15 +74,3 @@ def show(text: str, runs: Sequence["Run"], format: str) -> None:
     if format == "csv":
         say_readings(runs)
     print(text)
-
-
-def new_run_folder(runs: Sequence["Run"]) -> Path:
-    from candy_bio.runs.parts import part_of
-
-    words: list[str] = []
-    for kind, owners in (("protocol", map(part_of, runs)), ("pipeline", runs)):
-        names = list(dict.fromkeys(getattr(one, kind) for one in owners))
-        words += names if len(names) <= 2 else [f"{len(names)}-{kind}s"]
-    stem = re.sub(r"\W+", "-", "-".join(words)).strip("-")[-80:] + time.strftime("-%Y%m%d-%H%M%S")
-    candidates = (RUNS / (stem if n == 1 else f"{stem}-{n}") for n in itertools.count(1))
-    return next(folder for folder in candidates if not folder.exists())

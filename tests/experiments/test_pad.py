@@ -128,7 +128,7 @@ def test_a_guard_with_probabilities_is_cut_at_a_half_or_by_the_users_criterion()
             detector_criterion=criterion,
             subjects=4,
             workers=1,
-        ).provenance["pad_threshold"]
+        ).thresholds.detector
         for criterion in (None, "threshold=0.9")
     ]
     assert thresholds == [0.5, 0.9]
@@ -207,7 +207,7 @@ def test_a_copy_of_a_training_image_is_not_judged(pad_study):
 
 def test_a_sweep_holds_out_training_people_when_there_is_no_dev(pad_study):
     run = run_pad(pad_study, sweep={"logisticregression__C": [1, 100]})
-    assert [row["dev_eer"] for row in run.provenance["sweep"]] == [0, 0]
+    assert [row.dev_eer for row in run.sweep] == [0, 0]
 
 
 def test_a_level_limits_what_is_judged_and_not_what_trains():
@@ -223,8 +223,6 @@ def test_a_detector_lowers_the_attacks_that_a_matcher_accepts():
         "verification", ["dorsal/vulnerability"], ["mc"], detector="default", subjects=6
     )
     table, judged = run.scores("eval"), run.results[0].groups["eval"]
-    passed = (table["score"] >= run.results[0].threshold) & (
-        table["pad_score"] >= run.provenance["pad_threshold"]
-    )
+    passed = (table["score"] >= run.results[0].threshold) & (table["pad_score"] >= run.thresholds.detector)
     assert judged["with_pad"]["iapar_pooled"].errors == (passed & (table["probe_attack_type"] != "")).sum()
     assert judged["with_pad"]["iapar"].errors < judged["iapar"].errors

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from candy_bio.core.samples import Region
-from candy_bio.experiments.region_check import check_regions
+from candy_bio.experiments.region_checks import check_regions
 from candy_bio.reports.html.contact_sheet import contact_sheet
 from candy_bio.runtime.measures import measure
 

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+from dataclasses import asdict
 
 import cv2
 import pytest
@@ -12,6 +13,7 @@ import pytest
 import candy_bio
 from candy_bio.baselines.pad.classifiers import LinearVote
 from candy_bio.baselines.pad.features import TexturePatch, UniformPatterns
+from candy_bio.core.json_values import json_ready
 from candy_bio.protocols import pad_protocols
 from candy_bio.reports import load_runs, save_runs
 
@@ -87,3 +89,39 @@ def test_torch_and_its_weights_are_recorded(study):
         records.append(study.verify().provenance)
     assert records[0]["versions"]["torch"] == torch.__version__
     assert records[0]["weights"] == records[1]["weights"] != records[2]["weights"]
+
+
+def test_a_variant_whose_name_ends_with_anothers_is_repeated_as_itself(study):
+    variants = {"odd": {"centre__power": 3}, "very, odd": {"centre__power": 5}}
+    options = {"data": study.root / "images", "anatomy": "finger", "workers": 1, "out": study.root / "run"}
+    code = study.root / "toy.py"
+    candy_bio.run_experiment("verification", study.root / "protocol", code, variants=variants, **options)
+    repeated = candy_bio.rerun(study.root / "run", pipeline=code, workers=1)
+    assert [(one.agrees, one.now.provenance["parameters"]["centre__power"]) for one in repeated] == [
+        (True, 1),
+        (True, 3),
+        (True, 5),
+    ]
+
+
+def test_every_kind_of_job_is_stored_as_it_was_planned(study):
+    options = {"data": study.root / "images", "anatomy": "finger", "workers": 1, "out": study.root / "run"}
+    design = {"folds": 2, "repeats": 2, "degrade": {"noise": 5}, "sweep": {"centre__power": [1, 3]}}
+    code = study.root / "toy.py"
+    runs = candy_bio.run_experiment("verification", study.root / "protocol", code, **design, **options)
+    stored = load_runs(study.root / "run")
+    assert [json_ready(asdict(run.job)) for run in stored] == [json_ready(asdict(run.job)) for run in runs]
+    [again] = candy_bio.rerun(stored[-1].kept, pipeline=code, workers=1)
+    assert (again.agrees, again.now.name) == (True, "protocol/noise=5/seed-1/fold-2 toy")
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [({"train_data": "here"}, "--train-on"), ({"detector": "lbp-svm"}, "vulnerability"), ({}, "a.py and")],
+)
+def test_what_a_rerun_could_not_use_is_refused(study, given, message):
+    files = [shutil.copy(study.root / "toy.py", study.root / name) for name in ("a.py", "b.py")]
+    options = {"data": study.root / "images", "anatomy": "finger", "workers": 1, "out": study.root / "run"}
+    candy_bio.run_experiment("verification", study.root / "protocol", files, **options)
+    with pytest.raises(candy_bio.InputError, match=message):
+        candy_bio.rerun(study.root / "run", pipeline=files[0], **given)

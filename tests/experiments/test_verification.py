@@ -104,7 +104,7 @@ def test_a_sweep_chooses_without_reading_eval_and_reuses_earlier_steps(study):
     study.write_group("eval", range(4, 9))
     run = study.verify(sweep={"centre__power": [0, 1, 20]})
     assert run.provenance["parameters"]["centre__power"] == 1
-    assert [row["dev_error"] > 0 for row in run.provenance["sweep"]] == [True, False, True]
+    assert [row.dev_error > 0 for row in run.sweep] == [True, False, True]
     sizes = (study.root / "sizes.log").read_text().split()
     assert (sizes.count("8"), sizes.count("10"), sizes[-1]) == (3, 1, "10")
     assert len(study.calls()) == 27 + 3  # each image once, and the check that the step is fixed
@@ -139,6 +139,6 @@ def test_a_run_records_a_protocol_so_that_it_opens_from_any_folder(study, monkey
     (study.root / "P5").mkdir()  # only has the protocol's name
     built_in = candy_bio.verify("P5", "mc", subjects=4, workers=1)
     listed = candy_bio.verify("protocol", "toy.py", data="images", anatomy="finger", workers=1)
-    assert built_in.provenance["request"]["protocols"] == ["P5"]
-    assert listed.provenance["request"]["protocols"] == [str(study.root / "protocol")]
-    assert listed.provenance["request"]["data"] == str(study.root / "images")
+    assert built_in.job.protocol.source == "P5"
+    assert listed.job.protocol.source == "inputs/protocol/protocol"
+    assert listed.job.protocol.data == str(study.root / "images")

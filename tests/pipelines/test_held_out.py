@@ -9,6 +9,7 @@ import pytest
 import candy_bio
 from candy_bio.metrics import ScoreTable, choose_threshold
 from candy_bio.pipelines import held_out
+from candy_bio.runs.thresholds import NonMatedTail, Thresholds
 
 
 def hands(people, rng, gap=7):
@@ -47,7 +48,8 @@ def test_so_do_the_hands_of_a_weak_matcher_with_too_few_trials_for_the_target(pe
         fusion, dev = held_out.fused_out_of_fold(scores, table, "svm")
         table = replace(table, scores=dev)
         plain = candy_bio.Run("verification", "", "", "", True, {"hand": {"dev": table}}, ("fmr=0.1%",), "")
-        run = replace(plain, provenance={"stranger_tail": held_out.stranger_tail(fusion, scores, table)})
+        tail = NonMatedTail(*held_out.non_mated_tail(fusion, scores, table))
+        run = replace(plain, thresholds=Thresholds(hand_tail=tail))
         fingers = choose_threshold(scores[mated].ravel(), scores[~mated].ravel(), "fmr=0.1%")
         accepted = [fusion(strangers) >= one.result().threshold for one in (plain, run)]
         rates.append([np.mean(strangers >= fingers), *map(np.mean, accepted)])

@@ -76,7 +76,7 @@ def test_verification_run():
     assert run.result("finger").threshold == pytest.approx(0.12813067)
     assert run.result("hand").threshold == pytest.approx(-0.94007851)
     assert run.scores("dev", "finger")["score"][0] == pytest.approx(0.21056041)
-    assert run.provenance["request"]["subjects"] == 4
+    assert run.job.protocol.subjects == 4
 
 
 @pytest.mark.parametrize(

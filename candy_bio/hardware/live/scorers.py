@@ -10,13 +10,13 @@ import xxhash
 from candy_bio.core.errors import AcquisitionError, CandyError, InputError
 from candy_bio.core.tasks import TASKS, Task
 from candy_bio.database import Capture, read_image
-from candy_bio.experiments.provenance import parameters
 from candy_bio.hardware.live.evidence import doubt_about_detector, doubt_about_matcher
 from candy_bio.hardware.live.templates import Template
 from candy_bio.metrics import Criterion, ScoreTable
 from candy_bio.metrics.table import NON_MATED
 from candy_bio.models.folder import open_model
 from candy_bio.models.witness import PICTURES
+from candy_bio.pipelines.parameters import parameters
 from candy_bio.rigs import Step
 from candy_bio.runs.run import KEPT, Run
 from candy_bio.runtime.digest import is_ours

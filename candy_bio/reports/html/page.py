@@ -60,7 +60,7 @@ def report_page(
 ) -> str:
     """`captions` names the pictures in `folder`, and `parts` the subfolder of each run."""
     hardest = list(hardest_trials(study.runs[0])) if len(study.runs) == 1 else []
-    regions = getattr(study.runs[0], "regions", None) if len(study.runs) == 1 else None
+    regions = study.runs[0].regions if len(study.runs) == 1 else None
     part = part_of(study.runs[0])
     # The pictures at hand are the clean ones, and if simulated are those of the first seed.
     pictured = not part.condition and not (study.simulated and part.seed is not None)
@@ -83,7 +83,8 @@ def report_page(
     )
 
 
-def notebook_view(runs: Sequence[Run]) -> str:
+def notebook_view(runs: Run | Study) -> str:
+    """The tables of the runs as a piece of HTML, without the plots."""
     return _template().render(
         page=False, document=build_document(Study.of(runs)), simulated=SIMULATED, pictures=[]
     )

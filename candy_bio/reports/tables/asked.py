@@ -62,22 +62,22 @@ def discard_tables(lines: Sequence[Line], quality: str | None) -> list[Table]:
 
 
 def sweep_tables(runs: Sequence[Run]) -> list[Table]:
-    tried = [(run, row) for run in runs for row in run.provenance.get("sweep", ())]
+    tried = [(run, row) for run in runs for row in run.sweep]
     if not tried:
         return []
     names = [{"protocol": run.protocol, "pipeline": run.pipeline} for run, _ in tried]
     labels = varying(names)
-    parameters = list(dict.fromkeys(name for _, row in tried for name in row["settings"]))
+    parameters = list(dict.fromkeys(name for _, row in tried for name in row.settings))
     rows = []
     for own, (run, row) in zip(names, tried, strict=True):
-        chosen = min(run.provenance["sweep"], key=lambda one: (one["dev_error"], one["dev_eer"]))
-        error = percent(row["dev_error"])
+        chosen = min(run.sweep, key=lambda candidate: candidate.errors)
+        error = percent(row.dev_error)
         rows.append(
             [
                 *(own[name] for name in labels),
-                *(str(row["settings"].get(name, "-")) for name in parameters),
+                *(str(row.settings.get(name, "-")) for name in parameters),
                 Best(error) if row is chosen else error,
-                percent(row["dev_eer"]),
+                percent(row.dev_eer),
             ]
         )
     columns = [("", name) for name in (*labels, *parameters, "half total error", "EER")]

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from candy_bio.core import assignments
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import printable
-from candy_bio.scripts import assignments, options
+from candy_bio.scripts import options
 
 if TYPE_CHECKING:
     from candy_bio.protocols.builtin.table import AnyProtocol

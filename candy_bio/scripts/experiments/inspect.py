@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from candy_bio.core import assignments
 from candy_bio.core.errors import InputError
 from candy_bio.scripts import options
-from candy_bio.scripts.assignments import assignments
 from candy_bio.scripts.console import say
 
 app = typer.Typer()
@@ -57,7 +57,7 @@ def inspect(
         data=data,
         anatomy=anatomy,
         pipeline=pipeline,
-        settings=assignments(settings),
+        settings=assignments.settings(settings),
         subjects=subjects,
         seed=seed,
         cache=cache,

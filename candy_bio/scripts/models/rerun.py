@@ -31,10 +31,7 @@ def rerun(
         str | None, Option(metavar="P", help="The run's detector, if it is your own.")
     ] = None,
     out: Annotated[Path | None, Option("--out", "-o", metavar="DIR", help="Keep the new run here.")] = None,
-    workers: Annotated[
-        int | None,
-        Option(min=1, max=1024, metavar="N", help="How many work at once. Default: one for each core."),
-    ] = None,
+    workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> None:
     """Repeat a run from the start. Exits with 0 if the scores agree, and 3 if they differ."""

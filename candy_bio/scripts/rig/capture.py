@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from candy_bio.core import assignments
 from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.scripts import assignments
 from candy_bio.scripts.console import say
 from candy_bio.scripts.rig import options as rig_options
 from candy_bio.scripts.rig import stations

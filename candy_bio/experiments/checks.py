@@ -1,0 +1,209 @@
+"""The refusals that come before any work: of options that cannot go together, and of jobs that cannot run."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.files import require_unused, require_writable
+from candy_bio.core.tasks import TASKS
+from candy_bio.experiments.opening import AnyProtocol, Opener
+from candy_bio.experiments.request import OPTIONS, Request, flags_of, listed
+from candy_bio.experiments.sweep import candidates_of
+from candy_bio.experiments.tasks import PROCEDURES
+from candy_bio.experiments.vulnerability import detector_protocol, detector_source
+from candy_bio.metrics import Criterion
+from candy_bio.metrics.judging.breakdowns import MAX_BREAKDOWN
+from candy_bio.metrics.judging.discarding import VEIN_QUALITY, discard_figures
+from candy_bio.metrics.judging.ranking import ChosenFigure
+from candy_bio.pipelines.parameters import parameter_names, require_known
+from candy_bio.pipelines.preparation import without_attacks
+from candy_bio.protocols.model import VerificationProtocol
+from candy_bio.protocols.trials import trial_counts
+from candy_bio.runs.job import Job
+from candy_bio.runs.persons import require_fusable
+
+_NEEDS = {"detector_criterion": "detector", "train_data": "train_on"}
+"""Options that mean nothing without another."""
+_CANNOT_JOIN = {
+    "model": ("folds", "fuse", "settings", "sweep", "variants", "in_sample", "train_on"),
+    "train_on": ("folds", "fuse", "repeats"),
+}
+"""The options that judge one fitted model, and those that they would have to ignore."""
+_OFF = ("off", "passthrough", "drop", None, False)
+
+
+def check_options(request: Request) -> None:
+    """Refuse what is wrong with the request itself, before any protocol or pipeline is opened."""
+    if request.task not in TASKS:
+        raise InputError(f'the task is "{request.task}"; use "verification" or "pad"')
+    if not request.protocols:
+        raise InputError("name a protocol; `candy-bio protocols list` shows the built-in ones")
+    for name in filter(request.is_given, OPTIONS):
+        _check_value(request, name)
+    _check_combinations(request)
+    for criterion in listed(request.criterion):
+        Criterion.parse(criterion, task=request.task)
+    if request.out is not None:
+        require_unused(Path(request.out).expanduser())
+    elif request.runs_folder is not None:
+        require_writable(request.runs_folder)
+    elif request.images:
+        raise InputError("images go into the report of a run folder; give out too")
+
+
+def _flag(name: str) -> str:
+    return flags_of(name)[0]
+
+
+def _check_value(request: Request, name: str) -> None:
+    """Refuse an option that is for the other task, or a number that is out of its range."""
+    option, value = OPTIONS[name], getattr(request, name)
+    if not option.applies_to(request.task):
+        raise InputError(f"{name} does not apply to {TASKS[request.task].title}; leave it out")
+    if option.limits is None:
+        return
+    least, most = option.limits
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not is_whole or int(value) < least or (most is not None and int(value) > most):
+        allowed = f"from {least}" if most is None else f"from {least} to {most}"
+        raise InputError(f"{_flag(name)} is {value}, but must be a whole number {allowed}")
+
+
+def _check_combinations(request: Request) -> None:
+    """Refuse an option that another would overrule, or that lacks the option which it belongs to."""
+    for name, needed in _NEEDS.items():
+        if request.is_given(name) and not request.is_given(needed):
+            raise InputError(f"{_flag(name)} belongs to {_flag(needed)}; give that too")
+    for name, excluded in _CANNOT_JOIN.items():
+        given = [_flag(other) for other in excluded if request.is_given(other)]
+        if name == "model" and len(request.pipelines) > 1:
+            given.append("a second --pipeline")
+        if request.is_given(name) and given:
+            raise InputError(
+                f"{_flag(name)} judges one fitted model as it is, so it cannot take {' or '.join(given)}"
+            )
+    for name in request.sweep or {}:
+        if name in (request.settings or {}):
+            raise InputError(f"--set gives {name} a value, and --sweep would choose another; leave one out")
+
+
+def check_variants(variants: Mapping[str, Mapping[str, Any]], pipelines: Sequence[Pipeline]) -> None:
+    """Refuse a variant that changes nothing, or that applies to none of the pipelines."""
+    steps = list(dict.fromkeys(name for pipeline in pipelines for name, _ in pipeline.steps[:-1]))
+    for variant, changes in variants.items():
+        if not isinstance(changes, Mapping) or not changes:
+            raise InputError(f'variant "{variant}" changes nothing; give step__parameter=value, or step=off')
+        for name, value in changes.items():
+            if "__" in name:
+                require_known([name], pipelines)
+            elif name not in steps or not isinstance(value, str | bool | None) or value not in _OFF:
+                raise InputError(
+                    f"{name}={value} takes no step out; write step=off for one of: {', '.join(steps)}"
+                )
+        if not any(variant_applies(changes, pipeline) for pipeline in pipelines):
+            raise InputError(f'no one pipeline has all that variant "{variant}" changes')
+
+
+def variant_applies(changes: Iterable[str], pipeline: Pipeline) -> bool:
+    """Whether the pipeline has every parameter and step that the variant changes."""
+    transformers = [name for name, _ in pipeline.steps[:-1]]
+    return set(changes) <= {*parameter_names(pipeline), *transformers}
+
+
+def check_jobs(jobs: Sequence[Job], request: Request, opener: Opener) -> None:
+    """Open all that the jobs name, and refuse what could not run or could not be reported as asked."""
+    figures = [ChosenFigure.parse(text, request.task) for text in listed(request.figures)]
+    identifies = request.rank is not None or any(figure.rank for figure in figures)
+    for job in jobs:
+        check_job(job, opener)
+        if identifies and not job.condition:
+            _require_galleries(opener.protocol(job), only_eval=job.fold is not None)
+        is_first_of_its_pipeline = not job.condition and (job.fold is None or job.fold.number == 1)
+        if is_first_of_its_pipeline:
+            _require_columns(job, request, opener)
+    if request.fuse:
+        _require_several_subjects([opener.protocol(job) for job in jobs if not job.condition], request)
+
+
+def check_job(job: Job, opener: Opener) -> None:
+    """Open the job's protocol, pipeline and model, and refuse them if they do not fit each other."""
+    protocol = opener.protocol(job)
+    if job.condition:
+        opener.degraded_protocol(job)
+        return
+    if job.pipeline.sweep:
+        candidates_of(job.pipeline.sweep)
+        if "eval" not in protocol.groups:
+            raise InputError(
+                f"a sweep chooses on dev and is judged on eval, and {protocol.name} has no eval group"
+            )
+    if job.detector:
+        training = detector_protocol(protocol, job.detector)
+        opener.loaded_pipeline(detector_source(training, job.detector), protocol.anatomy, "pad", job.seed)
+
+    anatomy = protocol.anatomy
+    if job.training:
+        check_job(job.training, opener)
+        anatomy = opener.protocol(job.training).anatomy
+    elif job.model is not None:
+        anatomy = opener.model(job).anatomy
+    if anatomy != protocol.anatomy:
+        raise InputError(
+            f"the model is for the anatomy {anatomy}, but {protocol.name} shows {protocol.anatomy}"
+        )
+
+
+def _require_columns(job: Job, request: Request, opener: Opener) -> None:
+    """Refuse a breakdown or a quality by a column that the job's score tables will not have."""
+    own_quality = request.quality if request.quality != VEIN_QUALITY else None
+    if not request.by and not own_quality:
+        return
+    protocol = opener.whole_protocol(job)
+    for blank in PROCEDURES[job.task].blank_tables(protocol, opener.steps(job)):
+        table = replace(blank, name=protocol.name)
+        if own_quality:
+            discard_figures(table, 0, own_quality)  # it must hold numbers
+        for column in listed(request.by):
+            count = len(table.column(column).names)
+            if count > MAX_BREAKDOWN:
+                raise InputError(
+                    f"{protocol.name}: --by {column} has {count} values, and a breakdown takes at most "
+                    f"{MAX_BREAKDOWN}; choose a column that names groups"
+                )
+
+
+def _require_galleries(protocol: AnyProtocol, only_eval: bool) -> None:
+    """Refuse identification unless every bona fide probe is compared with every enrolled subject."""
+    if not isinstance(protocol, VerificationProtocol):
+        raise InputError("a detector identifies nobody; leave the rank out")
+    for name, group in protocol.groups.items():
+        if group.pairs is None or (only_eval and name != "eval"):
+            continue
+        probes = without_attacks(group.probes)["template_id"].nunique()
+        subjects = group.references["subject_id"].nunique()
+        mated, non_mated, *_ = trial_counts(group)
+        if mated + non_mated + group.self_comparisons < probes * subjects:
+            raise InputError(
+                f"identification needs each probe of {protocol.name} compared with every enrolled subject; "
+                "run it, or make its folder, with --impostors all"
+            )
+
+
+def _require_several_subjects(protocols: Sequence[Any], request: Request) -> None:
+    """Refuse --fuse unless people have more than one finger or hand, in one protocol or across them."""
+    enrolled = pd.concat([group.references for protocol in protocols for group in protocol.groups.values()])
+    if enrolled.groupby("person")["subject_id"].nunique().max() < 2:
+        raise InputError(
+            "--fuse needs several fingers or hands of one person; give protocols for both hands, such as "
+            "P1 and P5, or lists with a person column"
+        )
+    for protocol in protocols:
+        require_fusable(protocol.name, max(len(group.plan) for group in protocol.groups.values()))
+    if request.degrade and not all("eval" in protocol.groups for protocol in protocols):
+        raise InputError("--fuse with --degrade needs other people to fit on; add an eval group or --folds")

@@ -1,1 +1,0 @@
-"""Ways to make several runs of one request: folds, degraded probes and variants of a pipeline."""

@@ -1,0 +1,173 @@
+"""From jobs to runs.
+
+Jobs share work in two ways. Regions, templates and tiles of scores are in the engine's cache. What one job
+needs of another, such as the fitted steps of the clean job for a degraded one, is kept in the runner's memo.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from candy_bio.baselines.named import pipeline_file, pipeline_name
+from candy_bio.baselines.user_code import return_to
+from candy_bio.core.json_values import json_ready
+from candy_bio.experiments.conditions import with_degraded_scores
+from candy_bio.experiments.keeping import with_fitted_steps
+from candy_bio.experiments.opening import AnyProtocol, Memo, Opener, as_hashable
+from candy_bio.experiments.recording import with_record
+from candy_bio.experiments.scoring import Scored, Setup
+from candy_bio.experiments.sweep import candidates_of
+from candy_bio.experiments.tasks import PROCEDURES
+from candy_bio.experiments.vulnerability import Guard, detector_protocol, detector_source
+from candy_bio.metrics.blocks import blocks
+from candy_bio.pipelines.parameters import with_settings
+from candy_bio.pipelines.preparation import fixed_start
+from candy_bio.runs.job import Job, PipelineLike
+from candy_bio.runs.parts import as_part, part_of
+from candy_bio.runs.run import Candidate, Run
+from candy_bio.runtime.engine import Engine
+
+_IDENTICAL = "Every repeat gave the same scores, since nothing here is random; --folds deals the people anew."
+
+
+class Runner:
+    """Runs jobs on one engine."""
+
+    def __init__(self, opener: Opener, engine: Engine) -> None:
+        self._opener = opener
+        self._engine = engine
+        self._memo = Memo()
+        self._current_pipeline: object = None
+
+    def run(self, job: Job) -> Run:
+        """Fit, score and record one job."""
+        scored = self._scored(job.clean)
+        run = self._behind_detector(scored.run, job.clean)
+        if job.condition:
+            self._turn_to(job.pipeline.source)
+            tables = scored.score_more(self._opener.degraded_protocol(job), self._engine)
+            run = self._behind_detector(with_degraded_scores(run, tables), job)
+        return with_record(as_part(run, job.part), job, self._opener)
+
+    def _scored(self, job: Job) -> Scored:
+        """The outcome of a job on clean probes, before any detector is put in front of its matcher."""
+        if job.training:
+            return self._memo.get(("scored", job), lambda: self._judge_trained_model(job))
+        if job.model is not None:
+            return self._memo.get(("scored", job), lambda: self._judge_model(job))
+        return self._memo.get(("scored", job), lambda: self._fit_and_score(job))
+
+    def _fit_and_score(self, job: Job) -> Scored:
+        self._begin(job)
+        protocol, pipeline, choice = self._opener.protocol(job), self._opener.pipeline(job), job.pipeline
+        candidates = self._sweep(job) if choice.sweep else []
+        best = min(candidates, key=lambda candidate: candidate.errors).settings if candidates else {}
+        scored = PROCEDURES[job.task].score(self._setup(job, protocol, pipeline, dict(best)), self._engine)
+
+        notes = [*protocol.notes, *scored.run.notes]
+        if choice.settings:
+            assignments = ", ".join(f"{name}={value}" for name, value in choice.settings.items())
+            notes.append(f"{choice.name} runs with {assignments}.")
+        tried = tuple(one._replace(settings=json_ready(one.settings)) for one in candidates)
+        return scored._replace(run=replace(scored.run, notes=tuple(notes), sweep=tried))
+
+    def _sweep(self, job: Job) -> list[Candidate]:
+        """The errors of each combination of the job's sweep, on people outside the evaluation group."""
+        procedure = PROCEDURES[job.task]
+        protocol, pipeline = procedure.for_tuning(self._opener.protocol(job)), self._opener.pipeline(job)
+        candidates = []
+        for settings in candidates_of(job.pipeline.sweep):
+            setup = replace(self._setup(job, protocol, pipeline, settings), measures_quality=False)
+            dev = procedure.score(setup, self._engine).run.results[0].groups["dev"]
+            candidates.append(Candidate(settings, procedure.tuning_error(dev), float(dev["eer"])))
+        return candidates
+
+    def _setup(
+        self, job: Job, protocol: AnyProtocol, pipeline: Pipeline, settings: dict[str, object]
+    ) -> Setup:
+        """What the job's task needs to score the pipeline with these further settings."""
+        pipeline = with_settings(pipeline, settings)
+        # The folds share the first steps, so that the cache serves them all even if those are a user's.
+        key = ("start", job.protocol, job.pipeline, job.seed, settings)
+        start = self._memo.get(key, lambda: fixed_start(pipeline, job.task, self._engine.empty_chain))
+        return Setup(job.pipeline.name, protocol, pipeline, start, job.in_sample, job.measures_quality)
+
+    def _judge_model(self, job: Job) -> Scored:
+        self._begin(job)
+        protocol, model = self._opener.protocol(job), self._opener.model(job)
+        chain = replace(self._engine.empty_chain, seed=model.seed)
+        start = with_fitted_steps(chain, model.pipeline.steps[: model.cached_steps])
+        setup = Setup(job.pipeline.name, protocol, model.pipeline, start, False, job.measures_quality, model)
+        scored = PROCEDURES[job.task].score(setup, self._engine)
+        return scored._replace(run=replace(scored.run, notes=(*protocol.notes, *scored.run.notes)))
+
+    def _judge_trained_model(self, job: Job) -> Scored:
+        assert job.training
+        made = self._scored(job.training).run
+        scored = self._judge_model(replace(job, training=None, model=made.model))
+        notes = [f"On {made.protocol}: {note}" for note in made.notes]
+        return scored._replace(run=replace(scored.run, notes=(*notes, *scored.run.notes), sweep=made.sweep))
+
+    def _behind_detector(self, run: Run, job: Job) -> Run:
+        """The run with the scores of the job's attack detector, if it has one.
+
+        One fitted detector serves every matcher and condition of a protocol.
+        """
+        if job.detector is None:
+            return run
+        training = detector_protocol(self._opener.protocol(job), job.detector)
+        source = detector_source(training, job.detector)
+        self._turn_to(source)
+
+        def fit() -> Guard:
+            pipeline = self._opener.loaded_pipeline(source, training.anatomy, "pad", job.seed)
+            start = fixed_start(pipeline, "pad", replace(self._engine.empty_chain, seed=job.seed))
+            setup = Setup(pipeline_name(source), training, pipeline, start, job.in_sample)
+            return Guard.fit(setup, self._engine)
+
+        key = (job.protocol, job.fold, job.seed, job.detector, job.in_sample)
+        guard = self._memo.get(("guard", *key), fit)
+        protocol = self._opener.degraded_protocol(job) if job.condition else self._opener.protocol(job)
+        scores = self._memo.get((job.condition, *key), lambda: guard.probe_scores(protocol, self._engine))
+        return guard.added_to(run, scores)
+
+    def _begin(self, job: Job) -> None:
+        """Make the engine ready for the job. What a user's steps made serves only that pipeline's folds."""
+        pipeline = as_hashable((job.protocol, job.pipeline, job.seed))
+        if pipeline != self._current_pipeline:
+            self._current_pipeline = pipeline
+            self._engine.begin_run(job.seed)
+        self._turn_to(job.pipeline.source)
+
+    def _turn_to(self, source: PipelineLike | None) -> None:
+        """Let the steps of a pipeline file import the modules beside it, and not those beside another."""
+        file: Path | None = pipeline_file(source)
+        if file and return_to(file):
+            self._engine.stop_processes()  # they hold the other file's modules
+
+
+def note_identical_repeats(runs: Sequence[Run]) -> list[Run]:
+    """The runs, with a note on those whose repeats all gave the same scores.
+
+    A deviation of 0 would read as a stable method, where it only means that nothing was random.
+    """
+    repeats: dict[object, list[Run]] = {}
+    for run in runs:
+        repeats.setdefault((part_of(run)._replace(seed=None), run.pipeline), []).append(run)
+    identical = set()
+    for first, *others in repeats.values():
+        if others and part_of(first).seed is not None and all(_same_scores(first, one) for one in others):
+            identical |= {first, *others}
+    return [replace(run, notes=(*run.notes, _IDENTICAL)) if run in identical else run for run in runs]
+
+
+def _same_scores(first: Run, other: Run) -> bool:
+    tables = (run.score_tables[run.main_unit].values() for run in (first, other))
+    return all(
+        len(one) == len(two) and np.array_equal(one.scores[rows], two.scores[rows], equal_nan=True)
+        for one, two in zip(*tables, strict=True)
+        for rows in blocks(len(one))
+    )
