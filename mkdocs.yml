@@ -25,7 +25,8 @@ nav:
   - Start: index.md
   - Tasks:
       - My images: data.md
-      - My scores: metrics.md
+      - My scores: scores.md
+      - Error rates: metrics.md
       - My algorithm: algorithms.md
       - Keep a model: models.md
       - Attacks: pad.md
