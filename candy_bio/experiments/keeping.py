@@ -66,7 +66,7 @@ def with_given_model(run: Run, protocol: Any, model: Model, groups: Mapping[str,
     """A run that fitted nothing. It is judged at the model's own threshold first."""
     notes = checked_for_leaks(model, protocol, groups)
     criterion, _ = model.threshold_at()
-    fixed = {unit: {KEPT: known[criterion]} for unit, known in model.thresholds.items()}
+    kept = {unit: float(known[criterion]) for unit, known in model.thresholds.items()}
     history = model.history
     notes.append(f'"{KEPT}" is the threshold that the model came with.')
     if model.simulated and not run.simulated:
@@ -78,7 +78,7 @@ def with_given_model(run: Run, protocol: Any, model: Model, groups: Mapping[str,
         run,
         kept=model,
         criteria=(KEPT, *(run.criteria if tuning else ())),
-        thresholds=replace(run.thresholds, fixed=fixed),
+        thresholds=replace(run.thresholds, kept=kept),
         model_history=history,
         notes=(*run.notes, *notes),
     )

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from candy_bio.core.errors import InputError
 from candy_bio.runs.parts import as_part, part_of
@@ -70,7 +71,10 @@ def for_comparison(runs: Sequence[Run], *, across_datasets: bool = False) -> lis
 
 def _with_main_unit(run: Run, name: str) -> Run:
     """The run with its main unit renamed. A score file's unit has no name, and a run folder's has one."""
-    names = {run.main_unit: name}
-    tables = {names.get(unit, unit): groups for unit, groups in run.tables.items()}
-    fixed = {names.get(unit, unit): values for unit, values in run.thresholds.fixed.items()}
-    return replace(run, tables=tables, thresholds=replace(run.thresholds, fixed=fixed))
+
+    def renamed(by_unit: Mapping[str, Any]) -> dict[str, Any]:
+        return {name if unit == run.main_unit else unit: value for unit, value in by_unit.items()}
+
+    old = run.thresholds
+    thresholds = replace(old, printed=renamed(old.printed), kept=renamed(old.kept))
+    return replace(run, tables=renamed(run.tables), thresholds=thresholds)

@@ -58,7 +58,7 @@ def describe(run: Run) -> dict[str, Any]:
         "notes": list(run.notes),
         "job": json_ready(asdict(run.job)) if run.job else None,
         "part": run.part._asdict() if run.part else None,
-        "thresholds": json_ready(asdict(run.thresholds)),
+        "thresholds": run.thresholds.to_json(),
         "sweep": [json_ready(candidate._asdict()) for candidate in run.sweep],
         "distance": any(table.distance for table in run.score_tables[run.main_unit].values()),
         "units": {unit: list(groups) for unit, groups in run.tables.items()},
@@ -105,13 +105,11 @@ def _load(top: Path, description: dict[str, Any], printed: Iterator[dict[str, An
     """The run that `describe` described. It takes its own results from the start of `printed`."""
     folder = top / Path(description["folder"]).name
     main_unit = next(iter(description["units"]))
-    thresholds = Thresholds.from_json(description["thresholds"])
     tables: dict[str, dict[str, ScoreTable]] = {}
-    fixed = {}
+    thresholds = {}
     for unit, groups in description["units"].items():
         results = [next(printed) for _ in description["criteria"]]
-        fixed[unit] = dict(thresholds.fixed.get(unit, {}))
-        fixed[unit] |= {result["criterion"]: float(result["threshold"]) for result in results}
+        thresholds[unit] = {result["criterion"]: float(result["threshold"]) for result in results}
         tables[unit] = {}
         for group in groups:
             table = _whole_table(score_file(folder, unit, group, main_unit), results[0]["groups"][group])
@@ -127,7 +125,7 @@ def _load(top: Path, description: dict[str, Any], printed: Iterator[dict[str, An
         inputs={path.relative_to(folder).as_posix(): path for path in copies},
         job=Job.from_json(description["job"]) if description["job"] else None,
         part=Part(**description["part"]) if description["part"] else None,
-        thresholds=replace(thresholds, fixed=fixed),
+        thresholds=replace(Thresholds.from_json(description["thresholds"]), printed=thresholds),
         sweep=tuple(Candidate(**candidate) for candidate in description["sweep"]),
     )
 

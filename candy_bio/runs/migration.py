@@ -23,7 +23,7 @@ def upgraded(description: Json) -> Json:
     tail = old.get("stranger_tail")
     is_of_people = "person" in description["units"]  # made from a run's scores, with a copy of its request
     thresholds = {
-        "fixed": {unit: {"kept": value} for unit, value in model.get("thresholds", {}).items()},
+        "kept": model.get("thresholds", {}),
         "hand_tail": {"shares": tail["shares"], "scores": tail["scores"]} if tail else None,
         "decision_point": old.get("decision_point"),
         "detector": old.get("pad_threshold"),

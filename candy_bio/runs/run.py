@@ -227,12 +227,12 @@ class Run:
         """A unit's result at any criterion. A stored run keeps the thresholds that it printed."""
         unit = self._unit(unit)
         groups = self.score_tables[unit]
-        fixed = self.thresholds.fixed.get(unit, {})
         has_detector_scores = all(table.pad_scores is not None for table in groups.values())
         pad_threshold = self.thresholds.detector if has_detector_scores else None
         evaluate_at = partial(evaluate, groups, by=by, rank=rank, pad_threshold=pad_threshold)
-        if criterion == KEPT and KEPT in fixed:
-            return replace(evaluate_at(f"threshold={fixed[KEPT]!r}"), criterion=KEPT, unit=unit)
+        if criterion == KEPT and unit in self.thresholds.kept:
+            result = evaluate_at(f"threshold={self.thresholds.kept[unit]!r}")
+            return replace(result, criterion=KEPT, unit=unit)
 
         rule = Criterion.parse(criterion)
         if rule.threshold == 0 and self.thresholds.decision_point:
@@ -242,7 +242,7 @@ class Run:
         chosen = result.threshold
         if unit == "hand" and self.thresholds.hand_tail:
             chosen = max(chosen, self.thresholds.hand_tail.least_threshold(rule, groups["dev"]))
-        threshold = fixed.get(rule.text, chosen)
+        threshold = self.thresholds.printed.get(unit, {}).get(rule.text, chosen)
         if threshold != result.threshold:
             notes = (*result.notes, _RAISED) if threshold == chosen else result.notes
             figures = evaluate_at(f"threshold={threshold!r}").groups

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
+from candy_bio.core.json_values import json_ready
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
 
@@ -41,8 +42,10 @@ class NonMatedTail:
 class Thresholds:
     """The thresholds of a run that do not follow from a criterion and the scores alone."""
 
-    fixed: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    """By unit and then by criterion: those that a stored run printed, and the one that a model came with."""
+    printed: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """Those that a stored run printed, by unit and then by criterion. A later rule does not move them."""
+    kept: Mapping[str, float] = field(default_factory=dict)
+    """If the run judges an earlier run's model, the threshold that it came with, by unit."""
     hand_tail: NonMatedTail | None = None
     """For hands that are fused from their fingers."""
     decision_point: str | None = None
@@ -54,16 +57,16 @@ class Thresholds:
         """Only those that still hold for a selection of the trials, since they were not set on them."""
         return Thresholds(decision_point=self.decision_point, detector=self.detector)
 
+    def to_json(self) -> dict[str, Any]:
+        """What a run folder holds. It has the printed thresholds among its results."""
+        return {name: json_ready(value) for name, value in asdict(self).items() if name != "printed"}
+
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Thresholds":
-        """The thresholds whose fields a run folder holds. An infinite one is stored as text."""
-        fixed = {
-            unit: {criterion: float(value) for criterion, value in values.items()}
-            for unit, values in stored["fixed"].items()
-        }
+        """The opposite of `to_json`, which stores an infinite threshold as text."""
         tail, detector = stored["hand_tail"], stored["detector"]
         return cls(
-            fixed=fixed,
+            kept={unit: float(value) for unit, value in stored["kept"].items()},
             hand_tail=NonMatedTail(**tail) if tail else None,
             decision_point=stored["decision_point"],
             detector=None if detector is None else float(detector),
