@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from candy_bio.baselines.regions import CanvasRegion
 from candy_bio.baselines.steps import parts_of
 from candy_bio.core.anatomies import traits_of
 from candy_bio.core.errors import InputError
+from candy_bio.core.memory import memory_limit
 from candy_bio.experiments.opening import Opener
 from candy_bio.experiments.request import Request
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
@@ -72,7 +71,7 @@ def require_room_for(tables: Sequence[int], regions: int, cache: Cache, out: Pat
     small, large = sum(rows for rows in tables if rows <= LARGE), sum(rows for rows in tables if rows > LARGE)
     job = f"this job has {small + large:,} scores"
     memory = _JUDGED * small + _MASKS * max(tables)
-    if small + large > LARGE and 2 * memory > (total := psutil.virtual_memory().total):
+    if small + large > LARGE and 2 * memory > (total := memory_limit()):
         raise InputError(
             f"{job} and needs {_text(memory)} of memory, over half of the {_text(total)} here; {_FEWER}"
         )
