@@ -35,7 +35,7 @@ def test_a_run_folder_holds_everything_and_reads_back(verification_run, tmp_path
         save_runs([run], saved)
     results = json.loads((saved / "results.json").read_text())
     for changed, message in (
-        (results | {"format_version": 2}, "upgrade"),
+        (results | {"format_version": 3}, "upgrade"),
         (results | {"runs": [{}]}, "damaged"),
     ):
         (saved / "results.json").write_text(json.dumps(changed))
