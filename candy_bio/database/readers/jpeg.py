@@ -21,6 +21,7 @@ from candy_bio.database.readers.limits import DAMAGED_IMAGE
 START = b"\xff\xd8"
 _END, _SCAN, _FIRST_RESTART = b"\xff\xd9", b"\xff\xda", b"\xff\xd0"
 _SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
+_NOT_A_TABLE = re.compile(rb"\xff[\xd8\xe0-\xfe]")  # the start, a maker's own segment, or a comment
 _RESTART = re.compile(rb"(\xff[\xd0-\xd7])")
 _MOST_CODED_ZEROS = 2
 """Coded data may end in a zero or two of its own. If it needs more, they stand for data that was lost."""
@@ -28,17 +29,18 @@ _MOST_CODED_ZEROS = 2
 
 def decode(data: bytes, colour: bool) -> NDArray[Any]:
     """The picture, as (H, W, 3) in RGB or as (H, W, 1). Raises `AcquisitionError` if it is damaged."""
-    for version in _with_and_without_padding(data):
+    for version in _with_and_without_padding(data, channels=3 if colour else 1):
         with suppress(ValueError):
             return simplejpeg.decode_jpeg(version, "RGB" if colour else "GRAY", strict=True)
     raise AcquisitionError(DAMAGED_IMAGE)
 
 
-def _with_and_without_padding(data: bytes) -> Iterator[bytes]:
+def _with_and_without_padding(data: bytes, channels: int) -> Iterator[bytes]:
     yield data
     header, rest = _split_header(data)
     coded, end, _ = rest.partition(_END)
-    if not end:
+    scans = header[header.rfind(_SCAN) :] + coded
+    if not end or _finished_coefficients(scans) < 64 * channels:
         return
     *pieces, last_interval = _RESTART.split(coded)
     intervals, restarts = pieces[::2], pieces[1::2]
@@ -51,15 +53,35 @@ def _with_and_without_padding(data: bytes) -> Iterator[bytes]:
 
 
 def _split_header(data: bytes) -> tuple[bytes, bytes]:
-    """The header without whatever lies between its segments, and the rest of the file."""
+    """The header without the padding between its segments, and the rest of the file.
+
+    After a table, only zeros are padding. Other bytes there suggest that the table is damaged.
+    """
     segments, place = [START], len(START)
     while found := _SEGMENT.search(data, place):
+        gap = data[place : found.start()]
+        if gap.strip(b"\0\xff") and not _NOT_A_TABLE.match(segments[-1]):
+            raise AcquisitionError(DAMAGED_IMAGE)
         length = int.from_bytes(data[found.end() : found.end() + 2])
         place = found.end() + length
         segments.append(data[found.start() : place])
         if found[0] == _SCAN:
             break
     return b"".join(segments), data[place:]
+
+
+def _finished_coefficients(scans: bytes) -> int:
+    """How many of each channel's 64 coefficients the scans give down to the last bit, in all.
+
+    A progressive file has several scans. If it is cut between two, it still decodes, to a coarser picture.
+    """
+    finished = 0
+    for scan in scans.split(_SCAN)[1:]:
+        fields = scan[2 : int.from_bytes(scan[:2])]
+        if len(fields) >= 4:
+            channels, *_, first, last, bits = fields
+            finished += channels * (last - first + 1) if bits % 16 == 0 else 0
+    return finished
 
 
 def _possible_endings(interval: bytes) -> list[bytes]:

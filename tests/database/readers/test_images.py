@@ -242,7 +242,7 @@ PADDINGS = {
     "zeros and fill before the end": before(b"\xff\xd9", bytes(50) + b"\xff" * 3),
     "zeros between segments": before(b"\xff[\xdb\xc0\xc2]", bytes(30)),
     "zeros before the scan": lambda content: content.replace(b"\xff\xda", bytes(2) + b"\xff\xda", 1),
-    "text before the tables": before(b"\xff\xdb", b"pad"),
+    "text before the tables": lambda content: content.replace(b"\xff\xdb", b"pad\xff\xdb", 1),
     "zeros before restarts": before(b"\xff[\xd0-\xd7\xd9]", bytes(3)),
 }
 
@@ -259,6 +259,19 @@ def test_a_padded_jpeg_is_read_unless_it_is_also_cut_short(tmp_path, padding, ki
         for ending in (b"", b"\xff\xd9", bytes(5000) + b"\xff\xd9"):
             with pytest.raises(AcquisitionError, match="truncated"):
                 source(tmp_path, PADDINGS[padding](content[:-lost] + ending)).load()
+
+
+def test_a_progressive_jpeg_that_lacks_a_scan_is_not_taken_for_a_padded_one(tmp_path):
+    content = webcam_frame(progressive=True)
+    with pytest.raises(AcquisitionError, match="truncated"):
+        source(tmp_path, content[: content.rindex(b"\xff\xda")] + bytes(500) + b"\xff\xd9").load()
+
+
+def test_what_is_left_of_a_damaged_table_is_not_taken_for_padding(tmp_path):
+    content = webcam_frame()
+    table = content.index(b"\xff\xc4")
+    with pytest.raises(AcquisitionError, match="damaged"):
+        source(tmp_path, content[:table] + bytes(2) + content[table + 2 :]).load()
 
 
 @pytest.mark.parametrize(
