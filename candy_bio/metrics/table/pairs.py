@@ -128,8 +128,9 @@ class Pairs:
         of_probes, of_references = self.sides
         equal = 0
         for rows in blocks(len(self)):
-            equal += np.count_nonzero(of_probes(probe_values, rows) == of_references(reference_values, rows))
-        return int(equal)
+            same = of_probes(probe_values, rows) == of_references(reference_values, rows)
+            equal += int(np.count_nonzero(same))
+        return equal
 
     def without(self, trials: Places) -> "Pairs":
         """All but a few trials."""

@@ -27,7 +27,7 @@ def random_rows(table: ScoreTable, kinds: Sequence[int], about: int) -> NDArray[
     """The rows of these classes in order, with each class thinned to about this many. It never varies."""
     shares = np.zeros(3)
     for kind in kinds:
-        shares[kind] = about / max(np.count_nonzero(table.kinds == kind), 1)
+        shares[kind] = about / max(int(np.count_nonzero(table.kinds == kind)), 1)
     rng = np.random.default_rng(0)
     found = []
     for block in blocks(len(table)):

@@ -118,5 +118,8 @@ def test_the_frames_of_one_presentation_count_once():
         figures[key].interval for key in ("apcer", "eer")
     ]
     assert paired_difference(frames, frames, thresholds=(0.5, 0.8)).false_rejects == pytest.approx(1 / 3)
+    named = frames.assign(test_label=range(11))
+    failing = named.assign(score=named.score.mask(named.test_label == 0))[::-1]
+    assert paired_difference(named, failing, thresholds=(0.5, 0.5)).false_rejects == pytest.approx(1 / 3)
     repeats = pooled_table([ScoreTable.of(frames)] * 2, [0.5, 0.5], repeats=2)
     assert evaluate({"dev": repeats}, "threshold=0").groups["dev"]["apcer"] == Rate(2, 6)
