@@ -15,7 +15,7 @@ from candy_bio.reports.tables.asked import discard_tables, group_tables, sweep_t
 from candy_bio.reports.tables.glance import failures, glance_table
 from candy_bio.reports.tables.grids import GridRow, across, entry_labels, varying
 from candy_bio.reports.tables.methods import methods_table
-from candy_bio.reports.tables.pad import pad_tables
+from candy_bio.reports.tables.pad import pad_tables, species_tables
 from candy_bio.reports.tables.verification import verification_tables
 from candy_bio.runs.parts import part_of
 from candy_bio.runs.run import Run
@@ -146,6 +146,7 @@ def _first_tables(study: Study, for_paper: bool) -> list[Table]:
             tables.append(methods_table(lines, study.figures, study.rank))
         else:
             tables.append(glance_table(lines, verdicts, study.rank))
+        tables += species_tables(lines)
         tables += group_tables(lines, study.by)
         tables += discard_tables(lines, study.quality)
     return tables + sweep_tables([run for run in study.runs if not part_of(run).condition])

@@ -75,9 +75,10 @@ class Result:
         return judged_group(self.groups)
 
     @property
-    def origin(self) -> str:
-        """Where the threshold came from, such as "eer on dev"."""
-        return f"{self.criterion} on {self.threshold_group}" if self.threshold_group else "as given"
+    def decision_rule(self) -> str:
+        """The threshold in words. It has every digit, so that reusing it gives the same counts."""
+        origin = f"{self.criterion} on {self.threshold_group}" if self.threshold_group else "as given"
+        return f"accept {'distance <=' if self.distance else 'score >='} {self.threshold!r} ({origin})"
 
     def __repr__(self) -> str:
         """The threshold and each group's main rates. `groups` holds the rest."""
@@ -90,9 +91,8 @@ class Result:
             [group, *("n/a" if figures.get(name) is None else str(figures[name]) for name in names)]
             for group, figures in self.groups.items()
         ]
-        rule = f"accept {'distance <=' if self.distance else 'score >='} {self.threshold!r} ({self.origin})"
-        title = f"Result for {self.unit}: {rule}" if self.unit else f"Result: {rule}"
-        table = Table(title, [("", heading) for heading in headings], rows)
+        title = f"Result for {self.unit}" if self.unit else "Result"
+        table = Table(f"{title}: {self.decision_rule}", [("", heading) for heading in headings], rows)
         notes = [f"note: {note}" for note in self.notes if not isinstance(note, Aside)]
         return terminal(Document([], [table], notes))
 

@@ -74,6 +74,14 @@ class Figure:
         rate = self.definition.first if isinstance(self.definition, Sum) else self.definition
         return isinstance(rate, ErrorRate) and rate.worst_species
 
+    @property
+    def rejects_failures(self) -> bool:
+        """Whether a sample that failed counts as a rejection, and is not left out."""
+        rate = self.definition.first if isinstance(self.definition, Sum) else self.definition
+        if isinstance(rate, ErrorRate):
+            return rate.among != "scored" and not rate.no_response
+        return isinstance(rate, SearchRate) or self.given == "with a detector"
+
 
 FMR = ErrorRate(NON_MATED, "scored")
 FNMR = ErrorRate(MATED, "scored")
@@ -151,9 +159,14 @@ def figure_title(name: str, task: Task, several_species: bool = False) -> str:
     figure = FIGURES[task][name]
     if several_species and figure.of_worst_species:
         return f"{figure.title} (worst species)"
-    if several_species and task == "pad" and name in _OF_THE_CURVE:
+    if several_species and pools_species(name, task):
         return f"{figure.title} (pooled)"
     return figure.title
+
+
+def pools_species(name: str, task: Task) -> bool:
+    """Whether a figure takes all attacks together, and its title does not say so."""
+    return name in _OF_THE_CURVE if task == "pad" else name == "tandem_eer"
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,6 @@ from candy_bio.metrics.judging.figures import (
     Figure,
     SearchRate,
     Sum,
-    figure_title,
 )
 from candy_bio.metrics.judging.identification import search
 from candy_bio.metrics.judging.pooling import pooled_table
@@ -62,6 +61,9 @@ class Limit(NamedTuple):
             within_rank = np.where(found.ranks <= decisions.rank, found.mate_scores, np.nan)
             scores = within_rank[found.mated] if rate.name == "fnir" else found.top_scores[~found.mated]
             return [(np.sort(scores[~np.isnan(scores)]), scores.size)]
+        if rate.kind in (MATED, table.negative) and not rate.worst_species and not table.missing_class():
+            sorted_already = table.classes.mated if rate.kind == MATED else table.classes.non_mated
+            return [(sorted_already, int(np.count_nonzero(decisions.errors(rate).among)))]
         species = list(decisions.species) if rate.worst_species else [None]
         counted = (decisions.errors(rate, name).among for name in species)
         return [(table.sorted_scores(rows), int(np.count_nonzero(rows))) for rows in counted]
@@ -121,10 +123,11 @@ class ChosenFigure:
         """Whether it counts errors trial by trial, so that `gap` can compare two systems by it."""
         return self.name == "eer" or not callable(self.figure.definition)
 
-    def title(self, several_species: bool = False) -> str:
+    @property
+    def title(self) -> str:
         if self.rank:
             return f"{self.figure.title}-{self.rank}"
-        title = figure_title(self.name, self.task, several_species) + " with PAD" * self.with_pad
+        title = self.figure.title + " with PAD" * self.with_pad
         return f"{title}@{self.point.text.upper()}" if self.point else title
 
     def value(self, judged: Decisions) -> float | None:

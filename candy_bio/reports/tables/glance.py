@@ -5,10 +5,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from candy_bio.core.tables.formats import Table
+from candy_bio.metrics.judging.figures import figure_title
 from candy_bio.metrics.rates import Rate
 from candy_bio.metrics.table.selecting import scores_around
 from candy_bio.reports.lines import Entry, Line, figure_at, group_names
-from candy_bio.reports.tables.grids import in_full, spread_text, varying
+from candy_bio.reports.tables.grids import (
+    detector_names,
+    figure_text,
+    has_several_species,
+    only_level,
+    spread_text,
+    varying,
+)
 
 Columns = dict[str, tuple[str, ...]]
 """By its heading, the keys under which a figure is found."""
@@ -32,13 +40,16 @@ def error_keys(lines: Sequence[Line], compared: bool) -> tuple[str, str]:
 
 
 def _columns(lines: Sequence[Line], keys: Sequence[str], rank: int | None) -> Columns:
-    columns: Columns = {key.upper(): (key,) for key in ("eer", *keys)}
-    if lines[0].whole.run.task == "pad":
+    task = lines[0].whole.run.task
+    several = has_several_species(line.whole.figures for line in lines)
+    columns: Columns = {figure_title(key, task, several): (key,) for key in ("eer", *keys)}
+    if task == "pad":
         return columns
     optional: Columns = {
         "IAPAR": ("iapar",),
         "IAPAR with PAD": ("with_pad", "iapar"),
         "FRR with PAD": ("with_pad", "frr"),
+        "tandem EER": ("tandem_eer",),
         f"rank-{rank}": ("identification", "identification_rate"),
     }
     judged = [part.figures for line in lines for part in line.parts]
@@ -74,8 +85,12 @@ def _title(lines: Sequence[Line], keys: Sequence[str], thresholds: Sequence[str]
         rule = f"accept {'distance <=' if results[0].distance else 'score >='} {thresholds[0]} ({origin})"
     else:
         rule = f"threshold {origin}"
-    worst = any(len(line.whole.figures.get("species", ())) > 1 for line in lines)
-    remarks = ["attacks of the worst species"] if worst else []
+    judged = [line.whole.figures for line in lines]
+    if level := only_level(judged):
+        groups += f", {level} attacks"
+    remarks = ["IAPAR is of the worst species"] * (has_several_species(judged) and "iapar" in judged[0])
+    if detectors := detector_names(lines):
+        remarks.append(f"PAD is {detectors}")
     remarks += ["a failure counts as a rejection"] if keys[0] in ("gfar", "gapcer") else []
     return "; ".join([f"Rates on {groups}: percent (errors/trials) [95% interval]", rule, *remarks])
 
@@ -92,7 +107,9 @@ def glance_table(lines: Sequence[Line], verdicts: Mapping[int, str], rank: int |
             spreads = {name: spread_text(line.spread(*path), "%") for name, path in columns.items()}
             rows.append(names | {line.extent: "mean \N{PLUS-MINUS SIGN} SD"} | spreads)
             names = dict.fromkeys(names, "") | {line.extent: "pooled"}
-        cells = {name: in_full(figure_at(line.whole.figures, path)) for name, path in columns.items()}
+        cells = {
+            name: figure_text(path[-1], figure_at(line.whole.figures, path)) for name, path in columns.items()
+        }
         cells |= {"failed": f"{failed.errors}/{failed.trials}", "threshold": threshold}
         rows.append(names | cells | {"against the first": verdicts.get(id(line.whole), "")})
     labels += dict.fromkeys(line.extent for line in lines if line.pooled)

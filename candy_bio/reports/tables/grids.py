@@ -4,30 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from candy_bio.core.tables.formats import Table
-from candy_bio.metrics.judging.figures import Figures
+from candy_bio.metrics.judging.figures import FIGURES, Figure, Figures, figure_title
 from candy_bio.metrics.rates import Rate, percent
-from candy_bio.reports.lines import Entry, Spread
+from candy_bio.reports.lines import Entry, Line, Spread
 
-_NAMES = {
-    "apcer": "APCER (worst species)",
-    "apcer_pooled": "APCER (pooled)",
-    "acer": "ACER (worst species)",
-    "acer_pooled": "ACER (pooled)",
-    "iapar": "IAPAR (worst species)",
-    "iapar_pooled": "IAPAR (pooled)",
+_HEADINGS = {
     "riapar": "RIAPAR (IAPAR + FRR)",
-    "d_prime": "d'",
-    "cllr": "Cllr",
-    "min_cllr": "min Cllr",
     "iapar_with_pad": "IAPAR with PAD",
-    "gallery": "gallery",
     "identification_rate": "identified",
     "misses": "missed",
-    "false_accepts": "false accepts",
-    "false_rejects": "false rejects",
-    "half_total": "half total",
-    "verdict": "verdict",
 }
+"""Where a column is not headed by its figure's title, or by its key."""
 
 
 class GridRow(NamedTuple):
@@ -77,10 +64,41 @@ def spread_text(spread: Spread | None, unit: str = "", *, is_fraction: bool = Tr
     return f"{number(spread.mean)}{unit}{deviation}"
 
 
+def figure_text(key: str, figure: Any) -> str:
+    """As `in_full`, but a fraction that has no interval is a percentage too."""
+    known = _known(key)
+    if type(figure) is float and known and known.is_fraction:
+        return f"{percent(figure)}%"
+    return in_full(figure)
+
+
+def _known(key: str) -> Figure | None:
+    return FIGURES["verification"].get(key) or FIGURES["pad"].get(key)
+
+
 def figure_name(key: str, rows: Sequence[GridRow]) -> str:
-    name = _NAMES.get(key, key.upper())
-    several = any(len(row.figures.get("species", ())) > 1 for row in rows)
-    return name if several else name.removesuffix(" (worst species)")
+    if key in _HEADINGS or not _known(key):
+        return _HEADINGS.get(key, key.replace("_", " "))
+    is_pad = key not in FIGURES["verification"] or any("apcer" in row.figures for row in rows)
+    several = has_several_species(row.figures for row in rows)
+    return figure_title(key, "pad" if is_pad else "verification", several)
+
+
+def has_several_species(figures: Iterable[Figures]) -> bool:
+    return any(len(own.get("species", ())) > 1 for own in figures)
+
+
+def only_level(figures: Iterable[Figures]) -> str:
+    """Such as "level B", if all the attacks behind these figures are of one level; otherwise empty."""
+    levels = {tuple(own.get("levels", ())) for own in figures}
+    names = levels.pop() if len(levels) == 1 else ()
+    return f"level {names[0]}" if len(names) == 1 else ""
+
+
+def detector_names(lines: Sequence[Line]) -> str:
+    """The detectors that stand before the matchers of a vulnerability study; empty if none is named."""
+    runs = (line.parts[0].run for line in lines)
+    return " or ".join(dict.fromkeys(filter(None, (run.provenance.get("pad_pipeline") for run in runs))))
 
 
 def across(
@@ -89,7 +107,7 @@ def across(
     """A line for each row, and a column for each figure."""
     labels = varying([row.labels for row in rows], always)
     cells = [
-        [*(row.labels[name] for name in labels), *(in_full(row.figures.get(key)) for key in keys)]
+        [*(row.labels[name] for name in labels), *(figure_text(key, row.figures.get(key)) for key in keys)]
         for row in rows
     ]
     columns = [*labels, *(figure_name(key, rows) for key in keys)]
@@ -103,15 +121,8 @@ def down(title: str, rows: Sequence[GridRow], keys: Sequence[str]) -> Table:
     return Table(
         title,
         columns,
-        [[figure_name(key, rows), *(in_full(row.figures.get(key)) for row in rows)] for key in keys],
+        [[figure_name(key, rows), *(figure_text(key, row.figures.get(key)) for row in rows)] for key in keys],
     )
-
-
-def threshold_text(entry: Entry) -> str:
-    """Every digit, so that `--criterion threshold=...` gives the same counts."""
-    result = entry.result
-    origin = f"{result.criterion} on {result.threshold_group}" if result.threshold_group else "as given"
-    return f"accept {'distance <=' if result.distance else 'score >='} {result.threshold!r} ({origin})"
 
 
 def details(entries: Sequence[Entry], sets: Mapping[str, Sequence[str]]) -> list[Table]:
@@ -121,11 +132,13 @@ def details(entries: Sequence[Entry], sets: Mapping[str, Sequence[str]]) -> list
         named = len({entry.result.unit for entry in entries}) > 1
         titles = [f"{entry.result.unit} threshold" if named else "threshold" for entry in entries]
         return [
-            down(f"{title.capitalize()}: {threshold_text(entry)}", group_rows([entry]), keys)
+            down(f"{title.capitalize()}: {entry.result.decision_rule}", group_rows([entry]), keys)
             for title, entry in zip(titles, entries, strict=True)
         ]
     labels = varying([entry_labels(entry) for entry in entries])
-    lines = [[*(entry_labels(entry)[name] for name in labels), threshold_text(entry)] for entry in entries]
+    lines = [
+        [*(entry_labels(entry)[name] for name in labels), entry.result.decision_rule] for entry in entries
+    ]
     thresholds = Table("Thresholds", [("", name) for name in (*labels, "threshold")], lines, len(labels) + 1)
     return [*(across(title, group_rows(entries), keys) for title, keys in sets.items() if keys), thresholds]
 

@@ -8,12 +8,18 @@ from typing import NamedTuple
 from candy_bio.core.names import WITHOUT
 from candy_bio.core.tables.formats import WORSE, Best, Table
 from candy_bio.core.tasks import TASKS
-from candy_bio.metrics.judging.figures import Decisions
+from candy_bio.metrics.judging.figures import Decisions, pools_species
 from candy_bio.metrics.judging.ranking import ChosenFigure, above_zero
 from candy_bio.metrics.rates import percent
 from candy_bio.reports.lines import Line, Spread, group_names
 from candy_bio.reports.tables.glance import failures
-from candy_bio.reports.tables.grids import spread_text, varying
+from candy_bio.reports.tables.grids import (
+    detector_names,
+    has_several_species,
+    only_level,
+    spread_text,
+    varying,
+)
 
 
 class _Column(NamedTuple):
@@ -35,11 +41,23 @@ _Cells = dict[tuple[str, str, _Column], _Cell]
 """By method, case and column. A case is a condition or a species that was left out."""
 
 
-def _figures(lines: Sequence[Line], chosen: Sequence[str], rank: int | None) -> list[ChosenFigure]:
+def _usual_figures(lines: Sequence[Line], rank: int | None) -> list[str]:
+    """The names of the figures that the table shows if none were chosen."""
     task = lines[0].whole.run.task
-    usual = ["eer", TASKS[task].false_accepts, TASKS[task].false_rejects, *["acer"] * (task == "pad")]
-    usual += ["iapar"] * any("iapar" in line.whole.figures for line in lines) + [f"rank-{rank}"] * bool(rank)
-    return list(dict.fromkeys(ChosenFigure.parse(text, task) for text in chosen or usual))
+    terms = TASKS[task]
+    names = ["eer", terms.false_accepts, terms.false_rejects]
+    computed = {name for line in lines for name in line.whole.figures}
+    if task == "pad":
+        names.append("acer")
+    if "iapar" in computed:
+        names.append("iapar")
+    if "with_pad" in computed:
+        names += ["iapar-with-pad", "frr-with-pad"] if "iapar" in computed else ["frr-with-pad"]
+    if "tandem_eer" in computed:
+        names.append("tandem-eer")
+    if rank:
+        names.append(f"rank-{rank}")
+    return names
 
 
 def _judged(line: Line, rank: int | None) -> list[Decisions]:
@@ -58,7 +76,14 @@ def _places(lines: Sequence[Line]) -> Iterator[tuple[Line, str, str, str, str]]:
         alike = [one for one in lines if one.labels["protocol"] == labels["protocol"]]
         unit = labels["unit"] * (len({one.labels["unit"] for one in alike}) > 1)
         extent = line.extent * (len({one.extent for one in alike}) > 1)
-        yield line, labels["pipeline"], species, case, ", ".join(filter(None, (protocol, unit, extent)))
+        level = "" if species else only_level(one.whole.figures for one in alike)
+        yield (
+            line,
+            labels["pipeline"],
+            species,
+            case,
+            ", ".join(filter(None, (protocol, level, unit, extent))),
+        )
 
 
 def _cells(lines: Sequence[Line], figures: Sequence[ChosenFigure], rank: int | None) -> _Cells:
@@ -113,27 +138,65 @@ def _text(cell: _Cell | None, figure: ChosenFigure) -> str:
     return Best(text) if cell.best else WORSE * cell.worse + text
 
 
+def _titles(figures: Sequence[ChosenFigure]) -> str:
+    *others, last = (figure.title for figure in figures)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _explanations(lines: Sequence[Line], figures: Sequence[ChosenFigure], failed: bool) -> list[str]:
+    """The sentences of the caption that say what the short headings leave out."""
+    about: dict[str, list[ChosenFigure]] = {}
+    several = has_several_species(line.whole.figures for line in lines)
+    detector = detector_names(lines)
+    for chosen in figures:
+        figure = chosen.figure
+        traits = {
+            "not in percent": not figure.is_fraction,
+            "of the worst species": several and figure.of_worst_species,
+            "of all attacks pooled": several and pools_species(chosen.name, chosen.task),
+            f"behind the detector {detector}": detector
+            and (chosen.with_pad or figure.given == "with a detector"),
+            "counted with a failure as a rejection": failed and figure.rejects_failures,
+        }
+        for trait in filter(traits.get, traits):
+            about.setdefault(trait, []).append(chosen)
+    sentences = [f"The {_titles(own)} {'are' if own[1:] else 'is'} {trait}" for trait, own in about.items()]
+    if failed and not all(chosen.figure.rejects_failures for chosen in figures):
+        others = " other" * any(chosen.figure.rejects_failures for chosen in figures)
+        sentences.append(f"Failed samples are left out of the{others} error rates")
+    return sentences
+
+
 def _caption(lines: Sequence[Line], columns: Sequence[_Column], contested: bool, failed: bool) -> str:
     groups, sources = group_names(lines)
     sentences = [f"Results (%) on {groups}"]
     if extents := dict.fromkeys(line.extent for line in lines if line.pooled):
         sentences[0] += f", as mean \N{PLUS-MINUS SIGN} SD over {' or '.join(extents)}"
     if criteria := dict.fromkeys(filter(None, (column.criterion for column in columns))):
-        names = ", ".join(dict.fromkeys(column.figure.title() for column in columns if column.criterion))
+        names = ", ".join(dict.fromkeys(column.figure.title for column in columns if column.criterion))
         clean = ", with clean probes" * any(line.labels["condition"] != "clean" for line in lines)
         sentences.append(f"{names}: at {' or '.join(criteria)}" + f" on {sources}{clean}" * bool(sources))
-    sentences += ["Failed samples are left out of the error rates"] * failed
-    if contested:
+    figures = list(dict.fromkeys(column.figure for column in columns))
+    sentences += _explanations(lines, figures, failed)
+    untested = [figure for figure in figures if not figure.is_tested]
+    if contested and len(untested) == len(figures):
+        sentences.append("The best is marked")
+    elif contested:
         sentences.append(
             f"The best is marked; {WORSE} is significantly worse than it (paired by trial, clustered by "
             "person, Holm's correction for each figure, 5%)"
         )
+    if contested and untested:
+        sentences.append(f"Differences in {_titles(untested)} are not tested")
     return ". ".join(sentences) + "."
 
 
 def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int | None = None) -> Table:
     """`chosen` names the figures, as `ChosenFigure.parse` reads them."""
-    figures = _figures(lines, chosen, rank)
+    task = lines[0].whole.run.task
+    figures = list(
+        dict.fromkeys(ChosenFigure.parse(text, task) for text in chosen or _usual_figures(lines, rank))
+    )
     cells = _cells(lines, figures, rank)
     contests = [_mark(cells, figure, rank) for figure in figures]
     failed = {
@@ -143,7 +206,12 @@ def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int |
     cases = list(dict.fromkeys([*cases, *(case for _, case, _ in cells)]))
     rows = {(method, case): [method, case] for case in cases for method in methods}
     rows = {key: row for key, row in rows.items() if key in {place[:2] for place in (*cells, *failed)}}
-    columns = sorted(dict.fromkeys(key[2] for key in cells), key=lambda column: figures.index(column.figure))
+    columns = list(dict.fromkeys(key[2] for key in cells))
+    if chosen:  # a figure that was asked for has its column, even where these scores do not give it
+        shown = {(column.heading, column.figure) for column in columns}
+        for heading in dict.fromkeys(key[2] for key in failed):
+            columns += [_Column(heading, figure, "") for figure in figures if (heading, figure) not in shown]
+    columns.sort(key=lambda column: figures.index(column.figure))
     several = len({column.criterion for column in columns} - {""}) > 1
     leaves_out = any(species for _, _, species, _, _ in _places(lines))
     names = [("", "method"), ("", "left out" if leaves_out else "condition")]
@@ -152,7 +220,7 @@ def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int |
             names.append(
                 (
                     heading,
-                    column.figure.title() + f" ({column.criterion})" * bool(several and column.criterion),
+                    column.figure.title + f" ({column.criterion})" * bool(several and column.criterion),
                 )
             )
             for key, row in rows.items():

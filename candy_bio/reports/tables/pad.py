@@ -5,38 +5,68 @@ from collections.abc import Sequence
 from candy_bio.core.tables.formats import Table
 from candy_bio.metrics.judging.figures import Figures
 from candy_bio.metrics.rates import Rate, half_total
-from candy_bio.reports.lines import Entry
+from candy_bio.reports.lines import Entry, Line, group_names
 from candy_bio.reports.tables.grids import (
     breakdowns,
     details,
     entry_labels,
     group_rows,
+    has_several_species,
     in_brief,
     in_full,
+    only_level,
     varying,
 )
 
 
-def _attack_rates(figures: Figures) -> list[tuple[str, Rate]]:
-    levels = [(f"Level {level} (worst)", rate) for level, rate in figures.get("levels", {}).items()]
-    overall = [("Worst species", figures["apcer"]), ("Overall (pooled)", figures["apcer_pooled"])]
-    return [*overall, *levels, *figures["species"].items()]
+def _attack_rates(figures: Figures) -> dict[str, Rate]:
+    """The rows of the Candy paper's Table 4: all attacks, each level, and each species."""
+    level = only_level([figures])
+    rates = {f"All of {level} (pooled)" if level else "Overall (pooled)": figures["apcer_pooled"]}
+    for name, rate in figures.get("levels", {}).items():
+        rates[f"Level {name} (worst species)"] = rate
+    if not level:
+        rates["Worst species"] = figures["apcer"]
+    return rates | figures["species"]
 
 
 def _by_species(entries: Sequence[Entry], named: bool) -> Table:
-    """The Candy paper's Table 4, for one run at each of its criteria."""
-    rows = [[name] for name, _ in _attack_rates(entries[0].figures)]
+    """The Candy paper's Table 4, for one system at each of its criteria."""
+    rows = [[name] for name in _attack_rates(entries[0].figures)]
     columns = [("", "attacks")]
     for entry in entries:
-        figures = entry.figures
+        bpcer = entry.figures["bpcer"]
         columns += [(entry.result.criterion, name) for name in ("APCER", "BPCER", "ACER")]
-        for row, (_, apcer) in zip(rows, _attack_rates(figures), strict=True):
-            row += [in_full(apcer), in_brief(figures["bpcer"]), in_brief(half_total(apcer, figures["bpcer"]))]
+        for row, apcer in zip(rows, _attack_rates(entry.figures).values(), strict=True):
+            row += [in_full(apcer), in_brief(bpcer), in_brief(half_total(apcer, bpcer))]
     run, result = entries[0]
     sources = {entry.result.threshold_group for entry in entries} - {None}
     origin = f", threshold from {sources.pop()}" if sources else ""
     title = f"{run.name}: error" if named else "Error"
-    return Table(f"{title} rates (%) on {result.judged_group}{origin}", columns, rows)
+    return Table(f"{title} rates (%) by species on {result.judged_group}{origin}", columns, rows)
+
+
+def species_tables(lines: Sequence[Line]) -> list[Table]:
+    """The APCER of each species, for the detectors that met several.
+
+    One system gets the Candy paper's Table 4. Several get a column each.
+    """
+    lines = [
+        line for line in lines if line.whole.run.task == "pad" and has_several_species([line.whole.figures])
+    ]
+    if not lines:
+        return []
+    labels = varying([line.labels for line in lines])
+    if labels in ([], ["criterion"]) and len({line.labels["criterion"] for line in lines}) == len(lines):
+        return [_by_species([line.whole for line in lines], named=False)]
+    headings = [[line.labels[name] for name in labels] or [line.labels["pipeline"]] for line in lines]
+    columns = [("", "attacks"), *((", ".join(shared), own) for *shared, own in headings)]
+    rates = [_attack_rates(line.whole.figures) for line in lines]
+    species = {name for line in lines for name in line.whole.figures["species"]}
+    names = sorted(dict.fromkeys(name for own in rates for name in own), key=species.__contains__)
+    rows = [[name, *(in_brief(own[name]) if name in own else "-" for own in rates)] for name in names]
+    groups, _ = group_names(lines)
+    return [Table(f"APCER (%) by species on {groups}", columns, rows)]
 
 
 def _species_of(entry: Entry, group: str) -> str:
@@ -79,15 +109,20 @@ def pad_tables(entries: Sequence[Entry], *, compared: bool = False) -> list[Tabl
     runs: dict[int, list[Entry]] = {}
     for entry in entries:
         runs.setdefault(id(entry.run), []).append(entry)
-    pooled = any(len(row.figures["species"]) > 1 for row in group_rows(entries))
+    pooled = has_several_species(row.figures for row in group_rows(entries))
     sets = {
         "Counts and intervals": ("apcer", "bpcer", "acer"),
         "All attacks pooled": ("apcer_pooled", "acer_pooled") if pooled else (),
         "Equal error rate, and presentations with no response": ("eer", "apnrr", "bpnrr"),
     }
+    of_each_run = []
+    if len(runs) > 1:  # a single run's species are in `species_tables`
+        of_each_run.append(_summary(entries, compared and failed))
+        of_each_run += [
+            _by_species(own, named=True) for own in runs.values() if has_several_species([own[0].figures])
+        ]
     return [
-        *([_summary(entries, compared and failed)] if len(runs) > 1 else []),
-        *(_by_species(own, len(runs) > 1) for own in runs.values() if len(own[0].figures["species"]) > 1),
+        *of_each_run,
         *details(entries, sets),
         *breakdowns(entries, ("apcer", "bpcer", "acer")),
     ]

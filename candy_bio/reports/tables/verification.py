@@ -98,6 +98,9 @@ def verification_tables(entries: Sequence[Entry], *, compared: bool = False) -> 
         "Equal error rate, and failures": ("eer", "fte", "fta"),
         "With failures counted as rejections": ("far", "frr", "gfar", "gfrr") if failed else (),
         "Under attack": ("iapar", "riapar") if attacked else (),
+        "Matcher and PAD in tandem": ("tandem_eer",)
+        if any("tandem_eer" in row.figures for row in rows)
+        else (),
     }
     if len(entries) == 1 and not entries[0].run.protocol:  # a score file, of which little else is said
         sets["Separation"] = ("auc", "d_prime", "cllr", "min_cllr")
