@@ -14,8 +14,8 @@ from scipy.special import ndtr, ndtri
 
 from candy_bio.metrics import People, ScoreTable, half_total, paired_difference
 from candy_bio.metrics.curves import equal_error_rate, rates_at
-from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.rates import ErrorCounter, worst
+from candy_bio.metrics.table.labels import Labels
 
 
 class Design(NamedTuple):

@@ -1,4 +1,3 @@
-import importlib
 import os
 import subprocess
 import sys
@@ -66,14 +65,9 @@ def shrink_blocks(monkeypatch):
     """Call it, and a few hundred trials are treated as many millions are."""
 
     def shrink():
-        # A module that came later would keep the small value.
-        for name in ("experiments.api", "reports.folder", "reports.pictures", "protocols.summary"):
-            importlib.import_module(f"candy_bio.{name}")
-        for name, module in list(sys.modules.items()):
-            if name.startswith("candy_bio.") and "LARGE" in vars(module):
-                monkeypatch.setattr(module, "LARGE", 100)
-        monkeypatch.setattr("candy_bio.metrics.blocks.BLOCK", 251)
-        monkeypatch.setattr("candy_bio.metrics.blocks._SORTED_AT_ONCE", 4000)
+        monkeypatch.setattr("candy_bio.metrics.table.blocks.LARGE", 100)
+        monkeypatch.setattr("candy_bio.metrics.table.blocks.BLOCK", 251)
+        monkeypatch.setattr("candy_bio.metrics.table.blocks._SORTED_AT_ONCE", 4000)
         monkeypatch.setattr("candy_bio.metrics.table.classes._SEARCHED_AT_ONCE", 300)
         monkeypatch.setattr("candy_bio.metrics.io.columnar._GROUP_TRIALS", 97)
 

@@ -19,8 +19,8 @@ from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.experiments.vulnerability import detector_protocol, detector_source
 from candy_bio.metrics import Criterion
 from candy_bio.metrics.judging.breakdowns import MAX_BREAKDOWN
+from candy_bio.metrics.judging.comparison import ChosenFigure
 from candy_bio.metrics.judging.discarding import VEIN_QUALITY, discard_figures
-from candy_bio.metrics.judging.ranking import ChosenFigure
 from candy_bio.pipelines.parameters import parameter_names, require_known
 from candy_bio.pipelines.preparation import without_attacks
 from candy_bio.protocols.model import VerificationProtocol

@@ -10,10 +10,9 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.samples import Source
 from candy_bio.database.own_sources import as_source
 from candy_bio.imaging.degradations import check_degradation, degrade
-from candy_bio.metrics.blocks import by_block
 from candy_bio.metrics.judging.evaluation import judged_group
-from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.labels import Labels
 from candy_bio.protocols.model import Trials
 from candy_bio.runs.job import Condition
 from candy_bio.runs.run import Run
@@ -103,5 +102,4 @@ def _without_copies(degraded: ScoreTable, clean: ScoreTable) -> ScoreTable:
             copies |= rows
     if not copies.any():
         return degraded
-    scores = by_block(lambda rows: np.where(copies[rows], np.nan, degraded.scores[rows]), len(clean))
-    return replace(degraded, scores=scores, columns=columns)
+    return replace(degraded.overwritten(copies, np.nan), columns=columns)

@@ -19,8 +19,8 @@ from candy_bio.database.dataset import Data
 from candy_bio.experiments.checks import check_job
 from candy_bio.experiments.opening import Opener
 from candy_bio.experiments.running import Runner
-from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.judging.comparison import align
+from candy_bio.metrics.table import arrays
 from candy_bio.models.folder import FOLDER, unfitted_pipeline
 from candy_bio.models.people import file_digest
 from candy_bio.models.storage.steps import FILES
@@ -284,15 +284,11 @@ def _compared(then: Run, now: Run) -> Repetition:
 
 def _differences(old: NDArray[Any], new: NDArray[Any]) -> tuple[int, float]:
     """How many scores differ by more than the tolerance, and the largest difference between two numbers."""
-    low, high, largest = np.inf, -np.inf, 0.0
-    for rows in blocks(old.size):
-        both = np.isfinite(old[rows]) & np.isfinite(new[rows])
-        then, now = old[rows][both], new[rows][both]
-        low, high = then.min(initial=low), then.max(initial=high)
-        largest = float(np.abs(now - then).max(initial=largest))
-    room = TOLERANCE * max(high - low, 0)
-    close = (np.isclose(new[rows], old[rows], 0, room, equal_nan=True) for rows in blocks(old.size))
-    return old.size - int(sum(map(np.count_nonzero, close))), largest
+    largest = max(arrays.largest(lambda then, now: np.abs(now - then), old, new), 0.0)
+    extent = arrays.largest(np.positive, old) + arrays.largest(np.negative, old)
+    room = TOLERANCE * max(extent, 0)
+    close = arrays.count(lambda then, now: np.isclose(now, then, 0, room, equal_nan=True), old, new)
+    return old.size - close, largest
 
 
 def _changes(then: Run, now: Run) -> Iterator[str]:

@@ -15,7 +15,7 @@ from candy_bio.core.memory import memory_limit
 from candy_bio.experiments.opening import Opener
 from candy_bio.experiments.request import Request
 from candy_bio.imaging.regions.canvas import DORSAL_CANVAS, FINGER_CANVAS
-from candy_bio.metrics.blocks import LARGE
+from candy_bio.metrics.table.arrays import is_large
 from candy_bio.metrics.table.pairs import MAX_TRIALS
 from candy_bio.protocols.model import VerificationProtocol
 from candy_bio.runs.job import Job
@@ -68,10 +68,11 @@ def region_bytes(protocol: Any, steps: Sequence[Any]) -> int:
 
 def require_room_for(tables: Sequence[int], regions: int, cache: Cache, out: Path | None) -> None:
     """`tables` has the rows of every score table of the job, and `regions` is from `region_bytes`."""
-    small, large = sum(rows for rows in tables if rows <= LARGE), sum(rows for rows in tables if rows > LARGE)
+    large = sum(filter(is_large, tables))
+    small = sum(tables) - large
     job = f"this job has {small + large:,} scores"
     memory = _JUDGED * small + _MASKS * max(tables)
-    if small + large > LARGE and 2 * memory > (total := memory_limit()):
+    if is_large(small + large) and 2 * memory > (total := memory_limit()):
         raise InputError(
             f"{job} and needs {_text(memory)} of memory, over half of the {_text(total)} here; {_FEWER}"
         )

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.named import pipeline_file, pipeline_name
@@ -22,7 +21,7 @@ from candy_bio.experiments.scoring import Scored, Setup
 from candy_bio.experiments.sweep import candidates_of
 from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.experiments.vulnerability import Guard, detector_protocol, detector_source
-from candy_bio.metrics.blocks import blocks
+from candy_bio.metrics.table import arrays
 from candy_bio.pipelines.parameters import with_settings
 from candy_bio.pipelines.preparation import fixed_start
 from candy_bio.runs.job import Job, PipelineLike
@@ -166,8 +165,4 @@ def note_identical_repeats(runs: Sequence[Run]) -> list[Run]:
 
 def _same_scores(first: Run, other: Run) -> bool:
     tables = (run.score_tables[run.main_unit].values() for run in (first, other))
-    return all(
-        len(one) == len(two) and np.array_equal(one.scores[rows], two.scores[rows], equal_nan=True)
-        for one, two in zip(*tables, strict=True)
-        for rows in blocks(len(one))
-    )
+    return all(arrays.equal(one.scores, two.scores) for one, two in zip(*tables, strict=True))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from candy_bio.database.own_sources import as_source
 from candy_bio.metrics.judging.discarding import VEIN_QUALITY
-from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.table.pairs import Pairs
 from candy_bio.pipelines.matching import Template
 from candy_bio.protocols.model import PadProtocol

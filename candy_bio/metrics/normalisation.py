@@ -7,9 +7,9 @@ import numpy as np
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
-from candy_bio.metrics.labels import shared_codes
 from candy_bio.metrics.table import MATED, ScoreTable
 from candy_bio.metrics.table.arrays import safely_finite
+from candy_bio.metrics.table.labels import shared_codes
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,8 +8,8 @@ from importlib.resources import files
 
 from candy_bio.core.names import first_few
 from candy_bio.core.tables.formats import Document, Table
+from candy_bio.metrics.judging.evaluation import Aside
 from candy_bio.metrics.judging.failures import UNEXPLAINED, Failure, failures_by_reason
-from candy_bio.metrics.judging.notes import Aside
 from candy_bio.reports.study import Comparison, Study
 from candy_bio.reports.tables.asked import discard_tables, group_tables, sweep_tables
 from candy_bio.reports.tables.glance import failures, glance_table
@@ -136,7 +136,7 @@ def _failure_note(study: Study) -> list[str]:
     return [f'note: The commonest failure is "{worst.reason}", as for {worst.example}.']
 
 
-def _first_tables(study: Study, for_paper: bool) -> list[Table]:
+def _first_tables(study: Study, for_paper: bool, details: bool) -> list[Table]:
     """One table for each task, and those that an option asked for."""
     verdicts = {id(one.other): _verdict(one) for one in study.line_comparisons}
     tables = []
@@ -146,7 +146,8 @@ def _first_tables(study: Study, for_paper: bool) -> list[Table]:
             tables.append(methods_table(lines, study.figures, study.rank))
         else:
             tables.append(glance_table(lines, verdicts, study.rank))
-        tables += species_tables(lines)
+        if details or not study.figures:
+            tables += species_tables(lines)
         tables += group_tables(lines, study.by)
         tables += discard_tables(lines, study.quality)
     return tables + sweep_tables([run for run in study.runs if not part_of(run).condition])
@@ -164,7 +165,7 @@ def _detailed_tables(study: Study) -> list[Table]:
 def build_document(study: Study, *, details: bool = False, for_paper: bool = False) -> Document:
     """`for_paper` puts the table of methods by protocols first, as choosing figures does."""
     details = details or study.details
-    tables = _first_tables(study, for_paper) + (_detailed_tables(study) if details else [])
+    tables = _first_tables(study, for_paper, details) + (_detailed_tables(study) if details else [])
     if study.simulated:
         tables = [replace(table, title=f"{table.title} [simulated]") for table in tables]
     return Document(

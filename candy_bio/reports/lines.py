@@ -9,10 +9,10 @@ import numpy as np
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import Result, evaluate
 from candy_bio.metrics.judging.figures import Figures
-from candy_bio.metrics.judging.pooling import pooled_table
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.rates import Rate
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.pooling import pooled_table
 from candy_bio.runs.parts import part_of, whole_protocol
 from candy_bio.runs.run import Run
 

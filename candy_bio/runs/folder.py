@@ -12,10 +12,10 @@ import numpy as np
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.json_values import json_ready
-from candy_bio.metrics.blocks import LARGE
 from candy_bio.metrics.io.reading import read_scores
 from candy_bio.metrics.judging.failures import unenrolled_rows
 from candy_bio.metrics.table import ATTACK, ScoreTable
+from candy_bio.metrics.table.arrays import is_large
 from candy_bio.runs.job import Job, Part
 from candy_bio.runs.migration import upgraded
 from candy_bio.runs.run import Candidate, Run
@@ -47,7 +47,7 @@ def slug(text: str) -> str:
 def score_file(folder: Path, unit: str, group: str, main_unit: str, table: ScoreTable | None = None) -> Path:
     """Where the `table` is to be written, or with none, where it was."""
     path = folder / f"{f'{slug(unit)}-' * (unit != main_unit)}scores-{slug(group)}.parquet"
-    large = path.exists() if table is None else table.pairs is not None and len(table) > LARGE
+    large = path.exists() if table is None else table.pairs is not None and is_large(len(table))
     return path if large else path.with_suffix(".csv")
 
 

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
-from candy_bio.metrics.blocks import by_block, in_memory
 from candy_bio.metrics.judging.comparison import align
-from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table import ScoreTable, arrays
 from candy_bio.metrics.thresholds import Criterion
 from candy_bio.runs.arranging import for_comparison
 from candy_bio.runs.job import Part
@@ -26,10 +25,13 @@ def split_people(table: ScoreTable, *, seed: int) -> dict[str, ScoreTable]:
             f"{table.name} names no people to hold out; give each system's eval scores with --eval"
         )
     half = (np.random.default_rng(seed).permutation(len(persons[2])) % 2).astype(np.int8)
-    # 0 or 2 where both people are in one half
-    halves = in_memory(
-        lambda rows: np.add(*(half[one] for one in (table.persons(rows) or ())[:2])), len(table)
-    )
+
+    def sum_of_halves(trials: range) -> NDArray[np.int8]:
+        """0 or 2 where both people are in one half."""
+        first, second = (table.persons(slice(trials.start, trials.stop)) or ())[:2]
+        return half[first] + half[second]
+
+    halves = arrays.apply(sum_of_halves, range(len(table)))
     return {
         group: replace(table[halves == 2 * side], name=f"the {group} half of {table.name}")
         for side, group in enumerate(("dev", "eval"))
@@ -151,9 +153,7 @@ def _fused(runs: Sequence[Run], method: str, seed: int) -> list[Run]:
 
 def _side_by_side(tables: Sequence[ScoreTable]) -> NDArray[np.float64]:
     """Scores (trials, systems)."""
-    scores = by_block(
-        lambda rows: np.stack([one.scores[rows] for one in tables], 1, dtype=float), len(tables[0])
-    )
+    scores = arrays.apply(lambda *own: np.stack(own, 1, dtype=float), *(table.scores for table in tables))
     return scores.reshape(-1, len(tables))
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import says_something
 from candy_bio.core.names import natural_order
-from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ATTACK, ScoreTable
+from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.table.samples import both_ways, numbered_samples
 from candy_bio.runs.run import Run
 

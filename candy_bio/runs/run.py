@@ -12,9 +12,9 @@ from candy_bio.core.tasks import Task
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import Result, evaluate
 from candy_bio.metrics.judging.identification import identification_figures
-from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.thresholds import Criterion
 from candy_bio.runs.job import Job, Part
 from candy_bio.runs.thresholds import KEPT, Thresholds

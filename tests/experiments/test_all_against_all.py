@@ -235,7 +235,7 @@ def test_a_damaged_columnar_file_is_refused(pairs, small_blocks, damage):
 def test_a_job_that_cannot_fit_is_refused_before_any_work(pairs, cli, monkeypatch, target, value, message):
     pairs.write_pipeline(HANDS)
     monkeypatch.setattr(target, value)
-    monkeypatch.setattr("candy_bio.experiments.room.LARGE", 2000)
+    monkeypatch.setattr("candy_bio.metrics.table.blocks.LARGE", 2000)
     result = cli(*pairs.arguments("--out", "run"))
     assert result.returncode == 1 and re.search(message, result.stderr) and "--impostors N" in result.stderr
     assert not any(path.is_file() for path in (pairs.root / "cache").rglob("*"))

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from candy_bio.metrics import blocks
-from candy_bio.metrics.table import arrays
+from candy_bio.metrics.table import arrays, blocks
 from candy_bio.metrics.table.pairs import Pairs, PairSide
 
 pytestmark = pytest.mark.usefixtures("small_blocks")

@@ -15,8 +15,8 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.labels import MATED, is_class_word, names_attack, truth_of
 from candy_bio.metrics.io.trial_lists import TrialFile, read_trials
 from candy_bio.metrics.io.unnamed_columns import Contents, Roles, counts_rows
-from candy_bio.metrics.labels import same_names
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.labels import same_names
 from candy_bio.metrics.table.roles import KNOWN, MEANINGS, UnclearColumnsError, role_of, table_names
 
 FROM_PYTHON = (

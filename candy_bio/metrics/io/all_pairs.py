@@ -19,9 +19,9 @@ from candy_bio.metrics.io.sample_labels import (
     with_fingers,
     with_subjects,
 )
-from candy_bio.metrics.labels import Labels, code_type, same_names
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.arrays import concatenate
+from candy_bio.metrics.table.labels import Labels, code_type, same_names
 from candy_bio.metrics.table.pairs import MAX_TRIALS, Cells, Pairs
 from candy_bio.metrics.table.self_comparisons import SELF_COMPARISON
 from candy_bio.metrics.table.validation import ATTACK_MARKS

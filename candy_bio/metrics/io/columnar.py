@@ -13,9 +13,9 @@ import pyarrow as pa
 from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import as_numpy
-from candy_bio.metrics.labels import Labels, code_type
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.arrays import concatenate
+from candy_bio.metrics.table.labels import Labels, code_type
 from candy_bio.metrics.table.pairs import MAX_TRIALS, Pairs, PairSide, Places
 from candy_bio.metrics.table.self_comparisons import SELF_COMPARISON
 

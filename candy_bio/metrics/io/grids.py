@@ -19,7 +19,7 @@ from candy_bio.metrics.io.numbers import is_fraction, is_number, is_score, numbe
 from candy_bio.metrics.io.sample_labels import Samples, column_uses, is_label_column, sample_columns
 from candy_bio.metrics.io.stored_arrays import StoredArrays, frame_arrays, holds_arrays, load_arrays
 from candy_bio.metrics.io.tables import ArrayTable, Table, TextTable, open_table, stored_table
-from candy_bio.metrics.labels import Labels, as_text
+from candy_bio.metrics.table.labels import Labels, as_text
 
 _SUMMARIES = ("total", "grand total", "sum", "mean", "average")
 _METADATA = re.compile(

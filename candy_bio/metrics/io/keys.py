@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import require_one_spelling
 from candy_bio.core.tables import excerpt
-from candy_bio.metrics.labels import Labels, shared_codes
 from candy_bio.metrics.table.frames import Columns
+from candy_bio.metrics.table.labels import Labels, shared_codes
 from candy_bio.metrics.table.roles import UnclearColumnsError
 
 _REFERENCE_NAMES = ("reference", "bio_ref_template_id", "bio_ref_key", "bio_ref_subject_id")

@@ -13,8 +13,8 @@ from candy_bio.core.tables import excerpt
 from candy_bio.metrics.io import all_pairs
 from candy_bio.metrics.io.grids import Grid, read_grid
 from candy_bio.metrics.io.sample_labels import Samples, read_labels, rows_of
-from candy_bio.metrics.labels import Labels, same_names
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.labels import Labels, same_names
 from candy_bio.metrics.table.pairs import Cells, Pairs
 from candy_bio.metrics.table.self_comparisons import SELF_COMPARISON, score_as_copies
 

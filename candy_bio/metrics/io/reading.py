@@ -26,8 +26,8 @@ from candy_bio.metrics.io.matrices import read_matrix
 from candy_bio.metrics.io.stored_arrays import holds_arrays, load_arrays
 from candy_bio.metrics.io.tables import Table, leaving_out, open_table, stored_table
 from candy_bio.metrics.io.trial_lists import GivenRoles, TrialFile, read_trials
-from candy_bio.metrics.labels import Labels, shared_codes
 from candy_bio.metrics.table import ATTACK, ROLES, ScoreTable
+from candy_bio.metrics.table.labels import Labels, shared_codes
 from candy_bio.metrics.table.roles import UnclearColumnsError, role_of
 
 File = str | PathLike[str]

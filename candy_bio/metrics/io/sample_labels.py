@@ -13,7 +13,7 @@ from candy_bio.core.labels import require_one_spelling, spelling_key
 from candy_bio.core.tables import column_name, excerpt
 from candy_bio.metrics.io.stored_arrays import holds_arrays, load_arrays
 from candy_bio.metrics.io.tables import ArrayTable, Table, leaving_out, open_table
-from candy_bio.metrics.labels import Labels
+from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.table.roles import role_of
 
 Samples = dict[str, Labels]

@@ -23,7 +23,7 @@ from candy_bio.core.tables import REMARK, RowReader, TextFile, as_numpy, excerpt
 from candy_bio.metrics.io.layouts import Layout, find_layout
 from candy_bio.metrics.io.numbers import NumberReader, is_fraction, is_number, is_score
 from candy_bio.metrics.io.stored_arrays import Arrays, StoredArrays, holds_arrays, load_arrays
-from candy_bio.metrics.labels import Labels, as_text, code_type
+from candy_bio.metrics.table.labels import Labels, as_text, code_type
 from candy_bio.metrics.table.roles import role_of
 
 MAX_SCORES = 50_000_000

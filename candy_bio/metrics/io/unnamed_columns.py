@@ -11,7 +11,7 @@ import numpy as np
 
 from candy_bio.core.labels import ATTACK, MATED, is_class_word, kind_of, names_attack, truth_of
 from candy_bio.metrics.io.numbers import is_score
-from candy_bio.metrics.labels import Labels, same_names
+from candy_bio.metrics.table.labels import Labels, same_names
 
 Roles = dict[int, str]
 """By the column's place in a row."""

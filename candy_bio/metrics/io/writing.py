@@ -15,8 +15,8 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.files import atomic_file
 from candy_bio.core.tables import as_numpy, open_stream, spreadsheet_safe
 from candy_bio.metrics.io.columnar import PARQUET, write_columnar
-from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.labels import Labels
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,9 +10,9 @@ from candy_bio.core.tables import column_name, excerpt
 from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.intervals import TAIL
 from candy_bio.metrics.judging.figures import Figures, threshold_figures
-from candy_bio.metrics.labels import Labels, spellings
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.labels import Labels, spellings
 
 MAX_BREAKDOWN = 200
 """The most values that a column may have for the rates to be broken down by it."""

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import column_name
-from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.table import MATED, ScoreTable
+from candy_bio.metrics.table.labels import Labels
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.labels import says_something
-from candy_bio.metrics.labels import Labels
 from candy_bio.metrics.rates import ErrorCounter, Rate
 from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, ScoreTable
+from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.table.people import People
 from candy_bio.metrics.table.samples import directions, numbered_samples
 from candy_bio.metrics.table.selecting import unscored_rows

@@ -17,9 +17,9 @@ from candy_bio.metrics.curves import equal_error_rate
 from candy_bio.metrics.judging.failures import failure_rates, unenrolled_rows, unscored_counts
 from candy_bio.metrics.judging.identification import search_errors
 from candy_bio.metrics.judging.tandem import tandem_point
-from candy_bio.metrics.labels import spellings
 from candy_bio.metrics.rates import Errors, Rate, combine, worst
 from candy_bio.metrics.table import ATTACK, BONA_FIDE, MATED, NON_MATED, ScoreTable
+from candy_bio.metrics.table.labels import spellings
 
 Figures = dict[str, Any]
 """By name: a `Rate`, an `Estimate`, a plain number, None where undefined, or a map of these."""

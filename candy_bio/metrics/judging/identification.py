@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.labels import Labels, same_names
 from candy_bio.metrics.rates import Errors, Estimate, Rate
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
 from candy_bio.metrics.table.classes import Classes, Curve
+from candy_bio.metrics.table.labels import Labels, same_names
 from candy_bio.metrics.table.presentations import PART
 from candy_bio.metrics.table.samples import directions, numbered_samples, shared_column
 

@@ -1,4 +1,7 @@
-"""The one score table, and the one way in which columns from anywhere become it."""
+"""The one score table, and the one way in which columns from anywhere become it.
+
+It is the lowest part of `metrics`, and the only one that knows how very large tables stay out of memory.
+"""
 
 from candy_bio.core.labels import ATTACK, BONA_FIDE, MATED, NON_MATED
 from candy_bio.metrics.table.roles import ROLES

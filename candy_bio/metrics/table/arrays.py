@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.blocks import LARGE, blocks, by_block, joined, release_pages
+from candy_bio.metrics.table.blocks import blocks, by_block, joined, needs_a_file, release_pages
 
 SAFE_SIZE = 1e100
 
@@ -32,7 +32,7 @@ def safely_finite(scores: NDArray[np.floating]) -> NDArray[np.bool_]:
 
 def is_large(trials: int) -> bool:
     """Whether the scores of this many trials are kept in a file."""
-    return trials > LARGE
+    return needs_a_file(trials)
 
 
 def filled(size: int, value: float) -> NDArray[np.float64]:
@@ -52,6 +52,13 @@ def apply(function: Callable[..., NDArray[Any]], *arrays: Any, at_once: int | No
     """
     row_blocks = blocks(len(arrays[0]), at_once)
     return joined(function(*(array[rows] for array in arrays)) for rows in row_blocks)
+
+
+def equal(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    """As `np.array_equal`, with NaN equal to NaN."""
+    if len(first) != len(second):
+        return False
+    return all(np.array_equal(first[rows], second[rows], equal_nan=True) for rows in blocks(len(first)))
 
 
 def count(test: Callable[..., NDArray[np.bool_]], *arrays: NDArray[Any]) -> int:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.blocks import blocks
 from candy_bio.metrics.table.arrays import as_scores, is_large
+from candy_bio.metrics.table.blocks import blocks
 
 _SEARCHED_AT_ONCE = 2**24
 

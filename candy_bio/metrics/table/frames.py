@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.labels import Labels
+from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.table.roles import given_names, number_columns, table_names
 
 

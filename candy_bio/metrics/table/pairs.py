@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.metrics.blocks import GrowingArray, blocks, in_memory
+from candy_bio.metrics.table.blocks import GrowingArray, blocks, in_memory
 
 MAX_TRIALS = 500_000_000
 """In one table, where each finger of a hand is a trial of its own."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.blocks import blocks
+from candy_bio.metrics.table.blocks import blocks
 
 MAX_CLUSTERS = 256
 """More people than this are dealt at random into this many clusters, which are just as independent."""

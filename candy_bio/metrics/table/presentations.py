@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.metrics.labels import Labels, aligned
+from candy_bio.metrics.table.labels import Labels, aligned
 from candy_bio.metrics.table.roles import ROLES
 
 PRESENTATION = "presentation_id"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from candy_bio.metrics.labels import Labels, aligned
+from candy_bio.metrics.table.labels import Labels, aligned
 from candy_bio.metrics.table.score_table import ScoreTable
 
 _OTHER = {"probe_": "bio_ref_", "bio_ref_": "probe_"}

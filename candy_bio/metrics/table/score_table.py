@@ -13,11 +13,11 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK, MATED, NON_MATED, names_attack, require_one_spelling, truth_of
 from candy_bio.core.tables import column_name, excerpt, printable
 from candy_bio.core.tasks import TASKS, Task
-from candy_bio.metrics.blocks import blocks, by_block, in_memory, is_mask, selected, sorted_array
-from candy_bio.metrics.labels import Labels, recoded
 from candy_bio.metrics.table.arrays import as_scores
+from candy_bio.metrics.table.blocks import blocks, by_block, in_memory, is_mask, selected, sorted_array
 from candy_bio.metrics.table.classes import Classes
 from candy_bio.metrics.table.frames import frame_columns
+from candy_bio.metrics.table.labels import Labels, recoded
 from candy_bio.metrics.table.pairs import Pairs
 from candy_bio.metrics.table.people import People
 from candy_bio.metrics.table.presentations import PRESENTATION, presentations

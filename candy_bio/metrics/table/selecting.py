@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.labels import MATED
-from candy_bio.metrics.blocks import blocks
+from candy_bio.metrics.table.blocks import blocks
 from candy_bio.metrics.table.score_table import ScoreTable
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import MATED, NON_MATED
-from candy_bio.metrics.labels import Labels, same_names
+from candy_bio.metrics.table.labels import Labels, same_names
 from candy_bio.metrics.table.validation import Classification
 
 SELF_COMPARISON = "a sample compared with itself"

@@ -19,7 +19,7 @@ from candy_bio.core.labels import (
 )
 from candy_bio.core.tables import excerpt
 from candy_bio.core.tasks import Task
-from candy_bio.metrics.labels import Labels, same_names
+from candy_bio.metrics.table.labels import Labels, same_names
 from candy_bio.metrics.table.roles import MEANINGS, ROLES, UnclearColumnsError
 
 SIDES = {"probe": "probe", "reference": "bio_ref"}

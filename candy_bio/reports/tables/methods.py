@@ -8,8 +8,8 @@ from typing import NamedTuple
 from candy_bio.core.names import WITHOUT
 from candy_bio.core.tables.formats import WORSE, Best, Table
 from candy_bio.core.tasks import TASKS
+from candy_bio.metrics.judging.comparison import ChosenFigure, above_zero
 from candy_bio.metrics.judging.figures import Decisions, pools_species
-from candy_bio.metrics.judging.ranking import ChosenFigure, above_zero
 from candy_bio.metrics.rates import percent
 from candy_bio.reports.lines import Line, Spread, group_names
 from candy_bio.reports.tables.glance import failures

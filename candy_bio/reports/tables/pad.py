@@ -22,11 +22,12 @@ from candy_bio.reports.tables.grids import (
 def _attack_rates(figures: Figures) -> dict[str, Rate]:
     """The rows of the Candy paper's Table 4: all attacks, each level, and each species."""
     level = only_level([figures])
-    rates = {f"All of {level} (pooled)" if level else "Overall (pooled)": figures["apcer_pooled"]}
+    if level:
+        rates = {f"All of {level} (pooled)": figures["apcer_pooled"]}
+    else:
+        rates = {"Worst species": figures["apcer"], "Overall (pooled)": figures["apcer_pooled"]}
     for name, rate in figures.get("levels", {}).items():
         rates[f"Level {name} (worst species)"] = rate
-    if not level:
-        rates["Worst species"] = figures["apcer"]
     return rates | figures["species"]
 
 

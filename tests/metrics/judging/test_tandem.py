@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from candy_bio.core.errors import InputError
 from candy_bio.metrics import Rate, ScoreTable, eer, evaluate, paired_difference, tandem_eer
-from candy_bio.metrics.judging.pooling import pooled_table
+from candy_bio.metrics.table.pooling import pooled_table
 
 
 def tandem(mated, non_mated, attacks, bona_fide, fakes):

@@ -10,11 +10,11 @@ from scipy.optimize import brentq
 from candy_bio import metrics
 from candy_bio.core.errors import InputError
 from candy_bio.metrics import Classes, Rate, ScoreTable
+from candy_bio.metrics.judging.comparison import ChosenFigure, above_zero
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.figures import Decisions
-from candy_bio.metrics.judging.pooling import pooled_table
-from candy_bio.metrics.judging.ranking import ChosenFigure, above_zero
 from candy_bio.metrics.rates import combine
+from candy_bio.metrics.table.pooling import pooled_table
 
 
 def comparisons(seed, separation=1.5, people=12, enrolled=None, shots=4):

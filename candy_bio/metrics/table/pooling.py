@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.metrics.blocks import blocks, joined
-from candy_bio.metrics.labels import Labels
-from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.arrays import concatenate
+from candy_bio.metrics.table.blocks import blocks, joined
+from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.table.pairs import Pairs, PairSide
 from candy_bio.metrics.table.presentations import PART
 from candy_bio.metrics.table.roles import ROLES
+from candy_bio.metrics.table.score_table import ScoreTable
 
 
 def pooled_table(
@@ -43,7 +44,7 @@ def pooled_table(
     return ScoreTable(
         tables[0].task,
         _measured_from([table.scores for table in tables], cuts),
-        joined(table.kinds[rows] for table in tables for rows in blocks(len(table))),
+        concatenate(table.kinds for table in tables),
         columns,
         f"the pooled scores of {tables[0].name} and the rest",
         _measured_from([np.asarray(table.pad_scores) for table in tables], pad_cuts) if pad_cuts else None,

@@ -1,7 +1,8 @@
-"""Arrays with a value for each of very many trials.
+"""How arrays with a value for each of very many trials stay out of memory. Only this package uses it.
 
 Past `LARGE` values an array lives in a temporary file, which has no name and so goes with the process. It is
-an ordinary numpy array, but only work that goes through `blocks` keeps it out of memory.
+an ordinary numpy array, but only work that goes through `blocks` keeps it out of memory. Other code
+calls the operations of `arrays`, `selecting` and `ScoreTable`.
 """
 
 import mmap
@@ -21,6 +22,10 @@ BLOCK = 2**19
 _SORTED_AT_ONCE = 2**28  # bytes
 
 _mapped: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+
+
+def needs_a_file(size: int) -> bool:
+    return size > LARGE
 
 
 def release_pages() -> None:
@@ -49,7 +54,7 @@ class GrowingArray:
     def append(self, piece: NDArray[Any]) -> None:
         self._pieces.append(piece.ravel())
         self._dtype, self.size = piece.dtype, self.size + piece.size
-        if self.size <= LARGE:
+        if not needs_a_file(self.size):
             return
         try:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 - `finish` closes it
@@ -113,7 +118,7 @@ def sorted_array(pieces: Iterable[NDArray[Any]], size: int) -> NDArray[Any]:
             run.sort()
             cuts.append(np.r_[run[::BLOCK], run[-1:]])
             ends.append(ends[-1] + run.size)
-            yield run if run.size > LARGE else run.copy()  # a large one is written to the file at once
+            yield run if needs_a_file(run.size) else run.copy()  # a large one is written to the file at once
 
     runs = np.split(joined(sorted_runs()), ends[1:-1])
     return runs[0] if len(runs) == 1 else joined(_merged(runs, np.unique(np.concatenate(cuts))))

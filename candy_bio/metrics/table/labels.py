@@ -4,17 +4,15 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.labels import spelling_key
 from candy_bio.core.names import natural_order
-from candy_bio.metrics.blocks import blocks, by_block, in_memory, is_mask, joined, selected
-
-if TYPE_CHECKING:
-    from candy_bio.metrics.table.pairs import PairSide
+from candy_bio.metrics.table.blocks import blocks, by_block, in_memory, is_mask, joined, selected
+from candy_bio.metrics.table.pairs import PairSide
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +21,7 @@ class Labels:
     """Places in `distinct`: one for each row, or with `spread`, one for each sample."""
     distinct: Any
     """The different values: a list, or an Arrow array that becomes Python text only if someone asks."""
-    spread: "PairSide | None" = None
+    spread: PairSide | None = None
     """From a value for each sample to one for each row, so that all pairs need not be listed."""
 
     @classmethod
