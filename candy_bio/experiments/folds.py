@@ -10,8 +10,7 @@ import pandas as pd
 from candy_bio.core.errors import InputError
 from candy_bio.protocols import trials as lists
 from candy_bio.protocols.leaks import checked
-from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
-from candy_bio.protocols.planning import listed_pairs
+from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol, listed_pairs
 
 _CONDITIONS = ("species", "sensor", "camera", "wavelength")
 """A PAD group keeps to the values of these that it had, so that what was unseen stays unseen."""

@@ -6,7 +6,7 @@ from .model import Origin as Origin
 from .model import PadProtocol as PadProtocol
 from .model import Trials as Trials
 from .model import VerificationProtocol as VerificationProtocol
+from .model import listed_pairs as listed_pairs
 from .named import pad_protocols as pad_protocols
 from .named import verification_protocols as verification_protocols
-from .planning import listed_pairs as listed_pairs
 from .unseen import leave_one_out as leave_one_out

@@ -12,8 +12,7 @@ from candy_bio.core.labels import require_one_spelling
 from candy_bio.database.readers.images import ImageFile
 from candy_bio.database.readers.tree import spelt_alike
 from candy_bio.metrics.table.pairs import MAX_TRIALS
-from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
-from candy_bio.protocols.planning import template_places
+from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol, template_places
 from candy_bio.protocols.trials import trial_counts
 
 Protocol = TypeVar("Protocol", VerificationProtocol, PadProtocol)

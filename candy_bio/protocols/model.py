@@ -1,17 +1,19 @@
 """Protocols are catalogues (see `candy_bio.core.samples`) with the part that each sample plays."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from candy_bio.core.anatomies import Anatomy
+from candy_bio.core.errors import InputError
 from candy_bio.database.dataset import Origin
-from candy_bio.metrics.table.pairs import Pairs
-from candy_bio.protocols.planning import planned_pairs
+from candy_bio.metrics.table.pairs import Pairs, Places, Spans
 
-__all__ = ["Origin", "PadProtocol", "Trials", "VerificationProtocol"]
+__all__ = ["Origin", "PadProtocol", "Trials", "VerificationProtocol", "listed_pairs"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,11 +51,77 @@ class Trials:
     @cached_property
     def plan(self) -> Pairs:
         """The trials, as places among the templates in their order. Its length is their number."""
-        return planned_pairs(self)
+        return _planned_pairs(self)
 
     def __repr__(self) -> str:
         probes, references = self.plan.shape
         return f"<Trials: {len(self.plan):,} of {probes:,} probes against {references:,} references>"
+
+
+def templates_of(rows: pd.DataFrame) -> pd.DataFrame:
+    """The first row of each template. Its position here is the template's place."""
+    return rows.drop_duplicates("template_id")
+
+
+def _planned_pairs(trials: Trials) -> Pairs:
+    """The trials as places among the templates, so that all against all needs no list."""
+    probes, references = templates_of(trials.probes), templates_of(trials.references)
+    shape = len(probes), len(references)
+    if trials.pairs is not None:
+        listed = template_places(trials, trials.pairs)
+        if min(side.min(initial=0) for side in listed) < 0:
+            raise InputError("a pair names a template that is not among the references or the probes")
+        return Pairs.of_list(shape, [listed])
+    spans = [np.concatenate(values) for values in zip(*_spans(trials, probes, references), strict=True)]
+    probe, starts, sizes = (values[np.argsort(spans[0], kind="stable")] for values in spans)
+    if trials.each_pair_once:
+        sizes = np.minimum(sizes, probe - starts)
+    pairs = Pairs.of_spans(shape, [(probe, starts, sizes)])
+    if trials.left_out is None:
+        return pairs
+    probe, reference = template_places(trials, trials.left_out)
+    found = pairs.find(probe, reference)[(probe >= 0) & (reference >= 0)]
+    return pairs.without(found[found >= 0])
+
+
+def _spans(trials: Trials, probes: pd.DataFrame, references: pd.DataFrame) -> Iterator[Spans]:
+    for people in trials.partition or [{*probes["person"], *references["person"]}]:
+        own, enrolled = (side["person"].isin(list(people)).to_numpy() for side in (probes, references))
+        starts, ends = np.flatnonzero(np.diff(enrolled, prepend=False, append=False)).reshape(-1, 2).T
+        count = np.count_nonzero(own)
+        yield (
+            np.repeat(np.flatnonzero(own), starts.size),
+            np.tile(starts, count),
+            np.tile(ends - starts, count),
+        )
+
+
+def template_places(trials: Trials, pairs: pd.DataFrame) -> tuple[Places, Places]:
+    """The places of the templates in the columns `probe` and `reference`; -1 for an unknown one."""
+    probes, references = (
+        pd.Index(templates_of(rows)["template_id"].astype(str)).get_indexer(pairs[name].astype(str))
+        for rows, name in ((trials.probes, "probe"), (trials.references, "reference"))
+    )
+    return probes, references
+
+
+def listed_pairs(trials: Trials) -> pd.DataFrame:
+    """List a group's trials, whether or not it holds a list of them.
+
+    Parameters
+    ----------
+    trials : Trials
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each trial, with its template ids in the columns `reference` and `probe`.
+    """
+    if trials.pairs is not None:
+        return trials.pairs
+    probes, references = trials.plan.places(np.arange(len(trials.plan)))
+    names: Any = [templates_of(rows)["template_id"].array for rows in (trials.references, trials.probes)]
+    return pd.DataFrame({"reference": names[0][references], "probe": names[1][probes]})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,3 +210,6 @@ class PadProtocol:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name} {len(rows):,} presentations" for name, rows in self.groups.items())
         return f"<PadProtocol {self.name} on {self.origin.description}: {sizes}>"
+
+
+AnyProtocol = VerificationProtocol | PadProtocol

@@ -12,10 +12,10 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.names import WITHOUT, first_few
 from candy_bio.database.dataset import Data
 from candy_bio.protocols.builtin import candy
-from candy_bio.protocols.builtin.table import BUILT_IN, FAMILIES, AnyProtocol, Request
+from candy_bio.protocols.builtin.table import BUILT_IN, FAMILIES, Sources
 from candy_bio.protocols.folders import layout, lists
 from candy_bio.protocols.leaks import checked
-from candy_bio.protocols.model import PadProtocol, VerificationProtocol
+from candy_bio.protocols.model import AnyProtocol, PadProtocol, VerificationProtocol
 from candy_bio.protocols.trials import impostor_count
 from candy_bio.protocols.unseen import EACH_LEFT_OUT, leave_one_out
 
@@ -74,7 +74,7 @@ def verification_protocols(
     >>> len(protocol.groups["eval"].pairs)
     48
     """
-    return load_protocols(names, Request(data, subjects, seed, impostor_count(impostors)), anatomy, pad=False)
+    return load_protocols(names, Sources(data, subjects, seed, impostor_count(impostors)), anatomy, pad=False)
 
 
 def pad_protocols(
@@ -99,11 +99,11 @@ def pad_protocols(
     -------
     list of PadProtocol
     """
-    return load_protocols(names or "candy", Request(data, subjects, seed), anatomy, pad=True)
+    return load_protocols(names or "candy", Sources(data, subjects, seed), anatomy, pad=True)
 
 
 def load_protocols(
-    names: Name | Iterable[Name], request: Request, anatomy: str | None, pad: bool | None
+    names: Name | Iterable[Name], sources: Sources, anatomy: str | None, pad: bool | None
 ) -> list[Any]:
     """Protocols of one kind, or with `pad=None` of either."""
     names = [names] if isinstance(names, str | PathLike | AnyProtocol) else list(names)
@@ -112,32 +112,32 @@ def load_protocols(
     meant = [
         one
         for name in names
-        for one in ([name] if isinstance(name, AnyProtocol) else _meaning(name, request, anatomy))
+        for one in ([name] if isinstance(name, AnyProtocol) else _meaning(name, sources, anatomy))
     ]
-    return [_load(one, request, anatomy, pad) for one in dict.fromkeys(meant)]
+    return [_load(one, sources, anatomy, pad) for one in dict.fromkeys(meant)]
 
 
 def _load(
-    meant: str | Path | _LeftOut | AnyProtocol, request: Request, option: str | None, pad: bool | None
+    meant: str | Path | _LeftOut | AnyProtocol, sources: Sources, option: str | None, pad: bool | None
 ) -> AnyProtocol:
     anatomy = checked_anatomy(option) if option else None
     protocol: Any = meant.protocol if isinstance(meant, _LeftOut) else meant
     if isinstance(meant, Path):
         _require_kind(meant, is_pad := layout.is_pad_folder(meant), pad)
-        if request.subjects is not None:
+        if sources.subjects is not None:
             raise InputError(
                 f"--subjects does not apply to {meant}, whose lists name its people; leave it out"
             )
-        protocol = (lists.read_pad if is_pad else lists.read_verification)(meant, request.data, anatomy)
+        protocol = (lists.read_pad if is_pad else lists.read_verification)(meant, sources.data, anatomy)
     elif isinstance(meant, str):
         entry = BUILT_IN[meant]
         _require_kind(meant, entry.pad, pad)
-        protocol = entry.make(request, meant)
+        protocol = entry.make(sources, meant)
     else:
         _require_kind(protocol.name, isinstance(protocol, PadProtocol), pad)
     if anatomy not in (None, protocol.anatomy):
         raise InputError(f"--anatomy is {anatomy}, but {protocol.name} is a protocol for {protocol.anatomy}")
-    if request.impostors != candy.PAPER_IMPOSTORS and meant not in candy.CHANNELS:
+    if sources.impostors != candy.PAPER_IMPOSTORS and meant not in candy.CHANNELS:
         note = f"--impostors is for P1 to P8; {protocol.name} has its own trials."
         protocol = replace(protocol, notes=(*protocol.notes, note))
     return checked(protocol)
@@ -157,7 +157,7 @@ def folder_of(name: str | PathLike[str]) -> Path | None:
 
 
 def _meaning(
-    name: str | PathLike[str], request: Request, anatomy: str | None
+    name: str | PathLike[str], sources: Sources, anatomy: str | None
 ) -> Sequence[Path | str | _LeftOut]:
     path = Path(name).expanduser()
     if layout.is_protocol_folder(path):
@@ -166,7 +166,7 @@ def _meaning(
     whole, _, last = path.as_posix().replace("\\", "/").rpartition("/")
     if whole and (last.lower() == EACH_LEFT_OUT or last.lower().startswith(WITHOUT)) and not path.exists():
         species = None if last.lower() == EACH_LEFT_OUT else last[len(WITHOUT) :]
-        known = load_protocols(whole, request, anatomy, pad=True)
+        known = load_protocols(whole, sources, anatomy, pad=True)
         return [
             _LeftOut((whole, one.name), one) for protocol in known for one in leave_one_out(protocol, species)
         ]

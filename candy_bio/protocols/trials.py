@@ -16,8 +16,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.names import natural_order
 from candy_bio.database.presentations import capture_columns
 from candy_bio.database.readers.tree import LIGHT_COLUMNS
-from candy_bio.protocols.model import Trials
-from candy_bio.protocols.planning import templates_of
+from candy_bio.protocols.model import Trials, templates_of
 
 Impostors = int | Literal["all"]
 MAX_PAIRS = 50_000_000

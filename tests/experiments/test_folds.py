@@ -16,7 +16,7 @@ from candy_bio.protocols import (
     pad_protocols,
     verification_protocols,
 )
-from candy_bio.protocols.planning import listed_pairs
+from candy_bio.protocols.model import listed_pairs
 from candy_bio.protocols.trials import trial_counts
 from candy_bio.reports import render
 

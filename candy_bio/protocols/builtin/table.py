@@ -7,17 +7,16 @@ from functools import cached_property
 from candy_bio.database.dataset import Data, Dataset, as_dataset, open_dataset
 from candy_bio.database.public.papers import Candy, Dorsal
 from candy_bio.protocols.builtin import candy, dorsal, public
-from candy_bio.protocols.model import PadProtocol, VerificationProtocol
+from candy_bio.protocols.model import AnyProtocol, PadProtocol
 from candy_bio.protocols.trials import Impostors
 from candy_bio.protocols.unseen import without_species
 
-AnyProtocol = VerificationProtocol | PadProtocol
 _CHANNEL = "{}: {hand} hand, {camera} camera, {wavelength} nm"
 
 
 @dataclass
-class Request:
-    """The options of one call, and the datasets that its protocols share."""
+class Sources:
+    """The data and the options that protocols are opened with. Each dataset is opened once for them all."""
 
     data: Data | None = None
     subjects: int | None = None
@@ -53,24 +52,24 @@ class Request:
 class BuiltIn:
     pad: bool
     about: str
-    make: Callable[[Request, str], AnyProtocol]
+    make: Callable[[Sources, str], AnyProtocol]
 
 
-def _p(request: Request, name: str) -> AnyProtocol:
-    return candy.verification(request.part1, name, request.impostors, request.seed)
+def _p(sources: Sources, name: str) -> AnyProtocol:
+    return candy.verification(sources.part1, name, sources.impostors, sources.seed)
 
 
-def _a_to_b(request: Request, name: str) -> AnyProtocol:
-    known = request.candy_pad
+def _a_to_b(sources: Sources, name: str) -> AnyProtocol:
+    known = sources.candy_pad
     return without_species(known, name, [species for species, level in known.levels.items() if level == "B"])
 
 
-def _dorsal_pad(request: Request, name: str) -> AnyProtocol:
-    return dorsal.pad(request.dorsal, name)
+def _dorsal_pad(sources: Sources, name: str) -> AnyProtocol:
+    return dorsal.pad(sources.dorsal, name)
 
 
-def _public(request: Request, name: str) -> AnyProtocol:
-    return (public.pad if public.PLANS[name].pad else public.verification)(request.public(name), name)
+def _public(sources: Sources, name: str) -> AnyProtocol:
+    return (public.pad if public.PLANS[name].pad else public.verification)(sources.public(name), name)
 
 
 BUILT_IN = {
@@ -79,14 +78,14 @@ BUILT_IN = {
         for name, channel in candy.CHANNELS.items()
     },
     "candy/vulnerability": BuiltIn(
-        False, "P5's channel with the 14 species as probes", lambda r, _: candy.vulnerability(r.part2, r.seed)
+        False, "P5's channel with the 14 species as probes", lambda s, _: candy.vulnerability(s.part2, s.seed)
     ),
     "dorsal/vulnerability": BuiltIn(
         False,
         "the dorsal paper's study, with both artefacts as probes",
-        lambda r, _: dorsal.vulnerability(r.dorsal),
+        lambda s, _: dorsal.vulnerability(s.dorsal),
     ),
-    "candy": BuiltIn(True, "the Candy paper's Train and Test, all species", lambda r, _: r.candy_pad),
+    "candy": BuiltIn(True, "the Candy paper's Train and Test, all species", lambda s, _: s.candy_pad),
     "candy/a-to-b": BuiltIn(True, "trains on level A and judges level B", _a_to_b),
     **{
         name: BuiltIn(True, f"trains on {a} and judges {b}", _dorsal_pad)

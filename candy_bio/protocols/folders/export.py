@@ -13,8 +13,7 @@ from candy_bio.core.tables import spreadsheet_safe
 from candy_bio.database import locations
 from candy_bio.protocols.folders import layout
 from candy_bio.protocols.folders.settings import FORMAT_VERSION, SETTINGS
-from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
-from candy_bio.protocols.planning import listed_pairs
+from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol, listed_pairs
 from candy_bio.protocols.trials import MAX_LISTED
 
 

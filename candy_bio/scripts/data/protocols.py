@@ -13,7 +13,7 @@ from candy_bio.core.tables import printable
 from candy_bio.scripts import options
 
 if TYPE_CHECKING:
-    from candy_bio.protocols.builtin.table import AnyProtocol
+    from candy_bio.protocols.model import AnyProtocol
 
 app = typer.Typer(name="protocols", help="List, show, export and make protocols.", no_args_is_help=True)
 
@@ -234,11 +234,11 @@ def _conditions(texts: list[str] | None, option: str) -> dict[str, list[str]]:
 def _load(
     name: str, data: Path | None, anatomy: str | None, subjects: int | None, seed: int, impostors: str
 ) -> list["AnyProtocol"]:
-    from candy_bio.protocols.builtin.table import Request
+    from candy_bio.protocols.builtin.table import Sources
     from candy_bio.protocols.named import load_protocols
     from candy_bio.protocols.trials import impostor_count
 
-    return load_protocols(name, Request(data, subjects, seed, impostor_count(impostors)), anatomy, pad=None)
+    return load_protocols(name, Sources(data, subjects, seed, impostor_count(impostors)), anatomy, pad=None)
 
 
 def _summary(protocol: "AnyProtocol") -> str:

@@ -8,7 +8,7 @@ import pytest
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.database import ImageFile
 from candy_bio.protocols import export_protocol, pad_protocols, verification_protocols
-from candy_bio.protocols.planning import listed_pairs
+from candy_bio.protocols.model import listed_pairs
 
 HEADER = "path,subject_id,template_id\n"
 ENROL, PROBE, MATCH = "dev/for_enrolling.csv", "dev/for_probing.csv", "dev/for_matching.csv"
