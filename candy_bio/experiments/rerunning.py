@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from candy_bio.baselines.named import BUILT_IN, pipeline_file
 from candy_bio.core.errors import InputError
+from candy_bio.core.files import scratch_folder
 from candy_bio.core.progress import Progress
 from candy_bio.core.tasks import Task
 from candy_bio.database.dataset import Data
@@ -103,6 +103,7 @@ def rerun(
     --------
     >>> from candy_bio import verify
     >>> from candy_bio.reports import save_runs
+    >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
     ...     [again] = rerun(save_runs(verify("P5", "ridge", subjects=4), folder))
     >>> again.agrees
@@ -121,7 +122,7 @@ def rerun(
     for job in restored.values():
         check_job(job, opener)
 
-    with TemporaryDirectory() as cache, Engine(workers, cache=cache, progress=progress) as engine:
+    with scratch_folder() as cache, Engine(workers, cache=cache, progress=progress) as engine:
         runner = Runner(opener, engine)
         made = {run: runner.run(job) for run, job in restored.items()}
     made |= _fused_again(stored, made, jobs[0].seed)
