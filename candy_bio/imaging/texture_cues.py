@@ -1,0 +1,200 @@
+"""What `texture` measures: the marks that printing or displaying a picture, and taking it again, leave.
+
+A recapture loses detail to blur, or gains it from grain and sharpening. Its dots or pixels make periodic
+patterns, and its black is not as dark as a shadow. No cue assumes which way an attack moves it.
+
+Every cue is the natural logarithm of a ratio, so none depends on bit depth, and those of real skin are close
+to a normal distribution. Frequencies are in cycles per pixel, and nothing is resampled.
+"""
+
+from itertools import pairwise
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy import fft
+
+from candy_bio.core.errors import AcquisitionError
+from candy_bio.imaging.regions.foreground import quantiles
+
+CUE_NAMES = (
+    "noise_floor",
+    "spectral_slope_12px",
+    "spectral_slope_8px",
+    "spectral_slope_6px",
+    "spectral_slope_4px",
+    "spectral_slope_3px",
+    "spectral_slope_2px",
+    "vertical_stripes",
+    "horizontal_stripes",
+    "detail_unevenness",
+    "noise_unevenness",
+    "kurtosis",
+    "moire",
+    "line_pattern",
+    "edge_sharpness",
+    "edge_steepness",
+    "black_level",
+    "shading",
+)
+RINGS = (0.045, 0.08, 0.12, 0.17, 0.24, 0.33, 0.45, 0.71)
+"""The frequencies between rings of the spectrum. A slope is named for the period at which two rings meet."""
+PATCH = 32
+PATCHES = 200
+"""About this many overlapping patches cover the skin."""
+WIDE_PATCH = 256
+"""The side of the one transform that looks for periodic patterns."""
+RIM = 0.15
+"""The share of the way from the outline to the middle in which skin curves away, and shows no texture."""
+_TINY = 1e-10
+
+Plane = NDArray[Any]
+
+
+def texture_cues(image: NDArray[Any], mask: NDArray[np.bool_]) -> dict[str, float]:
+    """The cues of `CUE_NAMES`, in that order, for a grey picture at full resolution and its skin."""
+    if min(image.shape) < PATCH or not mask.any():
+        raise AcquisitionError(f"the region is smaller than {PATCH} pixels")
+    depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
+    inner = depth > RIM * depth.max()
+    level = float(np.median(image[inner][::5]))
+    if level <= 0:
+        raise AcquisitionError("blank region")
+    picture = np.asarray(image, np.float32) / level
+    smooth = _blur(picture, 3)
+
+    cues = _spectrum_cues(_patch_spectra(picture, smooth, depth))
+    cues["kurtosis"] = _kurtosis(picture, inner)
+    cues |= _periodic_cues(picture, depth)
+    cues |= _edge_cues(picture, smooth, mask)
+    cues |= _tone_cues(smooth, inner)
+    return {name: float(cues[name]) for name in CUE_NAMES}
+
+
+def _patch_spectra(picture: Plane, smooth: Plane, depth: Plane) -> Plane:
+    """The power spectra of patches of skin: (patches, PATCH, PATCH // 2 + 1)."""
+    # Photon noise grows as the root of the brightness. Dividing by that makes it the same in every patch.
+    detail = (picture - smooth) / np.sqrt(np.maximum(smooth, 0.05))
+
+    deepest = depth.max()
+    centres = np.argwhere(depth >= min(PATCH / 2 + RIM * deepest, 0.8 * deepest))
+    spacing = max(4, int(np.sqrt(len(centres) / PATCHES)))
+    centres = centres[((centres - centres[len(centres) // 2]) % spacing == 0).all(axis=1)]
+    corners = np.clip(centres - PATCH // 2, 0, np.subtract(picture.shape, PATCH))
+    patches = sliding_window_view(detail, (PATCH, PATCH))[corners[:, 0], corners[:, 1]]
+
+    taper = np.hanning(PATCH + 2)[1:-1].astype(np.float32)
+    window = np.outer(taper, taper)
+    return np.abs(fft.rfft2(patches * window)) ** 2 / np.sum(window**2) + _TINY
+
+
+def _spectrum_cues(spectra: Plane) -> dict[str, float]:
+    """From the median spectrum. Veins and hairs cross few patches, but an instrument marks them all."""
+    typical = np.log(np.sort(spectra, axis=0)[len(spectra) // 2])
+    down, across = _frequencies(PATCH)
+    radius = np.hypot(down, across)
+    rings = [(radius >= low) & (radius < high) for low, high in pairwise(RINGS)]
+    # Stripes lie on the axes, and are measured apart. The smallest ring has too little else.
+    off_axes = np.minimum(down, across) > 1.5 / PATCH
+    areas = [rings[0], *(ring & off_axes for ring in rings[1:])]
+
+    levels = np.array([typical[area].mean() for area in areas])
+    unevenness = [_unevenness(spectra[:, area].mean(axis=1)) for area in areas]
+
+    def above_rings(axis: NDArray[np.bool_]) -> float:
+        return float(np.mean([typical[rings[n] & axis].mean() - levels[n] for n in range(2, 6)]))
+
+    slope_names = [name for name in CUE_NAMES if name.startswith("spectral_slope")]
+    return {
+        "noise_floor": levels[-1],
+        **dict(zip(slope_names, -np.diff(levels), strict=True)),
+        "vertical_stripes": above_rings(down == 0),
+        "horizontal_stripes": above_rings(across == 0),
+        "detail_unevenness": float(np.mean(unevenness[2:4])),
+        "noise_unevenness": float(np.mean(unevenness[4:])),
+    }
+
+
+def _unevenness(powers: Plane) -> float:
+    """How much the patches differ. Skin's detail comes and goes, and paper's grain is even."""
+    quiet, busy = quantiles(np.log(powers), 0.15, 0.9)
+    return np.log(busy - quiet + 0.01)
+
+
+def _kurtosis(picture: Plane, inner: NDArray[np.bool_]) -> float:
+    """Of the finest detail. Pores and hairs are sparse, and blur or grain makes them more like noise."""
+    squares = (picture - _blur(picture, 1)) ** 2
+    relative = (squares / (cv2.blur(squares, (15, 15)) + _TINY))[inner]
+    return np.log((np.mean(relative**2) + _TINY) / (np.mean(relative) ** 2 + _TINY))
+
+
+def _periodic_cues(picture: Plane, depth: Plane) -> dict[str, float]:
+    """The tallest peaks of one wide spectrum, in which a pattern far fainter than the noise stands out."""
+    deepest = np.argwhere(depth == depth.max())
+    row, column = deepest[len(deepest) // 2]
+    reach = WIDE_PATCH // 2
+    box = np.s_[max(row - reach, 0) : row + reach, max(column - reach, 0) : column + reach]
+    weights = np.clip((depth[box] / depth.max() - RIM) / 0.3, 0, 1)
+    weights *= np.outer(*(np.minimum(3 * np.hanning(side), 1) for side in weights.shape))
+
+    # Weighing each place by the inverse of its variance keeps veins and hairs out of the spectrum.
+    detail = picture[box] - _blur(picture[box], 2)
+    variance = cv2.blur(detail * detail, (7, 7))
+    usual = np.sum(variance * weights) / (np.sum(weights) + _TINY)
+    weighted = detail * weights / (variance + usual + _TINY)
+    power = np.abs(fft.rfft2(weighted, (WIDE_PATCH, WIDE_PATCH))) ** 2 + _TINY
+    power = fft.fftshift(power, axes=0)
+    height = np.log(cv2.blur(power, (2, 2))) - cv2.blur(np.log(power), (21, 21))
+
+    down, across = (fft.fftshift(axis, axes=0) for axis in _frequencies(WIDE_PATCH))
+    coarsest = int(0.04 * WIDE_PATCH)
+    off_axes = (np.minimum(down, across) > 2.5 / WIDE_PATCH) & (np.hypot(down, across) > 0.04)
+    # A sensor's own stripes raise a whole axis, so a peak there is measured against that axis.
+    axes = height[reach - 1 : reach + 2, coarsest:].max(axis=0), height[reach + coarsest :, :2].max(axis=1)
+    return {
+        "moire": height[off_axes].max(),
+        "line_pattern": max(axis.max() - np.median(axis) for axis in axes),
+    }
+
+
+def _edge_cues(picture: Plane, smooth: Plane, mask: NDArray[np.bool_]) -> dict[str, float]:
+    """How much more blur flattens the strongest edges: the outline, or in a crop the veins and creases."""
+    near = cv2.dilate(mask.view(np.uint8), np.ones((17, 17), np.uint8)).view(bool)
+    sharp, soft, softer = (_gradient(plane) for plane in (picture, _blur(picture, 1.2), smooth))
+    strength = cv2.magnitude(*soft)
+    edges = near & (strength >= quantiles(strength[near][::3], 0.97)[0])
+    sharp_edges, soft_edges, softer_edges = (
+        np.array([axis[edges] for axis in gradient]) for gradient in (sharp, soft, softer)
+    )
+
+    def excess(before: Plane, after: Plane) -> float:
+        ratios = np.sum(before * after, axis=0) / (np.sum(after * after, axis=0) + _TINY)
+        return max(float(np.median(ratios)) - 1, 0)
+
+    return {
+        "edge_sharpness": np.log(excess(sharp_edges, soft_edges) + 0.01),
+        "edge_steepness": np.log(excess(soft_edges, softer_edges) + 0.03),
+    }
+
+
+def _tone_cues(smooth: Plane, inner: NDArray[np.bool_]) -> dict[str, float]:
+    """The darkest tone in or beside the skin, and how far the skin's own shadows lie below its middle."""
+    (black,) = quantiles(smooth[::3, ::3], 0.02)
+    shadow, middle = np.log(np.maximum(quantiles(smooth[inner][::5], 0.03, 0.5), 1e-3))
+    return {"black_level": np.log(max(black, 0) + 0.01), "shading": np.log(middle - shadow + 1e-3)}
+
+
+def _frequencies(side: int) -> tuple[Plane, Plane]:
+    """The size of the vertical and of the horizontal frequency at each place of a square's `rfft2`."""
+    down, across = np.meshgrid(np.abs(fft.fftfreq(side)), fft.rfftfreq(side), indexing="ij")
+    return down, across
+
+
+def _gradient(plane: Plane) -> tuple[Plane, Plane]:
+    return cv2.Sobel(plane, -1, 1, 0), cv2.Sobel(plane, -1, 0, 1)
+
+
+def _blur(plane: Plane, sigma: float) -> Plane:
+    return cv2.GaussianBlur(plane, (0, 0), sigma)
