@@ -37,7 +37,11 @@ BUILT_IN: Mapping[Task, Mapping[str, str]] = {
         "resnet": "verification.learned",
     },
     "pad": dict.fromkeys(
-        ("normals-gmm", "multicue", "multicue-one-class", "hog-svm", "lbp-svm", "resnet"), "pad.detectors"
+        (
+            *("texture", "texture-one-class", "multicue", "multicue-one-class", "normals-gmm"),
+            *("hog-svm", "lbp-svm", "fourier", "bsif", "lpq", "tv-lbp", "iqm", "resnet"),
+        ),
+        "pad.detectors",
     ),
 }
 """The module of `candy_bio.baselines` that defines each name, so that only the chosen one is imported."""

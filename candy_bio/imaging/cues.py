@@ -14,6 +14,13 @@ from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import LitFrames
 from candy_bio.imaging.photometric.surface import reconstruct, require_frames
 
+MATERIAL_CUES = (
+    *("tilt_across", "tilt_along", "relief", "convexity"),
+    *("ratio_950_850", "ratio_spread", "contrast_950_850"),
+    *("texture_fine", "texture_vein", "texture_finger", "sharpness"),
+    *("residual", "highlights"),
+)
+"""In the order that `material_cues` gives them. The last two need more than three lights."""
 WAVELENGTHS = (850, 950)
 WORKING_PIXELS = 320 * 240
 FINE, VEIN, FINGER = 1.0, 3.0, 9.0

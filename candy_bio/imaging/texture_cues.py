@@ -19,7 +19,7 @@ from scipy import fft
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.regions.foreground import quantiles
 
-CUE_NAMES = (
+TEXTURE_CUES = (
     "noise_floor",
     "spectral_slope_12px",
     "spectral_slope_8px",
@@ -54,7 +54,7 @@ Plane = NDArray[Any]
 
 
 def texture_cues(image: NDArray[Any], mask: NDArray[np.bool_]) -> dict[str, float]:
-    """The cues of `CUE_NAMES`, in that order, for a grey picture at full resolution and its skin."""
+    """The cues of `TEXTURE_CUES`, in that order, for a grey picture at full resolution and its skin."""
     if min(image.shape) < PATCH or not mask.any():
         raise AcquisitionError(f"the region is smaller than {PATCH} pixels")
     depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
@@ -70,7 +70,7 @@ def texture_cues(image: NDArray[Any], mask: NDArray[np.bool_]) -> dict[str, floa
     cues |= _periodic_cues(picture, depth)
     cues |= _edge_cues(picture, smooth, mask)
     cues |= _tone_cues(smooth, inner)
-    return {name: float(cues[name]) for name in CUE_NAMES}
+    return {name: float(cues[name]) for name in TEXTURE_CUES}
 
 
 def _patch_spectra(picture: Plane, smooth: Plane, depth: Plane) -> Plane:
@@ -106,7 +106,7 @@ def _spectrum_cues(spectra: Plane) -> dict[str, float]:
     def above_rings(axis: NDArray[np.bool_]) -> float:
         return float(np.mean([typical[rings[n] & axis].mean() - levels[n] for n in range(2, 6)]))
 
-    slope_names = [name for name in CUE_NAMES if name.startswith("spectral_slope")]
+    slope_names = [name for name in TEXTURE_CUES if name.startswith("spectral_slope")]
     return {
         "noise_floor": levels[-1],
         **dict(zip(slope_names, -np.diff(levels), strict=True)),

@@ -47,7 +47,8 @@ def test_every_parameter_is_explained_and_spelt_one_way():
 
 @pytest.mark.parametrize(("command", "task"), [("verify", "verification"), ("pad", "pad")])
 def test_help_names_the_built_in_pipelines(command, task):
-    listed = COMMANDS[command,].help.partition("pipelines: ")[2].replace(" and ", ", ").rstrip(". \n")
+    text = " ".join(COMMANDS[command,].help.split())
+    listed = text.partition("pipelines: ")[2].replace(" and ", ", ").rstrip(".")
     assert set(listed.split(", ")) == set(BUILT_IN[task])
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtri
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.covariance import oas
+from sklearn.covariance import oas, shrunk_covariance
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
@@ -21,6 +22,9 @@ from candy_bio.core.labels import ATTACK, BONA_FIDE
 
 EVEN_ODDS = 10.0
 """Log odds within about this of 0 are in doubt. `OpenSet` squeezes those beyond it towards -1 and 1."""
+LEAST_SPREAD = 0.01
+"""Texture cues are logarithms. One that never varied in training is still allowed to vary by 1%."""
+MOST_MARGIN = 0.5
 _NAMES = {ATTACK: "attack", BONA_FIDE: "bona fide"}
 
 
@@ -44,7 +48,7 @@ def bona_fide_rows(y: ArrayLike, needed: Sequence[int] = (BONA_FIDE, ATTACK)) ->
         raise InputError(f"training label {unknown.pop()!r} is unknown; use 1 for bona fide and 0 for attack")
     for label in needed:
         if (count := np.count_nonzero(labels == label)) < 2:
-            other = ", or use multicue-one-class, which trains on one class" if label == ATTACK else ""
+            other = ", or use texture-one-class or multicue-one-class" if label == ATTACK else ""
             raise InputError(
                 f"the training group has {count} usable {_NAMES[label]} samples, and this detector needs at "
                 f"least 2 of that class; add some{other}"
@@ -115,8 +119,22 @@ def log_likelihoods(
     return np.logaddexp.reduce(peaks[:, None] - distances / 2, axis=0)
 
 
+class CueClassifier(PadClassifier):
+    """Models bona fide cues as one Gaussian. `fit` sets its mean, and the matrix that whitens it."""
+
+    centre_: NDArray[np.float64]
+    whitening_: NDArray[np.float64]
+
+    def spreads(self) -> NDArray[np.float64]:
+        """The standard deviation of each cue among bona fide presentations."""
+        return np.linalg.norm(np.linalg.inv(self.whitening_), axis=0)
+
+    def _whitened(self, X: ArrayLike) -> NDArray[np.float64]:
+        return (np.asarray(X, np.float64) - self.centre_) @ self.whitening_
+
+
 @dataclass(eq=False, repr=False)
-class OpenSet(PadClassifier):
+class OpenSet(CueClassifier):
     """How much likelier a vector is to be bona fide than a known attack, or something never seen.
 
     Bona fide vectors are one Gaussian, and each training attack is a copy of it about its own place. The
@@ -152,8 +170,75 @@ class OpenSet(PadClassifier):
         # however crude the known attacks are, and does not let in a better one.
         return log_odds / np.hypot(log_odds, EVEN_ODDS)
 
-    def _whitened(self, X: ArrayLike) -> NDArray[np.float64]:
-        return (np.asarray(X, np.float64) - self.centre_) @ self.whitening_
+
+@dataclass(eq=False, repr=False)
+class DistanceAndMargin(CueClassifier):
+    """How near a vector is to the bona fide ones, plus an SVM's margin against the known attacks.
+
+    The Mahalanobis distance rejects what is unlike skin in any direction, and so attacks never seen. The SVM
+    finds the subtler ones that training has shown. Its margin is capped, so that it cannot vouch for a vector
+    that is far from both classes. With `one_class` there is no SVM, and attacks are ignored.
+    """
+
+    one_class: bool = False
+    tail: float = 1e-3
+    C: float = 1.0
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        bona_fide = bona_fide_rows(y, [BONA_FIDE] if self.one_class else [BONA_FIDE, ATTACK])
+        vectors = np.asarray(X, np.float64)
+        count, cues = vectors[bona_fide].shape
+        self.centre_ = vectors[bona_fide].mean(axis=0)
+        spreads = np.maximum(vectors[bona_fide].std(axis=0), LEAST_SPREAD)
+        standard = (vectors[bona_fide] - self.centre_) / spreads
+        correlations = standard.T @ standard / count
+        np.fill_diagonal(correlations, 1)
+        # The fewer samples there are for each cue, the less their correlations are believed.
+        variances, axes = np.linalg.eigh(shrunk_covariance(correlations, min(0.4 * cues / count, 1)))
+        self.whitening_ = axes / np.sqrt(variances) / spreads[:, None]
+        self.limit_ = float(chdtri(cues, self.tail))
+
+        self.svm_ = None
+        if not self.one_class:
+            svm = SVC(C=self.C, gamma=0.25 / cues, class_weight="balanced")
+            self.svm_ = svm.fit(_drawn_in(self._whitened(vectors)), bona_fide)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        points = self._whitened(X)
+        evidence = np.log(self.limit_ / ((points**2).sum(axis=1) + 1e-9))
+        if self.svm_ is not None:
+            evidence += np.minimum(self.svm_.decision_function(_drawn_in(points)), MOST_MARGIN)
+        return evidence / np.hypot(evidence, 1)  # bounded for the same reason as `OpenSet`'s
+
+
+def _drawn_in(points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Coordinates beyond about 3 deviations grow only as a logarithm, so that crude attacks stay in reach."""
+    return 3 * np.arcsinh(points / 3)
+
+
+@dataclass(eq=False, repr=False)
+class KernelCascade(PadClassifier):
+    """An SVM with a Gaussian kernel for each vector of a sample's tuple, on standardised features.
+
+    The score is their least margin, so a sample must pass one after the other.
+    """
+
+    C: float = 10.0
+
+    def fit(self, X: Sequence[Sequence[NDArray[Any]]], y: ArrayLike) -> Self:
+        bona_fide = bona_fide_rows(y)
+        self.svms_ = [
+            make_pipeline(StandardScaler(), SVC(C=self.C, class_weight="balanced")).fit(vectors, bona_fide)
+            for vectors in zip(*X, strict=True)
+        ]
+        return self
+
+    def decision_function(self, X: Sequence[Sequence[NDArray[Any]]]) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        stages = zip(self.svms_, zip(*X, strict=True), strict=True)
+        return np.min([svm.decision_function(vectors) for svm, vectors in stages], axis=0)
 
 
 @dataclass(eq=False, repr=False)

@@ -1,19 +1,44 @@
 """The named attack detectors. docs/pad.md describes each."""
 
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.learning.backbones import RESNET_18
 from candy_bio.baselines.learning.estimators import CnnClassifier
-from candy_bio.baselines.pad.classifiers import GaussianMixtures, LinearVote, OpenSet
+from candy_bio.baselines.pad.classifiers import (
+    DistanceAndMargin,
+    GaussianMixtures,
+    KernelCascade,
+    LinearVote,
+    OpenSet,
+)
 from candy_bio.baselines.pad.features import (
+    BinarisedFeatures,
+    LocalPhases,
     MaterialCues,
     NormalHistogram,
     OrientedGradients,
+    QualityMeasures,
+    SkinRegion,
+    SkinSquare,
+    SpectralBandwidths,
+    TextureCues,
     TexturePatch,
+    TotalVariationPatterns,
     UniformPatterns,
 )
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.imaging.devices import require_torch_extra
+
+
+def texture(anatomy: Anatomy = "dorsal") -> Pipeline:
+    """The marks of a recapture in one picture, judged against the bona fide samples and the known attacks."""
+    return _single_image(SkinRegion(anatomy), TextureCues(), DistanceAndMargin())
+
+
+def texture_one_class(anatomy: Anatomy = "dorsal") -> Pipeline:
+    """The same cues, judged against the bona fide samples alone."""
+    return _single_image(SkinRegion(anatomy), TextureCues(), DistanceAndMargin(one_class=True))
 
 
 def normals_gmm(anatomy: Anatomy = "hand") -> Pipeline:
@@ -33,19 +58,44 @@ def multicue_one_class(anatomy: Anatomy = "hand") -> Pipeline:
 
 def hog_svm(anatomy: Anatomy = "dorsal") -> Pipeline:
     """The dorsal-hand paper's detector: HoG at three scales, and the vote of three linear SVMs."""
-    return Pipeline(
-        [("region", TexturePatch(anatomy)), ("features", OrientedGradients()), ("classifier", LinearVote())]
-    )
+    return _single_image(TexturePatch(anatomy), OrientedGradients(), LinearVote())
 
 
 def lbp_svm(anatomy: Anatomy = "dorsal") -> Pipeline:
     """The dorsal-hand paper's baseline: a 59-bin LBP histogram, and a linear SVM."""
-    return Pipeline(
-        [("region", TexturePatch(anatomy)), ("features", UniformPatterns()), ("classifier", LinearVote())]
-    )
+    return _single_image(TexturePatch(anatomy), UniformPatterns(), LinearVote())
+
+
+def fourier(anatomy: Anatomy = "dorsal") -> Pipeline:
+    """The bandwidth of the Fourier spectrum's energy, after Tome et al. (2015)."""
+    return _single_image(SkinSquare(anatomy), SpectralBandwidths(), KernelCascade())
+
+
+def bsif(anatomy: Anatomy = "dorsal") -> Pipeline:
+    """Binarised statistical image features (Kannala and Rahtu, 2012), with filters learnt in training."""
+    return _single_image(SkinSquare(anatomy), BinarisedFeatures(), KernelCascade())
+
+
+def lpq(anatomy: Anatomy = "dorsal") -> Pipeline:
+    """Local phase quantisation (Ojansivu and Heikkilä, 2008)."""
+    return _single_image(SkinSquare(anatomy), LocalPhases(), KernelCascade())
+
+
+def tv_lbp(anatomy: Anatomy = "dorsal") -> Pipeline:
+    """Block LBP of the structure and the noise that total variation separates (Qiu et al., 2018)."""
+    return _single_image(SkinSquare(anatomy), TotalVariationPatterns(), KernelCascade())
+
+
+def iqm(anatomy: Anatomy = "dorsal") -> Pipeline:
+    """No-reference image quality measures, after Bhogal et al. (2017)."""
+    return _single_image(SkinSquare(anatomy), QualityMeasures(), KernelCascade())
 
 
 def resnet(anatomy: Anatomy = "dorsal") -> Pipeline:
     """The first half of a ResNet-18 from the model hub, fine-tuned on the patches that `hog-svm` sees."""
     require_torch_extra()
     return Pipeline([("region", TexturePatch(anatomy)), ("classifier", CnnClassifier(backbone=RESNET_18))])
+
+
+def _single_image(region: BaseEstimator, features: BaseEstimator, classifier: BaseEstimator) -> Pipeline:
+    return Pipeline([("region", region), ("features", features), ("classifier", classifier)])

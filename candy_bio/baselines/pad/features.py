@@ -1,29 +1,49 @@
-"""The steps that describe a presentation for an attack detector."""
+"""The steps that describe a presentation for an attack detector.
 
+A single-image detector asks the anatomy's region step where the skin is. It does not use that step's canvas,
+since resampling would destroy the fine detail that gives an attack away. A picture that the region step
+refuses is a non-response, which never passes.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
+from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.steps import Step
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.core.samples import LitFrames
-from candy_bio.imaging.cues import material_cues
+from candy_bio.core.samples import LitFrames, Region, mask_of
+from candy_bio.imaging.cues import MATERIAL_CUES, material_cues
+from candy_bio.imaging.descriptors.codes import code_histogram, independent_filters, local_phase_filters
+from candy_bio.imaging.descriptors.statistics import quality_measures, spectral_bandwidths
 from candy_bio.imaging.descriptors.texture import (
+    block_patterns,
     equalise,
     laplacian_of_gaussian,
     largest_square,
     oriented_gradients,
+    structure_and_noise,
     uniform_patterns,
 )
 from candy_bio.imaging.intensity import normalise
 from candy_bio.imaging.photometric.surface import reconstruct
 from candy_bio.imaging.regions.foreground import otsu_mask, require_something_in_view
+from candy_bio.imaging.texture_cues import TEXTURE_CUES, texture_cues
 
 TEXTURE_WAVELENGTH = 850
+"""The frame of a capture that a single-image detector takes, in nm."""
+_MARGIN = 12
+_LEAST_SQUARE = 15
+
+Vectors = tuple[NDArray[Any], ...]
+"""What the baselines' classifiers take. Each vector gets an SVM of its own."""
 
 
 @dataclass(eq=False, repr=False)
@@ -45,26 +65,87 @@ class NormalHistogram(Step):
 class MaterialCues(Step):
     """From `LitFrames` to a short vector: the values of `imaging.cues.material_cues`, in its order."""
 
+    cue_names = MATERIAL_CUES
+
     def apply(self, sample: Any) -> NDArray[np.float64]:
         return np.array(list(material_cues(_lit_frames(sample)).values()))
 
 
 @dataclass(eq=False, repr=False)
+class SkinRegion(Step):
+    """One `Region` at full resolution, with all the skin and a margin that shows its outline.
+
+    A hand's fingers share the one mask, so that a presentation gets one score.
+    """
+
+    anatomy: Anatomy = "dorsal"
+
+    def apply(self, sample: Any) -> Region:
+        image = _single_picture(sample)
+        mask = _skin_of(image, self.anatomy)
+        left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+        rows = slice(max(top - _MARGIN, 0), top + height + _MARGIN)
+        columns = slice(max(left - _MARGIN, 0), left + width + _MARGIN)
+        return Region(image[rows, columns].copy(), mask[rows, columns].copy())
+
+
+@dataclass(eq=False, repr=False)
+class SkinSquare(Step):
+    """The middle of the largest square of skin, at full resolution, with at most `size` pixels a side."""
+
+    anatomy: Anatomy = "dorsal"
+    size: int = 160
+
+    def apply(self, sample: Any) -> NDArray[np.float32]:
+        if self.size < _LEAST_SQUARE:
+            raise InputError(f"size is {self.size!r}; give {_LEAST_SQUARE} pixels or more")
+        image = _single_picture(sample)
+        square = image[largest_square(_skin_of(image, self.anatomy))]
+        if len(square) < _LEAST_SQUARE:
+            raise AcquisitionError(f"the skin is narrower than {_LEAST_SQUARE} pixels")
+        start = max(len(square) - self.size, 0) // 2
+        middle = slice(start, start + self.size)
+        return normalise(square[middle, middle])
+
+
+@dataclass(eq=False, repr=False)
 class TexturePatch(Step):
-    """A hand's largest square of skin, or a finger's whole picture, equalised and resized."""
+    """The largest square of skin, equalised and resized, as the dorsal-hand paper's detectors take it.
+
+    With `mask="otsu"`, a threshold finds the skin on a dark background. A finger's picture is taken whole.
+    """
 
     anatomy: Anatomy = "dorsal"
     size: int = 100
     clip_limit: float = 2.0
+    mask: Literal["network", "otsu"] = "network"
 
     def apply(self, sample: Any) -> NDArray[Any]:
-        image = np.asarray(normalise(_single_picture(sample)))
+        equalised = equalise(self._skin(_single_picture(sample)), self.clip_limit).astype(np.float32)
+        return cv2.resize(equalised, (self.size, self.size), interpolation=cv2.INTER_AREA)
+
+    def _skin(self, image: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self.mask == "network":
+            return image[largest_square(_skin_of(image, self.anatomy))]
+        if self.mask != "otsu":
+            raise InputError(f"mask is {self.mask!r}; use one of network, otsu")
         if self.anatomy == "finger":
             require_something_in_view(image)
-        else:
-            image = image[largest_square(otsu_mask(image))]
-        equalised = equalise(image, self.clip_limit).astype(np.float32)
-        return cv2.resize(equalised, (self.size, self.size), interpolation=cv2.INTER_AREA)
+            return image
+        return image[largest_square(otsu_mask(image))]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Models that release 0.2 kept have no `mask`, and were trained on Otsu's."""
+        super().__setstate__({"mask": "otsu", **state})
+
+
+class TextureCues(Step):
+    """From a `Region` at full resolution to a short vector: the values of `imaging.texture_cues`."""
+
+    cue_names = TEXTURE_CUES
+
+    def apply(self, sample: NDArray[Any]) -> NDArray[np.float64]:
+        return np.array(list(texture_cues(np.asarray(sample), mask_of(sample)).values()))
 
 
 @dataclass(eq=False, repr=False)
@@ -74,29 +155,93 @@ class OrientedGradients(Step):
     sigma: float = 1.4
     cells: tuple[int, ...] = (4, 25, 50)
 
-    def apply(self, sample: NDArray[Any]) -> tuple[NDArray[np.float32], ...]:
+    def apply(self, sample: NDArray[Any]) -> Vectors:
         return tuple(oriented_gradients(laplacian_of_gaussian(sample, self.sigma), self.cells))
 
 
 class UniformPatterns(Step):
     """The 59-bin LBP histogram, alone in a tuple."""
 
-    def apply(self, sample: NDArray[Any]) -> tuple[NDArray[np.float64]]:
+    def apply(self, sample: NDArray[Any]) -> Vectors:
         return (uniform_patterns(sample),)
+
+
+class SpectralBandwidths(Step):
+    """The bandwidths of the vertical and the horizontal Fourier spectrum, alone in a tuple."""
+
+    def apply(self, sample: NDArray[Any]) -> Vectors:
+        return (spectral_bandwidths(sample),)
+
+
+@dataclass(eq=False, repr=False)
+class LocalPhases(Step):
+    """The 256-bin LPQ histogram of windows that are `side` pixels wide, alone in a tuple."""
+
+    side: int = 5
+
+    def apply(self, sample: NDArray[Any]) -> Vectors:
+        return (code_histogram(sample, local_phase_filters(self.side)),)
+
+
+@dataclass(eq=False, repr=False)
+class BinarisedFeatures(TransformerMixin, BaseEstimator):
+    """The BSIF histogram, alone in a tuple. `fit` learns `bits` filters, each `side` pixels wide."""
+
+    side: int = 3
+    bits: int = 8
+    seed: int | None = None
+
+    def fit(self, X: Sequence[NDArray[Any]], y: Any = None) -> Self:
+        self.filters_ = independent_filters(X, self.side, self.bits, self.seed or 0)
+        return self
+
+    def transform(self, X: Sequence[NDArray[Any]]) -> list[Vectors]:
+        check_is_fitted(self)
+        return [(code_histogram(sample, self.filters_),) for sample in X]
+
+
+@dataclass(eq=False, repr=False)
+class TotalVariationPatterns(Step):
+    """The LBP histograms of `blocks` x `blocks` parts of the picture's structure, and those of its noise."""
+
+    weight: float = 0.02
+    blocks: int = 3
+
+    def apply(self, sample: NDArray[Any]) -> Vectors:
+        return tuple(block_patterns(part, self.blocks) for part in structure_and_noise(sample, self.weight))
+
+
+class QualityMeasures(Step):
+    """No-reference measures of image quality, alone in a tuple."""
+
+    def apply(self, sample: NDArray[Any]) -> Vectors:
+        return (quality_measures(sample),)
 
 
 def _lit_frames(sample: Any) -> LitFrames:
     if not isinstance(sample, LitFrames):
         raise InputError(
             f"this detector needs a frame for each light (LitFrames), and got an array of shape "
-            f"{np.shape(sample)}; for single images use the pipeline hog-svm or lbp-svm"
+            f"{np.shape(sample)}; for single images use the pipeline texture or hog-svm"
         )
     return sample
 
 
-def _single_picture(sample: Any) -> Any:
-    if not isinstance(sample, LitFrames):
-        return sample
-    if TEXTURE_WAVELENGTH not in sample.bands:
-        raise AcquisitionError(f"missing {TEXTURE_WAVELENGTH} nm frame")
-    return sample.bands[TEXTURE_WAVELENGTH]
+def _single_picture(sample: Any) -> NDArray[np.float32]:
+    """Grey, with a peak of 1."""
+    if isinstance(sample, LitFrames):
+        if TEXTURE_WAVELENGTH not in sample.bands:
+            raise AcquisitionError(f"missing {TEXTURE_WAVELENGTH} nm frame")
+        sample = sample.bands[TEXTURE_WAVELENGTH]
+    return np.asarray(normalise(sample))
+
+
+def _skin_of(image: NDArray[np.float32], anatomy: Anatomy) -> NDArray[np.bool_]:
+    """The pixels of the picture that lie in any of the anatomy's regions."""
+    skin = np.zeros(image.shape, bool)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    for to_canvas, inside in default_region(anatomy).placements(image):
+        skin |= cv2.warpAffine(inside * np.uint8(255), to_canvas[:2], image.shape[::-1], flags=flags) > 127
+    if not skin.any():
+        raise AcquisitionError("no skin found")
+    return skin

@@ -33,7 +33,7 @@ def code_histogram(image: NDArray[Any], filters: NDArray[Any]) -> NDArray[np.flo
 
 
 @cache
-def local_phase_filters(side: int = 7, decorrelate: bool = True) -> NDArray[np.float64]:
+def local_phase_filters(side: int, decorrelate: bool = True) -> NDArray[np.float64]:
     """The 8 filters of local phase quantisation, LPQ (Ojansivu and Heikkilä, 2008).
 
     They are the real and imaginary parts of a window's Fourier transform at its four lowest frequencies. A
@@ -57,7 +57,7 @@ def local_phase_filters(side: int = 7, decorrelate: bool = True) -> NDArray[np.f
 
 
 def independent_filters(
-    images: Sequence[NDArray[Any]], side: int = 7, bits: int = 8, seed: int = 0
+    images: Sequence[NDArray[Any]], side: int, bits: int, seed: int = 0
 ) -> NDArray[np.float64]:
     """Learn the filters of binarised statistical image features, BSIF (Kannala and Rahtu, 2012).
 

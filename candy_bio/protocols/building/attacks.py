@@ -64,7 +64,7 @@ def make_pad_protocol(
     members = share_out(strata, split or (1, len(targets) > 2, 1))
     rows = trials.in_order(rows, (*capture_columns(rows), "shot", "key"))
     groups = {group: trials.among(rows, people) for group, people in members.items()}
-    pipeline = _PHOTOMETRIC_DETECTOR if photometric else "hog-svm"
+    pipeline = _PHOTOMETRIC_DETECTOR if photometric else "texture"
     return checked(
         PadProtocol(name, selecting.chosen_anatomy(anatomy, dataset), dataset.origin, groups, pipeline)
     )

@@ -67,7 +67,7 @@ def read_pad(
     }
     origin = listed.origin()
     anatomy = _anatomy(anatomy or settings.anatomy or listed.anatomy(), folder)
-    pipeline = settings.pipeline or ("normals-gmm" if listed.photometric else "hog-svm")
+    pipeline = settings.pipeline or ("normals-gmm" if listed.photometric else "texture")
     levels = dict(settings.levels)
     for rows in groups.values():
         if "level" in rows:

@@ -48,7 +48,8 @@ def pad(
 ) -> None:
     """Train and test presentation attack detection (PAD).
 
-    Built-in pipelines: normals-gmm, multicue, multicue-one-class, hog-svm, lbp-svm and resnet.
+    Built-in pipelines: texture, texture-one-class, multicue, multicue-one-class, normals-gmm, hog-svm,
+    lbp-svm, fourier, bsif, lpq, tv-lbp, iqm and resnet.
     """
     _run_and_print("pad", protocols or ["candy"], asked, json, table_format)
 

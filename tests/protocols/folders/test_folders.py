@@ -232,7 +232,7 @@ def test_bobs_pad_layout(data):
     (protocol,) = pad_protocols("mine", data="data", anatomy="dorsal")
     assert [rows["species"].tolist() for rows in protocol.groups.values()] == [["", "print"], ["", "glove"]]
     assert protocol.groups["train"]["source"][1] == ImageFile(f"{data}/a/2.png")
-    assert (protocol.levels, protocol.pipeline) == ({"glove": "B"}, "hog-svm")
+    assert (protocol.levels, protocol.pipeline) == ({"glove": "B"}, "texture")
     with pytest.raises(InputError, match="run it with `candy-bio pad`"):
         verification_protocols("mine", data="data")
 

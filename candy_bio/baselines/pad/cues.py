@@ -1,0 +1,51 @@
+"""Why a detector of named cues decided as it did: each cue beside its bona fide range."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from candy_bio.baselines.pad.classifiers import CueClassifier
+
+RANGE_DEVIATIONS = 3
+"""A cue's bona fide range reaches this many standard deviations each side of its mean in training."""
+
+
+class Cue(NamedTuple):
+    """One cue of one presentation."""
+
+    name: str
+    value: float
+    low: float
+    high: float
+    """From `low` to `high` is the bona fide range."""
+    deviations: float
+    """The value's distance from the bona fide mean, in standard deviations. It is negative below the mean."""
+
+
+def explain_cues(steps: Iterable[Any], features: ArrayLike) -> list[Cue]:
+    """Each cue of one presentation, with the one that is furthest from the bona fide mean first.
+
+    Parameters
+    ----------
+    steps : Pipeline, or its steps without their names
+        A fitted detector.
+    features : array
+        What the last step but one made of the presentation.
+
+    Returns
+    -------
+    list of Cue
+        Empty for a detector that has no named cues. `texture`, `multicue` and their one-class forms have.
+    """
+    *transformers, classifier = steps
+    names = getattr(transformers[-1], "cue_names", ()) if transformers else ()
+    if not names or not isinstance(classifier, CueClassifier):
+        return []
+    values, means, spreads = np.asarray(features, float), classifier.centre_, classifier.spreads()
+    reach = RANGE_DEVIATIONS * spreads
+    rows = np.column_stack([values, means - reach, means + reach, (values - means) / spreads])
+    # A rig with three lights lacks the last of `multicue`'s cues.
+    cues = [Cue(name, *row) for name, row in zip(names, rows.tolist(), strict=False)]
+    return sorted(cues, key=lambda cue: -abs(cue.deviations))
