@@ -188,8 +188,8 @@ class Request:
     )
     degrade: Mapping[str, float | Sequence[float]] | None = option(
         None,
-        "Also judge worse probes at the clean threshold: blur (pixels), noise (%), turn (degrees), "
-        "dim or shrink (a factor), or jpeg (quality).",
+        "Also judge worse probes at the clean threshold: blur or shift (pixels), noise or occlude (%), "
+        "turn (degrees), dim or shrink (a factor), or jpeg (quality).",
         "KIND=A,B",
         kind=list[str],
         parse=assignments.levels,

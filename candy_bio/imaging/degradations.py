@@ -27,10 +27,28 @@ def _noise(image: Picture, percent: float, rng: np.random.Generator) -> Picture:
     return np.clip(image + rng.normal(0, percent / 100, image.shape), 0, 1)
 
 
-def _turn(image: Picture, degrees: float, _: Any = None) -> Picture:
+def _turn(image: Picture, degrees: float, _: np.random.Generator) -> Picture:
     height, width = image.shape
     matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1)
     return cv2.warpAffine(image, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
+
+
+def _shift(image: Picture, pixels: float, rng: np.random.Generator) -> Picture:
+    """Move the picture in a random direction. It moves by whole pixels, since a fraction would blur it."""
+    direction = rng.uniform(0, 2 * math.pi)
+    right, down = round(pixels * math.cos(direction)), round(pixels * math.sin(direction))
+    matrix = np.array([[1.0, 0, right], [0, 1, down]])
+    return cv2.warpAffine(image, matrix, image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+
+
+def _occlude(image: Picture, percent: float, rng: np.random.Generator) -> Picture:
+    """Black out a rectangle with the picture's proportions, at a random place within it."""
+    size = np.round(np.multiply(image.shape, math.sqrt(percent / 100))).astype(int)
+    room = image.shape - size
+    top, left = np.round(rng.random(2) * room).astype(int)
+    covered = image.copy()
+    covered[top : top + size[0], left : left + size[1]] = 0
+    return covered
 
 
 def _dim(image: Picture, factor: float, rng: np.random.Generator) -> Picture:
@@ -55,28 +73,33 @@ class _Kind(NamedTuple):
     level: str
     least: float
     most: float
+    is_noise: bool = False
+    """Noise differs between the frames of one capture. Any other random choice is the same for them all."""
+    moves_mask: bool = False
 
 
 _KINDS = {
     "blur": _Kind(_blur, "a Gaussian's sigma in pixels", 0, 100),
-    "noise": _Kind(_noise, "a Gaussian's sigma in percent of the peak", 0, 100),
-    "turn": _Kind(_turn, "degrees anticlockwise", -360, 360),
-    "dim": _Kind(_dim, "the factor by which the light falls", 1, 255),
+    "noise": _Kind(_noise, "a Gaussian's sigma in percent of the peak", 0, 100, is_noise=True),
+    "turn": _Kind(_turn, "degrees anticlockwise", -360, 360, moves_mask=True),
+    "shift": _Kind(_shift, "a distance in pixels", 0, 10_000, moves_mask=True),
+    "occlude": _Kind(_occlude, "the percent of the picture that is covered", 0, 100),
+    "dim": _Kind(_dim, "the factor by which the light falls", 1, 255, is_noise=True),
     "shrink": _Kind(_shrink, "the factor by which the resolution falls", 1, 1000),
     "jpeg": _Kind(_jpeg, "the JPEG quality", 1, 100),
 }
 
 
 def check_degradation(kind: str, level: Any) -> None:
+    """Refuse a kind that does not exist, or a level that the kind does not take."""
     if kind not in _KINDS:
         raise InputError(f"{excerpt(kind)} is not a degradation; choose from {', '.join(_KINDS)}")
-    _, meaning, least, most = _KINDS[kind]
-    if (
-        isinstance(level, bool)
-        or not isinstance(level, int | float | np.number)
-        or not least <= level <= most
-    ):
-        raise InputError(f"{kind} is {excerpt(str(level))}; give {meaning}, from {least} to {most}")
+    rule = _KINDS[kind]
+    is_number = isinstance(level, int | float | np.number) and not isinstance(level, bool)
+    if not (is_number and rule.least <= level <= rule.most):
+        raise InputError(
+            f"{kind} is {excerpt(str(level))}; give {rule.level}, from {rule.least} to {rule.most}"
+        )
 
 
 def degrade(sample: Picture | LitFrames, kind: str, level: float, seed: int = 0) -> Any:
@@ -88,9 +111,10 @@ def degrade(sample: Picture | LitFrames, kind: str, level: float, seed: int = 0)
         At any bit depth.
     kind, level : str, float
         "blur" (sigma in pixels), "noise" (sigma in percent of the peak), "turn" (degrees anticlockwise),
-        "dim" or "shrink" (a factor from 1), or "jpeg" (quality from 1 to 100).
+        "shift" (pixels), "occlude" (percent of the area), "dim" or "shrink" (a factor from 1), or "jpeg"
+        (quality from 1 to 100).
     seed : int
-        Of the noise.
+        Fixes the noise, the direction of a shift and the place of an occlusion.
 
     Returns
     -------
@@ -103,23 +127,30 @@ def degrade(sample: Picture | LitFrames, kind: str, level: float, seed: int = 0)
     [[1.0, 0.0], [0.0, 0.0]]
     """
     check_degradation(kind, level)
-    rng = np.random.default_rng(seed)
+    rule, noise = _KINDS[kind], np.random.default_rng(seed)
 
     def worse(image: Picture) -> Picture:
-        return _KINDS[kind].apply(np.ascontiguousarray(image), level, rng).astype(np.float32)
+        rng = noise if rule.is_noise else np.random.default_rng(seed)
+        return rule.apply(np.ascontiguousarray(image), level, rng).astype(np.float32)
 
-    if not isinstance(sample, LitFrames):
-        image = normalise(sample)
-        if not isinstance(image, Region):
-            return worse(image)
-        mask = mask_of(image)
-        return Region(worse(image), _turn(mask.astype(np.float32), level) > 0.5 if kind == "turn" else mask)
-    frames, angle = normalise_frames(sample), math.radians(level) * (kind == "turn")
-    cos, sin = math.cos(angle), math.sin(angle)
-    return replace(
-        frames,
-        images=np.stack([worse(image) for image in frames.images]),
-        lights=frames.lights
-        @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]),  # they turn with the picture
-        bands={wavelength: worse(image) for wavelength, image in frames.bands.items()},
-    )
+    if isinstance(sample, LitFrames):
+        frames = normalise_frames(sample)
+        return replace(
+            frames,
+            images=np.stack([worse(image) for image in frames.images]),
+            lights=_turned_lights(frames.lights, level if kind == "turn" else 0),
+            bands={wavelength: worse(image) for wavelength, image in frames.bands.items()},
+        )
+    image = normalise(sample)
+    if not isinstance(image, Region):
+        return worse(image)
+    mask = mask_of(image)
+    if rule.moves_mask:
+        mask = worse(mask.astype(np.float32)) > 0.5
+    return Region(worse(image), mask)
+
+
+def _turned_lights(lights: NDArray[Any], degrees: float) -> NDArray[Any]:
+    """The directions of the lights, which turn with the picture."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return lights @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])

@@ -33,6 +33,31 @@ def test_a_mask_and_the_lights_turn_with_the_picture():
     np.testing.assert_allclose(frames.bands[850], turned)
 
 
+def test_a_shift_moves_the_picture_and_its_mask_that_far_in_any_direction():
+    point, moves = np.zeros((41, 41)), []
+    point[20, 20] = 1
+    for seed in range(30):
+        shifted = degrade(Region(point, point > 0), "shift", 10, seed)
+        np.testing.assert_array_equal(shifted, shifted.mask)  # so it is not blurred either
+        moves += list(np.argwhere(shifted.mask) - 20)
+    assert np.hypot(*np.transpose(moves)) == pytest.approx([10] * 30, abs=0.71)
+    assert {(1, 1), (1, -1), (-1, 1), (-1, -1)} <= set(map(tuple, np.sign(moves)))
+
+
+@pytest.mark.parametrize("percent", [0, 10, 25, 100])
+def test_an_occlusion_covers_that_share_wherever_it_falls(percent):
+    covered = [degrade(np.eye(100, 300) + 1, "occlude", percent, seed) == 0 for seed in range(5)]
+    assert np.mean(covered, axis=(1, 2)) == pytest.approx([percent / 100] * 5, abs=0.003)
+    assert np.array_equal(covered[0], covered[1]) == (percent in (0, 100))
+
+
+@pytest.mark.parametrize(("kind", "alike"), [("shift", True), ("occlude", True), ("noise", False)])
+def test_a_captures_frames_move_and_are_covered_together(kind, alike):
+    image = np.random.default_rng(0).random((30, 30))
+    frames = degrade(LitFrames(np.stack([image, image]), np.eye(3)[:2], {}), kind, 9)
+    assert np.array_equal(*frames.images) == alike
+
+
 @pytest.mark.parametrize(
     ("kind", "level"), [("fog", 1), ("blur", -1), ("blur", "x"), ("dim", 0.5), ("noise", np.nan)]
 )
