@@ -1,5 +1,6 @@
 """The run folder. It appears whole or not at all, and never replaces another."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from os import PathLike
@@ -19,9 +20,10 @@ if TYPE_CHECKING:
 
 
 def _subfolders(runs: Sequence[Run]) -> list[str]:
+    """A different name for each run. A minus sign is spelled out, since hyphens already join the words."""
     taken: dict[str, str] = {}
     for run in runs:
-        name = stem = slug(run.name)
+        name = stem = slug(re.sub(r"(?<!\w)-(?=[\d.])", "minus", run.name))
         copies = 1
         while name.lower() in taken:  # some file systems ignore case
             name = f"{stem}-{(copies := copies + 1)}"

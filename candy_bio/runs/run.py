@@ -17,6 +17,7 @@ from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.thresholds import Criterion
 from candy_bio.runs.job import Job, Part
+from candy_bio.runs.score_frames import score_frame
 from candy_bio.runs.thresholds import KEPT, Thresholds
 
 if TYPE_CHECKING:
@@ -180,12 +181,19 @@ class Run:
         }
 
     def scores(self, group: str = "dev", unit: str | None = None) -> "pd.DataFrame":
-        """A group's score table, with a row for every planned trial."""
-        groups = self.tables[self._unit(unit)]
+        """A group's score table, with a row for every planned trial.
+
+        A column of numbers, such as `probe_visit`, holds numbers. Names of people, subjects and samples
+        stay text, and so does any column with a value such as "001".
+        """
+        unit = self._unit(unit)
+        groups = self.tables[unit]
         if group not in groups:
             raise InputError(f'{self.name} has no group "{group}"; it has {", ".join(groups)}')
         table = groups[group]
-        return table.to_frame() if isinstance(table, ScoreTable) else table
+        if not isinstance(table, ScoreTable):
+            return table
+        return score_frame(table, self.score_tables[unit].values())
 
     def with_scores(self, tables: Tables) -> "Run":
         """A run of other scores that were made from these, such as a selection or a fusion of them.
