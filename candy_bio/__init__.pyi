@@ -13,6 +13,7 @@ from .models.folder import load_model as load_model
 from .models.gallery import Gallery as Gallery
 from .models.model import Model as Model
 from .reports import Run as Run
+from .transforms.torch_samples import torch_dataset as torch_dataset
 from .transforms.training import region_dataset as region_dataset
 from .transforms.transforming import transform as transform
 
