@@ -13,6 +13,7 @@ PACKAGES = [
     ".hardware",
     ".imaging",
     ".metrics",
+    ".model_selection",
     ".protocols",
     ".reports",
     ".rigs",
