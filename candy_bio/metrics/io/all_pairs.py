@@ -50,6 +50,8 @@ def labelled_samples(
         hint = ""
         if labels.size == grid.values.shape[1]:
             hint = "; it has a column for each, so transpose it"
+        elif labels.size == count + 1 and np.isnan(grid.values[[0, -1], [-1, 0]]).any():
+            hint = "; if a row and a column of a matrix are wholly empty, fill its diagonal with 0"
         elif labels.size == count + 1:
             hint = '; if its first line is a header, make that "subject"'
         raise InputError(
@@ -85,7 +87,7 @@ def resolves_in_single_precision(rows: NDArray[Any], size: float | None = None) 
     """
     width = rows.shape[1]
     ranks = np.minimum(2 ** np.arange(width.bit_length()), width - 1)
-    ordered = np.sort(rows.astype(float), axis=1)
+    ordered = np.sort(rows.astype(float, copy=False), axis=1)
     scores = np.unique(ordered[:, np.r_[ranks, width - 1 - ranks]])
     scores = scores[np.isfinite(scores)]
     rounding = np.finfo(np.float32).eps * (np.abs(scores[1:]) if size is None else size)
@@ -93,8 +95,13 @@ def resolves_in_single_precision(rows: NDArray[Any], size: float | None = None) 
     return merged <= 0.02 * scores.size
 
 
-def trial_scores(rows: Iterable[NDArray[Any]], pairs: Pairs, cells: Cells, precision: Any) -> NDArray[Any]:
-    """The trials' scores, from blocks of rows. A block may lack columns at its left that hold no trial."""
+def trial_scores(
+    rows: Iterable[NDArray[Any]], pairs: Pairs, cells: Cells, precision: Any, distance: bool
+) -> NDArray[Any]:
+    """The trials' scores, from blocks of rows. A block may lack columns at its left that hold no trial.
+
+    Distances are negated, so that a higher score is always the better one.
+    """
 
     def trials(probe: int, row: NDArray[Any]) -> NDArray[Any]:
         if cells == "above diagonal":
@@ -105,7 +112,8 @@ def trial_scores(rows: Iterable[NDArray[Any]], pairs: Pairs, cells: Cells, preci
     def pieces() -> Iterator[NDArray[Any]]:
         first = 0
         for block in rows:
-            yield np.concatenate([trials(*one) for one in enumerate(block, first)], dtype=precision)
+            scores = np.concatenate([trials(*one) for one in enumerate(block, first)], dtype=precision)
+            yield np.negative(scores, out=scores) if distance else scores
             first += len(block)
 
     return concatenate(pieces())
@@ -120,7 +128,7 @@ def pair_table(
     sides: tuple[Samples, Samples],
     distance: bool,
 ) -> ScoreTable:
-    """The score table of `pairs`, whose `sides` are the probes and the references."""
+    """The score table of `pairs`, from their `trial_scores`. `sides` has the probes and the references."""
     if any(sides[1][column].where(mark).any() for column, mark in ATTACK_MARKS.items() if column in sides[1]):
         raise InputError(f"{name}: attacks cannot be references; give them as probes, with --probe-labels")
     if parts := finger_parts(*sides):
@@ -137,8 +145,7 @@ def pair_table(
                 columns[called] = Labels(labels.codes, labels.distinct, spread)
     if cells == "above diagonal":
         columns["symmetric"] = Labels.repeat("True", len(pairs))
-    numbers = {"score": np.negative(scores, out=scores) if distance else scores}
-    table = ScoreTable.from_columns(columns, numbers, name, pairs=pairs)
+    table = ScoreTable.from_columns(columns, {"score": scores}, name, pairs=pairs)
     if (attacks := table.kinds == ATTACK).any():  # an attack is on the subject that it copies, not on all
         table = table[
             ~attacks | same_names(table.columns["probe_subject_id"], table.columns["bio_ref_subject_id"])

@@ -1,6 +1,6 @@
 """Embeddings compared in all pairs, as a score table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -25,6 +25,7 @@ class _Embeddings(NamedTuple):
     values: NDArray[Any]
     samples: Samples
     accounts: tuple[Account, ...]
+    feature_names: Sequence[str]
 
 
 def score_embeddings(
@@ -75,6 +76,11 @@ def score_embeddings(
         raise InputError(
             f"{references.name} has {size} features and {probing.name} has {probe_size}; they must be alike"
         )
+    names, probe_names = references.feature_names, probing.feature_names
+    if names != probe_names and set(names) == set(probe_names):
+        raise InputError(
+            f"{probing.name} has the features of {references.name} in another order; sort them alike"
+        )
 
     cells: Cells = "above diagonal" if probes is None else "all"
     pairs = all_pairs.checked_pairs(Pairs.of_matrix(len(probing.values), len(references.values), cells), name)
@@ -100,7 +106,9 @@ def _read(source: Any, labels: Any, features: str | None, option: str) -> _Embed
     kept = all_pairs.have_subjects(found.samples)
     accounts = leaving_out(grid.accounts, count, int(kept.sum()), all_pairs.NO_SUBJECT)
     values = grid.values if kept.all() else grid.values[kept]
-    return _Embeddings(grid.name, values, rows_of(found.samples, kept), accounts + found.accounts)
+    return _Embeddings(
+        grid.name, values, rows_of(found.samples, kept), accounts + found.accounts, grid.feature_names
+    )
 
 
 def _scores(
@@ -122,24 +130,28 @@ def _scores(
             first = start if cells == "above diagonal" else 0
             yield _compare(left[start : start + _BLOCK_ROWS], right[first:], metric, right_squares[first:])
 
-    return all_pairs.trial_scores(blocks(), pairs, cells, precision)
+    return all_pairs.trial_scores(blocks(), pairs, cells, precision, metric == "euclidean")
 
 
 def _prepared(
     probes: NDArray[Any], references: NDArray[Any], metric: str
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """Both sets in double precision, and for the cosine of unit length. A sample that failed is all NaN."""
-    left, right = probes.astype(float), references.astype(float)
-    for side in (left, right):
-        side[~np.isfinite(side).all(axis=1)] = np.nan
-    if metric == "cosine":
-        with np.errstate(invalid="ignore"):
-            for side in (left, right):
-                side /= np.linalg.norm(side, axis=1, keepdims=True)
-        return left, right
     # Far from the origin, |a|² + |b|² - 2ab would lose the digits that matter.
-    centre = np.nan_to_num(right[np.isfinite(right[:, 0]).argmax()])
-    return left - centre, right - centre
+    centre = np.nan_to_num(references[np.isfinite(references).all(axis=1).argmax()])
+
+    def prepared(side: NDArray[Any]) -> NDArray[Any]:
+        side = side.astype(float)
+        side[~np.isfinite(side).all(axis=1)] = np.nan
+        if metric == "euclidean":
+            side -= centre
+        else:
+            with np.errstate(invalid="ignore"):
+                side /= np.linalg.norm(side, axis=1, keepdims=True)
+        return side
+
+    right = prepared(references)
+    return right if probes is references else prepared(probes), right
 
 
 def _compare(

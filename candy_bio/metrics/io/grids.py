@@ -1,7 +1,7 @@
 """A matrix of scores or of embeddings, with the names that its file gives its rows and columns."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
@@ -42,6 +42,7 @@ class Grid(NamedTuple):
     """What the file says of each row."""
     references: Labels | None = None
     """The names across the top."""
+    feature_names: Sequence[str] = ()
 
 
 def read_grid(
@@ -135,7 +136,8 @@ def _grid_of_columns(table: Table, labelled: bool, features: str | None, *, may_
     uses = {"features": numbers, **column_uses(columns)}
     accounts = table.rows_account(cells, cells.size), table.columns_account(uses)
     samples = {column: cells.text[place] for column, place in columns.items()}
-    return Grid(table.name, cells.numbers.T, table.file_accounts + accounts, samples)
+    names = [table.title(place) for place in numbers]
+    return Grid(table.name, cells.numbers.T, table.file_accounts + accounts, samples, feature_names=names)
 
 
 def _is_metadata(table: Table, place: int) -> bool:
@@ -157,7 +159,7 @@ def _require_one_kind(table: Table, numbers: list[int]) -> None:
         alike = [
             place
             for place in numbers
-            if table.holds_fractions(place) or not any(map(number_in, table.first_cells(place)))
+            if table.holds_fractions(place) or set(map(number_in, table.first_cells(place))) == {0}
         ]
     if odd := sorted(set(numbers) - set(alike)):
         titles = first_few(map(table.title, odd))
@@ -233,6 +235,8 @@ def _text_matrix(table: TextTable) -> Grid:
         table = TextTable(table.file, layout._replace(header=top, rows=below, above=[*above, top]))
     side = [0] if _names_its_rows(table) else []
     places = list(range(len(side), table.width))
+    if not places:
+        raise InputError(f"{table.name} starts {table.shown()}; a matrix has equally many scores in each row")
     cells = table.read(side, places)
 
     # Delimiters before or after every row make columns that are no part of the matrix.

@@ -25,6 +25,8 @@ from candy_bio.metrics.table.roles import UnclearColumnsError, role_of
 class ScoreList(NamedTuple):
     scores: NDArray[np.float64]
     accounts: tuple[Account, ...]
+    distance: bool = False
+    """Whether its column is called a distance."""
 
 
 def is_plain_list(path: Path) -> bool:
@@ -48,14 +50,16 @@ def read_list(path: Path, roles: GivenRoles = None) -> ScoreList:
     require_no_numbering(table)
     if roles:
         names = TrialFile(table, roles).names()
-        if set(names) - {""} != {"score"}:
+        if set(names) - {""} not in ({"score"}, {"distance"}):
             raise InputError(f"{path} is a plain list, so --columns takes only score, and - for the others")
-        places = [names.index("score")]
+        places = [place for place, name in enumerate(names) if name]
+        role: str | None = names[places[0]]
     else:
         places = _score_places(table)
+        role = role_of(table.title(places[0]))
     cells = table.read([], places)
     accounts = table.rows_account(cells, cells.size), table.columns_account({"used": places})
-    return ScoreList(cells.numbers.ravel(), table.file_accounts + accounts)
+    return ScoreList(cells.numbers.ravel(), table.file_accounts + accounts, role == "distance")
 
 
 def _score_places(table: Table) -> list[int]:
@@ -115,7 +119,7 @@ def class_arrays(stored: StoredArrays) -> dict[int, ScoreList] | None:
     kinds = _classes_named(names)
     if kinds is None or stored.file.suffix.lower() in PARQUET:
         return None
-    lists = {}
+    lists: dict[int, ScoreList] = {}
     for kind, name in zip(kinds, names, strict=True):
         table = ArrayTable(f"{stored.file}:{name}", [np.ravel(stored.arrays[name])], None)
         cells = table.read([], [0])
@@ -158,6 +162,7 @@ def table_of_lists(lists: Mapping[int, ScoreList], name: str, *, pad: bool, dist
     mated, non_mated, attacks = (
         lists[kind].scores if kind in lists else np.zeros(0) for kind in (MATED, NON_MATED, ATTACK)
     )
+    distance = distance or any(one.distance for one in lists.values())
     if pad:
         table = replace(ScoreTable.from_arrays(mated, (), np.r_[non_mated, attacks]), task="pad")
     else:

@@ -67,9 +67,9 @@ def read_matrix(
             "samples; give one --labels for both, or list its trials in a score file"
         )
 
-    pairs = all_pairs.checked_pairs(Pairs.of_matrix(*values.shape, cells), grid.name)
+    pairs = all_pairs.checked_pairs(Pairs.of_matrix(len(values), values.shape[1], cells), grid.name)
     rows = (values[first : first + _BLOCK_ROWS] for first in range(0, len(values), _BLOCK_ROWS))
-    scores = all_pairs.trial_scores(rows, pairs, cells, _precision(values, pairs))
+    scores = all_pairs.trial_scores(rows, pairs, cells, _precision(values, pairs), distance)
     sides = found.probes, found.references
     table = all_pairs.pair_table(grid.name, found.reading, pairs, cells, scores, sides, distance)
 

@@ -195,9 +195,10 @@ def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
         raise InputError(f"{table.name} holds PAD scores, which have their own attacks; leave out {path}")
     if is_plain_list(Path(path)):
         lists = {ATTACK: read_list(Path(path))}
-        return _joined(table, table_of_lists(lists, str(path), pad=False, distance=table.distance))
-    with through_convert(path):
-        attacks = read_scores(path, distance=table.distance, keep=table.columns.keys())
+        attacks = table_of_lists(lists, str(path), pad=False, distance=table.distance)
+    else:
+        with through_convert(path):
+            attacks = read_scores(path, distance=table.distance, keep=table.columns.keys())
     if attacks.distance != table.distance:
         raise InputError(f"{path} holds distances and {table.name} does not; give scores of one matcher")
     if attacks.task == "pad":

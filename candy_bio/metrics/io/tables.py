@@ -204,7 +204,10 @@ class ArrayTable(Table):
 
     def first_cells(self, place: int) -> list[str]:
         cells = np.asarray(self.columns[place][:_FIRST_ROWS]).tolist()
-        return [as_text(int(cell) if isinstance(cell, bool) else cell) or "nan" for cell in cells]
+        return [as_text(cell) or "nan" for cell in cells]
+
+    def holds_numbers(self, place: int) -> bool:
+        return self.columns[place].dtype.kind in "fiub"
 
     def read(self, text: Sequence[int], numbers: Sequence[int], called: str = "score") -> Cells:
         count = len(self.columns[0])

@@ -97,6 +97,8 @@ def only_reading(contents: Contents) -> Roles | None:
     real_id_says_attack = labels == [id_places[-2]] and "attack" in ids[-2].names
     if labels and not real_id_says_attack:
         ids_agree = np.array_equal(mated, contents.text[labels[0]].where(truth_of))
+        if ids_agree and plain is None and labels == id_places[2:]:
+            return bobs | {labels[0]: "label"}  # the labels show that numbered ids are not the score
         if ids_agree or contents.labels_are_words or not mated.any():
             return plain
         if scores:

@@ -244,3 +244,14 @@ def test_many_scores_keep_the_precision_that_orders_them(monkeypatch, metric, of
 def test_the_fields_of_a_matlab_hdf5_struct_are_read(tmp_path):
     save_matlab_hdf5(tmp_path / "e.mat", **{"data/inner/features": VECTORS, "data/labels": SUBJECTS})
     assert_trials(score_embeddings(tmp_path / "e.mat"), COSINES, UPPER)
+
+
+def test_probes_with_the_same_features_in_another_order_are_refused():
+    frame = pd.DataFrame(VECTORS).add_prefix("f").assign(subject=SUBJECTS)
+    with pytest.raises(InputError, match="in another order"):
+        score_embeddings(frame[::2], probes=frame.iloc[1::2, ::-1])
+
+
+def test_text_beside_features_is_metadata_even_if_it_is_mostly_empty():
+    frame = pd.DataFrame(VECTORS).add_prefix("f").assign(subject=SUBJECTS, remark=[None] * 29 + ["blurred"])
+    assert_trials(score_embeddings(frame), COSINES, UPPER)

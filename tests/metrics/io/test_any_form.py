@@ -134,6 +134,7 @@ def file(tmp_path):
         '"subject1" "subject2" "score"\n"1" 1 1 0.9\n"2" 1 2 0.1\n"3" 2 2 0.8\n',
         "Report,,\n,,\nsubject1,subject2,similarity\na,a,0.9\na,b,0.1\nb,b,0.8\n",
         "Report,,\nf1,0.9,1\nf2,0.1,0\nf3,0.8,1\n",
+        "2 2 1 0.9\n2 3 0 0.1\n3 3 1 0.8\n",
         "is_impostor,score\n0,0.9\n1,0.1\n0,0.8\n",
         "#3 #3 p 0.9\n#3 b q 0.1\nb b q 0.8\n",
         "subject1,finger1,subject2,finger2,score\na,L,a,L,0.9\na,L,a,R,0.1\nb,R,b,R,0.8\n",
@@ -241,6 +242,11 @@ def test_only_a_whole_row_repeats_the_header(file, text):
 def test_a_named_row_with_no_score_in_a_list_is_a_failure(file):
     path = file("id,score\na,0.5\nb,\n")
     assert np.isnan(read_score_lists(path, path).scores).tolist() == [False, True] * 2
+
+
+def test_lists_that_are_headed_distance_hold_distances(file):
+    table = read_score_lists(file("distance\n0.1\n"), file("distance\n0.9\n", "n.txt"))
+    assert (table.distance, classes(table)) == (True, [[-0.1], [-0.9]])
 
 
 def test_a_list_may_have_names_before_each_score(file):
