@@ -15,6 +15,7 @@ from candy_bio.database.readers.tree import LIGHT_COLUMNS, FrameRow
 
 CAPTURE = ("person", "hand", "finger", "species", "visit", "capture")
 """The columns that the frames of one presentation share."""
+_OF_ONE_FRAME = ("key", "source", "shot", "frame", "camera", "wavelength", "role", *LIGHT_COLUMNS)
 MIN_LIGHTS = 3
 
 
@@ -63,6 +64,21 @@ class LitSet(Source):
 
 def capture_columns(catalogue: pd.DataFrame) -> list[str]:
     return [name for name in CAPTURE if name in catalogue]
+
+
+def with_presentation_ids(catalogue: pd.DataFrame) -> pd.DataFrame:
+    """The catalogue with a `presentation_id` that the shots of one capture share, if any capture has several.
+
+    Rows that differ in a field of the user's own, such as a sensor, are different presentations.
+    """
+    numbers_its_frames = "capture" in catalogue and ("shot" in catalogue or "frame" in catalogue)
+    if not numbers_its_frames or "presentation_id" in catalogue:
+        return catalogue
+    fields = [name for name in catalogue if name not in _OF_ONE_FRAME]
+    numbers = catalogue.groupby(fields, sort=False, dropna=False, observed=True).ngroup() + 1
+    if numbers.is_unique:
+        return catalogue
+    return catalogue.assign(presentation_id=numbers.astype(str))
 
 
 def stand_in(frame: FrameRow, what: str) -> FrameRow:

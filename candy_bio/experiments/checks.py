@@ -119,7 +119,7 @@ def variant_applies(changes: Iterable[str], pipeline: Pipeline) -> bool:
 def check_jobs(jobs: Sequence[Job], request: Request, opener: Opener) -> None:
     """Open all that the jobs name, and refuse what could not run or could not be reported as asked."""
     figures = [ChosenFigure.parse(text, request.task) for text in listed(request.figures)]
-    identifies = request.rank is not None or any(figure.rank for figure in figures)
+    identifies = request.rank is not None or any(figure.searches for figure in figures)
     for job in jobs:
         check_job(job, opener)
         if identifies and not job.condition:

@@ -83,10 +83,10 @@ def degraded(protocol: Any, condition: Condition, seed: int) -> Any:
 
 def with_degraded_scores(clean: Run, degraded_tables: Mapping[str, ScoreTable]) -> Run:
     """The clean run with each unit's degraded table as its evaluation group."""
-    tables = {
-        unit: groups | {"eval": _without_copies(degraded_tables[unit], groups[judged_group(groups)])}
-        for unit, groups in clean.score_tables.items()
-    }
+    tables = {}
+    for unit, groups in clean.tables.items():
+        judged = ScoreTable.of(groups[judged_group(groups)])
+        tables[unit] = {**groups, "eval": _without_copies(degraded_tables[unit], judged)}
     return replace(clean, tables=tables, regions=None)
 
 

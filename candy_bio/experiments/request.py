@@ -149,7 +149,8 @@ class Request:
     criterion: str | Sequence[str] = option(
         (),
         "How dev sets the threshold: eer, min-hter, fmr=0.1%, fnmr=1%, apcer=1% (worst species), "
-        "apcer-pooled=1%, bpcer=1%, or threshold=0.5. Default: the protocol's or run's own, else eer.",
+        "apcer-pooled=1%, bpcer=1%, or threshold=0.5. fmr=0.1%:bob follows Bob exactly. "
+        "Default: the protocol's or run's own, else eer.",
         "TEXT",
         kind=list[str],
         flags=["--criterion", "-c"],
@@ -220,8 +221,8 @@ class Request:
     )
     figures: str | Sequence[str] = option(
         (),
-        "Print methods by protocols, with this figure: eer, fmr, fnmr, hter, fnmr@fmr=0.1%, rank-1, "
-        "iapar, apcer, bpcer, acer or bpcer@apcer=1%.",
+        "Print methods by protocols, with this figure: a name such as eer, fnmr, auc, rank-1, fpir or "
+        "apcer, or a point of the curve such as fnmr@fmr=0.1%, tar@far=1% or bpcer@apcer=1%.",
         "NAME",
         kind=list[str],
         flags=["--figure"],

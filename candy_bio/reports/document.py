@@ -25,9 +25,10 @@ _REASONS_SHOWN = 10
 
 
 def readings(runs: Sequence[Run]) -> list[str]:
-    """A line for each of a user's own score files, on how it was read."""
+    """The lines that say how each of a user's own score files was read."""
     tables = [table for run in runs if not run.protocol for table in run.score_tables[run.main_unit].values()]
-    return list(dict.fromkeys(table.describe() for table in tables if table.reading))
+    descriptions = dict.fromkeys(table.describe() for table in tables if table.reading)
+    return [line for description in descriptions for line in description.splitlines()]
 
 
 def _heading(study: Study) -> list[str]:

@@ -12,7 +12,7 @@ from candy_bio.metrics.io.writing import write_scores
 from candy_bio.reports.pictures import draw_pictures
 from candy_bio.reports.rendering import dump_json
 from candy_bio.reports.study import Study
-from candy_bio.runs.folder import MODEL, RESULTS, score_file, slug
+from candy_bio.runs.folder import MODEL, RESULTS, detector_file, score_file, slug
 from candy_bio.runs.run import Run
 
 if TYPE_CHECKING:
@@ -61,6 +61,8 @@ def save_runs(
             for unit, groups in run.score_tables.items():
                 for group, table in groups.items():
                     write_scores(table, score_file(scratch / part, unit, group, run.main_unit, table))
+                    if table.detector is not None:
+                        write_scores(table.detector, detector_file(scratch / part, group))
             _write_model_and_inputs(run, scratch / part)
             _write_views(study.alone(run), scratch / part, [""], images)
     return Path(folder)

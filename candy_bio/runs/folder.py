@@ -51,6 +51,11 @@ def score_file(folder: Path, unit: str, group: str, main_unit: str, table: Score
     return path if large else path.with_suffix(".csv")
 
 
+def detector_file(folder: Path, group: str) -> Path:
+    """Where the scores of a detector are kept that need not be of the matcher's probes."""
+    return folder / f"detector-{slug(group)}.csv"
+
+
 def describe(run: Run) -> dict[str, Any]:
     """All that results.json says of a run beside its figures."""
     return {name: getattr(run, name) for name in _PLAIN_FIELDS} | {
@@ -113,6 +118,8 @@ def _load(top: Path, description: dict[str, Any], printed: Iterator[dict[str, An
         tables[unit] = {}
         for group in groups:
             table = _whole_table(score_file(folder, unit, group, main_unit), results[0]["groups"][group])
+            if (detector := detector_file(folder, group)).is_file():
+                table = replace(table, detector=read_scores(detector, pad=True))
             # The files hold the negatives of distances, since Bob reads nothing else.
             tables[unit][group] = replace(table, distance=description["distance"])
     copies = [path for path in (folder / INPUTS).rglob("*") if path.is_file()]

@@ -174,7 +174,7 @@ class Run:
 
     @cached_property
     def score_tables(self) -> dict[str, dict[str, ScoreTable]]:
-        """`tables`, with every data frame read as a score table."""
+        """`tables` as score tables, in which a detector has one row for each presentation."""
         return {
             unit: {group: self._score_table(table, group) for group, table in groups.items()}
             for unit, groups in self.tables.items()
@@ -285,7 +285,7 @@ class Run:
         return replace(result, groups=groups)
 
     def _score_table(self, source: "ScoreTable | pd.DataFrame", group: str) -> ScoreTable:
-        table = ScoreTable.of(source, f"{self.name} ({group})")
+        table = ScoreTable.of(source, f"{self.name} ({group})").by_presentation()
         if self.simulated and not table.simulated:
             return replace(table, columns={**table.columns, "simulated": Labels.repeat("True", len(table))})
         return table

@@ -180,35 +180,35 @@ def run_from_files(
     attacks: Sequence[Path] = (),
     pad_scores: Sequence[Path] = (),
 ) -> Run:
-    """One system's dev and perhaps eval scores. A single `attacks` file belongs to the last group."""
+    """One system's dev and perhaps eval scores.
+
+    A single file of `attacks` or `pad_scores` belongs to the last group.
+    """
     for criterion in reading.criteria:
         Criterion.parse(criterion)
     if not 1 <= len(sources) <= 2:
         raise InputError(
             f"give dev and perhaps eval scores, not {len(sources)} files; for several systems use compare"
         )
-    if len(attacks) > len(sources) or len(pad_scores) not in (0, len(sources)):
+    if max(len(attacks), len(pad_scores)) > len(sources):
         raise InputError("give --attacks and --pad-scores once for each group, dev first")
     tables = [reading.table(source) for source in sources]
     for place, path in enumerate(attacks, len(tables) - len(attacks)):
         tables[place] = add_attacks(tables[place], path)
-    for place, path in enumerate(pad_scores):
+    for place, path in enumerate(pad_scores, len(tables) - len(pad_scores)):
         with through_convert(path):
             detector = read_scores(path, pad=True, keep=())
-        tables[place] = add_pad_scores(tables[place], detector)
+        tables[place] = _with_detector(tables[place], detector, is_paired=reading.pad_threshold is not None)
     for table in tables:
         if reason := table.missing_class():
             raise InputError(reason)
         if reading.pad_threshold is not None and table.pad_scores is None:
             raise InputError(
-                f"{table.name} has no pad_score column; give the detector's scores with --pad-scores"
+                f"{table.name} has no pad_score column; give the detector's scores with --pad-scores, "
+                "once for each group"
             )
-    if pad_scores and reading.pad_threshold is None:
-        raise InputError(
-            "--pad-scores needs --pad-threshold; candy-bio metrics --pad prints one for the detector's scores"
-        )
     groups = dict(zip(("dev", "eval"), tables, strict=False))
-    unused = tables[0].pad_scores is not None and reading.pad_threshold is None
+    unused = tables[-1].has_detector and reading.pad_threshold is None
     return Run(
         task=tables[0].task,
         protocol="",
@@ -219,10 +219,30 @@ def run_from_files(
         criteria=tuple(reading.criteria) or ("eer",),
         data_fingerprint="",
         thresholds=Thresholds(detector=reading.pad_threshold),
-        notes=("These are the matcher's rates alone; add --pad-threshold for those with the PAD.",)
+        notes=(
+            "The rates at the threshold are the matcher's alone; add --pad-threshold for those with the PAD.",
+        )
         if unused
         else (),
     )
+
+
+def _with_detector(table: ScoreTable, detector: ScoreTable, *, is_paired: bool) -> ScoreTable:
+    """The matcher's table with the detector's scores for the tandem EER, and if paired, each probe's."""
+    if table.task == "pad" or table.pad_scores is not None:
+        raise InputError(f"{table.name} has a detector's scores already; leave out {detector.name}")
+    lacking = detector.missing_class()
+    if not table.species():
+        lacking = f"{table.name} has none of the matcher's scores of attacks, which --attacks adds"
+    if lacking and not is_paired:
+        raise InputError(
+            f"--pad-scores gives no tandem EER, because {lacking}. For the rates at one threshold of the "
+            "detector, add --pad-threshold"
+        )
+    paired = add_pad_scores(table, detector) if is_paired else table
+    if lacking:
+        return paired
+    return replace(paired, detector=detector, accounts=table.accounts + detector.accounts)
 
 
 def runs_from_folder(folder: Path, reading: Reading) -> list[Run]:

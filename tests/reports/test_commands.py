@@ -201,3 +201,16 @@ def test_the_first_table_of_a_comparison_counts_failures(cli, header, flag, name
     first = text.split("**")[2]
     assert name in first
     assert re.findall(r"\((\d)/4\)", first) == ["1", "2"]
+
+
+def test_the_tandem_eer_needs_no_trials_that_the_matcher_and_the_detector_share(cli):
+    Path("licit.csv").write_text("label,score\n1,2\n1,5\n1,6\n1,7\n0,0\n0,1\n0,1\n0,3\n")
+    Path("attacks.txt").write_text("6\n6\n")
+    frames = ["true,1,8", "true,2,9", "false,1,1", "false,2,2", "false,3,3", *["false,4,9"] * 9]
+    Path("pad.csv").write_text("\n".join(["is_bonafide,presentation_id,score", *frames]))
+    arguments = ("metrics", "licit.csv", "licit.csv", "--pad-scores", "pad.csv")
+    assert "which --attacks adds" in cli(*arguments).stderr
+    groups = as_json(cli, *arguments, "--attacks", "attacks.txt", "--out", "run")["groups"]
+    assert groups["eval"]["tandem_eer"] == 0.25 and "tandem_eer" not in groups["dev"]
+    assert as_json(cli, "metrics", "run")["groups"] == groups
+    assert as_json(cli, "metrics", "pad.csv")["groups"]["dev"]["apcer"]["trials"] == 4

@@ -129,8 +129,9 @@ def paired_difference(
     thresholds : (float, float)
         The baseline's and the other's, in their scores' own units.
     """
-    baseline = ScoreTable.of(baseline, "the baseline")
-    tables = baseline, align(baseline, ScoreTable.of(other, "the other system"))
+    baseline = ScoreTable.of(baseline, "the baseline").by_presentation()
+    other = ScoreTable.of(other, "the other system").by_presentation()
+    tables = baseline, align(baseline, other)
     before, after = (_wrong(table, threshold) for table, threshold in zip(tables, thresholds, strict=True))
     differ = before != after
     del before

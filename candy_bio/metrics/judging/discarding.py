@@ -59,7 +59,7 @@ def discard_curve(
     >>> discard_curve(table, threshold=5, quality="quality").rate.round(2).tolist()
     [0.5, 0.33, 0.5, 0.0]
     """
-    table = ScoreTable.of(table)
+    table = ScoreTable.of(table).by_presentation()
     qualities, wrong = _trials(table, threshold, quality)
     if not wrong.size:
         raise InputError(f"{table.name} has no mated or bona fide score to discard")

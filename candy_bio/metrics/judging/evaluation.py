@@ -3,7 +3,7 @@
 import html
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,7 +52,8 @@ class Result:
     unit : str
         What was judged, such as "finger" or "hand".
     inputs : mapping
-        For each group, how its table was `read`, and the number of `self_comparisons` left out.
+        For each group, how its table was `read`, the number of `self_comparisons` left out, and the
+        `accounts` of what its files held.
     """
 
     criterion: str
@@ -167,7 +168,9 @@ def evaluate(
     >>> result.threshold, result.groups["dev"]["fmr"].errors
     (5.0, 0)
     """
-    tables = {name: ScoreTable.of(table, f"the {name} group") for name, table in groups.items()}
+    tables = {
+        name: ScoreTable.of(table, f"the {name} group").by_presentation() for name, table in groups.items()
+    }
     source = next((name for name in ("dev", "train") if name in tables), None)
     if source is None and (not tables or Criterion.parse(criterion).threshold is None):
         raise InputError(f'one group must be "dev" or "train", to set the threshold; found {list(tables)}')
@@ -198,12 +201,13 @@ def evaluate(
         *spelling_notes(tables.values(), by),
     )
     threshold = -cut + 0.0 if chosen.distance else cut
-    inputs = {
-        name: {"read": table.describe(), "self_comparisons": table.self_comparisons}
-        for name, table in tables.items()
-        if table.reading
-    }
+    inputs = {name: _how_it_was_read(table) for name, table in tables.items() if table.reading}
     return Result(rule.text, threshold, origin, figures, notes, chosen.distance, pad_threshold, inputs=inputs)
+
+
+def _how_it_was_read(table: ScoreTable) -> dict[str, Any]:
+    accounts = [asdict(account) for account in table.accounts]
+    return {"read": table.describe(), "self_comparisons": table.self_comparisons, "accounts": accounts}
 
 
 def choose_cut(rule: Criterion, table: ScoreTable) -> float:

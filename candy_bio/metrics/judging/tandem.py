@@ -97,7 +97,8 @@ def tandem_point(table: ScoreTable) -> TandemPoint | None:
     """
     if not table.has_detector:
         return None
-    detector = ScoreTable.of(_probes_as_presentations(table) if table.detector is None else table.detector)
+    frames = _probes_as_presentations(table) if table.detector is None else table.detector
+    detector = frames.by_presentation()
     enrolled = ~unenrolled_rows(table)
     of_matcher = [table.scores[table.rows_of(kind) & enrolled] for kind in (MATED, NON_MATED, ATTACK)]
     of_detector = [detector.scores[detector.rows_of(kind)] for kind in (BONA_FIDE, ATTACK)]
@@ -108,7 +109,7 @@ def tandem_point(table: ScoreTable) -> TandemPoint | None:
 
 def _probes_as_presentations(table: ScoreTable) -> ScoreTable:
     """The `pad_scores` as a detector's table, in which a probe counts once and not for each of its trials."""
-    names = table.columns.get(f"probe_{PRESENTATION}") or table.role("probe_key")
+    names = table.role("presentation") or table.role("probe_key")
     owners = (PART, "probe_person", "probe_attack_type")
     columns = {name: table.columns[name] for name in owners if name in table.columns}
     if "probe_person" not in columns and (subjects := table.role("probe_subject")):

@@ -66,8 +66,8 @@ def as_series(systems: Systems) -> list[Series]:
     listed = [
         replace(
             one,
-            table=ScoreTable.of(one.table, one.label),
-            dev=None if one.dev is None else ScoreTable.of(one.dev),
+            table=ScoreTable.of(one.table, one.label).by_presentation(),
+            dev=None if one.dev is None else ScoreTable.of(one.dev).by_presentation(),
         )
         for one in listed
     ]

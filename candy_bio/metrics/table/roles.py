@@ -19,6 +19,7 @@ ROLES = {
     "reference_failure": ("bio_ref_failure",),
     "species": ("probe_attack_type", "attack_type"),
     "level": ("probe_level", "level"),
+    "presentation": ("presentation_id", "probe_presentation_id"),
     "simulated": ("simulated",),
     "symmetric": ("symmetric",),
 }

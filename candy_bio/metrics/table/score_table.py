@@ -98,9 +98,7 @@ class ScoreTable:
 
     @classmethod
     def of(cls, table: "ScoreTable | pd.DataFrame", name: str = "the score table") -> "ScoreTable":
-        """The table as it is judged. A pandas table is read by its columns' names, as a file's header is.
-
-        In a detector's table, rows with the same `presentation_id` become one row with their mean score.
+        """Read a pandas table by its columns' names, as a file's header is. A `ScoreTable` stays as it is.
 
         Parameters
         ----------
@@ -108,21 +106,22 @@ class ScoreTable:
         name : str
             What messages call it.
         """
-        if not isinstance(table, ScoreTable):
-            columns, numbers, origins = frame_columns(table, name)
-            table = cls.from_columns(columns, numbers, name, origins=origins)
-        if table.task == "pad" and PRESENTATION in table.columns:
-            return table._one_row_for_each_presentation()
-        return table
+        if isinstance(table, ScoreTable):
+            return table
+        columns, numbers, origins = frame_columns(table, name)
+        return cls.from_columns(columns, numbers, name, origins=origins)
 
-    def _one_row_for_each_presentation(self) -> "ScoreTable":
+    def by_presentation(self) -> "ScoreTable":
+        """The table as it is judged: a detector's rows with one `presentation_id` become one row.
+
+        That row has the mean of their scores. Any other table stays as it is.
+        """
+        if self.task != "pad" or PRESENTATION not in self.columns:
+            return self
         found = presentations(self.columns, self.kinds, self.scores)
         if found.rows.size == len(self):
             return self
-        note = (
-            f"{self.name}: {len(self):,} frames make {found.rows.size:,} presentations. Each presentation "
-            "counts once, with the mean score of its frames."
-        )
+        note = "The frames of one presentation count once, with the mean of their scores."
         return replace(self[found.rows], scores=found.scores, notes=(*self.notes, note))
 
     @classmethod

@@ -7,7 +7,7 @@ import pandas as pd
 from candy_bio.core.errors import InputError
 from candy_bio.core.names import first_few
 from candy_bio.database.dataset import Data, as_dataset
-from candy_bio.database.presentations import capture_columns, presentations
+from candy_bio.database.presentations import capture_columns, presentations, with_presentation_ids
 from candy_bio.database.readers.tree import select, with_defaults
 from candy_bio.protocols import trials
 from candy_bio.protocols.building import selecting, verification
@@ -30,7 +30,8 @@ def make_pad_protocol(
 ) -> PadProtocol:
     """Make an attack detection protocol for any data with a `species` field.
 
-    Photometric frames, if there are any, are taken a set at a time.
+    Photometric frames, if there are any, are taken a set at a time. The shots of one capture are one
+    presentation.
 
     Parameters
     ----------
@@ -57,6 +58,7 @@ def make_pad_protocol(
     if photometric := "role" in rows and (rows["role"] == "photometric").any():
         rows = with_defaults(rows, camera="", shot=1, wavelength=0)
         rows = presentations(rows, min(rows["camera"][rows["role"] == "photometric"]))
+    rows = with_presentation_ids(rows)
     targets = set(rows["person"][rows["species"] != ""])
     if len(targets) < 2:
         raise InputError(f"{origin}: attacks must copy at least two people, one to train on and one to judge")
@@ -116,7 +118,7 @@ def make_vulnerability_protocol(
     )
     rows = selecting.vein_images(dataset, kept, enrolling, probing, attacks=True)
     fields = verification.condition_fields(kept, enrolling, probing)
-    rows = selecting.numbered(rows, subject, fields, dataset.origin.description)
+    rows = selecting.numbered(with_presentation_ids(rows), subject, fields, dataset.origin.description)
     bona_fide = rows[rows["species"] == ""]
     attacks = rows[(rows["species"] != "") & rows[MAY_PROBE]].drop(columns=[MAY_ENROL, MAY_PROBE])
     groups, notes = {}, []

@@ -28,7 +28,11 @@ def metrics(
     details: options.Details = False,
     pad_scores: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="A detector's scores of the probes, once for each group."),
+        typer.Option(
+            metavar="FILE",
+            help="A detector's scores, for the tandem EER. With --pad-threshold it needs a score for each "
+            "probe, and a file for each group.",
+        ),
     ] = None,
     pad_threshold: score_options.PadThreshold = None,
     format: options.Format = None,

@@ -110,7 +110,7 @@ def test_the_frames_of_one_presentation_count_once():
     result = evaluate({"dev": frames}, "threshold=0.5")
     figures = result.groups["dev"]
     assert (figures["bpcer"], figures["bpnrr"], figures["apcer"]) == (Rate(1, 2), Rate(1, 3), Rate(1, 3))
-    assert "11 frames make 6 presentations" in result.notes[0]
+    assert "frames of one presentation count once" in result.notes[0]
 
     longer = pd.concat([frames[:9]] * 7 + [frames[9:]]).sample(frac=1, random_state=0)
     again = evaluate({"dev": longer}, "threshold=0.5").groups["dev"]
@@ -121,5 +121,5 @@ def test_the_frames_of_one_presentation_count_once():
     named = frames.assign(test_label=range(11))
     failing = named.assign(score=named.score.mask(named.test_label == 0))[::-1]
     assert paired_difference(named, failing, thresholds=(0.5, 0.5)).false_rejects == pytest.approx(1 / 3)
-    repeats = pooled_table([ScoreTable.of(frames)] * 2, [0.5, 0.5], repeats=2)
+    repeats = pooled_table([ScoreTable.of(frames).by_presentation()] * 2, [0.5, 0.5], repeats=2)
     assert evaluate({"dev": repeats}, "threshold=0").groups["dev"]["apcer"] == Rate(2, 6)

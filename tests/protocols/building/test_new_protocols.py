@@ -71,6 +71,15 @@ def test_pad_groups_share_out_the_targets(cli):
     assert [rows["species"].value_counts().tolist() for rows in groups] == [[4, 1], [3, 1], [3, 1]]
 
 
+def test_the_shots_of_one_capture_are_one_presentation(cli):
+    fields = product(("real", "print"), "abc", ("old", "new"), "12", "123")
+    tree("{}/{}_{}_{}_{}.png".format(*values) for values in fields)
+    assert new(cli, "{species}/{person}_{sensor}_{capture}_{shot}.png", "--pad").returncode == 0
+    rows = pad_protocols("data-protocol")[0].groups["eval"]
+    shots = rows.groupby("presentation_id")["shot"].agg(list)
+    assert len(shots) == 2 * 2 * 2 and all(sorted(map(int, own)) == [1, 2, 3] for own in shots)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
