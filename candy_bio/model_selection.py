@@ -20,8 +20,8 @@ from candy_bio.core.errors import InputError
 from candy_bio.database.dataset import as_dataset
 from candy_bio.experiments.copies import copied_trials
 from candy_bio.experiments.score_tables import Side, trial_table
+from candy_bio.metrics.judging.comparison import ChosenFigure
 from candy_bio.metrics.judging.figures import Decisions
-from candy_bio.metrics.judging.ranking import ChosenFigure
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.pipelines.fitting import learns
 from candy_bio.pipelines.loading import seeded_pipeline

@@ -28,8 +28,8 @@ def split_people(table: ScoreTable, *, seed: int) -> dict[str, ScoreTable]:
 
     def sum_of_halves(trials: range) -> NDArray[np.int8]:
         """0 or 2 where both people are in one half."""
-        first, second = (table.persons(slice(trials.start, trials.stop)) or ())[:2]
-        return half[first] + half[second]
+        both_people = (table.persons(slice(trials.start, trials.stop)) or ())[:2]
+        return np.add(*(half[people] for people in both_people))
 
     halves = arrays.apply(sum_of_halves, range(len(table)))
     return {

@@ -61,7 +61,7 @@ def equal(first: NDArray[Any], second: NDArray[Any]) -> bool:
     return all(np.array_equal(first[rows], second[rows], equal_nan=True) for rows in blocks(len(first)))
 
 
-def count(test: Callable[..., NDArray[np.bool_]], *arrays: NDArray[Any]) -> int:
+def count(test: Callable[..., ArrayLike], *arrays: NDArray[Any]) -> int:
     """The number of rows in which `test(*arrays)` is true."""
     found = 0
     for rows in blocks(len(arrays[0])):
