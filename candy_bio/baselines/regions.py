@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.baselines.steps import RegionStep
+from candy_bio.baselines.steps import RegionStep, RunsNetworks
 from candy_bio.core.anatomies import Anatomy, checked_anatomy, traits_of
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Region, mask_of
@@ -22,7 +23,7 @@ from candy_bio.imaging.regions.palm import square_palm
 from candy_bio.imaging.regions.skin import is_crop, skin_mask
 from candy_bio.imaging.regions.views import halved
 
-Choice = TypeVar("Choice")
+Found = TypeVar("Found")
 
 
 class CanvasRegion(RegionStep):
@@ -38,7 +39,7 @@ class CanvasRegion(RegionStep):
 
 
 @dataclass(eq=False, repr=False)
-class HandRegion(CanvasRegion):
+class HandRegion(RunsNetworks, CanvasRegion):
     """The index, middle and ring finger of a hand that shows all four, with their tips to the right.
 
     Parameters
@@ -54,18 +55,23 @@ class HandRegion(CanvasRegion):
 
     parts = FINGERS[:3]
 
+    def networks_used(self) -> tuple[str, ...]:
+        return ("hand-finder", "skin-finder") if self.mask == "network" else ("skin-finder",)
+
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        by_network = partial(find_fingers, networks=self.networks)
+        find = _choose("mask", self.mask, {"network": by_network, "otsu": follow_grooves})
         try:
-            fingers = _choose("mask", self.mask, {"network": find_fingers, "otsu": follow_grooves})(image)
+            fingers = find(image)
         except AcquisitionError:
-            if is_crop(image):
+            if is_crop(image, self.networks):
                 raise AcquisitionError("a crop has no four fingers; its anatomy is crop") from None
             raise
         return [canvas.level_finger_of_hand(fingers, number) for number in (1, 2, 3)]
 
 
 @dataclass(eq=False, repr=False)
-class FingerRegion(CanvasRegion):
+class FingerRegion(RunsNetworks, CanvasRegion):
     """A single finger, levelled on a canvas of 80 x 256.
 
     Parameters
@@ -79,16 +85,20 @@ class FingerRegion(CanvasRegion):
     mask: Literal["network", "otsu", "lee"] = "network"
     size: int | None = None
 
+    def networks_used(self) -> tuple[str, ...]:
+        return ("hand-finder", "skin-finder") if self.mask == "network" else ()
+
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
-        find = _choose("mask", self.mask, {"network": finger_mask, "otsu": otsu_mask, "lee": lee_mask})
+        by_network = partial(finger_mask, networks=self.networks)
+        find = _choose("mask", self.mask, {"network": by_network, "otsu": otsu_mask, "lee": lee_mask})
         # The network's outline is far coarser than a picture's pixels. Lee's filter is measured in them.
-        small, to_small = halved(image, 2**18 if find is finger_mask else image.size)
+        small, to_small = halved(image, 2**18 if find is by_network else image.size)
         to_canvas, inside = canvas.level_finger(find(small))
         return [(to_canvas @ to_small, inside)]
 
 
 @dataclass(eq=False, repr=False)
-class DorsalRegion(CanvasRegion):
+class DorsalRegion(RunsNetworks, CanvasRegion):
     """The back of a hand, centred on a canvas of 160 x 160.
 
     Parameters
@@ -102,14 +112,17 @@ class DorsalRegion(CanvasRegion):
     mask: Literal["network", "otsu"] = "network"
     size: int | None = None
 
+    def networks_used(self) -> tuple[str, ...]:
+        return ("skin-finder",) if self.mask == "network" else ()
+
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
-        return [
-            canvas.centre_hand(_choose("mask", self.mask, {"network": skin_mask, "otsu": otsu_mask})(image))
-        ]
+        by_network = partial(skin_mask, networks=self.networks)
+        find = _choose("mask", self.mask, {"network": by_network, "otsu": otsu_mask})
+        return [canvas.centre_hand(find(image))]
 
 
 @dataclass(eq=False, repr=False)
-class PalmRegion(CanvasRegion):
+class PalmRegion(RunsNetworks, CanvasRegion):
     """A square of the palm, placed by the valleys between the fingers, on a canvas of 160 x 160.
 
     Parameters
@@ -120,11 +133,14 @@ class PalmRegion(CanvasRegion):
 
     size: int | None = None
 
+    def networks_used(self) -> tuple[str, ...]:
+        return ("hand-finder", "skin-finder")
+
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         try:
-            return [square_palm(image)]
+            return [square_palm(image, self.networks)]
         except AcquisitionError:
-            if is_crop(image):
+            if is_crop(image, self.networks):
                 return [canvas.fit_crop(image.shape)]
             raise
 
@@ -221,8 +237,8 @@ def _on_canvas(
     return canvas.place(image, centred(mask), size)
 
 
-def _choose(name: str, value: str, choices: Mapping[str, Choice]) -> Choice:
-    """What a step's parameter stands for."""
+def _choose(name: str, value: str, choices: Mapping[str, Callable[..., Found]]) -> Callable[..., Found]:
+    """The function that a step's parameter stands for."""
     if value not in list(choices):
         raise InputError(f"{name} is {value!r}; use one of {', '.join(choices)}")
     return choices[value]

@@ -18,6 +18,7 @@ import candy_bio
 from candy_bio.core.errors import InputError
 from candy_bio.core.samples import Prepared, Region
 from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.onnx_models import SHIPPED_NETWORKS, Networks
 
 
 class Stateless(BaseEstimator):
@@ -33,6 +34,17 @@ class Stateless(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
         return tags
+
+
+class RunsNetworks:
+    """A step that runs some of the networks that ship with candy-bio. A kept model holds copies of them."""
+
+    networks: Networks = SHIPPED_NETWORKS
+    """The files to run. A loaded model puts its own here, if the shipped ones have changed since."""
+
+    def networks_used(self) -> tuple[str, ...]:
+        """Which of `networks` the step runs, with the parameters that it has."""
+        raise NotImplementedError
 
 
 class Step(TransformerMixin, Stateless):

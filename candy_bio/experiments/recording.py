@@ -19,7 +19,7 @@ from candy_bio.experiments.request import OPTIONS, Request
 from candy_bio.models.model import Model
 from candy_bio.models.people import file_digest
 from candy_bio.models.storage.definitions import Definitions
-from candy_bio.models.storage.steps import named_files, tensor_digest
+from candy_bio.models.weights import named_files, tensor_digest
 from candy_bio.protocols.folders.export import export_protocol
 from candy_bio.protocols.folders.layout import PAD_FOLDER, is_protocol_folder
 from candy_bio.protocols.model import Origin

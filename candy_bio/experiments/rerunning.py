@@ -23,7 +23,7 @@ from candy_bio.metrics.judging.comparison import align
 from candy_bio.metrics.table import arrays
 from candy_bio.models.folder import FOLDER, unfitted_pipeline
 from candy_bio.models.people import file_digest
-from candy_bio.models.storage.steps import FILES
+from candy_bio.models.weights import FILES
 from candy_bio.reports import load_runs
 from candy_bio.runs.folder import CODE, INPUTS
 from candy_bio.runs.fusing import fuse_by_person

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
+from candy_bio.imaging.onnx_models import SHIPPED_NETWORKS, Networks
 from candy_bio.imaging.regions.fingers import Fingers
 from candy_bio.imaging.regions.foreground import largest_outline, require_something_in_view
 from candy_bio.imaging.regions.networks import CELLS, TO_CELLS, agreement, class_shares
@@ -59,9 +60,9 @@ def label_fingers(image: NDArray[np.float32]) -> NDArray[Any]:
     return cv2.warpAffine(fingers.labels, fingers.from_image[:2], image.shape[::-1], flags=flags)
 
 
-def find_fingers(image: NDArray[np.float32]) -> Fingers:
+def find_fingers(image: NDArray[np.float32], networks: Networks = SHIPPED_NETWORKS) -> Fingers:
     """The four fingers, each from its own base to its tip."""
-    shares, from_image = look_at_hand(image)
+    shares, from_image = look_at_hand(image, networks)
     planes = [cv2.resize(plane, _LABELS[::-1]) for plane in shares[FINGER_CLASSES]]
     any_finger = cv2.resize(shares[FINGER_CLASSES].sum(axis=0), _LABELS[::-1]) > 0.5
     labels, best, boxes = np.zeros(_LABELS, np.uint8), reduce(cv2.max, planes), []
@@ -76,7 +77,7 @@ def find_fingers(image: NDArray[np.float32]) -> Fingers:
     return Fingers(labels, resizing(CELLS, _LABELS) @ from_image)
 
 
-def look_at_hand(image: NDArray[np.float32]) -> tuple[NDArray[np.float32], Matrix]:
+def look_at_hand(image: NDArray[np.float32], networks: Networks) -> tuple[NDArray[np.float32], Matrix]:
     """The network's shares for a close view of the fingers, and the matrix from the image to their cells.
 
     A look at the whole picture finds the hand, and closer ones straighten it. A last one, in a mirror,
@@ -87,22 +88,24 @@ def look_at_hand(image: NDArray[np.float32]) -> tuple[NDArray[np.float32], Matri
     middle = (np.array(VIEW[::-1]) - 1) / 2
     starts = (similarity(VIEW, middle, *turn) @ whole_view(small.shape) for turn in ((1, 0), (0.9, 2.6)))
     try:
-        shares, to_cells = _look_closely(small, next(starts))
+        shares, to_cells = _look_closely(small, next(starts), networks)
     except AcquisitionError:
-        shares, to_cells = _look_closely(small, next(starts))
+        shares, to_cells = _look_closely(small, next(starts), networks)
     return shares, to_cells @ to_small
 
 
-def _look_closely(image: NDArray[np.float32], start: Matrix) -> tuple[NDArray[np.float32], Matrix]:
+def _look_closely(
+    image: NDArray[np.float32], start: Matrix, networks: Networks
+) -> tuple[NDArray[np.float32], Matrix]:
     to_view = start
     for look in range(_MOST_LOOKS):
         view = warp(image, to_view, VIEW, cv2.BORDER_CONSTANT)
-        first = class_shares("hand-finder", view)
+        first = class_shares("hand-finder", view, networks)
         step = _step_closer(first)
         if look == _MOST_LOOKS - 1 or (look and np.abs((step - np.eye(3)) @ _CORNERS).max() < _STEADY):
             break
         to_view = step @ to_view
-    second = class_shares("hand-finder", view[::-1])[:, ::-1]
+    second = class_shares("hand-finder", view[::-1], networks)[:, ::-1]
     first, second = _one_name_each(first), _one_name_each(second)
     shares = (first + second) / 2
     for finger, *looks in zip(

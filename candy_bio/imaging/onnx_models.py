@@ -1,6 +1,7 @@
 """Opening the networks that are stored as ONNX. They need no torch."""
 
 import stat
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,15 @@ from typing import Any
 from candy_bio.core.errors import InputError
 from candy_bio.core.toml_files import require_version
 
+Networks = Mapping[str, Path]
+"""The file of each network, by its kind."""
+
+_IMAGING = Path(__file__).parent
+SHIPPED_NETWORKS: Networks = {
+    "skin-finder": _IMAGING / "regions/skin-finder.onnx",
+    "hand-finder": _IMAGING / "regions/hand-finder.onnx",
+    "enhancer": _IMAGING / "veins/enhancer.onnx",
+}
 FORMAT_VERSION = 1
 LARGEST_WEIGHTS = 100 * 2**20
 

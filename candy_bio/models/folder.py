@@ -1,84 +1,151 @@
-"""A model's folder: model.json, which describes it, and arrays.npz. docs/models.md has the format."""
+"""A model's folder: model.json, which describes it, arrays.npz and weight files. See docs/models.md."""
 
 import json
-from collections.abc import Iterator
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xxhash
+from sklearn.pipeline import Pipeline
 
 import candy_bio
-from candy_bio import arrays
 from candy_bio.core.errors import CandyError, InputError
 from candy_bio.core.toml_files import require_version
+from candy_bio.models import own_code, weights
 from candy_bio.models.inputs import InputForm
 from candy_bio.models.model import Model
 from candy_bio.models.people import Seen, file_digest
-from candy_bio.models.storage.definitions import (
-    Definitions,
-    NeedsPipelineError,
-)
+from candy_bio.models.proof import Trial, disagreement
+from candy_bio.models.storage.definitions import Definitions, NeedsPipelineError
 from candy_bio.models.storage.states import Reader, Writer
-from candy_bio.models.storage.steps import (
-    UnstorableError,
-    read_steps,
-    steps_in_use,
-    written_steps,
-)
-from candy_bio.models.witness import still_holds, witness_of
-from candy_bio.runtime.digest import installation_digest
-
-if TYPE_CHECKING:
-    from sklearn.pipeline import Pipeline
+from candy_bio.models.storage.steps import UnstorableError, read_steps, steps_in_use, written_steps
+from candy_bio.pipelines.fitting import learns
+from candy_bio.pipelines.loading import seeded_pipeline
 
 FORMAT = "candy-bio model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FOLDER, DESCRIPTION, ARRAYS = "model", "model.json", "arrays.npz"
+_COPY_OF_CODE = "inputs/code"
+"""Where a run folder has the user's files."""
 _PLAIN_FIELDS = ("task", "name", "anatomy", "thresholds", "seed", "cached_steps", "scale")
+_OVERRULE = "add --allow-changed-code (in Python, allow_changed_code=True)"
+
+Description = dict[str, Any]
+"""The content of model.json."""
 
 
-def write_model(model: Model, folder: Path) -> None:
-    """Into a new folder. If a step cannot be stored, the folder holds only the reason."""
+def write_model(
+    model: Model,
+    folder: Path,
+    trials: Sequence[Trial] = (),
+    source: str | None = None,
+    code: Mapping[str, bytes] | None = None,
+) -> str:
+    """Write a model into a new folder, and prove it by loading it back and scoring some of its run's trials.
+
+    Parameters
+    ----------
+    model : Model
+    folder : path
+    trials : sequence of Trial
+        What the stored model must score as the run did.
+    source : str, optional
+        How the user named the pipeline. A pipeline file is run anew for the proof, as it will be in use.
+    code : mapping, optional
+        The text of the user's files as they were run, by their names.
+
+    Returns
+    -------
+    str
+        "" if the model is kept. Otherwise the reason why it is not, which is then all that the folder holds.
+    """
     folder.mkdir()
-    description: dict[str, Any] = {"format": FORMAT, "format_version": FORMAT_VERSION}
+    modules = {module.__name__: module for module in Definitions(model.unfitted).modules}
     try:
-        description |= _described(model, folder)
+        _write_and_prove(model, folder, trials, source, code or {})
     except UnstorableError as error:
-        description["unstorable"] = str(error)
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    description["files"] = {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
-    (folder / DESCRIPTION).write_text(json.dumps(description | {"checksum": _checksum(description)}), "utf-8")
+        shutil.rmtree(folder)
+        folder.mkdir()
+        _write_description({"unstorable": str(error)}, folder)
+        return str(error)
+    finally:
+        sys.modules.update(modules)  # the proof's run of the user's file must not displace the run's own
+    return ""
 
 
-def _described(model: Model, folder: Path) -> dict[str, Any]:
-    writer = Writer(definitions := Definitions(model.unfitted))
-    steps, witness = written_steps(model.pipeline.steps, writer, folder), witness_of(model)
+def _write_and_prove(
+    model: Model, folder: Path, trials: Sequence[Trial], source: str | None, code: Mapping[str, bytes]
+) -> None:
+    definitions = Definitions(model.unfitted)
+    description = _write_steps(model, folder, Writer(definitions))
+    named = None
+    if model.unfitted is not None and definitions.used_pipeline:
+        file = _pipeline_file(source)
+        named = _run_anew(source, code, description) or model.unfitted
+        then, now = (own_code.detail_digests(pipeline, file) for pipeline in (model.unfitted, named))
+        description["code"] = {
+            "files": own_code.file_digests(model.unfitted, code),
+            # What differs each time that the file is run, such as the time of day, shows no change.
+            "details": {what: digest for what, digest in then.items() if now.get(what) == digest},
+        }
+    _write_description(description, folder)
+
+    try:
+        with _naming_faults(folder):
+            loaded = _read_model(_checked_description(folder), folder, Definitions(named))
+    except CandyError as error:
+        raise UnstorableError(f"once stored, it cannot be loaded: {error}") from None
+    if difference := disagreement(loaded, model, trials):
+        raise UnstorableError(difference)
+
+
+def _run_anew(source: str | None, code: Mapping[str, bytes], description: Description) -> Pipeline | None:
+    """The steps from a new run of the user's pipeline file, unless that is gone or has been edited since."""
+    file = _pipeline_file(source)
+    if file is None or file.name not in code:
+        return None
+    with suppress(OSError, CandyError):
+        beside = {name: file.parent / name for name in code if (file.parent / name).exists()}
+        if all(path.read_bytes() == code[name] for name, path in beside.items()):
+            return _named_pipeline(source, description)
+    return None
+
+
+def _write_steps(model: Model, folder: Path, writer: Writer) -> Description:
+    """Write the arrays and the weight files, and give the description that goes with them."""
+    steps = written_steps(model.steps, writer, folder)
     description = {name: getattr(model, name) for name in _PLAIN_FIELDS} | {
         "trained_on": list(map(asdict, model.trained_on)),
         "tuned_on": list(map(asdict, model.tuned_on)),
         "form": asdict(model.form),
         "release": candy_bio.__version__,
-        "installation": installation_digest(),
-        "own_code": _code_digests(definitions),
+        "code": {"files": {}, "details": {}},
+        "networks": weights.copy_networks(model.steps, folder),
         "steps": steps,
         "unfitted": _unfitted_steps(model, steps, writer),
         "fusion": writer.write(model.fusion),
-        "witness": writer.write(witness and arrays.dumps(witness)),
     }
     np.savez(folder / ARRAYS, *writer.arrays)
     return description
+
+
+def _write_description(fields: Description, folder: Path) -> None:
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    digests = {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
+    description = {"format": FORMAT, "format_version": FORMAT_VERSION, **fields, "files": digests}
+    (folder / DESCRIPTION).write_text(json.dumps(description | {"checksum": _checksum(description)}), "utf-8")
 
 
 def _unfitted_steps(
     model: Model, fitted: list[dict[str, Any]], writer: Writer
 ) -> list[dict[str, Any]] | None:
     """For `rerun`. Only the steps that learn are stored a second time."""
-    from candy_bio.pipelines.fitting import learns
-
     if model.unfitted is None or (writer.definitions.used_pipeline and writer.definitions.modules):
         return None
     learners = {name: [(name, step)] for name, step in model.unfitted.steps if learns(step)}
@@ -88,10 +155,8 @@ def _unfitted_steps(
     ]
 
 
-def unfitted_pipeline(run: Path) -> "Pipeline | None":
+def unfitted_pipeline(run: Path) -> Pipeline | None:
     """A run's pipeline as it was before fitting, if it can be had without anyone's code."""
-    from sklearn.pipeline import Pipeline
-
     folder = run / FOLDER
     if not (folder / DESCRIPTION).is_file():
         return None
@@ -104,7 +169,9 @@ def unfitted_pipeline(run: Path) -> "Pipeline | None":
     return None
 
 
-def load_model(folder: str | PathLike[str], pipeline: Any = None) -> Model:
+def load_model(
+    folder: str | PathLike[str], pipeline: Any = None, *, allow_changed_code: bool = False
+) -> Model:
     """The model that a run kept. It needs neither the run's data nor the cache, and runs no code of its own.
 
     Parameters
@@ -114,6 +181,8 @@ def load_model(folder: str | PathLike[str], pipeline: Any = None) -> Model:
     pipeline : str, path or Pipeline, optional
         The run's pipeline, such as "my.py", if its steps have classes or functions of your own. It supplies
         the code; what the steps have learnt comes from the folder.
+    allow_changed_code : bool
+        Load the model even if your code is not the run's. Its threshold may then no longer apply.
 
     Returns
     -------
@@ -122,7 +191,7 @@ def load_model(folder: str | PathLike[str], pipeline: Any = None) -> Model:
     Raises
     ------
     InputError
-        If the folder is damaged or too new, or if the model no longer gives the scores that it gave.
+        If the folder is damaged or too new, or if your code has changed since the run.
 
     Examples
     --------
@@ -134,21 +203,17 @@ def load_model(folder: str | PathLike[str], pipeline: Any = None) -> Model:
     >>> model.threshold == run.result("hand").threshold
     True
     """
-    return open_model(Path(folder).expanduser(), pipeline)
+    return open_model(Path(folder).expanduser(), pipeline, allow_changed_code)
 
 
-def open_model(place: Path, pipeline: Any, option: str = "--pipeline") -> Model:
-    """`option` is how the user names a pipeline."""
+def open_model(place: Path, pipeline: Any, allow_changed_code: bool, option: str = "--pipeline") -> Model:
+    """`load_model`, where `option` is how the user names a pipeline."""
     folder = _model_folder(place)
     with _naming_faults(folder):
         description = _checked_description(folder)
-        if pipeline is not None:
-            from candy_bio.pipelines.loading import seeded_pipeline
-
-            pipeline = seeded_pipeline(pipeline, *(description[key] for key in ("anatomy", "task", "seed")))
-            pipeline = steps_in_use(pipeline, description["steps"])
+        definitions = Definitions(None if pipeline is None else _named_pipeline(pipeline, description))
         try:
-            return _model(description, folder, Definitions(pipeline))
+            model = _read_model(description, folder, definitions)
         except NeedsPipelineError as error:
             advice = (
                 f"that is loaded only from a pipeline that you name; if you trust the run's, give {option}"
@@ -156,6 +221,52 @@ def open_model(place: Path, pipeline: Any, option: str = "--pipeline") -> Model:
                 else "the pipeline that is named neither defines nor imports it; name the run's own"
             )
             raise InputError(f"the model in {place} holds {error}, and {advice}") from None
+
+        changed = _changed_code(description, definitions, _pipeline_file(pipeline))
+        if changed and not allow_changed_code:
+            raise _refusal_of_code(changed, folder, option)
+        # A model of format 1 holds no copy of the shipped networks.
+        networks = weights.networks_changed_since_0_2(model.steps) if "networks" not in description else []
+        if networks and not allow_changed_code:
+            raise InputError(
+                f"the model in {folder} was made with the {' and the '.join(networks)} of release 0.2, and "
+                "this release ships another, so its threshold may not apply; make it again with "
+                f"`candy-bio rerun`, or to use it as it is, {_OVERRULE}"
+            )
+    return replace(model, changed=(*changed, *networks))
+
+
+def _named_pipeline(source: Any, description: Description) -> Pipeline:
+    """The model's steps, as the pipeline that the user names makes them."""
+    pipeline = seeded_pipeline(source, description["anatomy"], description["task"], description["seed"])
+    return steps_in_use(pipeline, description["steps"])
+
+
+def _pipeline_file(source: Any) -> Path | None:
+    place, is_file, _ = str(source).rpartition(".py") if isinstance(source, str | Path) else ("", "", "")
+    return (
+        Path(f"{place}.py").expanduser() if is_file and Path(f"{place}.py").expanduser().is_file() else None
+    )
+
+
+def _changed_code(description: Description, definitions: Definitions, file: Path | None) -> list[str]:
+    """The user's files that differ from the run's, or else whatever their code reads that does."""
+    if not definitions.used_pipeline:
+        return []
+    recorded = description["code"]
+    if files := own_code.changed_files(recorded["files"], definitions.pipeline, file):
+        return files
+    now = own_code.detail_digests(definitions.pipeline, file)
+    return [what for what, digest in recorded["details"].items() if now.get(what, digest) != digest]
+
+
+def _refusal_of_code(changed: list[str], folder: Path, option: str) -> InputError:
+    copies = folder.parent / _COPY_OF_CODE
+    remedy = f"give {option} the run's copy in {copies}" if copies.is_dir() else "restore the run's code"
+    return InputError(
+        f"{', '.join(changed)} changed after the model in {folder} was made, so its threshold may not apply; "
+        f"{remedy}, or make a new model. If the change cannot move a score, {_OVERRULE}"
+    )
 
 
 @contextmanager
@@ -186,7 +297,7 @@ def _model_folder(place: Path) -> Path:
     raise InputError(f"{place} is not a run folder or a model: it has no {FOLDER}/{DESCRIPTION}")
 
 
-def _checked_description(folder: Path) -> dict[str, Any]:
+def _checked_description(folder: Path) -> Description:
     description = json.loads((folder / DESCRIPTION).read_text("utf-8-sig"))
     if not isinstance(description, dict) or description.get("format") != FORMAT:
         raise InputError(f"{folder / DESCRIPTION} is not a candy-bio model; give a run folder")
@@ -198,43 +309,43 @@ def _checked_description(folder: Path) -> dict[str, Any]:
             raise _damaged(folder, f"{name} is missing or has been changed")
     if "unstorable" in description:
         raise UnstorableError(f"the run in {folder.parent} kept no model: {description['unstorable']}")
+    if description["format_version"] == 1:
+        description["code"] = {"files": _files_of_format_1(description, folder), "details": {}}
     return description
 
 
-def _model(description: dict[str, Any], folder: Path, definitions: Definitions) -> Model:
+def _files_of_format_1(description: Description, folder: Path) -> dict[str, str]:
+    """The digests of the user's files.
+
+    Format 1 has only those that define a step, and not their names. The run's copies tell more, if the model
+    still lies beside them.
+    """
+    copies = folder.parent / _COPY_OF_CODE
+    copied = {file.relative_to(copies).as_posix(): file_digest(file) for file in copies.rglob("*.py")}
+    if set(description["own_code"]) <= set(copied.values()):
+        return copied
+    return {digest: digest for digest in description["own_code"]}
+
+
+def _read_model(description: Description, folder: Path, definitions: Definitions) -> Model:
     with np.load(folder / ARRAYS, allow_pickle=False) as stored:
         reader = Reader(definitions, stored)
-        model = Model(
-            **{name: description[name] for name in _PLAIN_FIELDS},
-            steps=read_steps(description["steps"], reader, folder, description["seed"]),
-            fusion=reader.read(description["fusion"]),
-            trained_on=tuple(Seen(**seen) for seen in description["trained_on"]),
-            tuned_on=tuple(Seen(**seen) for seen in description["tuned_on"]),
-            form=InputForm(**description["form"]),
-            unfitted=definitions.pipeline,
-        )
-        if description["installation"] == installation_digest() and not definitions.used_pipeline:
-            return model
-        witness = reader.read(description["witness"])
-    same_code = (description["release"], description["own_code"]) == (
-        candy_bio.__version__,
-        _code_digests(definitions),
+        steps = read_steps(description["steps"], reader, folder, description["seed"])
+        fusion = reader.read(description["fusion"])
+    copies = {name: (folder / place).resolve() for name, place in description.get("networks", {}).items()}
+    weights.use_networks(steps, copies)
+    return Model(
+        **{name: description[name] for name in _PLAIN_FIELDS},
+        steps=steps,
+        fusion=fusion,
+        trained_on=tuple(Seen(**seen) for seen in description["trained_on"]),
+        tuned_on=tuple(Seen(**seen) for seen in description["tuned_on"]),
+        form=InputForm(**description["form"]),
+        unfitted=definitions.pipeline,
     )
-    if not (still_holds(model, arrays.loads(witness)) if witness else same_code):
-        cause = "its code, a file that it reads, or candy-bio" if definitions.used_pipeline else "candy-bio"
-        raise InputError(
-            f"{cause} has changed since the model in {folder} was made, and {model.name} now gives other "
-            "features or scores, so its threshold does not apply; make it again with `candy-bio rerun`"
-        )
-    return model
 
 
-def _code_digests(definitions: Definitions) -> list[str]:
-    modules = definitions.modules if definitions.used_pipeline else []
-    return sorted(file_digest(Path(getattr(module, "__file__", ""))) for module in modules)
-
-
-def _checksum(description: dict[str, Any]) -> str:
+def _checksum(description: Description) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(description).encode())
 
 

@@ -56,9 +56,11 @@ class Model:
     cached_steps : int
         How many of a detector's steps come before the first that learns.
     scale : float
-        How far apart the run's classes score, against which a change in its scores is measured.
+        How far apart the run's classes score, against which rounding is judged.
     unfitted : Pipeline or None
         The pipeline as it was given. It has the user's classes and functions.
+    changed : tuple of str
+        What has changed since the run, if it was loaded with `allow_changed_code`.
 
     Examples
     --------
@@ -83,6 +85,7 @@ class Model:
     cached_steps: int = 0
     scale: float
     unfitted: Pipeline | None
+    changed: tuple[str, ...] = ()
 
     @cached_property
     def pipeline(self) -> Pipeline:
@@ -250,12 +253,15 @@ class Model:
 
     @property
     def history(self) -> str:
-        """In words, what it was trained and tuned on."""
-        return "; ".join(
+        """In words, what it was trained and tuned on, and what has changed since."""
+        events = [
             f"{verb} on {len(seen.people)} people of {seen.protocol} ({seen.data})"
             for verb, records in (("trained", self.trained_on), ("tuned", self.tuned_on))
             for seen in records
-        )
+        ]
+        if self.changed:
+            events.append(f"{', '.join(self.changed)} CHANGED since, so its threshold may not apply")
+        return "; ".join(events)
 
     @cached_property
     def _links(self) -> list[Link]:

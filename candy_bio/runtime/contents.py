@@ -28,23 +28,18 @@ def is_definition(value: Any) -> bool:
 
 
 def objects_in(value: Any, seen: set[int] | None = None) -> Iterator[Any]:
-    """The value and all that it holds, but for plain numbers and text. The order depends on it alone."""
+    """The value and all that it holds, but for plain numbers and text.
+
+    Stored models tell lambdas apart by this order, so it must stay as it is.
+    """
     seen = set() if seen is None else seen
-    if id(value) in seen or value is None or isinstance(value, str | int | float | types.ModuleType):
-        return
-    seen.add(id(value))
-    yield value
-    if is_definition(value):
-        return
-    parts = list(getattr(value, "__dict__", {}).values())
-    if isinstance(value, functools.partial):
-        parts += [value.func, *value.args, *value.keywords.values()]
-    elif isinstance(value, dict):
-        parts += value.values()
-    elif isinstance(value, list | tuple):
-        parts += value
-    for part in parts:
-        yield from objects_in(part, seen)
+    waiting = [value]
+    while waiting:
+        one = waiting.pop()
+        if id(one) not in seen and not isinstance(one, str | int | float | types.ModuleType | None):
+            seen.add(id(one))
+            yield one
+            waiting += reversed(_parts_of(one))
 
 
 def contents_of(value: Any) -> Contents:
@@ -91,6 +86,19 @@ def code_in(function: types.FunctionType) -> list[types.CodeType]:
     for code in found:
         found += [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
     return found
+
+
+def _parts_of(value: Any) -> list[Any]:
+    if is_definition(value):
+        return []
+    parts = list(getattr(value, "__dict__", {}).values())
+    if isinstance(value, functools.partial):
+        parts += [value.func, *value.args, *value.keywords.values()]
+    elif isinstance(value, dict):
+        parts += value.values()
+    elif isinstance(value, list | tuple):
+        parts += value
+    return parts
 
 
 def _own_functions(definition: Any) -> Iterator[types.FunctionType]:

@@ -8,14 +8,10 @@ from sklearn.base import clone
 
 import candy_bio
 from candy_bio.baselines.named import BUILT_IN
-from candy_bio.baselines.regions import default_region
-from candy_bio.baselines.ridge import RidgeField, ridge
-from candy_bio.core.anatomies import ANATOMIES
+from candy_bio.baselines.ridge import ridge
 from candy_bio.core.errors import InputError
-from candy_bio.database import Capture, Dorsal, read_image, write_capture
+from candy_bio.database import Capture, Dorsal, write_capture
 from candy_bio.imaging.veins.enhancement import SHIPPED_WEIGHTS
-from candy_bio.models import folder as model_folder
-from candy_bio.models.witness import PICTURES, witness_of
 from candy_bio.reports import load_runs, save_runs
 from candy_bio.rigs import load_rig
 from candy_bio.simulation import Presentation
@@ -72,23 +68,6 @@ def test_detect_gives_every_detectors_score(captures, tmp_path, cli, name):
         list(rows["score"]), abs=1e-5, rel=1e-6
     )
     assert result.returncode == (0 if rows["score"].min() >= run.result().threshold else 3)
-    assert witness_of(run.model) is not None
-
-
-def test_a_release_is_refused_only_if_its_features_differ(captures, tmp_path, monkeypatch):
-    stored(candy_bio.verify, captures, tmp_path, "P5", "ridge")
-    monkeypatch.setattr(model_folder, "installation_digest", lambda: "another release")
-    assert candy_bio.load_model(tmp_path / "run").name == "ridge"
-    apply = RidgeField.apply
-    monkeypatch.setattr(RidgeField, "apply", lambda step, region: apply(RidgeField("hand", 2.5), region))
-    with pytest.raises(InputError, match=r"candy-bio has changed .* other features"):
-        candy_bio.load_model(tmp_path / "run")
-
-
-@pytest.mark.parametrize("anatomy", ANATOMIES)
-def test_every_anatomy_has_a_witness_picture_that_its_region_step_can_use(anatomy):
-    step = default_region(anatomy)
-    assert len(step.transform([read_image(PICTURES / f"{anatomy}.png")])) == len(step.parts)
 
 
 def test_weights_that_a_step_was_given_go_with_the_model(captures, tmp_path):

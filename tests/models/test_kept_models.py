@@ -12,7 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, StandardScaler
+from sklearn.random_projection import SparseRandomProjection
 from sklearn.svm import SVC, OneClassSVM
 
 import candy_bio
@@ -38,6 +39,11 @@ class Equalise(Step):
     def apply(self, region):
         return self.clahe.apply(np.uint8(255 * region)) ** float(self.power)
 pipeline = [Whole(), Equalise(), Centre(), CosineMatcher()]
+""",
+    "sparse": FLAT
+    + """
+from sklearn.random_projection import SparseRandomProjection
+pipeline = [Whole(), flat, SparseRandomProjection(8), CosineMatcher()]
 """,
     "random": FLAT
     + """
@@ -107,6 +113,38 @@ def test_match_gives_the_runs_score_once_the_users_file_is_named(study, cli, kin
     assert result.returncode == (0 if score >= found["threshold"] else 3)
 
 
+def test_a_step_with_no_stored_form_keeps_every_parameter(study):
+    ending = """
+import cv2
+class Scale(Step):
+    def __init__(self, rows=None, power=None, inner=None):
+        self.rows, self.power, self.inner, self.clahe = rows, power, inner, cv2.createCLAHE()
+    def apply(self, region):
+        return self.inner.apply(region[self.rows] ** self.power["of"][0])
+pipeline = [Whole(), Scale([0, 1], {"of": np.ones(1)}, Centre()), CosineMatcher()]
+"""
+    settings = {"scale__rows": [3, 4, 5], "scale__power": {"of": np.array([2])}, "scale__inner__power": 3}
+    run, folder = kept(study, ending, settings=settings)
+    files, score = first_trial(study, run)
+    assert candy_bio.load_model(folder, study.root / "toy.py").compare(*files) == pytest.approx(score)
+
+
+def test_a_weight_file_that_a_users_step_names_goes_with_the_model(study):
+    ending = """
+class Weigh(Step):
+    def __init__(self, file):
+        self.file = file
+    def apply(self, region):
+        return region * np.load(self.file.strip())
+pipeline = [Whole(), Weigh(str(Path(__file__).with_name("w").with_suffix(".npy"))), CosineMatcher()]
+"""
+    np.save(study.root / "w.npy", np.arange(16))
+    run, folder = kept(study, ending)
+    files, score = first_trial(study, run)
+    np.save(study.root / "w.npy", np.ones(16))
+    assert candy_bio.load_model(folder, study.root / "toy.py").compare(*files) == pytest.approx(score)
+
+
 def test_a_model_records_who_trained_and_tuned_it(study):
     _, folder = kept(study, OWN["pca"])
     model = candy_bio.load_model(folder, study.root / "toy.py")
@@ -127,15 +165,6 @@ def test_lists_give_an_axis_each_and_nan_for_what_cannot_be_used(study, cli):
     assert cli("match", folder, one, "blank.png", *named).returncode == 3
     assert "none.png: file not found" in cli("match", folder, one, "none.png", *named).stderr
     assert "this needs one from a `pad` run" in cli("detect", folder, one, *named).stderr
-
-
-def test_an_edit_that_changes_the_scores_is_noticed_and_a_comment_is_not(study):
-    _, folder = kept(study, OWN["pca"])
-    study.write_pipeline("# a comment\n" + OWN["pca"])
-    assert candy_bio.load_model(folder, study.root / "toy.py").name == "toy"
-    study.write_pipeline(OWN["pca"].replace("X**2", "X**3"))
-    with pytest.raises(InputError, match="gives other features or scores"):
-        candy_bio.load_model(folder, study.root / "toy.py")
 
 
 def test_a_step_that_cannot_be_stored_is_named_and_the_run_is_kept(study):
@@ -174,7 +203,7 @@ def rewritten(folder, change):
             ),
             "changed",
         ),
-        (lambda f: rewritten(f, lambda d: d.update(format_version=2)), "newer than 1; upgrade"),
+        (lambda f: rewritten(f, lambda d: d.update(format_version=3)), "newer than 2; upgrade"),
         (lambda f: rewritten(f, lambda d: d.pop("form")), "is damaged"),
         (lambda f: shutil.rmtree(f / "model"), "has no model.*candy-bio rerun"),
         (shutil.rmtree, "is not a run folder"),
@@ -215,6 +244,9 @@ def test_a_folder_cannot_name_other_code(study, name, monkeypatch):
         RandomForestClassifier(3),
         KNeighborsClassifier(),
         OneClassSVM(),
+        make_pipeline(SparseRandomProjection(3), LogisticRegression()),
+        make_pipeline(KBinsDiscretizer(3, strategy="uniform"), SVC()),
+        make_pipeline(KBinsDiscretizer(3, strategy="uniform"), KNeighborsClassifier()),
     ],
 )
 def test_scikit_learns_estimators_come_back_as_they_were(estimator):

@@ -62,12 +62,12 @@ def test_template():
     veins, region, (values, number) = template.features
     assert veins.tolist() == [[False, True, False], [True, False, True]]
     assert np.asarray(region).tolist() == values.tolist() == [[0, 1, 2], [3, 4, 5]]
-    assert (region.mask.sum(), number, np.sum(template.witness)) == (4, 0.5, 6)
+    assert (region.mask.sum(), number, template.weights) == (4, 0.5, None)
 
 
-def test_template_with_its_witness_picture():
+def test_a_template_of_format_2_is_known_to_be_from_the_networks_of_its_release():
     template = hardware.read_template(V1.with_name("v2"), "ann")
-    assert (template.hand, template.witness_picture.tolist()) == ("left", [[0, 1, 2], [3, 4, 5]])
+    assert (template.hand, set(template.weights)) == ("left", {"hand-finder", "skin-finder", "enhancer"})
 
 
 def test_verification_run():
@@ -93,7 +93,7 @@ def test_a_run_of_the_first_release_says_how_to_get_a_model():
 
 
 def test_model():
-    """Whole pictures, compared by their cosine. The witness picture is scored again when it is opened."""
+    """Whole pictures, compared by their cosine."""
     model = load_model(V1.with_name("v2") / "model")
     assert (model.anatomy, model.tuned_on[0].people, model.tuned_on[0].simulated) == (
         "crop",

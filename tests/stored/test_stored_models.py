@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from candy_bio import load_model
+from candy_bio import InputError, load_model
+from candy_bio.imaging.onnx_models import SHIPPED_NETWORKS
+from candy_bio.models.folder import write_model
 
 STORED = Path(__file__).with_name("v2") / "deciding"
 MODELS, INPUTS = STORED / "models", STORED / "inputs"
@@ -23,17 +25,56 @@ def close_to(scores):
     return pytest.approx(scores, rel=1e-3, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_a_model_gives_the_scores_that_it_gave(name):
+def opened(name, folder=None, **options):
     if name in WITH_TORCH:
         pytest.importorskip("torch")
-    expected = EXPECTED[name]
-    own_code = f"{STORED}/{expected['pipeline']}" if "pipeline" in expected else None
-    model = load_model(MODELS / name, own_code)
-    files = [INPUTS / file for file in expected["inputs"]]
-    scores = model.detect(files) if model.task == "pad" else model.compare(files[0], files[1:])
-    assert scores.tolist() == close_to(expected["scores"])
-    assert model.threshold == expected["threshold"]
+    own_code = f"{STORED}/{EXPECTED[name]['pipeline']}" if "pipeline" in EXPECTED[name] else None
+    return load_model(folder or MODELS / name, own_code, **options)
+
+
+def scores_of(model, name):
+    files = [INPUTS / file for file in EXPECTED[name]["inputs"]]
+    return (model.detect(files) if model.task == "pad" else model.compare(files[0], files[1:])).tolist()
+
+
+@pytest.fixture
+def ship_other_networks(monkeypatch, tmp_path):
+    """Call it, and any use of a shipped network fails."""
+
+    def ship():
+        (tmp_path / "other.onnx").write_bytes(b"retrained")
+        for name in SHIPPED_NETWORKS:
+            monkeypatch.setitem(SHIPPED_NETWORKS, name, tmp_path / "other.onnx")
+
+    return ship
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_model_gives_the_scores_that_it_gave(name):
+    model = opened(name)
+    assert scores_of(model, name) == close_to(EXPECTED[name]["scores"])
+    assert model.threshold == EXPECTED[name]["threshold"]
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_model_that_is_saved_today_holds_every_network_that_it_runs(name, tmp_path, ship_other_networks):
+    assert write_model(opened(name), tmp_path / "model") == ""
+    ship_other_networks()
+    assert scores_of(opened(name, tmp_path / "model"), name) == close_to(EXPECTED[name]["scores"])
+
+
+def test_a_model_of_format_1_notices_other_networks_if_it_runs_them(ship_other_networks):
+    ship_other_networks()
+    with pytest.raises(InputError, match=r"skin-finder of release 0\.2.*--allow-changed-code"):
+        opened("wld")
+    assert opened("wld", allow_changed_code=True).changed == ("skin-finder",)
+    assert opened("gabor").changed == ()
+
+
+def test_a_model_of_format_1_notices_changed_code(tmp_path):
+    (tmp_path / "edited.py").write_text((STORED / "own_steps.py").read_text().replace("(8, 8)", "(4, 16)"))
+    with pytest.raises(InputError, match=r"edited\.py changed after"):
+        load_model(MODELS / "own", tmp_path / "edited.py")
 
 
 def test_a_gallery_of_ridge_templates_is_searched_as_it_was():

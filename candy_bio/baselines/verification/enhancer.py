@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.baselines.steps import Step
+from candy_bio.baselines.steps import RunsNetworks, Step
 from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.intensity import normalise
-from candy_bio.imaging.veins.enhancement import SHIPPED_WEIGHTS, vein_probability
+from candy_bio.imaging.veins.enhancement import vein_probability
 from candy_bio.imaging.veins.vein_maps import require_within
 
 
 @dataclass(eq=False, repr=False)
-class Enhancer(Step):
+class Enhancer(RunsNetworks, Step):
     """Darkens an (H, W) region where the network sees a vein.
 
     Parameters
@@ -29,8 +29,11 @@ class Enhancer(Step):
     weights: Path | str | None = None
     strength: float = 0.1
 
+    def networks_used(self) -> tuple[str, ...]:
+        return () if self.weights else ("enhancer",)
+
     def apply(self, sample: NDArray[Any]) -> Region:
         require_within(0.0, 1.0, strength=self.strength)
         image, mask = np.asarray(normalise(sample)), mask_of(sample)
-        veins = vein_probability(image, mask, Path(self.weights or SHIPPED_WEIGHTS))
+        veins = vein_probability(image, mask, Path(self.weights or self.networks["enhancer"]))
         return Region(image * (1 - np.float32(self.strength) * veins), mask)

@@ -83,8 +83,8 @@ class Gate:
             capture = self._checked(frames)
             features = self.matching.features(capture)
             decision = self._judged(capture, features)
-            made_by, witness = self.matching.made_by, self.matching.witness()
-            template = Template(name, shown.hand, self.station.simulated, made_by, features, *witness)
+            made_by, weights = self.matching.made_by, self.matching.weights
+            template = Template(name, shown.hand, self.station.simulated, made_by, features, weights)
             return decision, template if decision.accepted else None
 
         try:

@@ -7,23 +7,20 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from candy_bio.core.errors import AcquisitionError, CandyError, InputError
+from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS, Task
-from candy_bio.database import Capture, read_image
+from candy_bio.database import Capture
 from candy_bio.hardware.live.evidence import doubt_about_detector, doubt_about_matcher
 from candy_bio.hardware.live.templates import Template
 from candy_bio.metrics import Criterion, ScoreTable
-from candy_bio.metrics.table import NON_MATED
 from candy_bio.models.folder import open_model
-from candy_bio.models.witness import PICTURES
+from candy_bio.models.people import file_digest
+from candy_bio.models.weights import networks_used, weight_digests
 from candy_bio.pipelines.parameters import parameters
 from candy_bio.rigs import Step
 from candy_bio.runs.run import KEPT, Run
 from candy_bio.runtime.digest import is_ours
 from candy_bio.runtime.engine import Engine
-
-MAX_DRIFT = 0.05
-"""How far the witness's score against itself may move, as a share of the way to a stranger's score."""
 
 
 class Scorer:
@@ -33,7 +30,7 @@ class Scorer:
     option: str
     doubt: Callable[[Mapping[str, ScoreTable], str, float], str]
 
-    def __init__(self, run: Run, pipeline: Any, criterion: str | None) -> None:
+    def __init__(self, run: Run, pipeline: Any, criterion: str | None, allow_changed_code: bool) -> None:
         self.run = run
         self.label = f"the {run.pipeline} run on {run.protocol}"
         if run.task != self.task or "hand" not in run.tables:
@@ -43,7 +40,11 @@ class Scorer:
         if criterion in (None, KEPT) or not Criterion.parse(criterion or "").threshold:
             self._require_support()
         kept = vars(run)["kept"]
-        self.model = open_model(kept, pipeline, self.option) if isinstance(kept, Path) else run.model
+        self.model = (
+            open_model(kept, pipeline, allow_changed_code, self.option)
+            if isinstance(kept, Path)
+            else run.model
+        )
         own, threshold = self.model.threshold_at()
         if self.model.task != self.task or run.at(own, "hand").threshold != threshold:
             raise InputError(
@@ -75,62 +76,49 @@ class Matching(Scorer):
         For a stored run whose steps are your own, its pipeline.
     criterion : str, optional
         Sets the threshold, on the run's scores. By default the run's first.
+    allow_changed_code : bool
+        As for `load_model`.
     """
 
     task, option = "verification", "--pipeline"
     doubt = staticmethod(doubt_about_matcher)
 
     def __init__(
-        self, run: Run, engine: Engine | None = None, pipeline: Any = None, criterion: str | None = None
+        self,
+        run: Run,
+        engine: Engine | None = None,
+        pipeline: Any = None,
+        criterion: str | None = None,
+        *,
+        allow_changed_code: bool = False,
     ) -> None:
-        super().__init__(run, pipeline, criterion)
+        super().__init__(run, pipeline, criterion, allow_changed_code)
         if not self.model.form.single_frames:
             raise InputError(f"{self.label} has templates of several frames, but a live template has one")
         fingers = run.score_tables["finger"]["dev"]
         self.made_by = {"pipeline": run.pipeline, **self.channel, **parameters(self.model.pipeline)}
-        self._stranger = np.nanmedian(fingers.scores[fingers.kinds == NON_MATED])
-        self._has_witness = not self.model.trained_on and all(
-            is_ours(s) for _, s in self.model.pipeline.steps
-        )
-        if not self._has_witness:
+        networks = {name: file_digest(file) for name, file in networks_used(self.model.steps).items()}
+        self.weights = networks | weight_digests(self.model.steps)
+        if self.model.trained_on or not all(is_ours(step) for _, step in self.model.steps):
             # Parameters do not pin down a user's code or what a step has learnt. The run's scores do.
             self.made_by["run"] = xxhash.xxh3_64_hexdigest(fingers.scores.astype(np.float32).tobytes())
 
     def difference_from(self, template: Template) -> str:
         """Why this matcher cannot use the template; empty if it can."""
         then, now = template.made_by, self.made_by
-        keys = list({**now, **then})
-        witnessed = self._has_witness and bool(template.witness)
-        if witnessed:  # it shows whether an added or dropped parameter matters
-            keys = [key for key in keys if key in then and key in now]
-        for key in keys:
-            if then.get(key) != now.get(key):
+        for key in {**now, **then}:
+            # A release adds or drops a parameter only in a way that leaves the features as they were.
+            is_added_or_dropped = "__" in key and not (key in then and key in now)
+            if then.get(key) != now.get(key) and not is_added_or_dropped:
                 return f"was made with {key} = {then.get(key)!r}, but this run has {now.get(key)!r}"
-        if witnessed and not self._makes_alike(template.witness_picture, template.witness):
-            return f"was made by a release whose {self.run.pipeline} gives other features"
+        if "run" in now:  # the run's scores are the same, and so are its features
+            return ""
+        if template.weights is None:
+            return "was made by release 0.1, whose features differ"
+        for name, digest in self.weights.items():
+            if template.weights.get(name, digest) != digest:
+                return f"was made with other weights for {name}"
         return ""
-
-    def witness(self) -> tuple[list[Any], Any] | tuple[None, None]:
-        """A simulated hand's features and its picture, by which a later release checks its own features."""
-        if not self._has_witness:
-            return None, None
-        picture = read_image(PICTURES / "hand.png")
-        try:
-            return self.model.features(picture), picture
-        except AcquisitionError:  # the run's settings do not suit it
-            return None, None
-
-    def _makes_alike(self, picture: Any, then: Any) -> bool:
-        """The matcher is the judge, since only it knows which differences between features count."""
-        if picture is None:  # format 1 did not keep it
-            return False
-        try:
-            now = self.model.features(picture)
-            crossed = self.model.part_scores([then], [now])
-        except (CandyError, IndexError):  # features of another shape, or of more fingers
-            return False
-        same = self.model.part_scores([now], [now])
-        return bool(np.all(abs(same - crossed) <= MAX_DRIFT * abs(same - self._stranger)))
 
     def features(self, capture: Capture) -> list[Any]:
         """What the matcher takes of the capture's vein frame, for each finger."""
@@ -153,7 +141,7 @@ class Detection(Scorer):
     ----------
     run : Run
         A `pad` run on four-finger hands. One whose detector does not stop attacks is refused.
-    engine, pipeline, criterion
+    engine, pipeline, criterion, allow_changed_code
         As for `Matching`.
     """
 
@@ -161,9 +149,15 @@ class Detection(Scorer):
     doubt = staticmethod(doubt_about_detector)
 
     def __init__(
-        self, run: Run, engine: Engine | None = None, pipeline: Any = None, criterion: str | None = None
+        self,
+        run: Run,
+        engine: Engine | None = None,
+        pipeline: Any = None,
+        criterion: str | None = None,
+        *,
+        allow_changed_code: bool = False,
     ) -> None:
-        super().__init__(run, pipeline, criterion)
+        super().__init__(run, pipeline, criterion, allow_changed_code)
 
     def steps_judged(self, capture: Capture) -> list[Step]:
         """The steps of the rig's sequence whose frames the detector's verdict is on."""

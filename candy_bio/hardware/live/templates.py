@@ -1,7 +1,7 @@
 """Enrolled templates on disk: a file for each name, which holds data only and is its owner's alone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.files import atomic_file
 from candy_bio.core.toml_files import require_version
 from candy_bio.database import checked_name
+from candy_bio.models.weights import NETWORKS_OF_RELEASE_0_2
 
 MAGIC = b"candy-bio template\n"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 64 * 2**20
 _CHECKSUM_BYTES = 8
 
@@ -33,10 +34,8 @@ class Template:
         Everything that must be the same for a probe's features to be comparable with these.
     features : list
         What the matcher takes, for the index, middle and ring finger.
-    witness : list or None
-        The features of `witness_picture`, which show whether a later release still makes the same ones.
-    witness_picture : (H, W) array of uint8, or None
-        A simulated hand.
+    weights : dict or None
+        The SHA-256 of each network or weight file that made the features. Release 0.1 recorded none.
     """
 
     name: str
@@ -44,8 +43,7 @@ class Template:
     simulated: bool
     made_by: Mapping[str, Any]
     features: list[Any]
-    witness: list[Any] | None = None
-    witness_picture: Any = None
+    weights: Mapping[str, str] | None = field(default_factory=dict)
 
 
 def template_path(folder: str | Path, name: str) -> Path:
@@ -99,9 +97,7 @@ def read_template(folder: str | Path, name: str) -> Template:
     if not content.startswith(MAGIC + xxhash.xxh3_64_digest(body)):
         raise damaged
     try:
-        fields = dict(arrays.loads(body))
-        require_version(fields.pop("format_version"), FORMAT_VERSION, path)
-        template = Template(**fields)
+        template = _from_fields(dict(arrays.loads(body)), path)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError):
@@ -109,3 +105,12 @@ def read_template(folder: str | Path, name: str) -> Template:
     if template.name != name:  # a copied file, or a disk that ignores case
         raise InputError(f"{path} holds the template of {template.name!r}, not of {name!r}")
     return template
+
+
+def _from_fields(fields: dict[str, Any], path: Path) -> Template:
+    version = fields.pop("format_version")
+    require_version(version, FORMAT_VERSION, path)
+    if version < 3:  # in place of digests, these hold the features of a simulated picture
+        fields = {name: value for name, value in fields.items() if not name.startswith("witness")}
+        fields["weights"] = NETWORKS_OF_RELEASE_0_2 if version == 2 else None
+    return Template(**fields)

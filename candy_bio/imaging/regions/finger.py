@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.hand import find_fingers
+from candy_bio.imaging.onnx_models import SHIPPED_NETWORKS, Networks
 from candy_bio.imaging.regions.foreground import thumbnail
 from candy_bio.imaging.regions.skin import skin_mask
 
@@ -17,20 +18,20 @@ _USUAL_SOLIDITY = 0.92
 """A closed hand fills less than this, and few fingers do."""
 
 
-def finger_mask(image: NDArray[Any]) -> NDArray[np.bool_]:
+def finger_mask(image: NDArray[Any], networks: Networks = SHIPPED_NETWORKS) -> NDArray[np.bool_]:
     """A finger at any angle and in any light; everything, if the picture shows only skin."""
-    mask = skin_mask(image, folds=False)
+    mask = skin_mask(image, folds=False, networks=networks)
     outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     outline = max(outlines, key=cv2.contourArea)
     solidity = cv2.contourArea(outline) / cv2.contourArea(cv2.convexHull(outline))
-    if solidity < _LEAST_SOLIDITY or (solidity < _USUAL_SOLIDITY and _shows_four_fingers(image)):
+    if solidity < _LEAST_SOLIDITY or (solidity < _USUAL_SOLIDITY and _shows_four_fingers(image, networks)):
         raise AcquisitionError("not a single finger")
     return mask
 
 
-def _shows_four_fingers(image: NDArray[Any]) -> bool:
+def _shows_four_fingers(image: NDArray[Any], networks: Networks) -> bool:
     try:
-        find_fingers(image)
+        find_fingers(image, networks)
     except AcquisitionError:
         return False
     return True

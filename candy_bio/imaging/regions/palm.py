@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.hand import FINGER_CLASSES, PALM_CLASS, look_at_hand
+from candy_bio.imaging.onnx_models import SHIPPED_NETWORKS, Networks
 from candy_bio.imaging.regions.canvas import CROP_SIZE, DORSAL_CANVAS, Placement, warp_mask
 from candy_bio.imaging.regions.networks import TO_CELLS, class_shares
 from candy_bio.imaging.regions.views import VIEW, similarity, warp
@@ -22,16 +23,16 @@ _SPAN_IN_VIEW = 28
 _LEAST_IN_VIEW = 0.75
 
 
-def square_palm(image: NDArray[np.float32]) -> Placement:
+def square_palm(image: NDArray[np.float32], networks: Networks = SHIPPED_NETWORKS) -> Placement:
     """The fingers are at its top. Its size follows the palm's area, which spreading them leaves alone."""
-    close, to_close = look_at_hand(image)
+    close, to_close = look_at_hand(image, networks)
     bases = np.array([_base(finger, close[PALM_CLASS]) for finger in close[FINGER_CLASSES]])
     across = (bases[0] - bases[3]) * np.sign((bases[0] - bases[3]).imag)
 
     # A second view holds the whole palm. In both, the fingers point right.
     middle = bases.mean() - 0.4 * abs(across)
     wider = similarity(VIEW, (middle.real, middle.imag), _SPAN_IN_VIEW / abs(across))
-    shares = class_shares("hand-finder", warp(image, wider @ to_close, VIEW, cv2.BORDER_CONSTANT))
+    shares = class_shares("hand-finder", warp(image, wider @ to_close, VIEW, cv2.BORDER_CONSTANT), networks)
     step = TO_CELLS @ wider
     bases, across = step[0, 0] * bases + complex(*step[:2, 2]), step[0, 0] * across
     size = np.clip(np.sqrt(shares[PALM_CLASS].sum()), *np.multiply(_SIZES, abs(across)))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
+from candy_bio.imaging.onnx_models import SHIPPED_NETWORKS, Networks
 from candy_bio.imaging.regions.foreground import largest_blob, quantiles, require_something_in_view
 from candy_bio.imaging.regions.networks import agreement, class_shares
 from candy_bio.imaging.regions.views import squeezed
@@ -21,7 +22,9 @@ _LEAST_AGREEMENT = 0.85
 _MOST_UNDECIDED = 0.12
 
 
-def skin_mask(image: NDArray[Any], folds: bool = True) -> NDArray[np.bool_]:
+def skin_mask(
+    image: NDArray[Any], folds: bool = True, networks: Networks = SHIPPED_NETWORKS
+) -> NDArray[np.bool_]:
     """The skin of a grey picture. Raises `AcquisitionError` if there is none, or its outline is in doubt.
 
     Where skin has `folds`, as a hand's does, a faint step in a picture that is mostly skin is no outline.
@@ -29,10 +32,10 @@ def skin_mask(image: NDArray[Any], folds: bool = True) -> NDArray[np.bool_]:
     require_something_in_view(image)
     upright = image.shape[0] > image.shape[1]
     view = squeezed(cv2.transpose(image) if upright else image)
-    first = second = class_shares("skin-finder", view)[1]
+    first = second = class_shares("skin-finder", view, networks)[1]
     if np.minimum(first, 1 - first).sum() >= _SURE * first.sum():
         # A second look, upside down, is independent enough to show a guess for what it is.
-        second = cv2.flip(class_shares("skin-finder", cv2.flip(view, -1))[1], -1)
+        second = cv2.flip(class_shares("skin-finder", cv2.flip(view, -1), networks)[1], -1)
     shares = (first + second) / 2
     darkest, brightest = quantiles(view[::3, ::3], 0.02, 0.98)
     covered = np.count_nonzero(shares > 0.5) / shares.size
@@ -49,9 +52,9 @@ def skin_mask(image: NDArray[Any], folds: bool = True) -> NDArray[np.bool_]:
     return cv2.resize(cv2.transpose(cleaned) if upright else cleaned, image.shape[::-1]) > 0.5
 
 
-def is_crop(image: NDArray[Any]) -> bool:
+def is_crop(image: NDArray[Any], networks: Networks) -> bool:
     """Whether a picture shows only skin."""
     try:
-        return bool(skin_mask(image).all())
+        return bool(skin_mask(image, networks=networks).all())
     except AcquisitionError:
         return False

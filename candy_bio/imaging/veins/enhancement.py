@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from candy_bio.imaging.onnx_models import open_network
+from candy_bio.imaging.onnx_models import SHIPPED_NETWORKS, open_network
 from candy_bio.imaging.veins.vein_maps import checked_input
 
-SHIPPED_WEIGHTS = Path(__file__).with_name("enhancer.onnx")
+SHIPPED_WEIGHTS = SHIPPED_NETWORKS["enhancer"]
 STRIDE = 4
 """The network halves an image twice, so its input's sides are multiples of this."""
 

@@ -23,7 +23,7 @@ _MODULES = re.compile(
 _FUNCTION_MODULES = ("sklearn.metrics.", "sklearn.feature_selection.")
 _ACTIVATIONS = ("relu", "gelu", "silu", "elu", "leaky_relu", "tanh", "sigmoid")
 _NUMBER_TYPES = {repr(kind): kind for kind in (bool, int, float, *np.sctypeDict.values())}
-_NEVER_WHOLLY_TRUSTED = {*sys.stdlib_module_names, "numpy", "scipy", "torch", "sklearn", "candy_bio"}
+_GENERAL_LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "torch", "sklearn", "candy_bio"}
 
 
 class NeedsPipelineError(Exception):
@@ -88,9 +88,12 @@ class Definitions:
 
         layer = sys.modules["torch"].nn.Module if "torch" in sys.modules else BaseEstimator
         is_part = issubclass(found, (BaseEstimator, layer)) and not module.startswith("torch.")
-        return (
-            found if is_part or module.partition(".")[0] in self._packages - _NEVER_WHOLLY_TRUSTED else None
-        )
+        return found if is_part or module.partition(".")[0] in self._packages - _GENERAL_LIBRARIES else None
+
+
+def is_general_library(module: str) -> bool:
+    """Whether a module is part of Python, of candy-bio, or of a large library that many steps build on."""
+    return module.partition(".")[0] in _GENERAL_LIBRARIES
 
 
 def _name(definition: Any) -> str:

@@ -1,7 +1,7 @@
 """A fitted step as JSON and plain arrays, and back. Nothing is pickled, and no constructor is called.
 
-An object is its class's name and its state. scikit-learn's compiled objects, sparse arrays and the like are
-left to skops, which takes seconds to import and so is used for nothing else.
+An object is its class's name and its state. scikit-learn's compiled objects and the like are left to
+skops, which takes seconds to import and so is used for nothing else.
 """
 
 import collections
@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from candy_bio.core.samples import Region
 from candy_bio.models.storage.definitions import Definitions, NeedsPipelineError
@@ -60,6 +61,12 @@ class Writer:
         if kind is np.ndarray or isinstance(value, np.generic):
             self.arrays.append(np.asarray(value))
             return ["array" if kind is np.ndarray else "number", len(self.arrays) - 1]
+        if isinstance(value, np.dtype) and value.fields is None:
+            return ["dtype", value.str]
+        if sparse.issparse(value):
+            cells = value.tocoo()
+            fields = cells.data, (cells.row, cells.col), cells.shape
+            return ["sparse", value.format, sparse.isspmatrix(value), self._node(fields)]
         if kind is functools.partial:
             return ["partial", self._node((value.func, value.args, value.keywords))]
         if kind is collections.defaultdict and value.default_factory in (list, set, dict, int, float):
@@ -122,6 +129,13 @@ class Reader:
             case ["array" | "number" as kind, place]:
                 array = self._arrays[f"arr_{place}"]
                 return array if kind == "array" else array[()]
+            case ["dtype", name]:
+                return np.dtype(name)
+            case ["sparse", layout, is_matrix, fields]:
+                # scipy checks that these coordinates lie inside the shape. It trusts those of other layouts.
+                data, coordinates, shape = self.read(fields)
+                kind = sparse.coo_matrix if is_matrix else sparse.coo_array
+                return kind((data, coordinates), shape).asformat(layout)
             case ["partial", fields]:
                 function, arguments, keywords = self.read(fields)
                 return functools.partial(function, *arguments, **keywords)

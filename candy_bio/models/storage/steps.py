@@ -1,102 +1,81 @@
 """A pipeline's steps in stored form."""
 
-import hashlib
-import os
 import shutil
-import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from sklearn.pipeline import Pipeline
+
+from candy_bio.baselines.named import fresh_copy
 from candy_bio.core.errors import InputError
-from candy_bio.models.storage.definitions import NeedsPipelineError
+from candy_bio.models.storage.definitions import Definitions, NeedsPipelineError
 from candy_bio.models.storage.states import Reader, Writer
-from candy_bio.runtime.digest import is_ours, tensor_bytes
-
-if TYPE_CHECKING:
-    from sklearn.pipeline import Pipeline
-
-FILES = "files"
-Steps = Sequence[tuple[str, Any]]
-"""Each with its name."""
+from candy_bio.models.weights import FILES, Steps, weight_files
+from candy_bio.pipelines.fitting import learns, untrained
+from candy_bio.runtime.digest import is_ours
 
 
 class UnstorableError(InputError):
-    """A step holds something that has no stored form. The message names the step."""
+    """A model cannot be kept. The message says why."""
 
 
 def written_steps(steps: Steps, writer: Writer, folder: Path | None = None) -> list[dict[str, Any]]:
-    """With a folder, the weight files that our own steps name are copied into it."""
+    """Each step's stored form. With a folder, the weight files that the steps name are copied into it."""
     entries = []
     for place, (name, step) in enumerate(steps):
         entry: dict[str, Any] = {"name": name, "class": type(step).__name__} | _written(name, step, writer)
-        if folder and is_ours(step):
-            for parameter, file in named_files(step).items():
-                copy = Path(FILES, f"{place}-{parameter}", file.name)
+        if folder:
+            for attribute, file in weight_files(step).items():
+                copy = Path(FILES, f"{place}-{attribute}", file.name)
                 (folder / copy).parent.mkdir(parents=True)
                 shutil.copyfile(file, folder / copy)
-                entry.setdefault("files", {})[parameter] = copy.as_posix()
+                entry.setdefault("files", {})[attribute] = copy.as_posix()
         entries.append(entry)
     return entries
 
 
-def named_files(step: Any) -> dict[str, Path]:
-    """The files that a step's attributes name, such as its weights."""
-    return {
-        name: Path(value)
-        for name, value in getattr(step, "__dict__", {}).items()
-        if isinstance(value, str | Path) and Path(value).suffix and os.path.isfile(value)  # noqa: PTH113 - pathlib raises for long text
-    }
-
-
-def tensor_digest(step: Any) -> str:
-    """SHA-256 of the weights of the torch modules that a step holds, or "" if it holds none."""
-    torch, digest = sys.modules.get("torch"), hashlib.sha256()
-    held = [step, *getattr(step, "__dict__", {}).values()]
-    modules = [one for one in held if torch and isinstance(one, torch.nn.Module)]
-    for module in modules:
-        for tensor in module.state_dict().values():
-            if torch and torch.is_tensor(tensor) and not torch.nn.parameter.is_lazy(tensor):
-                digest.update(tensor_bytes(tensor))
-    return digest.hexdigest() if modules else ""
-
-
 def _written(name: str, step: Any, writer: Writer) -> dict[str, Any]:
-    from candy_bio.pipelines.fitting import learns
+    """A step's state. If that has no stored form and the user's file can make it again, its parameters."""
+    fault = _fault_in_storing(step, writer.definitions)
+    if not fault:
+        return {"state": writer.write(step)}
+    if learns(step) or writer.definitions.pipeline is None:
+        raise UnstorableError(
+            f'step "{name}" cannot be stored ({fault}); give it __getstate__ and __setstate__ that turn '
+            "what it has learnt into arrays"
+        )
+    writer.definitions.used_pipeline = True
+    return {"parameters": writer.write(_storable_parameters(step, writer.definitions))}
 
-    kept = len(writer.arrays)
+
+def _fault_in_storing(value: Any, definitions: Definitions) -> str:
+    """Why the value cannot be written and read back, or "" if it can."""
+    writer = Writer(definitions)
     try:
-        state = writer.write(step)
-        Reader(writer.definitions, {f"arr_{n}": array for n, array in enumerate(writer.arrays)}).read(state)
+        node = writer.write(value)
+        Reader(definitions, {f"arr_{n}": array for n, array in enumerate(writer.arrays)}).read(node)
+    except NeedsPipelineError as error:
+        return f"it holds {error}"
     except Exception as error:  # a user's object is asked for its state, and may raise anything
-        del writer.arrays[kept:]
-        if learns(step) or writer.definitions.pipeline is None:
-            held = f"it holds {error}" if isinstance(error, NeedsPipelineError) else str(error)
-            raise UnstorableError(
-                f'step "{name}" cannot be stored ({held}); give it __getstate__ and __setstate__ that turn '
-                "what it has learnt into arrays"
-            ) from None
-        # It has learnt nothing, so the user's file can make it again.
-        writer.definitions.used_pipeline = True
-        return {"parameters": _plain_parameters(step, writer)}
-    return {"state": state}
+        return str(error) or type(error).__name__
+    return ""
 
 
-def _plain_parameters(step: Any, writer: Writer) -> Any:
-    """Those that `--set` may have changed."""
-    parameters = step.get_params() if hasattr(step, "get_params") else {}
-    plain = bool | int | float | str
-    return writer.write(
-        {
-            name: value
-            for name, value in parameters.items()
-            if value is None
-            or all(isinstance(one, plain) for one in (value if isinstance(value, tuple) else [value]))
-        }
-    )
+def _storable_parameters(step: Any, definitions: Definitions) -> dict[str, Any]:
+    """Every parameter that has a stored form. One such as an OpenCV object comes from the user's file."""
+    try:
+        parameters = step.get_params()
+    except AttributeError:  # it is no estimator, or it keeps its arguments under other names
+        return {}
+    stored: dict[str, Any] = {}
+    for name in sorted(parameters):  # an estimator comes before its own parameters
+        is_covered = any(name.startswith(f"{outer}__") for outer in stored)
+        if not is_covered and not _fault_in_storing(parameters[name], definitions):
+            stored[name] = parameters[name]
+    return stored
 
 
-def steps_in_use(pipeline: "Pipeline", entries: list[dict[str, Any]]) -> "Pipeline":
+def steps_in_use(pipeline: Pipeline, entries: list[dict[str, Any]]) -> Pipeline:
     """Of a pipeline that the user names, the model's steps. A variant, for one, leaves some out."""
     stand_ins = "PreparedParts", "WholePicture"  # for the steps that are left out
     then = [(entry["name"], entry["class"]) for entry in entries if entry["class"] not in stand_ins]
@@ -104,28 +83,40 @@ def steps_in_use(pipeline: "Pipeline", entries: list[dict[str, Any]]) -> "Pipeli
     if not set(then) <= set(now):
         had, has = (", ".join(f"{name} ({kind})" for name, kind in steps) for steps in (then, now))
         raise InputError(f"the model's steps are {had}, but the pipeline that is named has {has}")
-    return type(pipeline)([(name, pipeline[name]) for name, _ in then])
+    return Pipeline([(name, pipeline[name]) for name, _ in then])
 
 
 def read_steps(entries: list[dict[str, Any]], reader: Reader, folder: Path, seed: int) -> Steps:
-    """Raises `NeedsPipelineError` for what only the user's pipeline could supply."""
+    """The steps, with their weight files in `folder`.
+
+    Raises `NeedsPipelineError` for what only the user's pipeline could supply.
+    """
     steps = []
     for entry in entries:
-        step = reader.read(entry["state"]) if "state" in entry else _made_again(entry, reader, seed)
-        for parameter, file in entry.get("files", {}).items():
-            setattr(step, parameter, (folder / file).resolve())
+        if "state" in entry:
+            step = _with_own_files(reader.read(entry["state"]), entry, folder)
+        else:
+            step = _made_again(entry, reader, folder, seed)
         steps.append((entry["name"], step))
     return steps
 
 
-def _made_again(entry: dict[str, Any], reader: Reader, seed: int) -> Any:
-    from candy_bio.baselines.named import fresh_copy
-    from candy_bio.pipelines.fitting import untrained
+def _with_own_files(step: Any, entry: dict[str, Any], folder: Path) -> Any:
+    for attribute, place in entry.get("files", {}).items():
+        copy = (folder / place).resolve()
+        needs_text = isinstance(getattr(step, attribute), str) and not is_ours(step)
+        setattr(step, attribute, str(copy) if needs_text else copy)
+    return step
 
+
+def _made_again(entry: dict[str, Any], reader: Reader, folder: Path, seed: int) -> Any:
+    """A step that has no stored form: the named pipeline's own, with the run's parameters."""
     if reader.definitions.pipeline is None:
         raise NeedsPipelineError(entry["class"])
     reader.definitions.used_pipeline = True
     step = fresh_copy(reader.definitions.pipeline[entry["name"]])
     if parameters := reader.read(entry["parameters"]):
         step.set_params(**parameters)
+    if "files" in entry:  # its constructor may be what reads them, so it is made anew
+        step = fresh_copy(_with_own_files(step, entry, folder))
     return untrained(entry["name"], step, seed)

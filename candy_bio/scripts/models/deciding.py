@@ -31,6 +31,9 @@ Criterion = Annotated[
     str | None,
     Option("--criterion", "-c", metavar="TEXT", help="One of the run's, or threshold=X. Default: its first."),
 ]
+AllowChangedCode = Annotated[
+    bool, Option("--allow-changed-code", help="Use the model even if your code has changed since its run.")
+]
 
 
 @app.command()
@@ -40,6 +43,7 @@ def match(
     probe: Annotated[str, Argument(metavar="PROBE", help="Another.")],
     pipeline: Pipeline = None,
     criterion: Criterion = None,
+    allow_changed_code: AllowChangedCode = False,
     as_json: options.Json = False,
 ) -> None:
     """Compare two files with a `verify` run's model. Exits with 0 if accepted, and 3 if rejected."""
@@ -55,7 +59,7 @@ def match(
         return model.fused(model.part_scores(*features)).item()
 
     with prints_to_stderr():
-        model = load_model(run, pipeline)
+        model = load_model(run, pipeline, allow_changed_code=allow_changed_code)
         model.require_task("verification")
         criterion, threshold = model.threshold_at(criterion)
         decision = _decided(score, threshold)
@@ -68,13 +72,14 @@ def detect(
     samples: Annotated[list[str], Argument(metavar="SAMPLE...", help="Images or capture files.")],
     pipeline: Pipeline = None,
     criterion: Criterion = None,
+    allow_changed_code: AllowChangedCode = False,
     as_json: options.Json = False,
 ) -> None:
     """Judge files with a `pad` run's model. Exits with 0 if all are bona fide, and 3 if any is rejected."""
     from candy_bio.models.folder import load_model
 
     with prints_to_stderr():
-        model = load_model(run, pipeline)
+        model = load_model(run, pipeline, allow_changed_code=allow_changed_code)
         model.require_task("pad")
         criterion, threshold = model.threshold_at(criterion)
         each = [{"sample": name} | _decided(partial(model.detect, name), threshold) for name in samples]

@@ -12,7 +12,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.files import require_writable
 from candy_bio.scripts import options
 from candy_bio.scripts.console import prints_to_stderr, say
-from candy_bio.scripts.models.deciding import REJECTED
+from candy_bio.scripts.models.deciding import REJECTED, AllowChangedCode
 from candy_bio.scripts.rig import options as rig_options
 from candy_bio.scripts.rig import stations
 
@@ -75,6 +75,7 @@ def enrol(
     pipeline: Pipeline = None,
     pad_pipeline: PadPipeline = None,
     pad_criterion: PadCriterion = None,
+    allow_changed_code: AllowChangedCode = False,
     shown: Shown = None,
     species: Species = "",
     pose: Pose = 101,
@@ -89,7 +90,7 @@ def enrol(
     presentation = _presentation(name, hand, simulate, shown, species, pose)
     matcher, detector = _Choice(run, pipeline), _Choice(pad_run, pad_pipeline, pad_criterion)
     with prints_to_stderr(), stations.ready_station(rig, simulate, replay, calibration) as station:
-        gate = _gate(station, matcher, detector)
+        gate = _gate(station, matcher, detector, allow_changed_code)
         decision, template = gate.enrol(name, presentation, stations.operator_for(station, prompt))
         if template:
             say(f"Wrote {write_template(templates, template, replace=replace)}")
@@ -111,6 +112,7 @@ def verify(
     pad_pipeline: PadPipeline = None,
     criterion: Criterion = None,
     pad_criterion: PadCriterion = None,
+    allow_changed_code: AllowChangedCode = False,
     shown: Shown = None,
     species: Species = "",
     pose: Pose = 102,
@@ -123,7 +125,7 @@ def verify(
     presentation = _presentation(name, template.hand, simulate, shown, species, pose)
     matcher, detector = _Choice(run, pipeline, criterion), _Choice(pad_run, pad_pipeline, pad_criterion)
     with prints_to_stderr(), stations.ready_station(rig, simulate, replay, calibration) as station:
-        gate = _gate(station, matcher, detector)
+        gate = _gate(station, matcher, detector, allow_changed_code)
         decision = gate.verify(template, presentation, stations.operator_for(station, prompt))
     _conclude(name, "accepted", decision, gate, as_json)
 
@@ -140,12 +142,19 @@ def _presentation(
     return Presentation(shown or name, hand, pose, species)
 
 
-def _gate(station: "Station", matcher: _Choice, detector: _Choice) -> "Gate":
+def _gate(station: "Station", matcher: _Choice, detector: _Choice, allow_changed_code: bool) -> "Gate":
     from candy_bio.hardware import Detection, Gate, Matching
 
     run, pad_run = _usable_run(matcher.folder, station), _usable_run(detector.folder, station)
-    matching = Matching(run, pipeline=matcher.pipeline, criterion=matcher.criterion)
-    detection = Detection(pad_run, pipeline=detector.pipeline, criterion=detector.criterion)
+    matching = Matching(
+        run, pipeline=matcher.pipeline, criterion=matcher.criterion, allow_changed_code=allow_changed_code
+    )
+    detection = Detection(
+        pad_run,
+        pipeline=detector.pipeline,
+        criterion=detector.criterion,
+        allow_changed_code=allow_changed_code,
+    )
     return Gate(station, matching, detection)
 
 
@@ -181,13 +190,16 @@ def _conclude(name: str, success: str, decision: "Decision", gate: "Gate", as_js
 
 
 def _described(check: "Check", scorer: "Scorer") -> dict[str, Any]:
+    changes = [
+        f"{what} changed after the run, so its threshold may not apply." for what in scorer.model.changed
+    ]
     return {
         **vars(check),
         "pipeline": scorer.run.pipeline,
         "protocol": scorer.run.protocol,
         "criterion": scorer.result.criterion,
         "passed": check.passed,
-        "notes": list(scorer.result.notes),
+        "notes": [*scorer.result.notes, *changes],
     }
 
 

@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -14,7 +13,6 @@ from candy_bio.core.errors import InputError
 from candy_bio.database import read_capture, write_capture
 from candy_bio.hardware.devices import stand_ins
 from candy_bio.hardware.live.gate import Check
-from candy_bio.imaging.intensity import normalise
 from candy_bio.reports import load_runs
 from candy_bio.rigs import load_rig
 from candy_bio.runtime.engine import Engine
@@ -206,6 +204,9 @@ def test_a_detector_trained_with_calibration_needs_it(live):
             "wavelength = 950, but this run has 850",
         ),
         (lambda t: replace(t, made_by={**t.made_by, "pipeline": "mc"}), "pipeline = 'mc'"),
+        (lambda t: replace(t, made_by={**t.made_by, "clahe": "Clahe"}), "clahe = 'Clahe'"),
+        (lambda t: replace(t, weights={**t.weights, "hand-finder": "0"}), "other weights for hand-finder"),
+        (lambda t: replace(t, weights=None), "release 0.1.*enrol again"),
     ],
 )
 def test_a_template_serves_only_what_made_it(lab, scorers, template, change, message):
@@ -213,18 +214,9 @@ def test_a_template_serves_only_what_made_it(lab, scorers, template, change, mes
         replaying(lab, scorers, "001/right_1.h5").verify(change(template), hardware.Presentation("ann"))
 
 
-def test_a_release_that_changes_the_features_is_noticed(lab, scorers, template):
-    gate, shown = replaying(lab, scorers, "001/right_1.h5"), hardware.Presentation("ann")
-    picture = normalise(template.witness_picture)
-    rounded = picture + np.random.default_rng(0).normal(0, 1e-6, picture.shape).astype(np.float32)
-    features = scorers[0].model.features
-    for older in (features(cv2.GaussianBlur(picture, (0, 0), 1)), [np.zeros((3, 4))] * 3):
-        with pytest.raises(InputError, match=r"gives other features; .* enrol again"):
-            gate.verify(replace(template, witness=older), shown)
-    with pytest.raises(InputError, match="enrol again"):  # as release 0.1 wrote it
-        gate.verify(replace(template, witness_picture=None), shown)
-    harmless = replace(template, witness=features(rounded), made_by={**template.made_by, "region__gone": 1})
-    assert gate.verify(harmless, shown).match
+def test_a_parameter_that_a_release_has_dropped_does_not_matter(lab, scorers, template):
+    older = replace(template, made_by={**template.made_by, "region__gone": 1})
+    assert replaying(lab, scorers, "001/right_1.h5").verify(older, hardware.Presentation("ann")).match
 
 
 def test_a_run_never_names_code_to_execute(cli, live, lab, known, tmp_path):
@@ -239,6 +231,11 @@ def test_a_run_never_names_code_to_execute(cli, live, lab, known, tmp_path):
     assert not (tmp_path / "ran").exists()
     assert live("enrol", "ann", *options, "--pipeline", "own.py").returncode == 0
     assert "run" in hardware.read_template("templates", "ann").made_by
+
+    (tmp_path / "own.py").write_text((tmp_path / "own.py").read_text() + "\nEDITED = True")
+    assert "own.py changed after" in live("verify", "ann", *options, "--pipeline", "own.py").stderr
+    allowed = live("verify", "ann", *options, "--pipeline", "own.py", "--allow-changed-code")
+    assert allowed.returncode == 0 and "own.py changed after" in allowed.stdout
 
 
 def test_a_run_decides_only_with_its_own_model(runs):

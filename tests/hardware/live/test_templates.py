@@ -47,9 +47,9 @@ def test_a_missing_renamed_newer_or_huge_file_is_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="holds the template of 'ann'"):
         read_template(tmp_path, "bob")
     with monkeypatch.context() as patch:
-        patch.setattr(templates, "FORMAT_VERSION", 3)
+        patch.setattr(templates, "FORMAT_VERSION", 4)
         path = write_template(tmp_path, template())
-    with pytest.raises(InputError, match="format version 3"):
+    with pytest.raises(InputError, match="format version 4"):
         read_template(tmp_path, "ann")
     with path.open("wb") as file:
         file.truncate(templates.MAX_BYTES + 1)

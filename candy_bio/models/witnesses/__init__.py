@@ -1,1 +1,0 @@
-"""A simulated picture of each anatomy. tests/models/make_witnesses.py writes them."""
