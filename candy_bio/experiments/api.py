@@ -19,7 +19,8 @@ from candy_bio.experiments.planning import plan
 from candy_bio.experiments.recording import with_request
 from candy_bio.experiments.request import DEFAULTS, OPTIONS, Request, listed
 from candy_bio.experiments.running import Runner, note_identical_repeats
-from candy_bio.reports import Study, save_runs
+from candy_bio.reports import Study
+from candy_bio.reports.folder import save_study
 from candy_bio.runs.fusing import fuse_by_person
 from candy_bio.runs.job import PipelineLike, ProtocolLike
 from candy_bio.runs.parts import part_of
@@ -55,7 +56,7 @@ def carry_out(request: Request, *, only_one_run: bool = False) -> Outcome:
     if folder is not None:
         protocols = {job.protocol.name: opener.whole_protocol(job) for job in reversed(jobs)}
         pictures = Library.of(list(protocols.values())).picture if request.images else None
-        save_runs(study, folder, images=pictures)
+        study = save_study(study, folder, pictures)
     return Outcome(study, folder)
 
 

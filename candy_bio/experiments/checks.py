@@ -28,7 +28,7 @@ from candy_bio.protocols.trials import trial_counts
 from candy_bio.runs.job import Job
 from candy_bio.runs.persons import require_fusable
 
-_NEEDS = {"detector_criterion": "detector", "train_data": "train_on"}
+_NEEDS = {"detector_criterion": "detector", "train_data": "train_on", "allow_changed_code": "model"}
 """Options that mean nothing without another."""
 _CANNOT_JOIN = {
     "model": ("folds", "fuse", "settings", "sweep", "variants", "in_sample", "train_on"),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from candy_bio.experiments.scoring import Setup
+from candy_bio.models.folder import no_model_note
 from candy_bio.models.inputs import InputForm
 from candy_bio.models.model import Model
 from candy_bio.models.people import Group, Seen, refuse_leaks
@@ -58,7 +59,7 @@ def with_new_model(
         if not all(is_ours(step) for _, step in steps):
             written_steps(steps, Writer(Definitions(model.unfitted)))
     except UnstorableError as error:
-        notes.append(f"The run's folder will hold no model: {error}.")
+        notes.append(no_model_note(str(error)))
     return replace(run, kept=model, notes=(*run.notes, *notes))
 
 

@@ -6,6 +6,7 @@ is opened once.
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import fields, is_dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -104,7 +105,8 @@ class Opener:
         if not isinstance(job.model, str | PathLike):
             return cast(Model, job.model)
         folder, code = job.model, job.pipeline.source
-        return self._memo.get(("model", folder, code), lambda: load_model(folder, code))
+        load = partial(load_model, folder, code, allow_changed_code=job.allow_changed_code)
+        return self._memo.get(("model", folder, code), load)
 
     def steps(self, job: Job) -> Pipeline:
         """The steps that will score the job's samples, whether or not they have been fitted yet."""

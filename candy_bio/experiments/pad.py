@@ -20,6 +20,7 @@ from candy_bio.metrics import Criterion
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.models.model import Model
 from candy_bio.models.people import LeakError, refuse_declared_leaks
+from candy_bio.models.proof import detector_trials
 from candy_bio.pipelines.detector import FittedDetector
 from candy_bio.pipelines.detector_training import Training
 from candy_bio.pipelines.fitting import learns
@@ -67,11 +68,12 @@ def fit_and_score(setup: Setup, engine: Engine) -> tuple[FittedDetector, Run]:
     is_trained = any(learns(step) for _, step in training.steps)
     train_sets_threshold = is_trained and "dev" not in protocol.groups
     tables = _score_tables(setup, detector, samples, engine)
+    proof = detector_trials(tables, samples)
     if train_sets_threshold and not setup.in_sample:
         held_out = training.out_of_fold(engine, tables["train"].scores, setup.label)
         tables["train"] = with_scores(tables["train"], held_out, tables["train"].name)
     notes = [_IN_SAMPLE] if train_sets_threshold and setup.in_sample else []
-    run = _new_run(setup, detector, tables, samples, notes)
+    run = replace(_new_run(setup, detector, tables, samples, notes), proof=proof)
 
     groups = {group: (protocol.groups[group], own) for group, own in samples.items()}
     steps = [*((link.name, link.step) for link in detector.chain.links), *detector.fitted]
@@ -97,7 +99,8 @@ def _judge_model(setup: Setup, model: Model, engine: Engine) -> tuple[FittedDete
             if group != "train":
                 raise
             notes.append(f"The model was trained on people of Train, so {protocol.name} sets no threshold.")
-    run = _new_run(setup, detector, _score_tables(setup, detector, samples, engine), samples, notes)
+    tables = _score_tables(setup, detector, samples, engine)
+    run = replace(_new_run(setup, detector, tables, samples, notes), proof=detector_trials(tables, samples))
     groups = {group: (protocol.groups[group], own) for group, own in samples.items()}
     return detector, keeping.with_given_model(run, protocol, model, groups)
 

@@ -119,9 +119,10 @@ def _with_model(jobs: Sequence[Job], request: Request, opener: Opener) -> list[J
         raise InputError(f"model is a {type(given).__name__}; give a run folder, a Run or a Model")
     code = next(iter(_by_name(request.pipelines).values()), None)
     unnamed = PipelineChoice(name="", source=code)
-    model = opener.model(replace(jobs[0], model=given, pipeline=unnamed))
+    jobs = [replace(job, model=given, allow_changed_code=request.allow_changed_code) for job in jobs]
+    model = opener.model(replace(jobs[0], pipeline=unnamed))
     model.require_task(request.task)
-    return [replace(job, model=given, pipeline=replace(unnamed, name=model.name)) for job in jobs]
+    return [replace(job, pipeline=replace(unnamed, name=model.name)) for job in jobs]
 
 
 def _with_training(jobs: Sequence[Job], request: Request, opener: Opener) -> list[Job]:

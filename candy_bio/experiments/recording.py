@@ -17,9 +17,9 @@ from candy_bio.database.locations import files_root
 from candy_bio.experiments.opening import Opener
 from candy_bio.experiments.request import OPTIONS, Request
 from candy_bio.models.model import Model
+from candy_bio.models.own_code import own_files
 from candy_bio.models.people import file_digest
-from candy_bio.models.storage.definitions import Definitions
-from candy_bio.models.weights import named_files, tensor_digest
+from candy_bio.models.weights import weight_digests
 from candy_bio.protocols.folders.export import export_protocol
 from candy_bio.protocols.folders.layout import PAD_FOLDER, is_protocol_folder
 from candy_bio.protocols.model import Origin
@@ -46,7 +46,7 @@ def with_record(run: Run, job: Job, opener: Opener) -> Run:
     provenance = run.provenance.copy()
     provenance["seeds"] = {"protocol": job.seed, "pipeline": job.seed}
     provenance["code"] = {name: hashlib.sha256(text).hexdigest() for name, text in code.items()}
-    provenance["weights"] = _shipped_weights() | _weights(pipeline)
+    provenance["weights"] = _shipped_weights() | weight_digests(pipeline.steps)
     provenance["versions"] = _imported_versions() | versions()
     return replace(run, job=stored_job, provenance=provenance, inputs=inputs)
 
@@ -127,21 +127,7 @@ def _code(job: Job, pipeline: Pipeline) -> dict[str, bytes]:
     """The text of the user's files that define the job's steps, by their names."""
     code = files_run_for(job.detector.source) if job.detector else {}
     code |= files_run_for(job.pipeline.source)
-    if code:
-        return code
-    files = [Path(getattr(module, "__file__", None) or "") for module in Definitions(pipeline).modules]
-    return {file.name: file.read_bytes() for file in files if file.is_file()}
-
-
-def _weights(pipeline: Pipeline) -> dict[str, str]:
-    """The digests of the files that the steps name, and of the torch tensors that they hold."""
-    digests = {}
-    for name, step in pipeline.steps:
-        for parameter, file in named_files(step).items():
-            digests[f"{name}__{parameter}"] = file_digest(file)
-        if digest := tensor_digest(step):
-            digests[name] = digest
-    return digests
+    return code or {file.name: file.read_bytes() for file in own_files(pipeline)}
 
 
 @cache

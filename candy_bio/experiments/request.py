@@ -140,6 +140,7 @@ class Request:
         "RUN",
         kind=Path,
     )
+    allow_changed_code: bool = option(False, "Use that model even if your code has changed since its run.")
     train_on: ProtocolLike | None = option(
         None, "Make the model on this protocol, and then judge it as a kept model.", "PROTOCOL"
     )

@@ -21,8 +21,10 @@ from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.arrays import is_large
 from candy_bio.metrics.table.pairs import Pairs
 from candy_bio.models.people import Group, refuse_declared_leaks
+from candy_bio.models.proof import Trial, matcher_trials
 from candy_bio.pipelines.fitting import learns
 from candy_bio.pipelines.held_out import fitted_fusion, fused_out_of_fold, non_mated_tail
+from candy_bio.pipelines.last_step import require_fixed_matcher
 from candy_bio.pipelines.matching import Comparer, score_by_fold, score_trials
 from candy_bio.pipelines.preparation import prepare, without_attacks
 from candy_bio.protocols import verification_protocols
@@ -49,6 +51,8 @@ class _Matched(NamedTuple):
     by_part: ScoreTable
     whole: ScoreTable | None
     """For hands, a row for each trial. Its scores are still to come from the fusion of the fingers."""
+    proof: list[Trial]
+    """A few of the trials, by which the model is proved when it is saved."""
 
     def with_fused(self, scores: NDArray[np.float64]) -> ScoreTable:
         assert self.whole is not None
@@ -94,7 +98,7 @@ def score(setup: Setup, engine: Engine) -> Scored:
     by_part = {name: group.by_part for name, group in matched.items()}
     region_notes, regions = checked_regions(comparer.chain, bona_fide)
     run = new_run("verification", setup, {protocol.anatomy: by_part}, samples)
-    run = replace(run, notes=region_notes, regions=regions)
+    run = replace(run, notes=region_notes, regions=regions, proof=matched["dev"].proof)
     fusion = None
     if comparer.parts > 1:
         fusion, run = _with_hands(run, matched, setup)
@@ -154,6 +158,7 @@ def _match(
         scores = score_by_fold(engine, comparer, *what, _probe_folds(trials.probes, trials.partition))
     else:
         scores = score_trials(engine, comparer, *what)
+    require_fixed_matcher(engine, comparer.matcher, comparer.chain, samples)
     copies = copied_trials(references.templates, probes.templates, trials.plan)
     scores[copies] = np.nan
 
@@ -169,7 +174,9 @@ def _match(
         name=f"{setup.label} ({group})",
     )
     whole = table_of(np.broadcast_to(np.nan, len(trials.plan))) if len(fingers) > 1 else None
-    return _Matched(scores, table_of(scores, fingers=fingers), whole)
+    by_part = table_of(scores, fingers=fingers)
+    proof = matcher_trials(by_part, trials.plan, references.templates, probes.templates)
+    return _Matched(scores, by_part, whole, proof)
 
 
 def _probe_folds(probes: pd.DataFrame, folds: Sequence[Collection[str]]) -> NDArray[np.intp]:

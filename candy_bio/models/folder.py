@@ -15,6 +15,7 @@ import xxhash
 from sklearn.pipeline import Pipeline
 
 import candy_bio
+from candy_bio.baselines.named import pipeline_file
 from candy_bio.core.errors import CandyError, InputError
 from candy_bio.core.toml_files import require_version
 from candy_bio.models import own_code, weights
@@ -79,6 +80,11 @@ def write_model(
     return ""
 
 
+def no_model_note(reason: str) -> str:
+    """What a run says if its model cannot be kept."""
+    return f"The run's folder holds no model: {reason}."
+
+
 def _write_and_prove(
     model: Model, folder: Path, trials: Sequence[Trial], source: str | None, code: Mapping[str, bytes]
 ) -> None:
@@ -86,8 +92,8 @@ def _write_and_prove(
     description = _write_steps(model, folder, Writer(definitions))
     named = None
     if model.unfitted is not None and definitions.used_pipeline:
-        file = _pipeline_file(source)
-        named = _run_anew(source, code, description) or model.unfitted
+        anew = _run_anew(source, code, description)
+        named, file = (model.unfitted, None) if anew is None else (anew, pipeline_file(source))
         then, now = (own_code.detail_digests(pipeline, file) for pipeline in (model.unfitted, named))
         description["code"] = {
             "files": own_code.file_digests(model.unfitted, code),
@@ -107,7 +113,7 @@ def _write_and_prove(
 
 def _run_anew(source: str | None, code: Mapping[str, bytes], description: Description) -> Pipeline | None:
     """The steps from a new run of the user's pipeline file, unless that is gone or has been edited since."""
-    file = _pipeline_file(source)
+    file = pipeline_file(source)
     if file is None or file.name not in code:
         return None
     with suppress(OSError, CandyError):
@@ -222,7 +228,7 @@ def open_model(place: Path, pipeline: Any, allow_changed_code: bool, option: str
             )
             raise InputError(f"the model in {place} holds {error}, and {advice}") from None
 
-        changed = _changed_code(description, definitions, _pipeline_file(pipeline))
+        changed = _changed_code(description, definitions, pipeline_file(pipeline))
         if changed and not allow_changed_code:
             raise _refusal_of_code(changed, folder, option)
         # A model of format 1 holds no copy of the shipped networks.
@@ -240,13 +246,6 @@ def _named_pipeline(source: Any, description: Description) -> Pipeline:
     """The model's steps, as the pipeline that the user names makes them."""
     pipeline = seeded_pipeline(source, description["anatomy"], description["task"], description["seed"])
     return steps_in_use(pipeline, description["steps"])
-
-
-def _pipeline_file(source: Any) -> Path | None:
-    place, is_file, _ = str(source).rpartition(".py") if isinstance(source, str | Path) else ("", "", "")
-    return (
-        Path(f"{place}.py").expanduser() if is_file and Path(f"{place}.py").expanduser().is_file() else None
-    )
 
 
 def _changed_code(description: Description, definitions: Definitions, file: Path | None) -> list[str]:

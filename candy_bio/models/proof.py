@@ -1,6 +1,6 @@
 """Proving a stored model: loaded back, it must give the scores of a few of its run's own trials."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -64,8 +64,12 @@ def matcher_trials(
     ]
 
 
-def detector_trials(table: "ScoreTable", samples: Sequence[Sample]) -> list[Trial]:
-    """A few bona fide presentations and attacks of a group. `samples` has one for each row of `table`."""
+def detector_trials(
+    tables: Mapping[str, "ScoreTable"], groups: Mapping[str, Sequence[Sample]]
+) -> list[Trial]:
+    """A few bona fide presentations and attacks of the last group, which has a sample for each table row."""
+    *_, last = tables
+    table, samples = tables[last], groups[last]
     bona_fide = np.asarray(table.kinds) == MATED
     scored = ~np.isnan(table.scores)
     rows = [row for kind in (bona_fide, ~bona_fide) for row in _spread(np.flatnonzero(scored & kind))]

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,9 @@ from candy_bio.runtime.calls import (
 from candy_bio.runtime.chain import Chain, Link, Sample
 from candy_bio.runtime.repeatability import SAMPLES_TRIED, require_fixed
 from candy_bio.runtime.seeding import seed_for, seeded
+
+if TYPE_CHECKING:
+    from candy_bio.runtime.engine import Engine
 
 _DECISION_POINTS = {"decision_function": 0.0, "predict_proba": 0.5}
 
@@ -52,7 +56,7 @@ def compare_by_part(
     return np.stack(scores, axis=-1)
 
 
-def require_fixed_matcher(matcher: Link, chain: Chain, samples: Sequence[Sample]) -> None:
+def require_fixed_matcher(engine: "Engine", matcher: Link, chain: Chain, samples: Sequence[Sample]) -> None:
     """Refuse a user's matcher whose score for a pair changes from call to call, or with the other templates.
 
     `chain` makes its templates, and `samples` have been through it.
@@ -60,16 +64,21 @@ def require_fixed_matcher(matcher: Link, chain: Chain, samples: Sequence[Sample]
     if not matcher.needs_checking or chain.cache.read(passed := matcher.entry("is fixed")) is not None:
         return
     usable = list(islice((sample for sample in samples if not sample.failure), SAMPLES_TRIED + 1))
-    templates = list(zip((sample.key for sample in usable), chain.values(usable), strict=True))
+    if len(usable) > 1:
+        engine.map(
+            f"checking {matcher.name}", partial(_check_matcher, matcher, chain), [usable], [matcher.name]
+        )
+        chain.cache.write(passed, b"")
 
+
+def _check_matcher(matcher: Link, chain: Chain, samples: Sequence[Sample]) -> None:
     def pair_scores(pairs: list[Any]) -> list[NDArray[np.float64]]:
         references, probes = zip(*read_only(pairs), strict=True)
         scores = compare(matcher.name, matcher.step, references, probes)
         return [scores[place, place] for place in range(len(pairs))]
 
-    if pairs := list(pairwise(templates)):
-        require_fixed(matcher.name, matcher.step, pair_scores, pairs)
-        chain.cache.write(passed, b"")
+    templates = zip((sample.key for sample in samples), chain.values(samples), strict=True)
+    require_fixed(matcher.name, matcher.step, pair_scores, list(pairwise(templates)))
 
 
 def verdicts_of(fitted: Sequence[tuple[str, Any]], batch: Batch, seed: int) -> list[float | str]:

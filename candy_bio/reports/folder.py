@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +14,7 @@ from candy_bio.metrics.io.writing import write_scores
 from candy_bio.reports.pictures import draw_pictures
 from candy_bio.reports.rendering import dump_json
 from candy_bio.reports.study import Study
-from candy_bio.runs.folder import MODEL, RESULTS, detector_file, score_file, slug
+from candy_bio.runs.folder import CODE, MODEL, RESULTS, detector_file, score_file, slug
 from candy_bio.runs.run import Run
 
 if TYPE_CHECKING:
@@ -50,12 +52,25 @@ def save_runs(
     -------
     Path
         The folder.
+
+    Warns
+    -----
+    UserWarning
+        If a stored model does not give its run's scores. The folder then holds no model, and says why.
     """
     study = Study.of(runs)
-    with atomic_folder(Path(folder)) as scratch:
+    saved = save_study(study, Path(folder), images)
+    for before, after in zip(study.runs, saved.runs, strict=True):
+        for note in after.notes[len(before.notes) :]:
+            warnings.warn(f"{after.name}: {note}", stacklevel=2)
+    return Path(folder)
+
+
+def save_study(study: Study, folder: Path, images: "Images | None") -> Study:
+    """Write a run folder. Gives the study, with a note on each run whose model could not be kept."""
+    with atomic_folder(folder) as scratch:
         parts = _subfolders(study.runs) if len(study.runs) > 1 else [""]
-        if len(study.runs) > 1:
-            _write_views(study, scratch, parts, None)
+        runs = []
         for run, part in zip(study.runs, parts, strict=True):
             (scratch / part).mkdir(exist_ok=True)
             for unit, groups in run.score_tables.items():
@@ -63,19 +78,39 @@ def save_runs(
                     write_scores(table, score_file(scratch / part, unit, group, run.main_unit, table))
                     if table.detector is not None:
                         write_scores(table.detector, detector_file(scratch / part, group))
-            _write_model_and_inputs(run, scratch / part)
+            _write_inputs(run, scratch / part)
+            runs.append(_write_model(run, scratch / part))
+        if runs != list(study.runs):
+            study = replace(study, runs=runs)
+
+        if len(study.runs) > 1:
+            _write_views(study, scratch, parts, None)
+        for run, part in zip(study.runs, parts, strict=True):
             _write_views(study.alone(run), scratch / part, [""], images)
-    return Path(folder)
+    return study
 
 
-def _write_model_and_inputs(run: Run, folder: Path) -> None:
-    if isinstance(run.kept, Path):
-        if (run.kept / MODEL).is_dir():
-            shutil.copytree(run.kept / MODEL, folder / MODEL)
-    elif run.kept is not None:
-        from candy_bio.models.folder import write_model
+def _write_model(run: Run, folder: Path) -> Run:
+    """Write the run's model, if it has one. Gives the run, with a note if the model could not be kept."""
+    if isinstance(run.kept, Path) and (run.kept / MODEL).is_dir():
+        shutil.copytree(run.kept / MODEL, folder / MODEL)
+    if run.kept is None or isinstance(run.kept, Path):
+        return run
+    from candy_bio.models.folder import no_model_note, write_model
 
-        write_model(run.model, folder / MODEL)
+    source = str(run.job.pipeline.source) if run.job else None
+    code = {
+        name.removeprefix(f"{CODE}/"): text
+        for name, text in run.inputs.items()
+        if name.startswith(f"{CODE}/") and isinstance(text, bytes)
+    }
+    reason = write_model(run.model, folder / MODEL, run.proof, source, code)
+    if not reason or no_model_note(reason) in run.notes:
+        return run
+    return replace(run, notes=(*run.notes, no_model_note(reason)))
+
+
+def _write_inputs(run: Run, folder: Path) -> None:
     for name, content in run.inputs.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if callable(content):

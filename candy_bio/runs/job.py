@@ -142,6 +142,8 @@ class Job:
     detector: DetectorChoice | None = None
     model: str | PathLike[str] | Model | None = None
     """A fitted model or its folder. It is judged as it is, and nothing is fitted."""
+    allow_changed_code: bool = False
+    """Whether `model` is judged even if the user's code has changed since it was made."""
     training: Job | None = None
     """In place of `model`: the job that makes the model to be judged."""
     scores_eval: bool = True

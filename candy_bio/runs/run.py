@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     from candy_bio.core.samples import Region
     from candy_bio.models.model import Model
+    from candy_bio.models.proof import Trial
 
 Tables: TypeAlias = "Mapping[str, Mapping[str, ScoreTable | pd.DataFrame]]"
 """Score tables by unit, such as "finger", and then by group, such as "dev"."""
@@ -112,6 +113,8 @@ class Run:
         `load_model`.
     kept : Model, Path or None
         The model before it has thresholds, or the folder from which the run was read.
+    proof : sequence of Trial
+        A few trials, which the model must score again once it is stored. They are not saved.
     inputs : dict
         The copies of protocols and code that `rerun` needs, by their names in the run's folder.
     job : Job or None
@@ -141,6 +144,7 @@ class Run:
     notes: tuple[str, ...] = ()
     regions: "Callable[[], list[tuple[str, list[Region] | str]]] | None" = None
     kept: "Model | Path | None" = None
+    proof: "Sequence[Trial]" = ()
     inputs: Mapping[str, InputFile] = field(default_factory=dict)
     job: Job | None = None
     part: Part | None = None

@@ -104,3 +104,12 @@ pipeline = [WholePicture(), FunctionTransformer(raised), CosineMatcher()]
     assert candy_bio.load_model(folder, run_cell(cell)).changed == ()
     with pytest.raises(InputError, match=r"raised.* changed after"):
         candy_bio.load_model(folder, run_cell(cell.replace(*change)))
+
+
+def test_an_experiment_on_a_kept_model_refuses_it_too_unless_it_is_told_to_go_on(study, folder, cli):
+    edit(study.root / "toy.py", "POWER = 2", "POWER = 3")
+    study.write_group("eval", range(8, 12))
+    judge = study.arguments("--model", folder, "--workers", 1)
+    assert "toy.py changed after" in cli(*judge).stderr
+    assert "toy.py CHANGED since" in " ".join(cli(*judge, "--allow-changed-code").stdout.split())
+    assert "belongs to --model" in cli(*study.arguments("--allow-changed-code")).stderr

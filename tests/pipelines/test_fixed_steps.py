@@ -72,6 +72,23 @@ def test_the_check_leaves_a_steps_own_generator_as_it_was():
     assert generator.random() == np.random.default_rng(0).random()
 
 
+@pytest.mark.parametrize(
+    ("scores", "message"), [("cosines - next(calls)", EACH_TIME), ("cosines - cosines.mean(axis=0)", BATCH)]
+)
+def test_verify_refuses_a_matcher_that_is_not_fixed(study, scores, message):
+    study.write_pipeline(f"""
+        import itertools
+        calls = itertools.count()
+        class Mine(CosineMatcher):
+            def compare(self, references, probes):
+                cosines = super().compare(references, probes)
+                return {scores}
+        pipeline = [Whole(), Mine()]
+    """)
+    with pytest.raises(InputError, match=f'step "mine" {message}'):
+        study.verify()
+
+
 class Ranking(ClassifierMixin, BaseEstimator):
     def fit(self, X, y):
         self.classes_ = np.unique(y)

@@ -59,8 +59,8 @@ def test_the_seed_fixes_the_scores_and_each_sample_gets_its_own_noise(study, sou
         ("rng = np.random.default_rng(0)" + NOISY.format("rng.normal(size=64)"), "threads"),
         (NOISY.format("__import__('toy_noise').rng.normal(size=64)"), None),
         (
-            "import itertools\ncalls = itertools.count()\n"
-            "pipeline = make_pipeline(Whole(), FunctionMatcher(lambda r, p: -next(calls)))",
+            "pipeline = make_pipeline(\n"
+            "    Whole(), FunctionMatcher(lambda r, p: __import__('toy_noise').rng.random() / 2))",
             None,
         ),
     ],
