@@ -24,7 +24,6 @@ from candy_bio.models.people import Group, refuse_declared_leaks
 from candy_bio.models.proof import Trial, matcher_trials
 from candy_bio.pipelines.fitting import learns
 from candy_bio.pipelines.held_out import fitted_fusion, fused_out_of_fold, non_mated_tail
-from candy_bio.pipelines.last_step import require_fixed_matcher
 from candy_bio.pipelines.matching import Comparer, score_by_fold, score_trials
 from candy_bio.pipelines.preparation import prepare, without_attacks
 from candy_bio.protocols import verification_protocols
@@ -158,7 +157,6 @@ def _match(
         scores = score_by_fold(engine, comparer, *what, _probe_folds(trials.probes, trials.partition))
     else:
         scores = score_trials(engine, comparer, *what)
-    require_fixed_matcher(engine, comparer.matcher, comparer.chain, samples)
     copies = copied_trials(references.templates, probes.templates, trials.plan)
     scores[copies] = np.nan
 

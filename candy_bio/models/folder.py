@@ -230,7 +230,7 @@ def open_model(place: Path, pipeline: Any, allow_changed_code: bool, option: str
 
         changed = _changed_code(description, definitions, pipeline_file(pipeline))
         if changed and not allow_changed_code:
-            raise _refusal_of_code(changed, folder, option)
+            raise _refusal_of_code(changed, folder, pipeline, option)
         # A model of format 1 holds no copy of the shipped networks.
         networks = weights.networks_changed_since_0_2(model.steps) if "networks" not in description else []
         if networks and not allow_changed_code:
@@ -259,9 +259,13 @@ def _changed_code(description: Description, definitions: Definitions, file: Path
     return [what for what, digest in recorded["details"].items() if now.get(what, digest) != digest]
 
 
-def _refusal_of_code(changed: list[str], folder: Path, option: str) -> InputError:
-    copies = folder.parent / _COPY_OF_CODE
-    remedy = f"give {option} the run's copy in {copies}" if copies.is_dir() else "restore the run's code"
+def _refusal_of_code(changed: list[str], folder: Path, source: Any, option: str) -> InputError:
+    copies, file = folder.parent / _COPY_OF_CODE, pipeline_file(source)
+    if file and (copies / file.name).is_file():
+        attribute = str(source).rpartition(".py")[2]
+        remedy = f"use the run's copy, with {option} {copies / file.name}{attribute}"
+    else:
+        remedy = f"use the run's copy in {copies}" if copies.is_dir() else "restore the run's code"
     return InputError(
         f"{', '.join(changed)} changed after the model in {folder} was made, so its threshold may not apply; "
         f"{remedy}, or make a new model. If the change cannot move a score, {_OVERRULE}"

@@ -1,15 +1,15 @@
 """Calling a pipeline's last step, a matcher or a classifier, for its scores."""
 
 import sys
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.tasks import SCORE_METHODS
+from candy_bio.runtime.cache import Cache
 from candy_bio.runtime.calls import (
     Batch,
     Outcome,
@@ -20,12 +20,9 @@ from candy_bio.runtime.calls import (
     naming_faults,
     read_only,
 )
-from candy_bio.runtime.chain import Chain, Link, Sample
+from candy_bio.runtime.chain import Link
 from candy_bio.runtime.repeatability import SAMPLES_TRIED, require_fixed
 from candy_bio.runtime.seeding import seed_for, seeded
-
-if TYPE_CHECKING:
-    from candy_bio.runtime.engine import Engine
 
 _DECISION_POINTS = {"decision_function": 0.0, "predict_proba": 0.5}
 
@@ -56,29 +53,24 @@ def compare_by_part(
     return np.stack(scores, axis=-1)
 
 
-def require_fixed_matcher(engine: "Engine", matcher: Link, chain: Chain, samples: Sequence[Sample]) -> None:
+def require_fixed_matcher(matcher: Link, cache: Cache, templates: Iterable[tuple[str, Any]]) -> None:
     """Refuse a user's matcher whose score for a pair changes from call to call, or with the other templates.
 
-    `chain` makes its templates, and `samples` have been through it.
+    Each template is a sample's key and its values. The cache notes that a matcher has passed.
     """
-    if not matcher.needs_checking or chain.cache.read(passed := matcher.entry("is fixed")) is not None:
+    if not matcher.needs_checking or cache.read(passed := matcher.entry("is fixed")) is not None:
         return
-    usable = list(islice((sample for sample in samples if not sample.failure), SAMPLES_TRIED + 1))
-    if len(usable) > 1:
-        engine.map(
-            f"checking {matcher.name}", partial(_check_matcher, matcher, chain), [usable], [matcher.name]
-        )
-        chain.cache.write(passed, b"")
 
-
-def _check_matcher(matcher: Link, chain: Chain, samples: Sequence[Sample]) -> None:
     def pair_scores(pairs: list[Any]) -> list[NDArray[np.float64]]:
         references, probes = zip(*read_only(pairs), strict=True)
         scores = compare(matcher.name, matcher.step, references, probes)
         return [scores[place, place] for place in range(len(pairs))]
 
-    templates = zip((sample.key for sample in samples), chain.values(samples), strict=True)
-    require_fixed(matcher.name, matcher.step, pair_scores, list(pairwise(templates)))
+    pairs = list(islice(pairwise(templates), SAMPLES_TRIED))
+    if pairs:
+        require_fixed(matcher.name, matcher.step, pair_scores, pairs)
+    if len(pairs) > 1:
+        cache.write(passed, b"")
 
 
 def verdicts_of(fitted: Sequence[tuple[str, Any]], batch: Batch, seed: int) -> list[float | str]:

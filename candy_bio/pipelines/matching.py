@@ -14,7 +14,7 @@ from candy_bio.core.samples import Region
 from candy_bio.metrics.table import arrays
 from candy_bio.metrics.table.pairs import Pairs, Places, counted_from
 from candy_bio.pipelines import tiles
-from candy_bio.pipelines.last_step import compare, declared
+from candy_bio.pipelines.last_step import compare, declared, require_fixed_matcher
 from candy_bio.pipelines.mirror import Mirror
 from candy_bio.pipelines.tiles import Tile
 from candy_bio.runtime.chain import Chain, Link, Sample
@@ -117,6 +117,7 @@ class Comparer:
             with self.matcher.calling():
                 return score(*np.argwhere(wanted)[0, :, None]).tobytes()
 
+        require_fixed_matcher(self.matcher, self.chain.cache, itertools.chain(*references, *probes))
         if not self.matcher.ours and wanted.any():
             require_repeatable(self.matcher.name, first_score)
         scores = np.full((*wanted.shape, self.parts), np.nan)

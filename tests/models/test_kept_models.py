@@ -81,8 +81,9 @@ def kept(study, ending, **options):
         "path,subject_id",
     )
     run = study.verify(**options)
+    folder = save_runs(run, study.root / "run")
     (study.root / "ran").unlink(missing_ok=True)
-    return run, save_runs(run, study.root / "run")
+    return run, folder
 
 
 def first_trial(study, run):

@@ -39,12 +39,10 @@ class Scorer:
         # A threshold that the operator gives as a number is their own responsibility.
         if criterion in (None, KEPT) or not Criterion.parse(criterion or "").threshold:
             self._require_support()
-        kept = vars(run)["kept"]
-        self.model = (
-            open_model(kept, pipeline, allow_changed_code, self.option)
-            if isinstance(kept, Path)
-            else run.model
-        )
+        if isinstance(run.kept, Path):
+            self.model = open_model(run.kept, pipeline, allow_changed_code, self.option)
+        else:
+            self.model = run.model
         own, threshold = self.model.threshold_at()
         if self.model.task != self.task or run.at(own, "hand").threshold != threshold:
             raise InputError(

@@ -3,6 +3,7 @@ import pickle
 import cv2
 import numpy as np
 import pytest
+from candy_bio.models.witness import PICTURES
 from sklearn.base import clone
 
 from candy_bio.baselines import load_pipeline
@@ -14,7 +15,6 @@ from candy_bio.core.errors import AcquisitionError
 from candy_bio.database import read_image
 from candy_bio.imaging.cues import material_cues
 from candy_bio.metrics import choose_threshold, eer
-from candy_bio.models.witness import PICTURES
 from candy_bio.protocols import pad_protocols
 from candy_bio.simulation import display_attack, dorsal_catalogue, print_attack, retake
 

@@ -55,9 +55,11 @@ def known(runs):
 
 @pytest.fixture
 def live(cli, lab):
-    return lambda *arguments: cli(
-        "live", *arguments[:2], "--run", lab / "match", "--pad-run", lab / "pad", *arguments[2:]
-    )
+    def run(*arguments):
+        matcher = () if "--run" in arguments else ("--run", lab / "match")
+        return cli("live", *arguments, *matcher, "--pad-run", lab / "pad")
+
+    return run
 
 
 def replaying(lab, scorers, *names):
@@ -245,7 +247,8 @@ def test_a_run_decides_only_with_its_own_model(runs):
         hardware.Matching(runs[0], pipeline="mc")
     doubled = {name: replace(t, scores=2 * t.scores) for name, t in runs[0].score_tables["hand"].items()}
     with pytest.raises(InputError, match="other scores than its model gave"):
-        hardware.Matching(replace(runs[0], tables={**runs[0].tables, "hand": doubled}))
+        thresholds = runs[0].thresholds.for_other_scores()
+        hardware.Matching(replace(runs[0], tables={**runs[0].tables, "hand": doubled}, thresholds=thresholds))
 
 
 def test_live_needs_neither_the_data_nor_the_cache(lab, runs, scorers, tmp_path, monkeypatch):
