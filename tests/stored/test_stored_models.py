@@ -6,13 +6,18 @@ and its scores and threshold in that release. Never write these files again, and
 """
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from candy_bio import InputError, load_model
+from candy_bio.baselines import MaterialCues, NormalHistogram, load_pipeline
+from candy_bio.baselines.named import BUILT_IN
+from candy_bio.database import read_image
 from candy_bio.imaging.onnx_models import SHIPPED_NETWORKS
 from candy_bio.models.folder import write_model
+from candy_bio.models.weights import networks_used
 
 STORED = Path(__file__).with_name("v2") / "deciding"
 MODELS, INPUTS = STORED / "models", STORED / "inputs"
@@ -61,6 +66,22 @@ def test_a_model_that_is_saved_today_holds_every_network_that_it_runs(name, tmp_
     assert write_model(opened(name), tmp_path / "model") == ""
     ship_other_networks()
     assert scores_of(opened(name, tmp_path / "model"), name) == close_to(EXPECTED[name]["scores"])
+
+
+@pytest.mark.parametrize("anatomy", ["hand", "finger", "dorsal", "palm", "crop"])
+def test_each_built_in_step_that_finds_skin_names_its_networks(anatomy, ship_other_networks):
+    names = [(task, name) for task in BUILT_IN for name in BUILT_IN[task]]
+    first_steps = []
+    for task, name in names:
+        with suppress(InputError):  # it needs torch
+            first_steps.append(load_pipeline(name, anatomy, task)[0])
+    shipped = dict(SHIPPED_NETWORKS)
+    ship_other_networks()
+    picture = read_image(INPUTS / f"{anatomy}-reference.png")
+    for step in {repr(step): step for step in first_steps}.values():
+        if not isinstance(step, MaterialCues | NormalHistogram):  # these take a frame for each light
+            step.networks = {name: shipped[name] for name in networks_used([("first", step)])}
+            assert step.transform([picture])
 
 
 def test_a_model_of_format_1_notices_other_networks_if_it_runs_them(ship_other_networks):

@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from candy_bio.baselines.regions import default_region
-from candy_bio.baselines.steps import Step
+from candy_bio.baselines.steps import RunsNetworks, Step
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import LitFrames, Region, mask_of
@@ -71,8 +71,33 @@ class MaterialCues(Step):
         return np.array(list(material_cues(_lit_frames(sample)).values()))
 
 
+class _FindsSkin(RunsNetworks, Step):
+    """A step that finds the skin as the region step of its anatomy does."""
+
+    anatomy: Anatomy
+
+    def networks_used(self) -> tuple[str, ...]:
+        region = default_region(self.anatomy)
+        return region.networks_used() if isinstance(region, RunsNetworks) else ()
+
+    def _skin_mask(self, image: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """The pixels of the picture that lie in any of the anatomy's regions."""
+        region = default_region(self.anatomy)
+        if isinstance(region, RunsNetworks):
+            region.networks = self.networks
+        skin = np.zeros(image.shape, bool)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        for to_canvas, inside in region.placements(image):
+            skin |= (
+                cv2.warpAffine(inside * np.uint8(255), to_canvas[:2], image.shape[::-1], flags=flags) > 127
+            )
+        if not skin.any():
+            raise AcquisitionError("no skin found")
+        return skin
+
+
 @dataclass(eq=False, repr=False)
-class SkinRegion(Step):
+class SkinRegion(_FindsSkin):
     """One `Region` at full resolution, with all the skin and a margin that shows its outline.
 
     A hand's fingers share the one mask, so that a presentation gets one score.
@@ -82,7 +107,7 @@ class SkinRegion(Step):
 
     def apply(self, sample: Any) -> Region:
         image = _single_picture(sample)
-        mask = _skin_of(image, self.anatomy)
+        mask = self._skin_mask(image)
         left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
         rows = slice(max(top - _MARGIN, 0), top + height + _MARGIN)
         columns = slice(max(left - _MARGIN, 0), left + width + _MARGIN)
@@ -90,7 +115,7 @@ class SkinRegion(Step):
 
 
 @dataclass(eq=False, repr=False)
-class SkinSquare(Step):
+class SkinSquare(_FindsSkin):
     """The middle of the largest square of skin, at full resolution, with at most `size` pixels a side."""
 
     anatomy: Anatomy = "dorsal"
@@ -100,7 +125,7 @@ class SkinSquare(Step):
         if self.size < _LEAST_SQUARE:
             raise InputError(f"size is {self.size!r}; give {_LEAST_SQUARE} pixels or more")
         image = _single_picture(sample)
-        square = image[largest_square(_skin_of(image, self.anatomy))]
+        square = image[largest_square(self._skin_mask(image))]
         if len(square) < _LEAST_SQUARE:
             raise AcquisitionError(f"the skin is narrower than {_LEAST_SQUARE} pixels")
         start = max(len(square) - self.size, 0) // 2
@@ -109,7 +134,7 @@ class SkinSquare(Step):
 
 
 @dataclass(eq=False, repr=False)
-class TexturePatch(Step):
+class TexturePatch(_FindsSkin):
     """The largest square of skin, equalised and resized, as the dorsal-hand paper's detectors take it.
 
     With `mask="otsu"`, a threshold finds the skin on a dark background. A finger's picture is taken whole.
@@ -120,13 +145,16 @@ class TexturePatch(Step):
     clip_limit: float = 2.0
     mask: Literal["network", "otsu"] = "network"
 
+    def networks_used(self) -> tuple[str, ...]:
+        return super().networks_used() if self.mask == "network" else ()
+
     def apply(self, sample: Any) -> NDArray[Any]:
         equalised = equalise(self._skin(_single_picture(sample)), self.clip_limit).astype(np.float32)
         return cv2.resize(equalised, (self.size, self.size), interpolation=cv2.INTER_AREA)
 
     def _skin(self, image: NDArray[np.float32]) -> NDArray[np.float32]:
         if self.mask == "network":
-            return image[largest_square(_skin_of(image, self.anatomy))]
+            return image[largest_square(self._skin_mask(image))]
         if self.mask != "otsu":
             raise InputError(f"mask is {self.mask!r}; use one of network, otsu")
         if self.anatomy == "finger":
@@ -234,14 +262,3 @@ def _single_picture(sample: Any) -> NDArray[np.float32]:
             raise AcquisitionError(f"missing {TEXTURE_WAVELENGTH} nm frame")
         sample = sample.bands[TEXTURE_WAVELENGTH]
     return np.asarray(normalise(sample))
-
-
-def _skin_of(image: NDArray[np.float32], anatomy: Anatomy) -> NDArray[np.bool_]:
-    """The pixels of the picture that lie in any of the anatomy's regions."""
-    skin = np.zeros(image.shape, bool)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    for to_canvas, inside in default_region(anatomy).placements(image):
-        skin |= cv2.warpAffine(inside * np.uint8(255), to_canvas[:2], image.shape[::-1], flags=flags) > 127
-    if not skin.any():
-        raise AcquisitionError("no skin found")
-    return skin
