@@ -200,3 +200,11 @@ def test_every_format_shows_the_account(tmp_path, format):
     shown = json.loads(result.stdout)["inputs"]["dev"]["read"] if format == "json" else result.output
     assert "3 rows: 2 used, 1 not used (repeated header)" in shown
     assert "1 not used (no role: site)" in shown
+
+
+def test_json_has_each_account_as_numbers_and_names(tmp_path):
+    (tmp_path / "s.csv").write_text("label,score,site\n1,0.9,x\n\n0,0.1,x\n")
+    result = CliRunner().invoke(app, ["metrics", str(tmp_path / "s.csv"), "--json"])
+    rows, columns = json.loads(result.stdout)["inputs"]["dev"]["accounts"]
+    assert (rows["total"], rows["used"], rows["left_out"]) == (3, {"used": 2}, {"empty": 1})
+    assert columns["names"] == {"used": ["label", "score"], "no role": ["site"]}
