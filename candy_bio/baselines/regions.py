@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +22,6 @@ from candy_bio.imaging.regions.grooves import follow_grooves
 from candy_bio.imaging.regions.palm import square_palm
 from candy_bio.imaging.regions.skin import is_crop, skin_mask
 from candy_bio.imaging.regions.views import halved
-
-Found = TypeVar("Found")
 
 
 class CanvasRegion(RegionStep):
@@ -237,7 +235,7 @@ def _on_canvas(
     return canvas.place(image, centred(mask), size)
 
 
-def _choose(name: str, value: str, choices: Mapping[str, Callable[..., Found]]) -> Callable[..., Found]:
+def _choose(name: str, value: str, choices: Mapping[str, Callable[..., Any]]) -> Callable[..., Any]:
     """The function that a step's parameter stands for."""
     if value not in list(choices):
         raise InputError(f"{name} is {value!r}; use one of {', '.join(choices)}")

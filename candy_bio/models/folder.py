@@ -144,7 +144,12 @@ def _write_steps(model: Model, folder: Path, writer: Writer) -> Description:
 def _write_description(fields: Description, folder: Path) -> None:
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     digests = {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
-    description = {"format": FORMAT, "format_version": FORMAT_VERSION, **fields, "files": digests}
+    description: Description = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        **fields,
+        "files": digests,
+    }
     (folder / DESCRIPTION).write_text(json.dumps(description | {"checksum": _checksum(description)}), "utf-8")
 
 

@@ -37,13 +37,22 @@ def require_known(names: Iterable[str], pipelines: Sequence[Pipeline]) -> None:
 
 def with_settings(pipeline: Pipeline, settings: Mapping[str, Any]) -> Pipeline:
     """A copy of the pipeline, with those of the settings that name one of its parameters."""
-    changed = Pipeline([(name, fresh_copy(step)) for name, step in pipeline.steps])
-    for name, step in changed.steps:
+    steps = []
+    for name, step in pipeline.steps:
         known = {_prefix(name) + parameter: parameter for parameter in _parameters_of(step)}
         own = {known[full_name]: value for full_name, value in settings.items() if full_name in known}
-        if own:
-            step.set_params(**own)
-    return changed
+        steps.append((name, with_parameters(step, own)))
+    return Pipeline(steps)
+
+
+def with_parameters(step: Any, values: Mapping[str, Any]) -> Any:
+    """A copy of the step, with these values for its parameters."""
+    step = fresh_copy(step)
+    if not values:
+        return step
+    step.set_params(**values)
+    # A step that holds something like an OpenCV object is copied by its constructor, which must see them.
+    return fresh_copy(step)
 
 
 def without_steps(pipeline: Pipeline, names: Collection[str]) -> Pipeline:

@@ -130,6 +130,30 @@ pipeline = [Whole(), Scale([0, 1], {"of": np.ones(1)}, Centre()), CosineMatcher(
     assert candy_bio.load_model(folder, study.root / "toy.py").compare(*files) == pytest.approx(score)
 
 
+@pytest.mark.parametrize("option", ["settings", "sweep"])
+def test_a_constructor_that_makes_an_opencv_object_sees_the_runs_values(study, option):
+    ending = """
+import cv2
+class Equalise(Step):
+    def __init__(self, tiles=1, file="none"):
+        self.tiles, self.file = tiles, file
+        self.clahe = cv2.createCLAHE(tileGridSize=(tiles, tiles))
+        self.weights = 1 if file == "none" else np.load(file)
+    def apply(self, region):
+        return self.clahe.apply(np.uint8(255 * region)) * self.weights
+pipeline = [Whole(), Equalise(), Centre(), CosineMatcher()]
+"""
+    np.save(weights := study.root / "w.npy", np.arange(16))
+    values = {"equalise__tiles": 4, "equalise__file": str(weights)}
+    values = values if option == "settings" else {name: [value] for name, value in values.items()}
+    run, folder = kept(study, ending, **{option: values})
+    files, score = first_trial(study, run)
+    weights.unlink()
+    model = candy_bio.load_model(folder, study.root / "toy.py")
+    assert model.pipeline["equalise"].clahe.getTilesGridSize() == (4, 4)
+    assert model.compare(*files) == pytest.approx(score)
+
+
 def test_a_weight_file_that_a_users_step_names_goes_with_the_model(study):
     ending = """
 class Weigh(Step):

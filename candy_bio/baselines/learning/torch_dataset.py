@@ -1,15 +1,25 @@
 """A training set for torch's `DataLoader`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import Dataset
 
-if TYPE_CHECKING:
-    from candy_bio.baselines.learning.training_set import TrainingSet
+
+class LabelledSamples(Protocol):
+    """What a dataset needs of a `TrainingSet`."""
+
+    @property
+    def labels(self) -> NDArray[Any]: ...
+    @property
+    def people(self) -> NDArray[Any]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int) -> Any: ...
+    def split(self, validation: float, seed: int) -> tuple[Self, Self]: ...
 
 
 class RegionDataset(Dataset[tuple[Tensor, int]]):
@@ -36,7 +46,7 @@ class RegionDataset(Dataset[tuple[Tensor, int]]):
 
     def __init__(
         self,
-        samples: "TrainingSet",
+        samples: LabelledSamples,
         transform: Callable[[Tensor], Tensor] | None = None,
         protocol: Any = None,
     ) -> None:

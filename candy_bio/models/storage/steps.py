@@ -12,6 +12,7 @@ from candy_bio.models.storage.definitions import Definitions, NeedsPipelineError
 from candy_bio.models.storage.states import Reader, Writer
 from candy_bio.models.weights import FILES, Steps, weight_files
 from candy_bio.pipelines.fitting import learns, untrained
+from candy_bio.pipelines.parameters import with_parameters
 from candy_bio.runtime.digest import is_ours
 
 
@@ -45,7 +46,7 @@ def _written(name: str, step: Any, writer: Writer) -> dict[str, Any]:
             "what it has learnt into arrays"
         )
     writer.definitions.used_pipeline = True
-    return {"parameters": writer.write(_storable_parameters(step, writer.definitions))}
+    return {"arguments": writer.write(_storable_parameters(step, writer.definitions))}
 
 
 def _fault_in_storing(value: Any, definitions: Definitions) -> str:
@@ -115,8 +116,11 @@ def _made_again(entry: dict[str, Any], reader: Reader, folder: Path, seed: int) 
         raise NeedsPipelineError(entry["class"])
     reader.definitions.used_pipeline = True
     step = fresh_copy(reader.definitions.pipeline[entry["name"]])
-    if parameters := reader.read(entry["parameters"]):
+    if "arguments" in entry:
+        arguments = reader.read(entry["arguments"])
+        for name in arguments.keys() & entry.get("files", {}).keys():  # its constructor may read the file
+            arguments[name] = type(arguments[name])((folder / entry["files"][name]).resolve())
+        step = with_parameters(step, arguments)
+    elif parameters := reader.read(entry["parameters"]):  # format 1, whose runs called no constructor
         step.set_params(**parameters)
-    if "files" in entry:  # its constructor may be what reads them, so it is made anew
-        step = fresh_copy(_with_own_files(step, entry, folder))
-    return untrained(entry["name"], step, seed)
+    return untrained(entry["name"], _with_own_files(step, entry, folder), seed)
