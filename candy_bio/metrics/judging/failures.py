@@ -53,13 +53,13 @@ def unenrolled_rows(table: ScoreTable) -> NDArray[np.bool_]:
     return found
 
 
-def _unenrolled(ways: Sequence[ScoreTable]) -> list[_Marks]:
+def _unenrolled(table: ScoreTable) -> list[_Marks]:
     """For each of a table's directions, what marks a reference that failed to enrol.
 
     Where the table does not say, that is a reference with no score at all, though several of its probes
     scored against others.
     """
-    table, stated = ways[0], ways[0].role("reference_failure")
+    ways, stated = directions(table), table.role("reference_failure")
     references, probes = (None if stated else numbered_samples(ways, side) for side in ("reference", "probe"))
     if references is None or probes is None:
         return [_stated(way, "reference") for way in ways]
@@ -77,7 +77,8 @@ def _failed_rows(ways: Sequence[ScoreTable], side: str) -> Iterator[tuple[int, N
     """Batches of the rows in which this side's sample failed, each with the number of its direction."""
     if ways[0].scored.all():
         return
-    for place, unenrolled in enumerate(_unenrolled(ways)):
+    marks = ways[0].remembered(_unenrolled)
+    for place, unenrolled in enumerate(marks[: len(ways)]):
         stated = _stated(ways[place], "probe")
         for rows in unscored_rows(ways[0]):
             lost = unenrolled.at(rows)
