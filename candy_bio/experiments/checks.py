@@ -25,6 +25,7 @@ from candy_bio.pipelines.parameters import parameter_names, require_known
 from candy_bio.pipelines.preparation import without_attacks
 from candy_bio.protocols.model import VerificationProtocol
 from candy_bio.protocols.trials import trial_counts
+from candy_bio.runs.cost import split_figures
 from candy_bio.runs.job import Job
 from candy_bio.runs.persons import require_fusable
 
@@ -116,14 +117,21 @@ def variant_applies(changes: Iterable[str], pipeline: Pipeline) -> bool:
     return set(changes) <= {*parameter_names(pipeline), *transformers}
 
 
+def identifies(request: Request) -> bool:
+    """Whether the request asks for a figure of identification. A figure that does not exist is refused."""
+    names, _ = split_figures(listed(request.figures))
+    figures = [ChosenFigure.parse(name, request.task) for name in names]
+    return request.rank is not None or any(figure.searches for figure in figures)
+
+
 def check_jobs(jobs: Sequence[Job], request: Request, opener: Opener) -> None:
     """Open all that the jobs name, and refuse what could not run or could not be reported as asked."""
-    figures = [ChosenFigure.parse(text, request.task) for text in listed(request.figures)]
-    identifies = request.rank is not None or any(figure.searches for figure in figures)
+    needs_galleries = identifies(request)
     for job in jobs:
         check_job(job, opener)
-        if identifies and not job.condition:
-            _require_galleries(opener.protocol(job), only_eval=job.fold is not None)
+        if needs_galleries and not job.condition:
+            searched = opener.search_protocol(job) if job.searches_everyone else opener.protocol(job)
+            _require_galleries(searched, only_eval=job.fold is not None)
         is_first_of_its_pipeline = not job.condition and (job.fold is None or job.fold.number == 1)
         if is_first_of_its_pipeline:
             _require_columns(job, request, opener)

@@ -86,11 +86,11 @@ def with_degraded_scores(clean: Run, degraded_tables: Mapping[str, ScoreTable]) 
     tables = {}
     for unit, groups in clean.tables.items():
         judged = ScoreTable.of(groups[judged_group(groups)])
-        tables[unit] = {**groups, "eval": _without_copies(degraded_tables[unit], judged)}
+        tables[unit] = {**groups, "eval": with_copies_failed(degraded_tables[unit], judged)}
     return replace(clean, tables=tables, regions=None)
 
 
-def _without_copies(degraded: ScoreTable, clean: ScoreTable) -> ScoreTable:
+def with_copies_failed(degraded: ScoreTable, clean: ScoreTable) -> ScoreTable:
     """The degraded table, with the failures that the clean one has for copies of pictures.
 
     A copy is as much a leak when it is blurred, but it can no longer be recognised.

@@ -51,6 +51,15 @@ def make_folds(protocol: VerificationProtocol | PadProtocol, count: int, seed: i
     return _checked(Folds(people, protocols))
 
 
+def everyones_trials(protocol: VerificationProtocol, seed: int) -> Trials:
+    """The trials that a single fold of all the people would have."""
+    whole = _joined(protocol)
+    if whole.pairs is None:
+        return whole
+    people = sorted({*whole.references["person"], *whole.probes["person"]})
+    return _within_folds(whole, [people], protocol, seed)[0]
+
+
 def with_training_folds(
     protocol: VerificationProtocol, people: list[list[str]], place: int
 ) -> VerificationProtocol:

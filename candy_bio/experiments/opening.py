@@ -17,7 +17,8 @@ from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
 from candy_bio.experiments.conditions import degraded
-from candy_bio.experiments.folds import Folds, make_folds, with_training_folds
+from candy_bio.experiments.folds import Folds, everyones_trials, make_folds, with_training_folds
+from candy_bio.experiments.searching import search_protocol
 from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.models.folder import load_model
 from candy_bio.models.model import Model
@@ -26,7 +27,7 @@ from candy_bio.pipelines.loading import seeded_pipeline
 from candy_bio.pipelines.parameters import with_settings, without_steps
 from candy_bio.pipelines.preparation import with_training_group
 from candy_bio.pipelines.ready_made import starting_from_data
-from candy_bio.protocols.model import PadProtocol, VerificationProtocol
+from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
 from candy_bio.runs.job import Job, PipelineChoice, PipelineLike, ProtocolChoice
 
 AnyProtocol = VerificationProtocol | PadProtocol
@@ -89,6 +90,17 @@ class Opener:
         """Only the judged group of the job's protocol, with its probes degraded."""
         assert job.condition
         return degraded(self.protocol(job), job.condition, job.seed)
+
+    def everyones_trials(self, job: Job) -> Trials:
+        """The trials of a verification job's protocol, with all its groups as one."""
+        protocol = cast(VerificationProtocol, self.whole_protocol(job))
+        return self._memo.get(
+            ("everyone", job.protocol, job.seed), lambda: everyones_trials(protocol, job.seed)
+        )
+
+    def search_protocol(self, job: Job) -> VerificationProtocol:
+        """The clean probes of the job's fold, against the references of all the folds."""
+        return search_protocol(cast(VerificationProtocol, self.protocol(job)), self.everyones_trials(job))
 
     def loaded_pipeline(self, source: PipelineLike, anatomy: Anatomy, task: Task, seed: int) -> Pipeline:
         """A pipeline as its source defines it. It is shared, so it must not be changed."""

@@ -14,10 +14,12 @@ from candy_bio.experiments.conditions import conditions_of
 from candy_bio.experiments.opening import Opener
 from candy_bio.experiments.request import Request, listed
 from candy_bio.experiments.room import require_room
+from candy_bio.experiments.searching import trained_on_any
 from candy_bio.models.model import Model
 from candy_bio.pipelines.parameters import parameter_names, require_known
 from candy_bio.protocols.named import folder_of
 from candy_bio.runs.arranging import named_apart
+from candy_bio.runs.cost import split_figures
 from candy_bio.runs.job import DetectorChoice, Fold, Job, PipelineChoice, PipelineLike, ProtocolChoice
 from candy_bio.runs.run import Run
 
@@ -37,6 +39,7 @@ def plan(request: Request, opener: Opener) -> list[Job]:
         jobs = _with_pipelines(jobs, request, opener)
     jobs = _with_repeats(jobs, request.repeats)
     jobs = _with_folds(jobs, request.folds)
+    jobs = _with_searches(jobs, request, opener)
     jobs = _with_conditions(jobs, request.degrade or {})
 
     checks.check_jobs(jobs, request, opener)
@@ -46,6 +49,7 @@ def plan(request: Request, opener: Opener) -> list[Job]:
 
 def protocol_jobs(request: Request, opener: Opener) -> list[Job]:
     """A job for each protocol that the request names. Its pipeline is still to be chosen."""
+    _, costs = split_figures(listed(request.figures))
     detector = None
     if request.detector is not None:
         detector = DetectorChoice(request.detector, request.detector_criterion)
@@ -57,6 +61,7 @@ def protocol_jobs(request: Request, opener: Opener) -> list[Job]:
             seed=request.seed,
             in_sample=request.in_sample,
             measures_quality=request.quality == "vein_quality",
+            measures_cost=bool(costs),
             detector=detector,
         )
         for protocol in _protocol_choices(request, opener)
@@ -175,6 +180,16 @@ def _with_folds(jobs: list[Job], count: int | None) -> list[Job]:
     if count is None:
         return jobs
     return [replace(job, fold=Fold(number, count)) for job in jobs for number in range(1, count + 1)]
+
+
+def _with_searches(jobs: list[Job], request: Request, opener: Opener) -> list[Job]:
+    """For identification under folds, let each job search everyone, unless some of them train it."""
+    if request.task != "verification" or request.folds is None or not checks.identifies(request):
+        return jobs
+    return [
+        replace(job, searches_everyone=not trained_on_any(opener.protocol(job), opener.everyones_trials(job)))
+        for job in jobs
+    ]
 
 
 def _with_conditions(jobs: list[Job], levels: Mapping[str, Any]) -> list[Job]:

@@ -223,7 +223,8 @@ class Request:
     figures: str | Sequence[str] = option(
         (),
         "Print methods by protocols, with this figure: a name such as eer, fnmr, auc, rank-1, fpir or "
-        "apcer, or a point of the curve such as fnmr@fmr=0.1%, tar@far=1% or bpcer@apcer=1%.",
+        "apcer, or a point of the curve such as fnmr@fmr=0.1%, tar@far=1% or bpcer@apcer=1%. "
+        "cost gives picture-time, pair-time, template-size and parameters.",
         "NAME",
         kind=list[str],
         flags=["--figure"],

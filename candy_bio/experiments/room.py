@@ -36,6 +36,8 @@ def require_room(jobs: Sequence[Job], request: Request, opener: Opener) -> None:
     for job in jobs:
         protocol, steps = opener.protocol(job), opener.steps(job)
         tables += table_sizes(protocol, len(parts_of(steps)))
+        if job.searches_everyone:
+            tables += table_sizes(opener.search_protocol(job), len(parts_of(steps)))
         # The pipelines, folds and conditions of one protocol share its regions.
         regions[protocol.name] = max(regions.get(protocol.name, 0), region_bytes(protocol, list(steps)))
     out = Path(request.out).expanduser() if request.out else request.runs_folder

@@ -13,7 +13,8 @@ from sklearn.pipeline import Pipeline
 from candy_bio.baselines.named import pipeline_file, pipeline_name
 from candy_bio.baselines.user_code import return_to
 from candy_bio.core.json_values import json_ready
-from candy_bio.experiments.conditions import with_degraded_scores
+from candy_bio.experiments.conditions import degraded, with_copies_failed, with_degraded_scores
+from candy_bio.experiments.costs import measure_cost
 from candy_bio.experiments.keeping import with_fitted_steps
 from candy_bio.experiments.opening import AnyProtocol, Memo, Opener, as_hashable
 from candy_bio.experiments.recording import with_record
@@ -21,7 +22,9 @@ from candy_bio.experiments.scoring import Scored, Setup
 from candy_bio.experiments.sweep import candidates_of
 from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.experiments.vulnerability import Guard, detector_protocol, detector_source
-from candy_bio.metrics.table import arrays
+from candy_bio.metrics.table import ScoreTable, arrays
+from candy_bio.models.model import Model
+from candy_bio.pipelines.fitting import training_seeds
 from candy_bio.pipelines.parameters import with_settings
 from candy_bio.pipelines.preparation import fixed_start
 from candy_bio.runs.job import Job, PipelineLike
@@ -49,7 +52,30 @@ class Runner:
             self._turn_to(job.pipeline.source)
             tables = scored.score_more(self._opener.degraded_protocol(job), self._engine)
             run = self._behind_detector(with_degraded_scores(run, tables), job)
-        return with_record(as_part(run, job.part), job, self._opener)
+        if job.searches_everyone:
+            run = replace(run, searches=self._searches(job))
+        return with_record(as_part(self._with_model_facts(run, job.clean), job.part), job, self._opener)
+
+    def _searches(self, job: Job) -> dict[str, ScoreTable]:
+        """For each unit, the scores of the fold's probes against the references of all the folds."""
+        self._turn_to(job.pipeline.source)
+        score, protocol = self._scored(job.clean).score_more, self._opener.search_protocol(job)
+        clean = self._memo.get(("searches", job.clean), lambda: score(protocol, self._engine))
+        if job.condition is None:
+            return clean
+        tables = score(degraded(protocol, job.condition, job.seed), self._engine)
+        return {unit: with_copies_failed(table, clean[unit]) for unit, table in tables.items()}
+
+    def _with_model_facts(self, run: Run, job: Job) -> Run:
+        """The run with its model's training seeds, and with its cost if the job asks for that."""
+        model = run.kept
+        assert isinstance(model, Model)
+        run = replace(run, training_seeds=training_seeds(model.steps, model.seed))
+        if not job.measures_cost:
+            return run
+        self._turn_to(job.pipeline.source)
+        samples = self._opener.protocol(job).catalogues[-1]
+        return replace(run, cost=self._memo.get(("cost", job), lambda: measure_cost(model, samples)))
 
     def _scored(self, job: Job) -> Scored:
         """The outcome of a job on clean probes, before any detector is put in front of its matcher."""

@@ -16,6 +16,7 @@ from candy_bio.baselines.named import fresh_copy
 from candy_bio.core.errors import InputError
 from candy_bio.core.memory import memory_limit
 from candy_bio.core.progress import Progress, silent
+from candy_bio.pipelines.randomness import noting_draws, training_seed
 from candy_bio.runtime import extraction
 from candy_bio.runtime.calls import as_input, naming_faults
 from candy_bio.runtime.chain import Chain, Sample, encoded
@@ -89,11 +90,18 @@ def fitted(name: str, step: Any, values: Sequence[Any], labels: Any, seed: int) 
     """A copy of the step, fitted."""
     step = fresh_copy(step)
     if hasattr(step, "fit"):
-        with naming_faults(name, f"the {len(values)} training samples"), seeded(seed_for(seed, name), step):
+        subject = f"the {len(values)} training samples"
+        with naming_faults(name, subject), seeded(seed_for(seed, name), step), noting_draws(step):
             step.fit(
                 values if isinstance(values, TrainingSet) else as_input(step, values), np.asarray(labels)
             )
     return step
+
+
+def training_seeds(steps: Sequence[tuple[str, Any]], run_seed: int) -> dict[str, int]:
+    """The seed of each fitted step whose training is random, by the step's name."""
+    seeds = {name: training_seed(step, run_seed, has_learnt=learns(step)) for name, step in steps}
+    return {name: seed for name, seed in seeds.items() if seed is not None}
 
 
 def learns(step: Any) -> bool:
@@ -111,7 +119,7 @@ def untrained(name: str, step: Any, seed: int) -> Any:
     if not hasattr(step, "fit") or _declares_no_fit(step):
         return step
     step = fresh_copy(step)
-    with naming_faults(name, "its fit"), seeded(seed_for(seed, name), step):
+    with naming_faults(name, "its fit"), seeded(seed_for(seed, name), step), noting_draws(step):
         step.fit(None, None)
     return step
 

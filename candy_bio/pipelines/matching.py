@@ -87,7 +87,7 @@ class Comparer:
         sides = task.references, task.probes
         samples = {one.fingerprint: one for side in sides for template in side.values() for one in template}
         values = dict(zip(samples, self.chain.values(list(samples.values())), strict=True))
-        for array in _arrays(list(values.values())):
+        for array in arrays_in(list(values.values())):
             array.flags.writeable = False  # a matcher that wrote to a template would change later scores
         return [
             {
@@ -216,7 +216,7 @@ def _template_bytes(chain: Chain, templates: Sequence[Template]) -> int:
     """Judged by the first usable sample."""
     usable = list(filter(None, templates))
     return (
-        sum(array.nbytes for array in _arrays(chain.values(usable[0][:1])))
+        sum(array.nbytes for array in arrays_in(chain.values(usable[0][:1])))
         * sum(map(len, usable))
         // len(usable)
     )
@@ -243,10 +243,11 @@ def _numbered(places: Places) -> tuple[list[int], Places]:
     return (np.flatnonzero(used) + lowest).tolist(), offsets if used.all() else (np.cumsum(used) - 1)[offsets]
 
 
-def _arrays(value: Any) -> Iterator[NDArray[Any]]:
+def arrays_in(value: Any) -> Iterator[NDArray[Any]]:
+    """Every array of a template, with a region's mask."""
     if isinstance(value, np.ndarray):
         yield value
-        yield from _arrays(value.mask if isinstance(value, Region) else None)
+        yield from arrays_in(value.mask if isinstance(value, Region) else None)
     elif isinstance(value, tuple | list | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _arrays(item)
+            yield from arrays_in(item)

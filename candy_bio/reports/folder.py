@@ -14,7 +14,7 @@ from candy_bio.metrics.io.writing import write_scores
 from candy_bio.reports.pictures import draw_pictures
 from candy_bio.reports.rendering import dump_json
 from candy_bio.reports.study import Study
-from candy_bio.runs.folder import CODE, MODEL, RESULTS, detector_file, score_file, slug
+from candy_bio.runs.folder import CODE, MODEL, RESULTS, SEARCH, detector_file, score_file, slug
 from candy_bio.runs.run import Run
 
 if TYPE_CHECKING:
@@ -78,6 +78,8 @@ def save_study(study: Study, folder: Path, images: "Images | None") -> Study:
                     write_scores(table, score_file(scratch / part, unit, group, run.main_unit, table))
                     if table.detector is not None:
                         write_scores(table.detector, detector_file(scratch / part, group))
+            for unit, table in run.searches.items():
+                write_scores(table, score_file(scratch / part, unit, SEARCH, run.main_unit, table))
             _write_inputs(run, scratch / part)
             runs.append(_write_model(run, scratch / part))
         if runs != list(study.runs):

@@ -9,6 +9,7 @@ import numpy as np
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import Result, evaluate
 from candy_bio.metrics.judging.figures import Figures
+from candy_bio.metrics.judging.identification import identification_figures, search
 from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.rates import Rate
 from candy_bio.metrics.table import ScoreTable
@@ -25,6 +26,11 @@ class Entry(NamedTuple):
     def table(self) -> ScoreTable:
         """The judged group's scores."""
         return self.run.score_tables[self.result.unit][self.result.judged_group]
+
+    @property
+    def searched(self) -> ScoreTable:
+        """The scores on which identification is judged. A fold's may be against all the folds' references."""
+        return self.run.searches.get(self.result.unit, self.table)
 
     @property
     def figures(self) -> Figures:
@@ -64,16 +70,22 @@ class Line:
         run, first = parts[0]
         gates = [part.result.pad_threshold for part in parts if part.result.pad_threshold is not None]
         tables, cuts = [part.table for part in parts], [part.result.cut for part in parts]
-        table = pooled_table(tables, cuts, gates, repeats=len({part_of(part.run).seed for part in parts}))
+        repeats = len({part_of(part.run).seed for part in parts})
+        table = pooled_table(tables, cuts, gates, repeats)
+        searches = {}
+        if all(part.run.searches for part in parts):
+            searches[first.unit] = pooled_table([part.searched for part in parts], cuts, repeats=repeats)
         groups = {first.judged_group: table}
         by = [column for column in by if column in parts[0].figures.get("by", ())]
-        result = evaluate(groups, "threshold=0", by=by, rank=rank, pad_threshold=0.0 if gates else None)
+        result = evaluate(groups, "threshold=0", by=by, pad_threshold=0.0 if gates else None)
         result = replace(result, criterion=first.criterion, unit=first.unit, notes=())
+        if rank is not None:
+            found = identification_figures(searches.get(first.unit, table), threshold=0.0, rank=rank)
+            result.groups[first.judged_group]["identification"] = found
         if quality and "discard" in parts[0].figures:
             result.groups[first.judged_group]["discard"] = discard_figures(table, 0.0, quality)
-        whole = replace(
-            run.with_scores({first.unit: groups}), protocol=whole_protocol(run), data_fingerprint=""
-        )
+        whole = run.with_scores({first.unit: groups})
+        whole = replace(whole, protocol=whole_protocol(run), data_fingerprint="", searches=searches)
         return cls(parts, Entry(whole, replace(result, threshold_group=first.threshold_group)))
 
     @property
@@ -98,6 +110,11 @@ class Line:
         places = [part_of(entry.run) for entry in self.parts]
         counts = {"folds": len({one.fold for one in places}), "repeats": len({one.seed for one in places})}
         return " x ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
+
+    @property
+    def gallery(self) -> str:
+        """How many subjects a probe searches, such as "136", or "8-9" if that differs between folds."""
+        return search(self.whole.searched).gallery_text
 
     def spread(self, *path: str) -> Spread | None:
         """Of the figure under these keys."""

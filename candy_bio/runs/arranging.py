@@ -77,4 +77,4 @@ def _with_main_unit(run: Run, name: str) -> Run:
 
     old = run.thresholds
     thresholds = replace(old, printed=renamed(old.printed), kept=renamed(old.kept))
-    return replace(run, tables=renamed(run.tables), thresholds=thresholds)
+    return replace(run, tables=renamed(run.tables), searches=renamed(run.searches), thresholds=thresholds)

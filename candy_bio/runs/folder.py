@@ -16,6 +16,7 @@ from candy_bio.metrics.io.reading import read_scores
 from candy_bio.metrics.judging.failures import unenrolled_rows
 from candy_bio.metrics.table import ATTACK, ScoreTable
 from candy_bio.metrics.table.arrays import is_large
+from candy_bio.runs.cost import Cost
 from candy_bio.runs.job import Job, Part
 from candy_bio.runs.migration import upgraded
 from candy_bio.runs.run import Candidate, Run
@@ -24,6 +25,8 @@ from candy_bio.runs.thresholds import Thresholds
 FORMAT_VERSION = 2
 RESULTS, INPUTS, MODEL = "results.json", "inputs", "model"
 CODE = f"{INPUTS}/code"
+SEARCH = "search"
+"""In the name of a score file, this stands in the place of a group for a fold's `searches`."""
 _PLAIN_FIELDS = (
     "task",
     "protocol",
@@ -34,6 +37,7 @@ _PLAIN_FIELDS = (
     "published",
     "provenance",
     "model_history",
+    "training_seeds",
 )
 """The fields of a run that JSON holds as they are."""
 _RATES_OVER_ALL_ROWS = ("fmr", "fnmr", "iapar_pooled", "apnrr", "bpnrr")
@@ -65,6 +69,8 @@ def describe(run: Run) -> dict[str, Any]:
         "part": run.part._asdict() if run.part else None,
         "thresholds": run.thresholds.to_json(),
         "sweep": [json_ready(candidate._asdict()) for candidate in run.sweep],
+        "searches": {unit: len(table) for unit, table in run.searches.items()},
+        "cost": run.cost._asdict() if run.cost else None,
         "distance": any(table.distance for table in run.score_tables[run.main_unit].values()),
         "units": {unit: list(groups) for unit, groups in run.tables.items()},
     }
@@ -134,7 +140,20 @@ def _load(top: Path, description: dict[str, Any], printed: Iterator[dict[str, An
         part=Part(**description["part"]) if description["part"] else None,
         thresholds=replace(Thresholds.from_json(description["thresholds"]), printed=thresholds),
         sweep=tuple(Candidate(**candidate) for candidate in description["sweep"]),
+        searches={
+            unit: _searches(score_file(folder, unit, SEARCH, main_unit), count)
+            for unit, count in description["searches"].items()
+        },
+        cost=Cost(**description["cost"]) if description["cost"] else None,
     )
+
+
+def _searches(file: Path, count: int) -> ScoreTable:
+    """The file's table, if it has the `count` trials that were written."""
+    table = read_scores(file)
+    if len(table) != count:
+        raise InputError(f"{file} has {len(table):,} trials, and the run wrote {count:,}; copy it again")
+    return table
 
 
 def _whole_table(file: Path, figures: dict[str, Any]) -> ScoreTable:

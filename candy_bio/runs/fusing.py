@@ -12,6 +12,7 @@ from candy_bio.metrics.judging.comparison import align
 from candy_bio.metrics.table import ScoreTable, arrays
 from candy_bio.metrics.thresholds import Criterion
 from candy_bio.runs.arranging import for_comparison
+from candy_bio.runs.folder import SEARCH
 from candy_bio.runs.job import Part
 from candy_bio.runs.parts import as_part, part_of
 from candy_bio.runs.run import Run
@@ -60,12 +61,28 @@ def fuse_runs(runs: Sequence[Run], method: str | None = None, seed: int = 0) -> 
         places.setdefault(part_of(run)._replace(protocol=""), []).append(run)
     fused = []
     for place, own in places.items():
+        if all(run.searches for run in own):
+            own = [_searches_as_a_group(run) for run in own]
         name, how = part_of(own[0]).protocol, method or "logistic"
         if len(own) == 1 or _of_other_subjects(own):
             name = "+".join(dict.fromkeys(part_of(run).protocol for run in own))
             own, how = subjects_as_systems(own), method or "sum"
-        fused += [as_part(run, place._replace(protocol=name)) for run in _fused(own, how, seed)]
+        for run in _fused(own, how, seed):
+            fused.append(as_part(_searches_apart(run), place._replace(protocol=name)))
     return fused
+
+
+def _searches_as_a_group(run: Run) -> Run:
+    """The run with a fold's searches as one more group, so that they are fused as the others are."""
+    tables = {unit: {**groups, SEARCH: run.searches[unit]} for unit, groups in run.tables.items()}
+    return replace(run, tables=tables, searches={})
+
+
+def _searches_apart(run: Run) -> Run:
+    """The reverse of `_searches_as_a_group`."""
+    tables = {unit: dict(groups) for unit, groups in run.score_tables.items()}
+    searches = {unit: groups.pop(SEARCH) for unit, groups in tables.items() if SEARCH in groups}
+    return replace(run, tables=tables, searches=searches) if searches else run
 
 
 def fuse_by_person(runs: Sequence[Run], seed: int) -> list[Run]:
@@ -146,6 +163,9 @@ def _fused(runs: Sequence[Run], method: str, seed: int) -> list[Run]:
             notes=notes,
             thresholds=Thresholds(),
             sweep=(),
+            training_seeds={
+                f"{run.pipeline}: {step}": seed for run in runs for step, seed in run.training_seeds.items()
+            },
             model_history="",
         ),
     ]

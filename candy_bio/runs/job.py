@@ -139,6 +139,9 @@ class Job:
     """Whether thresholds are set on the scores that a fusion or a detector was fitted on."""
     measures_quality: bool = False
     """Whether a detector's scores get the column vein_quality. A matcher's always have it."""
+    measures_cost: bool = False
+    searches_everyone: bool = False
+    """Whether the fold's probes are also compared with the other folds' references, for identification."""
     detector: DetectorChoice | None = None
     model: str | PathLike[str] | Model | None = None
     """A fitted model or its folder. It is judged as it is, and nothing is fitted."""

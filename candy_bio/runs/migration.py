@@ -14,6 +14,7 @@ from candy_bio.runs.job import IN_MEMORY
 from candy_bio.runs.run import Provenance
 
 Json = dict[str, Any]
+_RANDOMLY_TRAINED = ("Cnn", "CnnClassifier", "GaussianMixtures")
 
 
 def upgraded(description: Json) -> Json:
@@ -34,8 +35,17 @@ def upgraded(description: Json) -> Json:
         "part": old.get("part"),
         "thresholds": thresholds,
         "sweep": old.get("sweep", []),
+        "searches": {},
+        "training_seeds": _training_seeds(old.get("parameters", {})),
+        "cost": None,
         "model_history": model.get("history", ""),
     }
+
+
+def _training_seeds(parameters: Json) -> dict[str, int]:
+    """The seeds of the built-in steps whose training was random. Of a user's own steps, it is not known."""
+    random_steps = [name for name, kind in parameters.items() if kind in _RANDOMLY_TRAINED]
+    return {name: parameters.get(f"{name}__seed") or 0 for name in random_steps}
 
 
 def _job(description: Json) -> Json:

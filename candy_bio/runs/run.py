@@ -16,6 +16,7 @@ from candy_bio.metrics.plots.series import Series
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.thresholds import Criterion
+from candy_bio.runs.cost import Cost
 from candy_bio.runs.job import Job, Part
 from candy_bio.runs.score_frames import score_frame
 from candy_bio.runs.thresholds import KEPT, Thresholds
@@ -127,6 +128,12 @@ class Run:
         The values that a sweep tried, and their errors on the development group.
     model_history : str
         If the run judges an earlier run's model, what that was trained and tuned on.
+    searches : dict
+        By unit, a fold's probes against the references of all the folds, if identification was asked for.
+    training_seeds : dict
+        The seed of each step whose training is random. A verdict on such a run needs several seeds.
+    cost : Cost or None
+        The times, template size and parameter count, if a figure of cost was asked for.
     views : Views
         The breakdowns, rank and figures that were asked for. `results` and the report include them.
     """
@@ -151,6 +158,9 @@ class Run:
     thresholds: Thresholds = field(default_factory=Thresholds)
     sweep: tuple[Candidate, ...] = ()
     model_history: str = ""
+    searches: Mapping[str, ScoreTable] = field(default_factory=dict)
+    training_seeds: Mapping[str, int] = field(default_factory=dict)
+    cost: Cost | None = None
     views: Views = field(default_factory=Views)
 
     @property
@@ -205,7 +215,9 @@ class Run:
         It has no job and no model, and none of the thresholds that were set on this run's scores.
         """
         thresholds = self.thresholds.for_other_scores()
-        return replace(self, tables=tables, thresholds=thresholds, job=None, kept=None, inputs={})
+        return replace(
+            self, tables=tables, thresholds=thresholds, searches={}, cost=None, job=None, kept=None, inputs={}
+        )
 
     def has_column(self, name: str, unit: str | None = None) -> bool:
         """Whether every group's score table has this column."""
@@ -238,10 +250,12 @@ class Run:
     ) -> Result:
         """A unit's result at any criterion. A stored run keeps the thresholds that it printed."""
         unit = self._unit(unit)
+        if rank is not None:
+            return self._with_searches_and_quality(self.at(criterion, unit, by=by), Views(rank=rank))
         groups = self.score_tables[unit]
         has_detector_scores = all(table.pad_scores is not None for table in groups.values())
         pad_threshold = self.thresholds.detector if has_detector_scores else None
-        evaluate_at = partial(evaluate, groups, by=by, rank=rank, pad_threshold=pad_threshold)
+        evaluate_at = partial(evaluate, groups, by=by, pad_threshold=pad_threshold)
         if criterion == KEPT and unit in self.thresholds.kept:
             result = evaluate_at(f"threshold={self.thresholds.kept[unit]!r}")
             return replace(result, criterion=KEPT, unit=unit)
@@ -279,10 +293,12 @@ class Run:
         is_fold = self.part is not None and self.part.fold is not None
         groups = {name: dict(figures) for name, figures in result.groups.items()}
         for name, table in self.score_tables[result.unit].items():
+            is_judged = name == result.judged_group
             # The other folds, which set a fold's threshold, are several galleries.
-            if views.rank is not None and (name == result.judged_group or not is_fold):
+            if views.rank is not None and (is_judged or not is_fold):
+                searched = self.searches.get(result.unit, table) if is_judged else table
                 groups[name]["identification"] = identification_figures(
-                    table, threshold=result.cut, rank=views.rank
+                    searched, threshold=result.cut, rank=views.rank
                 )
             if views.quality:
                 groups[name]["discard"] = discard_figures(table, result.threshold, views.quality)

@@ -57,15 +57,17 @@ def seeded(seed: int, step: Any = None) -> Iterator[None]:
         yield
 
 
-def unset_seeds(step: Any) -> list[tuple[Any, str]]:
-    """Each one's owner, which is the step or an estimator within it, and its name."""
+def seeds_of(step: Any) -> list[tuple[Any, str]]:
+    """The step's seed parameters. Each is its owner, the step or an estimator within it, and its name."""
     try:
         owners = [step, *step.get_params(deep=True).values()]
     except AttributeError:  # it is no estimator, or it keeps its arguments under other names
         owners = [step]
     return [
-        (owner, name)
-        for owner in owners
-        for name in _SEED_NAMES
-        if getattr(owner, "__dict__", {}).get(name, 0) is None
+        (owner, name) for owner in owners for name in _SEED_NAMES if name in getattr(owner, "__dict__", {})
     ]
+
+
+def unset_seeds(step: Any) -> list[tuple[Any, str]]:
+    """Those of the step's seed parameters that are None."""
+    return [(owner, name) for owner, name in seeds_of(step) if vars(owner)[name] is None]

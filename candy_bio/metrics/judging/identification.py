@@ -31,8 +31,15 @@ class Searches(NamedTuple):
     mate_scores: NDArray[np.float64]
     top_scores: NDArray[np.float64]
     gallery: int
+    """How many subjects the largest gallery has. Each fold may have its own."""
     probes: ScoreTable
     """A row for each, which names only its person."""
+    smallest_gallery: int
+
+    @property
+    def gallery_text(self) -> str:
+        """The gallery's size, such as "136", or "8-9" if the galleries differ."""
+        return "-".join(f"{size:,}" for size in sorted({self.smallest_gallery, self.gallery}))
 
 
 def search(table: ScoreTable) -> Searches:
@@ -102,7 +109,8 @@ def _search(table: ScoreTable) -> Searches:
         person["probe_person"] = Labels(of_each_probe(people)[present], people[0].distinct)
     kinds = np.full(sizes.size, MATED, np.int8)
     searchers = ScoreTable(table.task, mate_scores, kinds, person, repeats=table.repeats)
-    return Searches(mated[present], ranks, mate_scores, top_scores[present], gallery, searchers)
+    smallest = int(sizes.min(initial=gallery))
+    return Searches(mated[present], ranks, mate_scores, top_scores[present], gallery, searchers, smallest)
 
 
 def _gallery_columns(table: ScoreTable) -> list[Labels]:
@@ -116,7 +124,10 @@ def _is_all_against_all(table: ScoreTable) -> bool:
     if table.self_comparisons or table.says("symmetric"):
         return True
     probes, references = (table.columns.get(f"{side}_key") for side in ("probe", "bio_ref"))
-    return bool(probes and references and references.used().keys() <= probes.used().keys())
+    if not (probes and references):
+        return False
+    probing, enrolled = probes.used().keys(), references.used().keys()
+    return enrolled <= probing or probing <= enrolled  # a fold's probes are only some of the samples
 
 
 def search_errors(table: ScoreTable, threshold: float, rank: int) -> dict[str, Errors]:

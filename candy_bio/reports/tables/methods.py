@@ -12,6 +12,7 @@ from candy_bio.metrics.judging.comparison import ChosenFigure, above_zero
 from candy_bio.metrics.judging.figures import Decisions, pools_species
 from candy_bio.metrics.rates import percent
 from candy_bio.reports.lines import Line, Spread, group_names
+from candy_bio.reports.tables.costs import cost_sentences, cost_text
 from candy_bio.reports.tables.glance import failures
 from candy_bio.reports.tables.grids import (
     detector_names,
@@ -20,6 +21,7 @@ from candy_bio.reports.tables.grids import (
     spread_text,
     varying,
 )
+from candy_bio.runs.cost import split_figures
 
 
 class _Column(NamedTuple):
@@ -60,9 +62,15 @@ def _usual_figures(lines: Sequence[Line], rank: int | None) -> list[str]:
     return names
 
 
-def _judged(line: Line, rank: int | None) -> list[Decisions]:
+def _judged(line: Line, figure: ChosenFigure, rank: int | None) -> list[Decisions]:
     return [
-        Decisions(part.table, part.result.cut, part.result.pad_threshold, rank or 1) for part in line.parts
+        Decisions(
+            part.searched if figure.searches else part.table,
+            part.result.cut,
+            part.result.pad_threshold,
+            rank or 1,
+        )
+        for part in line.parts
     ]
 
 
@@ -94,7 +102,7 @@ def _cells(lines: Sequence[Line], figures: Sequence[ChosenFigure], rank: int | N
             column = _Column(heading, figure, line.labels["criterion"] * figure.at_threshold)
             if (method, case, column) in cells:
                 continue
-            if spread := Spread.of([figure.value(judged) for judged in _judged(line, rank)]):
+            if spread := Spread.of([figure.value(judged) for judged in _judged(line, figure, rank)]):
                 cells[method, case, column] = _Cell(spread, line)
                 if species:
                     left_out.setdefault((method, case.removeprefix(species), column), []).append(spread.mean)
@@ -114,13 +122,15 @@ def _mark(cells: _Cells, figure: ChosenFigure, rank: int | None) -> bool:
             contests.setdefault((case, column), []).append(cell)
     tested, gaps, family = [], [], 0
     for rivals in (rivals for rivals in contests.values() if len(rivals) > 1):
+        if figure.searches and len({cell.line.gallery for cell in rivals if cell.line}) > 1:
+            continue  # a smaller gallery is easier
         best = (max if figure.figure.higher_is_better else min)(rivals, key=lambda cell: cell.spread.mean)
         family += math.comb(len(rivals), 2) * bool(best.line)  # any pair might have been the one tested
         for cell in rivals:
             cell.best = math.isclose(cell.spread.mean, best.spread.mean)
             if cell.best or not (figure.is_tested and cell.line and best.line):
                 continue
-            first, second = _judged(best.line, rank), _judged(cell.line, rank)
+            first, second = _judged(best.line, figure, rank), _judged(cell.line, figure, rank)
             if len(first) == len(second) and (
                 gap := figure.gap(first, second, best.line.whole.table.repeats)
             ):
@@ -194,9 +204,9 @@ def _caption(lines: Sequence[Line], columns: Sequence[_Column], contested: bool,
 def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int | None = None) -> Table:
     """`chosen` names the figures, as `ChosenFigure.parse` reads them."""
     task = lines[0].whole.run.task
-    figures = list(
-        dict.fromkeys(ChosenFigure.parse(text, task) for text in chosen or _usual_figures(lines, rank))
-    )
+    asked, costs = split_figures(chosen or _usual_figures(lines, rank))
+    figures = list(dict.fromkeys(ChosenFigure.parse(text, task) for text in asked))
+    line_at = {(method, case, heading): line for line, method, _, case, heading in _places(lines)}
     cells = _cells(lines, figures, rank)
     contests = [_mark(cells, figure, rank) for figure in figures]
     failed = {
@@ -225,6 +235,10 @@ def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int |
             )
             for key, row in rows.items():
                 row.append(_text(cells.get((*key, column)), column.figure))
+        for cost in costs:
+            names.append((heading, cost.title))
+            for key, row in rows.items():
+                row.append(cost_text(line_at[*key, heading], cost) if (*key, heading) in line_at else "-")
         if any(rate.errors for key, rate in failed.items() if key[2] == heading):
             names.append((heading, "failed"))
             for key, row in rows.items():
@@ -234,7 +248,8 @@ def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int |
     order += range(2, len(names))
     starts = [place for place, (method, _) in enumerate(rows) if place and method == methods[0]]
     return Table(
-        _caption(lines, columns, any(contests), ("failed" in (name for _, name in names))),
+        _caption(lines, columns, any(contests), ("failed" in (name for _, name in names)))
+        + "".join(f" {sentence}." for sentence in cost_sentences(lines, costs)),
         [names[place] for place in order],
         [[row[place] for place in order] for row in rows.values()],
         2 if any(cases) else 1,
