@@ -1,9 +1,9 @@
 import pickle
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from candy_bio.models.witness import PICTURES
 from sklearn.base import clone
 
 from candy_bio.baselines import load_pipeline
@@ -17,6 +17,8 @@ from candy_bio.imaging.cues import material_cues
 from candy_bio.metrics import choose_threshold, eer
 from candy_bio.protocols import pad_protocols
 from candy_bio.simulation import display_attack, dorsal_catalogue, print_attack, retake
+
+PICTURES = Path(__file__).parents[2] / "stored/v2/deciding/inputs"
 
 DETECTORS = ["texture", "texture-one-class", "fourier", "bsif", "lpq", "tv-lbp", "iqm"]
 
@@ -45,7 +47,7 @@ def test_a_detector_finds_coarse_prints_of_new_people_and_scores_each_alone(name
 
 @pytest.mark.parametrize("anatomy", ANATOMIES)
 def test_every_anatomy_gives_one_vector_whatever_the_bit_depth(anatomy):
-    picture = read_image(PICTURES / f"{anatomy}.png")
+    picture = read_image(PICTURES / f"{anatomy}-reference.png")
     for name in ("texture", "lbp-svm", "fourier", "lpq", "tv-lbp", "iqm"):
         steps = load_pipeline(name, anatomy, "pad")[:-1]
         first, second = map(np.hstack, steps.transform([picture, picture * np.uint16(64)]))
@@ -68,7 +70,7 @@ def test_the_skin_keeps_the_pictures_own_pixels_and_a_bright_wall_is_not_skin():
 @pytest.mark.parametrize("step", [SkinRegion, SkinSquare, TexturePatch])
 def test_a_refused_region_is_a_non_response_with_its_reason(step):
     with pytest.raises(AcquisitionError, match="four fingers"):
-        step("hand").apply(read_image(PICTURES / "crop.png"))
+        step("hand").apply(read_image(PICTURES / "crop-reference.png"))
 
 
 def test_a_copy_of_a_patch_step_keeps_its_mask():
