@@ -126,7 +126,7 @@ def _run_anew(source: str | None, code: Mapping[str, bytes], description: Descri
 def _write_steps(model: Model, folder: Path, writer: Writer) -> Description:
     """Write the arrays and the weight files, and give the description that goes with them."""
     steps = written_steps(model.steps, writer, folder)
-    description = {name: getattr(model, name) for name in _PLAIN_FIELDS} | {
+    description: Description = {name: getattr(model, name) for name in _PLAIN_FIELDS} | {
         "trained_on": list(map(asdict, model.trained_on)),
         "tuned_on": list(map(asdict, model.tuned_on)),
         "form": asdict(model.form),
