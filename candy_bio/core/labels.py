@@ -24,6 +24,13 @@ _KINDS = (
     | dict.fromkeys(_NON_MATED_WORDS, NON_MATED)
     | dict.fromkeys(_ATTACK_WORDS, ATTACK)
 )
+GROUPS = ("train", "dev", "eval")
+"""The groups of a protocol, which train, set the threshold and are judged."""
+_GROUP_WORDS = (
+    dict.fromkeys(("train", "training", "trn", "world"), "train")
+    | dict.fromkeys(("dev", "devel", "development", "val", "valid", "validate", "validation"), "dev")
+    | dict.fromkeys(("eval", "evaluate", "evaluation", "test", "testing", "tst"), "eval")
+)
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "t"), True) | dict.fromkeys(("false", "no", "n", "f"), False)
 _FILLERS = ("", "none", "nan", "na", "n/a", "#n/a", "null", "false", "no", "0", "0.0")
 
@@ -65,6 +72,15 @@ def says_something(text: str) -> bool:
 def names_attack(text: str) -> bool:
     """Whether a cell of a species column marks an attack."""
     return says_something(text) and _word(text) not in BONA_FIDE_WORDS
+
+
+def group_named(text: str) -> str | None:
+    """The group that the name of a folder or of a list stands for, if any.
+
+    >>> [group_named(name) for name in ("Training set", "val", "test_images", "other")]
+    ['train', 'dev', 'eval', None]
+    """
+    return _GROUP_WORDS.get(re.sub("(sets?|data|dataset|images|imgs)$", "", _word(text)))
 
 
 def spelling_key(name: str) -> str:

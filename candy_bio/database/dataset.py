@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
@@ -76,6 +76,8 @@ class Dataset:
         The keys of the dataset.toml by which the folder was read.
     unmatched : sequence of str
         Images, HDF5 files, videos, arrays and archives in the folder that are not part of the dataset.
+    set_aside : mapping of str to pandas.DataFrame
+        The frames that were found and are not in `catalogue`, under the reason for each.
     """
 
     catalogue: pd.DataFrame
@@ -83,6 +85,7 @@ class Dataset:
     anatomy: Anatomy | None = None
     description: "Description | None" = None
     unmatched: Sequence[str] = ()
+    set_aside: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     def samples(self) -> "xr.Dataset":
         """The lazy sampleset: metadata along `sample`, and pixels in the dask array `image`."""
@@ -102,8 +105,10 @@ class Dataset:
         origin = replace(
             self.origin, description=f"{self.origin.description}, first {count} people", published=None
         )
-        kept = self.catalogue[self.catalogue["person"].isin(people[:count])]
-        return Dataset(kept.reset_index(drop=True), origin, self.anatomy, self.description)
+        is_kept = self.catalogue["person"].isin(people[:count])
+        kept = self.catalogue[is_kept].reset_index(drop=True)
+        set_aside = {**self.set_aside, f"of people after the first {count}": self.catalogue[~is_kept]}
+        return Dataset(kept, origin, self.anatomy, self.description, self.unmatched, set_aside)
 
     def __repr__(self) -> str:
         return f"<{self.origin.description}: {len(self.catalogue):,} frames>"

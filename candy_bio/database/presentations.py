@@ -35,9 +35,11 @@ class LitSet(Source):
     lights: tuple[tuple[float, ...], ...]
     bands: tuple[tuple[int, Source], ...]
     simulated: bool = False
+    keys: tuple[str, ...] = ()
+    """The key of each of `sources` in the dataset."""
 
     def load(self) -> LitFrames:
-        loaded = self._reader.load_series(self._sources)
+        loaded = self._reader.load_series(self.sources)
         if any(image.ndim != 2 or image.shape != loaded[0].shape for image in loaded):
             raise AcquisitionError("frames are not grey images of one size")
         count = len(self.frames)
@@ -45,21 +47,22 @@ class LitSet(Source):
         return LitFrames(np.stack(loaded[:count]), np.array(self.lights), bands)
 
     def fingerprint(self) -> str:
-        parts = self._reader.fingerprint_series(self._sources)
+        parts = self._reader.fingerprint_series(self.sources)
         return xxhash.xxh3_128_hexdigest(repr((parts, self.lights, list(dict(self.bands)))).encode())
 
     @property
     def files(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(file for source in self._sources for file in source.files))
+        return tuple(dict.fromkeys(file for source in self.sources for file in source.files))
 
     @property
-    def _sources(self) -> list[Source]:
+    def sources(self) -> list[Source]:
+        """The source of each lit frame, and then of each wavelength."""
         return [*self.frames, *dict(self.bands).values()]
 
     @property
     def _reader(self) -> Source:
         """Frames of one series are read with their file opened once, and any others one by one."""
-        return self.frames[0] if len({source.series for source in self._sources}) == 1 else Source()
+        return self.frames[0] if len({source.series for source in self.sources}) == 1 else Source()
 
 
 def capture_columns(catalogue: pd.DataFrame) -> list[str]:
@@ -104,14 +107,14 @@ def presentations(catalogue: pd.DataFrame, camera: str) -> pd.DataFrame:
     """
     columns = capture_columns(catalogue)
     sets: dict[Any, defaultdict[int, list[FrameRow]]] = defaultdict(lambda: defaultdict(list))
-    bands: dict[Any, dict[int, Source]] = defaultdict(dict)
+    bands: dict[Any, dict[int, FrameRow]] = defaultdict(dict)
     seen = with_sources(catalogue[catalogue["camera"] == camera].sort_values("shot", kind="stable"))
     for frame in _records(seen):
         capture = tuple(frame[name] for name in columns)
         if frame["role"] == "photometric":
             sets[capture][frame["shot"]].append(frame)
         elif frame["role"] == "vein":
-            bands[capture].setdefault(frame["wavelength"], frame["source"])
+            bands[capture].setdefault(frame["wavelength"], frame)
     size = _usual_size([frames for shots in sets.values() for frames in shots.values()], camera)
     counts = Counter(wavelength for found in bands.values() for wavelength in found)
     wavelengths = sorted(wavelength for wavelength, count in counts.items() if 2 * count >= len(sets))
@@ -122,9 +125,11 @@ def presentations(catalogue: pd.DataFrame, camera: str) -> pd.DataFrame:
             row = stand_in(frames[0] if frames else first, f"{camera}/set{shot}")
             if len(frames) >= size and bands[capture].keys() >= set(wavelengths):
                 lights = tuple(tuple(frame[name] for name in LIGHT_COLUMNS) for frame in frames)
-                lit = tuple((wavelength, bands[capture][wavelength]) for wavelength in wavelengths)
+                veins = [bands[capture][wavelength] for wavelength in wavelengths]
+                lit = tuple((frame["wavelength"], frame["source"]) for frame in veins)
+                keys = tuple(frame["key"] for frame in (*frames, *veins))
                 sources = tuple(frame["source"] for frame in frames)
-                row["source"] = LitSet(sources, lights, lit, sources[0].simulated)
+                row["source"] = LitSet(sources, lights, lit, sources[0].simulated, keys)
             rows.append(row | {"camera": camera, "shot": shot})
     return pd.DataFrame(rows).drop(columns=[*LIGHT_COLUMNS, "role", "wavelength", "frame"], errors="ignore")
 

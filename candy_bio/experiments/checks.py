@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import require_unused, require_writable
 from candy_bio.core.tasks import TASKS
-from candy_bio.experiments.opening import AnyProtocol, Opener
+from candy_bio.experiments.opening import Opener
 from candy_bio.experiments.request import OPTIONS, Request, flags_of, listed
 from candy_bio.experiments.sweep import candidates_of
 from candy_bio.experiments.tasks import PROCEDURES
@@ -22,8 +22,7 @@ from candy_bio.metrics.judging.breakdowns import MAX_BREAKDOWN
 from candy_bio.metrics.judging.comparison import ChosenFigure
 from candy_bio.metrics.judging.discarding import VEIN_QUALITY, discard_figures
 from candy_bio.pipelines.parameters import parameter_names, require_known
-from candy_bio.pipelines.preparation import without_attacks
-from candy_bio.protocols.model import VerificationProtocol
+from candy_bio.protocols.model import AnyProtocol, VerificationProtocol, without_attacks
 from candy_bio.protocols.trials import trial_counts
 from candy_bio.runs.cost import split_figures
 from candy_bio.runs.job import Job

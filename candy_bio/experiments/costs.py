@@ -26,7 +26,7 @@ from candy_bio.core.samples import Prepared
 from candy_bio.models.model import Model
 from candy_bio.pipelines.fitting import learns
 from candy_bio.pipelines.matching import arrays_in
-from candy_bio.pipelines.preparation import without_attacks
+from candy_bio.protocols.model import without_attacks
 from candy_bio.runs.cost import Cost
 from candy_bio.runtime.workers import one_thread_each
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from candy_bio.core.errors import InputError
 from candy_bio.protocols import trials as lists
+from candy_bio.protocols.accounting import narrowed
 from candy_bio.protocols.leaks import checked
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol, listed_pairs
 
@@ -24,7 +25,12 @@ class Folds:
 
 
 def make_folds(protocol: VerificationProtocol | PadProtocol, count: int, seed: int) -> Folds:
-    """Deal the people into folds. A verification protocol's own training group stays apart."""
+    """Divide the people into folds. A verification protocol's own training group is in none of them."""
+    if protocol.closed_set:
+        raise InputError(
+            f"--folds divides people, and {protocol.name} is closed-set; make protocols with several seeds "
+            "to divide its images in several ways, or one without --closed-set"
+        )
     if isinstance(protocol, PadProtocol):
         rows = pd.concat(protocol.catalogues)
         judged = protocol.groups.get("eval", protocol.groups.get("dev", rows))["species"]
@@ -63,15 +69,18 @@ def everyones_trials(protocol: VerificationProtocol, seed: int) -> Trials:
 def with_training_folds(
     protocol: VerificationProtocol, people: list[list[str]], place: int
 ) -> VerificationProtocol:
-    """For a pipeline that learns: if there is no training group, half of the other folds become it."""
-    if protocol.train is not None or len(people) < 3:
+    """One fold's protocol for a pipeline that learns: the next fold sets the threshold, and the rest train.
+
+    They join the protocol's own training group, if it has one. With two folds, there is no rest.
+    """
+    tuning, *rest = people[place + 1 :] + people[:place]
+    if not rest:
         return protocol
-    dev, others = protocol.groups["dev"], people[place + 1 :] + people[:place]
-    lent = [person for fold in others[::2] for person in fold]
-    train = lists.among(pd.concat([dev.references, dev.probes]), lent).drop_duplicates(["key", "subject_id"])
-    note = f"{len(others[::2])} of the other folds train the pipeline, and the rest set the threshold."
-    groups = {**protocol.groups, "dev": lists.without_people(dev, lent)}
-    return replace(protocol, train=train, groups=groups, notes=(*protocol.notes, note))
+    protocol = lists.with_training_people(protocol, [person for fold in rest for person in fold])
+    groups = {**protocol.groups, "dev": _among(protocol.groups["dev"], tuning)}
+    note = f"Of the {len(people)} folds, one is judged, the next sets the threshold, and the rest train."
+    with_training = replace(protocol, groups=groups, notes=(*protocol.notes, note))
+    return narrowed(protocol, with_training, "attacks on the people who train")
 
 
 def _dealt(
@@ -118,7 +127,9 @@ def _pad_fold(protocol: PadProtocol, people: list[list[str]], place: int) -> Pad
         for field in rows.columns.intersection(_CONDITIONS):
             kept = kept & rows[field].isin(own[field])
         groups[group] = rows[kept].reset_index(drop=True)
-    return replace(protocol, groups=groups)
+    return narrowed(
+        protocol, replace(protocol, groups=groups), "of a condition that their group does not have"
+    )
 
 
 def _joined(protocol: VerificationProtocol) -> Trials:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 from sklearn.pipeline import Pipeline
 
+from candy_bio.core.accounts import Account
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
@@ -27,10 +28,11 @@ from candy_bio.pipelines.loading import seeded_pipeline
 from candy_bio.pipelines.parameters import with_settings, without_steps
 from candy_bio.pipelines.preparation import with_training_group
 from candy_bio.pipelines.ready_made import starting_from_data
-from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
+from candy_bio.protocols.accounting import account_of, narrowed
+from candy_bio.protocols.model import AnyProtocol, PadProtocol, Trials, VerificationProtocol
 from candy_bio.runs.job import Job, PipelineChoice, PipelineLike, ProtocolChoice
 
-AnyProtocol = VerificationProtocol | PadProtocol
+_UNTRAINED = "for training, and this run fits nothing on them"
 _Result = TypeVar("_Result")
 
 
@@ -85,6 +87,10 @@ class Opener:
     def protocol(self, job: Job) -> AnyProtocol:
         """The protocol that the job's pipeline is fitted and scored on, with clean probes."""
         return self._memo.get(("protocol", job.clean), lambda: self._divided(job))
+
+    def account(self, job: Job) -> Account:
+        """The account of the job's files. A training group counts as used only if something is fitted."""
+        return self._memo.get(("account", job.clean), lambda: account_of(self._as_used(job.clean)))
 
     def degraded_protocol(self, job: Job) -> AnyProtocol:
         """Only the judged group of the job's protocol, with its probes degraded."""
@@ -141,15 +147,35 @@ class Opener:
         if job.model is not None or job.training is not None:
             return protocol
 
-        pipeline = self.pipeline(job)
-        if isinstance(protocol, VerificationProtocol) and any(learns(step) for _, step in pipeline.steps):
+        if isinstance(protocol, VerificationProtocol) and self._learns(job):
             if folds and job.fold:
                 protocol = with_training_folds(protocol, folds.people, job.fold.number - 1)
-            protocol, notes = with_training_group(protocol, pipeline)
+            protocol, notes = with_training_group(protocol, self.pipeline(job))
             protocol = replace(protocol, notes=(*protocol.notes, *notes))
         if not job.scores_eval and "dev" in protocol.groups:
             protocol = replace(protocol, groups=_without(protocol.groups, "eval"))
         return protocol
+
+    def _as_used(self, job: Job) -> AnyProtocol:
+        """The job's protocol, without the groups that the job has no use for."""
+        protocol = self.protocol(job)
+        is_fitted = job.model is not None or job.training is not None
+        if isinstance(protocol, PadProtocol):
+            if not (is_fitted and "dev" in protocol.groups):
+                return protocol
+            return narrowed(
+                protocol, replace(protocol, groups=_without(protocol.groups, "train")), _UNTRAINED
+            )
+        if protocol.pad and not job.detector:
+            protocol = narrowed(
+                protocol, replace(protocol, pad=None), "for a detector, and this run has none"
+            )
+        if protocol.train is not None and (is_fitted or not self._learns(job)):
+            protocol = narrowed(protocol, replace(protocol, train=None), _UNTRAINED)
+        return protocol
+
+    def _learns(self, job: Job) -> bool:
+        return any(learns(step) for _, step in self.pipeline(job).steps)
 
     def _folds(self, job: Job) -> Folds:
         assert job.fold

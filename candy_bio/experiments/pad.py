@@ -25,6 +25,7 @@ from candy_bio.pipelines.detector import FittedDetector
 from candy_bio.pipelines.detector_training import Training
 from candy_bio.pipelines.fitting import learns
 from candy_bio.protocols import pad_protocols
+from candy_bio.protocols.accounting import narrowed
 from candy_bio.protocols.model import PadProtocol
 from candy_bio.runs.job import ProtocolChoice
 from candy_bio.runs.run import Run
@@ -217,4 +218,5 @@ def _judging_level(protocol: PadProtocol, level: str) -> PadProtocol:
     kept = judged["species"].map(lambda species: protocol.levels.get(species) == level.upper()).astype(bool)
     if not kept.any():
         raise InputError(f"{protocol.name} judges no species of level {level.upper()}")
-    return replace(protocol, groups={**protocol.groups, "eval": judged[kept | (judged["species"] == "")]})
+    groups = {**protocol.groups, "eval": judged[kept | (judged["species"] == "")]}
+    return narrowed(protocol, replace(protocol, groups=groups), "left out by --level")

@@ -16,7 +16,7 @@ from candy_bio.core.json_values import json_ready
 from candy_bio.experiments.conditions import degraded, with_copies_failed, with_degraded_scores
 from candy_bio.experiments.costs import measure_cost
 from candy_bio.experiments.keeping import with_fitted_steps
-from candy_bio.experiments.opening import AnyProtocol, Memo, Opener, as_hashable
+from candy_bio.experiments.opening import Memo, Opener, as_hashable
 from candy_bio.experiments.recording import with_record
 from candy_bio.experiments.scoring import Scored, Setup
 from candy_bio.experiments.sweep import candidates_of
@@ -27,6 +27,7 @@ from candy_bio.models.model import Model
 from candy_bio.pipelines.fitting import training_seeds
 from candy_bio.pipelines.parameters import with_settings
 from candy_bio.pipelines.preparation import fixed_start
+from candy_bio.protocols.model import AnyProtocol
 from candy_bio.runs.job import Job, PipelineLike
 from candy_bio.runs.parts import as_part, part_of
 from candy_bio.runs.run import Candidate, Run
@@ -52,6 +53,7 @@ class Runner:
             self._turn_to(job.pipeline.source)
             tables = scored.score_more(self._opener.degraded_protocol(job), self._engine)
             run = self._behind_detector(with_degraded_scores(run, tables), job)
+        run = replace(run, account=self._opener.account(job))
         if job.searches_everyone:
             run = replace(run, searches=self._searches(job))
         return with_record(as_part(self._with_model_facts(run, job.clean), job.part), job, self._opener)

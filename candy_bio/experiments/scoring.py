@@ -59,6 +59,7 @@ def new_run(task: Task, setup: Setup, tables: Tables, samples: Mapping[str, Sequ
         tables=tables,
         criteria=protocol.criteria,
         data_fingerprint=key_of(*contents),
+        closed_set=protocol.closed_set,
         published=protocol.origin.published,
         provenance={"parameters": parameters(setup.pipeline)},
     )

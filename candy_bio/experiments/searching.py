@@ -8,8 +8,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from candy_bio.pipelines.preparation import without_attacks
-from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
+from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol, without_attacks
 
 
 def trained_on_any(fold: VerificationProtocol | PadProtocol, everyone: Trials) -> bool:

@@ -25,9 +25,9 @@ from candy_bio.models.proof import Trial, matcher_trials
 from candy_bio.pipelines.fitting import learns
 from candy_bio.pipelines.held_out import fitted_fusion, fused_out_of_fold, non_mated_tail
 from candy_bio.pipelines.matching import Comparer, score_by_fold, score_trials
-from candy_bio.pipelines.preparation import prepare, without_attacks
+from candy_bio.pipelines.preparation import prepare
 from candy_bio.protocols import verification_protocols
-from candy_bio.protocols.model import Trials, VerificationProtocol, templates_of
+from candy_bio.protocols.model import Trials, VerificationProtocol, templates_of, without_attacks
 from candy_bio.runs.job import ProtocolChoice
 from candy_bio.runs.run import Run
 from candy_bio.runs.thresholds import NonMatedTail, Thresholds

@@ -41,8 +41,10 @@ def find_mislabelled(
     the data cannot be judged.
     """
     anatomy = selecting.chosen_anatomy(anatomy, dataset)
-    rows = selecting.vein_images(dataset, {}, {}, {})
+    selection = selecting.Selection.of(dataset)
+    rows = selection.vein_images()
     kinds = [one for _, one in rows.groupby(fields)] if (fields := _kind_fields(rows)) else [rows]
+    kinds = [selecting.numbered(kind, selection.subject_fields(kind, None)) for kind in kinds]
     protocols = [_protocol(kind, anatomy, dataset.origin) for kind in kinds]
     return [found for protocol in protocols for found in mismatches(_scores(protocol, progress))]
 
@@ -57,7 +59,6 @@ def _kind_fields(rows: pd.DataFrame) -> list[str]:
 
 
 def _protocol(rows: pd.DataFrame, anatomy: str, origin: Origin) -> VerificationProtocol:
-    rows = selecting.numbered(rows, None, [], origin.description)
     rows = rows[["key", "source", "person", "subject_id", "template_id"]]
     if rows["subject_id"].nunique() < 3 or rows["subject_id"].is_unique:
         raise InputError("it takes three subjects, and two samples of one")

@@ -102,6 +102,7 @@ def refuse_leaks(
     """Refuse groups that hold anyone or anything in `trained`. Gives notes on lesser overlaps.
 
     Before the pictures have been read, give each group no samples: its people are still checked.
+    A closed-set protocol may have the same people, but not the same pictures.
     """
     advice = "judge it on other people, since it would do better on these than on anyone else"
     records, notes = [*trained, *tuned], []
@@ -118,7 +119,8 @@ def refuse_leaks(
     for name, (rows, samples) in groups.items():
         where = f"{name} of {protocol.name}"
         for seen in trained:
-            if (people := seen.among(rows)) and seen.data in shared:
+            people = [] if protocol.closed_set else seen.among(rows)
+            if people and seen.data in shared:
                 raise LeakError(
                     f"leak: the model was trained on person {first_few(people)}, now in {where}; {advice}"
                 )

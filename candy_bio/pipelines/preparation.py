@@ -15,7 +15,7 @@ from candy_bio.database.readers.tree import people_of
 from candy_bio.pipelines import fitting
 from candy_bio.pipelines.matching import Comparer
 from candy_bio.protocols import trials
-from candy_bio.protocols.model import VerificationProtocol
+from candy_bio.protocols.model import VerificationProtocol, without_attacks
 from candy_bio.runtime import extraction
 from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine
@@ -24,9 +24,10 @@ from candy_bio.runtime.engine import Engine
 def with_training_group(
     protocol: VerificationProtocol, pipeline: Pipeline
 ) -> tuple[VerificationProtocol, list[str]]:
-    """The protocol, with a training group if the pipeline needs one, and a note if dev had to lend it.
+    """The protocol, with a training group if the pipeline needs one, and a note if one had to be made.
 
-    The people who train leave dev's trials: a threshold set on them would let impostors through on eval.
+    Half of dev's people then train, with all of their images. They leave dev's trials, since a threshold set
+    on them would let impostors through on eval.
     """
     learners = [name for name, step in pipeline.steps if fitting.learns(step)]
     if protocol.train is not None or not learners:
@@ -39,12 +40,12 @@ def with_training_group(
             "beside eval, four people in dev; add train/for_background_model.csv, or if it learns nothing, "
             "have its fit only return self"
         )
-    lent = people[1::2]
-    train = trials.among(pd.concat([dev.references, dev.probes]), lent).drop_duplicates(["key", "subject_id"])
-    note = f"{len(lent)} of dev's {len(people)} people train the pipeline, and the rest set the threshold."
-    return replace(
-        protocol, train=train, groups={**protocol.groups, "dev": trials.without_people(dev, lent)}
-    ), [note]
+    training = people[1::2]
+    groups = {**protocol.groups, "dev": trials.without_people(dev, training)}
+    note = (
+        f"{len(training)} of dev's {len(people)} people train the pipeline, and the rest set the threshold."
+    )
+    return replace(trials.with_training_people(protocol, training), groups=groups), [note]
 
 
 def fixed_start(pipeline: Pipeline, task: Task, chain: Chain) -> Chain:
@@ -68,10 +69,6 @@ def prepare(protocol: VerificationProtocol, pipeline: Pipeline, start: Chain, en
         else:
             chain = chain.then(name, fitting.untrained(name, step, chain.seed))
     return Comparer.of(chain)
-
-
-def without_attacks(catalogue: pd.DataFrame) -> pd.DataFrame:
-    return catalogue[catalogue["species"].fillna("") == ""] if "species" in catalogue else catalogue
 
 
 def _trained(name: str, step: Any, chain: Chain, protocol: VerificationProtocol, engine: Engine) -> Any:

@@ -1,3 +1,4 @@
+from .accounting import account_of as account_of
 from .building.attacks import make_pad_protocol as make_pad_protocol
 from .building.attacks import make_vulnerability_protocol as make_vulnerability_protocol
 from .building.verification import make_verification_protocol as make_verification_protocol

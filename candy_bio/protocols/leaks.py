@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,13 +11,18 @@ from candy_bio.core.labels import require_one_spelling
 from candy_bio.database.readers.images import ImageFile
 from candy_bio.database.readers.tree import spelt_alike
 from candy_bio.metrics.table.pairs import MAX_TRIALS
-from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol, template_places
+from candy_bio.protocols.model import (
+    AnyProtocol,
+    PadProtocol,
+    SomeProtocol,
+    Trials,
+    VerificationProtocol,
+    template_places,
+)
 from candy_bio.protocols.trials import trial_counts
 
-Protocol = TypeVar("Protocol", VerificationProtocol, PadProtocol)
 
-
-def checked(protocol: Protocol) -> Protocol:
+def checked(protocol: SomeProtocol) -> SomeProtocol:
     """The protocol, less any planned self-comparisons. Raises `InputError` for its first fault."""
     if isinstance(protocol, PadProtocol):
         _check_pad(protocol)
@@ -32,7 +36,7 @@ def _checked_verification(protocol: VerificationProtocol) -> VerificationProtoco
     groups = {} if protocol.train is None else {"train": _identities(protocol.train)}
     lists = {name: (_identities(t.references), _identities(t.probes)) for name, t in protocol.groups.items()}
     groups |= {name: pd.concat(both) for name, both in lists.items()}
-    _require_disjoint(groups, protocol.name)
+    _require_disjoint(groups, protocol)
     _require_one_spelling(groups, protocol.name)
     judged, notes = dict(protocol.groups), protocol.notes
     for name, trials in protocol.groups.items():
@@ -59,7 +63,7 @@ def _checked_verification(protocol: VerificationProtocol) -> VerificationProtoco
     if protocol.pad is not None:
         _check_pad(protocol.pad)
         taught = {f"PAD {n}": _identities(rows) for n, rows in protocol.pad.groups.items() if n != "eval"}
-        _require_disjoint(taught | {"eval": groups.get("eval", groups["dev"])}, protocol.name)
+        _require_disjoint(taught | {"eval": groups.get("eval", groups["dev"])}, protocol)
     return protocol if notes == protocol.notes else replace(protocol, groups=judged, notes=notes)
 
 
@@ -67,7 +71,7 @@ def _check_pad(protocol: PadProtocol) -> None:
     if "train" not in protocol.groups or len(protocol.groups) < 2:
         raise InputError(f"{protocol.name} needs a train group, and dev or eval or both")
     groups = {name: _identities(rows) for name, rows in protocol.groups.items()}
-    _require_disjoint(groups, protocol.name)
+    _require_disjoint(groups, protocol)
     _require_one_spelling(groups, protocol.name)
     for name, rows in groups.items():
         where = f"{name} of {protocol.name}"
@@ -93,15 +97,18 @@ def _identities(rows: pd.DataFrame) -> pd.DataFrame:
     return table if "species" in table else table.assign(species="")
 
 
-def _require_disjoint(groups: Mapping[str, pd.DataFrame], protocol: str) -> None:
+def _require_disjoint(groups: Mapping[str, pd.DataFrame], protocol: AnyProtocol) -> None:
+    """Refuse an image in two groups, and unless the protocol is closed-set, a person or a subject."""
     everything = pd.concat([rows.assign(group=name) for name, rows in groups.items()])
     # A spreadsheet may have saved person 007 as 7 in the lists of one group.
     everything["person"] = spelt_alike(everything["person"].astype(str))
-    for column, plural in {"person": "people", "subject_id": "subjects", "image": "images"}.items():
+    apart = {} if protocol.closed_set else {"person": "people", "subject_id": "subjects"}
+    for column, plural in (apart | {"image": "images"}).items():
         if column in everything and (clash := _clash(everything.dropna(subset=column), column, "group")):
+            unless = ", unless protocol.toml has closed_set = true" if column in apart else ""
             raise InputError(
                 f"{column.removesuffix('_id')} {clash[0]} is in both {clash[1]} and {clash[2]} "
-                f"of {protocol}; the groups must not share {plural}"
+                f"of {protocol.name}; the groups must not share {plural}{unless}"
             )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,10 @@ class Trials:
     def __repr__(self) -> str:
         probes, references = self.plan.shape
         return f"<Trials: {len(self.plan):,} of {probes:,} probes against {references:,} references>"
+
+
+def without_attacks(catalogue: pd.DataFrame) -> pd.DataFrame:
+    return catalogue[catalogue["species"].fillna("") == ""] if "species" in catalogue else catalogue
 
 
 def templates_of(rows: pd.DataFrame) -> pd.DataFrame:
@@ -149,6 +153,13 @@ class VerificationProtocol:
         have `pad_source`, which is what that detector reads of the same presentation.
     notes : tuple of str
         What its user should be told, such as lists that are not used.
+    spare : pandas.DataFrame, optional
+        Like `train`: images of people in "dev" or "eval" that are in no trial. They train if their people do,
+        as in another fold.
+    closed_set : bool
+        Whether the groups may share people, though never an image. Every table of a run then says so.
+    left_out : mapping of str to str
+        Why each of the data's other files is not used, for `account_of`.
     """
 
     name: str
@@ -160,6 +171,9 @@ class VerificationProtocol:
     criteria: tuple[str, ...] = ("fmr=0.1%",)
     pad: "PadProtocol | None" = None
     notes: tuple[str, ...] = ()
+    spare: pd.DataFrame | None = None
+    closed_set: bool = False
+    left_out: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def catalogues(self) -> list[pd.DataFrame]:
@@ -191,6 +205,8 @@ class PadProtocol:
         The level of each species, where they have levels.
     notes : tuple of str
         What its user should be told.
+    closed_set, left_out
+        As for `VerificationProtocol`.
     """
 
     name: str
@@ -201,6 +217,8 @@ class PadProtocol:
     criteria: tuple[str, ...] = ("eer",)
     levels: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    closed_set: bool = False
+    left_out: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def catalogues(self) -> list[pd.DataFrame]:
@@ -213,3 +231,4 @@ class PadProtocol:
 
 
 AnyProtocol = VerificationProtocol | PadProtocol
+SomeProtocol = TypeVar("SomeProtocol", VerificationProtocol, PadProtocol)

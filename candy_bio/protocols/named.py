@@ -137,10 +137,25 @@ def _load(
         _require_kind(protocol.name, isinstance(protocol, PadProtocol), pad)
     if anatomy not in (None, protocol.anatomy):
         raise InputError(f"--anatomy is {anatomy}, but {protocol.name} is a protocol for {protocol.anatomy}")
-    if sources.impostors != candy.PAPER_IMPOSTORS and meant not in candy.CHANNELS:
-        note = f"--impostors is for P1 to P8; {protocol.name} has its own trials."
-        protocol = replace(protocol, notes=(*protocol.notes, note))
+    if notes := _idle_options(meant, protocol, sources):
+        protocol = replace(protocol, notes=tuple(dict.fromkeys([*protocol.notes, *notes])))
     return checked(protocol)
+
+
+def _idle_options(meant: object, protocol: AnyProtocol, sources: Sources) -> list[str]:
+    """A note on each option that was given and changes nothing in this protocol."""
+    if isinstance(meant, _LeftOut):  # it has the notes of the protocol that it was made from
+        return []
+    notes = []
+    has_impostors = "impostors" in sources.must_apply or sources.impostors != candy.PAPER_IMPOSTORS
+    if has_impostors and meant not in candy.CHANNELS:
+        notes.append(f"--impostors is for P1 to P8; {protocol.name} has its own trials.")
+    if "seed" in sources.must_apply:
+        draws_trials = meant in candy.CHANNELS and sources.impostors != "all"
+        draws_people = isinstance(meant, str) and (meant.startswith("candy") or protocol.origin.simulation)
+        if not (draws_trials or draws_people):
+            notes.append(f"--seed has no effect, since {protocol.name} fixes its samples and trials.")
+    return notes
 
 
 def _require_kind(name: str | Path, is_pad: bool, wanted: bool | None) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from candy_bio.core.names import first_few, natural_order
+from candy_bio.core.names import CLOSED_SET, first_few, natural_order
 from candy_bio.metrics.table.arrays import is_large
+from candy_bio.protocols.accounting import account_of, file_names, file_uses
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
 from candy_bio.protocols.trials import trial_counts
 
@@ -21,6 +22,9 @@ def summarise(protocol: VerificationProtocol | PadProtocol) -> Iterator[str]:
     settings = f"anatomy {protocol.anatomy}", *fixed, f"pipeline {protocol.pipeline}"
     yield f"  {', '.join(settings)}, threshold at {' and '.join(protocol.criteria)}"
     yield from _pad(protocol) if isinstance(protocol, PadProtocol) else _verification(protocol)
+    yield f"  {account_of(protocol)}"
+    if protocol.closed_set:
+        yield f"  {CLOSED_SET}"
     yield from (f"  {note}" for note in protocol.notes)
 
 
@@ -40,6 +44,10 @@ def _verification(protocol: VerificationProtocol) -> Iterator[str]:
             f"trials: {mated:,} mated, {non_mated:,} non-mated"
             + (f", {attacks:,} attacks" if attacks else "")
         )
+    if protocol.spare is not None and protocol.origin.folder:
+        uses = file_uses(protocol)
+        if hidden := sum(name in uses for name in file_names(protocol.spare, protocol.origin)):
+            yield f"  {hidden:,} further frames of the files that enrol or probe are in no trial."
     if is_large(count := sum(len(trials.plan) for trials in protocol.groups.values())):
         yield (
             f"  That is {count:,} trials: {count * 8 / 1e9:.2f} GB of scores, and {count / 6e7:.1f} minutes "

@@ -3,7 +3,7 @@
 Seeded choices hash names, so they depend neither on the order of rows nor on a library's random numbers.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import count, islice
 from typing import Literal
@@ -16,7 +16,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.names import natural_order
 from candy_bio.database.presentations import capture_columns
 from candy_bio.database.readers.tree import LIGHT_COLUMNS
-from candy_bio.protocols.model import Trials, templates_of
+from candy_bio.protocols.model import Trials, VerificationProtocol, templates_of, without_attacks
 
 Impostors = int | Literal["all"]
 MAX_PAIRS = 50_000_000
@@ -101,6 +101,18 @@ def without_people(group: Trials, people: Iterable[str]) -> Trials:
         return replace(group, partition=[set(own) - gone for own in partition])
     lost = [group.pairs[name].isin(among(rows, gone)["template_id"]) for name, rows in sides.items()]
     return replace(group, pairs=group.pairs[~(lost[0] | lost[1])])
+
+
+def with_training_people(protocol: VerificationProtocol, people: Collection[str]) -> VerificationProtocol:
+    """The protocol with every bona fide image of these people of dev added to its training group.
+
+    The caller takes them out of dev's trials: a threshold that was set on them would be too lenient.
+    """
+    dev = protocol.groups["dev"]
+    images = pd.concat([dev.references, dev.probes, protocol.spare])
+    added = without_attacks(among(images, people)).drop_duplicates(["key", "subject_id"])
+    train = pd.concat([protocol.train, added], ignore_index=True)
+    return replace(protocol, train=train)
 
 
 def same(references: pd.DataFrame, probes: pd.DataFrame, column: str) -> "np.ndarray":

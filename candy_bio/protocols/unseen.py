@@ -6,6 +6,7 @@ from dataclasses import replace
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import spelling_key
 from candy_bio.core.names import WITHOUT, first_few, natural_order
+from candy_bio.protocols.accounting import narrowed
 from candy_bio.protocols.leaks import checked
 from candy_bio.protocols.model import PadProtocol
 
@@ -48,7 +49,8 @@ def without_species(known: PadProtocol, name: str, species: Sequence[str]) -> Pa
     for group, rows in known.groups.items():
         kept = rows["species"].isin(["", *species]) if group == "eval" else ~rows["species"].isin(species)
         groups[group] = rows[kept].reset_index(drop=True)
-    return checked(replace(known, name=name, groups=groups))
+    unseen = checked(replace(known, name=name, groups=groups))
+    return narrowed(known, unseen, "the unseen species outside eval, and other attacks in eval")
 
 
 def _judged_species(protocol: PadProtocol) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib.resources import files
 
-from candy_bio.core.names import first_few
+from candy_bio.core.names import CLOSED_SET, first_few
 from candy_bio.core.tables.formats import Document, Table
 from candy_bio.metrics.judging.evaluation import Aside
 from candy_bio.metrics.judging.failures import UNEXPLAINED, Failure, failures_by_reason
@@ -31,6 +31,29 @@ def readings(runs: Sequence[Run]) -> list[str]:
     return [line for description in descriptions for line in description.splitlines()]
 
 
+def _accounts(runs: Sequence[Run]) -> list[str]:
+    """A line for each different account of files. The first fold or repeat stands for the others."""
+    firsts: dict[tuple[str, str], Run] = {}
+    for run in runs:
+        if run.account:
+            firsts.setdefault((part_of(run).protocol, run.pipeline), run)
+    owners: dict[str, list[Run]] = {}
+    for run in firsts.values():
+        owners.setdefault(str(run.account), []).append(run)
+    if len(owners) == 1 and all(str(run.account) in owners for run in runs if run.account):
+        return list(owners)
+    return [f"{text} [{first_few((run.name for run in own), 4)}]" for text, own in owners.items()]
+
+
+def _closed_set_mark(runs: Sequence[Run]) -> str:
+    """What the title of each table says if a protocol is closed-set. It names them if others are not."""
+    closed = dict.fromkeys(part_of(run).protocol or run.pipeline for run in runs if run.closed_set)
+    if not closed:
+        return ""
+    which = "" if all(run.closed_set for run in runs) else f" in {', '.join(closed)}"
+    return f" [closed set{which}: the judged people were seen in training]"
+
+
 def _heading(study: Study) -> list[str]:
     lines = []
     for field in ("protocol", "pipeline", "data") if study.runs[0].protocol else ("data",):
@@ -42,6 +65,9 @@ def _heading(study: Study) -> list[str]:
     models = (run.model_history for run in study.runs if run.model_history)
     lines += [f"model: {history}" for history in dict.fromkeys(models)]
     lines += readings(study.runs)
+    lines += _accounts(study.runs)
+    if any(run.closed_set for run in study.runs):
+        lines.append(CLOSED_SET)
     return [*lines, SIMULATED] if study.simulated else lines
 
 
@@ -167,6 +193,7 @@ def build_document(study: Study, *, details: bool = False, for_paper: bool = Fal
     """`for_paper` puts the table of methods by protocols first, as choosing figures does."""
     details = details or study.details
     tables = _first_tables(study, for_paper, details) + (_detailed_tables(study) if details else [])
+    tables = [replace(table, title=table.title + _closed_set_mark(study.runs)) for table in tables]
     if study.simulated:
         tables = [replace(table, title=f"{table.title} [simulated]") for table in tables]
     return Document(

@@ -48,6 +48,7 @@ def _names(lines: Sequence[Line], leave_out: str = "") -> list[str]:
         | {
             "group": line.whole.result.judged_group * (not leave_out),
             "data": "(simulated)" * line.whole.run.simulated,
+            "people": "(closed set)" * line.whole.run.closed_set,
         }
         for line in lines
     ]

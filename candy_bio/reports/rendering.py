@@ -76,6 +76,20 @@ def _flatten(figures: Mapping[str, Any], prefix: str = "") -> Iterator[list[Any]
             yield [prefix + name, figure, None, None, None, None]
 
 
+def _account_parts(study: Study) -> list[tuple[Entry, str, Mapping[str, Any]]]:
+    """Each run's account of files, as the figures of a group "account", once beside its first result."""
+    firsts = {entry.run: entry for entry in reversed(study.entries)}
+    return [
+        (
+            firsts[run],
+            "account",
+            {account.items: account.total, "used": account.used, "not used": account.left_out},
+        )
+        for run in study.runs
+        if (account := run.account)
+    ]
+
+
 def _csv(study: Study) -> str:
     """One rectangle with a row for each figure, in fractions, for a spreadsheet or a data frame."""
     parts: list[tuple[Entry, str, Mapping[str, Any]]] = [
@@ -91,12 +105,15 @@ def _csv(study: Study) -> str:
         parts.append((other, other.result.judged_group, {f"minus {baseline.run.pipeline}": figures}))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_CSV_COLUMNS.split())
+    has_closed_set = any(run.closed_set for run in study.runs)
+    writer.writerow(_CSV_COLUMNS.split() + (["judged_people_seen_in_training"] if has_closed_set else []))
+    parts += _account_parts(study)
     for (run, result), group, named in parts:
         start = [run.protocol, run.pipeline, run.simulated]
         start += [result.unit, result.criterion, result.threshold, group]
+        end = [run.closed_set] if has_closed_set else []
         writer.writerows(
-            [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in start + row]
+            [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in start + row + end]
             for row in _flatten(named)
         )
     return text.getvalue().removesuffix("\n")

@@ -127,6 +127,7 @@ class Study:
     def to_json(self) -> dict[str, Any]:
         results = [
             {"protocol": run.protocol, "pipeline": run.pipeline, "simulated": run.simulated}
+            | ({"closed_set": True} if run.closed_set else {})
             | {
                 name: value
                 for name, value in part_of(run)._asdict().items()

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
 from candy_bio.core.json_values import json_ready
 from candy_bio.metrics.io.reading import read_scores
@@ -38,6 +39,7 @@ _PLAIN_FIELDS = (
     "provenance",
     "model_history",
     "training_seeds",
+    "closed_set",
 )
 """The fields of a run that JSON holds as they are."""
 _RATES_OVER_ALL_ROWS = ("fmr", "fnmr", "iapar_pooled", "apnrr", "bpnrr")
@@ -66,6 +68,7 @@ def describe(run: Run) -> dict[str, Any]:
         "criteria": list(run.criteria),
         "notes": list(run.notes),
         "job": json_ready(asdict(run.job)) if run.job else None,
+        "account": asdict(run.account) if run.account else None,
         "part": run.part._asdict() if run.part else None,
         "thresholds": run.thresholds.to_json(),
         "sweep": [json_ready(candidate._asdict()) for candidate in run.sweep],
@@ -137,6 +140,7 @@ def _load(top: Path, description: dict[str, Any], printed: Iterator[dict[str, An
         kept=folder.absolute(),
         inputs={path.relative_to(folder).as_posix(): path for path in copies},
         job=Job.from_json(description["job"]) if description["job"] else None,
+        account=Account(**description["account"]) if description["account"] else None,
         part=Part(**description["part"]) if description["part"] else None,
         thresholds=replace(Thresholds.from_json(description["thresholds"]), printed=thresholds),
         sweep=tuple(Candidate(**candidate) for candidate in description["sweep"]),

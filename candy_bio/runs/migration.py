@@ -38,6 +38,8 @@ def upgraded(description: Json) -> Json:
         "searches": {},
         "training_seeds": _training_seeds(old.get("parameters", {})),
         "cost": None,
+        "account": None,
+        "closed_set": False,
         "model_history": model.get("history", ""),
     }
 

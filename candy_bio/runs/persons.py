@@ -75,6 +75,8 @@ def subjects_as_systems(runs: Sequence[Run]) -> list[Run]:
                 )
             tables[label][group] = people
     first = replace(runs[0], data_fingerprint="", notes=(*runs[0].notes, *notes))
+    if len(runs) > 1:  # each has files of its own
+        first = replace(first, account=None, closed_set=any(run.closed_set for run in runs))
     return [
         replace(first.with_scores({"person": groups}), pipeline=label) for label, groups in tables.items()
     ]

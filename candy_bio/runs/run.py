@@ -7,6 +7,7 @@ from functools import cached_property, partial, singledispatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypedDict
 
+from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
 from candy_bio.metrics.judging.discarding import discard_figures
@@ -134,6 +135,10 @@ class Run:
         The seed of each step whose training is random. A verdict on such a run needs several seeds.
     cost : Cost or None
         The times, template size and parameter count, if a figure of cost was asked for.
+    account : Account or None
+        How many of the data's files enrolled, probed or trained, and why the others were not used.
+    closed_set : bool
+        Whether the judged people were seen in training.
     views : Views
         The breakdowns, rank and figures that were asked for. `results` and the report include them.
     """
@@ -162,6 +167,8 @@ class Run:
     training_seeds: Mapping[str, int] = field(default_factory=dict)
     cost: Cost | None = None
     views: Views = field(default_factory=Views)
+    account: Account | None = None
+    closed_set: bool = False
 
     @property
     def name(self) -> str:
@@ -306,6 +313,8 @@ class Run:
 
     def _score_table(self, source: "ScoreTable | pd.DataFrame", group: str) -> ScoreTable:
         table = ScoreTable.of(source, f"{self.name} ({group})").by_presentation()
+        if self.closed_set:  # a score file must say so too, wherever it is taken
+            table = replace(table, columns={**table.columns, "closed_set": Labels.repeat("True", len(table))})
         if self.simulated and not table.simulated:
             return replace(table, columns={**table.columns, "simulated": Labels.repeat("True", len(table))})
         return table

@@ -215,6 +215,7 @@ def run_from_files(
         pipeline=sources[-1].path.name,
         data=", ".join(f"{table.name} ({group})" for group, table in groups.items()),
         simulated=any(table.simulated for table in tables),
+        closed_set=any(table.says("closed_set") for table in tables),
         tables={"": groups},
         criteria=tuple(reading.criteria) or ("eer",),
         data_fingerprint="",

@@ -16,8 +16,8 @@ from candy_bio.baselines.steps import parts_of
 from candy_bio.core.files import atomic_folder
 from candy_bio.core.samples import mask_of
 from candy_bio.core.tables import spreadsheet_safe
-from candy_bio.pipelines.preparation import without_attacks
 from candy_bio.protocols import VerificationProtocol
+from candy_bio.protocols.model import without_attacks
 from candy_bio.runtime import extraction
 from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine

@@ -1,11 +1,11 @@
-"""The columnar score file, and a protocol with each pair once, as they were first written."""
+"""The columnar score file, and protocols of the later format versions, as they were first written."""
 
 from pathlib import Path
 
 import numpy as np
 
 from candy_bio.metrics import read_scores
-from candy_bio.protocols import verification_protocols
+from candy_bio.protocols import account_of, verification_protocols
 from candy_bio.protocols.trials import trial_counts
 
 HERE = Path(__file__).parent
@@ -26,3 +26,14 @@ def test_columnar_scores():
 def test_a_protocol_with_each_pair_once():
     (protocol,) = verification_protocols(HERE / "v2" / "all-pairs")
     assert trial_counts(protocol.groups["dev"]) == (2 * 15, 6 * 6, 0)
+
+
+def test_a_closed_set_protocol_with_spare_and_unused_images():
+    (protocol,) = verification_protocols(HERE / "v3" / "closed-set")
+    assert protocol.closed_set and len(protocol.train) == 4 and len(protocol.spare) == 2
+    assert [trial_counts(trials) for trials in protocol.groups.values()] == [(1, 1, 0)] * 2
+    assert account_of(protocol).left_out == {
+        "left out by --where": 24,
+        "attacks; --pad and --vulnerability use them": 12,
+        "their people are not enrolled": 2,
+    }

@@ -58,10 +58,11 @@ class Candy(Dataset):
             raise InputError(f"Candy has parts 1 and 2, and no part {part}")
         needed = ("hand", "capture", "camera", "wavelength")
         found = _stored("candy", "hand", needed, data, subjects) or simulated("candy", subjects, seed, part)
-        catalogue = found.catalogue
+        catalogue, set_aside = found.catalogue, dict(found.set_aside)
         if part == 1:
+            set_aside["attacks"] = catalogue[catalogue["species"] != ""]
             catalogue = catalogue[catalogue["species"] == ""].reset_index(drop=True)
-        super().__init__(catalogue, found.origin, "hand", found.description)
+        super().__init__(catalogue, found.origin, "hand", found.description, found.unmatched, set_aside)
 
 
 class Dorsal(Dataset):
@@ -80,7 +81,9 @@ class Dorsal(Dataset):
     def __init__(self, data: Data | None = None, *, subjects: int | None = None, seed: int = 0) -> None:
         found = _stored("dorsal", "dorsal", ("hand", "capture"), data, subjects)
         found = found or simulated("dorsal", subjects, seed)
-        super().__init__(found.catalogue, found.origin, "dorsal", found.description)
+        super().__init__(
+            found.catalogue, found.origin, "dorsal", found.description, found.unmatched, found.set_aside
+        )
 
 
 def simulated(dataset: str, subjects: int | None, seed: int, part: int = 2) -> Dataset:
@@ -126,4 +129,4 @@ def _stored(
     found = found if subjects is None else found.first_people(subjects)
     catalogue = with_defaults(found.catalogue, species="", role="vein", shot=1)
     origin = found.origin if found.origin.published == name else replace(found.origin, published=None)
-    return Dataset(catalogue, origin, anatomy, found.description)
+    return Dataset(catalogue, origin, anatomy, found.description, found.unmatched, found.set_aside)

@@ -19,6 +19,7 @@ MAX_EXTRA_LEVELS = 4
 MAX_OPEN_PARTS = 6
 """Fields of free text and stars in one name. Matching tries every way to share the name between them."""
 _TOKEN = re.compile(r"(\{[^{}]*\}|\*\*/|\*+)")
+_ANY_FOLDERS = "(?:[^/]+/)*"
 _FIELD = re.compile(r"\{\s*([A-Za-z]\w*)\s*(?::(.+))?\}")
 _ALIASES = {"side": "hand", "session": "visit", "attack_type": "species"}
 _RESERVED = (
@@ -33,7 +34,8 @@ def field_name(text: str) -> str:
     return f"{name}_name" if name in _RESERVED else name
 
 
-def compile_pattern(pattern: str) -> re.Pattern[str]:
+def compile_pattern(pattern: str, *, at_any_depth: bool = False) -> re.Pattern[str]:
+    """The pattern as an expression for whole paths, which `at_any_depth` may begin with more folders."""
     text = unicodedata.normalize("NFC", pattern.strip()).replace("\\", "/").removeprefix("./")
     if text.startswith("/") or ".." in text.split("/"):
         raise InputError(f"pattern {pattern} leads outside the data folder; make it relative to that folder")
@@ -44,12 +46,13 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
         raise InputError(
             f"pattern {pattern} is too open; narrow some fields, as in {{name:d}} or {{name:a|b}}"
         )
-    return re.compile("".join(parts), re.IGNORECASE)
+    folders = [_ANY_FOLDERS] if at_any_depth else []
+    return re.compile("".join(folders + parts), re.IGNORECASE)
 
 
 def _part(token: str, seen: set[str], pattern: str) -> str:
     if token.startswith("*"):
-        return "(?:[^/]+/)*" if token == "**/" else "[^/]*"
+        return _ANY_FOLDERS if token == "**/" else "[^/]*"
     if "{" not in token and "}" not in token:
         return re.escape(token)
     field = _FIELD.fullmatch(token)

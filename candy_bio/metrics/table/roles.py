@@ -22,6 +22,7 @@ ROLES = {
     "presentation": ("presentation_id", "probe_presentation_id"),
     "simulated": ("simulated",),
     "symmetric": ("symmetric",),
+    "closed_set": ("closed_set",),
 }
 """The columns that can play each part, the best first."""
 NUMBER_COLUMNS = ("score", "distance", "pad_score")

@@ -304,7 +304,7 @@ class ScoreTable:
         return self.detector is not None or self.pad_scores is not None
 
     def says(self, role: str) -> bool:
-        """Whether the column "simulated" or "symmetric" is there, and true."""
+        """Whether the column "simulated", "symmetric" or "closed_set" is there, and true."""
         labels = self.role(role)
         return labels is not None and any(map(truth_of, labels.used()))
 

@@ -1,1 +1,1 @@
-"""Seeded, person-disjoint protocols for any data."""
+"""Seeded protocols for any data."""

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 import pandas as pd
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.labels import GROUPS
 from candy_bio.core.names import first_few
-from candy_bio.database.dataset import Data, as_dataset
+from candy_bio.database.dataset import Data, Dataset, as_dataset
 from candy_bio.database.presentations import capture_columns, presentations, with_presentation_ids
-from candy_bio.database.readers.tree import select, with_defaults
+from candy_bio.database.readers.tree import with_defaults
 from candy_bio.protocols import trials
-from candy_bio.protocols.building import selecting, verification
-from candy_bio.protocols.building.people import checked_split, share_out
-from candy_bio.protocols.building.selecting import MAY_ENROL, MAY_PROBE, Where
+from candy_bio.protocols.accounting import with_reasons
+from candy_bio.protocols.building import selecting
+from candy_bio.protocols.building.groups import GROUP, Division, own_split_field
+from candy_bio.protocols.building.selecting import MAY_ENROL, MAY_PROBE, SUBJECT, Selection, Where
+from candy_bio.protocols.building.verification import Enrolment, seed_notes, training_rows, without_marks
 from candy_bio.protocols.leaks import checked
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
 
@@ -25,51 +28,42 @@ def make_pad_protocol(
     anatomy: str | None = None,
     name: str = "protocol",
     split: Sequence[float] | None = None,
+    closed_set: bool = False,
     where: Where = None,
     seed: int = 0,
 ) -> PadProtocol:
     """Make an attack detection protocol for any data with a `species` field.
 
     Photometric frames, if there are any, are taken a set at a time. The shots of one capture are one
-    presentation.
+    presentation. If the data has a field `group` or `split`, with words such as train, val and test, that
+    field gives the groups.
 
     Parameters
     ----------
-    data, anatomy, name, where, seed
+    data, anatomy, name, closed_set, where, seed
         As for `make_verification_protocol`.
     split : three numbers, optional
         The shares of people in train, dev and eval; those whom attacks copy are shared out apart from the
-        others. By default thirds, or halves without dev if attacks copy only two people.
+        others. By default thirds, or halves without dev if attacks copy only two people. Without dev, each
+        training person is scored by a detector that was fitted on others, and those scores set the threshold.
 
     Returns
     -------
     PadProtocol
-        Checked for leaks. No person is in two groups.
+        Checked for leaks. No person is in two groups, unless it is closed-set.
     """
     dataset = as_dataset(data)
-    origin = dataset.origin.description
-    rows = select(dataset.catalogue, selecting.conditions_of(where, dataset), origin)
-    if "species" not in rows or (rows["species"] == "").all():
-        raise InputError(f"{origin}: no sample is an attack; give the pattern a {{species}} field")
-    if (rows["species"] != "").all():
-        raise InputError(
-            f"{origin}: which of {first_few(rows['species'].unique())} is bona fide? Say so with --bona-fide"
-        )
-    if photometric := "role" in rows and (rows["role"] == "photometric").any():
-        rows = with_defaults(rows, camera="", shot=1, wavelength=0)
-        rows = presentations(rows, min(rows["camera"][rows["role"] == "photometric"]))
-    rows = with_presentation_ids(rows)
-    targets = set(rows["person"][rows["species"] != ""])
-    if len(targets) < 2:
-        raise InputError(f"{origin}: attacks must copy at least two people, one to train on and one to judge")
-    strata = [trials.shuffled(targets, seed), trials.shuffled(set(rows["person"]) - targets, seed)]
-    members = share_out(strata, split or (1, len(targets) > 2, 1))
-    rows = trials.in_order(rows, (*capture_columns(rows), "shot", "key"))
-    groups = {group: trials.among(rows, people) for group, people in members.items()}
-    pipeline = _PHOTOMETRIC_DETECTOR if photometric else "texture"
-    return checked(
-        PadProtocol(name, selecting.chosen_anatomy(anatomy, dataset), dataset.origin, groups, pipeline)
-    )
+    selection = Selection.of(dataset, where)
+    frames = _with_both_classes(selection, closed_set)
+    division = Division(split, closed_set, seed, own_split_field(dataset, frames, split, ()))
+    target_count = frames["person"][frames["species"] != ""].nunique()
+    usual = None if closed_set else (1, target_count > 2, 1)
+    frames[GROUP] = division.groups(frames, SUBJECT, usual)
+
+    notes = (*division.notes, *seed_notes(seed, division.is_random))
+    protocol = _detector_protocol(frames, dataset, anatomy, name, closed_set, notes)
+    reasons = [("in no photometric set of the first camera", frames), (selecting.WHERE, dataset.catalogue)]
+    return with_reasons(protocol, reasons, dataset)
 
 
 def make_vulnerability_protocol(
@@ -78,11 +72,12 @@ def make_vulnerability_protocol(
     anatomy: str | None = None,
     name: str = "protocol",
     split: Sequence[float] | None = None,
+    closed_set: bool = False,
     where: Where = None,
     enrol_where: Where = None,
     probe_where: Where = None,
     subject: Sequence[str] | None = None,
-    enrol: int = 1,
+    enrol: int | str | None = None,
     impostors: int | str = "all",
     seed: int = 0,
 ) -> VerificationProtocol:
@@ -90,15 +85,16 @@ def make_vulnerability_protocol(
 
     Parameters
     ----------
-    data, anatomy, name, where, enrol_where, probe_where, subject, enrol, impostors, seed
+    data, anatomy, name, closed_set, where, enrol_where, probe_where, subject, enrol, impostors, seed
         As for `make_verification_protocol`. The data needs a `species` field.
     split : three numbers, optional
         The shares of people in train, dev and eval. Without train, as by default, the detector learns on dev.
+        If dev has no share, a fifth of the training people are held out for it.
 
     Returns
     -------
     VerificationProtocol
-        Its `pad` is the detector's protocol, which trains on nobody in eval.
+        Its `pad` is the detector's protocol, which trains on nobody in eval unless it is closed-set.
 
     Examples
     --------
@@ -108,44 +104,99 @@ def make_vulnerability_protocol(
     {'': 20, 'artefact1': 12, 'artefact2': 12}
     """
     dataset = as_dataset(data)
-    train, dev, judged = checked_split(split or (0, 1, 1))
-    if not (dev and judged):
-        raise InputError("--split must give people to both dev and eval in a vulnerability study")
-    shares = (train, dev, judged) if train else (dev, 0, judged)
-    detector = make_pad_protocol(dataset, anatomy=anatomy, name=name, split=shares, where=where, seed=seed)
-    kept, enrolling, probing = (
-        selecting.conditions_of(one, dataset) for one in (where, enrol_where, probe_where)
+    selection = Selection.of(dataset, where, enrol_where, probe_where)
+    frames = _with_both_classes(selection, closed_set)
+    rows = selection.vein_images(attacks=True)
+    division = Division(
+        split, closed_set, seed, own_split_field(dataset, frames, split, selection.side_fields)
     )
-    rows = selecting.vein_images(dataset, kept, enrolling, probing, attacks=True)
-    fields = verification.condition_fields(kept, enrolling, probing)
-    rows = selecting.numbered(with_presentation_ids(rows), subject, fields, dataset.origin.description)
-    bona_fide = rows[rows["species"] == ""]
-    attacks = rows[(rows["species"] != "") & rows[MAY_PROBE]].drop(columns=[MAY_ENROL, MAY_PROBE])
-    groups, notes = {}, []
-    for group, seen in (
-        ("dev", detector.groups["dev" if train else "train"]),
-        ("eval", detector.groups["eval"]),
-    ):
-        own = trials.among(bona_fide, seen["person"])
-        references, probes = verification.references_and_probes(own, enrol, enrolling, probing)
-        pairs = trials.seeded_pairs(references, probes, trials.impostor_count(impostors), seed)
-        copies = trials.among(attacks, seen["person"])
-        aimed = copies[copies["subject_id"].isin(references["subject_id"])]
+    fields = selection.subject_fields(rows, subject, division.own_field)
+
+    # The matcher and the detector read different frames, and must have each presentation in the same group.
+    marked = frames.join(rows[[MAY_ENROL, MAY_PROBE]].reindex(frames.index, fill_value=False))
+    usual = None if closed_set else (0, 1, 1)
+    frames[GROUP] = division.with_dev(marked, fields, division.groups(marked, fields, usual))
+    if not {"dev", "eval"} <= set(frames[GROUP]):
+        raise InputError(
+            "a vulnerability study needs an eval group, and train or dev or both; change --split"
+        )
+    rows = selecting.numbered(with_presentation_ids(rows.assign(**{GROUP: frames[GROUP]})), fields)
+    detector_dev = "dev" if (frames[GROUP] == "train").any() else "train"
+    frames[GROUP] = frames[GROUP].replace("dev", detector_dev)
+    detector = _detector_protocol(frames, dataset, anatomy, name, closed_set, ())
+
+    bona_fide, attacks = rows[rows["species"] == ""], rows[rows["species"] != ""]
+    enrolment = Enrolment(selection, enrol, trials.impostor_count(impostors), 0, seed)
+    groups = {}
+    for group, detector_group in (("dev", detector_dev), ("eval", "eval")):
+        licit = enrolment.trials_among(bona_fide[bona_fide[GROUP] == group].reset_index(drop=True))
+        is_aimed = attacks["subject_id"].isin(licit.references["subject_id"])
+        aimed = without_marks(attacks[(attacks[GROUP] == group) & attacks[MAY_PROBE] & is_aimed])
         if aimed.empty:
+            example = licit.references["subject_id"][0]
             raise InputError(
-                f"no attack in {group} may probe an enrolled subject, such as {references['subject_id'][0]}; "
+                f"no attack in {group} may probe an enrolled subject, such as {example}; "
                 "an attack needs the person, hand and finger that it copies"
             )
-        if len(aimed) < len(copies):
-            notes.append(
-                f"{len(copies) - len(aimed):,} attacks in {group} copy no enrolled subject, and do not probe."
-            )
-        groups[group] = _with_attacks(Trials(references, probes, pairs), aimed, seen, detector)
-    taught = verification.training_rows(bona_fide, detector.groups["train"]["person"]) if train else None
-    return checked(
-        VerificationProtocol(
-            name, detector.anatomy, dataset.origin, groups, taught, pad=detector, notes=tuple(notes)
+        groups[group] = _with_attacks(licit, aimed, detector.groups[detector_group], detector)
+
+    protocol = VerificationProtocol(
+        name,
+        detector.anatomy,
+        dataset.origin,
+        groups,
+        training_rows(bona_fide[bona_fide[GROUP] == "train"]),
+        pad=detector,
+        notes=enrolment.notes_with(division),
+        spare=enrolment.spare_rows(),
+        closed_set=closed_set,
+    )
+    reasons = [
+        *enrolment.unused,
+        ("attacks on no enrolled subject", attacks[attacks[MAY_PROBE]]),
+        ("attacks that may not probe", attacks),
+        *selection.reasons(rows, attacks=True),
+    ]
+    return with_reasons(checked(protocol), reasons, dataset)
+
+
+def _with_both_classes(selection: Selection, closed_set: bool) -> pd.DataFrame:
+    """The frames that `--where` keeps, which must include bona fide ones and attacks."""
+    rows, origin = selection.kept(), selection.dataset.origin.description
+    if "species" not in rows or (rows["species"] == "").all():
+        raise InputError(f"{origin}: no sample is an attack; give the pattern a {{species}} field")
+    if (rows["species"] != "").all():
+        raise InputError(
+            f"{origin}: which of {first_few(rows['species'].unique())} is bona fide? Say so with --bona-fide"
         )
+    if not closed_set and rows["person"][rows["species"] != ""].nunique() < 2:
+        raise InputError(f"{origin}: attacks must copy at least two people, one to train on and one to judge")
+    return rows.copy()
+
+
+def _detector_protocol(
+    frames: pd.DataFrame,
+    dataset: Dataset,
+    anatomy: str | None,
+    name: str,
+    closed_set: bool,
+    notes: tuple[str, ...],
+) -> PadProtocol:
+    """The protocol of frames whose groups have been chosen."""
+    is_photometric = "role" in frames and (frames["role"] == "photometric").any()
+    if is_photometric:
+        frames = with_defaults(frames, camera="", shot=1, wavelength=0)
+        frames = presentations(frames, min(frames["camera"][frames["role"] == "photometric"]))
+    rows = trials.in_order(with_presentation_ids(frames), (*capture_columns(frames), "shot", "key"))
+    groups = {
+        group: rows[rows[GROUP] == group].drop(columns=GROUP).reset_index(drop=True)
+        for group in GROUPS
+        if (rows[GROUP] == group).any()
+    }
+    pipeline = _PHOTOMETRIC_DETECTOR if is_photometric else "texture"
+    anatomy = selecting.chosen_anatomy(anatomy, dataset)
+    return checked(
+        PadProtocol(name, anatomy, dataset.origin, groups, pipeline, notes=notes, closed_set=closed_set)
     )
 
 

@@ -1,6 +1,7 @@
 """The Candy paper's protocols, and ours for unseen attacks and vulnerability on the same data."""
 
 import re
+from dataclasses import replace
 from itertools import product
 
 import pandas as pd
@@ -11,6 +12,7 @@ from candy_bio.database.dataset import Dataset
 from candy_bio.database.presentations import capture_columns, presentations, stand_in
 from candy_bio.database.readers.tree import people_of, select
 from candy_bio.protocols import trials
+from candy_bio.protocols.accounting import with_reasons
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
 
 CHANNELS = {
@@ -23,6 +25,7 @@ LONG_NAMES = {
     name: f"{str(c['hand'])[0].upper()}H_{c['camera']}_{c['wavelength']}" for name, c in CHANNELS.items()
 }
 PAPER_IMPOSTORS = 3
+_LEFT_HAND = "of the left hand"
 
 
 def verification(dataset: Dataset, name: str, impostors: trials.Impostors, seed: int) -> VerificationProtocol:
@@ -32,7 +35,14 @@ def verification(dataset: Dataset, name: str, impostors: trials.Impostors, seed:
     for group, people in trials.dev_and_eval(people_of(rows)).items():
         references, probes = _enrol_first_capture(trials.among(rows, people))
         groups[group] = Trials(references, probes, trials.seeded_pairs(references, probes, impostors, seed))
-    return VerificationProtocol(name, "hand", dataset.origin, groups, pipeline="candy")
+    protocol = VerificationProtocol(name, "hand", dataset.origin, groups, pipeline="candy")
+    listed = pd.concat(protocol.catalogues)["key"]
+    spare = rows[~rows["key"].isin(listed)].drop(columns="template_id").reset_index(drop=True)
+    reasons = [
+        ("later frames of the capture that enrols", spare),
+        ("of another hand, camera or light", dataset.catalogue),
+    ]
+    return with_reasons(replace(protocol, spare=None if spare.empty else spare), reasons, dataset)
 
 
 def pad(dataset: Dataset, seed: int) -> PadProtocol:
@@ -56,9 +66,11 @@ def pad(dataset: Dataset, seed: int) -> PadProtocol:
     }
     species = sorted(rows["species"].unique(), key=natural_order)
     levels = {name: name[0] for name in species if re.fullmatch(r"[AB]\d+", name)}
-    return PadProtocol(
+    protocol = PadProtocol(
         "candy", "hand", dataset.origin, groups, "normals-gmm", ("eer", "apcer-pooled=1%"), levels
     )
+    reasons = [("in no photometric set of the left camera", hands), (_LEFT_HAND, dataset.catalogue)]
+    return with_reasons(protocol, reasons, dataset)
 
 
 def vulnerability(dataset: Dataset, seed: int) -> VerificationProtocol:
@@ -72,9 +84,14 @@ def vulnerability(dataset: Dataset, seed: int) -> VerificationProtocol:
         groups[group] = Trials(
             references, trials.with_detector_inputs(probes, sets), trials.attack_pairs(references, probes)
         )
-    return VerificationProtocol(
+    protocol = VerificationProtocol(
         "candy/vulnerability", "hand", dataset.origin, groups, pipeline="candy", pad=detection
     )
+    listed = pd.concat(protocol.catalogues)["key"]
+    spare = rows[(rows["species"] == "") & ~rows["key"].isin(listed)].drop(columns="template_id")
+    right = dataset.catalogue[dataset.catalogue["hand"] == "right"]
+    reasons = [("of another camera, or after a capture's first", right), (_LEFT_HAND, dataset.catalogue)]
+    return with_reasons(replace(protocol, spare=None if spare.empty else spare), reasons, dataset)
 
 
 def _vein_frames(dataset: Dataset, name: str) -> pd.DataFrame:

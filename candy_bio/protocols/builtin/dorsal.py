@@ -5,6 +5,7 @@ import pandas as pd
 from candy_bio.database.dataset import Dataset
 from candy_bio.database.readers.tree import people_of, select
 from candy_bio.protocols import trials
+from candy_bio.protocols.accounting import with_reasons
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
 
 IMAGES_PER_HAND = 3
@@ -31,7 +32,12 @@ def pad(dataset: Dataset, name: str) -> PadProtocol:
             attacks = select(group, {"species": DEVICES[name][place]}, dataset.origin.description)
             group = group[(group["species"] == "") | group.index.isin(attacks.index)]
         groups[("train", "eval")[place]] = group.reset_index(drop=True)
-    return PadProtocol(name, "dorsal", dataset.origin, groups, "hog-svm", (VOTE, "eer"))
+    protocol = PadProtocol(name, "dorsal", dataset.origin, groups, "hog-svm", (VOTE, "eer"))
+    reasons = [
+        ("of another artefact", rows),
+        (f"after a hand's first {IMAGES_PER_HAND} of their class", dataset.catalogue),
+    ]
+    return with_reasons(protocol, reasons, dataset)
 
 
 def vulnerability(dataset: Dataset) -> VerificationProtocol:
@@ -46,9 +52,10 @@ def vulnerability(dataset: Dataset) -> VerificationProtocol:
         references, probes = group[enrols].reset_index(drop=True), group[~enrols].reset_index(drop=True)
         probes = probes.assign(pad_source=probes["source"])
         groups[name] = Trials(references, probes, trials.attack_pairs(references, probes))
-    return VerificationProtocol(
+    protocol = VerificationProtocol(
         "dorsal/vulnerability", "dorsal", dataset.origin, groups, None, "sift", ("eer",), pad(dataset, BOTH)
     )
+    return with_reasons(protocol, [("attacks on no enrolled hand", dataset.catalogue)], dataset)
 
 
 def _images(dataset: Dataset) -> pd.DataFrame:

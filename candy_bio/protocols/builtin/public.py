@@ -9,7 +9,8 @@ from candy_bio.core.errors import InputError
 from candy_bio.database.dataset import Dataset
 from candy_bio.database.readers.tree import people_of, select
 from candy_bio.protocols import trials
-from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
+from candy_bio.protocols.accounting import with_reasons
+from candy_bio.protocols.model import PadProtocol, SomeProtocol, Trials, VerificationProtocol
 
 Groups = dict[str, pd.DataFrame]
 SUBJECT = ("person", "hand", "finger")
@@ -128,7 +129,8 @@ PLANS = {
 
 def pad(dataset: Dataset, name: str) -> PadProtocol:
     groups, notes = _groups(trials.in_order(_rows(dataset, name), (*SUBJECT, *SAMPLE)), dataset, name)
-    return PadProtocol(name, dataset.anatomy or "finger", dataset.origin, groups, "hog-svm", notes=notes)
+    protocol = PadProtocol(name, dataset.anatomy or "finger", dataset.origin, groups, "hog-svm", notes=notes)
+    return _with_reasons(protocol, dataset)
 
 
 def verification(dataset: Dataset, name: str) -> VerificationProtocol:
@@ -140,7 +142,7 @@ def verification(dataset: Dataset, name: str) -> VerificationProtocol:
     detector = pad(dataset, plan.detector) if plan.detector else None
     judged = {group: _trials(samples, plan) for group, samples in groups.items()}
     anatomy = dataset.anatomy or "finger"
-    return VerificationProtocol(
+    protocol = VerificationProtocol(
         name,
         anatomy,
         dataset.origin,
@@ -150,6 +152,17 @@ def verification(dataset: Dataset, name: str) -> VerificationProtocol:
         pad=detector,
         notes=notes,
     )
+    return _with_reasons(protocol, dataset)
+
+
+def _with_reasons(protocol: SomeProtocol, dataset: Dataset) -> SomeProtocol:
+    """The protocol, with a reason for each file of the dataset that it does not use."""
+    rows, plan = _rows(dataset, protocol.name), PLANS[protocol.name]
+    reasons = [("in none of the protocol's groups", rows)]
+    if "species" in rows and not plan.pad:
+        reasons.insert(0, ("attacks", rows[rows["species"] != ""]))
+    reasons.append((f"of another {' or '.join(plan.where)}", dataset.catalogue))
+    return with_reasons(protocol, reasons, dataset)
 
 
 def _rows(dataset: Dataset, name: str) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The table of built-in protocols."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -22,6 +22,8 @@ class Sources:
     subjects: int | None = None
     seed: int = 0
     impostors: Impostors = candy.PAPER_IMPOSTORS
+    must_apply: Collection[str] = ()
+    """Which of "seed" and "impostors" the user typed. A protocol with no use for one says so."""
     _public: dict[str, Dataset] = field(default_factory=dict)
 
     @cached_property

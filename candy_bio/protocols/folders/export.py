@@ -9,8 +9,10 @@ import tomli_w
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import atomic_folder
+from candy_bio.core.names import natural_order
 from candy_bio.core.tables import spreadsheet_safe
 from candy_bio.database import locations
+from candy_bio.protocols.accounting import unused_files
 from candy_bio.protocols.folders import layout
 from candy_bio.protocols.folders.settings import FORMAT_VERSION, SETTINGS
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol, listed_pairs
@@ -45,15 +47,21 @@ def export_protocol(
             _write_toml(keys, scratch / locations.DESCRIPTION)
         _write_toml(settings, scratch / SETTINGS)
         (_write_pad if isinstance(protocol, PadProtocol) else _write_verification)(protocol, scratch)
+        if unused := unused_files(protocol):
+            names = sorted(unused, key=natural_order)
+            table = pd.DataFrame({"path": names, "reason": [unused[name] for name in names]})
+            _write_csv(table, scratch / layout.UNUSED)
 
 
 def _settings(protocol: VerificationProtocol | PadProtocol) -> dict[str, Any]:
-    settings: dict[str, Any] = {"format_version": 1, "anatomy": protocol.anatomy}
+    settings: dict[str, Any] = {"format_version": FORMAT_VERSION, "anatomy": protocol.anatomy}
     settings |= {"pipeline": protocol.pipeline, "criteria": list(protocol.criteria)}
     if isinstance(protocol, PadProtocol) and protocol.levels:
         settings["levels"] = dict(protocol.levels)
     if once := [name for name, group in protocol.groups.items() if _is_each_pair_once(group)]:
-        settings |= {"format_version": FORMAT_VERSION, "each_pair_once": once}
+        settings["each_pair_once"] = once
+    if protocol.closed_set:
+        settings["closed_set"] = True
     return settings
 
 
@@ -81,6 +89,8 @@ def _write_verification(protocol: Any, folder: Path) -> None:
             _write_csv(listed_pairs(trials).rename(columns=names), folder / group / layout.PAIRS)
     if protocol.train is not None:
         _write_samples(protocol.train, folder / layout.TRAIN, ["subject_id"])
+    if protocol.spare is not None:
+        _write_samples(protocol.spare, folder / layout.SPARE, ["subject_id"])
     if protocol.pad is not None:
         _write_pad(protocol.pad, folder / layout.PAD_FOLDER)
         _write_toml(_settings(protocol.pad), folder / layout.PAD_FOLDER / SETTINGS)
@@ -103,7 +113,7 @@ def _write_csv(rows: pd.DataFrame, path: Path) -> None:
     path.parent.mkdir(exist_ok=True)
     texts = {name: column.astype(str).astype("category") for name, column in rows.items()}
     safe = {name: column.cat.rename_categories(spreadsheet_safe) for name, column in texts.items()}
-    pd.DataFrame(safe).to_csv(path, index=False, lineterminator="\n")
+    pd.DataFrame(safe).to_csv(path, index=False, lineterminator="\n", errors="backslashreplace")
 
 
 def _write_toml(keys: dict[str, Any], path: Path) -> None:

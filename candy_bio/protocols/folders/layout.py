@@ -4,11 +4,15 @@ import difflib
 from pathlib import Path
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.labels import GROUPS, group_named
 
 REFERENCES, PROBES, PAIRS = "for_enrolling.csv", "for_probing.csv", "for_matching.csv"
 PAIR_COLUMNS = {"enroll_template_id": "reference", "probe_template_id": "probe"}
 TRAIN = "train/for_background_model.csv"
-PAD_GROUPS = ("train", "dev", "eval")
+SPARE = "spare.csv"
+"""Images of dev and eval people that are in no trial, and train if their people do."""
+UNUSED = "unused.csv"
+"""Why each of the data's other files is not used."""
 PAD_FOLDER = "pad"
 """Within a vulnerability protocol, the protocol of its detector."""
 
@@ -17,15 +21,12 @@ _OTHER_WORDS = {
     "for_models": "for_enrolling",
     "for_probes": "for_probing",
     "for_scores": "for_matching",
-    **dict.fromkeys(("training", "world"), "train"),
-    **dict.fromkeys(("devel", "development", "val", "valid", "validation"), "dev"),
-    **dict.fromkeys(("test", "testing", "evaluation"), "eval"),
 }
 _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".lst", ".xlsx", ".xls", ".ods", ".gz")
 
 
 def is_pad_folder(folder: Path) -> bool:
-    return any((folder / f"{group}.csv").exists() for group in PAD_GROUPS)
+    return any((folder / f"{group}.csv").exists() for group in GROUPS)
 
 
 def is_protocol_folder(folder: Path) -> bool:
@@ -55,11 +56,11 @@ def unread_lists(folder: Path) -> tuple[str, ...]:
 
 def _word(name: str) -> str:
     word = name.lower().partition(".")[0].strip()
-    return _OTHER_WORDS.get(word, word)
+    return group_named(word) or _OTHER_WORDS.get(word, word)
 
 
 def _meant_pad_list(path: Path) -> str | None:
-    return f"{_word(path.name)}.csv" if _word(path.name) in PAD_GROUPS else None
+    return f"{_word(path.name)}.csv" if _word(path.name) in GROUPS else None
 
 
 def _meant_list(path: Path) -> str | None:

@@ -1,5 +1,7 @@
 """From the paths in a protocol's lists to sources."""
 
+import os
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -21,10 +23,15 @@ from candy_bio.database.dataset import (
 )
 from candy_bio.database.presentations import Missing, presentations
 from candy_bio.database.public import papers
+from candy_bio.database.readers.converting import UNREAD_SUFFIXES
 from candy_bio.database.readers.images import HDF5_SUFFIXES, SUFFIXES, ImageFile
 from candy_bio.database.readers.tree import data_folder, list_files
+from candy_bio.protocols.accounting import file_names
 from candy_bio.protocols.folders.settings import Settings
 from candy_bio.protocols.trials import joined
+
+_SAMPLE_SUFFIXES = (*SUFFIXES, *HDF5_SUFFIXES, *UNREAD_SUFFIXES)
+"""Files that may hold samples. Notes, lists and outlines beside them are not counted."""
 
 
 class ListedData:
@@ -111,6 +118,21 @@ class ListedData:
             self.photometric = True
             self._tables[camera] = presentations(catalogue, camera)
         return self._tables[camera] if camera else catalogue
+
+    def all_files(self, named: Collection[str]) -> list[str]:
+        """Every file of the data, as `file_names` spells them. A link to one of the `named` is that one."""
+        if self.by_key:
+            dataset = self.dataset
+            catalogues = [dataset.catalogue, *dataset.set_aside.values()]
+            return [*file_names(pd.concat(catalogues), dataset.origin), *dataset.unmatched]
+        assert self.finder is not None
+        root = self.finder.root
+        found = [name for name in list_files(root) if name.lower().endswith(_SAMPLE_SUFFIXES)]
+        return [
+            name
+            for name in found
+            if name in named or os.path.realpath(root / name).removeprefix(f"{root}/") not in named
+        ]
 
     def anatomy(self) -> Anatomy | None:
         if self.by_key:

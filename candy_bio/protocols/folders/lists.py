@@ -7,23 +7,25 @@ import pandas as pd
 
 from candy_bio.core.anatomies import ANATOMY_CHOICES, Anatomy
 from candy_bio.core.errors import InputError
-from candy_bio.core.labels import names_attack, says_something, spelling_key
+from candy_bio.core.labels import GROUPS, names_attack, says_something, spelling_key
 from candy_bio.core.tables import read_table
 from candy_bio.database.dataset import Data
+from candy_bio.protocols.accounting import file_uses, listed_files
 from candy_bio.protocols.folders.layout import (
     PAD_FOLDER,
-    PAD_GROUPS,
     PAIR_COLUMNS,
     PAIRS,
     PROBES,
     REFERENCES,
+    SPARE,
     TRAIN,
+    UNUSED,
     is_pad_folder,
     unread_lists,
 )
 from candy_bio.protocols.folders.listed import ListedData
 from candy_bio.protocols.folders.settings import read_settings
-from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
+from candy_bio.protocols.model import PadProtocol, SomeProtocol, Trials, VerificationProtocol
 
 _LINE = "line number"  # no column can have a space in its name
 _NAME_COLUMNS = ["person", "subject", "subject_id", "template_id", *PAIR_COLUMNS]
@@ -37,32 +39,37 @@ def read_verification(folder: Path, data: Data | None, anatomy: Anatomy | None) 
         for group in ("dev", "eval")
         if group == "dev" or any((folder / group).glob("*.csv"))
     }
-    train = (
-        _read_samples(folder / TRAIN, ["path|key", "subject_id"], listed)
-        if (folder / TRAIN).exists()
-        else None
-    )
+    train = _read_training_list(folder / TRAIN, listed)
+    spare = _read_training_list(folder / SPARE, listed)
     origin = listed.origin()
     anatomy = _anatomy(anatomy or settings.anatomy or listed.anatomy(), folder)
-    pad = read_pad(folder / PAD_FOLDER, data, anatomy, listed) if is_pad_folder(folder / PAD_FOLDER) else None
-    if pad:
+    pad = None
+    if is_pad_folder(folder / PAD_FOLDER):
+        pad = _read_pad_lists(folder / PAD_FOLDER, anatomy, listed, settings.closed_set)
         groups = {
             name: _with_pad_sources(trials, listed, folder / name / PROBES) for name, trials in groups.items()
         }
     pipeline, criteria = settings.pipeline or "ridge", settings.criteria or ("fmr=0.1%",)
-    return VerificationProtocol(
-        folder.resolve().name, anatomy, origin, groups, train, pipeline, criteria, pad, notes
+    name = folder.resolve().name
+    protocol = VerificationProtocol(
+        name, anatomy, origin, groups, train, pipeline, criteria, pad, notes, spare, settings.closed_set
     )
+    return _with_other_files(protocol, folder, listed)
 
 
-def read_pad(
-    folder: Path, data: Data | None, anatomy: Anatomy | None, listed: ListedData | None = None
+def read_pad(folder: Path, data: Data | None, anatomy: Anatomy | None) -> PadProtocol:
+    settings = read_settings(folder)
+    listed = ListedData(folder, settings, data)
+    return _with_other_files(_read_pad_lists(folder, anatomy, listed, settings.closed_set), folder, listed)
+
+
+def _read_pad_lists(
+    folder: Path, anatomy: Anatomy | None, listed: ListedData, closed_set: bool
 ) -> PadProtocol:
     notes, settings = unread_lists(folder), read_settings(folder)
-    listed = listed or ListedData(folder, settings, data)
     groups = {
         group: _read_samples(path, ["filename|key|path", "subject|person", "attack_type"], listed)
-        for group in PAD_GROUPS
+        for group in GROUPS
         if (path := folder / f"{group}.csv").exists() or group == "train"
     }
     origin = listed.origin()
@@ -74,7 +81,35 @@ def read_pad(
             given = zip(rows["species"], rows.pop("level"), strict=True)
             levels |= {species: level for species, level in given if species and level}
     criteria = settings.criteria or ("eer",)
-    return PadProtocol(folder.resolve().name, anatomy, origin, groups, pipeline, criteria, levels, notes)
+    return PadProtocol(
+        folder.resolve().name, anatomy, origin, groups, pipeline, criteria, levels, notes, closed_set
+    )
+
+
+def _read_training_list(path: Path, listed: ListedData) -> pd.DataFrame | None:
+    return _read_samples(path, ["path|key", "subject_id"], listed) if path.exists() else None
+
+
+def _with_other_files(protocol: SomeProtocol, folder: Path, listed: ListedData) -> SomeProtocol:
+    """The protocol, with a reason for each file of its data that it does not use.
+
+    The data is looked at afresh, so a file that was added to it, or taken off a list, is counted too.
+    """
+    recorded = {}
+    if (folder / UNUSED).exists():
+        table = _read_list(folder / UNUSED, ["path", "reason"])
+        recorded = dict(zip(table["path"], table["reason"], strict=True))
+    used, named = file_uses(protocol), set(listed_files(protocol))
+    try:
+        files = listed.all_files(named)
+    except (OSError, InputError) as error:  # the lists may use a corner of a vast or partly private folder
+        return replace(protocol, notes=(*protocol.notes, f"Files in no list are not counted: {error}"))
+    left_out = {
+        name: recorded.get(name, "in no list")
+        for name in files
+        if name not in used and (name in recorded or name not in named)
+    }
+    return replace(protocol, left_out=left_out)
 
 
 def _anatomy(anatomy: Anatomy | None, folder: Path) -> Anatomy:

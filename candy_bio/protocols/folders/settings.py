@@ -9,8 +9,8 @@ from candy_bio.core.anatomies import Anatomy, checked_anatomy
 from candy_bio.core.toml_files import read_toml, validated
 
 SETTINGS = "protocol.toml"
-FORMAT_VERSION = 2
-"""Version 2 adds `each_pair_once`. A protocol without it is still written as version 1."""
+FORMAT_VERSION = 3
+"""Version 2 adds `each_pair_once`. Version 3 adds `closed_set`, spare.csv and unused.csv."""
 _STRICT = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
@@ -41,6 +41,7 @@ class Settings(BaseModel):
     criteria: tuple[str, ...] = ()
     levels: dict[str, str] = {}
     each_pair_once: tuple[Literal["dev", "eval"], ...] = ()
+    closed_set: bool = False
     data: str = ""
     simulation: Simulation | None = None
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,15 +10,24 @@ import typer
 
 from candy_bio.core import assignments
 from candy_bio.core.errors import InputError
+from candy_bio.core.names import first_few
 from candy_bio.core.tables import printable
 from candy_bio.scripts import options
 
 if TYPE_CHECKING:
+    from candy_bio.database.dataset import Dataset
     from candy_bio.protocols.model import AnyProtocol
 
 app = typer.Typer(name="protocols", help="List, show, export and make protocols.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="PROTOCOL", help="A built-in name or a protocol folder.")]
+Seed = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=0, help="Fixes simulated data and every random choice. Default: 0."),
+]
+Impostors = Annotated[
+    str | None, typer.Option(metavar="N|all", help="Non-mated trials for each probe of P1 to P8. Default: 3.")
+]
 
 
 def _selector(effect: str) -> Any:
@@ -48,8 +58,8 @@ def show(
     data: options.Data = None,
     anatomy: options.Anatomy = None,
     subjects: options.Subjects = None,
-    seed: options.Seed = 0,
-    impostors: options.Impostors = "3",
+    seed: Seed = None,
+    impostors: Impostors = None,
 ) -> None:
     """Check a protocol for leaks, and count its samples and trials."""
     print(*map(_summary, _load(protocol, data, anatomy, subjects, seed, impostors)), sep="\n\n")
@@ -63,8 +73,8 @@ def export(
     data: options.Data = None,
     anatomy: options.Anatomy = None,
     subjects: options.Subjects = None,
-    seed: options.Seed = 0,
-    impostors: options.Impostors = "3",
+    seed: Seed = None,
+    impostors: Impostors = None,
 ) -> None:
     """Write a protocol as lists in Bob's layout. A family gets a subfolder for each of its protocols."""
     from candy_bio.core.files import atomic_folder
@@ -110,6 +120,12 @@ def new(
         str | None,
         typer.Option(metavar="A,B,C", help="Shares of people in train, dev and eval, as in 20,40,40."),
     ] = None,
+    closed_set: Annotated[
+        bool,
+        typer.Option(
+            "--closed-set", help="Divide each subject's images, so that the judged people also train."
+        ),
+    ] = False,
     where: Annotated[list[str] | None, _selector("Keep only these samples.")] = None,
     enrol_where: Annotated[
         list[str] | None, _selector("Only these enrol, and by default the rest probe.")
@@ -125,8 +141,17 @@ def new(
         str | None,
         typer.Option(metavar="FIELDS", help="What tells subjects apart, as in person,hand,finger."),
     ] = None,
-    enrol: Annotated[int, typer.Option(metavar="N", help="Images in each reference.")] = 1,
-    impostors: options.Impostors = "all",
+    enrol: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N|each",
+            help="Images in a subject's one reference, or a reference of each enrolment image. "
+            "Default: each with --enrol-where or --probe-where, else 1.",
+        ),
+    ] = None,
+    impostors: Annotated[
+        str | None, typer.Option(metavar="N|all", help="Non-mated trials for each probe. Default: all.")
+    ] = None,
     all_pairs: Annotated[
         bool, typer.Option("--all-pairs", help="Compare every image with every other, each pair once.")
     ] = False,
@@ -137,28 +162,32 @@ def new(
 ) -> None:
     """Make a protocol for a folder of images or captures.
 
-    It is seeded, and no person is in two groups.
+    A {group} or {split} in the pattern gives the groups. Otherwise they are drawn by the seed. No person
+    is in two groups, unless you give --closed-set.
     """
     from candy_bio import protocols
     from candy_bio.core.files import require_unused
     from candy_bio.database.dataset import open_dataset
     from candy_bio.protocols.folders.export import export_protocol
+    from candy_bio.protocols.folders.layout import UNUSED
 
     target = out or Path(f"{folder.resolve().name}-protocol")
     if out is None and target.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{target} would be inside the data folder; say where to write with --out")
     require_unused(target)
-    matching = {
-        "enrol-where": enrol_where,
-        "probe-where": probe_where,
-        "vulnerability": vulnerability,
-        "all-pairs": all_pairs,
+    for_matching = {
+        "--enrol": enrol,
+        "--enrol-where": enrol_where,
+        "--probe-where": probe_where,
+        "--unenrolled": unenrolled,
+        "--subject": subject,
+        "--impostors": impostors,
+        "--all-pairs": all_pairs,
+        "--vulnerability": vulnerability,
     }
-    for option, value in (
-        matching | {"unenrolled": unenrolled, "subject": subject, "enrol": enrol != 1}
-    ).items():
-        if pad and value:
-            raise InputError(f"--{option} is for verification, and does not go with --pad")
+    given = [option for option, value in for_matching.items() if value not in (None, False, [])]
+    if pad and given:
+        raise InputError(f"{given[0]} is for verification, and does not go with --pad")
     if vulnerability and (unenrolled or all_pairs):
         raise InputError(
             f"--{'all-pairs' if all_pairs else 'unenrolled'} does not go with --vulnerability, whose attacks "
@@ -166,27 +195,29 @@ def new(
         )
     keys = _described(pattern, bona_fide, annotation)
     dataset = open_dataset(folder, **keys)
+    _require_effect(dataset, pattern or [], bona_fide, annotation)
     common: dict[str, Any] = {"anatomy": anatomy, "name": target.resolve().name, "seed": seed}
-    common |= {"split": _shares(split), "where": _conditions(where, "where")}
+    common |= {"split": _shares(split), "closed_set": closed_set, "where": _conditions(where, "where")}
     if pad:
         protocol: AnyProtocol = protocols.make_pad_protocol(dataset, **common)
     else:
         common |= {"subject": subject.lower().replace(",", " ").split() if subject else None, "enrol": enrol}
+        common["impostors"] = "all" if impostors is None else impostors
         common["enrol_where"] = _conditions(enrol_where, "enrol-where")
         common["probe_where"] = _conditions(probe_where, "probe-where")
         if vulnerability:
-            protocol = protocols.make_vulnerability_protocol(dataset, impostors=impostors, **common)
+            protocol = protocols.make_vulnerability_protocol(dataset, **common)
         else:
             share = _share(unenrolled or "0")
             protocol = protocols.make_verification_protocol(
-                dataset, impostors=impostors, unenrolled=share, all_pairs=all_pairs, **common
+                dataset, unenrolled=share, all_pairs=all_pairs, **common
             )
     export_protocol(protocol, target, keys)
     print(_summary(protocol))
     if dataset.unmatched:
-        print(
-            f"Left out: {len(dataset.unmatched):,} files that do not match, such as {dataset.unmatched[0]!r}"
-        )
+        print(f"  One of the files that no pattern matches is {dataset.unmatched[0]!r}.")
+    if protocol.left_out:
+        print(printable(f"  {target / UNUSED} lists the files that are not used."))
     command = "pad" if pad else "vulnerability" if vulnerability else "verify"
     print(printable(f"Wrote {target}. Run it with: candy-bio {command} {shlex.quote(str(target))}"))
 
@@ -201,6 +232,28 @@ def _described(pattern: list[str] | None, bona_fide: str | None, annotation: str
         "values": bona_fide and {"species": {bona_fide: ""}},
     }
     return {name: value for name, value in keys.items() if value}
+
+
+def _require_effect(
+    dataset: "Dataset", patterns: list[str], bona_fide: str | None, annotation: str | None
+) -> None:
+    """Refuse a pattern, a word for bona fide or a place of polygons that fits none of the files."""
+    from candy_bio.core.labels import spelling_key
+    from candy_bio.database.readers.patterns import compile_pattern
+
+    files = [unicodedata.normalize("NFC", key) for key in dataset.catalogue["key"]] if patterns else []
+    species = set()
+    for pattern in patterns:
+        matches = list(filter(None, map(compile_pattern(pattern, at_any_depth=True).fullmatch, files)))
+        if not matches:
+            raise InputError(f"--pattern {pattern} matches no file; correct it, or leave it out")
+        species |= {match.groupdict().get("species", "") for match in matches}
+    if bona_fide and spelling_key(bona_fide) not in map(spelling_key, species):
+        known = first_few(sorted(species - {""})) or "none"
+        raise InputError(f"--bona-fide is {bona_fide}, but the words of {{species}} are: {known}")
+    if annotation and not any(Path(source.annotation).is_file() for source in dataset.catalogue["source"]):
+        example = dataset.catalogue["annotation"].iloc[0]
+        raise InputError(f"--annotation {annotation} names no file that exists, such as {example}")
 
 
 def _shares(text: str | None) -> list[float] | None:
@@ -232,13 +285,22 @@ def _conditions(texts: list[str] | None, option: str) -> dict[str, list[str]]:
 
 
 def _load(
-    name: str, data: Path | None, anatomy: str | None, subjects: int | None, seed: int, impostors: str
+    name: str,
+    data: Path | None,
+    anatomy: str | None,
+    subjects: int | None,
+    seed: int | None,
+    impostors: str | None,
 ) -> list["AnyProtocol"]:
+    """The protocols of this name. Each has a note on any of these options that it has no use for."""
+    from candy_bio.protocols.builtin.candy import PAPER_IMPOSTORS
     from candy_bio.protocols.builtin.table import Sources
     from candy_bio.protocols.named import load_protocols
     from candy_bio.protocols.trials import impostor_count
 
-    return load_protocols(name, Sources(data, subjects, seed, impostor_count(impostors)), anatomy, pad=None)
+    count = PAPER_IMPOSTORS if impostors is None else impostor_count(impostors)
+    given = [option for option, value in (("seed", seed), ("impostors", impostors)) if value is not None]
+    return load_protocols(name, Sources(data, subjects, seed or 0, count, given), anatomy, pad=None)
 
 
 def _summary(protocol: "AnyProtocol") -> str:

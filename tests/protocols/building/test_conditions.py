@@ -41,8 +41,8 @@ def names(rows):
 @pytest.mark.parametrize(
     ("options", "references", "probes"),
     [
-        ("--enrol-where sensor=old", ["old_1_1"], ["new_1_1", "new_1_2", "new_2_1", "new_2_2"]),
-        ("--probe-where sensor=old --where visit=2", ["new_2_1"], ["old_2_1", "old_2_2"]),
+        ("--enrol-where sensor=old --enrol 1", ["old_1_1"], ["new_1_1", "new_1_2", "new_2_1", "new_2_2"]),
+        ("--probe-where sensor=old --where visit=2 --enrol 1", ["new_2_1"], ["old_2_1", "old_2_2"]),
         (
             "--where sensor=new --enrol-where session=2 --enrol 2",
             ["new_2_1", "new_2_2"],
@@ -63,12 +63,28 @@ def test_each_side_has_its_condition(new, options, references, probes):
         assert trial_counts(trials) == (3 * len(probes), 6 * len(probes), 0)
 
 
+@pytest.mark.parametrize("options", ["--enrol-where visit=1", "--probe-where visit=2", "--enrol each"])
+def test_each_enrolment_image_is_a_reference(new, options):
+    made = new("--where", "sensor=new", *options.split())
+    assert (
+        "144 files: 12 enrol, 12 probe, 72 not used (left out by --where), 48 not used (attacks"
+        in made.stdout
+    )
+    for trials in verification_protocols("p")[0].groups.values():
+        assert (names(trials.references), names(trials.probes)) == (
+            ["new_1_1", "new_1_2"],
+            ["new_2_1", "new_2_2"],
+        )
+        assert trial_counts(trials) == (3 * 2 * 2, 6 * 6 - 12, 0)
+
+
 @pytest.mark.parametrize(
     ("field", "enrols", "probes"), [("wavelength", 950, 850), ("camera", "left", "right")]
 )
 def test_another_view_of_the_enrolled_presentation_does_not_probe(field, enrols, probes):
     dev = make_verification_protocol(Candy(subjects=2), enrol_where={field: enrols}).groups["dev"]
     assert (set(dev.references[field]), set(dev.probes[field])) == ({enrols}, {probes})
+    assert set(dev.references["capture"]) == {1}
     assert set(dev.probes["capture"]) == {2, 3, 4, 5} and len(dev.probes) == 4 * 4 * 3
 
 
@@ -86,7 +102,7 @@ def test_unenrolled_people_only_probe(new):
         ("--where sensor=old --unenrolled 20", "a share under 1"),
         ("--where sensor=old --unenrolled some", "a share such as"),
         ("--pad --enrol-where sensor=old", "does not go with --pad"),
-        ("--vulnerability --split 0,1,0", "both dev and eval"),
+        ("--vulnerability --where sensor=old --split 0,1,0", "needs an eval group"),
     ],
 )
 def test_a_selector_that_cannot_work_writes_nothing(new, options, message):

@@ -32,7 +32,8 @@ def test_a_folder_becomes_a_protocol_that_needs_no_further_options(cli, monkeypa
     )
     pattern = "{person}/{hand}/{finger}_{shot}.bmp"
     made = new(cli, pattern, "--split", "20,40,40", "--enrol", 2)
-    assert "Left out: 1 files" in made.stdout and "candy-bio verify data-protocol" in made.stdout
+    assert "61 files: 12 train, 32 enrol, 16 probe, 1 not used (no pattern matches them)" in made.stdout
+    assert "'odd.png'" in made.stdout and "candy-bio verify data-protocol" in made.stdout
     assert sorted(Path("data").rglob("*")) == before and Path("data-protocol/dataset.toml").exists()
     assert not any(
         cell.startswith("=") for path in Path().glob("*/*/*.csv") for cell in path.read_text().split(",")
@@ -86,7 +87,16 @@ def test_the_shots_of_one_capture_are_one_presentation(cli):
         (["--split", "half"], "three shares"),
         (["--split", "1,1,1"], "too few"),
         (["--split", "0,0,1"], "no dev group"),
-        (["--enrol", 2], "no image is left to probe"),
+        (["--enrol", 2], "no image of dev is left to probe"),
+        (["--enrol", "every"], 'a number from 1, or "each"'),
+        (["--pad", "--enrol", 1], "--enrol is for verification"),
+        (["--pad", "--impostors", "all"], "--impostors is for verification"),
+        (["--all-pairs", "--enrol", 1], "leave out --enrol"),
+        (["--bona-fide", "good"], "the words of {species} are: none"),
+        (["--pattern", "{person}.bmp"], "--pattern {person}.bmp matches no file"),
+        (["--annotation", "roi/{path}.txt"], "names no file that exists, such as roi/a_1.txt"),
+        (["--closed-set", "--split", "0,1,1"], "must give a share to train"),
+        (["--split", "1,0,1"], "1 training people are too few"),
         (["--where", "shot"], "FIELD=VALUE"),
         (["--where", "shot=3"], 'no sample has shot "3"'),
         (["--pad"], "no sample is an attack"),

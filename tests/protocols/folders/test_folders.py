@@ -183,7 +183,7 @@ def test_an_image_may_enrol_and_probe_in_different_trials():
         ({"protocol.toml": 'pipeline = "mine/code.py:pipeline"'}, "must be a plain name"),
         ({"protocol.toml": 'criteria = "eer"'}, "criteria = 'eer'"),
         ({"protocol.toml": '[simulation]\ndataset = "candy"'}, "simulation part"),
-        ({"protocol.toml": "format_version = 3"}, "newer than 2"),
+        ({"protocol.toml": "format_version = 4"}, "newer than 3"),
         ({"protocol.toml": 'anatomie = "hand"'}, "anatomie"),
     ],
 )

@@ -1,0 +1,164 @@
+"""The account of a protocol's files: which enrol, probe or train, and why the others are not used.
+
+The uses are read from the protocol's lists, so they cannot disagree with what a run does. A protocol only
+records the rest, in `left_out`. A file with several frames counts as used if one of its frames is. Data that
+is not in a folder, such as the simulator's, is counted in frames.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from candy_bio.core.accounts import Account
+from candy_bio.core.samples import Source
+from candy_bio.database.dataset import Dataset, Origin
+from candy_bio.database.locations import files_root
+from candy_bio.database.presentations import LitSet
+from candy_bio.database.readers.images import ImageFile
+from candy_bio.protocols.model import (
+    AnyProtocol,
+    PadProtocol,
+    SomeProtocol,
+    Trials,
+    VerificationProtocol,
+    without_attacks,
+)
+
+UNMATCHED = "no pattern matches them"
+_IN_NO_TRIAL = "listed, but in no trial"
+_ORDER_OF_USES = ("train", "dev", "eval", "enrol", "probe", "enrol and probe", "train the detector")
+
+
+def account_of(protocol: VerificationProtocol | PadProtocol) -> Account:
+    """Count the files that a protocol uses for each purpose, and those that it leaves out for each reason.
+
+    Parameters
+    ----------
+    protocol : VerificationProtocol or PadProtocol
+
+    Returns
+    -------
+    Account
+        Each file is in it once. Printing it gives one line.
+
+    Examples
+    --------
+    >>> from candy_bio.database import Dorsal
+    >>> from candy_bio.protocols import make_pad_protocol
+    >>> print(account_of(make_pad_protocol(Dorsal(subjects=3), where={"hand": "left"})))
+    72 frames: 12 train, 12 dev, 12 eval, 36 not used (left out by --where)
+    """
+    uses = file_uses(protocol)
+    reasons = unused_files(protocol, uses)
+    counts = Counter(uses.values())
+    used = {use: counts[use] for use in _ORDER_OF_USES if counts[use]}
+    items = "files" if protocol.origin.folder else "frames"
+    return Account(
+        items, len(uses.keys() | reasons.keys()), used, dict(Counter(reasons.values()).most_common())
+    )
+
+
+def file_uses(protocol: AnyProtocol) -> dict[str, str]:
+    """What each file that the protocol uses is used for."""
+    origin = protocol.origin
+    if isinstance(protocol, PadProtocol):
+        return {name: group for group, rows in protocol.groups.items() for name in file_names(rows, origin)}
+
+    enrolling: set[str] = set()
+    probing: set[str] = set()
+    for trials in protocol.groups.values():
+        references, probes = _rows_in_trials(trials)
+        enrolling.update(file_names(references, origin))
+        probing.update(file_names(probes, origin))
+        if protocol.pad and "pad_key" in probes:  # the detector reads other frames than the matcher
+            probing.update(
+                file_names(probes.assign(key=probes["pad_key"], source=probes["pad_source"]), origin)
+            )
+
+    # A later use replaces an earlier one.
+    uses: dict[str, str] = {}
+    for group, rows in protocol.pad.groups.items() if protocol.pad else ():
+        if group != "eval":
+            uses |= dict.fromkeys(file_names(rows, origin), "train the detector")
+    uses |= dict.fromkeys(enrolling, "enrol")
+    uses |= dict.fromkeys(probing, "probe")
+    uses |= dict.fromkeys(enrolling & probing, "enrol and probe")
+    if protocol.train is not None:
+        uses |= dict.fromkeys(file_names(without_attacks(protocol.train), origin), "train")
+    return uses
+
+
+def unused_files(protocol: AnyProtocol, uses: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Why each of the other files is not used. `uses` saves working out `file_uses` again."""
+    uses = file_uses(protocol) if uses is None else uses
+    reasons = dict(protocol.left_out)
+    for name in listed_files(protocol):
+        reasons.setdefault(name, _IN_NO_TRIAL)
+    return {name: reason for name, reason in reasons.items() if name not in uses}
+
+
+def listed_files(protocol: AnyProtocol) -> list[str]:
+    """The files that the protocol's groups name, whether or not they are used."""
+    lists = protocol.catalogues
+    if isinstance(protocol, VerificationProtocol):
+        lists += [] if protocol.train is None else [protocol.train]
+        lists += protocol.pad.catalogues if protocol.pad else []
+    return [name for rows in lists for name in file_names(rows, protocol.origin)]
+
+
+def with_reasons(
+    protocol: SomeProtocol, candidates: Iterable[tuple[str, pd.DataFrame]], dataset: Dataset
+) -> SomeProtocol:
+    """The protocol, with a reason for each file of the dataset's folder that it does not use.
+
+    `candidates` pairs each reason with samples. A file gets the first reason whose samples include it, so the
+    last samples should be the dataset's whole catalogue.
+    """
+    reasons: dict[str, str] = {}
+    for reason, rows in (*candidates, *dataset.set_aside.items()):
+        reasons = dict.fromkeys(file_names(rows, protocol.origin), reason) | reasons
+    reasons = dict.fromkeys(dataset.unmatched, UNMATCHED) | reasons
+    return replace(protocol, left_out=unused_files(replace(protocol, left_out=reasons)))
+
+
+def narrowed(whole: AnyProtocol, part: SomeProtocol, reason: str) -> SomeProtocol:
+    """A part of a protocol, with this reason for the files that only the whole protocol uses."""
+    reasons = unused_files(whole) | dict.fromkeys(file_uses(whole), reason)
+    return replace(part, left_out=unused_files(replace(part, left_out=reasons)))
+
+
+def file_names(rows: pd.DataFrame, origin: Origin) -> list[str]:
+    """The files of these samples, relative to the data folder. With no folder, the keys of their frames."""
+    frames = [
+        frame for row in zip(rows["key"].tolist(), rows["source"], strict=True) for frame in _frames(*row)
+    ]
+    if origin.folder is None:
+        return [str(key) for key, _ in frames]
+    root = f"{files_root(origin.folder)}/"
+    return [
+        source.path.removeprefix(root) if isinstance(source, ImageFile) else key.partition("#")[0]
+        for key, source in frames
+    ]
+
+
+def _frames(key: str, source: Source) -> Iterator[tuple[str, Source]]:
+    """The key and the source of a sample's frame, or of each frame of a photometric set."""
+    if isinstance(source, LitSet) and source.keys:
+        yield from zip(source.keys, source.sources, strict=True)
+    else:
+        yield key, source
+
+
+def _rows_in_trials(trials: Trials) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The references and the probes that some trial compares."""
+    references, probes = trials.references, trials.probes
+    if trials.pairs is not None:
+        references = references[references["template_id"].isin(trials.pairs["reference"].unique())]
+        probes = probes[probes["template_id"].isin(trials.pairs["probe"].unique())]
+    elif trials.partition is not None:
+        people = [person for fold in trials.partition for person in fold]
+        references = references[references["person"].isin(people)]
+        probes = probes[probes["person"].isin(people)]
+    return references, probes
