@@ -30,6 +30,7 @@ nav:
       - My algorithm: algorithms.md
       - Keep a model: models.md
       - Attacks: pad.md
+      - Controls: controls.md
       - A rig: capture.md
       - Live decisions: live.md
       - Coming from Bob: from-bob.md

@@ -3,13 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from candy_bio.controls.control import Control
+from candy_bio.controls.judging import detect_attacks
+from candy_bio.controls.measuring import Properties, file_properties, pixel_properties
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.names import natural_order
 from candy_bio.core.parallel import map_in_threads
@@ -55,16 +59,22 @@ class Findings:
     """The frames that have the same pixels, however each is stored."""
     uneven: dict[str, int] = field(default_factory=dict)
     """Presentations, or else subjects, with fewer frames than most have."""
+    control: Control | None = None
+    """If there are attacks, how well the files' properties alone tell them from bona fide samples."""
 
     @property
     def sound(self) -> bool:
         counted = all(found == wanted for found, wanted in self.expected.values())
-        return self.dataset is not None and counted and not (self.failures or self.identical)
+        is_saved_by_class = self.control is not None and self.control.is_accident
+        has_faults = bool(self.failures or self.identical or is_saved_by_class)
+        return self.dataset is not None and counted and not has_faults
 
     def __repr__(self) -> str:
         verdict = "no problems" if self.sound else "needs attention"
         counts = f"{self.matched:,} files matched, {len(self.unmatched):,} unmatched"
         faults = f"{len(self.failures):,} failures, {len(self.identical):,} sets of copies"
+        if self.control and self.control.is_accident:
+            faults += f", attacks saved differently ({', '.join(self.control.cues)})"
         return f"<Findings for {self.root}: {verdict}; {self.refusal or f'{counts}, {faults}'}>"
 
 
@@ -113,7 +123,12 @@ def check_folder(
     findings.structure = {
         file: _structure(root / file) for file in with_suffix(findings.unmatched, HDF5_SUFFIXES)[:1]
     }
-    _read(findings, frames, progress)
+    has_attacks = dataset is not None and any(dataset.catalogue.get("species", ()))
+    examine = partial(_examine, with_properties=has_attacks)
+    examined = map_in_threads(examine, list(frames.values()), "reading", progress)
+    _tally(findings, dict(zip(frames, examined, strict=True)))
+    if dataset and has_attacks:
+        findings.control = _file_control(dataset.catalogue, [frame.properties for frame in examined])
     return findings
 
 
@@ -153,25 +168,43 @@ def _structure(path: Path) -> list[str]:
         return [str(error)]
 
 
-def _examine(source: Source) -> tuple[str, str, str]:
-    """A frame's size and the fingerprint of its pixels, or why it cannot be used."""
+class _Frame(NamedTuple):
+    """What reading one frame showed."""
+
+    size: str
+    fingerprint: str
+    properties: Properties
+    failure: str = ""
+
+
+def _examine(source: Source, with_properties: bool) -> _Frame:
     try:
         frame = source.load()
         fingerprint = pixel_fingerprint(np.asarray(normalise(frame)))  # as a run knows its copies
-        colour = " colour" if frame.ndim == 3 else ""
-        return f"{frame.shape[1]}x{frame.shape[0]} {frame.dtype}{colour}", fingerprint, ""
     except AcquisitionError as error:
-        return "", "", str(error)
+        return _Frame("", "", {}, str(error))
+    colour = " colour" if frame.ndim == 3 else ""
+    size = f"{frame.shape[1]}x{frame.shape[0]} {frame.dtype}{colour}"
+    properties = (
+        pixel_properties(np.asarray(frame)) | file_properties(source.files) if with_properties else {}
+    )
+    return _Frame(size, fingerprint, properties)
 
 
-def _read(findings: Findings, frames: dict[str, Any], progress: Progress) -> None:
+def _tally(findings: Findings, frames: dict[str, _Frame]) -> None:
     copies = defaultdict(list)
-    for key, (size, fingerprint, failure) in zip(
-        frames, map_in_threads(_examine, list(frames.values()), "reading", progress), strict=True
-    ):
-        if failure:
-            findings.failures[key] = failure
+    for key, frame in frames.items():
+        if frame.failure:
+            findings.failures[key] = frame.failure
         else:
-            findings.sizes[size] += 1
-            copies[fingerprint].append(key)
+            findings.sizes[frame.size] += 1
+            copies[frame.fingerprint].append(key)
     findings.identical = [keys for keys in copies.values() if len(keys) > 1]
+
+
+def _file_control(catalogue: pd.DataFrame, properties: Sequence[Properties]) -> Control:
+    """Learn the attacks' files from a third of the people, and judge that on the others."""
+    is_attack = catalogue["species"] != ""
+    # Those whom attacks copy stand together, so that both sides have some.
+    people = pd.concat([catalogue["person"][is_attack], catalogue["person"]]).unique()
+    return detect_attacks("file", catalogue.assign(trains=catalogue["person"].isin(people[::3])), properties)

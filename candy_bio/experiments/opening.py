@@ -84,6 +84,10 @@ class Opener:
             raise InputError(f"{choice.source} no longer has the protocol {choice.member}; is this its data?")
         return replace(found[0], name=choice.name, criteria=tuple(choice.criteria) or found[0].criteria)
 
+    def fold(self, job: Job) -> AnyProtocol:
+        """The job's fold of its protocol, or the whole if it has none. It is the same for every pipeline."""
+        return self._folds(job).protocols[job.fold.number - 1] if job.fold else self.whole_protocol(job)
+
     def protocol(self, job: Job) -> AnyProtocol:
         """The protocol that the job's pipeline is fitted and scored on, with clean probes."""
         return self._memo.get(("protocol", job.clean), lambda: self._divided(job))
@@ -142,14 +146,13 @@ class Opener:
 
     def _divided(self, job: Job) -> AnyProtocol:
         """The job's fold of the protocol, with people to train on if its pipeline needs them."""
-        folds = self._folds(job) if job.fold else None
-        protocol = folds.protocols[job.fold.number - 1] if folds and job.fold else self.whole_protocol(job)
+        protocol = self.fold(job)
         if job.model is not None or job.training is not None:
             return protocol
 
         if isinstance(protocol, VerificationProtocol) and self._learns(job):
-            if folds and job.fold:
-                protocol = with_training_folds(protocol, folds.people, job.fold.number - 1)
+            if job.fold:
+                protocol = with_training_folds(protocol, self._folds(job).people, job.fold.number - 1)
             protocol, notes = with_training_group(protocol, self.pipeline(job))
             protocol = replace(protocol, notes=(*protocol.notes, *notes))
         if not job.scores_eval and "dev" in protocol.groups:

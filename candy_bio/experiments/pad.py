@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,14 @@ from candy_bio.runtime.measures import qualities
 _IN_SAMPLE = "Train's scores are of the samples that the detector was fitted on, so its rates are optimistic."
 
 
+class DetectorRun(NamedTuple):
+    """A fitted detector, its run, and the samples of each group that it scored."""
+
+    detector: FittedDetector
+    run: Run
+    samples: Mapping[str, Sequence[Sample]]
+
+
 def open_protocols(choice: ProtocolChoice, seed: int) -> list[PadProtocol]:
     """Every protocol that the choice's source stands for."""
     protocols = pad_protocols(
@@ -52,11 +60,12 @@ def score(setup: Setup, engine: Engine) -> Scored:
     """Fit the detector on the training group, unless a model is given, and score every group."""
     judged = {group: rows for group, rows in setup.protocol.groups.items() if group != "train"}
     refuse_declared_leaks(setup.pipeline.steps, setup.protocol.name, judged)
-    detector, run = _judge_model(setup, setup.model, engine) if setup.model else fit_and_score(setup, engine)
-    return Scored(run, partial(_score_more, setup, detector))
+    fitted = _judge_model(setup, setup.model, engine) if setup.model else fit_and_score(setup, engine)
+    samples = [sample for own in fitted.samples.values() for sample in own]
+    return Scored(fitted.run, partial(_score_more, setup, fitted.detector), samples)
 
 
-def fit_and_score(setup: Setup, engine: Engine) -> tuple[FittedDetector, Run]:
+def fit_and_score(setup: Setup, engine: Engine) -> DetectorRun:
     """The detector that is fitted on the training group, and its run."""
     protocol: PadProtocol = setup.protocol
     training = Training.of(protocol, setup.pipeline, setup.start, engine, setup.label)
@@ -80,10 +89,11 @@ def fit_and_score(setup: Setup, engine: Engine) -> tuple[FittedDetector, Run]:
     steps = [*((link.name, link.step) for link in detector.chain.links), *detector.fitted]
     trained = groups["train"] if is_trained else None
     cached_steps = len(detector.chain.links)
-    return detector, keeping.with_new_model(run, setup, steps, groups, trained, cached_steps=cached_steps)
+    run = keeping.with_new_model(run, setup, steps, groups, trained, cached_steps=cached_steps)
+    return DetectorRun(detector, run, samples)
 
 
-def _judge_model(setup: Setup, model: Model, engine: Engine) -> tuple[FittedDetector, Run]:
+def _judge_model(setup: Setup, model: Model, engine: Engine) -> DetectorRun:
     """Score a fitted model. The training group only stands in for a missing development group."""
     protocol: PadProtocol = setup.protocol
     detector = FittedDetector(setup.start, model.pipeline.steps[len(setup.start.links) :])
@@ -103,7 +113,7 @@ def _judge_model(setup: Setup, model: Model, engine: Engine) -> tuple[FittedDete
     tables = _score_tables(setup, detector, samples, engine)
     run = replace(_new_run(setup, detector, tables, samples, notes), proof=detector_trials(tables, samples))
     groups = {group: (protocol.groups[group], own) for group, own in samples.items()}
-    return detector, keeping.with_given_model(run, protocol, model, groups)
+    return DetectorRun(detector, keeping.with_given_model(run, protocol, model, groups), samples)
 
 
 def _score_more(

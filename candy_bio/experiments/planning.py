@@ -63,6 +63,7 @@ def protocol_jobs(request: Request, opener: Opener) -> list[Job]:
             measures_quality=request.quality == "vein_quality",
             measures_cost=bool(costs),
             detector=detector,
+            has_controls=request.task == "pad" if request.controls is None else bool(request.controls),
         )
         for protocol in _protocol_choices(request, opener)
     ]
@@ -141,6 +142,7 @@ def _with_training(jobs: Sequence[Job], request: Request, opener: Opener) -> lis
         criterion=request.criterion,
         seed=request.seed,
         in_sample=request.in_sample,
+        controls=False,
     )
     found = protocol_jobs(training, opener)
     is_simulated = opener.whole_protocol(found[0]).origin.simulation is not None

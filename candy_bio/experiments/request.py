@@ -204,6 +204,13 @@ class Request:
         commands=["verify"],
         makes_several_runs=True,
     )
+    controls: bool | None = option(
+        None,
+        "Also try the task from what should not matter, such as the background. "
+        "Default: on for pad, and off for verify.",
+        flags=["--controls/--no-controls"],
+        commands=["verify", "pad"],
+    )
 
     # The report
     by: str | Sequence[str] = option(

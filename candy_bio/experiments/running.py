@@ -12,8 +12,10 @@ from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.named import pipeline_file, pipeline_name
 from candy_bio.baselines.user_code import return_to
+from candy_bio.controls.control import Control
 from candy_bio.core.json_values import json_ready
 from candy_bio.experiments.conditions import degraded, with_copies_failed, with_degraded_scores
+from candy_bio.experiments.controls import measuring_chain, run_controls
 from candy_bio.experiments.costs import measure_cost
 from candy_bio.experiments.keeping import with_fitted_steps
 from candy_bio.experiments.opening import Memo, Opener, as_hashable
@@ -31,6 +33,7 @@ from candy_bio.protocols.model import AnyProtocol
 from candy_bio.runs.job import Job, PipelineLike
 from candy_bio.runs.parts import as_part, part_of
 from candy_bio.runs.run import Candidate, Run
+from candy_bio.runtime.chain import Chain
 from candy_bio.runtime.engine import Engine
 
 _IDENTICAL = "Every repeat gave the same scores, since nothing here is random; --folds deals the people anew."
@@ -53,6 +56,8 @@ class Runner:
             self._turn_to(job.pipeline.source)
             tables = scored.score_more(self._opener.degraded_protocol(job), self._engine)
             run = self._behind_detector(with_degraded_scores(run, tables), job)
+        elif job.has_controls:
+            run = replace(run, controls=self._controls(job, scored))
         run = replace(run, account=self._opener.account(job))
         if job.searches_everyone:
             run = replace(run, searches=self._searches(job))
@@ -119,13 +124,13 @@ class Runner:
         pipeline = with_settings(pipeline, settings)
         # The folds share the first steps, so that the cache serves them all even if those are a user's.
         key = ("start", job.protocol, job.pipeline, job.seed, settings)
-        start = self._memo.get(key, lambda: fixed_start(pipeline, job.task, self._engine.empty_chain))
+        start = self._memo.get(key, lambda: fixed_start(pipeline, job.task, self._empty_chain(job)))
         return Setup(job.pipeline.name, protocol, pipeline, start, job.in_sample, job.measures_quality)
 
     def _judge_model(self, job: Job) -> Scored:
         self._begin(job)
         protocol, model = self._opener.protocol(job), self._opener.model(job)
-        chain = replace(self._engine.empty_chain, seed=model.seed)
+        chain = replace(self._empty_chain(job), seed=model.seed)
         start = with_fitted_steps(chain, model.pipeline.steps[: model.cached_steps])
         setup = Setup(job.pipeline.name, protocol, model.pipeline, start, False, job.measures_quality, model)
         scored = PROCEDURES[job.task].score(setup, self._engine)
@@ -160,6 +165,16 @@ class Runner:
         protocol = self._opener.degraded_protocol(job) if job.condition else self._opener.protocol(job)
         scores = self._memo.get((job.condition, *key), lambda: guard.probe_scores(protocol, self._engine))
         return guard.added_to(run, scores)
+
+    def _controls(self, job: Job, scored: Scored) -> tuple[Control, ...]:
+        """The controls of the job's protocol and fold, which all pipelines share."""
+        key = ("controls", job.protocol, job.fold, job.seed)
+        return self._memo.get(key, lambda: run_controls(self._opener.fold(job), self._engine, scored.samples))
+
+    def _empty_chain(self, job: Job) -> Chain:
+        """The chain that the job's steps are added to."""
+        chain = self._engine.empty_chain
+        return measuring_chain(chain, job.task) if job.has_controls else chain
 
     def _begin(self, job: Job) -> None:
         """Make the engine ready for the job. What a user's steps made serves only that pipeline's folds."""

@@ -44,6 +44,8 @@ class Scored(NamedTuple):
     run: Run
     score_more: Callable[[Any, Engine], dict[str, ScoreTable]]
     """Given a protocol with only the group "eval", gives that group's score table for each unit."""
+    samples: Sequence[Sample]
+    """Those that were scored, with their fingerprints."""
 
 
 def new_run(task: Task, setup: Setup, tables: Tables, samples: Mapping[str, Sequence[Sample]]) -> Run:

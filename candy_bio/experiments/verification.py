@@ -109,7 +109,8 @@ def score(setup: Setup, engine: Engine) -> Scored:
         steps = [(link.name, link.step) for link in (*comparer.chain.links, comparer.matcher)]
         trained = _training_group(setup, engine)
         run = keeping.with_new_model(run, setup, steps, groups, trained, fusion=fusion)
-    return Scored(run, partial(_score_more, setup, comparer, fusion))
+    scored = [sample for own in samples.values() for sample in own]
+    return Scored(run, partial(_score_more, setup, comparer, fusion), scored)
 
 
 def _score_more(

@@ -41,6 +41,11 @@ def normalise_frames(frames: LitFrames) -> LitFrames:
     return LitFrames(np.divide(frames.images, peak, dtype=np.float32), frames.lights, bands)
 
 
+def full_scale(image: NDArray[Any]) -> float:
+    """The largest value of a picture's type of integer, such as 255. For floats it is 1."""
+    return float(np.iinfo(image.dtype).max) if image.dtype.kind in "iu" else 1.0
+
+
 def to_grey(image: NDArray[Any]) -> NDArray[Any]:
     if image.ndim == 2:
         return image

@@ -12,6 +12,7 @@ from candy_bio.metrics.judging.evaluation import Aside
 from candy_bio.metrics.judging.failures import UNEXPLAINED, Failure, failures_by_reason
 from candy_bio.reports.study import Comparison, Study
 from candy_bio.reports.tables.asked import discard_tables, group_tables, sweep_tables
+from candy_bio.reports.tables.controls import control_notes, control_tables
 from candy_bio.reports.tables.glance import failures, glance_table
 from candy_bio.reports.tables.grids import GridRow, across, entry_labels, varying
 from candy_bio.reports.tables.methods import methods_table
@@ -175,6 +176,7 @@ def _first_tables(study: Study, for_paper: bool, details: bool) -> list[Table]:
             tables.append(glance_table(lines, verdicts, study.rank))
         if details or not study.figures:
             tables += species_tables(lines)
+        tables += control_tables([run for run in study.runs if run.task == task], details=details)
         tables += group_tables(lines, study.by)
         tables += discard_tables(lines, study.quality)
     return tables + sweep_tables([run for run in study.runs if not part_of(run).condition])
@@ -196,6 +198,5 @@ def build_document(study: Study, *, details: bool = False, for_paper: bool = Fal
     tables = [replace(table, title=table.title + _closed_set_mark(study.runs)) for table in tables]
     if study.simulated:
         tables = [replace(table, title=f"{table.title} [simulated]") for table in tables]
-    return Document(
-        _heading(study), tables, _notes(study, not details) + _failure_note(study) * (not details)
-    )
+    notes = control_notes(study.runs) + _notes(study, not details) + _failure_note(study) * (not details)
+    return Document(_heading(study), tables, notes)

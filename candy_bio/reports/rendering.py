@@ -13,11 +13,13 @@ from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.reports.document import build_document
 from candy_bio.reports.lines import Entry
 from candy_bio.reports.study import Study, spreads
+from candy_bio.reports.tables.controls import controls_of
 from candy_bio.runs.run import Run
 
 _CSV_COLUMNS = (
     "protocol pipeline simulated unit criterion threshold group figure value low high errors trials"
 )
+_CONTROL_FIGURES = ("eer", "beats_chance", "is_accident", "p_value", "people")
 
 
 def render(
@@ -116,4 +118,8 @@ def _csv(study: Study) -> str:
             [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in start + row + end]
             for row in _flatten(named)
         )
+    for one in controls_of(study.runs):  # they belong to no pipeline, and have no threshold
+        start = [spreadsheet_safe(one.protocol), "", one.run.simulated, "", "", "", "controls"]
+        figures = {name: getattr(one.control, name) for name in _CONTROL_FIGURES}
+        writer.writerows(start + row for row in _flatten({"control": {one.control.name: figures}}))
     return text.getvalue().removesuffix("\n")

@@ -10,6 +10,7 @@ from candy_bio.metrics.judging.comparison import Difference, paired_difference
 from candy_bio.metrics.judging.evaluation import as_json
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.reports.lines import Entry, Line
+from candy_bio.reports.tables.controls import controls_of
 from candy_bio.runs.folder import FORMAT_VERSION, describe
 from candy_bio.runs.parts import part_of, whole_protocol
 from candy_bio.runs.run import Run, Views
@@ -138,12 +139,14 @@ class Study:
         ]
         versus = {id(one.other): one.to_json() for one in self.line_comparisons}
         pooled = [_pooled(line, versus.get(id(line.whole))) for line in self.lines if line.pooled]
+        controls = [one.control.to_json() | {"protocol": one.protocol} for one in controls_of(self.runs)]
         return {
             "format_version": FORMAT_VERSION,
             "simulated": self.simulated,
             "results": results,
             "comparisons": [comparison.to_json() for comparison in self.comparisons],
             **({"pooled": pooled} if pooled else {}),
+            **({"controls": controls} if controls else {}),
             "runs": [describe(run) for run in self.runs],
         }
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from candy_bio.controls.control import Control
 from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
 from candy_bio.core.json_values import json_ready
@@ -74,6 +75,7 @@ def describe(run: Run) -> dict[str, Any]:
         "sweep": [json_ready(candidate._asdict()) for candidate in run.sweep],
         "searches": {unit: len(table) for unit, table in run.searches.items()},
         "cost": run.cost._asdict() if run.cost else None,
+        "controls": [json_ready(asdict(control)) for control in run.controls],
         "distance": any(table.distance for table in run.score_tables[run.main_unit].values()),
         "units": {unit: list(groups) for unit, groups in run.tables.items()},
     }
@@ -149,6 +151,7 @@ def _load(top: Path, description: dict[str, Any], printed: Iterator[dict[str, An
             for unit, count in description["searches"].items()
         },
         cost=Cost(**description["cost"]) if description["cost"] else None,
+        controls=tuple(map(Control.from_json, description.get("controls", ()))),
     )
 
 

@@ -142,6 +142,8 @@ class Job:
     measures_cost: bool = False
     searches_everyone: bool = False
     """Whether the fold's probes are also compared with the other folds' references, for identification."""
+    has_controls: bool = False
+    """Whether the task is also tried from what should not matter, such as the background."""
     detector: DetectorChoice | None = None
     model: str | PathLike[str] | Model | None = None
     """A fitted model or its folder. It is judged as it is, and nothing is fitted."""

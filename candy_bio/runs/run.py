@@ -7,6 +7,7 @@ from functools import cached_property, partial, singledispatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypedDict
 
+from candy_bio.controls.control import Control
 from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
@@ -139,6 +140,9 @@ class Run:
         How many of the data's files enrolled, probed or trained, and why the others were not used.
     closed_set : bool
         Whether the judged people were seen in training.
+    controls : tuple of Control
+        How well the task is done from what should not matter. Each has a `name`, an `eer`, `beats_chance`
+        and a `verdict`.
     views : Views
         The breakdowns, rank and figures that were asked for. `results` and the report include them.
     """
@@ -166,6 +170,7 @@ class Run:
     searches: Mapping[str, ScoreTable] = field(default_factory=dict)
     training_seeds: Mapping[str, int] = field(default_factory=dict)
     cost: Cost | None = None
+    controls: tuple[Control, ...] = ()
     views: Views = field(default_factory=Views)
     account: Account | None = None
     closed_set: bool = False
@@ -219,12 +224,11 @@ class Run:
     def with_scores(self, tables: Tables) -> "Run":
         """A run of other scores that were made from these, such as a selection or a fusion of them.
 
-        It has no job and no model, and none of the thresholds that were set on this run's scores.
+        It has no job, model or controls, and none of the thresholds that were set on this run's scores.
         """
         thresholds = self.thresholds.for_other_scores()
-        return replace(
-            self, tables=tables, thresholds=thresholds, searches={}, cost=None, job=None, kept=None, inputs={}
-        )
+        bare = replace(self, searches={}, cost=None, controls=(), job=None, kept=None, inputs={})
+        return replace(bare, tables=tables, thresholds=thresholds)
 
     def has_column(self, name: str, unit: str | None = None) -> bool:
         """Whether every group's score table has this column."""

@@ -3,7 +3,7 @@
 import copy
 import json
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -97,6 +97,8 @@ class Chain:
     seed: int
     run_tag: str
     links: tuple[Link, ...] = ()
+    on_load: Callable[[Sample, Any], object] | None = None
+    """Is shown each sample that has to be loaded, and its stored values, before any step sees them."""
 
     def link(self, name: str, step: Any, *, learnt: bool = False) -> Link:
         """The step as the next of this chain.
@@ -221,6 +223,8 @@ class Chain:
             return _Result(sample._replace(failure=reason(error)))
         if not unchanged:
             raise InputError(f"{sample.key} changed while the experiment was running; run it again")
+        if self.on_load:
+            self.on_load(sample, stored)
         sample = sample._replace(pixels=pixel_digest(value))
         if key:
             self.cache.write(key, sample.pixels.encode())

@@ -26,7 +26,7 @@ def commands(group=None, words=()):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_python_takes_every_option_of_the_command(name):
-    fields = {flags_of(field)[0]: field for field in OPTIONS}
+    fields = {flags_of(field)[0].partition("/")[0]: field for field in OPTIONS}
     flags = {one.opts[0] for one in dict(commands())[name,].params if one.opts[0].startswith("--")}
     keywords = inspect.signature(candy_bio.run_experiment).parameters
     assert {flag for flag in flags if fields.get(flag) not in keywords} == {"--json", "--format"}

@@ -14,6 +14,7 @@ from candy_bio.scripts import options
 from candy_bio.scripts.console import progress_bar
 
 if TYPE_CHECKING:
+    from candy_bio.controls.control import Control
     from candy_bio.database.checking import Findings
     from candy_bio.database.dataset import Dataset
 
@@ -61,8 +62,9 @@ def check(
 ) -> None:
     """Check a folder's layout and every file in it.
 
-    Reports the files that fit the layout and those that do not, unreadable and blank files, copies, and
-    subjects that match another far better than their own. Exits with 1 if anything needs attention.
+    Reports the files that fit the layout and those that do not, unreadable and blank files, copies, attacks
+    that were saved differently, and subjects that match another far better than their own.
+    Exits with 1 if anything needs attention.
     """
     from candy_bio.database.checking import check_folder
 
@@ -128,6 +130,20 @@ def _sections(findings: "Findings") -> Iterable[tuple[str, list[str]]]:
         "Copies of one picture": [" = ".join(keys) for keys in findings.identical],
     }
     yield from ((title, lines) for title, lines in sections.items() if lines)
+    if findings.control:
+        yield _file_control(findings.control)
+
+
+def _file_control(control: "Control") -> tuple[str, list[str]]:
+    """Whether the attacks can be told by their files alone."""
+    if control.eer is None or not control.beats_chance:
+        return f"Telling attacks by their files alone: {control.verdict}", []
+    title = f"The files alone tell attacks from bona fide samples, with an EER of {control.eer:.1%}"
+    if control.is_accident:
+        meaning = "That is an accident, which a detector will learn. Save both classes in the same way."
+    else:
+        meaning = "That may be a true cue, since blur packs smaller. Check that both are compressed alike."
+    return title, [f"They differ in: {', '.join(control.cues)}", meaning]
 
 
 @app.command()

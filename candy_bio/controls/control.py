@@ -1,0 +1,143 @@
+"""What one control achieved, and whether that beats chance.
+
+Pictures of one person are alike, so the evidence is counted in people and not in pictures. A control's
+positives are bona fide samples or mated trials, and its negatives are attacks or non-mated trials. A higher
+score always stands for a positive.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+SIGNIFICANCE = 0.005
+"""For each control. A run has at most three, so at most 1.5% of sound datasets should be flagged."""
+LEAST_PEOPLE = 3
+"""With fewer people in either class, no difference is taken for more than chance."""
+BYTES = "size in bytes"
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Control:
+    """How well one thing that should not matter does the task, on people that the control has not seen.
+
+    Attributes
+    ----------
+    name : {"file", "background", "brightness", "outline"}
+        What the control sees.
+    eer : float or None
+        Its equal error rate, as a fraction. It is None if the control could not be run.
+    not_run : str
+        Why it could not be run, if so.
+    cues : tuple of str
+        The properties in which the classes differ most, such as "width".
+    left_out : int
+        How many samples it could not use, such as unreadable files.
+    positives, negatives : mapping of str to float
+        Each judged person's mean score in that class.
+    is_of_folds : bool
+        Whether it is pooled from folds, whose judged people trained each other's controls.
+    """
+
+    name: str
+    eer: float | None = None
+    not_run: str = ""
+    cues: tuple[str, ...] = ()
+    left_out: int = 0
+    positives: Mapping[str, float] = field(default_factory=dict, repr=False)
+    negatives: Mapping[str, float] = field(default_factory=dict, repr=False)
+    is_of_folds: bool = False
+
+    @property
+    def people(self) -> int:
+        """How many people were judged in the class that has fewer."""
+        return min(len(self.positives), len(self.negatives))
+
+    @property
+    def p_value(self) -> float | None:
+        """How often chance alone would part the classes this far. It is None with too few people.
+
+        This is a one-sided t-test whose variance is clustered by person. It is the paired test if everyone
+        has both classes, and Welch's test with the fewest degrees of freedom if nobody has.
+        """
+        from scipy.special import stdtr  # reading a run folder need not load scipy
+
+        if self.people < LEAST_PEOPLE:
+            return None
+        difference = fmean(self.positives.values()) - fmean(self.negatives.values())
+        if abs(difference) < _ROUNDING:
+            return 0.5
+
+        influence: dict[str, float] = defaultdict(float)  # of each person on the difference
+        for sign, scores in ((1, self.positives), (-1, self.negatives)):
+            mean, count = fmean(scores.values()), len(scores)
+            for person, score in scores.items():
+                influence[person] += sign * (score - mean) / math.sqrt(count * (count - 1))
+        variance = sum(value**2 for value in influence.values())
+        if self.is_of_folds:
+            variance *= 2  # any two people count twice, since each trains the control that judges the other
+        standard_error = max(math.sqrt(variance), _ROUNDING)
+        return float(stdtr(self.people - 1, -difference / standard_error))
+
+    @property
+    def beats_chance(self) -> bool:
+        """Whether the control does the task better than luck would."""
+        return self.p_value is not None and self.p_value < SIGNIFICANCE
+
+    @property
+    def is_accident(self) -> bool:
+        """Whether it beats chance by something that can only come from how the data was saved.
+
+        A file's size in bytes is no such thing, since a blurred picture is packed smaller than a sharp one.
+        """
+        return self.beats_chance and self.name == "file" and self.cues != (BYTES,)
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in a few words."""
+        if self.not_run:
+            return f"not run: {self.not_run}"
+        if self.p_value is None:
+            return "too few people to tell"
+        return "beats chance" if self.beats_chance else "does not beat chance"
+
+    def to_json(self) -> dict[str, Any]:
+        """The figures that a report gives."""
+        names = ("name", "eer", "beats_chance", "is_accident", "verdict", "p_value", "people", "left_out")
+        return {name: getattr(self, name) for name in names} | {"cues": list(self.cues) * self.beats_chance}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Control":
+        """The control whose fields a run folder holds."""
+        return cls(**{**stored, "cues": tuple(stored["cues"])})
+
+
+def pooled(parts: Sequence[Control], *, are_folds: bool) -> Control:
+    """One control over all the folds and repeats of a protocol.
+
+    Its equal error rate is the mean of theirs. A person who was judged several times still counts once.
+    """
+    ran = [part for part in parts if part.eer is not None]
+    if len(parts) == 1 or not ran:
+        return parts[0]
+    best = min(ran, key=lambda part: part.eer or 0)
+    return Control(
+        name=best.name,
+        eer=fmean(part.eer or 0 for part in ran),
+        cues=best.cues,
+        left_out=max(part.left_out for part in ran),
+        positives=_mean_by_person(part.positives for part in ran),
+        negatives=_mean_by_person(part.negatives for part in ran),
+        is_of_folds=are_folds,
+    )
+
+
+def _mean_by_person(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    scores = defaultdict(list)
+    for part in parts:
+        for person, score in part.items():
+            scores[person].append(score)
+    return {person: fmean(own) for person, own in scores.items()}

@@ -1,0 +1,130 @@
+"""Giving a control the task of a detector or of a matcher."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from candy_bio.controls.control import Control
+from candy_bio.controls.measuring import Layout, Properties
+from candy_bio.metrics.thresholds import eer
+
+_TREES = 40
+_LEARNT_FROM = 2000
+"""Samples of each class. More would only take longer."""
+_NEARLY_AS_TELLING = 0.8
+_CUES_NAMED = 3
+_NO_BACKGROUND = "the pictures show no background"
+
+
+def detect_attacks(name: str, samples: pd.DataFrame, properties: Sequence[Properties]) -> Control:
+    """Learn to tell attacks by these properties, and judge that on other people.
+
+    Parameters
+    ----------
+    name : str
+        The control's.
+    samples : pandas.DataFrame
+        A row for each sample, with its `person`, its `species`, and whether it `trains`.
+    properties : sequence of dict
+        Each sample's. A sample with none is left out.
+    """
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    is_measured = np.array([bool(own) for own in properties])
+    if name == "background" and is_measured.mean() < 0.5:
+        return Control(name, not_run=_NO_BACKGROUND)
+    table = pd.DataFrame([own for own in properties if own], dtype=float)
+    samples = samples[is_measured]
+    is_bona_fide, trains = (samples["species"] == "").to_numpy(), samples["trains"].to_numpy(bool)
+    if len(set(is_bona_fide[trains])) < 2:
+        return Control(name, not_run="it needs bona fide samples and attacks to learn from")
+    if len(set(is_bona_fide[~trains])) < 2:
+        return Control(name, not_run="it needs bona fide samples and attacks of other people to be judged on")
+
+    rng, values = np.random.default_rng(0), table.to_numpy()
+    classes = (np.flatnonzero(trains & own) for own in (is_bona_fide, ~is_bona_fide))
+    learnt = np.concatenate([rng.permutation(rows)[:_LEARNT_FROM] for rows in classes])
+    # Trees take properties in any units, and species that differ from bona fide samples in opposite ways.
+    trees = ExtraTreesClassifier(
+        _TREES, max_features=None, min_samples_leaf=2, class_weight="balanced", random_state=0
+    )
+    trees.fit(values[learnt], is_bona_fide[learnt])
+    scores = trees.predict_proba(values[~trains])[:, 1]
+
+    control = _judged(name, scores, is_bona_fide[~trains], samples["person"][~trains])
+    return replace(control, cues=_cues(table, is_bona_fide), left_out=int(np.count_nonzero(~is_measured)))
+
+
+def _cues(table: pd.DataFrame, is_bona_fide: NDArray[np.bool_]) -> tuple[str, ...]:
+    """The properties whose distributions differ most between the classes. It has no part in the verdict."""
+    from scipy.stats import ks_2samp
+
+    found = ks_2samp(table[is_bona_fide], table[~is_bona_fide], method="asymp")
+    gaps = pd.Series(found.statistic, table.columns).sort_values(ascending=False, kind="stable")
+    telling = gaps[gaps > _NEARLY_AS_TELLING * gaps.max()]
+    names = dict.fromkeys(str(name).partition(":")[0] for name in telling.index)
+    return tuple(names)[:_CUES_NAMED]
+
+
+def match(trials: pd.DataFrame, layouts: Mapping[int, Layout]) -> list[Control]:
+    """Score trials by the background alone, and by the outline alone. Nothing is learnt.
+
+    Parameters
+    ----------
+    trials : pandas.DataFrame
+        A row for each trial, with the places of its `probe` and its `reference` in `layouts`, the probe's
+        `person`, and whether it `is_mated`.
+    layouts : mapping of int to Layout
+    """
+    names = ("background", "outline")
+    is_mated, people = trials["is_mated"].to_numpy(bool), trials["person"]
+    if len(set(is_mated)) < 2:
+        return [Control(name, not_run="it needs mated and non-mated trials") for name in names]
+    if np.mean([layout.background.any() for layout in layouts.values()]) < 0.5:
+        return [Control(name, not_run=_NO_BACKGROUND) for name in names]
+
+    pairs = list(zip(trials["probe"], trials["reference"], strict=True))
+    outlines = {place: _centred(layout.skin) for place, layout in layouts.items()}
+    backgrounds = [_background_likeness(layouts[probe], layouts[reference]) for probe, reference in pairs]
+    overlaps = [_overlap(outlines[probe], outlines[reference]) for probe, reference in pairs]
+    return [
+        _judged("background", backgrounds, is_mated, people),
+        _judged("outline", overlaps, is_mated, people),
+    ]
+
+
+def _background_likeness(first: Layout, second: Layout) -> float:
+    """From 0 to 1: how alike the levels are where neither picture shows skin."""
+    shared = (first.background & second.background).view(np.uint8)
+    total = cv2.norm(first.levels + second.levels, cv2.NORM_L1, shared)
+    return 1 - cv2.norm(first.levels, second.levels, cv2.NORM_L1, shared) / total if total else 0.0
+
+
+def _centred(skin: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The skin, moved to the middle as a region step would move it."""
+    if not skin.any():
+        return skin
+    down, right = np.array(skin.shape) / 2 - np.argwhere(skin).mean(axis=0)
+    shift = np.array([[1, 0, right], [0, 1, down]])
+    return cv2.warpAffine(skin.astype(np.float32), shift, skin.shape[::-1]) > 0.5
+
+
+def _overlap(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:
+    """The intersection over union."""
+    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+
+
+def _judged(name: str, scores: ArrayLike, is_positive: NDArray[np.bool_], people: ArrayLike) -> Control:
+    """The control that gave these scores."""
+    by_person = pd.Series(np.asarray(scores, float), np.asarray(people, str))
+    positives, negatives = by_person[is_positive], by_person[~is_positive]
+    return Control(
+        name,
+        eer(positives.to_numpy(), negatives.to_numpy()),
+        positives=positives.groupby(level=0).mean().to_dict(),
+        negatives=negatives.groupby(level=0).mean().to_dict(),
+    )
