@@ -202,9 +202,11 @@ def _captures(folder: Path, root: Path, files: list[str]) -> Dataset | None:
         return None
     from candy_bio.database.captures.folder import capture_rows
 
-    rows, simulated = capture_rows(root, stored)
+    if not (found := capture_rows(root, stored)):
+        return None
+    rows, simulated, anatomy = found
     origin = Origin(f"{'simulated ' * simulated}captures in {root}", simulated, folder=folder)
-    return Dataset(to_catalogue(rows), origin, "hand") if rows else None
+    return Dataset(to_catalogue(rows), origin, anatomy) if rows else None
 
 
 def _recognised(files: list[str]) -> "Description | None":

@@ -1,21 +1,23 @@
-"""Whether a recording is good enough to keep: presence, exposure, fingers, focus and stillness."""
+"""Whether a recording is good enough to keep: presence, exposure, region, focus and stillness."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.baselines.regions import default_region
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.hardware.devices.station import Frames
-from candy_bio.imaging.hand import find_fingers
 from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.regions.canvas import Placement
 from candy_bio.imaging.regions.foreground import disc, enlarge, largest_blob, otsu_level, steepness, thumbnail
-from candy_bio.rigs import Camera, Rig
+from candy_bio.rigs import Camera, Rig, Step
 
 MIN_HAND_SHARE = 0.02
+ALL_SKIN = 0.9
 SEARCH_PX = 24
 """The largest movement that is measured; any larger one reads as about this much."""
 
@@ -23,51 +25,136 @@ Image = NDArray[Any]
 Mask = NDArray[np.bool_]
 
 
-def check_quality(rig: Rig, frames: Frames, *, attack: bool = False) -> None:
-    """Raise an `AcquisitionError` that lists what to put right.
+class _Target(NamedTuple):
+    """What the checks need to know of an anatomy."""
 
-    An attack need only be in view: asking for more would leave crude or glossy instruments out of a dataset.
-    """
+    noun: str
+    advice: str
+    """What to do if its region is not found."""
+    width_mm: float
+    """An adult's, which gives the picture's scale if the rig file does not."""
+    against_dark: bool
+    """Whether it is the brightest thing in view. Otherwise only its region tells it from a housing."""
+
+
+_TARGETS = {
+    "hand": _Target("hand", "show four fingers, side by side", 75, against_dark=True),
+    "finger": _Target("finger", "show one finger, with both of its edges", 18, against_dark=False),
+    "dorsal": _Target("hand", "show the back of the hand", 80, against_dark=False),
+    "palm": _Target("hand", "show the palm, with the fingers spread", 85, against_dark=True),
+    "crop": _Target("skin", "fill the view with skin", 60, against_dark=False),
+}
+
+
+class Assessment(NamedTuple):
+    """What the checks find in one camera's frames."""
+
+    frame: Image
+    """The one that shows the skin best."""
+    problems: list[str]
+    placements: Sequence[Placement] = ()
+    """Where the regions lie, if they were found."""
+    level: float | None = None
+    """The skin's median in its darkest frame, as a share of full scale. None if nothing is in view."""
+
+
+def check_quality(rig: Rig, frames: Frames) -> None:
+    """Raise an `AcquisitionError` that lists what to put right."""
     cameras_with: dict[str, list[str]] = {}
-    for camera in rig.cameras_for(None):
-        for problem in _problems(rig, camera, frames[camera.name], attack):
-            cameras_with.setdefault(problem, []).append(camera.name)
+    for name, assessment in _assessments(rig, frames).items():
+        for problem in assessment.problems:
+            cameras_with.setdefault(problem, []).append(name)
     if cameras_with:
         listed = (f"{problem} [camera {', '.join(names)}]" for problem, names in cameras_with.items())
         raise AcquisitionError("; ".join(listed))
 
 
-def _problems(rig: Rig, camera: Camera, frames: Sequence[Image], attack: bool) -> list[str]:
-    steps, limits, mm_per_px = rig.steps_for(camera), rig.limits, rig.distance_mm / camera.focal_px
-    clearest = next(
-        (frame for step, frame in zip(steps, frames, strict=True) if step.role == "vein"), frames[0]
-    )
+def in_view(rig: Rig, frames: Frames) -> bool:
+    """Whether every infrared camera sees something, however poorly."""
+    return all(assessment.level is not None for assessment in _assessments(rig, frames).values())
+
+
+def _assessments(rig: Rig, frames: Frames) -> dict[str, Assessment]:
+    return {
+        camera.name: assess(rig, camera, rig.steps_for(camera), frames[camera.name])
+        for camera in rig.cameras_for(None)
+    }
+
+
+def clearest(steps: Sequence[Step]) -> int:
+    """The place of the step whose frame shows the skin best: the first vein step, if there is one."""
+    return next((index for index, step in enumerate(steps) if step.role == "vein"), 0)
+
+
+def assess(rig: Rig, camera: Camera, steps: Sequence[Step], frames: Sequence[Image]) -> Assessment:
+    """Check one camera's frames, of which there is one for each step."""
+    target = _TARGETS[rig.anatomy]
+    frame = frames[clearest(steps)]
     try:
-        image = normalise(clearest)
-        hand = _foreground(image)
+        image = normalise(frame)
+        skin = _foreground(image)
     except AcquisitionError:
-        return ["overexposed" if clearest.min() >= camera.full_scale else "no hand in view"]
-    if attack:
-        return []
-    samples = np.array([frame[::4, ::4][hand[::4, ::4]] for frame in frames])
+        problem = "overexposed" if frame.min() >= camera.full_scale else f"no {target.noun} in view"
+        return Assessment(frame, [problem])
+
+    problems, placements = [], []
+    try:
+        placements = default_region(rig.anatomy).placements(image)
+    except AcquisitionError as error:
+        problems.append(f"{error}: {target.advice}")
+    if placements and not target.against_dark:
+        skin = region_mask(placements, image.shape)
+
+    samples = np.array([one[::4, ::4][skin[::4, ::4]] for one in frames])
     saturated = np.mean(samples >= camera.full_scale, axis=1).max()
     level = np.median(samples, axis=1).min() / camera.full_scale
-    if saturated > limits.max_saturated:
-        return [f"overexposed ({saturated:.0%} is white): hold it farther away, or lower the exposure"]
-    if level < limits.min_level:
-        return [f"too dark ({level:.0%} of full scale): hold it closer, and check that every bank lights"]
-    problems = []
-    try:
-        find_fingers(image)
-    except AcquisitionError as error:
-        problems.append(f"{error}: show four fingers, side by side")
-    if (blur := blur_px(image, hand) * mm_per_px) > limits.max_blur_mm:
-        problems.append(f"out of focus ({blur:.1f} mm of blur): hold it {rig.distance_mm:g} mm away")
-    lit = sorted((s.wavelength, s.shot, i) for i, s in enumerate(steps) if s.role == "photometric")
-    sets = [[frames[i] for *_, i in members] for _, members in groupby(lit, key=lambda entry: entry[:2])]
-    if (moved := max((movement_px(s, hand) for s in sets), default=0) * mm_per_px) > limits.max_movement_mm:
-        problems.append(f"moved by {moved:.1f} mm between photometric frames: hold still")
-    return problems
+    # Bad exposure would mislead the other checks, so it is then the only problem that is named.
+    if saturated > rig.limits.max_saturated:
+        problems = [f"overexposed ({saturated:.0%} is white): hold it farther away, or lower the exposure"]
+    elif level < rig.limits.min_level:
+        problems = [f"too dark ({level:.0%} of full scale): hold it closer, and check lights and exposure"]
+    elif skin.mean() <= ALL_SKIN:  # blur and movement are measured on the outline
+        mm_per_px = _mm_per_px(rig, camera, skin)
+        problems += _focus_problems(rig, blur_px(image, skin) * mm_per_px)
+        problems += _movement_problems(rig, steps, frames, skin, mm_per_px)
+    return Assessment(frame, problems, placements, level)
+
+
+def region_mask(placements: Sequence[Placement], shape: tuple[int, ...]) -> Mask:
+    """The pixels of a picture that lie in any of its regions."""
+    mask = np.zeros(shape, bool)
+    for to_canvas, inside in placements:
+        backwards = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
+        mask |= cv2.warpAffine(inside.astype(np.uint8), to_canvas[:2], shape[::-1], flags=backwards) > 0
+    return mask
+
+
+def _focus_problems(rig: Rig, blur_mm: float) -> list[str]:
+    if blur_mm <= rig.limits.max_blur_mm:
+        return []
+    advice = f"hold it {rig.distance_mm:g} mm away" if rig.distance_mm else "move it, or focus the lens"
+    return [f"out of focus ({blur_mm:.1f} mm of blur): {advice}"]
+
+
+def _movement_problems(
+    rig: Rig, steps: Sequence[Step], frames: Sequence[Image], skin: Mask, mm_per_px: float
+) -> list[str]:
+    sets = defaultdict(list)
+    for step, frame in zip(steps, frames, strict=True):
+        if step.role == "photometric":
+            sets[step.wavelength, step.shot].append(frame)
+    moved = max((movement_px(one_set, skin) for one_set in sets.values()), default=0) * mm_per_px
+    if moved <= rig.limits.max_movement_mm:
+        return []
+    return [f"moved by {moved:.1f} mm between photometric frames: hold still"]
+
+
+def _mm_per_px(rig: Rig, camera: Camera, skin: Mask) -> float:
+    """From the rig file, or else from the widest circle that fits on the skin."""
+    if rig.distance_mm and camera.focal_px:
+        return rig.distance_mm / camera.focal_px
+    radius_px = cv2.distanceTransform(np.pad(skin, 1).view(np.uint8), cv2.DIST_L2, 3).max()
+    return _TARGETS[rig.anatomy].width_mm / (2 * float(radius_px))
 
 
 def _foreground(image: NDArray[np.float32]) -> Mask:

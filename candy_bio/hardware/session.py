@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,13 +11,14 @@ from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.files import require_writable
 from candy_bio.core.labels import BONA_FIDE_WORDS
 from candy_bio.database import Capture
-from candy_bio.database.captures.file import is_capture, stored_labels
+from candy_bio.database.captures.file import is_capture, stored_labels, stored_rig
 from candy_bio.database.readers.hdf5 import opened
 from candy_bio.database.readers.patterns import field_name
 from candy_bio.database.readers.tree import NUMBER_COLUMNS
 from candy_bio.hardware.acquisition import Operator, acquire
 from candy_bio.hardware.devices.station import Frames, Presentation, Station
-from candy_bio.hardware.quality import check_quality
+from candy_bio.hardware.quality import check_quality, in_view
+from candy_bio.rigs import Rig
 
 RESERVED = (
     *("person", "hand", "finger", "capture", "species", "camera", "role", "wavelength", "shot"),
@@ -32,6 +34,9 @@ def take_capture(
 ) -> Capture:
     """Record until the quality is good. Raises `AcquisitionError` if the operator gives up.
 
+    Attacks get the same checks and retakes as bona fide presentations. A crude instrument may never pass, so
+    an attack's last recording is kept if anything is in view.
+
     Parameters
     ----------
     station : Station
@@ -45,10 +50,11 @@ def take_capture(
     Returns
     -------
     Capture
-        A poor recording that the operator keeps has its problems in the metadata, under "quality".
+        A poor recording that is kept has its problems in the metadata, under "quality".
     """
     fields = checked_metadata(metadata or {})
     checked_species(presentation.species)
+    presentation = replace(presentation, finger=finger_for(station.rig, presentation.finger))
 
     def kept(frames: Frames, problems: str) -> Capture:
         known = {"recorded": datetime.now(UTC).isoformat(timespec="seconds"), "quality": problems}
@@ -62,13 +68,27 @@ def take_capture(
             simulated=station.simulated,
             calibration=station.calibration,
             metadata=fields | known,
+            finger=presentation.finger,
         )
 
     def checked(frames: Frames) -> Capture:
-        check_quality(station.rig, frames, attack=bool(presentation.species))
+        check_quality(station.rig, frames)
         return kept(frames, "good")
 
-    return acquire(station, presentation, operator or Operator(), checked, keep=kept)
+    def is_crude_attack(frames: Frames) -> bool:
+        return bool(presentation.species) and in_view(station.rig, frames)
+
+    operator = operator or Operator()
+    return acquire(station, presentation, operator, checked, keep=kept, keep_last=is_crude_attack)
+
+
+def finger_for(rig: Rig, finger: str) -> str:
+    """The finger that is shown to a rig: by default the index, and none unless the rig is for one finger."""
+    if rig.anatomy == "finger":
+        return finger or "index"
+    if finger:
+        raise InputError(f'a finger is named, but rig "{rig.name}" has anatomy {rig.anatomy}; leave it out')
+    return ""
 
 
 def checked_metadata(metadata: Mapping[str, str]) -> dict[str, str]:
@@ -94,10 +114,16 @@ def require_fit_for(folder: Path, station: Station) -> None:
     require_writable(folder)
     for path in folder.glob("[!.]*/[!.]*.h5"):
         with suppress(AcquisitionError), opened(path) as file:
-            if is_capture(file):
-                if stored_labels(file)["simulated"] == station.simulated:
-                    return
+            if not is_capture(file):
+                continue
+            if stored_labels(file)["simulated"] != station.simulated:
                 held = "real" if station.simulated else "simulated"
                 raise InputError(
                     f"{folder} holds {held} captures; keep real and simulated ones in two folders"
                 )
+            if (anatomy := stored_rig(file).anatomy) != station.rig.anatomy:
+                raise InputError(
+                    f"{folder} holds captures of anatomy {anatomy}, and this rig's is {station.rig.anatomy}; "
+                    "keep each in its own folder"
+                )
+            return

@@ -13,7 +13,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.samples import LitFrames
 from candy_bio.core.tasks import Task
 from candy_bio.database import ImageFile, presentations
-from candy_bio.database.captures.folder import capture_rows
+from candy_bio.database.captures.folder import CaptureRows, capture_rows
 from candy_bio.database.locations import any_simulated
 from candy_bio.database.readers.images import HDF5_SUFFIXES
 from candy_bio.database.readers.tree import to_catalogue
@@ -103,19 +103,22 @@ def _find(name: str, protocol: Any, pad: bool) -> tuple[Sample, bool]:
 def _anatomy_of(path: Path) -> Anatomy:
     if path.suffix.lower() not in HDF5_SUFFIXES:
         raise InputError(f"say what the image shows with --anatomy, one of {ANATOMY_CHOICES}")
-    return "hand"
+    return _capture_in(path).anatomy
+
+
+def _capture_in(path: Path) -> CaptureRows:
+    if found := capture_rows(path.resolve().parent, [path.name]):
+        return found
+    raise InputError(f"{path} is not a readable capture; name one of its frames with --protocol and --data")
 
 
 def _from_file(path: Path, pad: bool) -> tuple[Sample, bool]:
     """A capture gives its first camera's first frames."""
     if path.suffix.lower() not in HDF5_SUFFIXES:
         return Sample(str(path), ImageFile(str(path))), any_simulated([str(path.resolve())])
-    rows, simulated = capture_rows(path.resolve().parent, [path.name])
-    if not rows:
-        raise InputError(
-            f"{path} is not a readable capture; name one of its frames with --protocol and --data"
-        )
+    rows, simulated, _ = _capture_in(path)
     frames = to_catalogue(rows)
+    pad = pad and bool((frames["role"] == "photometric").any())  # other rigs' detectors read the vein frame
     chosen = frames[frames["role"] == ("photometric" if pad else "vein")]
     if chosen.empty:
         raise InputError(f"{path} has no {'photometric' if pad else 'vein'} frames")

@@ -6,7 +6,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.toml_files import read_toml, validated
 from candy_bio.rigs.model import FORMAT_VERSION, Rig
 
-BUILT_IN = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
 def rig_file(name_or_path: str | Path) -> Path:

@@ -89,6 +89,19 @@ def write_video():
     return write
 
 
+@pytest.fixture
+def small_rig(tmp_path, write_video):
+    """The options for the smallest rig file, whose one camera plays these pictures."""
+
+    def write(pictures, anatomy="finger", more=""):
+        video = write_video(tmp_path / "main.mkv", pictures)
+        head = f'format_version = 2\nname = "box"\nanatomy = "{anatomy}"\n'
+        (tmp_path / "box.toml").write_text(f"{head}[[cameras]]\nname = 'main'\ndevice = '{video}'\n{more}")
+        return "--rig", tmp_path / "box.toml"
+
+    return write
+
+
 @pytest.fixture(scope="session")
 def write_rig():
     """Write sweet's rig file with only the named cameras, changed as given, and other tables replaced."""

@@ -112,6 +112,9 @@ def test_a_later_session_adds_captures_and_a_lost_camera_costs_only_its_own(cli,
         (["ann", "--meta", "Side=left"], "already has a meaning"),
         (["ann", "--meta", "session=two"], "must be a whole number"),
         (["ann", "--species", "Real"], "would be recorded as an attack"),
+        (["ann", "--meta", "visit=1", "--meta", "session=2"], "gives visit twice"),
+        (["ann", "--finger", "ring"], "has anatomy hand"),
+        (["ann", "--finger", "toe", "--rig", "finger"], "is not one of thumb"),
         (["ann", "--meta", "tall"], "KEY=VALUE"),
         (["ann", "--species", "Z9"], "not simulated"),
         (["ann", "--calibration", "none.h5"], "none.h5: file not found"),
@@ -140,9 +143,16 @@ def test_another_spelling_adds_to_the_same_person(tmp_path):
     assert [known_as(tmp_path, name) for name in ("ann", "7", "70")] == ["Ann", "007", "70"]
 
 
-def test_the_printed_rig_file_is_sweet(cli, tmp_path):
-    (tmp_path / "my.toml").write_text(cli("capture", "--show-rig").stdout)
-    assert load_rig(tmp_path / "my.toml") == load_rig()
+@pytest.mark.parametrize("name", [(), ("sweet",), ("finger",), ("dorsal",), ("palm",)])
+def test_the_printed_rig_file_is_the_built_in_one(cli, tmp_path, name):
+    (tmp_path / "my.toml").write_text(cli("capture", "--show-rig", *name).stdout)
+    assert load_rig(tmp_path / "my.toml") == load_rig(*name)
+
+
+@pytest.mark.parametrize("more", [("foot",), ("finger", "palm"), ("--rig", "finger"), ("--count", 5)])
+def test_show_rig_ignores_nothing(cli, more):
+    result = cli("capture", "--show-rig", *more)
+    assert (result.returncode, result.stdout) == (1, "")
 
 
 def start(tmp_path, options, before=""):

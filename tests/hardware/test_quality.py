@@ -51,14 +51,25 @@ def test_each_fault_is_named_with_its_camera(hand, change, only, problem):
 def test_a_good_hand_passes_and_an_empty_rig_does_not(hand):
     check_quality(RIG, hand)
     with pytest.raises(AcquisitionError, match=r"^no hand in view \[camera left, right\]$"):
-        check_quality(RIG, recorded("nothing"), attack=True)
+        check_quality(RIG, recorded("nothing"))
 
 
-def test_an_attack_need_only_be_in_view(hand):
-    crude = changed(hand, lambda frame: (cv2.blur(frame, (21, 21)) * 3).clip(0, 1023))
-    check_quality(RIG, crude, attack=True)
-    with pytest.raises(AcquisitionError):
-        check_quality(RIG, crude)
+@pytest.mark.parametrize("anatomy", ["finger", "dorsal", "palm"])
+def test_each_anatomy_is_checked_without_a_stated_scale(anatomy):
+    rig = load_rig(anatomy)
+    station = SimulatedStation(rig)
+    station.expect(Presentation("001"))
+    (frame,) = station.record()["main"]
+    check_quality(rig, {"main": [frame]})
+    faults = {
+        "overexposed": cv2.multiply(frame, 5),
+        "too dark": frame // 12,
+        "out of focus": cv2.GaussianBlur(frame, (0, 0), 12),
+        "in view": np.zeros_like(frame),
+    }
+    for problem, spoilt in faults.items():
+        with pytest.raises(AcquisitionError, match=problem):
+            check_quality(rig, {"main": [spoilt]})
 
 
 @pytest.mark.parametrize("sigma", [1.5, 3, 5])

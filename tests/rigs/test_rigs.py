@@ -3,7 +3,7 @@ import math
 import pytest
 
 from candy_bio.core.errors import InputError
-from candy_bio.rigs import Rig, load_rig, rig_file
+from candy_bio.rigs import Rig, Step, load_rig, rig_file
 
 SWEET = rig_file("sweet").read_text()
 CONTROLLER = '\n[controller]\nport = "p"\noff = "0"\nacknowledgement = "k"\n'
@@ -22,8 +22,18 @@ def test_sweet_records_what_the_paper_lists():
     assert [math.hypot(*bank.direction) for bank in rig.banks] == pytest.approx([1] * 4)
 
 
-def test_a_rig_is_equal_to_itself_after_being_stored():
-    rig = load_rig()
+def test_the_smallest_file_records_one_vein_frame(tmp_path):
+    text = 'format_version = 2\nname = "box"\nanatomy = "Finger"\n[[cameras]]\nname = "main"\n'
+    rig = saved(tmp_path, text)
+    assert (rig.anatomy, rig.cameras[0].full_scale) == ("finger", 255)
+    assert rig.sequence == (Step(role="vein", wavelength=850),)
+    with_bank = saved(tmp_path, text + '[[banks]]\nname = "ring"\nwavelengths = [940]\npins = [17]\n')
+    assert with_bank.sequence == (Step(role="vein", wavelength=940, banks=("ring",)),)
+
+
+@pytest.mark.parametrize("name", ["sweet", "finger", "dorsal", "palm"])
+def test_a_rig_is_equal_to_itself_after_being_stored(name):
+    rig = load_rig(name)
     assert {Rig.model_validate_json(rig.model_dump_json())} == {rig}
 
 
@@ -38,7 +48,16 @@ def test_a_pixel_format_may_be_typed_in_any_case_or_with_v4l2s_padding(tmp_path)
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format_version = 1", "format_version = 2", "format version 2, newer than 1"),
+        ("format_version = 2", "format_version = 3", "format version 3, newer than 2"),
+        ('anatomy = "hand"', "", "say what the rig sees"),
+        ('anatomy = "hand"', 'anatomy = "foot"', "anatomy = 'foot': it must be one of hand"),
+        ("width = 640", "", "give both width and height"),
+        ("focal_px = 360", "", "photometric steps need distance_mm"),
+        ("direction = [0.4545, 0.4545, 0.766]", "", 'bank "ne" lights a photometric step'),
+        ("950, 0]", "950, 0]\npins = [1]", "one pin for each wavelength"),
+        ("950, 0]", "950, 0]\npins = [1, 2, 3]", "every bank needs them"),
+        ("950, 0]", "950, 0]\nactive_high = false", "this bank has none"),
+        ('# device = "/dev/video0"', 'device = "picamera2"', "needs a fixed exposure and gain"),
         ("width = 640", "widht = 640", "cameras 1 wid"),
         ("width = 640", "width = 64000", "cameras 1 width = 64000"),
         ("width = 640", "width = 6 40", "line 3"),
@@ -64,7 +83,7 @@ def test_a_mistake_is_named_with_its_place(tmp_path, old, new, message):
 
 
 def test_other_files_are_refused(tmp_path):
-    with pytest.raises(InputError, match=r"neither a file nor built in \(sweet\)"):
+    with pytest.raises(InputError, match=r"neither a file nor built in \(dorsal, finger, palm, sweet\)"):
         load_rig("swet")
     with pytest.raises(InputError, match="UTF-8"):
         saved(tmp_path, SWEET, "utf-16")

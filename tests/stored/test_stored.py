@@ -48,6 +48,15 @@ def test_capture():
     assert capture.frames["colour"][0][0, 0].tolist() == [10, 20, 30]
 
 
+def test_rig_file_and_capture_of_one_finger():
+    rig = load_rig(V1.parent / "v2/rig.toml")
+    assert (rig.anatomy, rig.cameras[0].pi_number, rig.banks[0].pins) == ("finger", 1, (17,))
+    capture = read_capture(V1.parent / "v2/captures/001/left-ring_3.h5")
+    assert (capture.rig, capture.finger, capture.steps("main")[0].wavelength) == (rig, "ring", 940)
+    np.testing.assert_array_equal(capture.frames["main"][0], np.arange(256).reshape(16, 16))
+    assert open_dataset(V1.parent / "v2/captures").anatomy == "finger"
+
+
 def test_folder_of_captures():
     row = open_dataset(V1 / "captures").catalogue.set_index("key").loc["001/right_2_A1.h5#left/2"]
     assert (row["role"], row["wavelength"], row["visit"]) == ("photometric", 850, 3)

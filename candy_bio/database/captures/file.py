@@ -24,15 +24,20 @@ from candy_bio.rigs import Rig, Step
 from candy_bio.rigs.calibration import Calibration
 
 FORMAT = "candy-bio capture"
-FORMAT_VERSION = 1
-FILE_NAME = re.compile(r"(?P<hand>left|right)_(?P<capture>\d{1,9})(?:_(?P<species>.+))?\.h5")
+FORMAT_VERSION = 2
+FINGERS = ("thumb", "index", "middle", "ring", "little")
+FILE_NAME = re.compile(
+    rf"(?P<hand>left|right)(?:-(?P<finger>{'|'.join(FINGERS)}))?_(?P<capture>\d{{1,9}})(?:_(?P<species>.+))?\.h5"
+)
+PREVIEW_FILE = ".preview.png"
+"""Where `capture --preview` draws if there is no screen. Its dot keeps it out of the dataset."""
 CALIBRATION_ARRAYS = ("dark", "directions", "flats")
 MAX_CAPTURE_BYTES = 2**32
 
 
 @dataclass(frozen=True, eq=False)
 class Capture:
-    """One presentation of a hand to a rig.
+    """One presentation to a rig.
 
     Parameters
     ----------
@@ -54,6 +59,8 @@ class Capture:
         That of each camera which has one.
     metadata : mapping of str to str
         Further fields, such as gender.
+    finger : {"", "thumb", "index", "middle", "ring", "little"}
+        Which finger, on a rig for single fingers.
     """
 
     rig: Rig
@@ -65,11 +72,13 @@ class Capture:
     simulated: bool = False
     calibration: Mapping[str, Calibration] = field(default_factory=dict)
     metadata: Mapping[str, str] = field(default_factory=dict)
+    finger: str = ""
 
     def __repr__(self) -> str:
         kind = "simulated " * self.simulated + (f"attack {self.species}" if self.species else "bona fide")
         frames = ", ".join(f"{len(own)} frames from {camera}" for camera, own in self.frames.items())
-        return f"<Capture {self.capture} of {self.person}'s {self.hand} hand, {kind}: {frames}>"
+        shown = f"{self.person}'s {self.hand} {self.finger or 'hand'}"
+        return f"<Capture {self.capture} of {shown}, {kind}: {frames}>"
 
     def steps(self, camera: str) -> tuple[Step, ...]:
         return self.rig.steps_for(self.rig.camera(camera))
@@ -128,11 +137,16 @@ def checked_name(text: str, what: str) -> str:
     return text
 
 
-def capture_path(folder: str | PathLike[str], person: str, hand: str, number: int, species: str = "") -> Path:
+def capture_path(
+    folder: str | PathLike[str], person: str, hand: str, number: int, species: str = "", finger: str = ""
+) -> Path:
     if hand not in ("left", "right"):
         raise InputError(f'hand {hand!r} is neither "left" nor "right"')
+    if finger and finger not in FINGERS:
+        raise InputError(f"finger {finger!r} is not one of {', '.join(FINGERS)}")
+    body_part = f"{hand}-{finger}" if finger else hand
     ending = f"_{checked_name(species, 'species')}" if species else ""
-    path = Path(folder, checked_name(person, "person"), f"{hand}_{number:d}{ending}.h5")
+    path = Path(folder, checked_name(person, "person"), f"{body_part}_{number:d}{ending}.h5")
     if path.parent.is_symlink():
         raise InputError(f"{path.parent} is a link, and captures are only written inside {folder}")
     if not path.parent.exists() and (known := known_as(Path(folder), person)) != person:
@@ -146,14 +160,16 @@ def known_as(folder: Path, person: str) -> str:
     return next((name for name in names if spelling_key(name) == spelling_key(person)), person)
 
 
-def next_capture(folder: str | PathLike[str], person: str, hand: str, species: str = "") -> int:
-    """Find the number for a hand's next capture.
+def next_capture(
+    folder: str | PathLike[str], person: str, hand: str, species: str = "", finger: str = ""
+) -> int:
+    """Find the number for the next capture of a hand or a finger.
 
     Parameters
     ----------
     folder : path
         A folder of captures. It need not exist.
-    person, hand, species : str
+    person, hand, species, finger : str
         As for `Capture`.
 
     Returns
@@ -161,9 +177,13 @@ def next_capture(folder: str | PathLike[str], person: str, hand: str, species: s
     int
         One more than the highest number there, or 1.
     """
-    files = capture_path(folder, person, hand, 1, species).parent.glob("[!.]*.h5")
+    files = capture_path(folder, person, hand, 1, species, finger).parent.glob("[!.]*.h5")
     names = filter(None, (FILE_NAME.fullmatch(path.name) for path in files))
-    same = (name for name in names if (name["hand"], name["species"] or "") == (hand, species))
+    same = (
+        name
+        for name in names
+        if (name["hand"], name["species"] or "", name["finger"] or "") == (hand, species, finger)
+    )
     return max((int(name["capture"]) for name in same), default=0) + 1
 
 
@@ -180,9 +200,11 @@ def write_capture(folder: str | PathLike[str], capture: Capture) -> Path:
     Returns
     -------
     Path
-        The new file, ``<person>/<hand>_<capture>[_<species>].h5``.
+        The new file, ``<person>/<hand>[-<finger>]_<capture>[_<species>].h5``.
     """
-    path = capture_path(folder, capture.person, capture.hand, capture.capture, capture.species)
+    path = capture_path(
+        folder, capture.person, capture.hand, capture.capture, capture.species, capture.finger
+    )
     content = _encode(capture)
     Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
     path.parent.mkdir(mode=0o700, exist_ok=True)
@@ -197,7 +219,7 @@ def _encode(capture: Capture) -> memoryview:
     with h5py.File(buffer, "w") as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, rig=capture.rig.model_dump_json())
         file.attrs.update(person=capture.person, hand=capture.hand, capture=capture.capture)
-        file.attrs.update(species=capture.species, simulated=int(capture.simulated))
+        file.attrs.update(finger=capture.finger, species=capture.species, simulated=int(capture.simulated))
         file.attrs["metadata"] = json.dumps(dict(capture.metadata))
         for camera, frames in capture.frames.items():
             if len(frames) != len(steps := capture.steps(camera)):
@@ -254,6 +276,7 @@ def is_capture(file: h5py.File) -> bool:
 def stored_labels(file: h5py.File) -> dict[str, Any]:
     attributes = file.attrs
     return {name: str(attributes[name]) for name in ("person", "hand", "species")} | {
+        "finger": str(attributes.get("finger", "")),  # version 1 has none
         "capture": int(attributes["capture"]),
         "simulated": bool(attributes["simulated"]),
         "metadata": {name: str(value) for name, value in dict(json.loads(attributes["metadata"])).items()},

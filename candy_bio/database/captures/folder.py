@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import Header, pixel_fingerprint
 from candy_bio.database.captures import file as captures
@@ -58,8 +59,16 @@ class CaptureFrame(Hdf5Frame):
             return frames.shape, np.dtype(np.float32) if calibrated else frames.dtype
 
 
-def capture_rows(root: Path, files: list[str]) -> tuple[list[FrameRow], bool]:
-    """A row for each frame of the captures among `files`, and whether any of them is simulated."""
+class CaptureRows(NamedTuple):
+    rows: list[FrameRow]
+    simulated: bool
+    """Whether any capture is."""
+    anatomy: Anatomy
+
+
+def capture_rows(root: Path, files: list[str]) -> CaptureRows | None:
+    """A row for each frame of the captures among `files`, or None if there are no captures."""
+    example_of: dict[Anatomy, str] = {}
     found: dict[str, tuple[dict[str, Any], list[FrameRow]]] = {}
     damaged: dict[str, AcquisitionError] = {}
     for name in files:
@@ -67,12 +76,16 @@ def capture_rows(root: Path, files: list[str]) -> tuple[list[FrameRow], bool]:
             with opened(root / name) as file:
                 if captures.is_capture(file):
                     found[name] = captures.stored_labels(file), _frames(file)
+                    example_of.setdefault(captures.stored_rig(file).anatomy, name)
         except AcquisitionError as error:
             damaged[name] = error
     if len(damaged) == len(files) and captures.FILE_NAME.fullmatch(Path(files[0]).name):
         raise InputError(f"no capture in {root} can be read; {files[0]}: {damaged[files[0]]}")
     if not found:
-        return [], False
+        return None
+    if len(example_of) > 1:
+        kinds = " and ".join(f"{anatomy} ({name})" for anatomy, name in example_of.items())
+        raise InputError(f"{root} holds captures of {kinds}; keep each anatomy in its own folder")
     # A damaged capture keeps the rows that it should have had, so that it is counted as a failure.
     usual = max((frames for _, frames in found.values()), key=len)
     found |= {name: (_labels_by_name(root / name, error), usual) for name, error in damaged.items()}
@@ -83,13 +96,16 @@ def capture_rows(root: Path, files: list[str]) -> tuple[list[FrameRow], bool]:
         shared = {field_name(field): value for field, value in labels["metadata"].items()} | {
             field: labels[field] for field in ("person", "hand", "capture", "species")
         }
+        if labels["finger"]:
+            shared["finger"] = labels["finger"]
         for frame in frames:
             camera, index = frame["camera"], frame["index"]
             source = CaptureFrame(path, f"frames/{camera}", index, labels["simulated"])
             row = shared | frame | {"key": f"{name}#{camera}/{index}", "source": source}
             del row["index"]
             rows.append(row)
-    return rows, any(labels["simulated"] for labels, _ in found.values())
+    simulated = any(labels["simulated"] for labels, _ in found.values())
+    return CaptureRows(rows, simulated, next(iter(example_of)))
 
 
 def _frames(file: h5py.File) -> list[FrameRow]:
@@ -107,4 +123,5 @@ def _labels_by_name(path: Path, error: AcquisitionError) -> dict[str, Any]:
     if name is None:
         raise InputError(f"{path}: {error}, and its name does not say whose it is; restore or remove it")
     labels = {"person": path.parent.name, "hand": name["hand"], "capture": int(name["capture"])}
-    return labels | {"species": name["species"] or "", "simulated": False, "metadata": {}}
+    labels |= {"species": name["species"] or "", "finger": name["finger"] or ""}
+    return labels | {"simulated": False, "metadata": {}}

@@ -1,18 +1,17 @@
 """Rigs without devices: the simulator, and stored captures played back."""
 
-import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
-from candy_bio import simulation
 from candy_bio.core.errors import InputError
 from candy_bio.database import read_capture
+from candy_bio.hardware.devices.scenes import scene_for
 from candy_bio.hardware.devices.station import Presentation, Station, Subject
 from candy_bio.rigs import Camera, Rig, Step
 
@@ -63,15 +62,10 @@ class SimulatedStation(_StandIn):
     def expect(self, subject: Subject) -> None:
         self._takes: Counter[tuple[str, Step | None]] = Counter()
         if isinstance(subject, Presentation):
-            name = subject.person
-            person = int(name) if name.isdecimal() else zlib.crc32(name.encode())
-            pose = subject.capture + POSES_PER_RETAKE * self._shown[subject]
+            retakes = self._shown[subject]
             self._shown[subject] += 1
-            scene: Any = partial(simulation.Presentation, person, subject.hand, pose, subject.species)
-        else:
-            targets = {"card": simulation.WhiteTarget, "sphere": simulation.MirrorSphere}
-            scene = targets.get(subject, simulation.EmptyScene)
-        self._scene = scene(seed=self._seed, rig=self.rig)
+            subject = replace(subject, capture=subject.capture + POSES_PER_RETAKE * retakes)
+        self._scene = scene_for(self.rig, subject, self._seed)
 
     def _frame(self, camera: Camera) -> NDArray[Any]:
         view = camera.name, self._switch.step
@@ -112,6 +106,11 @@ class ReplayStation(_StandIn):
         if absent := [camera.name for camera in self.rig.cameras if camera.name not in self._capture.frames]:
             raise InputError(f"{path} has no frames of camera {absent[0]}; replay a capture of the whole rig")
         self.calibration = self._capture.calibration
+
+    @property
+    def unplayed(self) -> list[str | Path]:
+        """The captures that no presentation has asked for yet."""
+        return list(self._waiting)
 
     def _frame(self, camera: Camera) -> NDArray[Any]:
         return self._capture.frames[camera.name][self.rig.steps_for(camera).index(self._switch.step)]

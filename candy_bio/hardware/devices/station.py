@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
+from candy_bio.hardware.devices.lights import PinLights, SerialLights, SteadyLights
 from candy_bio.hardware.devices.opencv import OpenCVCamera
-from candy_bio.hardware.devices.serial_lights import SerialLights
+from candy_bio.hardware.devices.pi_camera import PiCamera
 from candy_bio.hardware.devices.signals import TERMINATING, exiting_cleanly, postponed
 from candy_bio.rigs import Camera, Rig, Step
 from candy_bio.rigs.calibration import Calibration
@@ -42,12 +44,22 @@ class Presentation:
         The number of the presentation, from 1.
     species : str
         The attack instrument, or "" if it is bona fide.
+    finger : {"", "thumb", "index", "middle", "ring", "little"}
+        Which finger, on a rig for single fingers.
     """
 
     person: str
     hand: str = "right"
     capture: int = 1
     species: str = ""
+    finger: str = ""
+
+    @property
+    def body_part(self) -> str:
+        """In words, such as "left hand" or "right index finger"."""
+        if not self.finger:
+            return f"{self.hand} hand"
+        return f"{self.hand} thumb" if self.finger == "thumb" else f"{self.hand} {self.finger} finger"
 
 
 Subject = Presentation | Literal["nothing", "card", "sphere"]
@@ -94,6 +106,17 @@ class Station:
                 _switch_off(self.lights)
         return frames
 
+    @contextmanager
+    def lit(self, step: Step) -> Iterator[None]:
+        """Keep a step's lights on within the block, in which its cameras can be read at will."""
+        with postponed("SIGTSTP"):
+            try:
+                if self.lights.show(step):
+                    self._drop_stale(self.rig.cameras_for(step))
+                yield
+            finally:
+                _switch_off(self.lights)
+
     def _drop_stale(self, cameras: Sequence[Camera]) -> None:
         # Taking turns keeps the cameras in step, and waits for them all at once.
         for age in range(max(camera.queued_frames for camera in cameras)):
@@ -109,27 +132,53 @@ def open_rig(rig: Rig) -> Iterator[Station]:
     Parameters
     ----------
     rig : Rig
-        With a `device` for each camera, and a `controller`.
+        With a `device` for each camera. If its lights change, it also needs a `controller` or `pins`.
 
     Yields
     ------
     Station
     """
-    missing = [f'`device` of camera "{camera.name}"' for camera in rig.cameras if not camera.device]
-    if missing or rig.controller is None:
-        raise InputError(
-            f'rig "{rig.name}" lacks {", ".join(missing + ["[controller]"] * (rig.controller is None))}. '
-            "Fill in a copy (`candy-bio capture --show-rig > my.toml`) and give --rig, or use --simulate"
-        )
+    _require_complete(rig)
+    if not (rig.controller or rig.has_pins):
+        rig = rig.model_copy(update={"cameras": tuple(map(_under_steady_light, rig.cameras))})
     with exiting_cleanly(), ExitStack() as stack:
-        lights = stack.enter_context(closing(SerialLights(rig, rig.controller)))
+        lights = stack.enter_context(closing(_open_lights(rig)))
         _switch_off(lights)
-        cameras = {camera.name: stack.enter_context(closing(OpenCVCamera(camera))) for camera in rig.cameras}
+        cameras = {camera.name: stack.enter_context(closing(_open_camera(camera))) for camera in rig.cameras}
         try:
             yield Station(rig, cameras, lights)
         finally:
             if not lights.dark:
                 _switch_off(lights)
+
+
+def _require_complete(rig: Rig) -> None:
+    missing = [f'`device` of camera "{camera.name}"' for camera in rig.cameras if not camera.device]
+    lightings = {(step.wavelength, frozenset(step.banks)) for step in rig.sequence}
+    if len(lightings) > 1 and not (rig.controller or rig.has_pins):
+        missing.append("a [controller] or `pins` to switch its lights")
+    if missing:
+        raise InputError(
+            f'rig "{rig.name}" lacks {", ".join(missing)}. Fill in its file, or use --simulate. '
+            "`candy-bio capture --show-rig [sweet|finger|dorsal|palm]` prints a file for --rig"
+        )
+
+
+def _under_steady_light(camera: Camera) -> Camera:
+    """A video file waits until it is read. Under steady light, none of its frames is stale."""
+    if Path(camera.device).is_file() and "queued_frames" not in camera.model_fields_set:
+        return camera.model_copy(update={"queued_frames": 0})
+    return camera
+
+
+def _open_lights(rig: Rig) -> SerialLights | PinLights | SteadyLights:
+    if rig.controller:
+        return SerialLights(rig, rig.controller)
+    return PinLights(rig) if rig.has_pins else SteadyLights()
+
+
+def _open_camera(camera: Camera) -> OpenCVCamera | PiCamera:
+    return OpenCVCamera(camera) if camera.pi_number is None else PiCamera(camera)
 
 
 def _switch_off(lights: Lights) -> None:

@@ -19,14 +19,14 @@ SUSPICIOUS_DEGREES = 30
 
 @app.command()
 def calibrate(
-    rig: rig_options.Rig = rig_options.DEFAULT_RIG,
+    rig: rig_options.Rig = None,
     simulate: rig_options.Simulate = False,
     out: Annotated[
         Path | None,
         typer.Option("--out", "-o", metavar="FILE", help="The file to write. Default: beside the rig file."),
     ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an earlier calibration.")] = False,
-    prompt: rig_options.Prompt = True,
+    prompt: rig_options.Prompt = None,
     sphere: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Only find the lights in stored pictures of a mirror sphere."),
@@ -43,8 +43,13 @@ def calibrate(
     """
     from candy_bio.hardware.calibration.file import default_calibration_path
 
-    if sphere and (simulate or rig != rig_options.DEFAULT_RIG):
-        raise InputError("--sphere reads stored pictures and no rig; leave out --rig and --simulate")
+    if sphere and (simulate or rig or prompt):
+        raise InputError(
+            "--sphere reads stored pictures and no rig; leave out --rig, --simulate and --prompt"
+        )
+    if sphere and replace and not out:
+        raise InputError("--sphere writes a file only with --out, so there is nothing to --replace")
+    rig = rig or rig_options.DEFAULT_RIG
     if focal_px and not sphere:
         raise InputError("--focal-px goes with --sphere; a rig's focal lengths are in its file")
     out = out if sphere else out or default_calibration_path(rig, simulated=simulate)
@@ -74,7 +79,7 @@ def _from_pictures(folder: Path, focal_px: float | None, out: Path | None, repla
             scratch.write_text(f"{text}\n")
 
 
-def _on_rig(rig: str, simulate: bool, prompt: bool, out: Path, replace: bool) -> None:
+def _on_rig(rig: str, simulate: bool, prompt: bool | None, out: Path, replace: bool) -> None:
     import numpy as np
 
     from candy_bio import hardware

@@ -1,5 +1,7 @@
 """`candy-bio capture`."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -14,28 +16,34 @@ from candy_bio.scripts.rig import stations
 
 if TYPE_CHECKING:
     from candy_bio.database import Capture
+    from candy_bio.hardware import Operator, Presentation, Station
 
 app = typer.Typer()
 
 
-def _show_rig(wanted: bool) -> None:
-    if wanted:
-        from candy_bio.rigs import rig_file
-
-        print(rig_file("sweet").read_text(), end="")
-        raise typer.Exit
-
-
 @app.command()
 def capture(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The dataset to make or add to.")],
+    context: typer.Context,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="DIR", help="The dataset to make or add to.")
+    ] = None,
     people: Annotated[
-        list[str], typer.Argument(metavar="PERSON", help="Whose hands. For attacks, whom they copy.")
-    ],
+        list[str] | None,
+        typer.Argument(metavar="PERSON...", help="Whose hands. For attacks, whom they copy."),
+    ] = None,
     hand: Annotated[
         Literal["left", "right", "both"], typer.Option(case_sensitive=False, help="Which hands to record.")
     ] = "both",
-    count: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="New captures of each hand.")] = 5,
+    finger: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="On a finger rig: thumb, index, middle, ring or little. Repeat it for more. Default: index.",
+        ),
+    ] = None,
+    count: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="New captures of each hand or finger.")
+    ] = 5,
     species: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Record attacks of this species, not hands.")
     ] = None,
@@ -43,44 +51,104 @@ def capture(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="Stored with each capture, such as gender=f."),
     ] = None,
-    rig: rig_options.Rig = rig_options.DEFAULT_RIG,
+    rig: rig_options.Rig = None,
     simulate: rig_options.Simulate = False,
     replay: rig_options.Replay = None,
     calibration: rig_options.Calibration = None,
-    prompt: rig_options.Prompt = True,
+    prompt: rig_options.Prompt = None,
+    preview: rig_options.Preview = False,
     show_rig: Annotated[
-        bool, typer.Option("--show-rig", is_eager=True, callback=_show_rig, help="Print sweet's rig file.")
+        bool,
+        typer.Option(
+            "--show-rig",
+            help="Only print a rig file to start from. Follow it with sweet, finger, dorsal or palm.",
+        ),
     ] = False,
 ) -> None:
     """Record presentations on a rig, one HDF5 file each."""
+    if show_rig:
+        _show_rig(context, str(folder or rig_options.DEFAULT_RIG))
+        return
+    if folder is None or not people:
+        context.fail("give a folder and at least one person, as in `candy-bio capture hands ann`")
+
     from candy_bio.database import checked_name, next_capture
-    from candy_bio.database.captures.file import known_as
-    from candy_bio.hardware import Presentation, take_capture
-    from candy_bio.hardware.session import checked_metadata, checked_species, require_fit_for
+    from candy_bio.database.captures.file import PREVIEW_FILE, known_as
+    from candy_bio.hardware import Presentation
+    from candy_bio.hardware.session import checked_metadata, checked_species, finger_for, require_fit_for
 
     kinds = [checked_species(checked_name(name, "species")) for name in species] if species else [""]
-    plan = list(product(people, kinds, ("left", "right") if hand == "both" else (hand,)))
-    for person, kind, side in plan:  # a bad name stops the session before anyone has held out a hand
-        next_capture(folder, person, side, kind)
-    metadata, skipped = checked_metadata(dict(map(_field, meta or ()))), 0
+    hands = ("left", "right") if hand == "both" else (hand,)
+    fingers = [name.lower() for name in finger or [""]]
+    wanted = list(product(people, kinds, hands, fingers))
+    for person, kind, side, name in wanted:  # a bad name stops the session before anyone holds out a hand
+        next_capture(folder, known_as(folder, person), side, kind, name)
+    metadata = checked_metadata(_fields(meta or ()))
+
     with stations.ready_station(rig, simulate, replay, calibration) as station:
         require_fit_for(folder, station)
-        operator = stations.operator_for(station, prompt)
-        for number, ((typed, kind, side), _) in enumerate(product(plan, range(count)), 1):
-            person = known_as(folder, typed)
-            say(f"Capture {number} of {len(plan) * count}")
-            presentation = Presentation(person, side, next_capture(folder, person, side, kind), kind)
-            try:
-                _store(folder, take_capture(station, presentation, operator, metadata))
-            except AcquisitionError as problem:
-                skipped += 1
-                say(f"Skipped a capture of the {side} hand of {person}: {problem}")
+        plan = [
+            Presentation(person, side, species=kind, finger=finger_for(station.rig, name))
+            for person, kind, side, name in wanted
+            for _ in range(count)
+        ]
+        with stations.preview_of(station, preview, folder / PREVIEW_FILE) as shown:
+            skipped = _record(folder, station, plan, stations.operator_for(station, prompt, shown), metadata)
     if skipped:
-        raise InputError(f"{skipped} of {len(plan) * count} captures were not good enough, and were skipped")
+        raise InputError(f"{skipped} of {len(plan)} captures were not good enough, and were skipped")
 
 
-def _field(text: str) -> tuple[str, str]:
-    return assignments.split(text, f"--meta is {text}, but must be KEY=VALUE, as in gender=f")
+def _show_rig(context: typer.Context, name: str) -> None:
+    from candy_bio.rigs.reading import BUILT_IN
+
+    for parameter in context.command.params:
+        source = context.get_parameter_source(parameter.name or "")
+        if source and source.name == "COMMANDLINE" and parameter.name not in ("show_rig", "folder"):
+            raise InputError("--show-rig only prints a file; give it one name at most, and no other option")
+    if name.lower() not in BUILT_IN:
+        raise InputError(f'--show-rig is followed by "{name}", but the rigs are {", ".join(BUILT_IN)}')
+    print(BUILT_IN[name.lower()].read_text(), end="")
+
+
+def _fields(texts: Sequence[str]) -> dict[str, str]:
+    from candy_bio.database.readers.patterns import field_name
+
+    fields: dict[str, str] = {}
+    for text in texts:
+        key, value = assignments.split(text, f"--meta is {text}, but must be KEY=VALUE, as in gender=f")
+        if field_name(key) in map(field_name, fields):
+            raise InputError(f"--meta gives {field_name(key)} twice; give it once")
+        fields[key] = value
+    return fields
+
+
+def _record(
+    folder: Path,
+    station: "Station",
+    plan: "Sequence[Presentation]",
+    operator: "Operator",
+    metadata: dict[str, str],
+) -> int:
+    """Take and store each presentation, numbered after those in the folder. Gives the number skipped."""
+    from candy_bio.database import next_capture
+    from candy_bio.database.captures.file import known_as
+    from candy_bio.hardware import take_capture
+
+    skipped = 0
+    for place, planned in enumerate(plan, 1):
+        say(f"Capture {place} of {len(plan)}")
+        person = known_as(folder, planned.person)
+        number = next_capture(folder, person, planned.hand, planned.species, planned.finger)
+        try:
+            taken = take_capture(station, replace(planned, person=person, capture=number), operator, metadata)
+        except AcquisitionError as problem:
+            skipped += 1
+            say(f"Skipped a capture of the {planned.body_part} of {person}: {problem}")
+            continue
+        _store(folder, taken)
+        if taken.metadata["quality"] != "good":
+            say(f"  Kept, with this as its quality: {taken.metadata['quality']}")
+    return skipped
 
 
 def _store(folder: Path, taken: "Capture") -> None:

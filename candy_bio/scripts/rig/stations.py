@@ -2,48 +2,59 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from candy_bio import hardware
 from candy_bio.core.errors import InputError
+from candy_bio.core.names import first_few
 from candy_bio.scripts.console import say
 from candy_bio.scripts.rig.options import DEFAULT_RIG
 
 if TYPE_CHECKING:
     from candy_bio.hardware import Operator, Station
+    from candy_bio.hardware.preview import Preview
 
 
 def uncalibrated_station(rig: str, simulate: bool) -> AbstractContextManager["Station"]:
     from candy_bio.rigs import load_rig
 
     described = load_rig(rig)
+    for camera in () if simulate else described.cameras:
+        recorded_elsewhere = Path(camera.device).is_file() or "!" in camera.device
+        if recorded_elsewhere and (camera.exposure, camera.gain) != (None, None):
+            say(f'Exposure and gain are not set on camera "{camera.name}", which is a video or a pipeline')
     return nullcontext(hardware.SimulatedStation(described)) if simulate else hardware.open_rig(described)
 
 
 @contextmanager
 def ready_station(
-    rig: str, simulate: bool, replay: list[Path] | None, calibration: Path | None
+    rig: str | None, simulate: bool, replay: list[Path] | None, calibration: Path | None
 ) -> Iterator["Station"]:
     """The station with its calibration, announced on stderr."""
     from candy_bio.hardware.calibration.file import default_calibration_path
 
     if replay:
-        if simulate or calibration or rig != DEFAULT_RIG:
+        if simulate or calibration or rig:
             raise InputError(
                 "a replayed capture has its own rig; leave out --rig, --simulate and --calibration"
             )
         replaying = hardware.ReplayStation(replay)
         say(f"Rig: {rig_in_words(replaying)}")
         yield replaying
+        if replaying.unplayed:
+            say(f"Not replayed, since no presentation was left: {first_few(map(str, replaying.unplayed))}")
         return
+    rig = rig or DEFAULT_RIG
     with uncalibrated_station(rig, simulate) as station:
         path = calibration or default_calibration_path(rig, simulated=simulate)
         if calibration or path.exists():
             station.calibration = hardware.read_calibration(path, station.rig, simulated=simulate)
-        state = f"calibrated by {path}" if station.calibration else "not calibrated"
-        say(f"Rig: {rig_in_words(station)}, {state}")
+        state = f", calibrated by {path}" if station.calibration else ""
+        if not station.calibration and any(step.role == "photometric" for step in station.rig.sequence):
+            state = ", not calibrated"
+        say(f"Rig: {rig_in_words(station)}{state}")
         yield station
 
 
@@ -51,11 +62,25 @@ def rig_in_words(station: "Station") -> str:
     return station.rig.name + " (SIMULATED)" * station.simulated + " (replayed)" * station.replayed
 
 
-def operator_for(station: "Station", prompt: bool) -> "Operator":
-    """A real rig always waits for Enter, even from a pipe; a stand-in only if someone is at the terminal."""
-    from candy_bio.scripts.rig.prompts import Terminal
+@contextmanager
+def preview_of(station: "Station", wanted: bool, file: Path) -> Iterator["Preview | None"]:
+    """The preview, if one is wanted. It is drawn in `file` if there is no screen."""
+    if not wanted:
+        yield None
+        return
+    from candy_bio.hardware.preview import Preview
 
-    stand_in = station.simulated or station.replayed
-    if prompt and (not stand_in or sys.stdin.isatty()):
-        return Terminal(station.rig.distance_mm)
-    return hardware.Operator(attempts=1) if station.replayed else hardware.Operator()
+    with closing(Preview(station, file)) as preview:
+        if not preview.has_window:
+            say(f"No window can be opened, so the preview is kept up to date in {file}")
+        yield preview
+
+
+def operator_for(station: "Station", prompt: bool | None, preview: "Preview | None" = None) -> "Operator":
+    """By default a real rig waits for Enter, even from a pipe, and a stand-in only at a terminal."""
+    from candy_bio.scripts.rig.prompts import Terminal, Unattended
+
+    if prompt is None:
+        stand_in = station.simulated or station.replayed
+        prompt = not stand_in or sys.stdin.isatty()
+    return Terminal(station, preview) if prompt else Unattended(station, preview)

@@ -126,8 +126,8 @@ def test_a_folder_of_captures_is_a_dataset_for_both_tasks(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     with h5py.File(write_capture(tmp_path, capture()), "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(InputError, match="format version 2, newer than 1"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(InputError, match="format version 3, newer than 2"):
         open_dataset(tmp_path)
 
 

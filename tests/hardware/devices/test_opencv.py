@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from candy_bio.core.errors import DeviceError
-from candy_bio.hardware.devices.opencv import OpenCVCamera, conform
+from candy_bio.hardware.devices.frames import conform
+from candy_bio.hardware.devices.opencv import OpenCVCamera
 from candy_bio.rigs import Camera
 
 
@@ -68,6 +69,12 @@ def test_a_video_of_another_size_or_depth_is_refused(tmp_path, write_video):
         OpenCVCamera(camera(video)).read()
     with pytest.raises(DeviceError, match="but GREY is 16x64 uint8"):
         OpenCVCamera(camera(video, "GREY", 8, width=64)).read()
+
+
+def test_a_deep_video_is_not_cut_to_8_bits_for_want_of_a_format(tmp_path, write_video):
+    video = write_video(tmp_path / "v.mkv", [picture(1, 1023)])
+    with pytest.raises(DeviceError, match="has 16 bits"):
+        OpenCVCamera(Camera(name="main", device=video))
 
 
 def test_a_camera_that_runs_dry_is_named(tmp_path, write_video):

@@ -1,13 +1,14 @@
 import signal
 import threading
 from collections import deque
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
 from candy_bio.core.errors import DeviceError, InputError
-from candy_bio.hardware.devices.serial_lights import SerialLights
+from candy_bio.hardware.devices.lights import SerialLights, SteadyLights
 from candy_bio.hardware.devices.signals import exiting_cleanly, postponed
 from candy_bio.hardware.devices.station import Station, open_rig
 from candy_bio.rigs import Controller, load_rig
@@ -35,6 +36,14 @@ def test_every_frame_was_exposed_under_its_own_light(controller):
         steps = rig.steps_for(camera)
         assert frames[camera.name] == [{f"{bank} {step.wavelength}" for bank in step.banks} for step in steps]
     assert not controller.lit
+
+
+def test_under_steady_light_no_frame_is_from_before_the_recording():
+    room = SimpleNamespace(lit="the last person")
+    station = Station(load_rig("finger"), {"main": QueueingCamera(room)}, SteadyLights())
+    for person in ("ann", "bob"):
+        room.lit = person
+        assert station.record() == {"main": [person]}
 
 
 @pytest.fixture

@@ -1,6 +1,10 @@
-"""A light controller on a serial port, driven by the commands in the rig file."""
+"""A rig's lights: steady, on GPIO pins, or behind a controller on a serial port.
+
+Each kind has `show`, which the `Lights` protocol of a station describes, and `dark` and `close`.
+"""
 
 import time
+from contextlib import ExitStack
 
 import serial
 
@@ -8,6 +12,64 @@ from candy_bio.core.errors import DeviceError
 from candy_bio.rigs import Controller, Rig, Step
 
 MAX_REPLY_BYTES = 4096
+
+
+class SteadyLights:
+    """Lights that the program cannot switch."""
+
+    def __init__(self) -> None:
+        self.dark = True
+
+    def show(self, step: Step | None) -> bool:
+        """True at the start of a recording, since the frames that wait in a camera are from before it."""
+        starting = self.dark and step is not None
+        self.dark = step is None
+        return starting
+
+    def close(self) -> None:
+        pass
+
+
+class PinLights:
+    """Lights whose drivers hang on GPIO pins, with a pin for each bank and wavelength."""
+
+    def __init__(self, rig: Rig) -> None:
+        try:
+            import gpiozero
+        except ImportError:
+            raise DeviceError('lights on GPIO pins need gpiozero: pip install "candy-bio[gpio]"') from None
+        self._outputs = {}
+        self._lit: set[tuple[str, int]] | None = set()
+        with ExitStack() as opened:
+            for bank in rig.banks:
+                for wavelength, pin in zip(bank.wavelengths, bank.pins, strict=True):
+                    try:
+                        output = gpiozero.OutputDevice(pin, active_high=bank.active_high, initial_value=False)
+                    except Exception as error:  # each of gpiozero's pin libraries has errors of its own
+                        raise DeviceError(
+                            f'pin {pin} of bank "{bank.name}" cannot be used: {error}'
+                        ) from None
+                    self._outputs[bank.name, wavelength] = opened.enter_context(output)
+            self._opened = opened.pop_all()
+
+    @property
+    def dark(self) -> bool:
+        return self._lit == set()
+
+    def show(self, step: Step | None) -> bool:
+        wanted = {(bank, step.wavelength) for bank in step.banks} if step else set()
+        if wanted and wanted == self._lit:
+            return False
+        self._lit = None
+        for output in self._outputs.values():
+            output.off()
+        for light in wanted:
+            self._outputs[light].on()
+        self._lit = wanted
+        return True
+
+    def close(self) -> None:
+        self._opened.close()
 
 
 class SerialLights:

@@ -1,7 +1,7 @@
 import pytest
 
 from candy_bio.core.errors import DeviceError
-from candy_bio.hardware.devices.serial_lights import SerialLights
+from candy_bio.hardware.devices.lights import SerialLights
 from candy_bio.rigs import Controller, Step, load_rig, rig_file
 
 SWEET = load_rig()
