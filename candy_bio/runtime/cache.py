@@ -60,6 +60,11 @@ class Cache:
         # Only this subfolder is ever trimmed or cleared, so naming a folder of one's own files is harmless.
         return f"{self.folder}/candy-bio-entries"
 
+    @property
+    def entries_folder(self) -> Path:
+        """Where every release has kept its entries."""
+        return Path(self._entries)
+
     def _path(self, key: str) -> str:
         return f"{self._entries}/{key.partition('.')[2] or key[:2]}/{key}"
 
@@ -137,6 +142,11 @@ class Cache:
 
     def clear(self) -> None:
         shutil.rmtree(self._entries, ignore_errors=True)
+
+    def erase(self) -> None:
+        """Delete every entry, or raise `OSError`. Unlike `clear`, it never leaves one without saying so."""
+        if self.entries_folder.exists():
+            shutil.rmtree(self._entries)
 
     def estimated_size(self) -> float:
         """Keys fall evenly on the shards, so a few stand for all. Listing a full cache takes a second."""

@@ -12,13 +12,16 @@ from candy_bio.core.progress import Progress
 from candy_bio.core.tables import printable
 from candy_bio.scripts import options
 from candy_bio.scripts.console import progress_bar
+from candy_bio.scripts.data.forget import forget
 
 if TYPE_CHECKING:
     from candy_bio.controls.control import Control
     from candy_bio.database.checking import Findings
     from candy_bio.database.dataset import Dataset
 
-app = typer.Typer(name="database", help="List, check and simulate datasets.", no_args_is_help=True)
+app = typer.Typer(
+    name="database", help="List, check and simulate datasets, or forget a person.", no_args_is_help=True
+)
 
 LISTED = 20
 
@@ -181,3 +184,6 @@ def simulate(
             progress=progress,
         )
     print(f"Wrote {len(written):,} simulated frames of {written['person'].nunique()} people to {folder}")
+
+
+app.command()(forget)

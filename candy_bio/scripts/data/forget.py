@@ -1,0 +1,94 @@
+"""`candy-bio database forget`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from candy_bio.core.errors import InputError
+from candy_bio.core.tables import printable
+from candy_bio.scripts import options
+
+if TYPE_CHECKING:
+    from candy_bio.runtime.cache import Cache
+
+OUT_OF_REACH = """Out of reach, for you to delete or make again:
+  run folders: scores name the person, reports may show them, and models may have learnt from them
+  galleries, and live templates (`candy-bio live remove`)
+  protocols that list their files, and samplesets, pictures or videos that were saved apart
+  other caches, other copies of the folder, and backups"""
+
+
+def forget(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of captures.")],
+    person: Annotated[str, typer.Argument(metavar="PERSON", help="Who withdraws.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Delete without asking.")] = False,
+    cache_folder: options.Cache = None,
+) -> None:
+    """Delete a person's captures, and the attacks that copy them.
+
+    It lists what it will delete, and then asks. The whole cache is emptied too, since its entries do not say
+    whose they are. If it is interrupted, run it again.
+    """
+    from candy_bio.database.captures.withdrawal import find_holdings
+    from candy_bio.database.readers.tree import data_folder
+    from candy_bio.runtime.cache import Cache
+
+    root, cache = data_folder(folder), Cache.open(cache_folder)
+    if cache_folder and not cache.folder.is_dir():
+        raise InputError(f"--cache {cache_folder} is not a folder; name the cache that your runs used")
+    held = find_holdings(root, person)
+    if not (held.files or held.folders):
+        _list("Not reached", held.left, root)
+        raise InputError(
+            f"{folder} has no captures of {person}, so nothing was deleted. "
+            "If you have deleted their files yourself, run `candy-bio cache clear`"
+        )
+    entries = _cache_entries(cache, held.left)
+
+    _list(f"To delete in {root}", held.files | dict.fromkeys(held.folders, "their folder"), root)
+    _list("Also to delete", dict.fromkeys(held.previews, "the last preview, whoever it shows"), root)
+    if entries:
+        print(printable(f"Also to delete: all {entries:,} entries of the cache in {cache.folder}"))
+        print("  Entries do not say whose they are. Later runs compute other people's again.")
+    else:
+        print(printable(f"The cache in {cache.folder} has no entries to delete."))
+    _list("Not reached", held.left, root)
+    print(OUT_OF_REACH)
+    if not (yes or _confirmed()):
+        raise InputError("nothing was deleted; answer y, or add --yes")
+
+    # The cache goes first: while any file of the person remains, the same command can finish the job.
+    if entries:
+        cache.erase()
+    held.delete()
+    print(printable(f"Deleted {len(held.files):,} files of {person}, and {entries:,} cache entries."))
+    if held.left:
+        print(f'Check the {len(held.left):,} listed under "Not reached".')
+
+
+def _cache_entries(cache: "Cache", unreached: dict[Path, str]) -> int:
+    """How many entries can be deleted. Links, which are not followed, are added to `unreached`."""
+    from candy_bio.database.captures.withdrawal import walk
+
+    folder = cache.entries_folder
+    if folder.is_symlink():
+        unreached[folder] = f"a link to {folder.readlink()}, which is not followed"
+        return 0
+    return sum(path.is_file() for path in walk(folder, unreached)) if folder.is_dir() else 0
+
+
+def _list(title: str, paths: Mapping[Path, str], root: Path) -> None:
+    if paths:
+        print(printable(f"{title}:"))
+    for path, remark in paths.items():
+        shown = path.relative_to(root) if path.is_relative_to(root) else path
+        print(printable(f"  {shown}  ({remark})"))
+
+
+def _confirmed() -> bool:
+    try:
+        return typer.confirm("Delete them? This cannot be undone.", err=True)
+    except typer.Abort:
+        return False
