@@ -41,6 +41,8 @@ def carry_out(request: Request, *, only_one_run: bool = False) -> Outcome:
     """Plan the request, run its jobs, and save the runs if it names a place for them."""
     opener = Opener()
     jobs = plan(request, opener)
+    if only_one_run and request.as_published and not request.pipelines:
+        jobs = [job for job in jobs if job.pipeline == jobs[0].pipeline]  # without the paper's baselines
     if only_one_run and len(jobs) > 1:
         raise InputError(f"that makes {len(jobs)} runs; use run_experiment for more than one")
 
@@ -62,9 +64,8 @@ def carry_out(request: Request, *, only_one_run: bool = False) -> Outcome:
 
 def _study(runs: Sequence[Run], request: Request) -> Study:
     """The runs with the views that the request asks for, so that each also prints them by itself."""
-    study = Study(
-        runs, listed(request.by), request.rank, request.quality, listed(request.figures), request.details
-    )
+    details = request.details or request.as_published  # the papers' tables are among the details
+    study = Study(runs, listed(request.by), request.rank, request.quality, listed(request.figures), details)
     return replace(study, runs=[replace(run, views=study.views_of(run)) for run in runs])
 
 

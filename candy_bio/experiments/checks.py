@@ -35,6 +35,11 @@ _CANNOT_JOIN = {
     "train_on": ("folds", "fuse", "repeats"),
 }
 """The options that judge one fitted model, and those that they would have to ignore."""
+_FIXED_BY_PAPERS = (
+    *("settings", "sweep", "variants", "model", "train_on"),
+    *("criterion", "detector_criterion", "impostors", "folds"),
+)
+"""The options that --as-published would have to overrule."""
 _OFF = ("off", "passthrough", "drop", None, False)
 
 
@@ -88,6 +93,13 @@ def _check_combinations(request: Request) -> None:
             raise InputError(
                 f"{_flag(name)} judges one fitted model as it is, so it cannot take {' or '.join(given)}"
             )
+    if request.as_published and (
+        given := [_flag(name) for name in _FIXED_BY_PAPERS if request.is_given(name)]
+    ):
+        raise InputError(
+            f"--as-published fixes the method, the trials and the thresholds, so it cannot take "
+            f"{' or '.join(given)}; for only the paper's thresholds, give --in-sample"
+        )
     for name in request.sweep or {}:
         if name in (request.settings or {}):
             raise InputError(f"--set gives {name} a value, and --sweep would choose another; leave one out")

@@ -19,6 +19,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
 from candy_bio.experiments.conditions import degraded
 from candy_bio.experiments.folds import Folds, everyones_trials, make_folds, with_training_folds
+from candy_bio.experiments.published import AS_PUBLISHED
 from candy_bio.experiments.searching import search_protocol
 from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.models.folder import load_model
@@ -147,6 +148,8 @@ class Opener:
     def _divided(self, job: Job) -> AnyProtocol:
         """The job's fold of the protocol, with people to train on if its pipeline needs them."""
         protocol = self.fold(job)
+        if job.as_published:
+            protocol = replace(protocol, notes=(*protocol.notes, AS_PUBLISHED))
         if job.model is not None or job.training is not None:
             return protocol
 

@@ -12,6 +12,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.experiments import checks
 from candy_bio.experiments.conditions import conditions_of
 from candy_bio.experiments.opening import Opener
+from candy_bio.experiments.published import published_jobs
 from candy_bio.experiments.request import Request, listed
 from candy_bio.experiments.room import require_room
 from candy_bio.experiments.searching import trained_on_any
@@ -31,7 +32,9 @@ def plan(request: Request, opener: Opener) -> list[Job]:
     checks.check_options(request)
 
     jobs = protocol_jobs(request, opener)
-    if request.model is not None:
+    if request.as_published:
+        jobs = published_jobs(jobs, _by_name(request.pipelines))
+    elif request.model is not None:
         jobs = _with_model(jobs, request, opener)
     elif request.train_on is not None:
         jobs = _with_training(jobs, request, opener)

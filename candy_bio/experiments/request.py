@@ -169,6 +169,11 @@ class Request:
     )
 
     # The design of the experiment
+    as_published: bool = option(
+        False,
+        "Run a paper's protocol wholly the paper's way: its pipelines, segmentation, in-sample thresholds "
+        "and tables.",
+    )
     seed: int = option(
         0, "Fixes simulated data and every random choice.", "N", kind=int, limits=(0, 2**32 - 1)
     )

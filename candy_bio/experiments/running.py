@@ -152,10 +152,12 @@ class Runner:
             return run
         training = detector_protocol(self._opener.protocol(job), job.detector)
         source = detector_source(training, job.detector)
+        settings = job.detector.settings or {}
         self._turn_to(source)
 
         def fit() -> Guard:
             pipeline = self._opener.loaded_pipeline(source, training.anatomy, "pad", job.seed)
+            pipeline = with_settings(pipeline, settings)
             start = fixed_start(pipeline, "pad", replace(self._engine.empty_chain, seed=job.seed))
             setup = Setup(pipeline_name(source), training, pipeline, start, job.in_sample)
             return Guard.fit(setup, self._engine)

@@ -77,6 +77,8 @@ class DetectorChoice(NamedTuple):
     source: PipelineLike
     """A pipeline, or "default" for the protocol's own."""
     criterion: str | None = None
+    settings: Mapping[str, Any] | None = None
+    """Values for the detector's parameters."""
 
 
 class Fold(NamedTuple):
@@ -137,6 +139,8 @@ class Job:
     condition: Condition | None = None
     in_sample: bool = False
     """Whether thresholds are set on the scores that a fusion or a detector was fitted on."""
+    as_published: bool = False
+    """Whether the other fields were chosen to follow a paper, which the run then says."""
     measures_quality: bool = False
     """Whether a detector's scores get the column vein_quality. A matcher's always have it."""
     measures_cost: bool = False

@@ -18,6 +18,7 @@ DEVICES = {
 }
 """The attack that trains, and the one that is judged."""
 BOTH = "dorsal/both"
+EVERYONE, SECOND_HALF = "dorsal/vulnerability-everyone", "dorsal/vulnerability-second-half"
 VOTE = "threshold=0"
 """The paper sets no threshold: it takes the classifiers' own decision."""
 
@@ -40,22 +41,31 @@ def pad(dataset: Dataset, name: str) -> PadProtocol:
     return with_reasons(protocol, reasons, dataset)
 
 
-def vulnerability(dataset: Dataset) -> VerificationProtocol:
-    """Each of a hand's first three real images is a reference. Its other images and its artefacts probe."""
+def vulnerability(dataset: Dataset, name: str) -> VerificationProtocol:
+    """Each of a hand's first three real images is a reference. Its other images and its artefacts probe.
+
+    By default the first half of the people set the threshold for the second. The paper's two studies each
+    have one group, which sets its own threshold.
+    """
     rows = _images(dataset)
+    first, second = trials.halves(people_of(rows))
+    members = {EVERYONE: {"dev": first + second}, SECOND_HALF: {"dev": second}}
     groups = {}
-    for name, people in zip(("dev", "eval"), trials.halves(people_of(rows)), strict=True):
+    for group_name, people in members.get(name, {"dev": first, "eval": second}).items():
         group = trials.among(rows, people)
         enrols = (group["species"] == "") & (
             group.groupby(["subject_id", "species"]).cumcount() < IMAGES_PER_HAND
         )
         references, probes = group[enrols].reset_index(drop=True), group[~enrols].reset_index(drop=True)
         probes = probes.assign(pad_source=probes["source"])
-        groups[name] = Trials(references, probes, trials.attack_pairs(references, probes))
-    protocol = VerificationProtocol(
-        "dorsal/vulnerability", "dorsal", dataset.origin, groups, None, "sift", ("eer",), pad(dataset, BOTH)
-    )
-    return with_reasons(protocol, [("attacks on no enrolled hand", dataset.catalogue)], dataset)
+        groups[group_name] = Trials(references, probes, trials.attack_pairs(references, probes))
+    detector = None if name == EVERYONE else pad(dataset, BOTH)
+    protocol = VerificationProtocol(name, "dorsal", dataset.origin, groups, None, "sift", ("eer",), detector)
+    reasons = [
+        ("attacks on no enrolled hand", pd.concat(protocol.catalogues)),
+        ("more images of the people who train the detector", dataset.catalogue),
+    ]
+    return with_reasons(protocol, reasons, dataset)
 
 
 def _images(dataset: Dataset) -> pd.DataFrame:

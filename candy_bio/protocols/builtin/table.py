@@ -70,6 +70,10 @@ def _dorsal_pad(sources: Sources, name: str) -> AnyProtocol:
     return dorsal.pad(sources.dorsal, name)
 
 
+def _dorsal_study(sources: Sources, name: str) -> AnyProtocol:
+    return dorsal.vulnerability(sources.dorsal, name)
+
+
 def _public(sources: Sources, name: str) -> AnyProtocol:
     return (public.pad if public.PLANS[name].pad else public.verification)(sources.public(name), name)
 
@@ -82,11 +86,9 @@ BUILT_IN = {
     "candy/vulnerability": BuiltIn(
         False, "P5's channel with the 14 species as probes", lambda s, _: candy.vulnerability(s.part2, s.seed)
     ),
-    "dorsal/vulnerability": BuiltIn(
-        False,
-        "the dorsal paper's study, with both artefacts as probes",
-        lambda s, _: dorsal.vulnerability(s.dorsal),
-    ),
+    "dorsal/vulnerability": BuiltIn(False, "both artefacts as probes, with dev and eval", _dorsal_study),
+    dorsal.EVERYONE: BuiltIn(False, "the dorsal paper's study of the matcher alone", _dorsal_study),
+    dorsal.SECOND_HALF: BuiltIn(False, "its study of the matcher behind the detector", _dorsal_study),
     "candy": BuiltIn(True, "the Candy paper's Train and Test, all species", lambda s, _: s.candy_pad),
     "candy/a-to-b": BuiltIn(True, "trains on level A and judges level B", _a_to_b),
     **{

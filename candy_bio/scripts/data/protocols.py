@@ -45,7 +45,7 @@ def list_protocols() -> None:
     ):
         entries = {name: entry.about for name, entry in BUILT_IN.items() if entry.pad == pad}
         entries |= {name: ", ".join(names) for name, names in FAMILIES.items() if names[0] in entries}
-        print(title, *(f"{name:<28} {about}" for name, about in entries.items()), sep="\n  ")
+        print(title, *(f"{name:<32} {about}" for name, about in entries.items()), sep="\n  ")
     print(
         "\nAny attack detection protocol, or folder, takes /without-SPECIES to judge that species unseen,\n"
         "and /leave-one-out for each in turn, as in candy/without-B3 and candy/leave-one-out."
