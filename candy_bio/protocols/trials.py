@@ -109,7 +109,11 @@ def with_training_people(protocol: VerificationProtocol, people: Collection[str]
     The caller takes them out of dev's trials: a threshold that was set on them would be too lenient.
     """
     dev = protocol.groups["dev"]
-    images = pd.concat([dev.references, dev.probes, protocol.spare])
+    images = pd.concat([dev.references, dev.probes])
+    if protocol.spare is not None:
+        # Someone who edits the lists may have moved a spare image into them, even under another person.
+        is_listed = protocol.spare["key"].isin(pd.concat(protocol.catalogues)["key"])
+        images = pd.concat([images, protocol.spare[~is_listed]])
     added = without_attacks(among(images, people)).drop_duplicates(["key", "subject_id"])
     train = pd.concat([protocol.train, added], ignore_index=True)
     return replace(protocol, train=train)

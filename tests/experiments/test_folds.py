@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from candy_bio.protocols import (
     verification_protocols,
 )
 from candy_bio.protocols.model import listed_pairs
-from candy_bio.protocols.trials import trial_counts
+from candy_bio.protocols.trials import trial_counts, with_training_people
 from candy_bio.reports import render
 
 LEARNER = """
@@ -232,3 +233,13 @@ def test_a_design_that_cannot_work_is_refused_before_any_work(study, cli, option
 def test_identification_among_sampled_impostors_is_refused():
     with pytest.raises(InputError, match="--impostors all"):
         candy_bio.verify("P5", subjects=12, rank=1)
+
+
+def test_a_spare_image_that_was_moved_to_a_judged_person_does_not_train():
+    protocol = make_verification_protocol(Dorsal(subjects=6), enrol=1, enrol_where={"capture": [1, 2]})
+    judged = protocol.groups["eval"]
+    moved = protocol.spare[protocol.spare["person"].isin(protocol.groups["dev"].probes["person"])][:1]
+    probes = pd.concat([judged.probes, judged.probes[:1].assign(key=moved["key"].item())])
+    edited = replace(protocol, groups={**protocol.groups, "eval": replace(judged, probes=probes)})
+    counts = [len(with_training_people(one, moved["person"]).train) for one in (protocol, edited)]
+    assert counts == [12, 11]
