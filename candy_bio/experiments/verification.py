@@ -118,8 +118,8 @@ def _score_more(
 ) -> dict[str, ScoreTable]:
     """Score another evaluation group with fitted steps. Any number of its probes may fail."""
     trials = protocol.groups["eval"]
-    samples = _extract(_rows_of(trials), comparer.chain, engine, setup, "degraded")
-    matched = _match(trials, samples, comparer, engine, setup, "degraded")
+    samples = _extract(_rows_of(trials), comparer.chain, engine, setup, "further")
+    matched = _match(trials, samples, comparer, engine, setup, "further")
     if fusion is None:
         return {protocol.anatomy: matched.by_part}
     return {"finger": matched.by_part, "hand": matched.with_fused(fusion(matched.scores))}

@@ -73,21 +73,29 @@ class _Kind(NamedTuple):
     level: str
     least: float
     most: float
+    unit: str
+    clean: float | None
+    """The level at which nothing changes, if there is one."""
     is_noise: bool = False
     """Noise differs between the frames of one capture. Any other random choice is the same for them all."""
     moves_mask: bool = False
 
 
 _KINDS = {
-    "blur": _Kind(_blur, "a Gaussian's sigma in pixels", 0, 100),
-    "noise": _Kind(_noise, "a Gaussian's sigma in percent of the peak", 0, 100, is_noise=True),
-    "turn": _Kind(_turn, "degrees anticlockwise", -360, 360, moves_mask=True),
-    "shift": _Kind(_shift, "a distance in pixels", 0, 10_000, moves_mask=True),
-    "occlude": _Kind(_occlude, "the percent of the picture that is covered", 0, 100),
-    "dim": _Kind(_dim, "the factor by which the light falls", 1, 255, is_noise=True),
-    "shrink": _Kind(_shrink, "the factor by which the resolution falls", 1, 1000),
-    "jpeg": _Kind(_jpeg, "the JPEG quality", 1, 100),
+    "blur": _Kind(_blur, "a Gaussian's sigma in pixels", 0, 100, "pixels", 0),
+    "noise": _Kind(_noise, "a Gaussian's sigma in percent of the peak", 0, 100, "%", 0, is_noise=True),
+    "turn": _Kind(_turn, "degrees anticlockwise", -360, 360, "degrees", 0, moves_mask=True),
+    "shift": _Kind(_shift, "a distance in pixels", 0, 10_000, "pixels", 0, moves_mask=True),
+    "occlude": _Kind(_occlude, "the percent of the picture that is covered", 0, 100, "%", 0),
+    "dim": _Kind(_dim, "the factor by which the light falls", 1, 255, "factor", 1, is_noise=True),
+    "shrink": _Kind(_shrink, "the factor by which the resolution falls", 1, 1000, "factor", 1),
+    "jpeg": _Kind(_jpeg, "the JPEG quality", 1, 100, "quality", None),
 }
+
+
+def axis_of(kind: str) -> tuple[str, float | None]:
+    """For a plot: the kind's name with its unit, and the level at which a picture stays clean."""
+    return f"{kind} ({_KINDS[kind].unit})", _KINDS[kind].clean
 
 
 def check_degradation(kind: str, level: Any) -> None:

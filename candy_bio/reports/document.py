@@ -10,6 +10,8 @@ from candy_bio.core.names import CLOSED_SET, first_few
 from candy_bio.core.tables.formats import Document, Table
 from candy_bio.metrics.judging.evaluation import Aside
 from candy_bio.metrics.judging.failures import UNEXPLAINED, Failure, failures_by_reason
+from candy_bio.reports.lines import searching_own_folds
+from candy_bio.reports.seeds import FEWEST_SEEDS, untested_methods, why_untested
 from candy_bio.reports.study import Comparison, Study
 from candy_bio.reports.tables.asked import discard_tables, group_tables, sweep_tables
 from candy_bio.reports.tables.controls import control_notes, control_tables
@@ -17,6 +19,7 @@ from candy_bio.reports.tables.glance import failures, glance_table
 from candy_bio.reports.tables.grids import GridRow, across, entry_labels, varying
 from candy_bio.reports.tables.methods import methods_table
 from candy_bio.reports.tables.pad import pad_tables, species_tables
+from candy_bio.reports.tables.people import people_tables
 from candy_bio.reports.tables.verification import verification_tables
 from candy_bio.runs.parts import part_of
 from candy_bio.runs.run import Run
@@ -74,6 +77,8 @@ def _heading(study: Study) -> list[str]:
 
 def _verdict(comparison: Comparison) -> str:
     difference = comparison.difference
+    if not comparison.is_tested:
+        return "not tested"
     if difference.half_total is None or not difference.significant:
         return "not significant"
     return "significantly better" if difference.half_total < 0 else "significantly worse"
@@ -164,6 +169,25 @@ def _failure_note(study: Study) -> list[str]:
     return [f'note: The commonest failure is "{worst.reason}", as for {worst.example}.']
 
 
+def _seed_note(study: Study) -> list[str]:
+    """Why some verdicts are missing, and how to get them."""
+    untested = {id(entry) for one in study.line_comparisons if not one.is_tested for entry in one[:2]}
+    if methods := untested_methods(line for line in study.lines if id(line.whole) in untested):
+        advice = f"Give --repeats {FEWEST_SEEDS} or more, and leave a step's own seed unset"
+        return [f"note: {why_untested(methods)}. Another seed alone can make a large difference. {advice}."]
+    return []
+
+
+def _gallery_note(study: Study) -> list[str]:
+    """A warning if identification is within folds, whose galleries are small."""
+    if not study.identifies or not (methods := searching_own_folds(study.lines)):
+        return []
+    return [
+        f"note ({first_few(methods, 4)}): Each fold searches only its own subjects, so identification gets "
+        "easier with more folds. A matcher that learns nothing searches everyone if it is run with --rank."
+    ]
+
+
 def _first_tables(study: Study, for_paper: bool, details: bool) -> list[Table]:
     """One table for each task, and those that an option asked for."""
     verdicts = {id(one.other): _verdict(one) for one in study.line_comparisons}
@@ -188,6 +212,8 @@ def _detailed_tables(study: Study) -> list[Table]:
     for task, build in (("verification", verification_tables), ("pad", pad_tables)):
         if entries := [entry for entry in study.entries if entry.run.task == task]:
             tables += build(entries, compared=bool(study.comparisons))
+    for task in dict.fromkeys(run.task for run in study.runs):
+        tables += people_tables([line for line in study.main_lines if line.whole.run.task == task])
     return tables + _failure_tables(study.runs)
 
 
@@ -199,4 +225,5 @@ def build_document(study: Study, *, details: bool = False, for_paper: bool = Fal
     if study.simulated:
         tables = [replace(table, title=f"{table.title} [simulated]") for table in tables]
     notes = control_notes(study.runs) + _notes(study, not details) + _failure_note(study) * (not details)
+    notes += _seed_note(study) + _gallery_note(study)
     return Document(_heading(study), tables, notes)

@@ -86,7 +86,7 @@ def save_study(study: Study, folder: Path, images: "Images | None") -> Study:
             study = replace(study, runs=runs)
 
         if len(study.runs) > 1:
-            _write_views(study, scratch, parts, None)
+            _write_views(study, scratch, parts, images)
         for run, part in zip(study.runs, parts, strict=True):
             _write_views(study.alone(run), scratch / part, [""], images)
     return study

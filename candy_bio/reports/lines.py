@@ -116,6 +116,21 @@ class Line:
         """How many subjects a probe searches, such as "136", or "8-9" if that differs between folds."""
         return search(self.whole.searched).gallery_text
 
+    def series(self, label: str, *, searches: bool = False) -> Series:
+        """The line for a plot. With `searches`, it has the scores on which identification is judged."""
+        series = self.whole.series(label)
+        if searches:
+            series = replace(series, table=self.whole.searched)
+        if not self.pooled:
+            return series
+        owner = "fold" if part_of(self.parts[0].run).fold else "repeat"
+        name = (
+            "its {}'s threshold minus distance"
+            if self.parts[0].table.distance
+            else "score minus its {}'s threshold"
+        )
+        return replace(series, score_name=name.format(owner))
+
     def spread(self, *path: str) -> Spread | None:
         """Of the figure under these keys."""
         return Spread.of([figure_at(part.figures, path) for part in self.parts])
@@ -128,6 +143,12 @@ def group_names(lines: Sequence[Line]) -> tuple[str, str]:
     return " or ".join(judged), " or ".join(
         dict.fromkeys(filter(None, (one.threshold_group for one in results)))
     )
+
+
+def searching_own_folds(lines: Sequence[Line]) -> list[str]:
+    """The methods whose probes were compared only with the references of their own fold."""
+    runs = (part.run for line in lines for part in line.parts)
+    return list(dict.fromkeys(run.pipeline for run in runs if part_of(run).fold and not run.searches))
 
 
 def figure_at(figures: Any, path: Sequence[str]) -> Any:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from candy_bio.core.errors import InputError
 from candy_bio.metrics.judging.breakdowns import split_by, values_of
 from candy_bio.metrics.plots.series import Series
+from candy_bio.metrics.rates import Rate
 from candy_bio.metrics.table import ATTACK, arrays
 from candy_bio.reports.lines import Line, group_names
 from candy_bio.reports.study import Study
@@ -19,6 +20,7 @@ from candy_bio.runs.parts import part_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _DPI = 170
 _MOST_LARGE_CURVES = 10
@@ -56,15 +58,20 @@ def _names(lines: Sequence[Line], leave_out: str = "") -> list[str]:
     return [" ".join(filter(None, (name[label] for label in labels or ["pipeline"]))) for name in names]
 
 
-def study_series(study: Study, *, by: str | None = None, pooled: bool = True) -> list[Series]:
-    """A curve for each system, or for each value of the column `by`. Unless `pooled`, one for each fold."""
+def study_series(
+    study: Study, *, by: str | None = None, pooled: bool = True, searches: bool = False
+) -> list[Series]:
+    """A curve for each system, or for each value of the column `by`. Unless `pooled`, one for each fold.
+
+    With `searches`, they have the scores on which identification is judged.
+    """
     lines, series = _drawn_lines(study, by), []
     for line, name in zip(lines, _names(lines), strict=True):
         if line.pooled and not pooled:
             places = [part_of(part.run).suffix for part in line.parts]
             series += [part.series(f"{name} {at}") for part, at in zip(line.parts, places, strict=True)]
         else:
-            series.append(line.whole.series(name))
+            series.append(line.series(name, searches=searches))
     if by is None:
         return [one for one in series if not one.table.missing_class()] or series
     for table in (
@@ -99,22 +106,27 @@ def det_plot(study: Study, by: str | None = None, **options: Any) -> "Axes":
     return ax
 
 
-def robustness_plot(study: Study) -> "Axes":
-    """False rejections under each condition, at the clean threshold."""
-    from candy_bio.metrics.plots.trends import plot_conditions
+def robustness_plot(study: Study) -> "Figure":
+    """Both error rates against the level of each kind of degradation, at the clean threshold."""
+    from candy_bio.imaging.degradations import axis_of
+    from candy_bio.metrics.plots.trends import DegradationPanel, plot_degradations
 
     lines = _drawn_lines(study)
-    kinds: dict[str, dict[str, None]] = {}
-    for condition in (line.labels["condition"] for line in lines):
-        kinds.setdefault(condition.partition("=")[0], {})[condition] = None
-    if not kinds.keys() - {"clean"}:
+    accepts, rejects = error_keys(lines, compared=True)
+    clean: dict[str, tuple[Rate, Rate]] = {}
+    panels: dict[str, DegradationPanel] = {}
+    for line, system in zip(lines, _names(lines, leave_out="condition"), strict=True):
+        rates = line.whole.figures[rejects], line.whole.figures[accepts]
+        kind, is_degraded, level = line.labels["condition"].partition("=")
+        if not is_degraded:
+            clean[system] = rates
+            continue
+        panel = panels.setdefault(kind, DegradationPanel(*axis_of(kind), rates={}))
+        panel.rates.setdefault(system, {})[float(level)] = rates
+    if not panels:
         raise InputError("these runs have no degraded probes; make them with --degrade")
-    _, key = error_keys(lines, compared=True)
-    rates: dict[str, dict[str, Any]] = {}
-    for line, name in zip(lines, _names(lines, leave_out="condition"), strict=True):
-        rates.setdefault(name, {})[line.labels["condition"]] = line.whole.figures[key]
-    name = f"{key.upper()} at the clean threshold"
-    return plot_conditions(rates, list(map(list, kinds.values())), name, simulated=study.simulated)
+    names = rejects.upper(), accepts.upper()
+    return plot_degradations(list(panels.values()), clean, names, simulated=study.simulated)
 
 
 def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
@@ -129,9 +141,9 @@ def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
 
     captions: dict[str, str] = {}
 
-    def save(name: str, caption: str, ax: "Axes") -> None:
+    def save(name: str, caption: str, plot: "Axes | Figure") -> None:
         name = f"{name}-{len(captions)}.png" if f"{name}.png" in captions else f"{name}.png"
-        save_figure(ax.figure, folder / name, dpi=_DPI)
+        save_figure(plot.figure, folder / name, dpi=_DPI)
         captions[name] = caption
 
     tasks = dict.fromkeys(run.task for run in study.runs)
@@ -147,12 +159,19 @@ def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
             with suppress(_NoCurvesError):
                 save(f"det-by-{slug(column)}", f"A DET curve for each {column}.", det_plot(own, column))
         if len({line.labels["condition"] for line in own.lines}) > 1:
-            save("robustness", "Errors with degraded probes, and 95% intervals.", robustness_plot(own))
+            save(
+                "robustness",
+                "Errors with degraded probes, and 95% intervals. Thin lines are clean probes.",
+                robustness_plot(own),
+            )
         if study.quality and (rated := [one for one in series if one.table.has_column(study.quality)]):
             caption = "Errors against discard. Thin lines are discarding at random."
             save("discard", caption, trends.plot_discard(rated, quality=study.quality))
         if study.rank:
-            save("cmc", "The identification rate at each rank.", charts.plot_cmc(series))
+            series = study_series(own, searches=True)
+            sizes = " or ".join(dict.fromkeys(line.gallery for line in _drawn_lines(own)))
+            gallery = f"in a gallery of {sizes} subjects."
+            save("cmc", f"The identification rate at each rank, {gallery}", charts.plot_cmc(series))
             if all(line.whole.figures["identification"]["fpir"].trials for line in own.lines):
-                save("fnir", "FNIR against FPIR.", charts.plot_open_set(series, rank=study.rank))
+                save("fnir", f"FNIR against FPIR, {gallery}", charts.plot_open_set(series, rank=study.rank))
     return captions

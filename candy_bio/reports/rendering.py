@@ -102,8 +102,9 @@ def _csv(study: Study) -> str:
         (line.whole, line.whole.result.judged_group, line.whole.figures | spreads(line)) for line in pooled
     ]
     comparisons = {id(one): one for one in (*study.comparisons, *study.line_comparisons)}
-    for baseline, other, difference in comparisons.values():
-        figures = vars(difference) | {"significant": difference.significant}
+    for comparison in comparisons.values():
+        baseline, other = comparison.baseline, comparison.other
+        figures = vars(comparison.difference) | {"significant": comparison.significant}
         parts.append((other, other.result.judged_group, {f"minus {baseline.run.pipeline}": figures}))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

@@ -6,11 +6,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.judging.comparison import Difference, paired_difference
+from candy_bio.metrics.judging.comparison import ChosenFigure, Difference, paired_difference, with_seed_spread
 from candy_bio.metrics.judging.evaluation import as_json
 from candy_bio.metrics.rates import Estimate, Rate
-from candy_bio.reports.lines import Entry, Line
+from candy_bio.reports.lines import Entry, Line, Spread
+from candy_bio.reports.seeds import by_repeat, has_too_few_seeds, is_random
 from candy_bio.reports.tables.controls import controls_of
+from candy_bio.runs.cost import split_figures
 from candy_bio.runs.folder import FORMAT_VERSION, describe
 from candy_bio.runs.parts import part_of, whole_protocol
 from candy_bio.runs.run import Run, Views
@@ -20,12 +22,19 @@ class Comparison(NamedTuple):
     baseline: Entry
     other: Entry
     difference: Difference
+    is_tested: bool = True
+    """It is not if either method's training is random, and had too few seeds."""
+
+    @property
+    def significant(self) -> bool | None:
+        """None if there is no test."""
+        return self.difference.significant if self.is_tested else None
 
     def to_json(self) -> dict[str, Any]:
         run, result = self.other
         names = {"protocol": run.protocol, "pipeline": run.pipeline, "baseline": self.baseline.run.pipeline}
         where = {"unit": result.unit, "criterion": result.criterion, "group": result.judged_group}
-        return names | where | self.difference.to_json()
+        return names | where | self.difference.to_json() | {"significant": self.significant}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,15 +107,30 @@ class Study:
             parts.setdefault((system, result.unit, result.criterion), []).append(entry)
         return [Line.of(own, self.by, self.rank, self.quality) for own in parts.values()]
 
+    @property
+    def main_lines(self) -> list[Line]:
+        """Each system's line for its main unit and its first criterion."""
+        first: dict[int, Line] = {}
+        for line in self.lines:
+            first.setdefault(id(line.parts[0].run), line)
+        return list(first.values())
+
+    @property
+    def identifies(self) -> bool:
+        """Whether any figure of identification is asked for."""
+        names, _ = split_figures(self.figures)
+        figures = (ChosenFigure.parse(name, self.runs[0].task) for name in names)
+        return self.rank is not None or any(figure.searches for figure in figures)
+
     @cached_property
     def comparisons(self) -> list[Comparison]:
         """Each result against the first one of its protocol, unit and criterion."""
-        return _against_the_first(self.entries)
+        return _against_the_first([Line([entry], entry) for entry in self.entries])
 
     @cached_property
     def line_comparisons(self) -> list[Comparison]:
         """As `comparisons`, but over all folds and repeats at once."""
-        pooled = _against_the_first([line.whole for line in self.lines if line.pooled])
+        pooled = _against_the_first([line for line in self.lines if line.pooled])
         single = {id(line.whole) for line in self.lines}
         return [one for one in self.comparisons if id(one.other) in single] + pooled
 
@@ -172,15 +196,34 @@ def _pooled(line: Line, comparison: dict[str, Any] | None) -> dict[str, Any]:
     }
 
 
-def _against_the_first(entries: Sequence[Entry]) -> list[Comparison]:
-    baselines: dict[tuple[str, ...], Entry] = {}
+def _against_the_first(lines: Sequence[Line]) -> list[Comparison]:
+    baselines: dict[tuple[str, ...], Line] = {}
     comparisons = []
-    for entry in entries:
-        run, result = entry
-        baseline = baselines.setdefault((run.task, run.protocol, result.unit, result.criterion), entry)
-        if baseline.run is not run:
-            comparisons.append(compare(baseline, entry))
+    for line in lines:
+        run, result = line.whole
+        baseline = baselines.setdefault((run.task, run.protocol, result.unit, result.criterion), line)
+        if baseline.whole.run is not run:
+            comparisons.append(_compare_lines(baseline, line))
     return comparisons
+
+
+def _compare_lines(baseline: Line, other: Line) -> Comparison:
+    """The difference over all folds and repeats. Its intervals include the spread of any random training."""
+    comparison = compare(baseline.whole, other.whole)
+    if has_too_few_seeds(baseline) or has_too_few_seeds(other):
+        return comparison._replace(is_tested=False)
+    if not is_random(baseline, other):
+        return comparison
+    repeats = [
+        [compare(*fold).difference for fold in zip(*folds, strict=True)]
+        for folds in by_repeat(baseline, other)
+    ]
+    widened = {}
+    for name, difference in vars(comparison.difference).items():
+        by_seed = [Spread.of([getattr(fold, name) for fold in folds]) for folds in repeats]
+        if difference is not None:
+            widened[name] = with_seed_spread(difference, [spread.mean for spread in by_seed if spread])
+    return comparison._replace(difference=replace(comparison.difference, **widened))
 
 
 def compare(baseline: Entry, other: Entry) -> Comparison:

@@ -1,4 +1,5 @@
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from sklearn.svm import SVC
 import candy_bio
 from candy_bio.baselines import Cnn, CosineMatcher, Enhancer, Step, TorchStep
 from candy_bio.experiments.costs import count_parameters
-from candy_bio.reports import load_runs
+from candy_bio.reports import load_runs, render
 
 CLOCK = [0.0]
 
@@ -44,6 +45,9 @@ def test_a_warm_cache_changes_no_cost_and_the_run_folder_keeps_it(study, monkeyp
     candy_bio.verify(study.root / "protocol", steps, figures="pair-time", out=study.root / "run", **options)
     for run in (cold, *load_runs(study.root / "run")):
         assert run.cost[:4] == pytest.approx((0.25, 0.002, 80, 0))
+        assert ["custom", "250", "2", "0.08", "0"] in map(str.split, render(run, figures="cost").splitlines())
+    unmeasured = render(replace(cold, cost=None), figures=["eer", "parameters"])
+    assert "measured only in a run that is made with --figure cost" in " ".join(unmeasured.split())
 
 
 def test_parameters_are_counted_as_by_hand():

@@ -6,9 +6,13 @@ from sklearn.decomposition import PCA
 
 import candy_bio
 from candy_bio.baselines import CosineMatcher, Step
+from candy_bio.core.tables.formats import Best
 from candy_bio.database import open_dataset
+from candy_bio.metrics import plot_cmc, plot_open_set
 from candy_bio.protocols import make_verification_protocol
-from candy_bio.reports import Study, load_runs
+from candy_bio.reports import Study, load_runs, render
+from candy_bio.reports.pictures import study_series
+from candy_bio.reports.tables.methods import methods_table
 
 
 class Flatten(Step):
@@ -79,3 +83,23 @@ def test_a_pipeline_that_learns_does_not_search_the_people_who_trained_it(hands)
     steps = [*STEPS[:2], PCA(8), CosineMatcher()]
     runs = runs_of(make_verification_protocol(hands), steps, folds=3, rank=1)
     assert identification(runs)[0] == 8
+
+
+def test_every_figure_of_identification_gives_its_gallery_and_unequal_ones_are_not_ranked(hands):
+    methods = {"plain": STEPS, "pca": [*STEPS[:2], PCA(8), CosineMatcher()]}
+    protocol = make_verification_protocol(hands, unenrolled=0.2)
+    runs = candy_bio.run_experiment("verification", protocol, methods, folds=3, rank=1, workers=1)
+    study = Study.of(runs)
+    plain, pca = (line.gallery for line in study.lines)
+    assert (plain, pca) == ("20", "6-8")
+    table = methods_table(study.lines, ["rank-1"])
+    assert [row[2] for row in table.rows] == [plain, pca]
+    assert not any(isinstance(row[1], Best) for row in table.rows)
+    assert "a gallery of 20 or 6-8 subjects" in render(study, "latex")
+    assert "gallery" in render(study) and "note (pca): Each fold searches only its own" in render(study)
+    for plot in (plot_cmc, plot_open_set):
+        legend = plot(study_series(study, searches=True)).get_legend()
+        assert [text.get_text() for text in legend.get_texts()] == [
+            "plain (gallery of 20)",
+            "pca (gallery of 6-8)",
+        ]

@@ -54,7 +54,8 @@ def test_several_runs_get_a_subfolder_each_and_pictures_come_only_when_asked(pad
     assert sorted(path.name for path in saved.iterdir() if path.is_dir()) == ["a-X-2", "a-x"]
     assert render(load_runs(saved), "json") == render(runs, "json")
     assert [run.pipeline for run in load_runs(saved / "a-X-2")] == ["X"]
-    assert len(asked) == 2 * 12 == 2 * ((saved / "a-x" / "report.html").read_text().count("<img") - 2)
+    assert len(asked) == 3 * 12  # for each run's report, and for the top one
+    assert (saved / "a-x" / "report.html").read_text().count("<img") - 2 == 12
 
 
 def test_a_failed_save_leaves_nothing(verification_run, tmp_path, monkeypatch):

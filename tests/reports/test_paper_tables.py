@@ -63,7 +63,8 @@ def test_saved_runs_on_datasets_with_one_protocol_name_get_a_column_each(cli, ve
     header, row = cells(
         cli("compare", "fingers", "hands", "--figure", "rank-1", "--format", "markdown").stdout
     )
-    assert (header[1::2], row[0]) == (["P5 (fingers) Rank-1", "P5 (hands) Rank-1"], "mc")
+    assert (header[1::3], row[0]) == (["P5 (fingers) Rank-1", "P5 (hands) Rank-1"], "mc")
+    assert (header[2], row[2]) == ("P5 (fingers) gallery", "12")
     assert "different data" in cli("compare", "fingers", "hands").stderr
 
 
@@ -112,16 +113,17 @@ def test_by_gives_a_ratio_and_a_curve_for_each_value(verification_run, tmp_path)
     assert (save_runs(study, tmp_path / "run") / "det-by-gender.png").exists()
 
 
-def test_the_robustness_plot_holds_the_rejections(verification_run):
-    levels = {None: 3, "blur=1": 2, "blur=2": 1}
+def test_the_robustness_plot_holds_both_rates_at_each_level(verification_run):
+    levels = {"turn=-20": 1, None: 3, "turn=5": 2, "jpeg=10": 0}
     runs = [
         as_part(fingers(verification_run(separation=s)), Part("P5", condition=c)) for c, s in levels.items()
     ]
-    ax = robustness_plot(Study(runs))
-    assert [y for line in ax.lines for y in line.get_ydata()] == [
-        run.result().groups["eval"]["gfrr"].rate for run in runs
-    ]
-    assert [label.get_text() for label in ax.get_xticklabels()] == ["clean", "blur=1", "blur=2"]
+    *turned, compressed, _ = robustness_plot(Study(runs)).axes
+    for ax, key in zip(turned, ("gfrr", "gfar"), strict=True):
+        rates = [run.result().groups["eval"][key].rate for run in runs[:3]]
+        assert ax.lines[-1].get_xydata().T.tolist() == [[-20, 0, 5], rates]
+        assert (ax.get_xlabel(), ax.get_ylabel()) == ("turn (degrees)", f"{key.upper()} (%)")
+    assert compressed.lines[-1].get_xdata().tolist() == [10]
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -4,6 +4,7 @@
 that a user names, and `above_zero` says which of the differences could not be chance.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
@@ -339,21 +341,47 @@ def _unknown_figure(text: str, task: Task) -> InputError:
     names = ", ".join("rank-1" if name == "rank" else name.replace("_", "-") for name in FIGURES[task])
     guarded = ", a rate behind a detector such as iapar-with-pad" * (task == "verification")
     return InputError(
-        f"{excerpt(text)} is not a figure for {terms.title}; write one of {names}{guarded}, or a point of "
-        f"the curve such as {terms.false_rejects}@{terms.false_accepts}=1%"
+        f"{excerpt(text)} is not a figure for {terms.title}; write one of {names}{guarded}, a point of "
+        f"the curve such as {terms.false_rejects}@{terms.false_accepts}=1%, or cost"
     )
 
 
-def above_zero(gaps: Sequence[Gap], family: int) -> list[bool]:
-    """Which gaps are significantly above zero, by Holm's method among `family` two-sided tests at 5%."""
+def gap_value(gap: Gap) -> float:
+    """The difference in errors that the gap stands for."""
+    return sum(weight * (rate.rate or 0.0) for rate, weight in gap)
+
+
+def with_seed_spread(difference: Estimate, by_seed: Sequence[float], tail: float = TAIL) -> Estimate:
+    """A difference whose interval also allows for how it varies from one training seed to another.
+
+    `by_seed` has the difference for each seed. Student's margin for their mean is independent of the margin
+    that is due to the choice of people, so the two add in squares. With no seeds, nothing changes.
+    """
+    if len(by_seed) < 2:
+        return difference
+    standard_error = np.std(by_seed, ddof=1) / math.sqrt(len(by_seed))
+    # Error rates are not normal over seeds, and the whole tail would let chance through a little too often.
+    margin = stdtrit(len(by_seed) - 1, 1 - tail / 2) * standard_error
+    below, above = (math.hypot(end - difference, margin) for end in difference.interval)
+    return Estimate(difference, (max(difference - below, -1), min(difference + above, 1)))
+
+
+def above_zero(gaps: Sequence[Gap], family: int, by_seed: Sequence[Sequence[float]] = ()) -> list[bool]:
+    """Which gaps are significantly above zero, by Holm's method among `family` two-sided tests at 5%.
+
+    `by_seed` has each gap's value for each training seed, or none for a gap that depends on no seed.
+    """
     found = [False] * len(gaps)
 
-    def clears(gap: Gap, tail: float) -> bool:
+    def clears(place: int, tail: float) -> bool:
+        gap = gaps[place]
         total = combine([rate for rate, _ in gap], [weight for _, weight in gap], tail)
-        return total is not None and total.interval[0] > 0
+        if total is None:
+            return False
+        return with_seed_spread(total, by_seed[place] if by_seed else (), tail).interval[0] > 0
 
     while (known := sum(found)) < len(gaps):
-        found = [old or clears(gap, TAIL / (family - known)) for old, gap in zip(found, gaps, strict=True)]
+        found = [old or clears(place, TAIL / (family - known)) for place, old in enumerate(found)]
         if sum(found) == known:
             break
     return found

@@ -16,7 +16,7 @@ from scipy.special import ndtr, ndtri
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.curves import rates_at
-from candy_bio.metrics.judging.identification import cmc_curve, search_classes
+from candy_bio.metrics.judging.identification import cmc_curve, search, search_classes
 from candy_bio.metrics.plots.drawing import (
     FONT,
     finish,
@@ -144,6 +144,11 @@ def plot_det(
     return finish(ax, entries, (f"{across} (%)", f"{up} (%)"), "best", simulated=any_simulated(curves))
 
 
+def _with_gallery(series: Series) -> str:
+    """The series' label with the size of its gallery, on which identification depends."""
+    return f"{series.label} (gallery of {search(series.table).gallery_text})"
+
+
 def plot_open_set(
     systems: Systems, *, ax: Axes | None = None, rank: int = 1, xlim: Limits = None, ylim: Limits = None
 ) -> Axes:
@@ -160,7 +165,9 @@ def plot_open_set(
     series, curves = as_series(systems), []
     for one in series:
         classes = search_classes(one.table, rank)
-        curves.append(Series(one.label, ScoreTable.from_arrays(classes.mated, classes.non_mated), one.cut))
+        curves.append(
+            Series(_with_gallery(one), ScoreTable.from_arrays(classes.mated, classes.non_mated), one.cut)
+        )
     ax = ax or new_axes([one.label for one in curves])
     names = ("FPIR (%)", f"FNIR within rank {rank} (%)")
     return finish(
@@ -249,7 +256,10 @@ def plot_histogram(system: Systems, *, ax: Axes | None = None, bins: int = 60) -
     ax.set_ylim(0, peak * (1.1 + 0.09 * len(entries)))
     ax.set_title(fitted(series.label), loc="left", y=1, fontsize=FONT, parse_math=False)
     in_percent(ax.yaxis)
-    names = ("distance" if series.table.distance else "score", "share of the class (%)")
+    names = (
+        series.score_name or ("distance" if series.table.distance else "score"),
+        "share of the class (%)",
+    )
     return finish(ax, entries, names, "upper right", simulated=series.table.simulated)
 
 
@@ -303,12 +313,12 @@ def plot_cmc(systems: Systems, *, ax: Axes | None = None) -> Axes:
         Where to draw; by default a new figure.
     """
     series = as_series(systems)
-    ax = ax or new_axes([one.label for one in series])
+    ax = ax or new_axes([_with_gallery(one) for one in series])
     entries = []
     for index, one in enumerate(series):
         found = cmc_curve(one.table)
         look: dict[str, Any] = {**style(index), **marker(index), "markevery": [0], "drawstyle": "steps-post"}
-        entries.append((ax.plot(np.arange(1, found.size + 1), found, **look)[0], one.label))
+        entries.append((ax.plot(np.arange(1, found.size + 1), found, **look)[0], _with_gallery(one)))
     ax.set_xscale("log")
     ax.xaxis.set_major_formatter("{x:g}")
     last = max(len(line.get_xdata()) for line, _ in entries)  # type: ignore[arg-type]

@@ -11,6 +11,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.ticker import FixedLocator, NullLocator
 from scipy.special import ndtr, ndtri
 
@@ -24,7 +25,7 @@ _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
 _MARKERS = "osD^vPX<>ph*"
 FONT = 8
 """In points, which stay points when a figure is printed at its own width."""
-_COLUMN_WIDTH = 3.5
+COLUMN_WIDTH = 3.5
 _OURS = "candy-bio"
 _LEGEND_INSIDE = 4
 _LONGEST_LABEL = 80
@@ -84,12 +85,12 @@ def _legend_columns(labels: Sequence[str]) -> int:
     return 2 if max(map(len, labels)) <= 18 else 1
 
 
-def new_axes(labels: Sequence[str], height: float = 2.7, below: float = 0) -> Axes:
-    """Axes as wide as a journal's column, with room for this legend and for `below` more inches under them.
+def new_axes(labels: Sequence[str], height: float = 2.7) -> Axes:
+    """Axes as wide as a journal's column, with room for this legend.
 
     The margins are fixed, since a layout pass draws everything twice.
     """
-    width, bottom = _COLUMN_WIDTH, 0.42 + below
+    width, bottom = COLUMN_WIDTH, 0.42
     if _outside(labels):
         width = max(width, 0.7 + 0.062 * max(len(fitted(label)) for label in labels))
         bottom += 0.08 + 0.148 * math.ceil(len(labels) / _legend_columns(labels))
@@ -111,19 +112,28 @@ def finish(
         place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "borderaxespad": 0, "frameon": False}
     handles = [handle for handle, _ in entries]
     legend = ax.legend(handles, ["."] * len(entries), fontsize=FONT - 1, handlelength=3, **place)
-    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-        # Set afterwards, since "$" or a leading "_" would be read as markup.
-        text.set(text=fitted(label), parse_math=False, usetex=False)
-    ax.set_xlabel(axes[0], fontsize=FONT, parse_math=False)
-    ax.set_ylabel(axes[1], fontsize=FONT)
-    ax.tick_params(labelsize=FONT, pad=2, length=2.5)
-    ax.grid(color="0.88", linewidth=0.6)
-    ax.set_axisbelow(True)
+    name_entries(legend, labels)
+    label_axes(ax, axes)
     if simulated:
         ax.set_title(
             "Simulated data", loc="right", y=1, fontsize=FONT - 1, color=COLOURS[1], fontweight="bold"
         )
     return ax
+
+
+def name_entries(legend: Legend, labels: Sequence[str]) -> None:
+    """Give a legend its labels once it is made, since "$" or a leading "_" would be read as markup."""
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=fitted(label), parse_math=False, usetex=False)
+
+
+def label_axes(ax: Axes, names: tuple[str, str]) -> None:
+    """Name the two axes, and give them their ticks and their grid."""
+    ax.set_xlabel(names[0], fontsize=FONT, parse_math=False)
+    ax.set_ylabel(names[1], fontsize=FONT)
+    ax.tick_params(labelsize=FONT, pad=2, length=2.5)
+    ax.grid(color="0.88", linewidth=0.6)
+    ax.set_axisbelow(True)
 
 
 def _percent(fraction: float) -> str:

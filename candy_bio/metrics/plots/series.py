@@ -30,6 +30,8 @@ class Series:
         For an EPC, the scores on which thresholds are chosen.
     minor : bool
         Drawn thin, and with no band by default: one species of many.
+    score_name : str
+        What a histogram's axis calls the scores, if they are not plain scores or distances.
     """
 
     label: str
@@ -38,6 +40,7 @@ class Series:
     pad_threshold: float | None = None
     dev: ScoreTable | None = None
     minor: bool = False
+    score_name: str = ""
 
     @property
     def is_guarded(self) -> bool:

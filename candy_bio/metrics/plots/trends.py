@@ -1,15 +1,27 @@
 """Plots of errors against something other than a threshold: attacks' weight, discards and degradation."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.judging.discarding import DISCARD_LIMIT, VEIN_QUALITY, discard_curve
-from candy_bio.metrics.plots.drawing import finish, in_percent, marker, new_axes, style
+from candy_bio.metrics.plots.drawing import (
+    COLUMN_WIDTH,
+    FONT,
+    finish,
+    in_percent,
+    label_axes,
+    marker,
+    name_entries,
+    new_axes,
+    style,
+)
 from candy_bio.metrics.plots.series import Systems, any_simulated, as_series, behind_pad
 from candy_bio.metrics.rates import Rate
 from candy_bio.metrics.table import ATTACK, ScoreTable
@@ -101,36 +113,64 @@ def plot_discard(systems: Systems, *, ax: Axes | None = None, quality: str = VEI
     return finish(ax, entries, names, "best", simulated=any_simulated(series))
 
 
-def plot_conditions(
-    rates: Mapping[str, Mapping[str, Rate]], kinds: Sequence[Sequence[str]], name: str, *, simulated: bool
-) -> Axes:
-    """Each system's rate under each condition, with its 95% interval.
+class DegradationPanel(NamedTuple):
+    """The error rates under one kind of degradation."""
 
-    Parameters
-    ----------
-    rates : mapping
-        By system, and then by condition.
-    kinds : list of list of str
-        The conditions along the axis. Those in one list are joined by a line.
-    name : str
-        Of the rate.
-    simulated : bool
+    axis: str
+    clean_level: float | None
+    rates: dict[str, dict[float, tuple[Rate, Rate]]]
+    """By system and level, the false rejections and the false acceptances."""
+
+
+def plot_degradations(
+    panels: Sequence[DegradationPanel],
+    clean: Mapping[str, tuple[Rate, Rate]],
+    names: tuple[str, str],
+    *,
+    simulated: bool,
+) -> Figure:
+    """A row for each kind of degradation, with two rates against its level, and their 95% intervals.
+
+    `clean` has each system's rates with clean probes, which are drawn as thin lines. `names` names the rates.
     """
-    conditions = [condition for kind in kinds for condition in kind]
-    ax, entries = new_axes(list(rates), height=2.2, below=0.3), []
-    for index, (label, own) in enumerate(rates.items()):
-        shift = 0.3 * ((index + 0.5) / len(rates) - 0.5)
-        for kind in kinds:
-            known = [one for one in kind if one in own and own[one].trials]
-            x = np.array([conditions.index(one) for one in known]) + shift
-            look = style(index) | marker(index)
-            [line] = ax.plot(x, np.array([own[one].rate for one in known]), **look)
-            ends = np.array([own[one].interval for one in known]).reshape(-1, 2)
-            ax.vlines(x, *ends.T, color=look["color"], linewidth=0.7)
-        entries.append((line, label))
-    ax.set_xticks(range(len(conditions)), conditions, rotation=45, ha="right", rotation_mode="anchor")
-    _from_zero(ax, ax.dataLim.y1 * (1 + 0.09 * min(len(entries), 4)))  # room for the legend
-    return finish(ax, entries, ("", f"{name} (%)"), "best", simulated=simulated)
+    systems = list(dict.fromkeys(system for panel in panels for system in panel.rates))
+    height = 0.3 + 1.4 * len(panels) + 0.15 * len(systems)
+    figure = Figure(figsize=(COLUMN_WIDTH, height), layout="constrained")
+    lines = {}
+    for panel, row in zip(panels, figure.subplots(len(panels), 2, squeeze=False), strict=True):
+        for side, ax in enumerate(row):
+            for system, by_level in panel.rates.items():
+                index = systems.index(system)
+                rates = {level: both[side] for level, both in by_level.items()}
+                if system in clean and clean[system][side].trials:
+                    ax.axhline(clean[system][side].rate, color=style(index)["color"], linewidth=0.4)
+                    if panel.clean_level is not None:
+                        rates.setdefault(panel.clean_level, clean[system][side])
+                lines[system] = _draw_rates(ax, rates, index)
+            _from_zero(ax, max(ax.dataLim.y1, 0))
+            label_axes(ax, (panel.axis, f"{names[side]} (%)"))
+    legend = figure.legend(
+        lines.values(),
+        ["."] * len(lines),
+        loc="outside lower center",
+        frameon=False,
+        handlelength=3,
+        fontsize=FONT - 1,
+    )
+    name_entries(legend, list(lines))
+    title = "At the threshold for clean probes" + ". Simulated data" * simulated
+    figure.suptitle(title, fontsize=FONT - 1)
+    return figure
+
+
+def _draw_rates(ax: Axes, rates: Mapping[float, Rate], index: int) -> Line2D:
+    """A line through the rates in the order of their levels, with a bar for each one's interval."""
+    levels = sorted(level for level, rate in rates.items() if rate.trials)
+    look = style(index) | marker(index)
+    [line] = ax.plot(levels, np.array([rates[level].rate for level in levels]), **look)
+    lows, highs = np.array([rates[level].interval for level in levels]).reshape(-1, 2).T
+    ax.vlines(levels, lows, highs, color=look["color"], linewidth=0.7)
+    return line
 
 
 def _from_zero(ax: Axes, highest: float) -> None:

@@ -19,7 +19,7 @@ from candy_bio.reports.html.contact_sheet import contact_sheet
 from candy_bio.reports.html.hardest import hardest_trials
 from candy_bio.reports.rendering import dump_json
 from candy_bio.reports.study import Study
-from candy_bio.runs.parts import part_of
+from candy_bio.reports.tables.grids import varying
 from candy_bio.runs.run import Run
 
 Images = Callable[[str], NDArray[Any] | None]
@@ -59,12 +59,15 @@ def report_page(
     study: Study, folder: Path, captions: Mapping[str, str], parts: Sequence[str], images: Images | None
 ) -> str:
     """`captions` names the pictures in `folder`, and `parts` the subfolder of each run."""
-    hardest = list(hardest_trials(study.runs[0])) if len(study.runs) == 1 else []
+    labels = varying([line.labels for line in study.main_lines])
+    hardest = [
+        (" ".join(line.labels[name] for name in labels), tables)
+        for line in study.main_lines
+        if (tables := list(hardest_trials(line)))
+    ]
     regions = study.runs[0].regions if len(study.runs) == 1 else None
-    part = part_of(study.runs[0])
-    # The pictures at hand are the clean ones, and if simulated are those of the first seed.
-    pictured = not part.condition and not (study.simulated and part.seed is not None)
-    keys = {key for _, trials in hardest for trial in trials for key in trial.keys}
+    trials = [trial for _, tables in hardest for _, own in tables for trial in own]
+    keys = {key for trial in trials if trial.is_pictured for key in trial.keys}
     return _template().render(
         page=True,
         title=study.title,
@@ -74,7 +77,7 @@ def report_page(
         simulated=SIMULATED,
         pictures=[(_embedded((folder / name).read_bytes()), caption) for name, caption in captions.items()],
         hardest=hardest,
-        thumbnails={key: _thumbnail(images, key) for key in keys} if images and pictured else {},
+        thumbnails={key: _thumbnail(images, key) for key in keys} if images else {},
         runs=list(zip(study.runs, parts, strict=True)),
         commands=list(
             dict.fromkeys(run.provenance["command"] for run in study.runs if run.provenance.get("command"))

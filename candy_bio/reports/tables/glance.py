@@ -111,9 +111,11 @@ def glance_table(lines: Sequence[Line], verdicts: Mapping[int, str], rank: int |
             name: figure_text(path[-1], figure_at(line.whole.figures, path)) for name, path in columns.items()
         }
         cells |= {"failed": f"{failed.errors}/{failed.trials}", "threshold": threshold}
+        if "identification" in line.whole.figures:
+            cells["gallery"] = line.gallery
         rows.append(names | cells | {"against the first": verdicts.get(id(line.whole), "")})
     labels += dict.fromkeys(line.extent for line in lines if line.pooled)
-    names_shown = [*labels, *columns, "failed"]
+    names_shown = [*labels, *columns, *["gallery"] * any("gallery" in row for row in rows), "failed"]
     names_shown += ["threshold"] * (len(set(thresholds)) > 1) + ["against the first"] * bool(verdicts)
     return Table(
         _title(lines, keys, thresholds),

@@ -1,17 +1,19 @@
 """A paper's table of results: methods down the side, protocols across the top, and the best marked."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
-from candy_bio.core.names import WITHOUT
+from candy_bio.core.names import WITHOUT, first_few
 from candy_bio.core.tables.formats import WORSE, Best, Table
 from candy_bio.core.tasks import TASKS
-from candy_bio.metrics.judging.comparison import ChosenFigure, above_zero
+from candy_bio.metrics.judging.comparison import ChosenFigure, Gap, above_zero, gap_value
 from candy_bio.metrics.judging.figures import Decisions, pools_species
 from candy_bio.metrics.rates import percent
-from candy_bio.reports.lines import Line, Spread, group_names
+from candy_bio.reports.lines import Entry, Line, Spread, group_names, searching_own_folds
+from candy_bio.reports.seeds import by_repeat, has_too_few_seeds, is_random, untested_methods, why_untested
 from candy_bio.reports.tables.costs import cost_sentences, cost_text
 from candy_bio.reports.tables.glance import failures
 from candy_bio.reports.tables.grids import (
@@ -21,7 +23,7 @@ from candy_bio.reports.tables.grids import (
     spread_text,
     varying,
 )
-from candy_bio.runs.cost import split_figures
+from candy_bio.runs.cost import CostFigure, split_figures
 
 
 class _Column(NamedTuple):
@@ -62,16 +64,13 @@ def _usual_figures(lines: Sequence[Line], rank: int | None) -> list[str]:
     return names
 
 
-def _judged(line: Line, figure: ChosenFigure, rank: int | None) -> list[Decisions]:
-    return [
-        Decisions(
-            part.searched if figure.searches else part.table,
-            part.result.cut,
-            part.result.pad_threshold,
-            rank or 1,
-        )
-        for part in line.parts
-    ]
+def _judged(parts: Sequence[Entry], figure: ChosenFigure, rank: int | None) -> list[Decisions]:
+    """The decisions of each fold and repeat, on the trials that the figure is about."""
+    decisions = []
+    for part in parts:
+        table = part.searched if figure.searches else part.table
+        decisions.append(Decisions(table, part.result.cut, part.result.pad_threshold, rank or 1))
+    return decisions
 
 
 def _places(lines: Sequence[Line]) -> Iterator[tuple[Line, str, str, str, str]]:
@@ -102,7 +101,7 @@ def _cells(lines: Sequence[Line], figures: Sequence[ChosenFigure], rank: int | N
             column = _Column(heading, figure, line.labels["criterion"] * figure.at_threshold)
             if (method, case, column) in cells:
                 continue
-            if spread := Spread.of([figure.value(judged) for judged in _judged(line, figure, rank)]):
+            if spread := Spread.of([figure.value(judged) for judged in _judged(line.parts, figure, rank)]):
                 cells[method, case, column] = _Cell(spread, line)
                 if species:
                     left_out.setdefault((method, case.removeprefix(species), column), []).append(spread.mean)
@@ -120,7 +119,7 @@ def _mark(cells: _Cells, figure: ChosenFigure, rank: int | None) -> bool:
     for (_, case, column), cell in cells.items():
         if column.figure == figure:
             contests.setdefault((case, column), []).append(cell)
-    tested, gaps, family = [], [], 0
+    tested, gaps, by_seed, family = [], [], [], 0
     for rivals in (rivals for rivals in contests.values() if len(rivals) > 1):
         if figure.searches and len({cell.line.gallery for cell in rivals if cell.line}) > 1:
             continue  # a smaller gallery is easier
@@ -130,15 +129,31 @@ def _mark(cells: _Cells, figure: ChosenFigure, rank: int | None) -> bool:
             cell.best = math.isclose(cell.spread.mean, best.spread.mean)
             if cell.best or not (figure.is_tested and cell.line and best.line):
                 continue
-            first, second = _judged(best.line, figure, rank), _judged(cell.line, figure, rank)
-            if len(first) == len(second) and (
-                gap := figure.gap(first, second, best.line.whole.table.repeats)
-            ):
+            if gap := _gap(best.line, cell.line, figure, rank):
                 tested.append(cell)
                 gaps.append(gap)
-    for cell, worse in zip(tested, above_zero(gaps, family), strict=True):
+                by_seed.append(_gaps_by_seed(best.line, cell.line, figure, rank))
+    for cell, worse in zip(tested, above_zero(gaps, family, by_seed), strict=True):
         cell.worse = worse
     return bool(family)
+
+
+def _gap(best: Line, other: Line, figure: ChosenFigure, rank: int | None) -> Gap:
+    """The errors of `other` minus those of `best`. It is empty if the difference cannot be tested."""
+    if len(best.parts) != len(other.parts) or has_too_few_seeds(best) or has_too_few_seeds(other):
+        return []
+    first, second = (_judged(line.parts, figure, rank) for line in (best, other))
+    return figure.gap(first, second, best.whole.table.repeats)
+
+
+def _gaps_by_seed(best: Line, other: Line, figure: ChosenFigure, rank: int | None) -> list[float]:
+    """The same difference for each repeat, if the training of either method is random."""
+    if not is_random(best, other):
+        return []
+    return [
+        gap_value(figure.gap(_judged(own, figure, rank), _judged(others, figure, rank)))
+        for own, others in by_repeat(best, other)
+    ]
 
 
 def _text(cell: _Cell | None, figure: ChosenFigure) -> str:
@@ -177,8 +192,16 @@ def _explanations(lines: Sequence[Line], figures: Sequence[ChosenFigure], failed
     return sentences
 
 
-def _caption(lines: Sequence[Line], columns: Sequence[_Column], contested: bool, failed: bool) -> str:
+def _caption(
+    lines: Sequence[Line],
+    columns: Sequence[_Column],
+    costs: Sequence[CostFigure],
+    contested: bool,
+    failed: bool,
+) -> str:
     groups, sources = group_names(lines)
+    if not columns:
+        return ". ".join([f"Cost on {groups}", *cost_sentences(lines, costs)]) + "."
     sentences = [f"Results (%) on {groups}"]
     if extents := dict.fromkeys(line.extent for line in lines if line.pooled):
         sentences[0] += f", as mean \N{PLUS-MINUS SIGN} SD over {' or '.join(extents)}"
@@ -188,17 +211,54 @@ def _caption(lines: Sequence[Line], columns: Sequence[_Column], contested: bool,
         sentences.append(f"{names}: at {' or '.join(criteria)}" + f" on {sources}{clean}" * bool(sources))
     figures = list(dict.fromkeys(column.figure for column in columns))
     sentences += _explanations(lines, figures, failed)
+    if any(figure.searches for figure in figures):
+        sentences += _gallery_sentences(lines)
+    if contested:
+        sentences += _mark_sentences(lines, figures)
+    return ". ".join([*sentences, *cost_sentences(lines, costs)]) + "."
+
+
+def _gallery_sentences(lines: Sequence[Line]) -> list[str]:
+    sizes = dict.fromkeys(line.gallery for line in lines)
+    sentences = [f"Identification searches a gallery of {' or '.join(sizes)} subjects"]
+    if methods := searching_own_folds(lines):
+        sentences.append(f"For {first_few(methods, 4)}, those are only the subjects of the probe's own fold")
+    if len(sizes) > 1:
+        sentences.append("Figures from galleries of different sizes are not compared")
+    return sentences
+
+
+def _mark_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> list[str]:
+    """What the marks mean, and which differences are not tested."""
     untested = [figure for figure in figures if not figure.is_tested]
-    if contested and len(untested) == len(figures):
-        sentences.append("The best is marked")
-    elif contested:
-        sentences.append(
-            f"The best is marked; {WORSE} is significantly worse than it (paired by trial, clustered by "
-            "person, Holm's correction for each figure, 5%)"
+    few_seeds = untested_methods(lines)
+    others = [line for line in lines if not has_too_few_seeds(line)]
+    sentences = ["The best is marked"]
+    if len(untested) < len(figures) and len({line.labels["pipeline"] for line in others}) > 1:
+        spread = "with the spread over training seeds, " * is_random(*others)
+        sentences[0] += (
+            f"; {WORSE} is significantly worse than it (paired by trial, clustered by person, {spread}"
+            "Holm's correction for each figure, 5%)"
         )
-    if contested and untested:
+    if untested:
         sentences.append(f"Differences in {_titles(untested)} are not tested")
-    return ". ".join(sentences) + "."
+    if few_seeds:
+        sentences.append(why_untested(few_seeds))
+    return sentences
+
+
+def _facts(
+    lines: Sequence[Line], searches: bool, costs: Sequence[CostFigure]
+) -> dict[str, Callable[[Line], str]]:
+    """The columns that follow a protocol's figures and are not ranked. Each has a title and a line's text."""
+    facts: dict[str, Callable[[Line], str]] = {}
+    if searches:
+        facts["gallery"] = lambda line: line.gallery
+    for cost in costs:
+        facts[cost.title] = partial(cost_text, figure=cost)
+    if any(failures(line.whole).errors for line in lines):
+        facts["failed"] = lambda line: percent(failures(line.whole).rate)
+    return facts
 
 
 def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int | None = None) -> Table:
@@ -209,23 +269,21 @@ def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int |
     line_at = {(method, case, heading): line for line, method, _, case, heading in _places(lines)}
     cells = _cells(lines, figures, rank)
     contests = [_mark(cells, figure, rank) for figure in figures]
-    failed = {
-        (method, case, heading): failures(line.whole) for line, method, _, case, heading in _places(lines)
-    }
-    cases, methods = (list(dict.fromkeys(key[place] for key in failed)) for place in (1, 0))
+    cases, methods = (list(dict.fromkeys(key[place] for key in line_at)) for place in (1, 0))
     cases = list(dict.fromkeys([*cases, *(case for _, case, _ in cells)]))
     rows = {(method, case): [method, case] for case in cases for method in methods}
-    rows = {key: row for key, row in rows.items() if key in {place[:2] for place in (*cells, *failed)}}
+    rows = {key: row for key, row in rows.items() if key in {place[:2] for place in (*cells, *line_at)}}
     columns = list(dict.fromkeys(key[2] for key in cells))
     if chosen:  # a figure that was asked for has its column, even where these scores do not give it
         shown = {(column.heading, column.figure) for column in columns}
-        for heading in dict.fromkeys(key[2] for key in failed):
+        for heading in dict.fromkeys(key[2] for key in line_at):
             columns += [_Column(heading, figure, "") for figure in figures if (heading, figure) not in shown]
     columns.sort(key=lambda column: figures.index(column.figure))
+    searches = any(figure.searches for figure in figures)
     several = len({column.criterion for column in columns} - {""}) > 1
     leaves_out = any(species for _, _, species, _, _ in _places(lines))
     names = [("", "method"), ("", "left out" if leaves_out else "condition")]
-    for heading in dict.fromkeys(key[2] for key in failed):
+    for heading in dict.fromkeys(key[2] for key in line_at):
         for column in (column for column in columns if column.heading == heading):
             names.append(
                 (
@@ -235,21 +293,17 @@ def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int |
             )
             for key, row in rows.items():
                 row.append(_text(cells.get((*key, column)), column.figure))
-        for cost in costs:
-            names.append((heading, cost.title))
+        own = {key[:2]: line for key, line in line_at.items() if key[2] == heading}
+        for title, text in _facts(list(own.values()), searches, costs).items():
+            names.append((heading, title))
             for key, row in rows.items():
-                row.append(cost_text(line_at[*key, heading], cost) if (*key, heading) in line_at else "-")
-        if any(rate.errors for key, rate in failed.items() if key[2] == heading):
-            names.append((heading, "failed"))
-            for key, row in rows.items():
-                row.append(percent(failed[*key, heading].rate) if (*key, heading) in failed else "-")
+                row.append(text(own[key]) if key in own else "-")
     # With several cases, the methods of each stand together, so that the best is seen among them.
     order = [1, 0] if any(cases) else [0]
     order += range(2, len(names))
     starts = [place for place, (method, _) in enumerate(rows) if place and method == methods[0]]
     return Table(
-        _caption(lines, columns, any(contests), ("failed" in (name for _, name in names)))
-        + "".join(f" {sentence}." for sentence in cost_sentences(lines, costs)),
+        _caption(lines, columns, costs, any(contests), "failed" in (name for _, name in names)),
         [names[place] for place in order],
         [[row[place] for place in order] for row in rows.values()],
         2 if any(cases) else 1,

@@ -123,7 +123,8 @@ def plot(
     if kind in (Kind.DET, Kind.ROC) and (attacks or pad_threshold is not None) and (len(sources) > 1 or by):
         raise InputError(f"{kind} shows --attacks and --pad-threshold for one system, and without --by")
     study = Study.of(runs)
-    series = [] if kind is Kind.DET else study_series(study, by=by, pooled=kind not in (Kind.EPC, Kind.EPSC))
+    pooled, searches = kind not in (Kind.EPC, Kind.EPSC), kind in (Kind.CMC, Kind.FNIR)
+    series = [] if kind is Kind.DET else study_series(study, by=by, pooled=pooled, searches=searches)
     figure = {
         Kind.DET: lambda: det_plot(study, by, bands=bands, **limits).figure,
         Kind.ROC: lambda: charts.plot_roc(series, bands=bands).figure,
@@ -133,7 +134,7 @@ def plot(
         Kind.FNIR: lambda: charts.plot_open_set(series, rank=rank or 1, **limits).figure,
         Kind.EPSC: lambda: trends.plot_epsc(series).figure,
         Kind.DISCARD: lambda: trends.plot_discard(series, quality=quality).figure,
-        Kind.ROBUSTNESS: lambda: robustness_plot(study).figure,
+        Kind.ROBUSTNESS: lambda: robustness_plot(study),
     }[kind]()
     save_figure(figure, out, overwrite=True)
     output.say_readings(runs)
