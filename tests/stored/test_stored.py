@@ -74,6 +74,12 @@ def test_template():
     assert (region.mask.sum(), number, template.weights) == (4, 0.5, None)
 
 
+def test_a_template_of_one_finger():
+    template = hardware.read_template(V1.with_name("v3"), "ann")
+    assert (template.anatomy, template.finger, template.weights) == ("finger", "ring", {"skin-finder": "00"})
+    assert template.features[0].tolist() == [0, 1, 2]
+
+
 def test_a_template_of_format_2_is_known_to_be_from_the_networks_of_its_release():
     template = hardware.read_template(V1.with_name("v2"), "ann")
     assert (template.hand, set(template.weights)) == ("left", {"hand-finder", "skin-finder", "enhancer"})

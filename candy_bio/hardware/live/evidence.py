@@ -30,7 +30,7 @@ def doubt_about_matcher(groups: Mapping[str, ScoreTable], criterion: str, thresh
         if (accepted := np.count_nonzero(scores >= threshold)) > max(
             MAX_STRANGERS_ACCEPTED, 2 * target
         ) * scores.size:
-            return f"accepts {accepted} of the {scores.size} strangers' hands in {name}"
+            return f"accepts {accepted} of the {scores.size} comparisons of strangers in {name}"
     if strangers["dev"].size * target >= 1:
         return ""
     scores = np.concatenate(list(strangers.values()))

@@ -11,6 +11,8 @@ from candy_bio.hardware.devices.station import Frames, Presentation, Station
 from candy_bio.hardware.live.scorers import Detection, Matching
 from candy_bio.hardware.live.templates import Template
 from candy_bio.hardware.quality import check_quality
+from candy_bio.hardware.session import finger_for
+from candy_bio.rigs import Rig
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Decision:
     failure : str
         Why there are no scores.
     same_hand : Check or None
-        The matcher's score of the frame that was matched against the frames that the detector judged.
+        The matcher's score of the frame that was matched against the frames that a photometric detector
+        judged. A single-image detector judges the matched frame itself, and then there is none.
     """
 
     pad: Check | None = None
@@ -72,19 +75,35 @@ class Gate:
     def __init__(self, station: Station, matching: Matching, detection: Detection) -> None:
         for scorer in (matching, detection):
             require_fit_for_thresholds(scorer.label, scorer.simulated, station)
+            if scorer.model.anatomy != station.rig.anatomy:
+                raise InputError(
+                    f"{scorer.label} is for anatomy {scorer.model.anatomy}, "
+                    f'but rig "{station.rig.name}" is for {station.rig.anatomy}'
+                )
+        _require_frames_for(detection, matching, station.rig)
         self.station, self.matching, self.detection = station, matching, detection
 
     def enrol(
         self, name: str, shown: Presentation, operator: Operator | None = None
     ) -> tuple[Decision, Template | None]:
         """The template is None unless the presentation is judged bona fide."""
+        rig, matching = self.station.rig, self.matching
+        shown = replace(shown, finger=finger_for(rig, shown.finger))
 
         def enrolled(frames: Frames) -> tuple[Decision, Template | None]:
             capture = self._checked(frames)
-            features = self.matching.features(capture)
+            features = matching.features(capture)
             decision = self._judged(capture, features)
-            made_by, weights = self.matching.made_by, self.matching.weights
-            template = Template(name, shown.hand, self.station.simulated, made_by, features, weights)
+            template = Template(
+                name,
+                shown.hand,
+                self.station.simulated,
+                matching.made_by,
+                features,
+                matching.weights,
+                anatomy=rig.anatomy,
+                finger=shown.finger,
+            )
             return decision, template if decision.accepted else None
 
         try:
@@ -115,9 +134,12 @@ class Gate:
         return Capture(self.station.rig, frames, person="", hand="", calibration=self.station.calibration)
 
     def _judged(self, capture: Capture, features: list[Any]) -> Decision:
-        """Frames are taken one after another, so a print could be matched and a live hand then be judged."""
+        """The detector's verdict, and whether it is on the object that was matched.
+
+        Photometric frames follow the matched one, so a print could be matched and a live hand then judged.
+        """
         pad = Check(self.detection.score(capture), self.detection.result.threshold)
-        if not pad.passed:
+        if not (pad.passed and self.detection.is_photometric):
             return Decision(pad)
         judged = self.matching.features_during(capture, self.detection.steps_judged(capture))
         return Decision(pad, same_hand=self._match(judged, features))
@@ -132,6 +154,22 @@ class Gate:
             raise InputError(f"{whose} is from a {kind} rig, and this one is not; {advice}")
         if difference := self.matching.difference_from(template):
             raise InputError(f"{whose} {difference}; use what it was enrolled with, or {advice}")
+
+
+def _require_frames_for(detection: Detection, matching: Matching, rig: Rig) -> None:
+    if detection.is_photometric:
+        if not any(step.role == "photometric" for step in rig.sequence):
+            raise InputError(
+                f'{detection.label} needs photometric lights, which rig "{rig.name}" lacks; '
+                "use a single-image detector, such as texture"
+            )
+        return
+    judged, matched = detection.vein_frame(rig), matching.vein_frame(rig)
+    if judged != matched:
+        raise InputError(
+            f"{detection.label} would judge {judged}, but the frame that is matched is of {matched}; "
+            "train the detector on those frames"
+        )
 
 
 def require_fit_for_thresholds(label: str, simulated: bool, station: Station) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from candy_bio.core.anatomies import traits_of
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS, Task
 from candy_bio.database import Capture
@@ -17,7 +18,7 @@ from candy_bio.models.folder import open_model
 from candy_bio.models.people import file_digest
 from candy_bio.models.weights import networks_used, weight_digests
 from candy_bio.pipelines.parameters import parameters
-from candy_bio.rigs import Step
+from candy_bio.rigs import Rig, Step
 from candy_bio.runs.run import KEPT, Run
 from candy_bio.runtime.digest import is_ours
 from candy_bio.runtime.engine import Engine
@@ -33,28 +34,36 @@ class Scorer:
     def __init__(self, run: Run, pipeline: Any, criterion: str | None, allow_changed_code: bool) -> None:
         self.run = run
         self.label = f"the {run.pipeline} run on {run.protocol}"
-        if run.task != self.task or "hand" not in run.tables:
-            raise InputError(f"{self.label} is not a `{TASKS[self.task].command}` run on four-finger hands")
-        self.result = run.at(criterion or run.criteria[0], "hand")
+        if run.task != self.task:
+            raise InputError(f"{self.label} is not a `{TASKS[self.task].command}` run")
+        unit = "hand" if "hand" in run.tables else run.main_unit  # a hand's fingers are fused
+        self.result = run.at(criterion or run.criteria[0], unit)
         # A threshold that the operator gives as a number is their own responsibility.
-        if criterion in (None, KEPT) or not Criterion.parse(criterion or "").threshold:
+        if criterion in (None, KEPT) or Criterion.parse(criterion or "").threshold is None:
             self._require_support()
         if isinstance(run.kept, Path):
             self.model = open_model(run.kept, pipeline, allow_changed_code, self.option)
         else:
             self.model = run.model
         own, threshold = self.model.threshold_at()
-        if self.model.task != self.task or run.at(own, "hand").threshold != threshold:
+        if self.model.task != self.task or run.at(own, unit).threshold != threshold:
             raise InputError(
                 f"{self.label} has other scores than its model gave; use the run that made the model"
             )
         self.channel = self.model.form.channel()
         self.simulated = run.simulated or self.model.simulated
 
+    def vein_frame(self, rig: Rig) -> str:
+        """Which of a rig's frames the model takes, if it takes just one."""
+        empty = Capture(rig, {camera.name: [] for camera in rig.cameras}, person="", hand="")
+        camera = self.model.form.camera(empty)
+        step = empty.steps(camera)[self.model.form.vein_index(empty)]
+        return f'camera "{camera}" at {step.wavelength} nm'
+
     def _require_support(self) -> None:
         criterion = self.result.criterion
         rule = "eer" if criterion == KEPT else criterion  # neither names a target
-        if doubt := self.doubt(self.run.score_tables["hand"], rule, self.result.threshold):
+        if doubt := self.doubt(self.run.score_tables[self.result.unit], rule, self.result.threshold):
             raise InputError(
                 f"{self.label} cannot support a decision: at {criterion} it {doubt}; "
                 "repeat it with more people, a better pipeline or a stricter criterion"
@@ -62,12 +71,12 @@ class Scorer:
 
 
 class Matching(Scorer):
-    """From a capture to its fingers' features, and from two sets of those to the hand's score.
+    """From a capture to its features, and from two captures' features to their score.
 
     Parameters
     ----------
     run : Run
-        A `verify` run on four-finger hands. One that cannot support its threshold is refused.
+        A `verify` run. One that cannot support its threshold is refused.
     engine : Engine, optional
         Not needed, since the run's model is already fitted.
     pipeline : str or Pipeline, optional
@@ -93,16 +102,20 @@ class Matching(Scorer):
         super().__init__(run, pipeline, criterion, allow_changed_code)
         if not self.model.form.single_frames:
             raise InputError(f"{self.label} has templates of several frames, but a live template has one")
-        fingers = run.score_tables["finger"]["dev"]
+        if traits_of(self.model.anatomy).divided and self.model.fusion is None:
+            raise InputError(f"{self.label} scores single fingers, and does not fuse them into hands")
         self.made_by = {"pipeline": run.pipeline, **self.channel, **parameters(self.model.pipeline)}
         networks = {name: file_digest(file) for name, file in networks_used(self.model.steps).items()}
         self.weights = networks | weight_digests(self.model.steps)
         if self.model.trained_on or not all(is_ours(step) for _, step in self.model.steps):
             # Parameters do not pin down a user's code or what a step has learnt. The run's scores do.
-            self.made_by["run"] = xxhash.xxh3_64_hexdigest(fingers.scores.astype(np.float32).tobytes())
+            unfused = run.score_tables[run.main_unit]["dev"]
+            self.made_by["run"] = xxhash.xxh3_64_hexdigest(unfused.scores.astype(np.float32).tobytes())
 
     def difference_from(self, template: Template) -> str:
         """Why this matcher cannot use the template; empty if it can."""
+        if template.anatomy != self.model.anatomy:
+            return f"is of anatomy {template.anatomy}, but this run's is {self.model.anatomy}"
         then, now = template.made_by, self.made_by
         for key in {**now, **then}:
             # A release adds or drops a parameter only in a way that leaves the features as they were.
@@ -119,7 +132,7 @@ class Matching(Scorer):
         return ""
 
     def features(self, capture: Capture) -> list[Any]:
-        """What the matcher takes of the capture's vein frame, for each finger."""
+        """What the matcher takes of the capture's vein frame, for each of its regions."""
         return self.model.features(capture)
 
     def features_during(self, capture: Capture, steps: Sequence[Step]) -> list[Any]:
@@ -138,7 +151,7 @@ class Detection(Scorer):
     Parameters
     ----------
     run : Run
-        A `pad` run on four-finger hands. One whose detector does not stop attacks is refused.
+        A `pad` run. One whose detector does not stop attacks is refused.
     engine, pipeline, criterion, allow_changed_code
         As for `Matching`.
     """
@@ -157,12 +170,14 @@ class Detection(Scorer):
     ) -> None:
         super().__init__(run, pipeline, criterion, allow_changed_code)
 
+    @property
+    def is_photometric(self) -> bool:
+        """Whether the detector judges a set of frames under different lights, and not a single image."""
+        return bool(self.model.form.lights)
+
     def steps_judged(self, capture: Capture) -> list[Step]:
-        """The steps of the rig's sequence whose frames the detector's verdict is on."""
-        form = self.model.form
-        steps = capture.steps(form.camera(capture))
-        if not form.lights:
-            return [steps[form.vein_index(capture)]]
+        """The steps of the rig's sequence whose frames a photometric detector's verdict is on."""
+        steps = capture.steps(self.model.form.camera(capture))
         first = min(step.shot for step in steps if step.role == "photometric")
         return [step for step in steps if step.role == "photometric" and step.shot == first]
 

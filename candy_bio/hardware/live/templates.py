@@ -9,7 +9,8 @@ import xxhash
 
 from candy_bio import arrays
 from candy_bio.core.errors import InputError
-from candy_bio.core.files import atomic_file
+from candy_bio.core.files import atomic_file, remove_abandoned
+from candy_bio.core.names import natural_order
 from candy_bio.core.toml_files import require_version
 from candy_bio.database import checked_name
 from candy_bio.models.weights import NETWORKS_OF_RELEASE_0_2
@@ -22,7 +23,7 @@ _CHECKSUM_BYTES = 8
 
 @dataclass(frozen=True, eq=False)
 class Template:
-    """One enrolled hand.
+    """One enrolled hand or finger.
 
     Attributes
     ----------
@@ -33,9 +34,13 @@ class Template:
     made_by : dict
         Everything that must be the same for a probe's features to be comparable with these.
     features : list
-        What the matcher takes, for the index, middle and ring finger.
+        What the matcher takes, for each region. A hand's are its index, middle and ring finger.
     weights : dict or None
         The SHA-256 of each network or weight file that made the features. Release 0.1 recorded none.
+    anatomy : str
+        That of the rig.
+    finger : str
+        Which finger, if the anatomy is "finger".
     """
 
     name: str
@@ -44,10 +49,29 @@ class Template:
     made_by: Mapping[str, Any]
     features: list[Any]
     weights: Mapping[str, str] | None = field(default_factory=dict)
+    anatomy: str = "hand"
+    finger: str = ""
 
 
 def template_path(folder: str | Path, name: str) -> Path:
     return Path(folder, f"{checked_name(name, 'name')}.template")
+
+
+def enrolled_names(folder: str | Path) -> list[str]:
+    """The names that have a template file, whether or not it can be read."""
+    return sorted((path.stem for path in Path(folder).glob("[!.]*.template")), key=natural_order)
+
+
+def remove_template(folder: str | Path, name: str) -> Path:
+    """Delete a template, even a damaged one, and give the path that it had."""
+    path = template_path(folder, name)
+    if name not in enrolled_names(folder):  # by the listing, since a disk may ignore case
+        raise InputError(f'"{name}" is not enrolled in {folder}; `candy-bio live list` shows who is')
+    if path.is_symlink():
+        raise InputError(f"{path} is a link to {path.readlink()}, and is not followed; delete both yourself")
+    remove_abandoned(path.parent)  # an enrolment that was killed may have left a copy
+    path.unlink()
+    return path
 
 
 def write_template(folder: str | Path, template: Template, *, replace: bool = False) -> Path:

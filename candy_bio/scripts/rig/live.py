@@ -1,7 +1,8 @@
-"""`candy-bio live enrol` and `live verify`."""
+"""`candy-bio live`: enrol, verify, list and remove."""
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
@@ -9,7 +10,8 @@ import typer
 from typer import Argument, Option
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.files import require_writable
+from candy_bio.core.files import require_writable, scratch_folder
+from candy_bio.core.tables import printable
 from candy_bio.scripts import options
 from candy_bio.scripts.console import prints_to_stderr, say
 from candy_bio.scripts.models.deciding import REJECTED, AllowChangedCode
@@ -17,12 +19,15 @@ from candy_bio.scripts.rig import options as rig_options
 from candy_bio.scripts.rig import stations
 
 if TYPE_CHECKING:
-    from candy_bio.hardware import Decision, Gate, Presentation, Station
+    from candy_bio.hardware import Decision, Gate, Operator, Station
     from candy_bio.hardware.live.gate import Check
     from candy_bio.hardware.live.scorers import Scorer
     from candy_bio.runs.run import Run
 
 app = typer.Typer(name="live", help="Enrol and verify people at a rig.", no_args_is_help=True)
+
+ENROLMENT_POSE, PROBE_POSE = 101, 102
+"""For the simulator. They differ from each other, and from the poses of a dataset."""
 
 Name = Annotated[str, Argument(metavar="NAME", help="Whose template it is.")]
 RunFolder = Annotated[Path, Option(metavar="DIR", help="The `verify` run that gives matcher and threshold.")]
@@ -45,8 +50,12 @@ PadCriterion = Annotated[
     str | None, Option(metavar="TEXT", help="Sets the detector's threshold. Default: the run's first.")
 ]
 Shown = Annotated[str | None, Option("--as", metavar="PERSON", help="With --simulate: whose hand is shown.")]
-Species = Annotated[str, Option(metavar="NAME", help="With --simulate: show this attack, such as A1.")]
-Pose = Annotated[int, Option(min=0, metavar="N", help="With --simulate: another number is another pose.")]
+Species = Annotated[
+    str, Option(metavar="NAME", help="With --simulate: show this attack, such as A1 or laser.")
+]
+Pose = Annotated[
+    int | None, Option(min=0, metavar="N", help="With --simulate: another number is another pose.")
+]
 
 
 class _Choice(NamedTuple):
@@ -65,6 +74,10 @@ def enrol(
     hand: Annotated[
         Literal["left", "right"], Option(case_sensitive=False, help="The hand to enrol.")
     ] = "right",
+    finger: Annotated[
+        str,
+        Option(metavar="NAME", help="On a finger rig: thumb, index, middle, ring or little. Default: index."),
+    ] = "",
     templates: Templates = Path("templates"),
     replace: Annotated[bool, Option("--replace", help="Replace this name's template.")] = False,
     rig: rig_options.Rig = None,
@@ -72,26 +85,31 @@ def enrol(
     replay: rig_options.Replay = None,
     calibration: rig_options.Calibration = None,
     prompt: rig_options.Prompt = None,
+    preview: rig_options.Preview = False,
     pipeline: Pipeline = None,
     pad_pipeline: PadPipeline = None,
     pad_criterion: PadCriterion = None,
     allow_changed_code: AllowChangedCode = False,
     shown: Shown = None,
     species: Species = "",
-    pose: Pose = 101,
+    pose: Pose = None,
     as_json: options.Json = False,
 ) -> None:
-    """Capture a hand and, if it is bona fide, keep its template."""
+    """Capture a hand or a finger and, if it is bona fide, keep its template."""
+    from candy_bio.hardware import Presentation
     from candy_bio.hardware.live.templates import template_path, write_template
 
     if template_path(templates, name).exists() and not replace:
         raise InputError(f'"{name}" is already enrolled in {templates}; to enrol again, add --replace')
     require_writable(templates)
-    presentation = _presentation(name, hand, simulate, shown, species, pose)
+    _require_simulator(simulate, shown, species, pose)
+    pose = ENROLMENT_POSE if pose is None else pose
+    presentation = Presentation(shown or name, hand, pose, species, finger.lower())
     matcher, detector = _Choice(run, pipeline), _Choice(pad_run, pad_pipeline, pad_criterion)
     with prints_to_stderr(), stations.ready_station(rig, simulate, replay, calibration) as station:
         gate = _gate(station, matcher, detector, allow_changed_code)
-        decision, template = gate.enrol(name, presentation, stations.operator_for(station, prompt))
+        with _operator(station, prompt, preview) as operator:
+            decision, template = gate.enrol(name, presentation, operator)
         if template:
             say(f"Wrote {write_template(templates, template, replace=replace)}")
     _conclude(name, "enrolled", decision, gate, as_json)
@@ -108,6 +126,7 @@ def verify(
     replay: rig_options.Replay = None,
     calibration: rig_options.Calibration = None,
     prompt: rig_options.Prompt = None,
+    preview: rig_options.Preview = False,
     pipeline: Pipeline = None,
     pad_pipeline: PadPipeline = None,
     criterion: Criterion = None,
@@ -115,31 +134,68 @@ def verify(
     allow_changed_code: AllowChangedCode = False,
     shown: Shown = None,
     species: Species = "",
-    pose: Pose = 102,
+    pose: Pose = None,
     as_json: options.Json = False,
 ) -> None:
-    """Capture a hand and compare it with a template. Exits with 0 if accepted, and 3 if rejected."""
+    """Compare a presentation with a template. Exits with 0 if accepted, and 3 if rejected."""
+    from candy_bio.hardware import Presentation
     from candy_bio.hardware.live.templates import read_template
 
     template = read_template(templates, name)
-    presentation = _presentation(name, template.hand, simulate, shown, species, pose)
+    _require_simulator(simulate, shown, species, pose)
+    pose = PROBE_POSE if pose is None else pose
+    presentation = Presentation(shown or name, template.hand, pose, species, template.finger)
     matcher, detector = _Choice(run, pipeline, criterion), _Choice(pad_run, pad_pipeline, pad_criterion)
     with prints_to_stderr(), stations.ready_station(rig, simulate, replay, calibration) as station:
         gate = _gate(station, matcher, detector, allow_changed_code)
-        decision = gate.verify(template, presentation, stations.operator_for(station, prompt))
+        with _operator(station, prompt, preview) as operator:
+            decision = gate.verify(template, presentation, operator)
     _conclude(name, "accepted", decision, gate, as_json)
 
 
-def _presentation(
-    name: str, hand: str, simulate: bool, shown: str | None, species: str, pose: int
-) -> "Presentation":
-    from candy_bio.hardware import Presentation
+@app.command("list")
+def list_templates(templates: Templates = Path("templates")) -> None:
+    """Show who is enrolled."""
+    from candy_bio.hardware.live.templates import enrolled_names, read_template
 
-    if (shown or species) and not simulate:
+    names = enrolled_names(templates)
+    if not names:
+        say(f"Nobody is enrolled in {templates}")
+    width = max(map(len, names), default=0)
+    for name in names:
+        try:
+            template = read_template(templates, name)
+        except InputError as error:
+            about = f"unusable: {error}"
+        else:
+            body_part = f"{template.hand} {template.finger or template.anatomy}"
+            about = f"{body_part}, by {template.made_by['pipeline']}" + " (SIMULATED)" * template.simulated
+        print(printable(f"{name:{width}}  {about}"))
+
+
+@app.command()
+def remove(name: Name, templates: Templates = Path("templates")) -> None:
+    """Delete a template."""
+    from candy_bio.hardware.live.templates import remove_template
+
+    print(printable(f"Removed {remove_template(templates, name)}"))
+
+
+def _require_simulator(simulate: bool, shown: str | None, species: str, pose: int | None) -> None:
+    if (shown or species or pose is not None) and not simulate:
         raise InputError(
-            "--as and --species tell the simulator what to show; add --simulate, or leave them out"
+            "--as, --species and --pose tell the simulator what to show; add --simulate, or leave them out"
         )
-    return Presentation(shown or name, hand, pose, species)
+
+
+@contextmanager
+def _operator(station: "Station", prompt: bool | None, preview: bool) -> Iterator["Operator"]:
+    """`live` keeps no pictures, so a preview's file lasts only as long as the command."""
+    if not preview:
+        yield stations.operator_for(station, prompt)
+        return
+    with scratch_folder() as scratch, stations.preview_of(station, preview, scratch / "preview.png") as shown:
+        yield stations.operator_for(station, prompt, shown)
 
 
 def _gate(station: "Station", matcher: _Choice, detector: _Choice, allow_changed_code: bool) -> "Gate":

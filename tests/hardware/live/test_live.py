@@ -158,7 +158,7 @@ def test_the_frame_that_is_matched_must_show_the_hand_that_was_judged(lab, defau
 
 
 def test_a_run_that_lets_strangers_or_attacks_in_decides_nothing(runs):
-    with pytest.raises(InputError, match=r"cannot support a decision: .* strangers' hands"):
+    with pytest.raises(InputError, match=r"cannot support a decision: .* comparisons of strangers in"):
         hardware.Matching(shuffled(runs[0]))
     with pytest.raises(InputError, match=r"cannot support a decision: .* attacks"):
         hardware.Detection(runs[1], criterion="apcer=100%")

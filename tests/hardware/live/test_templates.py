@@ -55,3 +55,16 @@ def test_a_missing_renamed_newer_or_huge_file_is_refused(tmp_path, monkeypatch):
         file.truncate(templates.MAX_BYTES + 1)
     with pytest.raises(InputError, match="over the limit"):
         read_template(tmp_path, "ann")
+
+
+def test_templates_are_listed_and_removed_even_if_damaged(cli, tmp_path):
+    folder = tmp_path / "templates"
+    for name in ("ann", "anna"):
+        write_template(folder, Template(name, "left", False, {"pipeline": "mc"}, [], anatomy="palm"))
+    (folder / "bob.template").write_text("damaged")
+    listed = cli("live", "list").stdout.splitlines()
+    assert listed[:2] == ["ann   left palm, by mc", "anna  left palm, by mc"]
+    assert listed[2].startswith("bob   unusable")
+    statuses = [cli("live", "remove", name).returncode for name in ("ann", "ann", "bob", "*", "../anna")]
+    assert statuses == [0, 1, 0, 1, 1]
+    assert [path.name for path in folder.iterdir()] == ["anna.template"]
