@@ -27,6 +27,7 @@ from sklearn.svm import SVC
 from candy_bio.baselines import load_pipeline
 from candy_bio.baselines.pad.features import SkinSquare
 from candy_bio.core.errors import AcquisitionError
+from candy_bio.imaging.texture_cues import TEXTURE_CUES
 from candy_bio.metrics import eer
 from candy_bio.pipelines.fitting import learns
 from candy_bio.simulation import display_attack, print_attack, retake
@@ -115,6 +116,17 @@ def short_script(anatomy: str) -> Pipeline:
     return make_pipeline(SkinSquare(anatomy, size=64), features, StandardScaler(), svm)
 
 
+def without_black_level(anatomy: str) -> Pipeline:
+    """`texture` as it would do against instruments whose black is as dark as the sensor's background."""
+    region, cues, classifier = load_pipeline("texture", anatomy, "pad")
+    column = TEXTURE_CUES.index("black_level")
+    dropped = FunctionTransformer(lambda vectors: list(np.delete(vectors, column, axis=1)))
+    return make_pipeline(region, cues, dropped, classifier)
+
+
+OTHERS = {"script": short_script, "no-black-level": without_black_level}
+
+
 class Described:
     """Every image taken once through the steps of a detector that learn nothing."""
 
@@ -170,7 +182,7 @@ def milliseconds(detector: Pipeline, images: list[np.ndarray]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tuning", action="store_true")
-    parser.add_argument("--detectors", nargs="+", default=[*DETECTORS, "script"])
+    parser.add_argument("--detectors", nargs="+", default=[*DETECTORS, *OTHERS])
     options = parser.parse_args()
     cv2.setNumThreads(1)
 
@@ -185,7 +197,7 @@ def main() -> None:
 
         table = {}
         for name in options.detectors:
-            detector = short_script(anatomy) if name == "script" else load_pipeline(name, anatomy, "pad")
+            detector = OTHERS[name](anatomy) if name in OTHERS else load_pipeline(name, anatomy, "pad")
             described = Described(detector, images)
             table[name] = sum(error_rates(described, rows, trains, judged) for trains in splits) / len(splits)
             table[name]["ms"] = milliseconds(detector, list(compress(images, described.usable))[::25])
