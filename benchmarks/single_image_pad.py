@@ -116,15 +116,15 @@ def short_script(anatomy: str) -> Pipeline:
     return make_pipeline(SkinSquare(anatomy, size=64), features, StandardScaler(), svm)
 
 
-def without_black_level(anatomy: str) -> Pipeline:
-    """`texture` as it would do against instruments whose black is as dark as the sensor's background."""
+def without_dark_cues(anatomy: str) -> Pipeline:
+    """`texture` without the two cues that look at the dark around the skin."""
     region, cues, classifier = load_pipeline("texture", anatomy, "pad")
-    column = TEXTURE_CUES.index("black_level")
-    dropped = FunctionTransformer(lambda vectors: list(np.delete(vectors, column, axis=1)))
+    columns = [TEXTURE_CUES.index(name) for name in ("black_level", "stray_light")]
+    dropped = FunctionTransformer(lambda vectors: list(np.delete(vectors, columns, axis=1)))
     return make_pipeline(region, cues, dropped, classifier)
 
 
-OTHERS = {"script": short_script, "no-black-level": without_black_level}
+OTHERS = {"script": short_script, "no-dark-cues": without_dark_cues}
 
 
 class Described:

@@ -37,6 +37,7 @@ TEXTURE_CUES = (
     "edge_sharpness",
     "edge_steepness",
     "black_level",
+    "stray_light",
     "shading",
 )
 RINGS = (0.045, 0.08, 0.12, 0.17, 0.24, 0.33, 0.45, 0.71)
@@ -68,8 +69,9 @@ def texture_cues(image: NDArray[Any], mask: NDArray[np.bool_]) -> dict[str, floa
     cues = _spectrum_cues(_patch_spectra(picture, smooth, depth))
     cues["kurtosis"] = _kurtosis(picture, inner)
     cues |= _periodic_cues(picture, depth)
-    cues |= _edge_cues(picture, smooth, mask)
-    cues |= _tone_cues(smooth, inner)
+    near = cv2.dilate(mask.view(np.uint8), np.ones((17, 17), np.uint8)).view(bool)
+    cues |= _edge_cues(picture, smooth, near)
+    cues |= _tone_cues(smooth, inner, near & ~mask)
     return {name: float(cues[name]) for name in TEXTURE_CUES}
 
 
@@ -159,9 +161,8 @@ def _periodic_cues(picture: Plane, depth: Plane) -> dict[str, float]:
     }
 
 
-def _edge_cues(picture: Plane, smooth: Plane, mask: NDArray[np.bool_]) -> dict[str, float]:
+def _edge_cues(picture: Plane, smooth: Plane, near: NDArray[np.bool_]) -> dict[str, float]:
     """How much more blur flattens the strongest edges: the outline, or in a crop the veins and creases."""
-    near = cv2.dilate(mask.view(np.uint8), np.ones((17, 17), np.uint8)).view(bool)
     sharp, soft, softer = (_gradient(plane) for plane in (picture, _blur(picture, 1.2), smooth))
     strength = cv2.magnitude(*soft)
     edges = near & (strength >= quantiles(strength[near][::3], 0.97)[0])
@@ -179,11 +180,17 @@ def _edge_cues(picture: Plane, smooth: Plane, mask: NDArray[np.bool_]) -> dict[s
     }
 
 
-def _tone_cues(smooth: Plane, inner: NDArray[np.bool_]) -> dict[str, float]:
-    """The darkest tone in or beside the skin, and how far the skin's own shadows lie below its middle."""
+def _tone_cues(smooth: Plane, inner: NDArray[np.bool_], beside: NDArray[np.bool_]) -> dict[str, float]:
+    """The darkest tone, the light just beside the skin, and how deep the skin's own shadows are."""
     (black,) = quantiles(smooth[::3, ::3], 0.02)
+    # A crop has nothing beside its skin, so its rim stands in.
+    (stray,) = quantiles(smooth[beside if beside.any() else ~inner], 0.3)
     shadow, middle = np.log(np.maximum(quantiles(smooth[inner][::5], 0.03, 0.5), 1e-3))
-    return {"black_level": np.log(max(black, 0) + 0.01), "shading": np.log(middle - shadow + 1e-3)}
+    return {
+        "black_level": np.log(max(black, 0) + 0.01),
+        "stray_light": np.log(max(stray, 0) + 0.01),
+        "shading": np.log(middle - shadow + 1e-3),
+    }
 
 
 def _frequencies(side: int) -> tuple[Plane, Plane]:

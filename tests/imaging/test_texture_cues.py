@@ -39,6 +39,7 @@ def test_white_noise_has_its_own_variance_and_a_flat_spectrum():
         ({"blur": 0.5}, "edge_sharpness", 0.3),
         ({"blur": 0.5}, "edge_steepness", 0.1),
         ({"black": 0.1}, "black_level", 1),
+        ({"black": 0.1}, "stray_light", 0.5),
     ],
 )
 def test_each_mark_raises_the_cue_that_is_named_for_it(change, name, least):
