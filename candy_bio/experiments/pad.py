@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,7 +130,9 @@ def _score_more(
 def _extract(setup: Setup, group: str, detector: FittedDetector, engine: Engine) -> list[Sample]:
     listed = extraction.samples_of(setup.protocol.groups[group])
     samples = extraction.extract(engine, detector.chain, listed, f"{setup.label}: {group}")
-    extraction.refuse_mass_failure(samples, f"the {group} group of {setup.protocol.name}")
+    # However many attacks fail, they are non-responses, and no sign of a wrong folder or anatomy.
+    bona_fide = list(compress(samples, setup.protocol.groups[group]["species"] == ""))
+    extraction.refuse_mass_failure(bona_fide, f"the {group} group of {setup.protocol.name}")
     return samples
 
 

@@ -56,7 +56,9 @@ class Training:
             )
         steps, label = pipeline.steps[len(chain.links) :], f"{label}: train"
         samples = extraction.extract(engine, chain, extraction.samples_of(train), label)
-        extraction.refuse_mass_failure(samples, f"the training group of {protocol.name}")
+        extraction.refuse_mass_failure(
+            list(compress(samples, bona_fide)), f"the training group of {protocol.name}"
+        )
         usable = np.array([not sample.failure for sample in samples])
         if _is_one_class(pipeline[-1]):
             usable &= bona_fide

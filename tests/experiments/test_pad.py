@@ -61,6 +61,19 @@ def test_fitting_sees_every_training_sample_and_no_other(pad_study):
     assert run.results[0].groups["eval"]["auc"] == 1
 
 
+def test_attacks_that_mostly_fail_are_non_responses_and_do_not_stop_the_run(pad_study):
+    for group, subjects in (("train", range(8)), ("eval", range(8, 12))):
+        rows = [f"{s}_{shot}.png,s{s},{'print' * (shot == 2)}" for s in subjects for shot in range(3)]
+        for subject in subjects:
+            for shot in range(3, 7):
+                cv2.imwrite(
+                    str(pad_study.image(subject, shot)), np.full((24, 24), 9 * subject + shot, np.uint8)
+                )
+                rows.append(f"{subject}_{shot}.png,s{subject},sheet")
+        pad_study.write_list(f"{group}.csv", rows, "filename,subject,attack_type")
+    assert run_pad(pad_study).result().groups["eval"]["apnrr"].errors == 16
+
+
 def test_the_threshold_comes_from_people_whom_the_detector_had_not_seen(pad_study):
     pad_study.write_pipeline(
         SPY
