@@ -81,9 +81,10 @@ def _patch_spectra(picture: Plane, smooth: Plane, depth: Plane) -> Plane:
     detail = (picture - smooth) / np.sqrt(np.maximum(smooth, 0.05))
 
     deepest = depth.max()
-    centres = np.argwhere(depth >= min(PATCH / 2 + RIM * deepest, 0.8 * deepest))
-    spacing = max(4, int(np.sqrt(len(centres) / PATCHES)))
-    centres = centres[((centres - centres[len(centres) // 2]) % spacing == 0).all(axis=1)]
+    deep = depth >= min(PATCH / 2 + RIM * deepest, 0.8 * deepest)
+    spacing = max(4, int(np.sqrt(np.count_nonzero(deep) / PATCHES)))
+    top, left = np.mod(_middle_pixel(deep), spacing)  # so that the grid meets even the smallest skin
+    centres = np.argwhere(deep[top::spacing, left::spacing]) * spacing + (top, left)
     corners = np.clip(centres - PATCH // 2, 0, np.subtract(picture.shape, PATCH))
     patches = sliding_window_view(detail, (PATCH, PATCH))[corners[:, 0], corners[:, 1]]
 
@@ -134,8 +135,7 @@ def _kurtosis(picture: Plane, inner: NDArray[np.bool_]) -> float:
 
 def _periodic_cues(picture: Plane, depth: Plane) -> dict[str, float]:
     """The tallest peaks of one wide spectrum, in which a pattern far fainter than the noise stands out."""
-    deepest = np.argwhere(depth == depth.max())
-    row, column = deepest[len(deepest) // 2]
+    row, column = _middle_pixel(depth == depth.max())
     reach = WIDE_PATCH // 2
     box = np.s_[max(row - reach, 0) : row + reach, max(column - reach, 0) : column + reach]
     weights = np.clip((depth[box] / depth.max() - RIM) / 0.3, 0, 1)
@@ -166,8 +166,9 @@ def _edge_cues(picture: Plane, smooth: Plane, near: NDArray[np.bool_]) -> dict[s
     sharp, soft, softer = (_gradient(plane) for plane in (picture, _blur(picture, 1.2), smooth))
     strength = cv2.magnitude(*soft)
     edges = near & (strength >= quantiles(strength[near][::3], 0.97)[0])
+    pixels = np.flatnonzero(edges)
     sharp_edges, soft_edges, softer_edges = (
-        np.array([axis[edges] for axis in gradient]) for gradient in (sharp, soft, softer)
+        np.array([axis.take(pixels) for axis in gradient]) for gradient in (sharp, soft, softer)
     )
 
     def excess(before: Plane, after: Plane) -> float:
@@ -191,6 +192,12 @@ def _tone_cues(smooth: Plane, inner: NDArray[np.bool_], beside: NDArray[np.bool_
         "stray_light": np.log(max(stray, 0) + 0.01),
         "shading": np.log(middle - shadow + 1e-3),
     }
+
+
+def _middle_pixel(mask: NDArray[np.bool_]) -> tuple[int, int]:
+    """The row and the column of the pixel that is halfway through a mask, in reading order."""
+    pixels = np.flatnonzero(mask)
+    return divmod(int(pixels[len(pixels) // 2]), mask.shape[1])
 
 
 def _frequencies(side: int) -> tuple[Plane, Plane]:
