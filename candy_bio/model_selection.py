@@ -55,6 +55,8 @@ class VerificationEstimator(Pipeline):
         Those who trained it. It is empty if no step learns.
     """
 
+    steps: list[tuple[str, Any]]
+
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Fit the steps that learn on a catalogue. If `y` is given, it tells a person's subjects apart."""
         pipeline = seeded_pipeline(Pipeline(self.steps), _ANY_ANATOMY, "verification", seed=0)

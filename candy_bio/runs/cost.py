@@ -38,7 +38,8 @@ COST_FIGURES = {
 
 def split_figures(names: Sequence[str]) -> tuple[list[str], list[CostFigure]]:
     """The names that are of error rates and the like, and the figures of cost. "cost" is all of those."""
-    others, costs = [], []
+    others: list[str] = []
+    costs: list[CostFigure] = []
     for text in names:
         name = text.strip().lower().replace("_", "-")
         if name == "cost":

@@ -158,6 +158,7 @@ def plot_degradations(
         fontsize=FONT - 1,
     )
     name_entries(legend, list(lines))
+    figure.align_ylabels()
     title = "At the threshold for clean probes" + ". Simulated data" * simulated
     figure.suptitle(title, fontsize=FONT - 1)
     return figure
@@ -170,6 +171,7 @@ def _draw_rates(ax: Axes, rates: Mapping[float, Rate], index: int) -> Line2D:
     [line] = ax.plot(levels, np.array([rates[level].rate for level in levels]), **look)
     lows, highs = np.array([rates[level].interval for level in levels]).reshape(-1, 2).T
     ax.vlines(levels, lows, highs, color=look["color"], linewidth=0.7)
+    ax.scatter(levels * 2, [*lows, *highs], s=14, marker="_", color=look["color"], linewidths=0.7)
     return line
 
 

@@ -23,11 +23,12 @@ def cost_text(line: Line, figure: CostFigure) -> str:
 
 def cost_sentences(lines: Sequence[Line], figures: Sequence[CostFigure]) -> list[str]:
     """What a caption must say of these figures."""
-    costs = [part.run.cost for line in lines for part in line.parts]
-    machines = dict.fromkeys(cost.machine for cost in costs if cost)
+    runs = [part.run for line in lines for part in line.parts]
+    machines = dict.fromkeys(run.cost.machine for run in runs if run.cost)
     sentences = []
     if machines and any(figure.field.endswith("seconds") for figure in figures):
         sentences.append(f"Times are medians, with no cache, on one thread of {' or '.join(machines)}")
-    if figures and None in costs:
+    # A run with no job, such as a fusion, has no cost of its own.
+    if figures and (not machines or any(run.job and not run.cost for run in runs)):
         sentences.append("Cost is measured only in a run that is made with --figure cost")
     return sentences

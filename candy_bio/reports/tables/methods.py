@@ -201,7 +201,7 @@ def _caption(
 ) -> str:
     groups, sources = group_names(lines)
     if not columns:
-        return ". ".join([f"Cost on {groups}", *cost_sentences(lines, costs)]) + "."
+        return ". ".join(["Cost", *cost_sentences(lines, costs)]) + "."
     sentences = [f"Results (%) on {groups}"]
     if extents := dict.fromkeys(line.extent for line in lines if line.pooled):
         sentences[0] += f", as mean \N{PLUS-MINUS SIGN} SD over {' or '.join(extents)}"

@@ -1,10 +1,10 @@
 """The people who cause most of the errors."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from candy_bio.core.tables.formats import Table
 from candy_bio.metrics.rates import percent
@@ -12,6 +12,7 @@ from candy_bio.metrics.table import ATTACK, MATED, NON_MATED, ScoreTable
 from candy_bio.reports.lines import Line
 from candy_bio.reports.tables.grids import varying
 
+_Codes = NDArray[np.integer]
 _SHOWN = 6
 _ERRORS = {
     "verification": {MATED: "false non-matches", NON_MATED: "false matches", ATTACK: "accepted attacks"},
@@ -37,36 +38,37 @@ def errors_by_person(table: ScoreTable, threshold: float, kind: int) -> list[Per
     if (named := table.persons(slice(0))) is None:
         return []
     names = named[2]
-    trials = np.zeros(len(names), np.int64)
-    pairs: Counter[int] = Counter()
-    for rows in table.batches():
-        counted = (table.kinds[rows] == kind) & table.scored[rows]
-        first, second = (side[counted].astype(np.int64) for side in (table.persons(rows) or named)[:2])
+    trials, errors, firsts = np.zeros((3, len(names)), np.int64)
+    in_errors = []
+    for first, second, scores in _scored_trials(table, kind):
+        wrong = np.flatnonzero((scores >= np.float64(threshold)) != (kind == MATED))
+        in_errors.append((first[wrong], second[wrong]))
         trials += _by_person(first, second, len(names))
-        wrong = (table.scores[rows][counted] >= np.float64(threshold)) != (kind == MATED)
-        cells, counts = np.unique(first[wrong] * len(names) + second[wrong], return_counts=True)
-        pairs.update(dict(zip(cells.tolist(), counts.tolist(), strict=True)))
-
-    first, second = np.divmod(np.array(list(pairs), np.int64), len(names))
-    counts = np.array(list(pairs.values()), np.int64)
-    errors = _by_person(first, second, len(names), counts)
+        errors += _by_person(first[wrong], second[wrong], len(names))
     order = np.lexsort((trials, -errors))
+
+    # For the running total, an error belongs to whichever of its two people comes first in that order.
     places = np.argsort(order)
-    so_far = np.bincount(np.minimum(places[first], places[second]), counts, len(names)).cumsum()
+    for first, second in in_errors:
+        firsts += np.bincount(np.minimum(places[first], places[second]), minlength=len(names))
+    so_far = firsts.cumsum()
     return [
         PersonsErrors(names[person], int(errors[person]), int(trials[person]), int(so_far[place]))
         for place, person in enumerate(order[: np.count_nonzero(errors)])
     ]
 
 
-def _by_person(
-    first: np.ndarray, second: np.ndarray, people: int, counts: np.ndarray | None = None
-) -> np.ndarray:
-    """In how many of these trials each person takes part. `counts` says how often each trial occurs."""
-    other = first != second
-    as_first = np.bincount(first, counts, people)
-    as_second = np.bincount(second[other], None if counts is None else counts[other], people)
-    return (as_first + as_second).astype(np.int64)
+def _scored_trials(table: ScoreTable, kind: int) -> Iterator[tuple[_Codes, _Codes, NDArray[np.floating]]]:
+    """In batches, the two people and the score of each scored trial of a class."""
+    for rows in table.batches():
+        chosen = (table.kinds[rows] == kind) & table.scored[rows]
+        if chosen.any() and (persons := table.persons(rows)):
+            yield persons[0][chosen], persons[1][chosen], table.scores[rows][chosen]
+
+
+def _by_person(first: _Codes, second: _Codes, people: int) -> NDArray[np.intp]:
+    """In how many of these trials each person takes part."""
+    return np.bincount(first, minlength=people) + np.bincount(second[first != second], minlength=people)
 
 
 def people_tables(lines: Sequence[Line]) -> list[Table]:
