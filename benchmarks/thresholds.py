@@ -84,14 +84,13 @@ def pad_draws(everyone: Training, engine: Engine, size: int) -> Iterator[Row]:
     others, attacked = np.setdiff1d(person.unique(), targets), max(1, round(size / 6) // 2)
     for rng in map(np.random.default_rng, range(DRAWS[size] // 2)):
         people = [*rng.permutation(targets)[:attacked], *rng.permutation(others)[: size // 2 - attacked]]
-        chosen = np.flatnonzero(person.isin(people).to_numpy()[everyone.rows])
-        rows = everyone.rows[chosen]
+        chosen = everyone.examples.where(person.isin(people).to_numpy()[everyone.examples.rows])
+        rows = chosen.rows
         training = replace(
             everyone,
             catalogue=everyone.catalogue.iloc[rows],
             samples=[everyone.samples[row] for row in rows],
-            rows=np.arange(len(rows)),
-            features=[everyone.features[place] for place in chosen],
+            examples=chosen._replace(rows=np.arange(len(rows))),
         )
         _, scores = training.fit().score(engine, everyone.samples, "")
         new = ~person.isin(people).to_numpy() & ~np.isnan(scores)

@@ -5,6 +5,7 @@ from .named import load_pipeline as load_pipeline
 from .networks import TorchStep as TorchStep
 from .pad.features import MaterialCues as MaterialCues
 from .pad.features import NormalHistogram as NormalHistogram
+from .pad.features import PresentationRegion as PresentationRegion
 from .regions import CropRegion as CropRegion
 from .regions import DorsalRegion as DorsalRegion
 from .regions import FingerRegion as FingerRegion

@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from candy_bio.baselines.networks import TorchStep
 from candy_bio.baselines.regions import WholePicture, default_region
-from candy_bio.baselines.steps import RegionStep
+from candy_bio.baselines.steps import RegionStep, wants_own_brightness
 from candy_bio.baselines.user_code import as_user, import_module, run_file
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
@@ -184,6 +184,12 @@ def _check_steps(pipeline: str, steps: list[tuple[str, Any]], task: Task) -> Non
             raise InputError(f'pipeline {pipeline} has two steps called "{name}"; rename one')
     if sum(isinstance(step, RegionStep) and len(step.parts) > 1 for _, step in steps) > 1:
         raise InputError(f"pipeline {pipeline} divides a picture into parts twice; keep one region step")
+    for place, (name, step) in enumerate(steps):
+        if wants_own_brightness(step) and (place > 0 or task != "pad" or isinstance(step, RegionStep)):
+            raise InputError(
+                f'step "{name}" of pipeline {pipeline} has own_brightness, which only the first step of a '
+                "detector can have; for a region, begin with PresentationRegion(own_brightness=True)"
+            )
     *transformers, (last_name, last) = steps
     for name, step in transformers:
         if not hasattr(step, "transform"):

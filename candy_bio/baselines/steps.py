@@ -55,6 +55,9 @@ class Step(TransformerMixin, Stateless):
     cache_version : optional
         Set it to let later runs reuse the step's results, and change it whenever the step's code, or
         anything that it reads, changes. Any step or matcher of one's own may have it.
+    own_brightness : bool, optional
+        Set it on a detector's first step, which then gets each picture as a share of its type's full scale,
+        such as 255. By default the brightest pixel of each picture is 1.
 
     Examples
     --------
@@ -156,6 +159,11 @@ class Matcher(Stateless):
     def transform(self, X: Any) -> Any:
         """The templates as they are, so that a whole pipeline's `transform` gives what `compare` takes."""
         return X if is_sampleset(X) else list(X)
+
+
+def wants_own_brightness(step: Any) -> bool:
+    """Whether a pipeline's first step is to get pictures that are not scaled by their brightest pixel."""
+    return bool(getattr(step, "own_brightness", False))
 
 
 def parts_of(steps: Iterable[Any]) -> tuple[str, ...]:

@@ -59,6 +59,13 @@ def detect_attacks(name: str, samples: pd.DataFrame, properties: Sequence[Proper
     return replace(control, cues=_cues(table, is_bona_fide), left_out=int(np.count_nonzero(~is_measured)))
 
 
+def third_of_the_people(samples: pd.DataFrame) -> list[str]:
+    """Those who are to train a control, where no protocol keeps them apart from those who are judged."""
+    # Those whom attacks copy stand together, so that both sides have some.
+    copied = samples["person"][samples["species"] != ""]
+    return list(pd.concat([copied, samples["person"]]).unique()[::3])
+
+
 def _cues(table: pd.DataFrame, is_bona_fide: NDArray[np.bool_]) -> tuple[str, ...]:
     """The properties whose distributions differ most between the classes. It has no part in the verdict."""
     from scipy.stats import ks_2samp

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from candy_bio.controls.control import Control
-from candy_bio.controls.judging import detect_attacks
+from candy_bio.controls.judging import detect_attacks, third_of_the_people
 from candy_bio.controls.measuring import Properties, file_properties, pixel_properties
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.names import natural_order
@@ -128,7 +128,9 @@ def check_folder(
     examined = map_in_threads(examine, list(frames.values()), "reading", progress)
     _tally(findings, dict(zip(frames, examined, strict=True)))
     if dataset and has_attacks:
-        findings.control = _file_control(dataset.catalogue, [frame.properties for frame in examined])
+        trains = dataset.catalogue["person"].isin(third_of_the_people(dataset.catalogue))
+        properties = [frame.properties for frame in examined]
+        findings.control = detect_attacks("file", dataset.catalogue.assign(trains=trains), properties)
     return findings
 
 
@@ -200,11 +202,3 @@ def _tally(findings: Findings, frames: dict[str, _Frame]) -> None:
             findings.sizes[frame.size] += 1
             copies[frame.fingerprint].append(key)
     findings.identical = [keys for keys in copies.values() if len(keys) > 1]
-
-
-def _file_control(catalogue: pd.DataFrame, properties: Sequence[Properties]) -> Control:
-    """Learn the attacks' files from a third of the people, and judge that on the others."""
-    is_attack = catalogue["species"] != ""
-    # Those whom attacks copy stand together, so that both sides have some.
-    people = pd.concat([catalogue["person"][is_attack], catalogue["person"]]).unique()
-    return detect_attacks("file", catalogue.assign(trains=catalogue["person"].isin(people[::3])), properties)

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from candy_bio.baselines.steps import wants_own_brightness
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import require_unused, require_writable
 from candy_bio.core.tasks import TASKS
@@ -155,6 +156,7 @@ def check_job(job: Job, opener: Opener) -> None:
     protocol = opener.protocol(job)
     if job.condition:
         opener.degraded_protocol(job)
+        _require_scaled_pictures(job, opener)
         return
     if job.pipeline.sweep:
         candidates_of(job.pipeline.sweep)
@@ -176,6 +178,21 @@ def check_job(job: Job, opener: Opener) -> None:
         raise InputError(
             f"the model is for the anatomy {anatomy}, but {protocol.name} shows {protocol.anatomy}"
         )
+
+
+def _require_scaled_pictures(job: Job, opener: Opener) -> None:
+    """Refuse to degrade pictures for a step that wants their own brightness, which would be lost."""
+    pipelines = [opener.steps(job)]
+    if job.detector:
+        training = detector_protocol(opener.protocol(job), job.detector)
+        source = detector_source(training, job.detector)
+        pipelines.append(opener.loaded_pipeline(source, training.anatomy, "pad", job.seed))
+    for name, step in (pipeline.steps[0] for pipeline in pipelines):
+        if wants_own_brightness(step):
+            raise InputError(
+                f'step "{name}" has own_brightness, and --degrade scales each picture by its brightest '
+                "pixel; leave one of them out"
+            )
 
 
 def _require_columns(job: Job, request: Request, opener: Opener) -> None:

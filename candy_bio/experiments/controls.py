@@ -71,7 +71,8 @@ def _presentations(protocol: PadProtocol) -> pd.DataFrame:
     """The rows that a detector's controls use, with whether each `trains`.
 
     A control sets no threshold, so dev is free. Its people add to the evidence if it has the attacks that the
-    result is about. If the training group has no attacks, dev supplies them.
+    result is about. If the training group has no attacks, dev supplies them. Even in a closed set, a
+    control is judged on other people than it learnt from.
     """
     judged = protocol.groups[judged_group(protocol.groups)]
     learning, others = [protocol.groups["train"]], [judged]
@@ -82,6 +83,8 @@ def _presentations(protocol: PadProtocol) -> pd.DataFrame:
         elif species <= set(dev["species"]):
             others.append(dev[dev["species"].isin(species)])
     train, unseen = pd.concat(learning), pd.concat(others)
+    if protocol.closed_set:
+        train = train[train["person"].isin(judging.third_of_the_people(train))]
     unseen = unseen[~unseen["person"].isin(train["person"])]
     return pd.concat([train.assign(trains=True), unseen.assign(trains=False)], ignore_index=True)
 

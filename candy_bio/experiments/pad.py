@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +22,7 @@ from candy_bio.models.model import Model
 from candy_bio.models.people import LeakError, refuse_declared_leaks
 from candy_bio.models.proof import detector_trials
 from candy_bio.pipelines.detector import FittedDetector
-from candy_bio.pipelines.detector_training import Training
+from candy_bio.pipelines.detector_training import Training, extract_group
 from candy_bio.pipelines.fitting import learns
 from candy_bio.protocols import pad_protocols
 from candy_bio.protocols.accounting import narrowed
@@ -39,6 +38,10 @@ from candy_bio.runtime.engine import Engine
 from candy_bio.runtime.measures import qualities
 
 _IN_SAMPLE = "Train's scores are of the samples that the detector was fitted on, so its rates are optimistic."
+_DEV_VALIDATES = (
+    "Dev validated the training and also sets the threshold, so its rates are optimistic. Eval did neither."
+)
+_TRAIN_VALIDATES = "About a fifth of the training people only validated the training, as X_val."
 
 
 class DetectorRun(NamedTuple):
@@ -74,7 +77,7 @@ def fit_and_score(setup: Setup, engine: Engine) -> DetectorRun:
     samples = {"train": training.samples}
     for group in protocol.groups:
         if group != "train":
-            samples[group] = _extract(setup, group, detector, engine)
+            samples[group] = extract_group(protocol, group, detector.chain, engine, setup.label)
 
     is_trained = any(learns(step) for _, step in training.steps)
     train_sets_threshold = is_trained and "dev" not in protocol.groups
@@ -84,6 +87,8 @@ def fit_and_score(setup: Setup, engine: Engine) -> DetectorRun:
         held_out = training.out_of_fold(engine, tables["train"].scores, setup.label)
         tables["train"] = with_scores(tables["train"], held_out, tables["train"].name)
     notes = [_IN_SAMPLE] if train_sets_threshold and setup.in_sample else []
+    if training.validating_steps:
+        notes.append(_DEV_VALIDATES if training.dev else _TRAIN_VALIDATES)
     run = replace(_new_run(setup, detector, tables, samples, notes), proof=proof)
 
     groups = {group: (protocol.groups[group], own) for group, own in samples.items()}
@@ -104,7 +109,7 @@ def _judge_model(setup: Setup, model: Model, engine: Engine) -> DetectorRun:
             continue
         try:
             keeping.checked_for_leaks(model, protocol, {group: (rows, ())})
-            extracted = _extract(setup, group, detector, engine)
+            extracted = extract_group(protocol, group, detector.chain, engine, setup.label)
             keeping.checked_for_leaks(model, protocol, {group: (rows, extracted)})
             samples[group] = extracted
         except LeakError:
@@ -125,15 +130,6 @@ def _score_more(
     samples = extraction.extract(engine, detector.chain, listed, f"{setup.label}: degraded")
     tables = _score_tables(replace(setup, protocol=protocol), detector, {"eval": samples}, engine)
     return {protocol.anatomy: tables["eval"]}
-
-
-def _extract(setup: Setup, group: str, detector: FittedDetector, engine: Engine) -> list[Sample]:
-    listed = extraction.samples_of(setup.protocol.groups[group])
-    samples = extraction.extract(engine, detector.chain, listed, f"{setup.label}: {group}")
-    # However many attacks fail, they are non-responses, and no sign of a wrong folder or anatomy.
-    bona_fide = list(compress(samples, setup.protocol.groups[group]["species"] == ""))
-    extraction.refuse_mass_failure(bona_fide, f"the {group} group of {setup.protocol.name}")
-    return samples
 
 
 def _score_tables(

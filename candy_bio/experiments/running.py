@@ -130,7 +130,7 @@ class Runner:
     def _judge_model(self, job: Job) -> Scored:
         self._begin(job)
         protocol, model = self._opener.protocol(job), self._opener.model(job)
-        chain = replace(self._empty_chain(job), seed=model.seed)
+        chain = replace(self._empty_chain(job), seed=model.seed).for_first_step(model.pipeline[0])
         start = with_fitted_steps(chain, model.pipeline.steps[: model.cached_steps])
         setup = Setup(job.pipeline.name, protocol, model.pipeline, start, False, job.measures_quality, model)
         scored = PROCEDURES[job.task].score(setup, self._engine)

@@ -41,6 +41,16 @@ def normalise_frames(frames: LitFrames) -> LitFrames:
     return LitFrames(np.divide(frames.images, peak, dtype=np.float32), frames.lights, bands)
 
 
+def own_brightness(sample: Any) -> Any:
+    """As `normalise` or `normalise_frames`, but 1 is the `full_scale` and not the brightest pixel."""
+    if isinstance(sample, LitFrames):
+        bands = {nm: own_brightness(band) for nm, band in sample.bands.items()}
+        return LitFrames(np.stack([own_brightness(image) for image in sample.images]), sample.lights, bands)
+    image = np.asarray(sample)
+    levels = np.divide(to_grey(image), full_scale(image), dtype=np.float32)
+    return Region(levels, sample.mask) if isinstance(sample, Region) and sample.mask is not None else levels
+
+
 def full_scale(image: NDArray[Any]) -> float:
     """The largest value of a picture's type of integer, such as 255. For floats it is 1."""
     return float(np.iinfo(image.dtype).max) if image.dtype.kind in "iu" else 1.0

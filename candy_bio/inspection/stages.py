@@ -14,7 +14,7 @@ from candy_bio.runtime.chain import load
 def trace(key: str, source: Source, steps: Sequence[tuple[str, Any]]) -> Trace:
     """What each step makes of the sample, up to the one that rejects it, if any does."""
     try:
-        values = [load(source)]
+        values = [load(source, steps[0][1] if steps else None)]
     except AcquisitionError as error:
         raise InputError(f"{key}: {error}") from None
     stages = {"input": values}

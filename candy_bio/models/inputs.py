@@ -88,7 +88,7 @@ class InputForm:
                 return index
         raise InputError(f'the run used vein frames at {wanted} nm, which rig "{capture.rig.name}" lacks')
 
-    def normalised(self, sample: Any) -> Any:
+    def normalised(self, sample: Any, first_step: Any) -> Any:
         """What the pipeline's first step is given. May raise `AcquisitionError`."""
         if isinstance(sample, str | os.PathLike):
             sample = self._from_file(os.fspath(sample))
@@ -104,7 +104,7 @@ class InputForm:
         if have != (need := _in_words(self.lights, self.bands)):
             hint = "; give a capture file or LitFrames" * (not isinstance(sample, LitFrames))
             raise InputError(f"the model was trained on {need}, and is given {have}{hint}")
-        return normalised(sample)
+        return normalised(sample, first_step)
 
     def _from_file(self, name: str) -> Any:
         """As in a run's keys, "FILE#left/2" is one frame of an HDF5 file."""

@@ -218,7 +218,7 @@ class Model:
 
     def features(self, sample: Any) -> list[Any]:
         """What the matcher takes for each part of one sample. May raise `AcquisitionError`."""
-        value = self.form.normalised(sample)
+        value = self.form.normalised(sample, self.steps[0][1])
         if self.task == "pad":
             return through_links(self._links[: self.cached_steps], value, "the sample")
         return read_only(through_links(self._links[:-1], value, "the sample"))

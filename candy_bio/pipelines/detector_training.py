@@ -1,9 +1,9 @@
 """Fitting a PAD pipeline on a training group, whole or with some of its people held out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,33 @@ from candy_bio.runtime import extraction
 from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine
 
+_ONE_IN = 5
+"""If the development group cannot validate, one training person in so many does."""
+
+
+class _Examples(NamedTuple):
+    """Some of a group's presentations, as a step's `fit` takes them."""
+
+    rows: NDArray[np.intp]
+    """Their places in the group."""
+    values: Any
+    """A list, or a lazy `TrainingSet`."""
+    labels: NDArray[Any]
+    """1 for bona fide, and 0 for an attack."""
+
+    def where(self, kept: NDArray[np.bool_]) -> "_Examples":
+        is_lazy = isinstance(self.values, TrainingSet)
+        values = self.values[kept] if is_lazy else list(compress(self.values, kept))
+        return _Examples(self.rows[kept], values, self.labels[kept])
+
+    def through(self, name: str, step: Any, seed: int) -> "_Examples":
+        """What a fitted step makes of them, less those that it rejects."""
+        batch = [("from the training group", [value]) for value in self.values]
+        outcomes = seeded_apply(name, step, batch, seed)
+        kept = np.array([not isinstance(outcome, str) for outcome in outcomes], bool)
+        values = [outcome[0] for outcome in compress(outcomes, kept)]
+        return _Examples(self.rows[kept], values, self.labels[kept])
+
 
 @dataclass(frozen=True)
 class Training:
@@ -32,16 +59,19 @@ class Training:
     steps: Sequence[tuple[str, Any]]
     catalogue: pd.DataFrame
     samples: list[Sample]
-    rows: NDArray[np.intp]
-    """Those that train."""
-    features: Any
-    """Of those rows: a list, or a lazy `TrainingSet`."""
+    examples: _Examples
+    """The samples that train."""
+    dev: _Examples | None = None
+    """The development group, if there is one and a step takes validation samples."""
 
     @classmethod
     def of(
         cls, protocol: PadProtocol, pipeline: Pipeline, chain: Chain, engine: Engine, label: str
     ) -> "Training":
-        """Take the training group, and no other, through `chain`, which is the pipeline's `fixed_start`."""
+        """Take the training group through `chain`, which is the pipeline's `fixed_start`.
+
+        The development group follows only if a step asks for it. The evaluation group is never touched.
+        """
         train = protocol.groups["train"]
         bona_fide = (train["species"] == "").to_numpy()
         if not bona_fide.any():
@@ -54,29 +84,58 @@ class Training:
             raise InputError(
                 "a PAD pipeline scores a whole presentation; its region step must give one region"
             )
-        steps, label = pipeline.steps[len(chain.links) :], f"{label}: train"
-        samples = extraction.extract(engine, chain, extraction.samples_of(train), label)
-        extraction.refuse_mass_failure(
-            list(compress(samples, bona_fide)), f"the training group of {protocol.name}"
-        )
-        usable = np.array([not sample.failure for sample in samples])
-        if _is_one_class(pipeline[-1]):
-            usable &= bona_fide
-        rows = np.flatnonzero(usable)
-        chosen, labels = list(compress(samples, usable)), bona_fide[rows].astype(int)
-        features: Any
-        if fitting.fits_lazily(steps[0][1]) and chosen:
-            features = fitting.training_set(engine, chain, chosen, labels, train["person"][usable], *steps[0])
-        else:
-            features = [one for (one,) in fitting.training_values(engine, chain, chosen, steps[0][0], label)]
-        return cls(chain, steps, train, samples, rows, features)
+        steps = pipeline.steps[len(chain.links) :]
+
+        def examples_of(group: str) -> tuple[list[Sample], _Examples]:
+            rows = protocol.groups[group]
+            samples = extract_group(protocol, group, chain, engine, label)
+            labels = (rows["species"] == "").to_numpy(int)
+            usable = np.array([not sample.failure for sample in samples])
+            if _is_one_class(pipeline[-1]):
+                usable &= labels == 1
+            chosen, (name, step) = list(compress(samples, usable)), steps[0]
+            values: Any
+            if fitting.fits_lazily(step) and chosen:
+                people = rows["person"][usable]
+                values = fitting.training_set(engine, chain, chosen, labels[usable], people, name, step)
+            else:
+                parts = fitting.training_values(engine, chain, chosen, name, f"{label}: {group}")
+                values = [only for (only,) in parts]
+            return samples, _Examples(np.flatnonzero(usable), values, labels[usable])
+
+        training = cls(chain, steps, train, *examples_of("train"))
+        # Without an evaluation group, dev is the one that is judged, so it must not guide the training.
+        if training.validating_steps and {"dev", "eval"} <= protocol.groups.keys():
+            return replace(training, dev=examples_of("dev")[1])
+        return training
+
+    @property
+    def validating_steps(self) -> list[str]:
+        """The names of the steps whose `fit` takes validation samples."""
+        return [name for name, step in self.steps if fitting.takes_validation(step)]
 
     def fit(self, held_out: NDArray[np.bool_] | None = None) -> FittedDetector:
-        kept = np.ones(len(self.rows), bool) if held_out is None else ~held_out[self.rows]
-        labels = (self.catalogue["species"] == "").to_numpy()[self.rows[kept]].astype(int)
-        lazy = isinstance(self.features, TrainingSet)
-        values: Any = self.features[kept] if lazy else list(compress(self.features, kept))
-        return FittedDetector(self.chain, _fitted(self.steps, values, labels, self.chain.seed))
+        """Fit the steps, without those rows of the training group that are `held_out`."""
+        examples, validation = self.examples, self.dev
+        if held_out is not None:
+            examples = examples.where(~held_out[examples.rows])
+        if self.validating_steps and validation is None:
+            validates = self._validating_rows(examples)
+            examples, validation = examples.where(~validates), examples.where(validates)
+        return FittedDetector(self.chain, _fitted(self.steps, examples, validation, self.chain.seed))
+
+    def _validating_rows(self, examples: _Examples) -> NDArray[np.bool_]:
+        """Which examples stand in for a development group: all those of some people, with each class."""
+        people = self.catalogue["person"].iloc[examples.rows]
+        copied = people[examples.labels == 0].unique()
+        others = people[~people.isin(copied)].unique()
+        validates = people.isin([*copied[1::_ONE_IN], *others[1::_ONE_IN]]).to_numpy()
+        if set(examples.labels[validates]) != set(examples.labels):
+            raise InputError(
+                f'step "{self.validating_steps[0]}" takes X_val, and there are too few training people to '
+                "set some aside with each class; add people or a dev group"
+            )
+        return np.asarray(validates)
 
     def out_of_fold(self, engine: Engine, scores: NDArray[np.floating], label: str) -> NDArray[np.float64]:
         """`scores` with each one replaced by that of a detector fitted without its fold."""
@@ -96,17 +155,38 @@ class Training:
         return scores
 
 
+def extract_group(
+    protocol: PadProtocol, group: str, chain: Chain, engine: Engine, label: str
+) -> list[Sample]:
+    """Take a group through the chain, and refuse it if most of its bona fide samples fail.
+
+    That an attack cannot be acquired is a result, and no sign of a wrong folder.
+    """
+    rows = protocol.groups[group]
+    samples = extraction.extract(engine, chain, extraction.samples_of(rows), f"{label}: {group}")
+    bona_fide = list(compress(samples, rows["species"] == ""))
+    extraction.refuse_mass_failure(bona_fide, f"the {group} group of {protocol.name}")
+    return samples
+
+
 def _fitted(
-    steps: Sequence[tuple[str, Any]], values: list[Any], labels: Any, seed: int
+    steps: Sequence[tuple[str, Any]], examples: _Examples, validation: _Examples | None, seed: int
 ) -> list[tuple[str, Any]]:
+    """Fit each step on what the steps before it make of the examples."""
+
+    def fit(name: str, step: Any) -> Any:
+        given = (
+            (validation.values, validation.labels) if validation and fitting.takes_validation(step) else None
+        )
+        return fitting.fitted(name, step, examples.values, examples.labels, seed, given)
+
     *transformers, (last_name, classifier) = steps
     fitted = []
     for name, step in transformers:
-        fitted.append((name, fitting.fitted(name, step, values, labels, seed)))
-        outcomes = seeded_apply(*fitted[-1], [("from the training group", [value]) for value in values], seed)
-        kept = [not isinstance(outcome, str) for outcome in outcomes]
-        values, labels = [outcome[0] for outcome in compress(outcomes, kept)], labels[kept]
-    classifier = fitting.fitted(last_name, classifier, values, labels, seed)
+        fitted.append((name, fit(name, step)))
+        examples = examples.through(*fitted[-1], seed)
+        validation = validation and validation.through(*fitted[-1], seed)
+    classifier = fit(last_name, classifier)
     classes = np.asarray(getattr(classifier, "classes_", [0, 1])).tolist()
     if classes not in ([0, 1], [-1, 1]):
         raise InputError(

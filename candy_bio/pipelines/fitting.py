@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from candy_bio.baselines.learning.training_set import TrainingSet
 from candy_bio.baselines.named import fresh_copy
@@ -26,6 +27,7 @@ from candy_bio.runtime.seeding import seed_for, seeded
 _ALWAYS_FITS = 100_000_000
 """In bytes. Below this, the memory limit is not worth the time that it takes to find."""
 _MEMBERS = {Pipeline: "steps", FeatureUnion: "transformer_list"}
+_VALIDATION = ("X_val", "y_val")
 _INDIRECT_ACCESS = {"locals", "vars", "eval", "exec", "f_locals"}
 
 
@@ -86,15 +88,38 @@ def _value(chain: Chain, samples: Sequence[Sample], parts: int, row: int) -> Any
     return chain.values([samples[row // parts]])[0][row % parts]
 
 
-def fitted(name: str, step: Any, values: Sequence[Any], labels: Any, seed: int) -> Any:
-    """A copy of the step, fitted."""
+def takes_validation(step: Any) -> bool:
+    """Whether the step's `fit` is to be given `X_val` and `y_val`, as for early stopping.
+
+    It is enough that `fit` names them. One of scikit-learn's own estimators, which works without them, must
+    ask with `set_fit_request`.
+    """
+    if not hasattr(step, "fit") or not set(_VALIDATION) <= set(inspect.signature(step.fit).parameters):
+        return False
+    if step.fit.__module__.partition(".")[0] == "sklearn":
+        return bool(get_routing_for_object(step).consumes("fit", _VALIDATION))
+    return True
+
+
+def fitted(
+    name: str,
+    step: Any,
+    values: Sequence[Any],
+    labels: Any,
+    seed: int,
+    validation: tuple[Sequence[Any], Any] | None = None,
+) -> Any:
+    """A copy of the step, fitted. `validation` has the values and the labels for `X_val` and `y_val`."""
+
+    def as_given(values: Sequence[Any], labels: Any) -> tuple[Any, Any]:
+        return values if isinstance(values, TrainingSet) else as_input(step, values), np.asarray(labels)
+
     step = fresh_copy(step)
     if hasattr(step, "fit"):
         subject = f"the {len(values)} training samples"
         with naming_faults(name, subject), seeded(seed_for(seed, name), step), noting_draws(step):
-            step.fit(
-                values if isinstance(values, TrainingSet) else as_input(step, values), np.asarray(labels)
-            )
+            keywords = dict(zip(_VALIDATION, as_given(*validation), strict=True)) if validation else {}
+            step.fit(*as_given(values, labels), **keywords)
     return step
 
 

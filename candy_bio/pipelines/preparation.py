@@ -53,6 +53,7 @@ def fixed_start(pipeline: Pipeline, task: Task, chain: Chain) -> Chain:
 
     A detector's last step is never among them, since it scores samples and does not transform them.
     """
+    chain = chain.for_first_step(pipeline[0])
     for name, step in pipeline.steps[:-1] if task == "pad" else pipeline.steps:
         if fitting.learns(step):
             break

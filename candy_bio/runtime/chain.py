@@ -13,11 +13,11 @@ import numpy as np
 
 from candy_bio import arrays
 from candy_bio.baselines.networks import TorchStep
-from candy_bio.baselines.steps import RegionStep
+from candy_bio.baselines.steps import RegionStep, wants_own_brightness
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import LitFrames, Prepared, Source, pixel_fingerprint
 from candy_bio.database.own_sources import as_source
-from candy_bio.imaging.intensity import normalise, normalise_frames
+from candy_bio.imaging.intensity import normalise, normalise_frames, own_brightness
 from candy_bio.runtime.cache import Cache, key_of
 from candy_bio.runtime.calls import Outcome, apply, reason, transform
 from candy_bio.runtime.digest import installation_digest, is_ours, state_digest
@@ -79,16 +79,17 @@ class Link:
         return replace(self, step=copy.deepcopy(self.step, memo)) if self.ours else self
 
 
-def load(source: Source) -> Any:
+def load(source: Source, first_step: Any = None) -> Any:
     """What a pipeline's first step is given."""
-    return normalised(source.load())
+    return normalised(source.load(), first_step)
 
 
-def normalised(stored: Any) -> Any:
-    """The same, from what a source has loaded."""
+def normalised(stored: Any, first_step: Any = None) -> Any:
+    """The same, from what a source has loaded. A blank picture is refused, whatever the step."""
     if isinstance(stored, Prepared):
         return stored
-    return normalise_frames(stored) if isinstance(stored, LitFrames) else normalise(stored)
+    scaled = normalise_frames(stored) if isinstance(stored, LitFrames) else normalise(stored)
+    return own_brightness(stored) if wants_own_brightness(first_step) else scaled
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,12 @@ class Chain:
     links: tuple[Link, ...] = ()
     on_load: Callable[[Sample, Any], object] | None = None
     """Is shown each sample that has to be loaded, and its stored values, before any step sees them."""
+    keeps_brightness: bool = False
+    """Whether pictures are loaded at their own brightness, as the pipeline's first step may ask."""
+
+    def for_first_step(self, step: Any) -> "Chain":
+        """This chain, loading pictures as the step wants them. One that has steps already stays as it is."""
+        return self if self.links else replace(self, keeps_brightness=wants_own_brightness(step))
 
     def link(self, name: str, step: Any, *, learnt: bool = False) -> Link:
         """The step as the next of this chain.
@@ -107,6 +114,8 @@ class Chain:
         A step with a `cache_version` vouches that nothing else matters but its attributes and the seed.
         """
         key, tag = (self.links[-1].key, self.links[-1].tag) if self.links else (installation_digest(), "")
+        if wants_own_brightness(step):  # it may be an attribute of the class, which the state leaves out
+            key = key_of(key, "own brightness")
         state, version = state_digest(step), getattr(step, "cache_version", None)
         if state and is_ours(step):
             return Link(name, step, True, key_of(key, state), tag, self.seed)
@@ -118,7 +127,7 @@ class Chain:
 
     def then(self, name: str, step: Any, *, learnt: bool = False) -> "Chain":
         """This chain and one more step."""
-        return replace(self, links=(*self.links, self.link(name, step, learnt=learnt)))
+        return replace(self.for_first_step(step), links=(*self.links, self.link(name, step, learnt=learnt)))
 
     @property
     def users_steps(self) -> list[str]:
@@ -228,6 +237,8 @@ class Chain:
         sample = sample._replace(pixels=pixel_digest(value))
         if key:
             self.cache.write(key, sample.pixels.encode())
+        if self.keeps_brightness and not isinstance(stored, Prepared):
+            value = own_brightness(stored)
         return _Result(sample, [value] if with_values else None)
 
 

@@ -11,24 +11,22 @@ import numpy as np
 import pandas as pd
 
 from candy_bio.baselines.learning.training_set import TrainingSet
-from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.steps import parts_of
 from candy_bio.core.files import atomic_folder
 from candy_bio.core.samples import mask_of
 from candy_bio.core.tables import spreadsheet_safe
-from candy_bio.protocols import VerificationProtocol
-from candy_bio.protocols.model import without_attacks
+from candy_bio.protocols.model import AnyProtocol, PadProtocol, without_attacks
 from candy_bio.runtime import extraction
 from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine
-from candy_bio.transforms.training import region_chain
+from candy_bio.transforms.training import region_chain, region_step
 
 TABLE = "regions.csv"
 _FIRST = ["path", "mask", "group", "use", "label", "subject_id", "person", "part", "key", "failure"]
 
 
 def export_regions(
-    protocol: VerificationProtocol,
+    protocol: AnyProtocol,
     folder: Path,
     engine: Engine,
     *,
@@ -40,16 +38,18 @@ def export_regions(
     """Write GROUP/LABEL/NUMBER.png for each region, the same under masks/, and the table, which is returned.
 
     It has a row for each part of each use of a sample. `validation` is the share of the training people who
-    are put in a group of that name.
+    are put in a group of that name. For attack detection, the label is 1 for bona fide and 0 for an attack.
     """
-    chain = region_chain(engine, protocol, default_region(protocol.anatomy, size=size))
+    chain = region_chain(engine, protocol, region_step(protocol, size))
     parts = parts_of(link.step for link in chain.links)
     with atomic_folder(folder) as scratch:
         uses = _uses(protocol, validation, seed)
         samples = extraction.extract(engine, chain, extraction.samples_of(uses), f"{protocol.name}: regions")
         extraction.refuse_mass_failure([samples[row] for row in without_attacks(uses).index], protocol.name)
         uses = uses.assign(failure=_failures(uses, samples), simulated=protocol.origin.simulated)
-        table = _with_paths(uses.drop(columns=["source", "pad_source"], errors="ignore"), parts)
+        table = uses.drop(columns=["source", "pad_source", "part"], errors="ignore")
+        table = table.merge(pd.DataFrame({"part": parts}), how="cross")
+        table = _with_paths(_by_class(table) if isinstance(protocol, PadProtocol) else _by_subject(table))
         paths = table["path"].to_numpy().reshape(-1, len(parts))
         files = list({row[0]: (one, row) for one, row in zip(samples, paths, strict=True) if row[0]}.values())
         work: Any = files
@@ -59,14 +59,21 @@ def export_regions(
     return table
 
 
-def _uses(protocol: VerificationProtocol, validation: float, seed: int) -> pd.DataFrame:
-    uses = [
-        rows.assign(group=group, use=use)
-        for group, trials in protocol.groups.items()
-        for use, rows in {"reference": trials.references, "probe": trials.probes}.items()
-    ]
-    if protocol.train is not None:
-        train = without_attacks(protocol.train).assign(group="train", use="train")
+def _uses(protocol: AnyProtocol, validation: float, seed: int) -> pd.DataFrame:
+    """The protocol's catalogues as one, with the `group` and the `use` of each row."""
+    if isinstance(protocol, PadProtocol):
+        train = protocol.groups["train"]
+        judged = {group: rows for group, rows in protocol.groups.items() if group != "train"}
+        uses = [rows.assign(group=group, use="presentation") for group, rows in judged.items()]
+    else:
+        train = None if protocol.train is None else without_attacks(protocol.train)
+        uses = [
+            rows.assign(group=group, use=use)
+            for group, trials in protocol.groups.items()
+            for use, rows in {"reference": trials.references, "probe": trials.probes}.items()
+        ]
+    if train is not None:
+        train = train.assign(group="train", use="train")
         if validation and train["person"].nunique() > 1:
             _, held_out = TrainingSet.of(range(len(train)), train["person"]).split(validation, seed)
             train.loc[train["person"].isin(held_out.people), "group"] = "validation"
@@ -84,21 +91,39 @@ def _failures(uses: pd.DataFrame, samples: Sequence[Sample]) -> list[str]:
     ]
 
 
-def _with_paths(uses: pd.DataFrame, parts: tuple[str, ...]) -> pd.DataFrame:
-    """Names come from the data, so a path holds only their harmless characters, after a number of our own."""
-    table = uses.drop(columns="part", errors="ignore").merge(pd.DataFrame({"part": parts}), how="cross")
-    table["label"] = table.groupby(["subject_id", "part"], sort=False).ngroup()
-    numbers = table.groupby(["group", "subject_id", "key"], sort=False).ngroup()
+def _by_class(table: pd.DataFrame) -> pd.DataFrame:
+    """Label and file presentations. The folders sort in the order of the labels, as `ImageFolder` needs."""
+    is_bona_fide = (table["species"] == "").to_numpy(bool)
+    folders = table["group"] + np.where(is_bona_fide, "/1-bona_fide", "/0-attack")
+    return table.assign(label=is_bona_fide.astype(int), _folder=folders)
+
+
+def _by_subject(table: pd.DataFrame) -> pd.DataFrame:
+    """Label and file each subject's regions, with attacks in groups of their own.
+
+    Names come from the data, so a folder holds only their harmless characters, after a number of our own.
+    """
+    table = table.assign(label=table.groupby(["subject_id", "part"], sort=False).ngroup())
     species = table["species"].fillna("") if "species" in table else [""] * len(table)
-    paths = [
+    folders = [
         f"{row.group}{'-attacks' * bool(attack)}/{row.label:05}-"
         + re.sub(r"[^A-Za-z0-9]+", "_", f"{row.subject_id} {row.part}".strip())[:60]
-        + f"/{number:06}.png"
-        for row, number, attack in zip(table.itertuples(), numbers, species, strict=True)
+        for row, attack in zip(table.itertuples(), species, strict=True)
+    ]
+    return table.assign(_folder=folders)
+
+
+def _with_paths(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with each region's files in place of its folder. All parts of a sample share a number."""
+    sample = [name for name in ("group", "subject_id", "key") if name in table]
+    numbers = table.groupby(sample, sort=False, dropna=False).ngroup()
+    paths = [
+        f"{folder}/{number:06}.png" for folder, number in zip(table.pop("_folder"), numbers, strict=True)
     ]
     table["path"] = np.where(table["failure"] == "", paths, "")
     table["mask"] = [path and f"masks/{path}" for path in table["path"]]
-    return table[_FIRST + [name for name in table if name not in _FIRST]]
+    first = [name for name in _FIRST if name in table]
+    return table[first + [name for name in table if name not in first]]
 
 
 def _write(

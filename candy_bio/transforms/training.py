@@ -2,34 +2,42 @@
 
 import warnings
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sklearn.pipeline import Pipeline
 
 from candy_bio.baselines.learning.estimators import Cnn
+from candy_bio.baselines.pad.features import PresentationRegion
 from candy_bio.baselines.regions import default_region
-from candy_bio.baselines.steps import RegionStep
+from candy_bio.baselines.steps import RegionStep, Step, parts_of
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.progress import Progress
 from candy_bio.imaging.devices import require_torch_extra
 from candy_bio.pipelines import fitting
+from candy_bio.pipelines.detector_training import extract_group
 from candy_bio.pipelines.preparation import training_samples, with_training_group
 from candy_bio.pipelines.ready_made import history_of, starting_from_data
-from candy_bio.protocols import VerificationProtocol, verification_protocols
-from candy_bio.runtime.chain import Chain
+from candy_bio.protocols.builtin.table import Sources
+from candy_bio.protocols.model import AnyProtocol, PadProtocol, VerificationProtocol
+from candy_bio.protocols.named import load_protocols
+from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine
 
 if TYPE_CHECKING:
     from candy_bio.baselines.learning.torch_dataset import RegionDataset
+
+_Protocol = TypeVar("_Protocol")
 
 
 def region_dataset(
     protocol: Any,
     *,
     size: int | None = None,
-    region: RegionStep | None = None,
+    region: RegionStep | Step | None = None,
+    group: str = "train",
     data: Any = None,
     anatomy: Anatomy | None = None,
     subjects: int | None = None,
@@ -40,24 +48,27 @@ def region_dataset(
 ) -> "RegionDataset":
     """The regions that a run would train on, as a lazy torch `Dataset` with labels.
 
-    The regions are found now, on every core, and are read from the cache as they are needed. Attacks, failed
-    samples and copies of judged pictures are left out.
+    The regions are found now, on every core, and are read from the cache as they are needed. Failed samples
+    are left out. For verification, so are attacks and copies of judged pictures.
 
     Parameters
     ----------
-    protocol : str, path or VerificationProtocol
-        As for `verify`. If it has no training group, half of dev's people stand in, with a warning.
+    protocol : str, path, VerificationProtocol or PadProtocol
+        As for `verify` or `pad`. If it has no training group, half of dev's people stand in, with a warning.
     size : int, optional
         The longer side of each region in pixels, such as 224.
-    region : RegionStep, optional
-        In place of the anatomy's own.
+    region : RegionStep or Step, optional
+        In place of the anatomy's own, or for attack detection in place of `PresentationRegion`.
+    group : {"train", "dev"}
+        For attack detection, "dev" gives the development group, as for early stopping.
     data, anatomy, subjects, seed, workers, cache, progress
         As for `verify`.
 
     Returns
     -------
     torch.utils.data.Dataset
-        Each item is a float32 tensor (1, H, W) from 0 to 1 and a class number. `classes` has each number's
+        Each item is a float32 tensor (1, H, W) from 0 to 1 and a class number. For attack detection, 1 is
+        bona fide and 0 is an attack. `classes` has each number's
         subject, and `people` everyone in the set. `split(validation=0.2)` holds out that share of the people.
         `transform` may be set to a function of a tensor. `protocol` judges none of the set's people.
 
@@ -73,24 +84,65 @@ def region_dataset(
     require_torch_extra()
     from candy_bio.baselines.learning.torch_dataset import RegionDataset
 
-    opened = verification_protocols([protocol], data=data, anatomy=anatomy, subjects=subjects, seed=seed)
-    protocol, lent = with_trainers(only_protocol(opened))
-    if lent:
-        warnings.warn(f"{lent} Judge your network on the dataset's .protocol, which does so.", stacklevel=2)
+    protocol = open_protocol(protocol, Sources(data, subjects, seed), anatomy)
+    groups = ["train", "dev"] if isinstance(protocol, PadProtocol) and "dev" in protocol.groups else ["train"]
+    if group not in groups:
+        raise InputError(
+            f'group is "{group}", but a network learns only from {" and ".join(groups)} of {protocol.name}; '
+            "the dataset's split() sets people aside for validation"
+        )
     if region is not None and size is not None:
         raise InputError("give size to the region step itself, as in DorsalRegion(size=224)")
+    if isinstance(protocol, VerificationProtocol):
+        protocol, note = with_trainers(protocol)
+        if note:
+            warnings.warn(
+                f"{note} Judge your network on the dataset's .protocol, which does so.", stacklevel=2
+            )
+
     with Engine(workers, None, cache, progress) as engine:
         engine.begin_run(seed)
-        chain = region_chain(engine, protocol, region or default_region(protocol.anatomy, size=size))
-        samples, labels, people = training_samples(chain, protocol, engine, f"{protocol.name}: regions")
-        found = fitting.training_set(engine, chain, samples, labels, people, "network", None)
+        chain = region_chain(engine, protocol, region or region_step(protocol, size))
+        if isinstance(protocol, PadProtocol):
+            examples = _presentations(protocol, group, chain, engine)
+        else:
+            examples = training_samples(chain, protocol, engine, f"{protocol.name}: regions")
+        found = fitting.training_set(engine, chain, *examples, "network", None)
     return RegionDataset(replace(found, checkpoint=None), protocol=protocol)
 
 
-def only_protocol(protocols: list[Any]) -> Any:
+def _presentations(
+    protocol: PadProtocol, group: str, chain: Chain, engine: Engine
+) -> tuple[list[Sample], list[Any], list[str]]:
+    """A group's usable samples, with 1 for each bona fide one and 0 for each attack, and their people."""
+    if len(parts_of(link.step for link in chain.links)) > 1:
+        raise InputError("a presentation is one region; give a region step such as PresentationRegion")
+    samples = extract_group(protocol, group, chain, engine, f"{protocol.name} regions")
+    usable = [not sample.failure for sample in samples]
+    rows = protocol.groups[group][usable]
+    return (
+        list(compress(samples, usable)),
+        [int(name == "") for name in rows["species"]],
+        list(rows["person"]),
+    )
+
+
+def open_protocol(name: Any, sources: Sources, anatomy: Anatomy | None) -> AnyProtocol:
+    """The one protocol of this name, for verification or for attack detection."""
+    return only_protocol(load_protocols([name], sources, anatomy, pad=None))
+
+
+def only_protocol(protocols: list[_Protocol]) -> _Protocol:
     if len(protocols) != 1:
         raise InputError(f"that names {len(protocols)} protocols; name one, such as {protocols[0].name}")
     return protocols[0]
+
+
+def region_step(protocol: AnyProtocol, size: int | None) -> RegionStep | Step:
+    """The step that finds the protocol's regions. For attack detection it gives one for each presentation."""
+    if isinstance(protocol, PadProtocol) and not history_of(protocol):
+        return PresentationRegion(protocol.anatomy, size)
+    return default_region(protocol.anatomy, size=size)
 
 
 def with_trainers(protocol: VerificationProtocol) -> tuple[VerificationProtocol, str]:
@@ -104,7 +156,7 @@ def with_trainers(protocol: VerificationProtocol) -> tuple[VerificationProtocol,
     return replace(protocol, groups=groups), "".join(notes)
 
 
-def region_chain(engine: Engine, protocol: Any, region: RegionStep) -> Chain:
+def region_chain(engine: Engine, protocol: Any, region: RegionStep | Step) -> Chain:
     """The chain from the protocol's samples to their regions."""
     history = history_of(protocol)
     if history and history.kind == "templates":

@@ -1,6 +1,7 @@
 import io
 import json
 from collections import Counter
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,8 +11,10 @@ import pytest
 import candy_bio
 from candy_bio.database import check_folder, open_dataset
 from candy_bio.database.readers.images import ImageFile
-from candy_bio.protocols import make_verification_protocol
+from candy_bio.experiments.controls import run_controls
+from candy_bio.protocols import make_verification_protocol, pad_protocols
 from candy_bio.reports import load_runs, render
+from candy_bio.runtime.engine import Engine
 
 
 def as_jpeg(picture):
@@ -159,3 +162,15 @@ def test_a_matcher_has_controls_on_request(hands):
         for path in (hands.root / "images" / f"p{person}").iterdir():
             cv2.imwrite(str(path), np.maximum(cv2.imread(str(path), 0), 25 + 3 * person))
     assert "background" in flagged(candy_bio.verify(protocol, steps, workers=1, controls=True))
+
+
+def test_in_a_closed_set_a_control_is_still_judged_on_other_people(hands):
+    [protocol] = pad_protocols(
+        hands.write(fake=narrower).root / "protocol", data=hands.root / "images", anatomy="crop"
+    )
+    rows = pd.concat(protocol.catalogues, ignore_index=True)
+    is_first = rows["key"].str.endswith("_0.png")
+    closed = replace(protocol, groups={"train": rows[~is_first], "eval": rows[is_first]}, closed_set=True)
+    with Engine(1) as engine:
+        control = run_controls(closed, engine, ())[0]
+    assert control.beats_chance and control.people == 8

@@ -31,8 +31,8 @@ class RegionDataset(Dataset[tuple[Tensor, int]]):
         The regions and their labels.
     transform : callable, optional
         Is applied to each tensor, as for augmentation.
-    protocol : VerificationProtocol, optional
-        The protocol whose trials are of other people than these.
+    protocol : VerificationProtocol or PadProtocol, optional
+        The protocol that the regions come from, on which a network that learnt from them is judged.
 
     Attributes
     ----------

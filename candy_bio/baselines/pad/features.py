@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from candy_bio.baselines.regions import default_region
+from candy_bio.baselines.regions import CanvasRegion, default_region
 from candy_bio.baselines.steps import RunsNetworks, Step
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import AcquisitionError, InputError
@@ -32,8 +32,9 @@ from candy_bio.imaging.descriptors.texture import (
     structure_and_noise,
     uniform_patterns,
 )
-from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.intensity import normalise, own_brightness
 from candy_bio.imaging.photometric.surface import reconstruct
+from candy_bio.imaging.regions import canvas
 from candy_bio.imaging.regions.foreground import otsu_mask, require_something_in_view
 from candy_bio.imaging.texture_cues import TEXTURE_CUES, texture_cues
 
@@ -80,20 +81,53 @@ class _FindsSkin(RunsNetworks, Step):
         region = default_region(self.anatomy)
         return region.networks_used() if isinstance(region, RunsNetworks) else ()
 
-    def _skin_mask(self, image: NDArray[np.float32]) -> NDArray[np.bool_]:
-        """The pixels of the picture that lie in any of the anatomy's regions."""
+    def _region_step(self) -> CanvasRegion:
         region = default_region(self.anatomy)
         if isinstance(region, RunsNetworks):
             region.networks = self.networks
+        return region
+
+    def _skin_mask(self, image: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """The pixels of the picture that lie in any of the anatomy's regions."""
         skin = np.zeros(image.shape, bool)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        for to_canvas, inside in region.placements(image):
+        for to_canvas, inside in self._region_step().placements(image):
             skin |= (
                 cv2.warpAffine(inside * np.uint8(255), to_canvas[:2], image.shape[::-1], flags=flags) > 127
             )
         if not skin.any():
             raise AcquisitionError("no skin found")
         return skin
+
+
+@dataclass(eq=False, repr=False)
+class PresentationRegion(_FindsSkin):
+    """One `Region` of a fixed size for each presentation, as a network needs it.
+
+    It is the anatomy's own region, and of a whole hand the middle finger. Of a set of frames it takes the one
+    at 850 nm.
+
+    Parameters
+    ----------
+    anatomy : {"hand", "finger", "dorsal", "palm", "crop"}
+        What the pictures show.
+    size : int, optional
+        Scales the canvas so that its longer side has this many pixels.
+    own_brightness : bool
+        Whether 1 stands for the full scale of the picture's type, and not for the brightest skin.
+    """
+
+    anatomy: Anatomy = "dorsal"
+    size: int | None = None
+    own_brightness: bool = False
+
+    def apply(self, sample: Any) -> Region:
+        image = _single_picture(sample)
+        placements = self._region_step().placements(image)
+        if self.own_brightness:
+            image = own_brightness(_single_frame(sample))
+        middle = placements[len(placements) // 2]
+        return canvas.place(image, middle, self.size, keep_levels=self.own_brightness)
 
 
 @dataclass(eq=False, repr=False)
@@ -257,8 +291,12 @@ def _lit_frames(sample: Any) -> LitFrames:
 
 def _single_picture(sample: Any) -> NDArray[np.float32]:
     """Grey, with a peak of 1."""
-    if isinstance(sample, LitFrames):
-        if TEXTURE_WAVELENGTH not in sample.bands:
-            raise AcquisitionError(f"missing {TEXTURE_WAVELENGTH} nm frame")
-        sample = sample.bands[TEXTURE_WAVELENGTH]
-    return np.asarray(normalise(sample))
+    return np.asarray(normalise(_single_frame(sample)))
+
+
+def _single_frame(sample: Any) -> Any:
+    if not isinstance(sample, LitFrames):
+        return sample
+    if TEXTURE_WAVELENGTH not in sample.bands:
+        raise AcquisitionError(f"missing {TEXTURE_WAVELENGTH} nm frame")
+    return sample.bands[TEXTURE_WAVELENGTH]

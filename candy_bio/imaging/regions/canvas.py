@@ -117,10 +117,13 @@ def warp_mask(mask: NDArray[np.bool_], to_canvas: Matrix, shape: tuple[int, ...]
     return cv2.warpAffine(mask.view(np.uint8), to_canvas[:2], shape[::-1], flags=cv2.INTER_NEAREST) > 0
 
 
-def place(image: NDArray[Any], placement: Placement, size: int | None = None) -> Region:
+def place(
+    image: NDArray[Any], placement: Placement, size: int | None = None, *, keep_levels: bool = False
+) -> Region:
     """Values run from 0, as all beyond the picture is, to 1, which is the brightest skin apart from glints.
 
-    With a `size`, the canvas is scaled so that its longer side has that many pixels.
+    With a `size`, the canvas is scaled so that its longer side has that many pixels. With `keep_levels`, the
+    values stay those of the image.
     """
     to_canvas, inside = placement
     if size is not None:
@@ -137,7 +140,7 @@ def place(image: NDArray[Any], placement: Placement, size: int | None = None) ->
     if white <= 0 or white - skin.min() < 1e-5:
         raise AcquisitionError("blank region")
     size_in_picture = 1 / (math.hypot(*to_canvas[0, :2]) * image.size**0.5)
-    return Region(np.clip(canvas / white, 0, 1), inside, size_in_picture)
+    return Region(canvas if keep_levels else np.clip(canvas / white, 0, 1), inside, size_in_picture)
 
 
 def _lies_within(picture: tuple[int, ...], to_canvas: Matrix, canvas: tuple[int, ...]) -> bool:

@@ -15,7 +15,7 @@ app = typer.Typer()
 @app.command()
 def regions(
     protocol: Annotated[
-        str, typer.Argument(metavar="PROTOCOL", help="A verification protocol's name or folder.")
+        str, typer.Argument(metavar="PROTOCOL", help="A protocol's name or folder, for verify or for pad.")
     ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="A new folder to write.")],
     data: options.Data = None,
@@ -33,16 +33,15 @@ def regions(
     cache: options.Cache = None,
 ) -> None:
     """Write a protocol's regions as image files, with a table, for training elsewhere."""
-    from candy_bio.protocols import verification_protocols
+    from candy_bio.protocols import VerificationProtocol
+    from candy_bio.protocols.builtin.table import Sources
     from candy_bio.runtime.engine import Engine
     from candy_bio.transforms.export import TABLE, export_regions
-    from candy_bio.transforms.training import only_protocol
+    from candy_bio.transforms.training import open_protocol
 
     if bits not in (8, 16):
         raise InputError(f"--bits is {bits}; give 8 or 16")
-    opened = only_protocol(
-        verification_protocols([protocol], data=data, anatomy=anatomy, subjects=subjects, seed=seed)
-    )
+    opened = open_protocol(protocol, Sources(data, subjects, seed), anatomy)
     with progress_bar() as progress, Engine(workers, None, cache, progress) as engine:
         table = export_regions(opened, out, engine, size=size, bits=bits, validation=validation, seed=seed)
     print(harmless(f"Wrote {out / TABLE}: the regions of {opened.name}, from {opened.origin.description}."))
@@ -52,5 +51,5 @@ def regions(
             f"{group}: {written.nunique():,} regions of {rows['person'].nunique():,} people"
             + f"; {left_out.nunique():,} samples left out, as the column failure says" * bool(len(left_out))
         )
-    if opened.train is None:
+    if isinstance(opened, VerificationProtocol) and opened.train is None:
         print("The protocol has no training group. Whoever you train on must be left out of its trials.")
