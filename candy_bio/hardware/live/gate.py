@@ -13,6 +13,7 @@ from candy_bio.hardware.live.templates import Template
 from candy_bio.hardware.quality import check_quality
 from candy_bio.hardware.session import finger_for
 from candy_bio.rigs import Rig
+from candy_bio.runtime.workers import one_thread_each
 
 
 @dataclass(frozen=True)
@@ -126,8 +127,9 @@ class Gate:
 
     def _decide(self, template: Template, frames: Frames) -> Decision:
         capture = self._checked(frames)
-        features = self.matching.features(capture)
-        return replace(self._judged(capture, features), match=self._match(template.features, features))
+        with one_thread_each():  # one pair is too little work to share, and on a busy machine threads wait
+            features = self.matching.features(capture)
+            return replace(self._judged(capture, features), match=self._match(template.features, features))
 
     def _checked(self, frames: Frames) -> Capture:
         check_quality(self.station.rig, frames)
