@@ -41,7 +41,7 @@ class Camera(_Table):
     name : str
         Such as "left".
     width, height : int
-        Of a frame, in pixels. By default the camera chooses.
+        Of a frame, in pixels. By default it is a video's own, or the camera library's usual size.
     pixel_format : {"ANY", "GREY", "YUYV", "MJPG", "Y10", "Y12", "Y16", "BGR"}
         What it delivers. A "BGR" camera records the colour steps, and every other the infrared ones, in grey.
         "ANY" lets the driver choose, and stores 8 bits.

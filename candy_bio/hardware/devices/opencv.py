@@ -17,6 +17,9 @@ from candy_bio.rigs import Camera
 
 V4L2_MANUAL_EXPOSURE = 1
 V4L2_MAX_BUFFERS = 10
+V4L2_MIN_QUEUED = 2
+"""Even with one buffer, so many frames are stale."""
+READ_BACK = ("FOURCC", "FRAME_WIDTH", "FRAME_HEIGHT", "EXPOSURE", "GAIN")
 FFMPEG_GREY_16 = int.from_bytes(b"Y1\x00\x10", "little")
 
 T = TypeVar("T")
@@ -81,6 +84,11 @@ def _open(camera: Camera) -> cv2.VideoCapture:
     if not path.exists():
         raise camera_fault(camera, "does not exist; check its cable and the rig file")
     if path.is_char_device():
+        if camera.queued_frames < V4L2_MIN_QUEUED:
+            problem = (
+                f"would give frames from before a recording; set queued_frames to {V4L2_MIN_QUEUED} or more"
+            )
+            raise camera_fault(camera, problem)
         return _configure(_connect(camera, str(path), cv2.CAP_V4L2), camera, v4l2=True)
     return _open_video(camera, path)
 
@@ -112,11 +120,13 @@ def _configure(video: cv2.VideoCapture, camera: Camera, *, v4l2: bool) -> cv2.Vi
             if not video.set(getattr(cv2, f"CAP_PROP_{name}"), value) and name != "AUTO_EXPOSURE":
                 raise _refusal(camera, f"refused {name} = {_shown(name, value)}", v4l2)
         # Success is also reported when a driver clamps a value, or OpenCV falls back to another format.
-        for name in filter(settings.__contains__, ("FOURCC", "EXPOSURE", "GAIN")):
+        for name in filter(settings.__contains__, READ_BACK):
             taken = video.get(getattr(cv2, f"CAP_PROP_{name}"))
             if abs(taken - settings[name]) > 0.5 and (v4l2 or name != "FOURCC"):  # controls are whole numbers
-                wanted = _shown(name, settings[name])
-                raise _refusal(camera, f"took {name} = {_shown(name, taken)} in place of {wanted}", v4l2)
+                problem = f"took {name} = {_shown(name, taken)} in place of {_shown(name, settings[name])}"
+                if name == "GAIN" and v4l2:  # OpenCV cannot reach that control
+                    problem += " (if its gain is automatic, first run `v4l2-ctl -c gain_automatic=0`)"
+                raise _refusal(camera, problem, v4l2)
     except DeviceError:
         video.release()
         raise
@@ -135,7 +145,7 @@ def _settings(camera: Camera, v4l2: bool) -> dict[str, float]:
         settings |= {"FRAME_WIDTH": camera.width, "FRAME_HEIGHT": camera.height}
     if v4l2:
         # One stale frame is on the sensor, and the others are in the driver's buffers.
-        settings["BUFFERSIZE"] = min(max(camera.queued_frames - 1, 1), V4L2_MAX_BUFFERS)
+        settings["BUFFERSIZE"] = min(camera.queued_frames - 1, V4L2_MAX_BUFFERS)
     if camera.exposure is not None:
         settings |= {"AUTO_EXPOSURE": V4L2_MANUAL_EXPOSURE if v4l2 else 0, "EXPOSURE": camera.exposure}
     if camera.gain is not None:

@@ -139,6 +139,11 @@ def test_a_v4l2_device_is_asked_for_raw_frames_and_fixed_exposure(monkeypatch, c
     }
 
 
+def test_a_v4l2_device_always_has_stale_frames_to_drop(controller):
+    with pytest.raises(DeviceError, match="set queued_frames to 2 or more"):
+        OpenCVCamera(camera(controller.port, queued_frames=1))
+
+
 def test_a_refused_format_is_an_error_and_frees_the_device(monkeypatch, controller):
     driver = Driver(monkeypatch, refuses=[cv2.CAP_PROP_FOURCC])
     with pytest.raises(DeviceError, match="refused FOURCC = Y16"):
@@ -158,7 +163,8 @@ def test_an_eight_bit_format_is_asked_for_too(monkeypatch, controller, pixel_for
     [
         ({cv2.CAP_PROP_FOURCC: int.from_bytes(b"MJPG", "little")}, "took FOURCC = MJPG in place of GREY"),
         ({cv2.CAP_PROP_EXPOSURE: 5000}, "took EXPOSURE = 5000 in place of 8000"),
-        ({cv2.CAP_PROP_GAIN: 16}, "took GAIN = 16 in place of 2"),
+        ({cv2.CAP_PROP_GAIN: 16}, "took GAIN = 16 in place of 2 .*gain_automatic=0"),
+        ({cv2.CAP_PROP_FRAME_WIDTH: 320}, "took FRAME_WIDTH = 320 in place of 32"),
     ],
 )
 def test_a_setting_that_the_driver_changes_without_a_word_is_an_error(
