@@ -16,6 +16,7 @@ SPEED = (
     "metrics_speed",
     "datasets",
     "live",
+    "one_camera",
 )
 
 
