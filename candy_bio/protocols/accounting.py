@@ -6,7 +6,7 @@ is not in a folder, such as the simulator's, is counted in frames.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import pandas as pd
@@ -94,8 +94,8 @@ def unused_files(protocol: AnyProtocol, uses: Mapping[str, str] | None = None) -
     """Why each of the other files is not used. `uses` saves working out `file_uses` again."""
     uses = file_uses(protocol) if uses is None else uses
     reasons = dict(protocol.left_out)
-    for name in listed_files(protocol):
-        reasons.setdefault(name, _IN_NO_TRIAL)
+    if isinstance(protocol, VerificationProtocol):
+        reasons = dict.fromkeys(listed_files(protocol), _IN_NO_TRIAL) | reasons
     return {name: reason for name, reason in reasons.items() if name not in uses}
 
 
@@ -116,39 +116,45 @@ def with_reasons(
     `candidates` pairs each reason with samples. A file gets the first reason whose samples include it, so the
     last samples should be the dataset's whole catalogue.
     """
-    reasons: dict[str, str] = {}
-    for reason, rows in (*candidates, *dataset.set_aside.items()):
-        reasons = dict.fromkeys(file_names(rows, protocol.origin), reason) | reasons
-    reasons = dict.fromkeys(dataset.unmatched, UNMATCHED) | reasons
-    return replace(protocol, left_out=unused_files(replace(protocol, left_out=reasons)))
+    reasons = dict.fromkeys(dataset.unmatched, UNMATCHED)
+    for reason, rows in reversed([*candidates, *dataset.set_aside.items()]):
+        reasons |= dict.fromkeys(file_names(rows, protocol.origin), reason)
+    for name in file_uses(protocol):
+        reasons.pop(name, None)
+    return replace(protocol, left_out=reasons)
 
 
 def narrowed(whole: AnyProtocol, part: SomeProtocol, reason: str) -> SomeProtocol:
     """A part of a protocol, with this reason for the files that only the whole protocol uses."""
-    reasons = unused_files(whole) | dict.fromkeys(file_uses(whole), reason)
-    return replace(part, left_out=unused_files(replace(part, left_out=reasons)))
+    uses = file_uses(whole)
+    # The files that the part still uses get the reason too, which does no harm, since a use comes first.
+    return replace(part, left_out=unused_files(whole, uses) | dict.fromkeys(uses, reason))
 
 
 def file_names(rows: pd.DataFrame, origin: Origin) -> list[str]:
     """The files of these samples, relative to the data folder. With no folder, the keys of their frames."""
-    frames = [
-        frame for row in zip(rows["key"].tolist(), rows["source"], strict=True) for frame in _frames(*row)
-    ]
+    keys, sources = _frames(rows)
     if origin.folder is None:
-        return [str(key) for key, _ in frames]
+        return keys
     root = f"{files_root(origin.folder)}/"
     return [
         source.path.removeprefix(root) if isinstance(source, ImageFile) else key.partition("#")[0]
-        for key, source in frames
+        for key, source in zip(keys, sources, strict=True)
     ]
 
 
-def _frames(key: str, source: Source) -> Iterator[tuple[str, Source]]:
-    """The key and the source of a sample's frame, or of each frame of a photometric set."""
-    if isinstance(source, LitSet) and source.keys:
-        yield from zip(source.keys, source.sources, strict=True)
-    else:
-        yield key, source
+def _frames(rows: pd.DataFrame) -> tuple[list[str], list[Source]]:
+    """The keys and the sources of the samples' frames. A photometric set has several frames."""
+    keys, sources = rows["key"].astype(str).tolist(), rows["source"].tolist()
+    if LitSet not in set(map(type, sources)):
+        return keys, sources
+    frame_keys: list[str] = []
+    frame_sources: list[Source] = []
+    for key, source in zip(keys, sources, strict=True):
+        is_set = isinstance(source, LitSet) and source.keys
+        frame_keys += source.keys if is_set else [key]
+        frame_sources += source.sources if is_set else [source]
+    return frame_keys, frame_sources
 
 
 def _rows_in_trials(trials: Trials) -> tuple[pd.DataFrame, pd.DataFrame]:

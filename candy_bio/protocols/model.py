@@ -159,7 +159,7 @@ class VerificationProtocol:
     closed_set : bool
         Whether the groups may share people, though never an image. Every table of a run then says so.
     left_out : mapping of str to str
-        Why each of the data's other files is not used, for `account_of`.
+        For `account_of`: why each file of the data is not used. It is ignored for a file that the lists use.
     """
 
     name: str

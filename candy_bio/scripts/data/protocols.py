@@ -216,7 +216,7 @@ def new(
     print(_summary(protocol))
     if dataset.unmatched:
         print(f"  One of the files that no pattern matches is {dataset.unmatched[0]!r}.")
-    if protocol.left_out:
+    if (target / UNUSED).exists():
         print(printable(f"  {target / UNUSED} lists the files that are not used."))
     command = "pad" if pad else "vulnerability" if vulnerability else "verify"
     print(printable(f"Wrote {target}. Run it with: candy-bio {command} {shlex.quote(str(target))}"))
