@@ -40,7 +40,7 @@ def read_verification(folder: Path, data: Data | None, anatomy: Anatomy | None) 
         if group == "dev" or any((folder / group).glob("*.csv"))
     }
     train = _read_training_list(folder / TRAIN, listed)
-    spare = _read_training_list(folder / SPARE, listed)
+    spare = _read_training_list(folder / SPARE, listed) if settings.lists_other_files else None
     origin = listed.origin()
     anatomy = _anatomy(anatomy or settings.anatomy or listed.anatomy(), folder)
     pad = None
@@ -96,7 +96,7 @@ def _with_other_files(protocol: SomeProtocol, folder: Path, listed: ListedData) 
     The data is looked at afresh, so a file that was added to it, or taken off a list, is counted too.
     """
     recorded = {}
-    if (folder / UNUSED).exists():
+    if listed.settings.lists_other_files and (folder / UNUSED).exists():
         table = _read_list(folder / UNUSED, ["path", "reason"])
         recorded = dict(zip(table["path"], table["reason"], strict=True))
     used, named = file_uses(protocol), set(listed_files(protocol))

@@ -35,7 +35,7 @@ class Settings(BaseModel):
 
     model_config = _STRICT
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     anatomy: Annotated[Anatomy, AfterValidator(lambda name: checked_anatomy(name, "it"))] | None = None
     pipeline: Annotated[str, AfterValidator(_plain_name)] = ""
     criteria: tuple[str, ...] = ()
@@ -44,6 +44,11 @@ class Settings(BaseModel):
     closed_set: bool = False
     data: str = ""
     simulation: Simulation | None = None
+
+    @property
+    def lists_other_files(self) -> bool:
+        """Whether spare.csv and unused.csv are ours. In an older folder, they would be a user's own."""
+        return self.format_version >= 3
 
 
 def read_settings(folder: Path) -> Settings:

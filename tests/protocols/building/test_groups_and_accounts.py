@@ -153,6 +153,15 @@ def test_the_account_follows_the_folder_and_the_lists(cli):
     assert expected in cli("protocols", "show", "p").stdout
 
 
+def test_a_users_own_lists_of_these_names_are_not_read(study):
+    for name in ("spare.csv", "unused.csv"):
+        study.write_list(name, ["a remark"], "remark")
+    (protocol,) = verification_protocols(
+        study.root / "protocol", data=study.root / "images", anatomy="finger"
+    )
+    assert protocol.spare is None and account_of(protocol).left_out == {"in no list": 12}
+
+
 @pytest.mark.parametrize(
     ("options", "note"),
     [
