@@ -122,7 +122,8 @@ def _centred(skin: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 def _overlap(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:
     """The intersection over union."""
-    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+    both, either = int(np.count_nonzero(first & second)), int(np.count_nonzero(first | second))
+    return both / max(either, 1)
 
 
 def _judged(name: str, scores: ArrayLike, is_positive: NDArray[np.bool_], people: ArrayLike) -> Control:

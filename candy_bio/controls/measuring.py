@@ -141,7 +141,7 @@ def layout_of(picture: NDArray[Any]) -> Layout:
     view = squeezed(cv2.transpose(grey) if is_upright else grey)
     shares = _skin_shares(view / max(view.max(), np.finfo(np.float32).tiny))
     if is_upright:
-        view, shares = cv2.transpose(view), cv2.transpose(shares)
+        view, shares = view.T, shares.T
     levels = _in_cells(view) / np.float32(full_scale(picture))
 
     skin = _largest_part(_in_cells(shares) > 0.5)  # a lamp in a corner may look like skin too

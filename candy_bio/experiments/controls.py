@@ -174,7 +174,7 @@ def _measurements(cache: Cache, task: Task, samples: Sequence[Sample]) -> list[_
     return found
 
 
-def _keep_measurements(cache: Cache, task: Task, sample: Sample, stored: Any) -> bytes | memoryview:
+def _keep_measurements(cache: Cache, task: Task, sample: Sample, stored: Any) -> memoryview:
     """Measure the pixels of a sample that has just been loaded, unless the cache has that already."""
     key, source = _key(task, sample), as_source(sample.source)
     if (entry := cache.read(key)) is not None:
@@ -192,7 +192,7 @@ def _keep_measurements(cache: Cache, task: Task, sample: Sample, stored: Any) ->
                 measured["file"] = measuring.pixel_properties(picture)
     encoded = arrays.dumps(measured)
     cache.write(key, encoded)
-    return encoded
+    return memoryview(encoded)
 
 
 def _key(task: Task, sample: Sample) -> str:

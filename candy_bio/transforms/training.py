@@ -4,7 +4,7 @@ import warnings
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from sklearn.pipeline import Pipeline
 
@@ -28,8 +28,6 @@ from candy_bio.runtime.engine import Engine
 
 if TYPE_CHECKING:
     from candy_bio.baselines.learning.torch_dataset import RegionDataset
-
-_Protocol = TypeVar("_Protocol")
 
 
 def region_dataset(
@@ -129,10 +127,11 @@ def _presentations(
 
 def open_protocol(name: Any, sources: Sources, anatomy: Anatomy | None) -> AnyProtocol:
     """The one protocol of this name, for verification or for attack detection."""
-    return only_protocol(load_protocols([name], sources, anatomy, pad=None))
+    protocol: AnyProtocol = only_protocol(load_protocols([name], sources, anatomy, pad=None))
+    return protocol
 
 
-def only_protocol(protocols: list[_Protocol]) -> _Protocol:
+def only_protocol(protocols: list[Any]) -> Any:
     if len(protocols) != 1:
         raise InputError(f"that names {len(protocols)} protocols; name one, such as {protocols[0].name}")
     return protocols[0]
