@@ -16,7 +16,6 @@ SIGNIFICANCE = 0.005
 """For each control. A run has at most three, so at most 1.5% of sound datasets should be flagged."""
 LEAST_PEOPLE = 3
 """With fewer people in either class, no difference is taken for more than chance."""
-BYTES = "size in bytes"
 _ROUNDING = 1e-9
 
 
@@ -34,6 +33,8 @@ class Control:
         Why it could not be run, if so.
     cues : tuple of str
         The properties in which the classes differ most, such as "width".
+    may_be_true_cue : bool
+        Whether what it uses could belong to the attack or the person, and not only to how data was collected.
     left_out : int
         How many samples it could not use, such as unreadable files.
     positives, negatives : mapping of str to float
@@ -46,6 +47,7 @@ class Control:
     eer: float | None = None
     not_run: str = ""
     cues: tuple[str, ...] = ()
+    may_be_true_cue: bool = True
     left_out: int = 0
     positives: Mapping[str, float] = field(default_factory=dict, repr=False)
     negatives: Mapping[str, float] = field(default_factory=dict, repr=False)
@@ -89,11 +91,8 @@ class Control:
 
     @property
     def is_accident(self) -> bool:
-        """Whether it beats chance by something that can only come from how the data was saved.
-
-        A file's size in bytes is no such thing, since a blurred picture is packed smaller than a sharp one.
-        """
-        return self.beats_chance and self.name == "file" and self.cues != (BYTES,)
+        """Whether it beats chance by something that can only come from how the data was collected."""
+        return self.beats_chance and not self.may_be_true_cue
 
     @property
     def verdict(self) -> str:
@@ -128,6 +127,7 @@ def pooled(parts: Sequence[Control], *, are_folds: bool) -> Control:
         name=best.name,
         eer=fmean(part.eer or 0 for part in ran),
         cues=best.cues,
+        may_be_true_cue=best.may_be_true_cue,
         left_out=max(part.left_out for part in ran),
         positives=_mean_by_person(part.positives for part in ran),
         negatives=_mean_by_person(part.negatives for part in ran),

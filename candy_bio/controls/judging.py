@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.controls.control import Control
-from candy_bio.controls.measuring import Layout, Properties
+from candy_bio.controls.measuring import BYTES, Layout, Properties
 from candy_bio.metrics.thresholds import eer
 
 _TREES = 40
@@ -56,7 +56,11 @@ def detect_attacks(name: str, samples: pd.DataFrame, properties: Sequence[Proper
     scores = trees.predict_proba(values[~trains])[:, 1]
 
     control = _judged(name, scores, is_bona_fide[~trains], samples["person"][~trains])
-    return replace(control, cues=_cues(table, is_bona_fide), left_out=int(np.count_nonzero(~is_measured)))
+    cues = _cues(table, is_bona_fide)
+    # Of a file's properties, only its bytes follow the attack: a blurred picture is packed smaller.
+    may_be_true_cue = name != "file" or cues == (BYTES,)
+    left_out = int(np.count_nonzero(~is_measured))
+    return replace(control, cues=cues, may_be_true_cue=may_be_true_cue, left_out=left_out)
 
 
 def third_of_the_people(samples: pd.DataFrame) -> list[str]:
@@ -99,7 +103,7 @@ def match(trials: pd.DataFrame, layouts: Mapping[int, Layout]) -> list[Control]:
     backgrounds = [_background_likeness(layouts[probe], layouts[reference]) for probe, reference in pairs]
     overlaps = [_overlap(outlines[probe], outlines[reference]) for probe, reference in pairs]
     return [
-        _judged("background", backgrounds, is_mated, people),
+        replace(_judged("background", backgrounds, is_mated, people), may_be_true_cue=False),
         _judged("outline", overlaps, is_mated, people),
     ]
 

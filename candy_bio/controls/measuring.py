@@ -15,7 +15,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from candy_bio.controls.control import BYTES
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import LitFrames
 from candy_bio.imaging.intensity import full_scale, to_grey
@@ -25,6 +24,7 @@ from candy_bio.imaging.regions.views import squeezed
 
 Properties = dict[str, float]
 
+BYTES = "size in bytes"
 _FORMATS = ("PNG", "BMP", "JPEG", "PPM", "TIFF")
 _BLOCK = 8
 """JPEG codes a picture in squares of this many pixels."""

@@ -161,7 +161,7 @@ def test_a_matcher_has_controls_on_request(hands):
     for person in range(12):
         for path in (hands.root / "images" / f"p{person}").iterdir():
             cv2.imwrite(str(path), np.maximum(cv2.imread(str(path), 0), 25 + 3 * person))
-    assert "background" in flagged(candy_bio.verify(protocol, steps, workers=1, controls=True))
+    assert flagged(candy_bio.verify(protocol, steps, workers=1, controls=True))["background"].is_accident
 
 
 def test_in_a_closed_set_a_control_is_still_judged_on_other_people(hands):

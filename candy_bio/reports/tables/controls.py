@@ -57,20 +57,16 @@ def control_tables(runs: Sequence[Run], *, details: bool) -> list[Table]:
         control = one.control
         eer = "n/a" if control.eer is None else f"{percent(control.eer)}%"
         names = [one.protocol] * names_protocols + [control.name]
-        rows.append([*names, eer, str(control.people), _verdict(one)])
+        rows.append([*names, eer, str(control.people), _verdict(control)])
     title = "Controls: the same task from what should not matter, on people they have not seen"
     return [Table(title, [("", name) for name in (*labels, "EER", "people", "verdict")], rows, len(labels))]
 
 
-def _verdict(one: ProtocolControl) -> str:
+def _verdict(control: Control) -> str:
     """The control's verdict, with what it used and whether that may be a true cue."""
-    control = one.control
     if not control.beats_chance:
         return control.verdict
-    if control.is_accident or (one.run.task, control.name) == ("verification", "background"):
-        meaning = "always an accident"
-    else:
-        meaning = "a true cue or an accident"
+    meaning = "always an accident" if control.is_accident else "a true cue or an accident"
     cues = f" ({', '.join(control.cues)})" if control.cues else ""
     return f"{control.verdict}{cues}: {meaning}"
 
