@@ -199,6 +199,10 @@ class Region(np.ndarray):
             return plain[()]
         return Region(plain, self.mask) if self.mask is not None and plain.shape == self.shape else plain
 
+    def __deepcopy__(self, memo: Any) -> "Region":
+        mask: Any = None if self.mask is None else self.mask.copy()
+        return Region(np.array(self), mask, self.size_in_picture)
+
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return Region, (np.asarray(self), self.mask, self.size_in_picture)
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
+from candy_bio.baselines.pad.cues import Cue, explain_cues
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.parallel import core_count, map_in_threads
 from candy_bio.core.tasks import TASKS, Task
@@ -215,6 +216,35 @@ class Model:
         self.require_task("pad")
         found, shape = self._each(lambda sample: self.verdict(self.features(sample)), samples)
         return np.array([found.get(row, np.nan) for row in range(*shape)]) if shape else found[0]
+
+    def cues(self, sample: Any) -> list[Cue]:
+        """What a detector measured of one presentation, with the cue that is furthest out first.
+
+        Parameters
+        ----------
+        sample : sample
+            As for `detect`.
+
+        Returns
+        -------
+        list of Cue
+            Each has a `name`, a `value`, the bona fide range from `low` to `high`, and its distance from the
+            bona fide mean in standard `deviations`. Only `texture`, `multicue` and their one-class forms have
+            named cues. For any other detector the list is empty.
+
+        Raises
+        ------
+        AcquisitionError
+            If the sample cannot be used.
+        """
+        self.require_task("pad")
+        return self.cues_of(self.features(sample))
+
+    def cues_of(self, features: list[Any]) -> list[Cue]:
+        """A detector's named cues, from what `features` gave."""
+        if self.cached_steps < len(self.steps) - 1:  # another step lies between these and the classifier
+            return []
+        return explain_cues([step for _, step in self.steps], features[0])
 
     def features(self, sample: Any) -> list[Any]:
         """What the matcher takes for each part of one sample. May raise `AcquisitionError`."""

@@ -23,6 +23,15 @@ class Cue(NamedTuple):
     deviations: float
     """The value's distance from the bona fide mean, in standard deviations. It is negative below the mean."""
 
+    @property
+    def in_range(self) -> bool:
+        return abs(self.deviations) <= RANGE_DEVIATIONS
+
+    def __str__(self) -> str:
+        side = "above" if self.deviations > 0 else "below"
+        text = f"{self.name}, {abs(self.deviations):.1f} standard deviations {side} the bona fide mean"
+        return f"{text}, which is within its range" if self.in_range else text
+
 
 def explain_cues(steps: Iterable[Any], features: ArrayLike) -> list[Cue]:
     """Each cue of one presentation, with the one that is furthest from the bona fide mean first.

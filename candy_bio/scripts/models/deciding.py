@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -76,16 +75,34 @@ def detect(
     as_json: options.Json = False,
 ) -> None:
     """Judge files with a `pad` run's model. Exits with 0 if all are bona fide, and 3 if any is rejected."""
+    from candy_bio.baselines.pad.cues import Cue
     from candy_bio.models.folder import load_model
 
     with prints_to_stderr():
         model = load_model(run, pipeline, allow_changed_code=allow_changed_code)
         model.require_task("pad")
         criterion, threshold = model.threshold_at(criterion)
-        each = [{"sample": name} | _decided(partial(model.detect, name), threshold) for name in samples]
+        each = [_detected(model, name, threshold) for name in samples]
     worst = min(each, key=lambda one: -math.inf if one["score"] is None else one["score"])
-    lines = [f"{_line(one)}  {one['sample']}" for one in each]
+    lines = []
+    for one in each:
+        lines.append(f"{_line(one)}  {one['sample']}")
+        if one["furthest_cue"]:
+            lines[-1] += f"  (furthest cue: {Cue(**one['furthest_cue'])})"
     _conclude(model, criterion, worst | {"samples": each}, lines, as_json)
+
+
+def _detected(model: "Model", name: str, threshold: float) -> dict[str, Any]:
+    """The decision on one presentation, with its furthest cue if the detector has named cues."""
+    cues = []
+
+    def score() -> float:
+        features = model.features(name)
+        cues.extend(model.cues_of(features))
+        return model.verdict(features)
+
+    decision = _decided(score, threshold)
+    return {"sample": name, **decision, "furthest_cue": cues[0]._asdict() if cues else None}
 
 
 def _decided(scoring: Callable[[], float], threshold: float) -> dict[str, Any]:
