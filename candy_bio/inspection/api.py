@@ -1,151 +1,187 @@
-"""A picture of one sample or one pair, named as a user would name it."""
+"""A picture of one sample or one pair, and in words what became of it."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from candy_bio.baselines.named import pipeline_name
 from candy_bio.baselines.steps import parts_of
-from candy_bio.core.anatomies import ANATOMY_CHOICES, Anatomy
-from candy_bio.core.errors import InputError
-from candy_bio.core.samples import LitFrames
-from candy_bio.core.tasks import Task
-from candy_bio.database import ImageFile, presentations
-from candy_bio.database.captures.folder import CaptureRows, capture_rows
-from candy_bio.database.locations import any_simulated
-from candy_bio.database.readers.images import HDF5_SUFFIXES
-from candy_bio.database.readers.tree import to_catalogue
-from candy_bio.experiments.library import Library
-from candy_bio.inspection.picture import draw_capture, draw_stages
-from candy_bio.inspection.stages import match, trace
-from candy_bio.pipelines.fitting import learns, untrained
-from candy_bio.pipelines.loading import seeded_pipeline
-from candy_bio.pipelines.parameters import require_known, with_settings
-from candy_bio.pipelines.preparation import fixed_start, prepare, with_training_group
-from candy_bio.protocols import pad_protocols, verification_protocols
-from candy_bio.runtime.chain import Sample
-from candy_bio.runtime.engine import Engine
-from candy_bio.transforms.training import only_protocol
+from candy_bio.core.anatomies import Anatomy
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.progress import Progress, silent
+from candy_bio.database.dataset import Data
+from candy_bio.inspection.choices import Choices, Opened, open_choices
+from candy_bio.inspection.detector_picture import draw_detector
+from candy_bio.inspection.picture import draw_stages
+from candy_bio.inspection.reasons import find_reasons
+from candy_bio.inspection.stages import Trace, match, trace
+from candy_bio.models.model import Model
+from candy_bio.runs.job import PipelineLike, ProtocolLike
+from candy_bio.runs.run import Run
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What `examine` found."""
+
+    figure: Figure
+    findings: Sequence[str]
+    """Lines to print: why a sample was refused, the score or the decision, and the furthest cue."""
 
 
 def inspect(
     *samples: str | Path,
-    protocol: Any = None,
+    protocol: ProtocolLike | None = None,
     pad: bool = False,
-    pipeline: Any = None,
+    model: str | PathLike[str] | Run | Model | None = None,
+    criterion: str | None = None,
+    allow_changed_code: bool = False,
+    pipeline: PipelineLike | None = None,
     anatomy: Anatomy | None = None,
     settings: Mapping[str, Any] | None = None,
     cache: str | Path | None = None,
-    data: Any = None,
+    data: Data | None = None,
     subjects: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
+    progress: Progress | None = None,
 ) -> Figure:
-    """Draw a sample through each step, or a reference and a probe with their templates overlaid.
+    """Draw a sample through each step, a pair with their templates overlaid, or why a detector decided.
+
+    Without `model`, steps that learn are fitted on the protocol, and a line on stderr says so.
 
     Parameters
     ----------
     *samples : str or path
         One sample, or a reference and a probe. Each is a file, or a key or template id of `protocol`.
     protocol : str, path or protocol, optional
-        Where keys are looked up, and what steps that learn are fitted on. By default P5, or candy for `pad`.
+        Where keys and bona fide pictures are looked up, and what steps that learn are fitted on. By default
+        that of the model's run, or else P5, or candy for `pad`.
     pad : bool
-        Draw an attack detector's steps. With no `pipeline`, a photometric set is drawn with its normals,
-        albedo, region and histogram.
-    pipeline, anatomy, settings, cache, data, subjects, seed
+        Draw an attack detector's steps, and which parts of the picture moved its score. A detector's `model`
+        needs no `pad`.
+    model : path, Run or Model, optional
+        A finished run. Its fitted steps are used as they are, and its threshold and decision are shown.
+    criterion : str, optional
+        Which of the model's thresholds decides, or "threshold=X". By default its first.
+    allow_changed_code : bool
+        As for `load_model`.
+    pipeline : str, path or Pipeline, optional
+        As for `verify`. With `model`, it only gives the code of your own steps.
+    anatomy, settings, cache, data, subjects, progress
         As for `verify`.
+    seed : int, optional
+        Fixes simulated data and every random choice. By default the model's, or else 0.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
-    if len(samples) > (1 if pad else 2):
-        raise InputError(
-            f"{len(samples)} samples were named; give one, or for verification a reference and a probe"
+    choices = Choices(
+        samples=[str(sample) for sample in samples],
+        protocol=protocol,
+        pad=pad,
+        model=model,
+        criterion=criterion,
+        allow_changed_code=allow_changed_code,
+        pipeline=pipeline,
+        anatomy=anatomy,
+        settings=settings,
+        cache=cache,
+        data=data,
+        subjects=subjects,
+        seed=seed,
+        progress=progress or silent,
+        say=partial(print, file=sys.stderr),
+    )
+    return examine(choices).figure
+
+
+def examine(choices: Choices) -> Inspection:
+    """The figure of `inspect`, with the lines that the command prints."""
+    opened = open_choices(choices)
+    transformers = opened.links if opened.unfitted else opened.links[:-1]
+    traces = []
+    for sample in opened.samples:
+        try:
+            traces.append(trace(sample.key, opened.loaded(sample.source), transformers))
+        except AcquisitionError as error:  # it cannot even be read, so there is nothing to draw
+            raise InputError(f"{sample.key}: {error}") from None
+    examine_task = _examine_detector if opened.task == "pad" else _examine_matcher
+    figure, verdict = examine_task(choices, opened, traces)
+
+    findings = [f"{one.key}: {one.failure}" for one in traces if one.failure]
+    findings += verdict
+    if opened.model:
+        findings.append(f"{opened.name}, {opened.model.history}")
+    if _simulated(opened):
+        findings.append(f"{_simulated(opened).capitalize()}: this says nothing of real hands.")
+    return Inspection(figure, findings)
+
+
+def _examine_matcher(choices: Choices, opened: Opened, traces: list[Trace]) -> tuple[Figure, list[str]]:
+    model = opened.model
+    matches = match(opened.links[-1], *traces) if len(traces) == 2 else []
+    parts = parts_of(link.step for link in opened.links)
+    verdict = []
+    if model and len(traces) == 2:
+        scores = np.array([one.score for one in matches])
+        verdict.append(_decision(model, choices.criterion, model.fused(scores).item() if matches else None))
+        if not model.form.single_frames:
+            choices.say("The run's templates have several samples each. Only one of each is compared here.")
+    elif model:
+        criterion, threshold = model.threshold_at(choices.criterion)
+        verdict.append(f"threshold {threshold:.6g} ({criterion}); name a probe too for a decision")
+    return draw_stages(traces, matches, parts, [_heading(opened), *verdict]), verdict
+
+
+def _examine_detector(choices: Choices, opened: Opened, traces: list[Trace]) -> tuple[Figure, list[str]]:
+    [traced] = traces
+    reasons, verdict = None, []
+    if opened.unfitted:
+        verdict.append(
+            f'no score, since step "{opened.unfitted}" learns from data; give --model or --protocol'
         )
-    task: Task = "pad" if pad else "verification"
-    opened = None
-    if protocol is not None or not any(Path(name).is_file() for name in samples):
-        named = protocol or ("candy" if pad else "P5")
-        open_protocols = pad_protocols if pad else verification_protocols
-        opened = only_protocol(
-            open_protocols([named], anatomy=anatomy, data=data, subjects=subjects, seed=seed)
-        )
-    found, simulated = zip(*(_find(str(name), opened, pad) for name in samples or [""]), strict=True)
-    label = " (simulated data)" * any(simulated)
-    if pad and pipeline is None and not settings:
-        [loaded] = trace(found[0].key, found[0].source, []).templates
-        if isinstance(loaded, LitFrames):
-            return draw_capture(loaded, found[0].key + label)
+    elif not traced.failure:
+        seed = opened.seed if choices.seed is None else choices.seed
+        reasons = find_reasons(opened, traced, seed, choices.progress)
 
-    anatomy = opened.anatomy if opened else anatomy or _anatomy_of(Path(samples[0]))
-    spec = pipeline or (opened.pipeline if opened else "hog-svm" if pad else "ridge")
-    built = seeded_pipeline(spec, anatomy, task, seed)
-    require_known(list(settings or {}), [built])
-    built = with_settings(built, settings or {})
-    *steps, last = _usable_steps(built, None if pad else opened, cache, pad, seed)
-    traces = [trace(sample.key, sample.source, steps) for sample in found]
-    matches = match(*last, *traces) if len(traces) == 2 else []
-    return draw_stages(traces, matches, parts_of(built), pipeline_name(spec) + label)
+    if opened.model:
+        verdict.append(_decision(opened.model, choices.criterion, reasons.score if reasons else None))
+    elif reasons:
+        verdict.append(f"score {reasons.score:.6g}; higher is bona fide, and only a --model has a threshold")
+    if reasons and reasons.cues:
+        verdict.append(f"furthest cue: {reasons.cues[0]}")
+    return draw_detector(opened, traced, reasons, [_heading(opened), *verdict]), verdict
 
 
-def _find(name: str, protocol: Any, pad: bool) -> tuple[Sample, bool]:
-    """The sample that a name stands for, and whether it is simulated."""
-    library = Library.of([protocol]) if protocol else None
-    if Path(name).is_file() and not (library and library.has(name)):
-        return _from_file(Path(name), pad)
-    if library is None:
-        raise InputError(f"there is no file {Path(name).resolve()}; for a key, give its --protocol")
-    return library.find(name), protocol.origin.simulated
+def _decision(model: Model, criterion: str | None, score: float | None) -> str:
+    """The model's decision in words. What has no score is rejected."""
+    criterion, threshold = model.threshold_at(criterion)
+    if score is None:
+        return f"REJECTED: no score, against the threshold {threshold:.6g} ({criterion})"
+    word, sign = ("ACCEPTED", ">=") if score >= threshold else ("REJECTED", "<")
+    return f"{word}: score {score:.6g} {sign} threshold {threshold:.6g} ({criterion})"
 
 
-def _anatomy_of(path: Path) -> Anatomy:
-    if path.suffix.lower() not in HDF5_SUFFIXES:
-        raise InputError(f"say what the image shows with --anatomy, one of {ANATOMY_CHOICES}")
-    return _capture_in(path).anatomy
+def _heading(opened: Opened) -> str:
+    notes = [_simulated(opened)] if _simulated(opened) else []
+    if opened.model and opened.model.changed:
+        notes.append("its code has changed since its run")
+    return f"{opened.name} ({'; '.join(notes)})" if notes else opened.name
 
 
-def _capture_in(path: Path) -> CaptureRows:
-    if found := capture_rows(path.resolve().parent, [path.name]):
-        return found
-    raise InputError(f"{path} is not a readable capture; name one of its frames with --protocol and --data")
-
-
-def _from_file(path: Path, pad: bool) -> tuple[Sample, bool]:
-    """A capture gives its first camera's first frames."""
-    if path.suffix.lower() not in HDF5_SUFFIXES:
-        return Sample(str(path), ImageFile(str(path))), any_simulated([str(path.resolve())])
-    rows, simulated, _ = _capture_in(path)
-    frames = to_catalogue(rows)
-    pad = pad and bool((frames["role"] == "photometric").any())  # other rigs' detectors read the vein frame
-    chosen = frames[frames["role"] == ("photometric" if pad else "vein")]
-    if chosen.empty:
-        raise InputError(f"{path} has no {'photometric' if pad else 'vein'} frames")
-    row = (presentations(frames, chosen["camera"].iloc[0]) if pad else chosen).iloc[0]
-    return Sample(row["key"], row["source"]), simulated
-
-
-def _usable_steps(
-    pipeline: Any, protocol: Any, cache: str | Path | None, pad: bool, seed: int
-) -> list[tuple[str, Any]]:
-    if protocol is not None:
-        with Engine(cache=cache) as engine:
-            engine.begin_run(seed)
-            start = fixed_start(pipeline, "verification", engine.empty_chain)
-            comparer = prepare(with_training_group(protocol, pipeline)[0], pipeline, start, engine)
-        return [
-            *((link.name, link.step) for link in comparer.chain.links),
-            (comparer.matcher.name, comparer.matcher.step),
-        ]
-    steps = []
-    for name, step in pipeline.steps:
-        ready = None if learns(step) else untrained(name, step, seed)
-        if ready is None and not pad:
-            raise InputError(
-                f'step "{name}" learns from data; give the protocol to fit it on with --protocol'
-            )
-        steps.append((name, ready))
-        if ready is None:  # a detector is drawn as far as its features
-            break
-    return steps
+def _simulated(opened: Opened) -> str:
+    """What is simulated, in a few words. Empty if nothing is."""
+    if any(sample.simulated for sample in opened.samples):
+        return "simulated data"
+    if opened.model and opened.model.simulated:
+        return "model made on simulated data"
+    if opened.protocol and opened.protocol.origin.simulated:
+        return "protocol of simulated data"
+    return ""

@@ -1,38 +1,70 @@
 """One sample, or one pair, taken through a pipeline with every step's output kept."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from candy_bio.core.errors import AcquisitionError, InputError
-from candy_bio.core.samples import Source
-from candy_bio.inspection.picture import Match, Trace
+import numpy as np
+from numpy.typing import NDArray
+
+from candy_bio.core.errors import AcquisitionError
 from candy_bio.pipelines.last_step import compare
 from candy_bio.runtime.calls import naming_faults, transform
-from candy_bio.runtime.chain import load
+from candy_bio.runtime.chain import Link, pixel_digest
 
 
-def trace(key: str, source: Source, steps: Sequence[tuple[str, Any]]) -> Trace:
-    """What each step makes of the sample, up to the one that rejects it, if any does."""
-    try:
-        values = [load(source, steps[0][1] if steps else None)]
-    except AcquisitionError as error:
-        raise InputError(f"{key}: {error}") from None
+@dataclass(frozen=True)
+class Trace:
+    """What the steps made of one sample."""
+
+    key: str
+    stages: Mapping[str, Sequence[Any]]
+    """By step, starting with "input": the output for each part."""
+    failure: str = ""
+
+    @property
+    def templates(self) -> list[Any]:
+        return list(list(self.stages.values())[-1])
+
+
+@dataclass(frozen=True)
+class Match:
+    """How one part of a probe compares with the reference's."""
+
+    score: float
+    probe_to_reference: NDArray[np.floating] | None
+    """A 2x3 affine matrix."""
+
+
+def trace(key: str, value: Any, links: Sequence[Link]) -> Trace:
+    """What each step makes of a loaded sample, up to the one that rejects it, if any does."""
+    values, pixels = [value], pixel_digest(value)
     stages = {"input": values}
-    for name, step in steps:
+    for link in links:
         try:
-            stages[name] = values = transform(name, step, values, f"sample {key}")
+            with link.calling(pixels):  # the copy is for steps that write to their input
+                values = transform(link.name, link.step, copy.deepcopy(values), f"sample {key}")
         except AcquisitionError as error:
-            return Trace(key, stages, f'rejected by "{name}": {error}')
+            return Trace(key, stages, f'rejected by "{link.name}": {error}')
+        stages[link.name] = values
     return Trace(key, stages)
 
 
-def match(name: str, matcher: Any, reference: Trace, probe: Trace) -> list[Match]:
+def match(matcher: Link, reference: Trace, probe: Trace) -> list[Match]:
     """For each part, the score and the matcher's alignment if it gives one. Empty if a sample failed."""
     if reference.failure or probe.failure:
         return []
-    scores = compare(name, matcher, [(reference.key, reference.templates)], [(probe.key, probe.templates)])
+    name, step = matcher.name, matcher.step
+    with matcher.calling():
+        scores = compare(name, step, [(reference.key, reference.templates)], [(probe.key, probe.templates)])
     matches = []
     for score, *pair in zip(scores[0, 0], reference.templates, probe.templates, strict=True):
         with naming_faults(name, f"{reference.key} and {probe.key}"):
-            matches.append(Match(float(score), matcher.align(*pair) if hasattr(matcher, "align") else None))
+            matches.append(Match(float(score), step.align(*pair) if hasattr(step, "align") else None))
     return matches
+
+
+def is_image(value: Any) -> bool:
+    """Whether a step's output is a grey picture, and not a vector or a small table."""
+    return isinstance(value, np.ndarray) and value.ndim == 2 and min(value.shape) >= 8
