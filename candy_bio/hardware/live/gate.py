@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from candy_bio.baselines.pad.cues import Cue
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.database import Capture
 from candy_bio.hardware.acquisition import Operator, acquire
@@ -39,12 +40,15 @@ class Decision:
     same_hand : Check or None
         The matcher's score of the frame that was matched against the frames that a photometric detector
         judged. A single-image detector judges the matched frame itself, and then there is none.
+    furthest_cue : Cue or None
+        Of a detector's named cues, the one that is furthest from its bona fide mean.
     """
 
     pad: Check | None = None
     match: Check | None = None
     failure: str = ""
     same_hand: Check | None = None
+    furthest_cue: Cue | None = None
 
     @property
     def reason(self) -> str:
@@ -140,11 +144,12 @@ class Gate:
 
         Photometric frames follow the matched one, so a print could be matched and a live hand then judged.
         """
-        pad = Check(self.detection.score(capture), self.detection.result.threshold)
+        score, cue = self.detection.score_and_cue(capture)
+        pad = Check(score, self.detection.result.threshold)
         if not (pad.passed and self.detection.is_photometric):
-            return Decision(pad)
+            return Decision(pad, furthest_cue=cue)
         judged = self.matching.features_during(capture, self.detection.steps_judged(capture))
-        return Decision(pad, same_hand=self._match(judged, features))
+        return Decision(pad, same_hand=self._match(judged, features), furthest_cue=cue)
 
     def _match(self, reference: list[Any], probe: list[Any]) -> Check:
         return Check(self.matching.score(reference, probe), self.matching.result.threshold)

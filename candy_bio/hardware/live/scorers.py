@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from candy_bio.baselines.pad.cues import Cue
 from candy_bio.core.anatomies import traits_of
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS, Task
@@ -184,3 +185,9 @@ class Detection(Scorer):
     def score(self, capture: Capture) -> float:
         """The detector is given what it was trained on, or nothing."""
         return self.model.detect(capture)
+
+    def score_and_cue(self, capture: Capture) -> tuple[float, Cue | None]:
+        """The score, and the cue that is furthest from its bona fide mean if the detector has named cues."""
+        features = self.model.features(capture)
+        cues = self.model.cues_of(features)
+        return self.model.verdict(features), cues[0] if cues else None

@@ -238,8 +238,9 @@ def _conclude(name: str, success: str, decision: "Decision", gate: "Gate", as_js
         "match": decision.match and _described(decision.match, gate.matching),
         "same_hand": decision.same_hand and {**vars(decision.same_hand), "passed": decision.same_hand.passed},
         "pad": decision.pad and _described(decision.pad, gate.detection),
+        "furthest_cue": decision.furthest_cue and decision.furthest_cue._asdict(),
     }
-    lines = _lines(report, stations.rig_in_words(gate.station))
+    lines = _lines(report, stations.rig_in_words(gate.station), decision)
     print(json.dumps(plain(report), indent=2) if as_json else "\n".join(lines))
     if not decision.accepted:
         raise typer.Exit(REJECTED)
@@ -259,7 +260,7 @@ def _described(check: "Check", scorer: "Scorer") -> dict[str, Any]:
     }
 
 
-def _lines(report: dict[str, Any], rig: str) -> Iterator[str]:
+def _lines(report: dict[str, Any], rig: str, decision: "Decision") -> Iterator[str]:
     reason = f": {report['reason']}" if report["reason"] else ""
     yield f"{report['decision'].upper()} {report['name']} on {rig}{reason}"
     checks = {key: report[key] for key in ("match", "pad") if report[key]}
@@ -267,5 +268,7 @@ def _lines(report: dict[str, Any], rig: str) -> Iterator[str]:
         comparison = f"{check['score']:9.4f} {'>=' if check['passed'] else '< '} {check['threshold']:9.4f}"
         origin = f"{check['pipeline']} on {check['protocol']}, threshold at {check['criterion']}"
         yield f"  {key:5} {comparison}  {origin}"
+    if decision.furthest_cue:
+        yield f"  furthest cue: {decision.furthest_cue}"
     for key, check in checks.items():
         yield from (f"Note on {key}: {note}" for note in check["notes"])

@@ -69,12 +69,14 @@ def test_the_matched_frame_is_judged_and_both_scores_are_the_runs(live, cli, lab
     assert report["match"]["score"] == pytest.approx(matched["score"].item())
     assert report["pad"]["score"] == pytest.approx(judged["score"].item())
     assert (report["decision"], report["same_hand"]) == ("accepted", None)
+    assert report["furthest_cue"] == pad.model.cues(second)[0]._asdict()
     assert cli("live", "list").stdout == "ann  left ring, by ridge (SIMULATED)\n"
 
 
 def test_a_simulated_print_cannot_enrol(live, tmp_path):
     result = live("enrol", "eve", "--simulate", "--rig", "finger", "--species", "copier", "--preview")
     assert (result.returncode, "presentation attack" in result.stdout) == (3, True), result.stderr
+    assert "furthest cue: " in result.stdout
     assert not list(tmp_path.iterdir())
 
 
