@@ -1,12 +1,16 @@
 """Why an attack detector gave a sample its score: the parts of the picture, and the cues."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
+from threadpoolctl import threadpool_limits
 
+from candy_bio.baselines.pad.classifiers import CueClassifier
 from candy_bio.baselines.pad.cues import Cue, explain_cues
 from candy_bio.baselines.steps import RegionStep
 from candy_bio.core.errors import AcquisitionError
@@ -15,9 +19,10 @@ from candy_bio.core.samples import LitFrames
 from candy_bio.inspection.choices import Opened
 from candy_bio.inspection.saliency import ROUNDS, Saliency, saliency
 from candy_bio.inspection.stages import Trace, is_image, trace
-from candy_bio.pipelines.last_step import verdicts_of
+from candy_bio.pipelines.last_step import score_method, verdicts_of
 from candy_bio.protocols.model import PadProtocol
 
+_NEAREST_TO_BOUND = 1e-12
 _MOST_TRIED = 4 * ROUNDS
 """How many bona fide samples are read, at most, to find one that is usable for each round."""
 
@@ -53,10 +58,21 @@ def find_reasons(opened: Opened, traced: Trace, seed: int, progress: Progress) -
 
     found = None
     if is_image(picture) or isinstance(picture, LitFrames):
-        found = saliency(score, picture, _bona_fide(opened, start, seed), seed, progress)
+        bona_fide = _bona_fide(opened, start, seed)
+        with threadpool_limits(1, "blas"):  # on one small picture, more threads only wait for each other
+            found = saliency(score, picture, bona_fide, seed, progress, _unsqueezing(steps[-1][1]))
     cues = explain_cues([step for _, step in steps], traced.templates[0])
     own_score = opened.model.detect(opened.samples[0].source) if opened.model else score(picture)
     return Reasons(own_score, cues, picture, found)
+
+
+def _unsqueezing(classifier: Any) -> Callable[[float], float]:
+    """A function that frees the classifier's scores of their bounds, if they are known to have any."""
+    if isinstance(classifier, CueClassifier):
+        return lambda score: score / math.sqrt(max(1 - score**2, _NEAREST_TO_BOUND))
+    if score_method(classifier)[0] == "predict_proba":
+        return lambda score: float(logit(np.clip(score, _NEAREST_TO_BOUND, 1 - _NEAREST_TO_BOUND)))
+    return float
 
 
 def _steps_to_region(opened: Opened, traced: Trace) -> int:

@@ -57,8 +57,14 @@ def saliency(
     bona_fide: Sequence[NDArray[Any] | LitFrames] = (),
     seed: int = 0,
     progress: Progress = silent,
+    unsqueezed: Callable[[float], float] = float,
 ) -> Saliency:
-    """Credit the parts of a picture or a photometric set with its score. See the module's description."""
+    """Credit the parts of a picture or a photometric set with its score. See the module's description.
+
+    A score that is squeezed between bounds hardly moves until nearly every part is replaced, so whichever
+    part comes last would get all the credit. `unsqueezed` undoes that. A round's whole change in the score is
+    then shared among the parts by their changes in the unsqueezed score.
+    """
     rng = np.random.default_rng(seed)
     picture = planes_of(sample)
     side = max(2, round(math.sqrt(picture[0].size / PARTS)))
@@ -89,9 +95,12 @@ def saliency(
                 changed[:, *area] -= change
                 refused += 1
                 continue
-            if math.isfinite(before - after):
-                credits[number][boxes[index]] = before - after
+            if math.isfinite(credit := unsqueezed(before) - unsqueezed(after)):
+                credits[number][boxes[index]] = credit
             before = after
+        whole_change = unsqueezed(original) - unsqueezed(before)
+        if whole_change and math.isfinite(whole_change):
+            credits[number] *= (original - before) / whole_change
         last_scores.append(before)
     progress("replacing parts of the picture", ROUNDS, ROUNDS)
 
@@ -158,8 +167,8 @@ class _Graft:
             _mirrored(np.arange(start, start + span.stop - span.start), length)
             for start, span, length in zip(source, area, self.donor.shape[1:], strict=True)
         )
-        difference = self.donor[:, rows[:, None], columns] - self.picture[:, *area]
-        shading = np.array([cv2.GaussianBlur(plane, (0, 0), self.fade / 3) for plane in difference])
+        difference = self.donor.take(rows, axis=1).take(columns, axis=2) - self.picture[:, *area]
+        shading = np.array([cv2.blur(plane, (self.fade | 1,) * 2) for plane in difference])
 
         inside = np.zeros(shape, np.float32)
         inside[box] = 1

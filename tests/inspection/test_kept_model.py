@@ -74,9 +74,9 @@ def test_a_kept_matcher_gives_its_runs_score_by_key_and_is_not_fitted_again(stud
 
 
 def test_a_hands_decision_is_on_its_fused_score():
-    model = candy_bio.load_model(STORED / "models/candy")
+    model = candy_bio.load_model(STORED / "models/ridge")
     assert model.fusion is not None
-    pair = stored_input("candy", 0), stored_input("candy", 1)
+    pair = stored_input("ridge", 0), stored_input("ridge", 1)
     words = candy_bio.inspect(*pair, model=model).get_suptitle().splitlines()[1].split()
     assert [float(words[2]), float(words[5])] == pytest.approx([model.compare(*pair), model.threshold], 1e-4)
 
@@ -90,7 +90,7 @@ def test_a_hands_decision_is_on_its_fused_score():
         ({"pipeline": "mc"}, "mc|pipeline that is named"),
         ({"criterion": "fmr=7%"}, "no threshold at"),
         ({"subjects": 3}, "--data and --subjects are for a protocol"),
-        ({"model": None, "anatomy": "finger", "data": "."}, "--data and --subjects are for a protocol"),
+        ({"model": None, "anatomy": "hand", "data": "."}, "--data and --subjects are for a protocol"),
         ({"model": None, "criterion": "eer"}, "--criterion is for a kept model"),
         ({"model": None, "allow_changed_code": True}, "--allow-changed-code is for a kept model"),
     ],
