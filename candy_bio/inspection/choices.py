@@ -171,9 +171,9 @@ def _protocol(choices: Choices, task: Task, model: Model | None) -> AnyProtocol 
     if choices.protocol is not None or not (model or only_files):
         open_protocols = pad_protocols if task == "pad" else verification_protocols
         usual_seed = model.seed if model else 0
-        found = open_protocols(
+        found: list[Any] = open_protocols(
             [choices.protocol or _USUAL_PROTOCOL[task]],
-            anatomy=model.anatomy if model else choices.anatomy,  # type: ignore[arg-type]
+            anatomy=model.anatomy if model else choices.anatomy,
             data=choices.data,
             subjects=choices.subjects,
             seed=usual_seed if choices.seed is None else choices.seed,

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Rectangle
 
@@ -168,8 +166,7 @@ def _draw_map(axes: Axes, picture: Any, saliency: Saliency, least_full_colour: f
     low, high = np.percentile(grey, [1, 99.9])
     axes.imshow(grey, cmap="gray", vmin=low, vmax=high)
     limit = max(float(np.abs(saliency.effects).max()), least_full_colour, _ROUNDING)
-    colours = ScalarMappable(Normalize(-limit, limit), "RdBu")
-    axes.imshow(saliency.effects, cmap=colours.cmap, norm=colours.norm, alpha=0.7)
+    colours = axes.imshow(saliency.effects, cmap="RdBu", vmin=-limit, vmax=limit, alpha=0.7)
     axes.set_title("which parts moved the score", fontsize=9)
     axes.set(xticks=[], yticks=[])
 
@@ -187,7 +184,7 @@ def _draw_map(axes: Axes, picture: Any, saliency: Saliency, least_full_colour: f
         caption.append(f"The detector refused {saliency.refused} replacements, which are left out.")
     axes.set_xlabel("\n".join(caption), fontsize=8)
 
-    bar = axes.figure.colorbar(colours, cax=axes.inset_axes((1.03, 0, 0.04, 1)), alpha=0.7)
+    bar = axes.figure.colorbar(colours, cax=axes.inset_axes((1.03, 0, 0.04, 1)))
     labels = [f"{-limit:+.2g}\ntowards\nattack", "0", f"{limit:+.2g}\ntowards\nbona fide"]
     bar.set_ticks([-limit, 0, limit], labels=labels, fontsize=8)
 
