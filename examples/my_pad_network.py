@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader
 import candy_bio
 from candy_bio.baselines import PresentationRegion, TorchStep
 
-SIZE = 64
+SIZE = 160  # a smaller region loses the fine detail
 
 
 def new_network():
@@ -78,4 +78,4 @@ def train_beforehand(protocol, **options):
 
 
 if __name__ == "__main__":
-    print(train_beforehand("dorsal/both", subjects=12))
+    print(train_beforehand("dorsal/both", subjects=16))
