@@ -345,7 +345,7 @@ class Rig(_Table):
     def _consistent(self) -> Self:
         if self.format_version > 1 and "anatomy" not in self.model_fields_set:
             raise ValueError(f"say what the rig sees, with anatomy = one of {ANATOMY_CHOICES}")
-        if not self.cameras_for(None):
+        if self.format_version > 1 and not self.cameras_for(None):
             raise ValueError('every camera is "BGR", so none records infrared; leave pixel_format out')
         _require_distinct("camera", (camera.name for camera in self.cameras))
         _require_distinct("bank", (bank.name for bank in self.banks))
