@@ -1,7 +1,21 @@
 site_name: candy-bio
 strict: true
 theme:
-  name: readthedocs
+  name: material
+  font: false  # The site asks no other host for anything.
+  features:
+    - navigation.tabs
+    - navigation.footer
+    - navigation.top
+    - search.highlight
+    - search.suggest
+    - content.code.copy
+markdown_extensions:
+  - admonition
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
 validation:
   omitted_files: warn
   anchors: warn
@@ -23,31 +37,32 @@ plugins:
             show_source: false
 nav:
   - Start: index.md
-  - Tasks:
-      - My images: data.md
-      - My scores: scores.md
-      - Error rates: metrics.md
-      - My algorithm: algorithms.md
-      - Keep a model: models.md
-      - Attacks: pad.md
-      - Controls: controls.md
-      - A rig: capture.md
-      - Live decisions: live.md
-      - Coming from Bob: from-bob.md
+  - Explanations:
+      - explanations/regions.md
+      - explanations/ridge.md
+      - explanations/baselines.md
+      - explanations/networks.md
+      - explanations/pad.md
+      - explanations/controls.md
+      - explanations/simulator.md
   - Reference:
-      - experiments.md
-      - protocols.md
-      - reports.md
-      - paper.md
-      - regions.md
-      - ridge.md
-      - baselines.md
-      - networks.md
-      - simulator.md
-      - clusters.md
-      - formats.md
-      - api.md
+      - reference/data.md
+      - reference/protocols.md
+      - reference/experiments.md
+      - reference/paper.md
+      - reference/algorithms.md
+      - reference/models.md
+      - reference/scores.md
+      - reference/metrics.md
+      - reference/reports.md
+      - reference/capture.md
+      - reference/live.md
+      - reference/clusters.md
+      - reference/formats.md
+      - reference/from-bob.md
+      - reference/api.md
   - Evidence:
       - accuracy.md
       - performance.md
-  - architecture.md
+  - Development:
+      - architecture.md

@@ -1,4 +1,4 @@
-"""Whether the controls flag what they should, and what they cost. docs/controls.md has the figures.
+"""Whether the controls flag what they should, and what they cost.
 
 python benchmarks/controls.py flags|time|matcher
 

@@ -14,5 +14,7 @@ def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
         )
 
     return (
-        re.sub(r"(?m)^## (candy_bio\S*)$", exports, markdown) if page.file.src_uri == "api.md" else markdown
+        re.sub(r"(?m)^## (candy_bio\S*)$", exports, markdown)
+        if page.file.src_uri == "reference/api.md"
+        else markdown
     )

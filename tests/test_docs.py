@@ -12,9 +12,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NEEDS_A_SHELL = re.compile(r"[|<>;&*$]")
+
+
+def page_id(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 @pytest.fixture
@@ -41,9 +45,7 @@ def run_commands(text, cli):
         assert result.returncode == 0, f"{result.args}\n{result.stderr}"
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=page_id)
 def test_the_commands_and_snippets_run(page, cli_beside_examples):
     names = {"__name__": "__main__"}
     for language, text in BLOCK.findall(page.read_text()):
@@ -53,7 +55,7 @@ def test_the_commands_and_snippets_run(page, cli_beside_examples):
             exec(compile(text, page.name, "exec"), names)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page

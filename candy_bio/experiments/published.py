@@ -1,6 +1,6 @@
 """`--as-published`: how each paper ran its protocols, where that differs from our defaults.
 
-docs/protocols.md lists the differences, with the reason for each default.
+docs/reference/protocols.md lists the differences, with the reason for each default.
 """
 
 from collections.abc import Mapping, Sequence

@@ -3,7 +3,7 @@
 People are the independent units, and a non-mated trial belongs to both of its people. An interval holds the
 true rates under which the count of errors would be in neither tail. How far that count varies comes from the
 spread between people; a few errors show little of that spread, so until there are many, strong clustering is
-assumed. docs/metrics.md has the method and its measured coverage.
+assumed. docs/reference/metrics.md has the method and its measured coverage.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""A model's folder: model.json, which describes it, arrays.npz and weight files. See docs/models.md."""
+"""A model's folder: model.json, which describes it, arrays.npz and weight files."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""Templates that are enrolled once and searched many times. docs/models.md has the format of their file."""
+"""Templates that are enrolled once and searched many times."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence

@@ -157,7 +157,7 @@ class Engine:
         return [] if receive else [results[index] for index in range(len(tasks))]
 
     def _uses_other_processes(self, parallel: bool, has_users_steps: bool) -> bool:
-        """Whether a stage goes to worker processes or a cluster. This is the rule of docs/clusters.md."""
+        """Whether a stage goes to worker processes or a cluster. The manual states this rule."""
         if self._must_stay:
             return False
         if self._on_cluster:

@@ -67,7 +67,7 @@ def _anatomy(value: str | None) -> Anatomy | None:
 
 
 class Description(BaseModel):
-    """See docs/formats.md."""
+    """See docs/reference/formats.md."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 

@@ -1,4 +1,4 @@
-"""What counts as a vein in each kind of region, and how far to search. docs/ridge.md has the evidence."""
+"""What counts as a vein in each kind of region, and how far to search."""
 
 from dataclasses import replace
 from typing import NamedTuple

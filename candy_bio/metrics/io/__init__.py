@@ -1,4 +1,4 @@
-"""Score files in and out. docs/scores.md describes what is read.
+"""Score files in and out. docs/reference/scores.md describes what is read.
 
 `reading`, `embeddings` and `matrices` have the functions that users call, and `writing` and `columnar` write.
 They stand on three layers:

@@ -1,4 +1,4 @@
-"""Many scores as one Parquet file, in which each sample is described once. docs/formats.md specifies it."""
+"""Many scores as one Parquet file, in which each sample is described once."""
 
 import json
 from collections.abc import Iterator

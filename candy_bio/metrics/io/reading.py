@@ -1,4 +1,4 @@
-"""Score files in, `ScoreTable` out. docs/scores.md describes the formats."""
+"""Score files in, `ScoreTable` out. docs/reference/scores.md describes the formats."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,7 @@
 """The table of figures: what each one counts, and how it is worked out for one group of trials.
 
 `FIGURES` is the only list of them. `evaluate`, the reports and `--figure` all read it, so a new entry is
-computed, saved and offered with no other change. docs/metrics.md defines each figure in words.
+computed, saved and offered with no other change. docs/reference/metrics.md defines each figure in words.
 """
 
 from collections.abc import Callable

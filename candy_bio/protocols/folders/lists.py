@@ -1,4 +1,4 @@
-"""Protocol folders in Bob's CSV layout. docs/formats.md specifies them."""
+"""Protocol folders in Bob's CSV layout. docs/reference/formats.md specifies them."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -31,7 +31,7 @@ class Simulation(BaseModel):
 
 
 class Settings(BaseModel):
-    """See docs/formats.md."""
+    """See docs/reference/formats.md."""
 
     model_config = _STRICT
 

@@ -83,7 +83,7 @@ def check(
     if findings.dataset is None:
         print(
             "Next: name the fields (person, hand, finger, capture, shot, species ...) and give the pattern "
-            "to `candy-bio protocols new`, or write a dataset.toml as docs/data.md shows."
+            "to `candy-bio protocols new`, or write a dataset.toml as docs/reference/data.md shows."
         )
     sound = findings.sound and not suspects
     print("No problems found." if sound else "The folder needs attention.")
