@@ -1,4 +1,7 @@
-"""Every `sh` and `python` block of the manual runs, in order, in an empty folder for each page."""
+"""Every `sh` and `python` block of the manual runs, in order, in an empty folder for each page.
+
+A `text` block that directly follows one of them shows its output, and is compared with the real output.
+"""
 
 import os
 import re
@@ -13,7 +16,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```(?:\s*^```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 NEEDS_A_SHELL = re.compile(r"[|<>;&*$]")
 
 
@@ -28,7 +31,10 @@ def cli_beside_examples(cli, tmp_path):
 
 
 def run_commands(text, cli):
-    """Plain candy-bio commands run in this process, which spares the start-up of each."""
+    """Run a block of commands, and return what they print.
+
+    Plain candy-bio commands run in this process, which spares the start-up of each.
+    """
     lines = [
         line for line in text.replace("\\\n", " ").splitlines() if line.strip() and not line.startswith("#")
     ]
@@ -43,16 +49,28 @@ def run_commands(text, cli):
         ]
     for result in results:
         assert result.returncode == 0, f"{result.args}\n{result.stderr}"
+    return "\n".join(result.stdout + result.stderr for result in results)
+
+
+def wording(output):
+    """Output without its numbers and its spacing, which differ a little from one machine to another."""
+    return re.sub(r"\s+", "", re.sub(r"-?\d[\d.,]*(e[-+]?\d+)?|[─━]+", "#", output))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=page_id)
-def test_the_commands_and_snippets_run(page, cli_beside_examples):
+def test_the_commands_and_snippets_run(page, cli_beside_examples, capsys):
     names = {"__name__": "__main__"}
-    for language, text in BLOCK.findall(page.read_text()):
+    for language, text, shown in BLOCK.findall(page.read_text()):
         if language == "sh":
-            run_commands(text, cli_beside_examples)
+            printed = run_commands(text, cli_beside_examples)
         else:
             exec(compile(text, page.name, "exec"), names)
+            printed = "\n".join(capsys.readouterr())
+        for line in shown.splitlines():
+            if line.strip() != "...":
+                assert wording(line) in wording(printed), (
+                    f"The page shows\n{line}\nbut this is printed:\n{printed}"
+                )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_id)
