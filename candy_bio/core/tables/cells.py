@@ -24,7 +24,7 @@ def column_name(cell: str) -> str:
 
 def split_cells(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
-        return line.split()
+        return [cell.strip('"') for cell in line.split()]  # R quotes each name
     try:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:  # an enormous cell, so this is not the file's delimiter

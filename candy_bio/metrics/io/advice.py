@@ -14,7 +14,7 @@ import numpy as np
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import MATED, is_class_word, names_attack, truth_of
 from candy_bio.metrics.io.trial_lists import TrialFile, read_trials
-from candy_bio.metrics.io.unnamed_columns import Contents, Roles, counts_rows
+from candy_bio.metrics.io.unnamed_columns import Contents, Roles
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.labels import same_names
 from candy_bio.metrics.table.roles import KNOWN, MEANINGS, UnclearColumnsError, role_of, table_names
@@ -42,7 +42,10 @@ def with_advice(fault: UnclearColumnsError, files: list[TrialFile], pad: bool, d
     if offers:
         lines += ["Add the options that fit:", *offers]
     else:
-        lines.append("No --columns was found to work. If the labels are in another file, give it with --key.")
+        lines.append(
+            "No --columns was found to work. If the labels are in another file, give it with --key. "
+            "If it has a row for each sample, give it as --matrix or --embeddings."
+        )
         if refusals and refusals[0] != str(fault):
             lines.append(f"With the likeliest roles: {refusals[0]}.")
     return "\n".join([*lines, FROM_PYTHON])
@@ -105,12 +108,12 @@ def _offer(files: list[TrialFile], choice: Sequence[Possibility], score: int, ta
 
 def _known_roles(file: TrialFile) -> Roles:
     """The roles that are not in doubt: those that the user gave, or that just one column's name gives."""
-    header = file.table.header
+    header = file.table.header or []
     names: Sequence[str | None]
     try:
-        names = table_names(header, "") if header and file.scored and not file.given else file.names()
+        names = table_names(header, "") if file.scored and not file.given else file.names()
     except UnclearColumnsError:
-        roles = [role_of(cell) for cell in header or ()]
+        roles = list(map(role_of, header))
         alike = ["score" if role == "distance" else role for role in roles]
         names = [role if alike.count(one) == 1 else None for role, one in zip(roles, alike, strict=True)]
     return {place: MEANINGS.get(name, name) for place, name in enumerate(names) if name and name in KNOWN}
@@ -131,19 +134,16 @@ def _possibilities(file: TrialFile, known: Roles, pad: bool) -> list[Possibility
 def _score_choices(contents: Contents, known: Roles, titles: Sequence[str]) -> list[Possibility]:
     if not contents.scored or {"score", "distance"} & set(known.values()):
         return [Possibility({}, [])]
-    free = [place for place in contents.scores if place not in known]
-    numberings = [place for place in free if place in contents.text and counts_rows(contents.text[place])]
-    places = [place for place in free if place not in numberings] or free
+    places = [place for place in contents.scores if place not in known]
     return [Possibility({place: "score"}, [f"{titles[place]} is the score"]) for place in places]
 
 
 def _class_choices(contents: Contents, known: Roles, titles: Sequence[str]) -> Iterator[Possibility]:
     """The roles as they are `known`, and then with each column of labels and each two of subjects."""
     if not contents.labelled:
-        yield Possibility(contents.with_names(known), [])
-    yield Possibility(known, [])
-    if not contents.labelled:
+        yield from (Possibility(contents.with_names(known), []), Possibility(known, []))
         return
+    yield Possibility(known, [])
     others = {place: role for place, role in known.items() if role not in _CLASS_ROLES}
     for place in contents.labels:
         if place not in others:

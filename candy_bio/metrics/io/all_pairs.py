@@ -39,8 +39,6 @@ def labelled_samples(
     """The labels of `count` rows or columns that have these `names`: those given, or else the grid's own."""
     if labels is not None:
         labels = in_order_of(labels, names)
-    elif not grid.samples:
-        raise InputError(f"{grid.name} does not say whose its samples are; give their subjects with --labels")
     elif list(grid.samples) == ["name"] and len(grid.samples["name"].distinct) < count:
         labels = SampleLabels(grid.name, {"subject_id": grid.samples["name"]})
     else:

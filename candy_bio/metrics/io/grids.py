@@ -1,10 +1,12 @@
 """A matrix of scores or of embeddings, with the names that its file gives its rows and columns."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
+from string import digits
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -26,7 +28,7 @@ _METADATA = re.compile(
     r"(session|visit|trial|rep|repetition|capture|shot|index|fold|split|hand|finger|camera|age|gender|sex)"
     r"_?(id|index|no|number)?"
 )
-"""Names of columns that may hold numbers, but never features."""
+"""Names of columns that may hold whole numbers, which are no features."""
 _FROM_PYTHON = (
     "For any other layout, load the arrays in Python, and write a file that is read:\n"
     "  import numpy\n"
@@ -90,18 +92,16 @@ def _stored_grid(name: str, stored: StoredArrays, kind: str, labelled: bool, fea
         values = values.reshape(len(values), *(size for size in values.shape[1:] if size != 1))
     if values.ndim != 2:
         return Grid(name, values, (), {})
-    count, width = values.shape
-    places = _feature_numbers(features, width, name) if features else range(width)
-    accounts = (
-        Account("rows", count, {"used": count}, source=name),
-        Account("columns", width, {"used": len(places)}, {"no role": width - len(places)}, source=name),
-    )
+    count, columns = len(values), ArrayTable(name, list(values.T), None)
+    places = _feature_numbers(features, columns.width, name) if features else list(range(columns.width))
+    if kind == "embeddings" and not features and values.size and columns.holds_numbers(0):
+        _ask_about(columns, _sorted_labels(values.T, places), places)
+    accounts = Account("rows", count, {"used": count}, source=name), columns.columns_account({"used": places})
 
     vectors = {key: array for key, array in arrays.items() if key != chosen and np.size(array) == count}
     samples, used = {}, [chosen]
     if any(map(is_label_column, vectors)):
-        columns = [array if hasattr(array, "iloc") else np.ravel(array) for array in vectors.values()]
-        table = ArrayTable(name, columns, list(vectors))
+        table = ArrayTable(name, list(vectors.values()), list(vectors))
         text = table.read(range(table.width), []).text
         for column, place in _own_labels(table, text, labelled).items():
             samples[column] = text[place]
@@ -126,10 +126,10 @@ def _grid_of_columns(table: Table, labelled: bool, features: str | None, *, may_
             raise InputError(
                 f"{table.name} has no column of features; it starts {table.shown()}.\n{_FROM_PYTHON}"
             )
-        if may_ask:
-            _require_one_kind(table, numbers)
     others = sorted(set(places) - set(numbers))
     cells = table.read(others, numbers, "feature")
+    if may_ask and not features:
+        _ask_about(table, _unlike_the_rest(table, numbers) | _sorted_labels(cells.numbers, numbers), numbers)
     for labels in cells.text.values():
         _refuse_summaries(table.name, "row", [labels.at(cells.size - 1)])
     columns = _own_labels(table, cells.text, labelled)
@@ -141,32 +141,52 @@ def _grid_of_columns(table: Table, labelled: bool, features: str | None, *, may_
 
 
 def _is_metadata(table: Table, place: int) -> bool:
-    name = table.header[place] if table.header else ""
+    """Whether a column is named as metadata, and has no fractions. `y` or `index` may be a measurement."""
+    return _named_as_metadata(table.title(place)) and not table.holds_fractions(place)
+
+
+def _named_as_metadata(name: str) -> bool:
     return is_label_column(name) or bool(_METADATA.fullmatch(column_name(name)))
 
 
-def _require_one_kind(table: Table, numbers: list[int]) -> None:
-    """Ask which columns are features, if some of the `numbers` differ from the rest as labels would.
+def _unlike_the_rest(table: Table, numbers: list[int]) -> set[int]:
+    """Those columns of `numbers` that differ from the others as labels or metadata would.
 
-    Beside numbered names such as f0 and hog_1, those are the other names. Otherwise they are the columns of
-    whole numbers beside fractions.
+    Beside a series of names such as f0 and f1, they are the columns that belong to no series. Otherwise they
+    are named as metadata, or have whole numbers beside fractions.
     """
     header = table.header or [""] * table.width
-    alike = [place for place in numbers if header[place][-1:].isdigit()]
-    if len(alike) < 2 or all(header[place].isdigit() for place in numbers):
-        if not any(map(table.holds_fractions, numbers)):
-            return
-        alike = [
-            place
-            for place in numbers
-            if table.holds_fractions(place) or set(map(number_in, table.first_cells(place))) == {0}
-        ]
-    if odd := sorted(set(numbers) - set(alike)):
-        titles = first_few(map(table.title, odd))
+    stems = {place: header[place].rstrip(digits) for place in numbers}
+    series = Counter(stem for place, stem in stems.items() if stem != header[place])
+    in_series = {place for place in numbers if series[stems[place]] > 1}
+    if in_series and any(stems.values()):
+        return set(numbers) - in_series
+    if not any(map(table.holds_fractions, numbers)):
+        return set()
+    whole = [place for place in numbers if not table.holds_fractions(place)]
+    odd = {place for place in whole if set(map(number_in, table.first_cells(place))) != {0}}
+    return odd | {place for place in numbers if _named_as_metadata(header[place])}
+
+
+def _sorted_labels(columns: NDArray[Any], places: list[int]) -> set[int]:
+    """The first or the last of the `places`, if its column could number the rows or their subjects."""
+    return {places[end] for end in (0, -1) if _could_be_labels(columns[end])}
+
+
+def _could_be_labels(values: NDArray[Any]) -> bool:
+    """Whether there are several whole numbers in rising order, and too many for that to be chance."""
+    rising = values.size > 10 and (values[1:] >= values[:-1]).all()
+    return bool(rising and np.unique(values).size > 2 and (values == values.round()).all())
+
+
+def _ask_about(table: Table, odd: set[int], numbers: list[int]) -> None:
+    """Ask whether the `odd` ones of the columns of `numbers` are features, if there are any."""
+    others = sorted(set(numbers) - odd)
+    if odd and others:
         raise InputError(
-            f"{table.name}: {titles} could be among the features, or be labels or metadata. "
-            "Add the option that fits:\n"
-            f"  if not features: --features {_as_ranges(alike)}\n"
+            f"{table.name}: {first_few(map(table.title, sorted(odd)))} could be among the features, or be "
+            "labels or metadata. Add the option that fits:\n"
+            f"  if not features: --features {_as_ranges(others)}\n"
             f"  if features: --features {_as_ranges(numbers)}"
         )
 
@@ -222,7 +242,11 @@ def has_matrix_labels(table: Table) -> bool:
     top = _top_row(table)
     if top is None or "score" in map(column_name, top.cells):
         return False
-    shared_names = set(top.cells[1:]) & set(table.first_cells(0)) - {""}
+    side = table.first_cells(0)
+    numbered = [cell for cell in top.cells if cell.isdigit()]
+    if numbered[:2] == ["0", "1"] and len(set(side)) == len(side):
+        return False  # pandas numbers the rows and the columns of any table
+    shared_names = set(top.cells[1:]) & set(side) - {""}
     cells = [cell for row in table.layout.rows[-3:] for cell in row.cells[1:]]
     return bool(shared_names) and 2 * sum(map(is_score, cells)) > len(cells)
 
@@ -240,10 +264,15 @@ def _text_matrix(table: TextTable) -> Grid:
     cells = table.read(side, places)
 
     # Delimiters before or after every row make columns that are no part of the matrix.
-    filled = ~np.isnan(cells.numbers).all(axis=1)
-    filled |= np.isin(places, table.places())
-    values = cells.numbers if filled.all() else cells.numbers[filled]
-    places = np.compress(filled, places).tolist()
+    filled = ~np.isnan(cells.numbers).all(axis=1) | np.isin(places, table.places())
+    first = 0 if side else int(filled.argmax())
+    inside = slice(first, filled.size - int(filled[::-1].argmax()))
+    values, places = cells.numbers[inside], places[inside]
+    for edge, names, scores in (("row", top, values[:, 0]), ("column", side, values[0])):
+        if not names and _could_be_labels(scores):
+            raise InputError(
+                f"{table.name}: its first {edge} looks like labels; delete it, and give --labels"
+            )
 
     rows = [cells.text[0].names[code] for code in cells.text[0].codes] if side else None
     columns = [as_text(top.cells[place]) for place in places] if top else None
@@ -255,17 +284,11 @@ def _text_matrix(table: TextTable) -> Grid:
 def _names_its_rows(table: Table) -> bool:
     """Whether the first column has labels: text, anything under an empty corner, or the top row's numbers."""
     cells = table.first_cells(0)
-    if not any(cells):
-        return False
-    if not table.holds_numbers(0):
-        return True
-    if table.header is None:
-        return False
+    if table.header is None or not table.holds_numbers(0):
+        return any(cells) and not table.holds_numbers(0)
     corner, *names = table.header
-    if not corner:
-        return True
-    names_the_side = corner not in names and not is_number(corner)
-    return names_the_side and bool(set(names) & set(cells)) and not table.holds_fractions(0)
+    names_the_side = corner not in names and not is_number(corner) and bool(set(names) & set(cells))
+    return not corner or (names_the_side and not table.holds_fractions(0))
 
 
 def _labelled_matrix(

@@ -1,11 +1,16 @@
 """Where the table is in a text file: its delimiter, its header and its first row.
 
-All of it is judged from the file's first lines. A line above the table is a title, unless it looks like a
-damaged row. Then it is kept, so that reading reports it.
+All of it is judged from the file's first lines:
+
+1. The delimiter is the one that gives the most lines one width.
+2. The first row is the first line that has numbers and labels where the later lines have them.
+3. The header is the last line above it that names a role or numbers the columns. Failing that, it is the last
+   line that is as wide as the rows.
+4. Other lines above are titles. One that looks like a damaged row is kept, so that reading reports it.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from itertools import takewhile
 from typing import NamedTuple
 
 from candy_bio.core.errors import InputError
@@ -75,16 +80,13 @@ def _is_one_column(lines: list[str], expected: bool) -> bool:
     cells = [line.strip(' "') for line in lines]
     if role_of(cells[0]) == "claimed_id" and "," not in cells[0]:
         return True
-    numbers = [is_number(cell) and not cell.startswith(",0") for cell in cells]  # as pandas heads a series
-    if not any(numbers):
-        return False
-    first = numbers.index(True)
-    titles, below = cells[:first], cells[first:]
+    titles = list(takewhile(lambda cell: cell.startswith(",0") or not is_number(cell), cells))
+    below = cells[len(titles) :]
     with_commas = ["," in cell for cell in below]
-    if titles and len(split_cells(lines[first - 1], ",")) == 2 and all(with_commas):
-        return False  # the header names two columns
+    if titles and len(split_cells(lines[len(titles) - 1], ",")) == 2 and all(with_commas):
+        return False  # the header names two columns, as pandas' ",0" does
     commas_are_decimal = expected or any(map(role_of, titles))
-    return 2 * sum(numbers) >= len(below) and (commas_are_decimal or not any(with_commas))
+    return 0 < len(below) <= 2 * sum(map(is_number, below)) and (commas_are_decimal or not any(with_commas))
 
 
 def _best_delimiter(lines: list[str]) -> tuple[str, int]:
@@ -135,56 +137,46 @@ def _find_start(body: Layout, every: list[TextRow], rows: list[TextRow]) -> tupl
     `every` has all first lines, `rows` those that are no remarks, and `body` those of the full width.
     """
     types = _column_types(body)
-
-    def matches(row: TextRow, counts_as_number: Callable[[str], bool]) -> list[bool]:
-        """For each column of numbers or labels, whether the row has one there."""
-        return [
-            counts_as_number(row.cells[place])
-            if wanted == "number"
-            else _cell_type(row.cells[place]) == wanted
-            for place, wanted in types.items()
-        ]
-
-    def like_data(row: TextRow) -> bool:
-        return bool(types) and all(matches(row, is_score))
-
-    def is_data(row: TextRow) -> bool:
-        return like_data(row) and not _is_padded_title(row) and not _is_header(row, body, like_data=True)
-
-    first = next(filter(is_data, body.rows), None)
-    above = [row for row in every if first is None or row.line < first.line]
-    for row in reversed(above) if first else _as_wide_as(body, above)[:2]:
-        for header in _as_wide_as(body, [row]):
-            if _is_header(header, body, like_data(header)):
-                return header, header.line + 1
-
-    starts = Counter(row.cells[0] for row in rows)
-
-    def is_damaged(row: TextRow) -> bool:
-        if starts[row.cells[0]] > 1 or (len(row.cells) > 2 and is_fraction(row.cells[-1])):
-            return True
-        if len(row.cells) != body.width:
-            return False
-        return any(matches(row, is_number)) or (body.width == 1 and _starts_like_a_number(row.cells[0]))
+    first = next((row for row in body.rows if _fits(row, types) and not _is_header(row, body, types)), None)
+    if first is None:  # nothing sets the rows apart, so the header can only be at the very top
+        above, candidates = every, _as_wide_as(body, every)[:2]
+    else:
+        above = [row for row in every if row.line < first.line]
+        candidates = _as_wide_as(body, above[::-1])
+    for header in candidates:
+        if _is_header(header, body, types):
+            return header, header.line + 1
 
     if types:
-        first = next((row for row in above if row in rows and is_damaged(row)), first)
+        first = next((row for row in above if row in rows and _is_damaged(row, rows, body, types)), first)
     else:
         first = (body.rows or rows or every)[0]
     first_line = first.line if first else 0
-    # A header whose names mean nothing to us is the last line above the rows that has several cells.
     unknown = _as_wide_as(body, [row for row in rows if row.line < first_line and any(row.cells[1:])])
     return (unknown[-1], unknown[-1].line + 1) if unknown else (None, first_line)
 
 
-def _is_padded_title(row: TextRow) -> bool:
-    """A spreadsheet pads a title with empty cells, which are not missing scores."""
-    return not any(row.cells[1:]) and not _cell_type(row.cells[0]) and not is_score(row.cells[0])
+def _fits(row: TextRow, types: dict[int, str]) -> bool:
+    """Whether a line has a number or a label in each column of those. A number may be missing."""
+    first, *others = row.cells
+    if not any(others) and not _cell_type(first) and not is_score(first):
+        return False  # a title, which a spreadsheet has padded with empty cells
+    return bool(types) and all(
+        is_score(row.cells[place]) if wanted == "number" else _cell_type(row.cells[place]) == wanted
+        for place, wanted in types.items()
+    )
 
 
-def _starts_like_a_number(cell: str) -> bool:
-    """As "~0.5" does, or a spreadsheet's error."""
-    return is_score(cell) or cell.lstrip("+-~<>=").startswith(tuple("#.0123456789"))
+def _is_damaged(row: TextRow, rows: list[TextRow], body: Layout, types: dict[int, str]) -> bool:
+    """Whether a line that does not fit still starts or ends as a row does, or has a value in its place."""
+    first, last = row.cells[0], row.cells[-1]
+    if sum(other.cells[0] == first for other in rows) > 1 or (len(row.cells) > 2 and is_fraction(last)):
+        return True
+    if len(row.cells) != body.width:
+        return False
+    if body.width == 1:  # as "~0.5", or a spreadsheet's error
+        return first.lstrip("+-~<>=").startswith(tuple("#.0123456789"))
+    return any(_cell_type(row.cells[place]) == wanted for place, wanted in types.items())
 
 
 def _as_wide_as(body: Layout, lines: list[TextRow]) -> list[TextRow]:
@@ -207,35 +199,32 @@ def _as_wide_as(body: Layout, lines: list[TextRow]) -> list[TextRow]:
     return headers
 
 
-def _is_header(row: TextRow, body: Layout, like_data: bool) -> bool:
-    """Whether a line numbers the columns, or names a role that no cell below repeats.
-
-    A line that is otherwise `like_data` must name the score.
-    """
+def _is_header(row: TextRow, body: Layout, types: dict[int, str]) -> bool:
+    """Whether a line numbers the columns, or names a role that no cell below repeats."""
     if any(map(is_fraction, row.cells)):
         return False
     if _numbers_the_columns(row, body):
         return True
-    below = [other.cells for other in body.rows if other.line > row.line and other.cells != row.cells]
-    names = [cell for place, cell in enumerate(row.cells) if all(cell != cells[place] for cells in below)]
+    if _fits(row, types) and (row.cells[0] or any(map(_cell_type, row.cells))):
+        return False  # but in ",subject" the empty cell is no missing score
     if body.width == 1 and row.cells[0][-1:].isdigit():
         return False  # "subject1" starts a list of subjects
-    roles = set(map(role_of, names)) - {None}
-    return bool(roles & {"score", "distance"} if like_data else roles)
+    below = [other.cells for other in body.rows if other.line > row.line and other.cells != row.cells]
+    names = [cell for place, cell in enumerate(row.cells) if all(cell != cells[place] for cells in below)]
+    return any(map(role_of, names))
 
 
 def _numbers_the_columns(row: TextRow, body: Layout) -> bool:
     """Whether a line counts from 0, as pandas heads columns that have no names, or from 1, as people do."""
     numbers = [cell for cell in row.cells if is_number(cell)]
     count = len(numbers)
-    if count > 4 and numbers == [str(number + 1) for number in range(count)]:
-        return True
-    if not count or list(map(number_in, numbers)) != list(range(count)):
-        return False
-    if not row.cells[0] and numbers == list(filter(None, row.cells)):
-        return True  # the empty cell heads the rows' numbers
-    if not all(map(str.isdecimal, numbers)):
-        return False
-    fractions_below = any(is_fraction(cell) for other in body.rows[:5] for cell in other.cells)
-    too_narrow = body.width <= (2 if body.delimiter == " " else 1)  # "0 1" is a label and a score
-    return count > 3 or (count == body.width and fractions_below and not too_narrow)
+    counting = [str(number) for number in range(count + 1)]
+    if count > 3:
+        return numbers in (counting[:-1], counting[1:])
+    # So few numbers must be all of a line that pandas could have written. Its empty cell heads the index.
+    if not row.cells[0]:
+        names = [cell for cell in row.cells if cell and not cell.startswith("Unnamed: ")]
+        return list(map(number_in, names)) == list(range(count))
+    fractions_below = any(is_fraction(cell) for other in body.rows for cell in other.cells)
+    too_narrow = count <= (2 if body.delimiter == " " else 1)  # "0 1" is a label and a score
+    return row.cells == counting[:-1] and fractions_below and not too_narrow

@@ -1,5 +1,6 @@
 """Plain lists of scores, each of one class: a file for each class, or a column or array for each."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +16,11 @@ from candy_bio.core.tables import column_name, excerpt
 from candy_bio.metrics.io.advice import roles_option
 from candy_bio.metrics.io.columnar import PARQUET
 from candy_bio.metrics.io.numbers import is_fraction
-from candy_bio.metrics.io.stored_arrays import StoredArrays, holds_arrays, load_arrays
+from candy_bio.metrics.io.stored_arrays import StoredArrays
 from candy_bio.metrics.io.tables import ArrayTable, Table, TextTable, open_table
 from candy_bio.metrics.io.trial_lists import GivenRoles, TrialFile
 from candy_bio.metrics.table import ScoreTable
-from candy_bio.metrics.table.roles import UnclearColumnsError, role_of
+from candy_bio.metrics.table.roles import UnclearColumnsError, role_of, role_words
 
 
 class ScoreList(NamedTuple):
@@ -31,9 +32,6 @@ class ScoreList(NamedTuple):
 
 def is_plain_list(path: Path) -> bool:
     """Whether a file has one column, as against a table of trials."""
-    if holds_arrays(path):
-        arrays = list(load_arrays(path).arrays.values())
-        return len(arrays) == 1 and np.squeeze(arrays[0]).ndim < 2
     table = open_table(path, one_column=True)
     cells = table.first_cells(0)
     if table.width == 1 and not table.header and all(cell.startswith(("0,", "1,")) for cell in cells):
@@ -46,8 +44,7 @@ def is_plain_list(path: Path) -> bool:
 
 def read_list(path: Path, roles: GivenRoles = None) -> ScoreList:
     """A column or a row of scores. Beside other columns, it is the one called score, or the only numbers."""
-    table = open_table(path, one_column=not roles)
-    require_no_numbering(table)
+    table = open_list(path, roles)
     if roles:
         names = TrialFile(table, roles).names()
         if set(names) - {""} not in ({"score"}, {"distance"}):
@@ -71,32 +68,43 @@ def _score_places(table: Table) -> list[int]:
         named = [place for place in places if role_of(table.header[place]) in ("score", "distance")]
         if len(named) == 1:
             return named
-    numbers = [place for place in places if table.holds_numbers(place)]
-    if len(numbers) == 1 and table.holds_fractions(numbers[0]):
-        return numbers
+    contents = TrialFile(table, labelled=False).contents
+    if len(contents.scores) == len(contents.fractions) == 1:
+        return contents.scores
     lines = [f'{table.name} starts {table.shown()}; a list has one column, or one called "score".']
-    for place in numbers[::-1][:5]:
+    for place in contents.scores[:5]:
         words = ["score" if other == place else "-" for other in range(table.width)]
         lines.append(f"  if {table.title(place)} is the score: {roles_option('--columns', words)}")
     raise UnclearColumnsError("\n".join(lines))
 
 
-def require_no_numbering(table: Table) -> None:
-    """pandas heads a column with 0, and numbers the rows: `0,90` and `1,80` are then not 0.9 and 1.8."""
+def open_list(path: Path, roles: GivenRoles) -> Table:
+    """Open a file that should have a score on each line, so that `0,9` has a decimal comma.
+
+    With no header, it is refused if an id could stand before each comma, or pandas could have headed it 0.
+    """
+    table = open_table(path, one_column=len(role_words(roles)) < 2)
     if not isinstance(table, TextTable) or table.width > 1 or table.header:
-        return
+        return table
     cells = table.first_cells(0)
-    starts = [cell.partition(",")[0] for cell in cells if "," in cell]
-    numberings = [[str(first + row) for row in range(len(cells))] for first in (0, 1)]
-    if len(cells) > 2 and starts in numberings:
-        fault = "its rows could be numbered, or have decimal commas"
-        advice = 'put the header "row,score" or "score" above them'
+    if _start_with_ids(cells):
+        fault = "its rows could have an id and a score, or a decimal comma"
+        advice = 'put the header "id,score" or "score" above them'
     elif cells[0] == "0" and not ("0" in cells[1:] and any(map(is_fraction, cells))):
         fault = "its first line, 0, could be a score or the header that pandas writes"
         advice = 'replace a header with "score", or put that word above a score'
     else:
-        return
+        return table
     raise InputError(f"{table.name} starts {table.shown()}: {fault}; {advice}")
+
+
+def _start_with_ids(cells: list[str]) -> bool:
+    """Whether the whole numbers before the commas all differ or are in rising order, as ids would be."""
+    if not all(re.fullmatch(r"\d+,\d+", cell) for cell in cells):
+        return False
+    starts = [int(cell.partition(",")[0]) for cell in cells]
+    different = len(set(starts))
+    return different > 2 and (different == len(starts) or starts == sorted(starts))
 
 
 def _class_of(name: str) -> int | None:

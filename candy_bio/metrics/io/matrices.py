@@ -107,7 +107,7 @@ def _with_labels(grid: Grid, labels: Any, probe_labels: Any) -> _Matrix:
         if rows != columns or (row_names and column_names and not same_names(row_names, column_names).all()):
             raise InputError(
                 f"the {rows} rows of {grid.name} are not the same samples as its {columns} columns; "
-                "label the rows with --probe-labels"
+                "label the rows with --probe-labels, or if each is one trial, give their labels with --key"
             )
         both = all_pairs.labelled_samples(given, grid, rows, row_names or column_names)
         return _Matrix(values, both.samples, both.samples, both.accounts)
@@ -152,7 +152,8 @@ def _trial_cells(matrix: _Matrix, name: str, *, two_sets: bool) -> tuple[_Matrix
     if one_sample_each:
         raise InputError(
             f"{name}: its diagonal compares each sample with itself, and no two samples have the same "
-            "label; give each sample's subject with --labels (and for rows of other samples, --probe-labels)"
+            "label; give it as --matrix, with each sample's subject in --labels (and for rows of other "
+            "samples, --probe-labels)"
         )
     if other_half is None:
         return matrix._replace(reading="all samples against all"), "off diagonal", None
@@ -171,26 +172,21 @@ def _is_blank_below(values: NDArray[Any]) -> bool:
 
 def _own_labels(grid: Grid) -> tuple[Samples, Samples]:
     """The subjects that a matrix names down its side and across its top."""
-    rows, columns = grid.samples.get("name"), grid.references
-    if rows and columns:
-        require_one_spelling(
-            [*rows.names, *columns.names], "subject", grid.name, set(rows.names) & set(columns.names)
-        )
-    if (
-        not rows
-        or not columns
-        or 2 * len(set(rows.names) & set(columns.names)) <= min(len(rows.names), len(columns.names))
-    ):
+    rows, columns = grid.samples.get("name") or Labels.of([]), grid.references or Labels.of([])
+    down, across = set(rows.names), set(columns.names)
+    require_one_spelling(down | across, "subject", grid.name, down & across)
+    advice = (
+        "give it as --matrix, with each column's subject in --labels, and if the rows are other samples, "
+        "theirs in --probe-labels"
+    )
+    if 2 * len(down & across) <= min(len(down), len(across)):
         raise InputError(
-            f"{grid.name} does not name the same subjects across the top and down the side; give each "
-            "column's subject with --labels, and if the rows are other samples, theirs with --probe-labels"
+            f"{grid.name} does not name the same subjects across the top and down the side; {advice}"
         )
-    if len(rows.names) == len(columns.names) == rows.codes.size == columns.codes.size and (
-        odd := set(rows.names) - set(columns.names)
-    ):
+    if down != across and len(down) == len(across) == rows.size == columns.size:
         raise InputError(
-            f"{grid.name}: row {excerpt(min(odd))} has no column with the same label; if that is "
-            "meant, give --labels and --probe-labels"
+            f"{grid.name}: row {excerpt(min(down - across))} has no column with the same label; if that is "
+            f"meant, {advice}"
         )
     return {"subject_id": rows}, {"subject_id": columns}
 

@@ -18,8 +18,8 @@ from candy_bio.metrics.io.lists import (
     class_arrays,
     class_columns,
     is_plain_list,
+    open_list,
     read_list,
-    require_no_numbering,
     table_of_lists,
 )
 from candy_bio.metrics.io.matrices import read_matrix
@@ -31,8 +31,8 @@ from candy_bio.metrics.table.labels import Labels, shared_codes
 from candy_bio.metrics.table.roles import UnclearColumnsError, role_of
 
 File = str | PathLike[str]
-_WIDEST = 5
-"""With more columns of fractions than this, or twice as many of any numbers, a table is no list of trials."""
+_WIDEST = 10
+"""A table with more columns of numbers than this is no list of trials, unless it names the score."""
 
 
 def read_scores(
@@ -85,7 +85,7 @@ def read_scores(
             return table_of_lists(lists, str(path), pad=pad, distance=distance)
         table: Table = stored_table(path, stored)
     else:
-        table = open_table(path) if key is None else _open_unlabelled(path)
+        table = open_table(path) if key is None else open_list(path, columns)
     if unaided and (lists := class_columns(table)):
         return table_of_lists(lists, str(path), pad=pad, distance=distance)
     if unaided and not pad and has_matrix_labels(table):
@@ -96,7 +96,7 @@ def read_scores(
             f"{path} has one column; give its labels with --labels, or two plain lists of scores with "
             "--mated and --non-mated"
         )
-    if not columns and _too_wide_for_trials(table):
+    if not columns and _has_unnamed_numbers(table, more_than=_WIDEST):
         raise InputError(
             f"{path} has {table.width} columns; give it as --matrix or --embeddings, with each sample's "
             "subject in --labels. If it has a row for each trial, give the columns' roles with --columns"
@@ -112,42 +112,16 @@ def read_scores(
         raise InputError(f"{error}.\n{FROM_PYTHON}") from None
 
 
-def _open_unlabelled(path: Path) -> Table:
-    """Open a score file that has a key.
-
-    In `0,9` the comma is a decimal one, unless what precedes it could name the rows.
-    """
-    table = open_table(path, one_column=True)
-    if table.width == 1 and not table.header:
-        require_no_numbering(table)
-        starts = [cell.partition(",")[0] for cell in table.first_cells(0)]
-        if len(set(starts)) == len(starts):
-            return open_table(path)
-    return table
-
-
-def _names_a_score(table: Table) -> bool:
-    return any(role_of(name) in ("score", "distance") for name in table.header or ())
-
-
-def _too_wide_for_trials(table: Table) -> bool:
-    if _names_a_score(table):
-        return False
-    numbers = [place for place in table.places()[: 4 * _WIDEST] if table.holds_numbers(place)]
-    return sum(map(table.holds_fractions, numbers)) > _WIDEST or len(numbers) > 2 * _WIDEST
-
-
 def is_matrix(path: Path) -> bool:
-    """Whether a file whose labels come apart from it is a matrix of scores, and not a list."""
-    if holds_arrays(path):
-        shapes = [np.squeeze(array).shape for array in load_arrays(path).arrays.values()]
-        if any(len(shape) == 2 and min(shape) > 2 for shape in shapes):
-            return True
-    table = open_table(path)
-    if _names_a_score(table) or table.width < 3:
+    """Whether a file whose labels come apart from it has more numbers in a row than two ids and a score."""
+    return _has_unnamed_numbers(open_table(path), more_than=3)
+
+
+def _has_unnamed_numbers(table: Table, more_than: int) -> bool:
+    """Whether a table has so many columns of numbers, and calls none of them the score."""
+    if {"score", "distance"} & set(map(role_of, table.header or ())):
         return False
-    is_square = len(table.places()) == len(table.first_cells(0))
-    return is_square or has_matrix_labels(table) or _too_wide_for_trials(table)
+    return sum(map(table.holds_numbers, table.places()[: 2 * _WIDEST])) > more_than
 
 
 def read_score_lists(

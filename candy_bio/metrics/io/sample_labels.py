@@ -95,15 +95,11 @@ def read_labels(source: Any) -> SampleLabels:
     cells = table.read(places, [])
     if len(places) == 1 and not (table.header and is_label_column(table.header[places[0]])):
         columns = {"subject_id": places[0]}
-    elif table.header is None and cells.size == 1:  # all in one line
-        subjects = Labels.of([labels.at(0) for labels in cells.text.values()])
-        account = table.columns_account({"for labels": places})
-        return SampleLabels(table.name, {"subject_id": subjects}, (*table.file_accounts, account))
     else:
         columns = sample_columns(table, cells.text)
     if not columns:
         raise InputError(
-            f"{table.name} starts {table.shown()}; give one label for each sample, or a header that says "
+            f"{table.name} starts {table.shown()}; give one label on each line, or a header that says "
             'which column is the "subject"'
         )
     samples = {name: cells.text[place] for name, place in columns.items()}

@@ -258,7 +258,6 @@ def leaving_out(accounts: tuple[Account, ...], rows: int, kept: int, reason: str
         if old.items in ("rows", "cells") and old.used == {"used": rows}:
             new = replace(old, used={"used": kept}, left_out={**old.left_out, reason: rows - kept})
             return tuple(new if account is old else account for account in accounts)
-    source = (
-        accounts[0].source if accounts else "the score table"
-    )  # its rows were several lists, or not a file
+    # Its rows were several lists, or not a file.
+    source = accounts[0].source if accounts else "the score table"
     return (*accounts, Account("scores", rows, {"used": kept}, {reason: rows - kept}, source=source))

@@ -16,7 +16,7 @@ from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import column_name
 from candy_bio.metrics.io.keys import NAMES, joined_by_name, joined_in_order, names_probes
-from candy_bio.metrics.io.tables import Cells, Table
+from candy_bio.metrics.io.tables import Cells, Table, TextTable
 from candy_bio.metrics.io.unnamed_columns import Contents, Roles, only_reading
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.frames import Columns
@@ -26,6 +26,7 @@ from candy_bio.metrics.table.roles import (
     given_names,
     number_columns,
     role_of,
+    role_words,
     table_names,
 )
 from candy_bio.metrics.table.self_comparisons import SELF_COMPARISON
@@ -61,21 +62,24 @@ class TrialFile:
         """The score table's name for each column; "" for one to skip."""
         table = self.table
         if self.given:
-            words = self.given.split(",") if isinstance(self.given, str) else list(self.given)
+            words = role_words(self.given)
             if len(words) == table.width - 1 and not any(table.first_cells(-1)):
                 words.append("-")  # every row ends in a delimiter
             return given_names(words, table.width, table.name)
         if table.header is None:
+            if self.scored:
+                _refuse_pandas_header(table)
             if (roles := only_reading(self.contents)) is None:
                 raise UnclearColumnsError(f"{table.name}: it has no header, and no single reading fits")
             return given_names(self.words(roles), table.width, table.name)
         names = table_names(table.header, table.name)
         if twice := [name for name, count in Counter(names).items() if name and count > 1]:
             raise InputError(f'{table.name}: two columns are called "{twice[0]}"; rename one')
+        places = table.places()
+        if len(places) == 1:  # a plain list, whatever heads it
+            names[places[0]] = role_of(names[places[0]]) or ("score" if self.scored else "label")
         if self.scored and not {"score", "distance"} & set(names):
             raise UnclearColumnsError(f"{table.name}: its header names no score")
-        if not self.scored and len(places := table.places()) == 1:
-            names[places[0]] = role_of(names[places[0]]) or "label"  # whatever heads a plain list of labels
         return names
 
     def words(self, roles: Roles) -> list[str]:
@@ -106,6 +110,16 @@ class TrialFile:
     def may_name_trials(self) -> bool:
         """Whether it has a column beside the score or label, which the user has not said to skip."""
         return not self.given and len(self.table.places()) > 1
+
+
+def _refuse_pandas_header(table: Table) -> None:
+    """Above whole numbers, a first line of `0,1` could be a trial or the columns' numbers."""
+    first_row = [table.first_cells(place)[:1] for place in range(table.width)]
+    if isinstance(table, TextTable) and first_row in ([["0"], ["1"]], [["0"], ["1"], ["2"]]):
+        raise InputError(
+            f"{table.name} starts {table.shown()}: its first line could be a row, or the header that pandas "
+            'writes; replace a header with names such as "label,score", or put those above a row'
+        )
 
 
 def _origin(title: str) -> str:
@@ -145,6 +159,8 @@ def _with_key(
         columns = joined_by_name(columns, name, labels, key_name)
     elif scores.may_name_trials() and key.may_name_trials():
         raise UnclearColumnsError(f"{name} and {key_name} do not both name each trial's probe")
+    elif not scores.given and not scores.table.header and len(scores.contents.scores) > 1:
+        raise UnclearColumnsError(f"{name}: it has no header, and several columns could be the score")
     else:
         columns = joined_in_order(columns, name, labels, key_name)
     table = _score_table(columns, f"{name} with {key_name}", pad, distance)

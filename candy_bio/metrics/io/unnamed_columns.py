@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from candy_bio.core.labels import ATTACK, MATED, is_class_word, kind_of, names_attack, truth_of
-from candy_bio.metrics.io.numbers import is_score
+from candy_bio.metrics.io.numbers import is_score, number_in
 from candy_bio.metrics.table.labels import Labels, same_names
 
 Roles = dict[int, str]
@@ -20,6 +20,7 @@ _BOBS = {
     5: ["reference_subject", "reference_sample", "probe_subject", "probe_sample", "score"],
 }
 _MOST_LABELS = 16
+_COUNTED_ROWS = 10
 
 
 class Contents:
@@ -37,11 +38,9 @@ class Contents:
         self.places = sorted([*text, *fractions])
 
         alone = len(self.places) <= 2
-        labels = [place for place in text if labelled and _holds_labels(text[place], alone)]
-        worded = [place for place in labels if any(map(is_class_word, text[place].names))]
-        self.labels, self.labels_are_words = worded or labels, bool(worded)
+        self.labels = [place for place in text if labelled and _holds_labels(text[place], alone)]
         """The columns that could be the label."""
-        whole = [place for place in text if place not in self.labels and _holds_numbers(text[place])]
+        whole = [place for place in text if place not in self.labels and _could_be_scores(text[place])]
         self.scores = [*fractions, *reversed(whole)] if scored else []
         """The columns that could be the score, the likeliest first."""
 
@@ -52,7 +51,7 @@ class Contents:
         *ids, last = self.places
         if any(place in self.fractions for place in ids):
             return None
-        if last not in self.fractions and not _holds_numbers(self.text[last]):
+        if last not in self.fractions and not _could_be_scores(self.text[last]):
             return None
         return dict(zip(self.places, _BOBS[len(self.places)], strict=True))
 
@@ -93,13 +92,12 @@ def only_reading(contents: Contents) -> Roles | None:
     *id_places, last = contents.places
     ids = [contents.text[place] for place in id_places]
     mated = same_names(ids[0], ids[-2])
-    # Two of Bob's columns can pass for labels: a real id that says "attack", and scores of 0 and 1.
     real_id_says_attack = labels == [id_places[-2]] and "attack" in ids[-2].names
     if labels and not real_id_says_attack:
-        ids_agree = np.array_equal(mated, contents.text[labels[0]].where(truth_of))
-        if ids_agree and plain is None and labels == id_places[2:]:
-            return bobs | {labels[0]: "label"}  # the labels show that numbered ids are not the score
-        if ids_agree or contents.labels_are_words or not mated.any():
+        said = contents.text[labels[0]]
+        if np.array_equal(mated, said.where(truth_of)):  # so numbered ids are ids, and not the score
+            return plain or (bobs | {labels[0]: "label"} if labels == id_places[2:] else None)
+        if any(map(is_class_word, said.names)) or not mated.any():
             return plain
         if scores:
             return None
@@ -114,15 +112,18 @@ def _holds_labels(labels: Labels, alone: bool) -> bool:
     return None not in kinds and (len(kinds) > 1 or alone or any(map(is_class_word, labels.names)))
 
 
-def _holds_numbers(labels: Labels) -> bool:
+def _could_be_scores(labels: Labels) -> bool:
+    """Whether a column mostly holds numbers, and does not just number the rows."""
     names = [str(name) for name in labels.distinct[:100]]
-    return 2 * sum(map(is_score, names)) > len(names)
+    return 2 * sum(map(is_score, names)) > len(names) and not _numbers_the_rows(labels)
 
 
-def counts_rows(labels: Labels) -> bool:
-    """Whether a column starts with consecutive whole numbers."""
-    names = [labels.at(row) for row in range(min(10, labels.size))]
-    return all(map(str.isdecimal, names)) and bool((np.diff(list(map(int, names))) == 1).all())
+def _numbers_the_rows(labels: Labels) -> bool:
+    """Whether no cell of a column repeats, and its first ten count upwards."""
+    if not _COUNTED_ROWS <= labels.size == len(labels.distinct):
+        return False
+    numbers = np.array([number_in(labels.at(row)) for row in range(_COUNTED_ROWS)], dtype=float)
+    return bool((np.diff(numbers) == 1).all())
 
 
 def _only_bobs_fits(ids: list[Labels], whole_scores: Labels | None) -> bool:
@@ -131,18 +132,17 @@ def _only_bobs_fits(ids: list[Labels], whole_scores: Labels | None) -> bool:
     mated = same_names(claimed, real)
     rows, mated_subjects = claimed.size, len(claimed.used(mated))
 
-    # Numbers that seldom repeat could be the score, unless they count the rows.
+    # Numbers that seldom repeat could be the score.
     for samples in ids[1:-2] + ids[-1:]:
-        if 2 * len(samples.distinct) > max(rows, 20) and _holds_numbers(samples) and not counts_rows(samples):
+        if 2 * len(samples.distinct) > max(rows, 20) and _could_be_scores(samples):
             return False
-    if whole_scores and rows > 10 and counts_rows(whole_scores):
-        return False
 
-    # A probe that recurs, always with one real id, shows that those two columns belong together.
+    # Where claimed ids and probes recur, a probe that always has one real id shows which column is which.
     owners = np.zeros(len(probe.distinct), dtype=real.codes.dtype)
     owners[probe.codes] = real.codes
     one_owner_each = len(real.distinct) > 1 and np.array_equal(owners[probe.codes], real.codes)
-    if one_owner_each and mated_subjects and len(probe.distinct) < rows and not whole_scores:
+    both_recur = max(len(claimed.distinct), len(probe.distinct)) < rows
+    if one_owner_each and mated_subjects and both_recur and not whole_scores:
         return True
 
     # Otherwise no other two columns may agree on as many names as the two ids do.

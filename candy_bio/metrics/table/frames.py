@@ -1,6 +1,5 @@
 """A pandas table's columns, under the score table's names."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.metrics.table.labels import Labels
-from candy_bio.metrics.table.roles import given_names, number_columns, table_names
+from candy_bio.metrics.table.roles import number_columns, table_names
 
 
 class Columns(NamedTuple):
@@ -20,14 +19,14 @@ class Columns(NamedTuple):
     """The source's own name for each."""
 
 
-def frame_columns(frame: Any, where: str, roles: str | Sequence[str] | None = None) -> Columns:
-    """By the columns' names, or by `roles` as `--columns` takes them."""
+def frame_columns(frame: Any, where: str) -> Columns:
+    """A pandas table's columns, with the roles that their names give."""
     if not hasattr(frame, "iloc") or not hasattr(frame, "columns"):
         raise InputError(f"{where} is not a pandas table; for plain arrays use ScoreTable.from_arrays")
-    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns) and not roles:
+    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
         frame = frame.reset_index()
     header = [str(name) for name in frame.columns]
-    names = given_names(roles, len(header), where) if roles else table_names(header, where)
+    names = table_names(header, where)
     found = Columns({}, {}, {})
     for place, name in enumerate(names):
         if not name:

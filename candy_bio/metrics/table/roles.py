@@ -63,7 +63,7 @@ _SYNONYMS = {
     "|class|(trial|pair)?type",
     "is_bonafide": "(is)?(bonafide|live)|isreal",
     "is_attack": "(probe)?is(attack|spoof|fake)",
-    "is_impostor": "(is)?(impost[oe]r|nonmated)",
+    "is_impostor": "(is)?(impost[oe]r|nonmated|nonmatch|mismatch|different)",
     "attack_type": "(probe)?((attack|pai|spoof)?species|(attack|spoof|pai)(type)?)",
     "claimed_id": "(subject|subj|identity|user|client|speaker)(id)?",
     "test_label": "(sample|image|img|file|filename|path)(id|name|path)?|name",
@@ -146,9 +146,13 @@ def _claims_a_reference(names: list[str]) -> bool:
     return bool(roles & {"probe", "probe_subject_id"}) and not roles & {"is_bonafide", "bio_ref_subject_id"}
 
 
-def given_names(columns: str | Sequence[str], width: int, where: str) -> list[str]:
+def role_words(columns: str | Sequence[str] | None) -> list[str]:
+    """The words of `--columns`, which Python may also give as a list."""
+    return [word.strip() for word in (columns.split(",") if isinstance(columns, str) else columns or ())]
+
+
+def given_names(words: Sequence[str], width: int, where: str) -> list[str]:
     """The table's names for the roles in `--columns`: "" for `-`, and a metadata column's for `+name`."""
-    words = [word.strip() for word in (columns.split(",") if isinstance(columns, str) else columns)]
     if len(words) != width:
         raise InputError(
             f"{where} has {width} columns but {len(words)} roles were given; write - to skip one"

@@ -65,9 +65,7 @@ class Classification:
             self.task, self.kinds = "pad", np.full(size, MATED, dtype=np.int8)
             attacks = self._attacks_on_a_detector()
         else:
-            found = (
-                ", ".join(self.origins.get(column, column) for column in self.columns) or "no other column"
-            )
+            found = ", ".join(self.origins.get(name, name) for name in self.columns) or "no other column"
             raise UnclearColumnsError(
                 f"{name}: nothing says which rows are mated; beside the score it has {excerpt(found)}"
             )
@@ -118,17 +116,7 @@ class Classification:
     def _name_the_sides(self, said: NDArray[np.int8] | None) -> None:
         """A bare `probe` and `reference` are subjects unless the labels show that they are samples."""
         if not self._has_subjects:
-            found = [
-                next(
-                    (
-                        name
-                        for name in (f"{prefix}_subject_id", f"{prefix}_person", side)
-                        if name in self.columns
-                    ),
-                    "",
-                )
-                for side, prefix in SIDES.items()
-            ]
+            found = [self._names_of(side) for side in SIDES]
             if all(found) and self._are_subjects(found, said):
                 for old, new in zip(found, _SUBJECTS, strict=True):
                     self._move(old, new)
@@ -140,6 +128,11 @@ class Classification:
                 unknown = probes.where("-1".__eq__) & references.where("-1".__eq__)
                 self._refuse(unknown, _SUBJECTS[0], "is no subject, so it is not mated with another -1")
             self._split_fingers()
+
+    def _names_of(self, side: str) -> str:
+        """The column that best says whose a side's sample is, or "" if there is none."""
+        choices = f"{SIDES[side]}_subject_id", f"{SIDES[side]}_person", side
+        return next((name for name in choices if name in self.columns), "")
 
     def _are_subjects(self, found: list[str], said: NDArray[np.int8] | None) -> bool:
         probes, references = (self.columns[name] for name in found)
@@ -188,14 +181,11 @@ class Classification:
         probes, references = (self.columns[name] for name in _SUBJECTS)
         for column in _SUBJECTS:
             if "" in self.columns[column].names:
-                self._refuse(
-                    self.columns[column].where(lambda name: not name) & ~attacks, column, "names nobody"
-                )
+                self._refuse(self.columns[column].where("".__eq__) & ~attacks, column, "names nobody")
         for column in ("is_bonafide", "probe_is_bonafide", "is_attack"):
             if labels := self.columns.get(column):
-                self._refuse(
-                    labels.where(lambda cell: cell and kind_of(cell) is None), column, "is not true or false"
-                )
+                unclear = labels.where(lambda cell: cell and kind_of(cell) is None)
+                self._refuse(unclear, column, "is not true or false")
         if any(name.partition("/")[0].lower() == "attack" for name in probes.names):
             species = _species_in_ids(probes, set(references.names))
             attacks |= species.where(bool)

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK, MATED, NON_MATED
 from candy_bio.metrics import add_attacks, read_score_lists, read_scores, score_embeddings
+from candy_bio.runs.sources import list_sources
 from candy_bio.scripts.app import app
 
 _rng = np.random.default_rng(0)
@@ -122,7 +123,12 @@ def test_each_column_of_numbers_in_a_list_is_offered(save):
 
 @pytest.mark.parametrize(
     ("names", "header"),
-    [(["f0", "f1", "f2", "weight"], True), (["u", "v", "w", "x"], True), (list("abcd"), False)],
+    [
+        (["f0", "f1", "f2", "weight"], True),
+        (["f0", "f1", "f2", "sensor2"], True),
+        (["u", "v", "w", "x"], True),
+        (list("abcd"), False),
+    ],
 )
 def test_a_column_that_may_not_be_a_feature_is_offered_both_ways(save, names, header):
     values, subjects = np.c_[_rng.normal(size=(30, 3)), np.arange(30) % 7], np.arange(30) // 3
@@ -131,6 +137,43 @@ def test_a_column_that_may_not_be_a_feature_is_offered_both_ways(save, names, he
     )
     assert tables["features"].scores == pytest.approx(score_embeddings(values, subjects).scores)
     assert tables["not features"].scores == pytest.approx(score_embeddings(values[:, :3], subjects).scores)
+
+
+@pytest.mark.parametrize("name", ["y", "index"])
+def test_a_measurement_that_is_named_as_metadata_is_not_dropped(save, name):
+    values, subjects = _rng.normal(size=(30, 3)), np.arange(30) // 3
+    path = save(**dict(zip(("thumb", name, "ring"), values.T, strict=True)), subject=subjects)
+    tables = offers(score_embeddings, path)
+    assert tables["features"].scores == pytest.approx(score_embeddings(values, subjects).scores)
+
+
+@pytest.mark.parametrize("name", ["e.npy", "e.txt"])
+@pytest.mark.parametrize("labels_first", [False, True])
+def test_sorted_labels_beside_counts_are_offered_both_ways(tmp_path, name, labels_first):
+    counts, subjects = _rng.integers(1, 50, size=(30, 4)), np.arange(30) // 3
+    write = np.save if name == "e.npy" else np.savetxt
+    write(tmp_path / name, np.c_[subjects, counts] if labels_first else np.c_[counts, subjects])
+    tables = offers(score_embeddings, tmp_path / name, subjects)
+    assert tables["not features"].scores == pytest.approx(score_embeddings(counts, subjects).scores)
+
+
+def test_whole_scores_beside_times_are_offered_for_labels_in_order(save):
+    key = save("labels.txt", header=False, label=GOOD * 1)
+    path = save(header=False, ms=TIMES, score=(SCORES * 1000).round().astype(int))
+    assert is_right(offers(read_scores, path, key=key)["column 2 is the score"])
+
+
+def test_a_key_with_two_columns_that_could_be_labels_is_offered_both_ways(save):
+    key = save("key.txt", header=False, label=np.where(GOOD, "target", "nontarget"), hard=TIMES > 7)
+    tables = offers(read_scores, save(header=False, score=SCORES), key=key)
+    assert {is_right(table) for text, table in tables.items() if "column 1 is the label" in text} == {True}
+
+
+@pytest.mark.parametrize(("shape", "kind"), [((6, 6), "matrix"), ((9, 4), "matrix"), ((3, 3), "scores")])
+def test_labels_go_with_a_matrix_if_a_row_has_more_than_two_ids_and_a_score(tmp_path, shape, kind):
+    np.savetxt(tmp_path / "s.txt", _rng.normal(size=shape))
+    ((source,),) = list_sources([tmp_path / "s.txt"], [], [], labels=[tmp_path / "labels.txt"])
+    assert source.kind == kind
 
 
 def python_in(refusal):

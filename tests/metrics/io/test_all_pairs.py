@@ -199,6 +199,29 @@ def test_a_column_that_is_empty_in_the_first_rows_is_still_read(tmp_path):
     assert np.sort(table.scores) == pytest.approx(np.sort(scores[np.tril_indices(60, -1)]))
 
 
+@pytest.mark.parametrize("where", ["side", "top"])
+@pytest.mark.parametrize("filled", [UPPER, UPPER.T])
+def test_numbers_beside_a_half_matrix_never_stand_in_for_its_empty_row_or_column(tmp_path, where, filled):
+    half = pd.DataFrame(np.where(filled, COSINES, np.nan), SUBJECTS, SUBJECTS)
+    half.to_csv(tmp_path / "m.csv", index=where == "side", header=where == "top")
+    with pytest.raises(InputError, match="looks like labels"):
+        read_matrix(tmp_path / "m.csv", SUBJECTS)
+
+
+def test_a_named_pandas_series_is_a_list_of_subjects(tmp_path):
+    pd.Series([f"s{one}" for one in SUBJECTS], name="subject").to_csv(tmp_path / "labels.csv")
+    assert_trials(score_embeddings(VECTORS, tmp_path / "labels.csv"), COSINES, UPPER)
+
+
+def test_labels_in_one_line_are_read_once_each_has_its_own(tmp_path):
+    path = tmp_path / "labels.txt"
+    path.write_text(",".join(map(str, SUBJECTS)))
+    with pytest.raises(InputError, match="one label on each line"):
+        score_embeddings(VECTORS, path)
+    path.write_text("\n".join(map(str, SUBJECTS)))
+    assert_trials(score_embeddings(VECTORS, path), COSINES, UPPER)
+
+
 def test_samples_labelled_minus_one_are_no_subject():
     labels, kept = np.where(SUBJECTS == 2, -1, SUBJECTS), SUBJECTS != 2
     for table in (score_embeddings(VECTORS, labels), read_matrix(COSINES, labels)):

@@ -217,10 +217,61 @@ def test_lists_as_programs_write_them(file, text):
     assert classes(read_score_lists(file(text), file(text)))[0] == [70, 80, 90]
 
 
-@pytest.mark.parametrize("text", ["0\n0.9\n0.8\n", "0,90\n1,80\n2,70\n", "0,0.9\n1,0.8\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0\n0.9\n0.8\n",
+        "0,90\n1,80\n2,70\n",
+        "0,0.9\n1,0.8\n",
+        "107,90\n101,80\n104,70\n",
+        "1,90\n1,80\n2,70\n3,60\n",
+    ],
+)
 def test_a_lists_numbering_is_never_taken_for_scores(file, text):
     with pytest.raises(InputError, match='"score"'):
         read_score_lists(file(text), file(text))
+
+
+@pytest.mark.parametrize(("header", "scores"), [("id,score", [70, 80, 90]), ("score", [1.8, 4.7, 7.9])])
+def test_a_header_settles_whether_a_comma_is_decimal(file, header, scores):
+    rows, key = "7,90\n1,80\n4,70\n", file("1\n1\n1\n", "key.txt")
+    with pytest.raises(InputError, match=f'"{header}"'):
+        read_scores(file(rows), key=key)
+    assert classes(read_scores(file(f"{header}\n{rows}"), key=key))[0] == scores
+
+
+def test_the_header_that_pandas_gives_whole_numbers_is_not_a_trial(file):
+    text = pd.DataFrame([[1, 90], [0, 10]]).to_csv(index=False)
+    with pytest.raises(InputError, match=r'header that pandas writes.*"label,score"'):
+        read_scores(file(text))
+    assert classes(read_scores(file(text.replace("0,1", "label,score", 1)))) == [[90], [10]]
+
+
+def test_a_shuffled_pandas_table_is_not_a_matrix_of_subjects_0_and_1(file):
+    frame = pd.DataFrame([[1, 0.9], [0, 0.1], [1, 0.8]]).iloc[[2, 0, 1]]
+    with pytest.raises(InputError, match="--columns=-,label,score"):
+        read_scores(file(frame.to_csv()))
+
+
+def test_row_numbers_are_neither_the_score_nor_a_claimed_id(file):
+    reference, probe, shot = np.indices((4, 4, 2)).reshape(3, -1)
+    scores, mated = np.random.default_rng(0).permutation(32) * 3, reference == probe
+    truth = [sorted(scores[mated]), sorted(scores[~mated])]
+    assert classes(read_scores(file(pd.DataFrame(np.c_[mated, scores]).to_csv(header=False)))) == truth
+    bobs = pd.DataFrame(np.c_[reference, probe, 2 * probe + shot + 10]).assign(score=scores + 0.5)
+    with pytest.raises(InputError, match="column 2 equals column 3"):
+        read_scores(file(bobs.to_csv(header=False)))
+
+
+def test_bobs_columns_as_r_writes_them(file):
+    text = '"claimed_id" "real_id" "score"\n"1" "a" "a" 0.9\n"2" "a" "b" 0.1\n'
+    assert classes(read_scores(file(text))) == [[0.9], [0.1]]
+
+
+def test_pandas_series_of_scores_and_of_labels_for_different_subjects(file):
+    scores, labels = pd.Series([0.9, 0.1, 0.8]), pd.Series([0, 1, 0], name="different")
+    table = read_scores(file(scores.to_csv()), key=file(labels.to_csv(), "key.txt"))
+    assert classes(table) == [[0.8, 0.9], [0.1]]
 
 
 def test_an_array_is_chosen_by_name_and_none_is_unpickled(tmp_path):
