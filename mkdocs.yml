@@ -52,6 +52,7 @@ nav:
       - reference/paper.md
       - reference/algorithms.md
       - reference/models.md
+      - reference/inspect.md
       - reference/scores.md
       - reference/metrics.md
       - reference/reports.md
