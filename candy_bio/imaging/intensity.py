@@ -1,4 +1,8 @@
-"""One intensity scale, whatever the bit depth that a picture was saved in."""
+"""One intensity scale, whatever the bit depth that a picture was saved in.
+
+A picture is divided by its own white level: its brightest pixel, leaving out specks such as stuck pixels and
+glints. That one rule treats 8 bits, 10 bits inside 16, and 16 bits alike.
+"""
 
 from typing import Any
 
@@ -7,12 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import LitFrames, Region
+from candy_bio.imaging.specks import Picture, Pixels, fill_in, lone_pixels, white_level
 
 
 def normalise(image: ArrayLike) -> NDArray[np.float32]:
-    """A grey float32 image whose brightest pixel is 1. A `Region` keeps its mask.
+    """A grey float32 picture whose specks are filled in, and whose brightest pixel is then 1.
 
-    Dividing by the peak is the one rule that treats 8 bits, 10 bits inside 16, and 16 bits alike.
+    Specks are stuck pixels and small glints, up to 2% of the picture. They take the values of their
+    neighbours, so that they neither set the scale nor disturb later steps. The other pixels are only divided
+    by one number, so fine texture is kept. A `Region` keeps its mask.
 
     Parameters
     ----------
@@ -22,27 +29,98 @@ def normalise(image: ArrayLike) -> NDArray[np.float32]:
     Returns
     -------
     (H, W) array of float32
-        With 1 as its peak.
+        With 1 as its highest value.
+
+    Raises
+    ------
+    AcquisitionError
+        If the picture is blank apart from its specks, or holds values that are not finite.
 
     Examples
     --------
     >>> normalise([[0, 256, 1024]]).tolist()
     [[0.0, 0.25, 1.0]]
+    >>> dim = np.tile([100, 100, 200, 200], (20, 5))
+    >>> dim[0, 0] = 65535  # a stuck pixel
+    >>> normalise(dim)[0, :4].tolist()
+    [0.5, 0.5, 1.0, 1.0]
     """
     grey = to_grey(np.asarray(image))
-    scaled = np.divide(grey, _peak(grey), dtype=np.float32)
+    if isinstance(image, Region) and image.size_in_picture is not None:
+        # A region step made it, from a picture whose specks had been filled in already.
+        scaled = _divided(grey, _peak(grey))
+    else:
+        scaled = _without_specks(grey)
     return Region(scaled, image.mask) if isinstance(image, Region) and image.mask is not None else scaled
 
 
+def with_highlights(image: ArrayLike) -> NDArray[np.float32]:
+    """As `normalise`, for a picture whose glints are its subject. Only lone pixels are filled in."""
+    grey = to_grey(np.asarray(image))
+    scaled = _divided(grey, _peak(grey))
+    fill_in(scaled, lone_pixels(scaled))
+    return _divided(scaled, _peak(scaled))
+
+
+def for_display(image: ArrayLike) -> NDArray[np.float32]:
+    """A grey picture from 0 to 1 in which specks stay visible, but do not darken the rest. It never fails."""
+    grey = np.nan_to_num(to_grey(np.asarray(image)).astype(np.float32), posinf=0, neginf=0)
+    white = white_level(grey, float(grey.max()))
+    return np.clip(grey / (white if white > 0 else 1), 0, 1, dtype=np.float32)
+
+
 def normalise_frames(frames: LitFrames) -> LitFrames:
-    """Put all frames on one scale whose peak is 1, which keeps their ratios."""
-    peak = max(_peak(frame) for frame in (*frames.images, *frames.bands.values()))
-    bands = {nm: np.divide(band, peak, dtype=np.float32) for nm, band in frames.bands.items()}
-    return LitFrames(np.divide(frames.images, peak, dtype=np.float32), frames.lights, bands)
+    """Put all the frames of a presentation on one scale, on which 1 is the highest of their white levels.
+
+    Nothing is clipped, so a glint may exceed 1, and saturated readings still share the highest value. That is
+    how photometric stereo knows them. A pixel is filled in only if it is a speck under every light, as a
+    stuck pixel is. The bands take no part in photometric stereo, and each has all its specks filled in.
+    """
+    pictures = [*frames.images, *frames.bands.values()]
+    white = max(white_level(picture, _peak(picture)) for picture in pictures)
+    images = _divided(frames.images, white)
+    bands = {wavelength: _divided(band, white) for wavelength, band in frames.bands.items()}
+    for group in (images, *(band[None] for band in bands.values())):
+        if (stuck := _specks_in_all(group)).size:
+            for picture in group:
+                fill_in(picture, stuck)
+    return LitFrames(images, frames.lights, bands)
+
+
+def _specks_in_all(pictures: NDArray[np.float32]) -> Pixels:
+    """The pixels that are specks in each of (K, H, W) pictures, whose white level is 1."""
+    common = np.empty(0, np.intp)
+    for number, picture in enumerate(pictures):
+        specks = np.union1d(np.flatnonzero(picture > 1), lone_pixels(picture))
+        common = np.intersect1d(common, specks, assume_unique=True) if number else specks
+        if not common.size:
+            break
+    return common
+
+
+def _without_specks(grey: NDArray[Any]) -> Picture:
+    """A grey picture with its specks filled in, divided by its brightest remaining pixel."""
+    peak = _peak(grey)
+    white = white_level(grey, peak)
+    scaled = _divided(grey, white)
+    if white < peak:
+        outliers = np.flatnonzero(scaled > 1)
+        scaled.put(outliers, 1)
+        fill_in(scaled, outliers)
+    if (lone := lone_pixels(scaled)).size:
+        fill_in(scaled, lone)
+    if white < peak or lone.size:
+        scaled /= np.float32(_peak(scaled))
+    return scaled
+
+
+def _divided(image: NDArray[Any], level: float) -> Picture:
+    """A new float32 array, in the order of rows."""
+    return np.divide(image, np.float32(level), dtype=np.float32, order="C")
 
 
 def own_brightness(sample: Any) -> Any:
-    """As `normalise` or `normalise_frames`, but 1 is the `full_scale` and not the brightest pixel."""
+    """A picture or `LitFrames` in grey, as shares of its type's `full_scale`. Specks are left as they are."""
     if isinstance(sample, LitFrames):
         bands = {nm: own_brightness(band) for nm, band in sample.bands.items()}
         return LitFrames(np.stack([own_brightness(image) for image in sample.images]), sample.lights, bands)
@@ -57,6 +135,7 @@ def full_scale(image: NDArray[Any]) -> float:
 
 
 def to_grey(image: NDArray[Any]) -> NDArray[Any]:
+    """(H, W): the mean of a colour picture's channels. A grey picture is returned as it is."""
     if image.ndim == 2:
         return image
     if image.ndim != 3 or image.shape[2] > 4:
@@ -68,10 +147,11 @@ def to_grey(image: NDArray[Any]) -> NDArray[Any]:
     return (red + green + blue) / 3  # ten times as fast as a mean along so short an axis
 
 
-def _peak(image: NDArray[Any]) -> np.float32:
+def _peak(image: NDArray[Any]) -> float:
+    """A picture's highest value. Raises `AcquisitionError` if the picture is blank or not finite."""
     peak = image.max()
     if not np.isfinite(peak):
         raise AcquisitionError("image holds values that are not finite")
     if peak <= 0 or peak == image.flat[0] == image.min():  # the first pixel nearly always settles it
         raise AcquisitionError("blank image")
-    return np.float32(peak)
+    return float(peak)

@@ -14,7 +14,7 @@ def simulator_version() -> bytes:
     here = Path(__file__).parent
     files = [
         *sorted(here.rglob("*.py")),
-        *(here.parent / "imaging" / name for name in ("intensity.py", "jit.py", "vectors.py")),
+        *(here.parent / "imaging" / name for name in ("intensity.py", "jit.py", "specks.py", "vectors.py")),
         here.parent / "rigs" / "model.py",
     ]
     libraries = " ".join([version("numpy"), version("numba"), cv2.__version__])

@@ -5,7 +5,7 @@ from candy_bio import InputError, LitFrames, Region
 from candy_bio.imaging.degradations import degrade
 
 GREY = np.full((200, 200), 100.0)
-GREY[0, 0] = 200
+GREY[:10] = 200  # too many pixels to be specks, so this is white
 
 
 def test_each_level_means_what_its_unit_says():
@@ -13,8 +13,8 @@ def test_each_level_means_what_its_unit_says():
     point[20, 20] = 7
     spread = degrade(point, "blur", 3).sum(axis=0) @ (np.arange(41) - 20) ** 2
     assert spread == pytest.approx(9, rel=0.01)
-    assert degrade(GREY, "noise", 5).std() == pytest.approx(0.05, rel=0.02)
-    dimmed = degrade(GREY, "dim", 4)
+    assert degrade(GREY, "noise", 5)[10:].std() == pytest.approx(0.05, rel=0.02)
+    dimmed = degrade(GREY, "dim", 4)[10:]
     assert dimmed.mean() == pytest.approx(0.125, rel=0.01)
     assert dimmed.var() == pytest.approx(0.5 * 3 / 10_000 / 16 + 1 / 255**2 / 12, rel=0.05)
     assert np.unique(degrade(np.indices((8, 8)).sum(axis=0) % 2, "shrink", 2)).tolist() == [0.5]

@@ -10,7 +10,7 @@ from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.names import natural_order
 from candy_bio.database.readers.images import SUFFIXES, read_image
 from candy_bio.hardware.calibration.sphere import DISTANT_FOCAL_PX, light_directions
-from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.intensity import with_highlights
 
 MAX_LIGHTS = 256
 
@@ -39,6 +39,6 @@ def directions_in(folder: Path, focal_px: float | None = None) -> dict[str, NDAr
 
 def _grey(path: Path) -> NDArray[Any]:
     try:
-        return normalise(read_image(path))
+        return with_highlights(read_image(path))
     except AcquisitionError as error:
         raise InputError(f"{path}: {error}") from None
