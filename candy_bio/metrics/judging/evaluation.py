@@ -305,7 +305,7 @@ def _has_a_species_above_chance(table: ScoreTable) -> bool:
 
 def _tandem_notes(table: ScoreTable) -> list[str]:
     """A note if the three rates of the tandem EER are far from equal."""
-    point = table.remembered(tandem_point) if table.has_detector else None
+    point = table.cached(tandem_point) if table.has_detector else None
     if point is None or min(point.rates) >= point.eer / 2:
         return []
     rejected, non_mated, attacks = map(percent, point.rates)

@@ -77,7 +77,7 @@ def _failed_rows(ways: Sequence[ScoreTable], side: str) -> Iterator[tuple[int, N
     """Batches of the rows in which this side's sample failed, each with the number of its direction."""
     if ways[0].scored.all():
         return
-    marks = ways[0].remembered(_unenrolled)
+    marks = ways[0].cached(_unenrolled)
     for place, unenrolled in enumerate(marks[: len(ways)]):
         stated = _stated(ways[place], "probe")
         for rows in unscored_rows(ways[0]):

@@ -103,7 +103,7 @@ def _of_curve(title: str, function: Callable[[ScoreTable], Any], **traits: bool)
 
 
 def _tandem_eer(table: ScoreTable) -> float | None:
-    point = table.remembered(tandem_point)
+    point = table.cached(tandem_point)
     return None if point is None else point.eer
 
 
@@ -130,8 +130,8 @@ FIGURES: dict[Task, dict[str, Figure]] = {
         "iapar": Figure("IAPAR", IAPAR, "with attacks"),
         "iapar_pooled": Figure("IAPAR (pooled)", ErrorRate(ATTACK, "enrolled"), "with attacks"),
         "riapar": Figure("RIAPAR", Sum(IAPAR, FRR, weight=1), "with attacks"),
-        "fte": Figure("FTE", lambda table: table.remembered(failure_rates)["fte"]),
-        "fta": Figure("FTA", lambda table: table.remembered(failure_rates)["fta"]),
+        "fte": Figure("FTE", lambda table: table.cached(failure_rates)["fte"]),
+        "fta": Figure("FTA", lambda table: table.cached(failure_rates)["fta"]),
         "rank": Figure("Rank", SearchRate("misses"), "when asked", higher_is_better=True),
         "fnir": Figure("FNIR", SearchRate("fnir"), "when asked"),
         "fpir": Figure("FPIR", SearchRate("fpir"), "when asked"),
@@ -193,7 +193,7 @@ class Decisions:
             return self.errors(definition).rate()
         if figure.given == "with both classes" and self.table.missing_class():
             return None
-        return self.table.remembered(definition)
+        return self.table.cached(definition)
 
     def rate(self, definition: ErrorRate, species: str | None = None) -> Rate:
         """The rate over its whole class, or over one species."""

@@ -43,7 +43,7 @@ class Searches(NamedTuple):
 
 
 def search(table: ScoreTable) -> Searches:
-    return table.remembered(_search)
+    return table.cached(_search)
 
 
 def _search(table: ScoreTable) -> Searches:

@@ -32,7 +32,7 @@ KIND_NAMES = {
     task: {MATED: terms.accepted, NON_MATED: "non-mated", ATTACK: "attack"} for task, terms in TASKS.items()
 }
 MAX_SPECIES = 200
-_Found = TypeVar("_Found")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,10 +232,12 @@ class ScoreTable:
         vars(table).update(vars(self) | vars(table))
         return table
 
-    def remembered(self, work: "Callable[[ScoreTable], _Found]") -> _Found:
-        """`work(self)`, which is done once for each table."""
-        found = vars(self).setdefault("_remembered", {})
-        return found[work] if work in found else found.setdefault(work, work(self))
+    def cached(self, function: "Callable[[ScoreTable], _Result]") -> _Result:
+        """Return `function(self)`, which is computed only once for each table."""
+        results = vars(self).setdefault("_cached_results", {})
+        if function not in results:
+            results[function] = function(self)
+        return results[function]
 
     def accepted(self, threshold: float, scores: NDArray[np.floating] | None = None) -> NDArray[np.bool_]:
         """The rows whose score, or whose value in `scores`, is at or above the threshold."""
