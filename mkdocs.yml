@@ -37,6 +37,8 @@ plugins:
             show_source: false
 nav:
   - Start: index.md
+  - Tutorials:
+      - tutorials/my-scores.md
   - Explanations:
       - explanations/regions.md
       - explanations/ridge.md
