@@ -40,6 +40,10 @@ nav:
   - Tutorials:
       - tutorials/my-scores.md
   - Explanations:
+      - explanations/rates.md
+      - explanations/thresholds.md
+      - explanations/intervals.md
+      - explanations/failures.md
       - explanations/regions.md
       - explanations/ridge.md
       - explanations/baselines.md
@@ -47,6 +51,7 @@ nav:
       - explanations/pad.md
       - explanations/controls.md
       - explanations/simulator.md
+      - explanations/glossary.md
   - Reference:
       - reference/data.md
       - reference/protocols.md
@@ -67,5 +72,6 @@ nav:
   - Evidence:
       - accuracy.md
       - performance.md
+      - evidence/statistics.md
   - Development:
       - architecture.md
