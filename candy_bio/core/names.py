@@ -9,7 +9,7 @@ _DIGITS = re.compile(r"[0-9]+")
 WITHOUT = "without-"
 """Begins the last part of the name of a protocol that leaves a species out."""
 CLOSED_SET = (
-    "CLOSED SET: the judged people were seen in training, so these figures do not hold for new people."
+    "CLOSED SET: the evaluated people were seen in training, so these figures do not hold for new people."
 )
 
 

@@ -1,4 +1,9 @@
-"""Runs, their folders, and their tables for the terminal, JSON, Markdown, LaTeX, CSV and HTML."""
+"""Reports of runs: their tables in every format, their plots, and the run folder.
+
+A `Study` holds the runs that are reported together, and pools their folds and repeats into lines
+(`lines.py`). `document.py` turns a study into a heading, tables and notes. `render` gives that document as
+text, and `save_runs` writes it to a run folder as report.html.
+"""
 
 from candy_bio.core.tables.formats import FORMATS
 from candy_bio.reports.folder import save_runs
@@ -13,11 +18,13 @@ __all__ = ["FORMATS", "Run", "Study", "fuse_runs", "load_runs", "render", "save_
 
 @as_text.register
 def _printed(run: Run) -> str:
+    """What printing a run gives."""
     return render(run)
 
 
 @as_html.register
 def _in_a_notebook(run: Run) -> str:
+    """What a notebook shows for a run."""
     from candy_bio.reports.html.page import notebook_view  # the template's library is slow to import
 
     return notebook_view(run)

@@ -1,11 +1,17 @@
-"""What one line of a report stands for: a result, or the results of several folds and repeats together."""
+"""The units of which a report is made: entries and lines.
 
-from collections.abc import Sequence
+An *entry* is one result of one run. A *line* is what one row of a table stands for: a single entry, or the
+entries of all the folds and repeats of one pipeline, pooled. The *labels* of a line are its protocol,
+pipeline, condition, unit and criterion. A table shows only the labels that differ between its rows.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from candy_bio.core.tasks import Task
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import Result, evaluate
 from candy_bio.metrics.judging.figures import Figures
@@ -17,96 +23,135 @@ from candy_bio.metrics.table.pooling import pooled_table
 from candy_bio.runs.parts import part_of, whole_protocol
 from candy_bio.runs.run import Run
 
+CLEAN = "clean"
+"""The condition of probes that were not degraded."""
+
 
 class Entry(NamedTuple):
+    """One result of a run, for one unit and one criterion."""
+
     run: Run
     result: Result
 
     @property
-    def table(self) -> ScoreTable:
-        """The judged group's scores."""
-        return self.run.score_tables[self.result.unit][self.result.judged_group]
+    def group(self) -> str:
+        """The name of the evaluated group, whose figures are the headline. It is usually "eval"."""
+        return self.result.judged_group
 
     @property
-    def searched(self) -> ScoreTable:
-        """The scores on which identification is judged. A fold's may be against all the folds' references."""
+    def table(self) -> ScoreTable:
+        """The evaluated group's scores."""
+        return self.run.score_tables[self.result.unit][self.group]
+
+    @property
+    def search_table(self) -> ScoreTable:
+        """The scores for identification. A fold's probes may have searched the references of all folds."""
         return self.run.searches.get(self.result.unit, self.table)
 
     @property
     def figures(self) -> Figures:
-        """The judged group's."""
-        return self.result.groups[self.result.judged_group]
+        """The evaluated group's figures."""
+        return self.result.groups[self.group]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The names that tell this entry from others. The protocol's name includes any fold or repeat."""
+        return {
+            "protocol": self.run.protocol,
+            "pipeline": self.run.pipeline,
+            "unit": self.result.unit,
+            "criterion": self.result.criterion,
+        }
+
+    @property
+    def failures(self) -> Rate:
+        """The share of the evaluated group's samples that failed."""
+        return self.failures_in(self.group)
+
+    def failures_in(self, group: str) -> Rate:
+        """The share of a group's samples that could not be enrolled, acquired or classified."""
+        if self.run.score_tables[self.result.unit][group].says("symmetric"):
+            keys = ["fta"]  # every sample is both a reference and a probe, and must count once
+        elif self.run.task == "pad":
+            keys = ["apnrr", "bpnrr"]
+        else:
+            keys = ["fte", "fta"]
+        rates = [self.result.groups[group][key] for key in keys]
+        return Rate(sum(rate.errors for rate in rates), sum(rate.trials for rate in rates))
 
     def series(self, label: str) -> Series:
+        """The evaluated group's scores and threshold, for a plot."""
         return self.run.series_at(self.result, label)
 
 
 class Spread(NamedTuple):
-    """A figure over folds or repeats, in fractions. The deviation is the sample's, and None for one value."""
+    """The mean and the sample standard deviation of a figure over folds or repeats, in fractions."""
 
     mean: float
     deviation: float | None
+    """None if there is only one value."""
 
     @classmethod
     def of(cls, figures: Sequence[Any]) -> "Spread | None":
-        values = [one.rate if isinstance(one, Rate) else one for one in figures]
-        if not (values := [float(value) for value in values if value is not None]):
+        """The spread of the figures that are defined, or None if none is."""
+        numbers = [one.rate if isinstance(one, Rate) else one for one in figures]
+        defined = [float(number) for number in numbers if number is not None]
+        if not defined:
             return None
-        return cls(float(np.mean(values)), float(np.std(values, ddof=1)) if len(values) > 1 else None)
+        deviation = float(np.std(defined, ddof=1)) if len(defined) > 1 else None
+        return cls(float(np.mean(defined)), deviation)
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """One pipeline on one protocol under one condition, for one unit and criterion."""
+    """One pipeline on one protocol under one condition, for one unit and one criterion."""
 
     parts: Sequence[Entry]
+    """An entry for each fold and repeat."""
     whole: Entry
-    """The only part, or the judged trials of all, with each score measured from its own part's threshold."""
+    """The only part, or all the parts pooled."""
 
     @classmethod
     def of(cls, parts: Sequence[Entry], by: Sequence[str], rank: int | None, quality: str | None) -> "Line":
-        if len(parts) == 1:
-            return cls(parts, parts[0])
-        run, first = parts[0]
-        gates = [part.result.pad_threshold for part in parts if part.result.pad_threshold is not None]
-        tables, cuts = [part.table for part in parts], [part.result.cut for part in parts]
-        repeats = len({part_of(part.run).seed for part in parts})
-        table = pooled_table(tables, cuts, gates, repeats)
-        searches = {}
-        if all(part.run.searches for part in parts):
-            searches[first.unit] = pooled_table([part.searched for part in parts], cuts, repeats=repeats)
-        groups = {first.judged_group: table}
-        by = [column for column in by if column in parts[0].figures.get("by", ())]
-        result = evaluate(groups, "threshold=0", by=by, pad_threshold=0.0 if gates else None)
-        result = replace(result, criterion=first.criterion, unit=first.unit, notes=())
-        if rank is not None:
-            found = identification_figures(searches.get(first.unit, table), threshold=0.0, rank=rank)
-            result.groups[first.judged_group]["identification"] = found
-        if quality and "discard" in parts[0].figures:
-            result.groups[first.judged_group]["discard"] = discard_figures(table, 0.0, quality)
-        whole = run.with_scores({first.unit: groups})
-        whole = replace(whole, protocol=whole_protocol(run), data_fingerprint="", searches=searches)
-        return cls(parts, Entry(whole, replace(result, threshold_group=first.threshold_group)))
+        """The line of these entries. Several are pooled, with the breakdowns that are asked for."""
+        whole = parts[0] if len(parts) == 1 else _pool(parts, by, rank, quality)
+        return cls(parts, whole)
+
+    @property
+    def task(self) -> Task:
+        return self.whole.run.task
+
+    @property
+    def figures(self) -> Figures:
+        """The evaluated group's figures, over all folds and repeats."""
+        return self.whole.figures
 
     @property
     def pooled(self) -> bool:
+        """Whether the line stands for several folds or repeats."""
         return len(self.parts) > 1
 
     @property
     def labels(self) -> dict[str, str]:
+        """The names that tell this line from others."""
         run, result = self.parts[0]
         part = part_of(run)
+        protocol = [part.protocol] if self.pooled else [part.protocol, part.suffix]
         return {
-            "protocol": "/".join(filter(None, (part.protocol, "" if self.pooled else part.suffix))),
+            "protocol": "/".join(filter(None, protocol)),
             "pipeline": run.pipeline,
-            "condition": part.condition or "clean",
+            "condition": part.condition or CLEAN,
             "unit": result.unit,
             "criterion": result.criterion,
         }
 
+    def cells(self, labels: Sequence[str]) -> list[str]:
+        """The line's value for each of these labels."""
+        return [self.labels[name] for name in labels]
+
     @property
     def extent(self) -> str:
-        """Such as "5 folds"; empty for a single run."""
+        """What was pooled, such as "5 folds x 3 repeats". It is empty for a single run."""
         places = [part_of(entry.run) for entry in self.parts]
         counts = {"folds": len({one.fold for one in places}), "repeats": len({one.seed for one in places})}
         return " x ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
@@ -114,44 +159,115 @@ class Line:
     @property
     def gallery(self) -> str:
         """How many subjects a probe searches, such as "136", or "8-9" if that differs between folds."""
-        return search(self.whole.searched).gallery_text
+        return search(self.whole.search_table).gallery_text
 
     def series(self, label: str, *, searches: bool = False) -> Series:
-        """The line for a plot. With `searches`, it has the scores on which identification is judged."""
+        """The line for a plot. With `searches`, it has the scores for identification."""
         series = self.whole.series(label)
         if searches:
-            series = replace(series, table=self.whole.searched)
+            series = replace(series, table=self.whole.search_table)
         if not self.pooled:
             return series
-        owner = "fold" if part_of(self.parts[0].run).fold else "repeat"
-        name = (
-            "its {}'s threshold minus distance"
-            if self.parts[0].table.distance
-            else "score minus its {}'s threshold"
-        )
-        return replace(series, score_name=name.format(owner))
+        first = self.parts[0]
+        threshold = "its fold's threshold" if part_of(first.run).fold else "its repeat's threshold"
+        name = f"{threshold} minus distance" if first.table.distance else f"score minus {threshold}"
+        return replace(series, score_name=name)
 
     def spread(self, *path: str) -> Spread | None:
-        """Of the figure under these keys."""
+        """The spread over the line's folds and repeats of the figure that these keys lead to."""
         return Spread.of([figure_at(part.figures, path) for part in self.parts])
 
 
-def group_names(lines: Sequence[Line]) -> tuple[str, str]:
-    """In words, the groups that are judged, and those that set the thresholds."""
-    results = [line.whole.result for line in lines]
-    judged = dict.fromkeys(result.judged_group for result in results)
-    return " or ".join(judged), " or ".join(
-        dict.fromkeys(filter(None, (one.threshold_group for one in results)))
+def _pool(parts: Sequence[Entry], by: Sequence[str], rank: int | None, quality: str | None) -> Entry:
+    """One entry with the evaluated trials of all the folds and repeats.
+
+    Each part has a threshold of its own. So each score is measured from its part's threshold, and the pooled
+    threshold is 0.
+    """
+    first = parts[0]
+    unit, group = first.result.unit, first.group
+    cuts = [part.result.cut for part in parts]
+    pad_thresholds = [part.result.pad_threshold for part in parts if part.result.pad_threshold is not None]
+    repeats = len({part_of(part.run).seed for part in parts})
+
+    table = pooled_table([part.table for part in parts], cuts, pad_thresholds, repeats)
+    searches = {}
+    if all(part.run.searches for part in parts):
+        searches[unit] = pooled_table([part.search_table for part in parts], cuts, repeats=repeats)
+
+    columns = [column for column in by if column in first.figures.get("by", ())]
+    result = evaluate(
+        {group: table}, "threshold=0", by=columns, pad_threshold=0.0 if pad_thresholds else None
     )
+    figures = result.groups[group]
+    if rank is not None:
+        figures["identification"] = identification_figures(
+            searches.get(unit, table), threshold=0.0, rank=rank
+        )
+    if quality and "discard" in first.figures:
+        figures["discard"] = discard_figures(table, 0.0, quality)
+    result = replace(
+        result,
+        criterion=first.result.criterion,
+        threshold_group=first.result.threshold_group,
+        unit=unit,
+        notes=(),
+    )
+
+    run = first.run.with_scores({unit: {group: table}})
+    run = replace(run, protocol=whole_protocol(first.run), data_fingerprint="", searches=searches)
+    return Entry(run, result)
+
+
+def varying(labels: Sequence[Mapping[str, str]], always: Sequence[str] = ()) -> list[str]:
+    """The names of the labels whose values differ between the rows, and those in `always`."""
+    return [name for name in labels[0] if name in always or len({row[name] for row in labels}) > 1]
+
+
+def varying_labels(lines: Sequence[Line]) -> list[str]:
+    """The names of the labels that tell these lines apart."""
+    return varying([line.labels for line in lines])
+
+
+def distinct(names: Iterable[str | None]) -> list[str]:
+    """The names that are not empty, each once, in their first order."""
+    return list(dict.fromkeys(name for name in names if name))
+
+
+def in_words(names: Iterable[str], conjunction: str = "and") -> str:
+    """The names as a sentence lists them: "a, b and c"."""
+    *others, last = names
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def evaluated_groups(lines: Sequence[Line]) -> str:
+    """The groups whose figures the lines show, such as "eval" or "eval or dev"."""
+    return " or ".join(distinct(line.whole.group for line in lines))
+
+
+def threshold_groups(lines: Sequence[Line]) -> str:
+    """The groups on which the lines' thresholds were set. It is empty if the thresholds were given."""
+    return " or ".join(distinct(line.whole.result.threshold_group for line in lines))
+
+
+def has_degraded_probes(lines: Sequence[Line]) -> bool:
+    """Whether any line is of a condition such as blur."""
+    return any(line.labels["condition"] != CLEAN for line in lines)
+
+
+def has_failures(lines: Sequence[Line]) -> bool:
+    """Whether any evaluated sample failed."""
+    return any(line.whole.failures.errors for line in lines)
 
 
 def searching_own_folds(lines: Sequence[Line]) -> list[str]:
     """The methods whose probes were compared only with the references of their own fold."""
-    runs = (part.run for line in lines for part in line.parts)
-    return list(dict.fromkeys(run.pipeline for run in runs if part_of(run).fold and not run.searches))
+    runs = [part.run for line in lines for part in line.parts]
+    return distinct(run.pipeline for run in runs if part_of(run).fold and not run.searches)
 
 
 def figure_at(figures: Any, path: Sequence[str]) -> Any:
+    """The figure that these keys lead to, such as ("with_pad", "iapar"), or None if there is none."""
     for key in path:
         figures = figures.get(key) if figures else None
     return figures

@@ -1,25 +1,18 @@
-"""Runs as text, in any format."""
+"""A report as text: for the terminal, or as Markdown, LaTeX, JSON or CSV."""
 
-import csv
-import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.tables import spreadsheet_safe
-from candy_bio.core.tables.formats import FORMATS, latex, markdown, terminal
-from candy_bio.metrics.rates import Estimate, Rate
+from candy_bio.core.tables.formats import FORMATS, Document, latex, markdown, terminal
+from candy_bio.reports.csv_rows import study_as_csv
 from candy_bio.reports.document import build_document
-from candy_bio.reports.lines import Entry
-from candy_bio.reports.study import Study, spreads
-from candy_bio.reports.tables.controls import controls_of
+from candy_bio.reports.study import Study
+from candy_bio.reports.terms import ABBREVIATIONS, terms_in
 from candy_bio.runs.run import Run
-
-_CSV_COLUMNS = (
-    "protocol pipeline simulated unit criterion threshold group figure value low high errors trials"
-)
-_CONTROL_FIGURES = ("eer", "beats_chance", "is_accident", "p_value", "people")
 
 
 def render(
@@ -32,95 +25,60 @@ def render(
     figures: Sequence[str] = (),
     details: bool = False,
 ) -> str:
-    """The table of some runs. Pipelines on one protocol are compared, and folds and repeats are pooled.
+    """The report of some runs, as text.
+
+    Pipelines on one protocol are compared with the first. Folds and repeats are pooled.
 
     Parameters
     ----------
     runs : Run, list of Run, or Study
+        What to report.
     format : {"terminal", "json", "markdown", "latex", "csv"}
-        LaTeX gives the table of methods by protocols.
+        LaTeX gives the table of methods by protocols. JSON and CSV always hold all the details.
     by : list of str
         Columns of the score tables by which to break the rates down.
     rank : int, optional
-        Adds identification within this rank.
+        Adds the rates of identification within this rank.
     quality : str, optional
-        Adds errors against discard by this column, such as "vein_quality".
+        Adds how the errors fall when the samples that are worst in this column are discarded. The column
+        "vein_quality" is built in.
     figures : list of str
-        Gives the table of methods by protocols with these, such as "eer", "fnmr@fmr=0.1%" or "rank-1".
+        Gives the table of methods by protocols with these figures, such as "eer", "fnmr@fmr=0.1%" or
+        "rank-1". JSON and CSV have no such table, so a warning says that `figures` is not used.
     details : bool
         Adds every other table and note.
+
+    Returns
+    -------
+    str
+        The report, without a final line break.
     """
     if format not in FORMATS:
         raise InputError(f'"{format}" is not a format; choose from {", ".join(FORMATS)}')
+    if figures and format in ("json", "csv"):
+        warnings.warn(f"figures is not used, because {format} has no table of methods", stacklevel=2)
     study = Study.of(runs, by=by, rank=rank, quality=quality, figures=figures, details=details)
     if format == "json":
         return dump_json(study.to_json())
     if format == "csv":
-        return _csv(study)
-    document = build_document(study, for_paper=format == "latex")
-    return {"terminal": terminal, "markdown": markdown, "latex": latex}[format](document)
+        return study_as_csv(study)
+    if format == "latex":
+        return latex(build_document(study, for_paper=True))
+    document = _with_abbreviations(build_document(study))
+    return markdown(document) if format == "markdown" else terminal(document)
 
 
 def dump_json(value: Any) -> str:
+    """JSON as results.json holds it."""
     return json.dumps(value, indent=1, default=str)
 
 
-def _flatten(figures: Mapping[str, Any], prefix: str = "") -> Iterator[list[Any]]:
-    for name, figure in figures.items():
-        if isinstance(figure, Mapping):
-            yield from _flatten(figure, f"{prefix}{name}/")
-        elif isinstance(figure, Rate):
-            low, high = figure.interval or (None, None)
-            yield [prefix + name, figure.rate, low, high, figure.errors, figure.trials]
-        elif isinstance(figure, Estimate):
-            yield [prefix + name, float(figure), *figure.interval, None, None]
-        elif not isinstance(figure, str):
-            yield [prefix + name, figure, None, None, None, None]
-
-
-def _account_parts(study: Study) -> list[tuple[Entry, str, Mapping[str, Any]]]:
-    """Each run's account of files, as the figures of a group "account", once beside its first result."""
-    firsts = {entry.run: entry for entry in reversed(study.entries)}
-    return [
-        (
-            firsts[run],
-            "account",
-            {account.items: account.total, "used": account.used, "not used": account.left_out},
-        )
-        for run in study.runs
-        if (account := run.account)
-    ]
-
-
-def _csv(study: Study) -> str:
-    """One rectangle with a row for each figure, in fractions, for a spreadsheet or a data frame."""
-    parts: list[tuple[Entry, str, Mapping[str, Any]]] = [
-        (entry, group, figures) for entry in study.entries for group, figures in entry.result.groups.items()
-    ]
-    pooled = [line for line in study.lines if line.pooled]
-    parts += [
-        (line.whole, line.whole.result.judged_group, line.whole.figures | spreads(line)) for line in pooled
-    ]
-    comparisons = {id(one): one for one in (*study.comparisons, *study.line_comparisons)}
-    for comparison in comparisons.values():
-        baseline, other = comparison.baseline, comparison.other
-        figures = vars(comparison.difference) | {"significant": comparison.significant}
-        parts.append((other, other.result.judged_group, {f"minus {baseline.run.pipeline}": figures}))
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    has_closed_set = any(run.closed_set for run in study.runs)
-    writer.writerow(_CSV_COLUMNS.split() + (["judged_people_seen_in_training"] if has_closed_set else []))
-    parts += _account_parts(study)
-    for (run, result), group, named in parts:
-        start = [run.protocol, run.pipeline, run.simulated]
-        start += [result.unit, result.criterion, result.threshold, group]
-        end = [run.closed_set] if has_closed_set else []
-        writer.writerows(
-            [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in start + row + end]
-            for row in _flatten(named)
-        )
-    for one in controls_of(study.runs):  # they belong to no pipeline, and have no threshold
-        start = [spreadsheet_safe(one.protocol), "", one.run.simulated, "", "", "", "controls"]
-        figures = {name: getattr(one.control, name) for name in _CONTROL_FIGURES}
-        writer.writerows(start + row for row in _flatten({"control": {one.control.name: figures}}))
-    return text.getvalue().removesuffix("\n")
+def _with_abbreviations(document: Document) -> Document:
+    """The document with a line before its notes that spells out the abbreviations of its tables."""
+    headings = [name for table in document.tables for _, name in table.columns]
+    row_names = [row[0] for table in document.tables for row in table.rows]
+    terms = terms_in([*headings, *row_names], ABBREVIATIONS)
+    if not terms:
+        return document
+    key = "; ".join(f"{term.word} = {term.in_full}" for term in terms)
+    return replace(document, notes=[f"key: {key}", *document.notes])

@@ -1,4 +1,4 @@
-"""What random training does to a verdict of significance.
+"""Whether a difference can be tested when the training of a method is random.
 
 Two trainings of one network can differ by far more than chance in the choice of people explains. So a test
 that involves a randomly trained method must include its spread over seeds, and with too few seeds there is
@@ -8,12 +8,15 @@ no test.
 from collections.abc import Iterable, Sequence
 
 from candy_bio.core.names import first_few
-from candy_bio.reports.lines import Entry, Line
+from candy_bio.reports.lines import Entry, Line, distinct
 from candy_bio.runs.parts import part_of
 
 FEWEST_SEEDS = 3
-"""Two are too few. If half of all trainings fail, then in 1 comparison of 8 both seeds fail on one side and
-neither fails on the other, which looks like a large and steady difference."""
+"""The fewest trainings of a random method that allow a test.
+
+Two are too few. If half of all trainings fail, then in 1 comparison of 8 both seeds fail on one side and
+neither fails on the other, which looks like a large and steady difference.
+"""
 
 
 def is_random(*lines: Line) -> bool:
@@ -31,18 +34,18 @@ def has_too_few_seeds(line: Line) -> bool:
 
 
 def by_repeat(first: Line, second: Line) -> list[tuple[list[Entry], list[Entry]]]:
-    """For each repeat, the folds of two methods that ran on the same trials."""
+    """For each repeat, the folds of the first line and the same folds of the second."""
     repeats: dict[int | None, tuple[list[Entry], list[Entry]]] = {}
     for one, other in zip(first.parts, second.parts, strict=False):
-        own, others = repeats.setdefault(part_of(one.run).seed, ([], []))
-        own.append(one)
-        others.append(other)
+        first_folds, second_folds = repeats.setdefault(part_of(one.run).seed, ([], []))
+        first_folds.append(one)
+        second_folds.append(other)
     return list(repeats.values())
 
 
 def untested_methods(lines: Iterable[Line]) -> list[str]:
     """The names of the methods that have too few seeds."""
-    return list(dict.fromkeys(line.labels["pipeline"] for line in lines if has_too_few_seeds(line)))
+    return distinct(line.labels["pipeline"] for line in lines if has_too_few_seeds(line))
 
 
 def why_untested(methods: Sequence[str]) -> str:

@@ -62,7 +62,7 @@ def test_each_difference_is_flagged_by_its_control_with_a_dozen_people(hands, ch
 
 def test_a_sound_set_gets_one_line_and_no_score_changes(hands):
     [run] = hands.write(fake=np.copy).runs()
-    assert "note: Controls: file, background, brightness (does not beat chance)." in render(run)
+    assert "note: The file, background and brightness controls did no better than chance." in render(run)
     [plain] = hands.runs(controls=False)
     assert plain.controls == () and "ontrol" not in render(plain)
     assert "controls" not in json.loads(render(plain, "json"))
@@ -104,7 +104,7 @@ def test_each_left_out_species_has_its_own_controls(hands):
     controls = [one for one in json.loads(render(runs, "json"))["controls"] if one["name"] == "file"]
     verdicts = {one["protocol"].rpartition("-")[2]: one["beats_chance"] for one in controls}
     assert verdicts == {"one": True, "two": True, "three": False}
-    assert "file on protocol/without-three" in render(runs)
+    assert "control on protocol/without-three" in render(runs)
 
 
 def test_controls_load_no_sample_again_and_serve_every_pipeline(hands, monkeypatch):
@@ -131,7 +131,7 @@ def test_what_cannot_be_run_or_read_is_said(hands):
     hands.write(fake=np.copy)
     (hands.root / "images/p2/fake_0.png").write_text("broken")
     text = render(hands.runs(anatomy="crop"))
-    assert "background (not run: a crop has no background)" in text and "left out up to 1 samples" in text
+    assert "background control was not run: a crop has no background" in text and "left out 1 sample." in text
     simulated = candy_bio.pad("dorsal/artefact1", "lbp-svm", subjects=2)
     assert simulated.controls[0].verdict == "not run: the samples have no files"
 

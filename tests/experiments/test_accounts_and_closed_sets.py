@@ -12,7 +12,7 @@ from candy_bio.database import open_dataset
 from candy_bio.protocols import export_protocol, make_verification_protocol
 from candy_bio.reports import load_runs, render
 
-SEEN = "the judged people were seen in training"
+SEEN = "the evaluated people were seen in training"
 COUNTING = """
 class Counting(BaseEstimator, TransformerMixin):
     def fit(self, X, y):

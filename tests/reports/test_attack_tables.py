@@ -26,7 +26,7 @@ def test_one_level_is_named_and_each_of_its_species_is_listed(pad_run, format):
     for species in ("B2", "B10"):
         accepted = scores.score[scores.attack_type == species] >= run.result().threshold
         assert cells(text, species)[1].startswith(f"{100 * accepted.mean():.2f}")
-    assert "EER (pooled)" in text or "The EER is of all attacks pooled" in text
+    assert "EER (pooled)" in text or "The EER is for all attacks pooled" in text
     assert "attacks of the worst species" not in text
     assert "level B" not in render(pad_run(), format)
 
@@ -51,7 +51,7 @@ def test_a_vulnerability_study_shows_its_detector():
         "IAPAR & IAPAR with PAD & FRR with PAD & tandem EER" in latex and "behind the detector gmm" in latex
     )
     assert cells(latex, "mc")[4:8] == ["100.00", "25.00", "25.00", "25.00"]
-    assert "PAD is gmm" in render(run) and "tandem EER" in render(run)
+    assert "PAD is by gmm" in render(run) and "tandem EER" in render(run)
     assert "tandem_eer,0.25" in render(run, "csv") and '"tandem_eer": 0.25' in render(run, "json")
 
 

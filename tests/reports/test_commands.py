@@ -99,7 +99,7 @@ def test_compare_takes_run_folders_and_files_alike(cli, files, verification_run)
         True,
     )
     assert Path("det.pdf").is_file()
-    assert "judged on eval" in cli("compare", "run", "weak-dev.csv").stderr
+    assert "evaluated on eval" in cli("compare", "run", "weak-dev.csv").stderr
 
 
 def test_fuse_holds_people_out_when_there_is_no_eval(cli, files):

@@ -32,7 +32,7 @@ def test_a_run_prints_one_table_with_a_short_threshold(verification_run):
     ]
     threshold = re.search(r">= (\S+)", text)[1]
     assert len(threshold) < 8 and run.at(f"threshold={threshold}").groups == run.result().groups
-    assert repr(run.result().threshold) in render(run, details=True)
+    assert set(re.findall(r">= (\S+)", render(run, details=True))) == {threshold}
 
 
 def test_methods_go_down_and_protocols_across(verification_run):

@@ -1,4 +1,7 @@
-"""What reports say of controls: a table if any beats chance, and otherwise one line."""
+"""What reports say of controls: a table if any beats chance, and notes on the others.
+
+A control tries the run's task from something that should not matter, such as the background of the pictures.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,13 +10,17 @@ from candy_bio.controls.control import Control, pooled
 from candy_bio.core.names import first_few
 from candy_bio.core.tables.formats import Table
 from candy_bio.metrics.rates import percent
+from candy_bio.reports.lines import distinct, in_words
+from candy_bio.reports.tables.grids import columns_named
 from candy_bio.runs.job import Part
 from candy_bio.runs.parts import part_of
 from candy_bio.runs.run import Run
 
-_ADVICE = {
-    "pad": "A detector can use what a control uses, so its rates may owe little to the attacks themselves.",
-    "verification": "A matcher can use what a control uses, so its rates may owe little to the veins.",
+_WARNINGS = {
+    "pad": "A control beats chance, and a detector can use the same cue. Its rates may owe little to the "
+    "attacks themselves.",
+    "verification": "A control beats chance, and a matcher can use the same cue. Its rates may owe little to "
+    "the veins.",
 }
 
 
@@ -21,7 +28,7 @@ class ProtocolControl(NamedTuple):
     """One control of one protocol, over all of its folds and repeats."""
 
     run: Run
-    """The first that has the control."""
+    """The first run that has the control."""
     control: Control
 
     @property
@@ -30,70 +37,86 @@ class ProtocolControl(NamedTuple):
 
 
 def controls_of(runs: Sequence[Run]) -> list[ProtocolControl]:
-    """Each protocol's controls once, however many pipelines ran on it."""
-    found: dict[tuple[str, str, str], dict[Part, ProtocolControl]] = {}
+    """Each protocol's controls once, however many pipelines ran on it. Folds and repeats are pooled."""
+    by_part_of_each: dict[tuple[str, str, str], dict[Part, ProtocolControl]] = {}
     for run in runs:
         part = part_of(run)
         for control in run.controls:
-            parts = found.setdefault((run.task, part.protocol, control.name), {})
-            parts.setdefault(part, ProtocolControl(run, control))
+            by_part = by_part_of_each.setdefault((run.task, part.protocol, control.name), {})
+            by_part.setdefault(part, ProtocolControl(run, control))
+
     controls = []
-    for parts in found.values():
-        first, *_ = own = list(parts.values())
-        are_folds = any(part.fold for part in parts)
-        controls.append(first._replace(control=pooled([one.control for one in own], are_folds=are_folds)))
+    for by_part in by_part_of_each.values():
+        parts = list(by_part.values())
+        are_folds = any(part.fold for part in by_part)
+        whole = pooled([one.control for one in parts], are_folds=are_folds)
+        controls.append(ProtocolControl(parts[0].run, whole))
     return controls
 
 
 def control_tables(runs: Sequence[Run], *, details: bool) -> list[Table]:
-    """The controls that beat chance, or with `details` all of them."""
+    """A table of the controls that beat chance, or with `details` of all the controls."""
     shown = [one for one in controls_of(runs) if details or one.control.beats_chance]
     if not shown:
         return []
-    names_protocols = len({part_of(run).protocol for run in runs}) > 1
-    labels = ["protocol"] * names_protocols + ["control"]
+    has_several_protocols = len({part_of(run).protocol for run in runs}) > 1
+    labels = ["protocol", "control"] if has_several_protocols else ["control"]
     rows = []
     for one in shown:
         control = one.control
+        names = [one.protocol, control.name] if has_several_protocols else [control.name]
         eer = "n/a" if control.eer is None else f"{percent(control.eer)}%"
-        names = [one.protocol] * names_protocols + [control.name]
         rows.append([*names, eer, str(control.people), _verdict(control)])
-    title = "Controls: the same task from what should not matter, on people they have not seen"
-    return [Table(title, [("", name) for name in (*labels, "EER", "people", "verdict")], rows, len(labels))]
+    title = "Controls: the same task, done from what should not matter. An EER of 50% is chance"
+    return [Table(title, columns_named(*labels, "EER", "people", "verdict"), rows, len(labels))]
 
 
 def _verdict(control: Control) -> str:
-    """The control's verdict, with what it used and whether that may be a true cue."""
+    """The control's verdict. If it beats chance, also what it used and whether that may be a true cue."""
     if not control.beats_chance:
         return control.verdict
-    meaning = "always an accident" if control.is_accident else "a true cue or an accident"
     cues = f" ({', '.join(control.cues)})" if control.cues else ""
-    return f"{control.verdict}{cues}: {meaning}"
+    meaning = "always an accident" if control.is_accident else "a true cue, or an accident"
+    return f"{control.verdict}{cues}: {meaning} of how the data was collected"
 
 
 def control_notes(runs: Sequence[Run]) -> list[str]:
-    """What a control that beats chance means, and one line on the others."""
+    """A warning if a control beats chance, the outcome of the others, and how many samples they left out."""
     controls = controls_of(runs)
-    notes = list(dict.fromkeys(_ADVICE[one.run.task] for one in controls if one.control.beats_chance))
-
-    others: dict[str, dict[str, list[str]]] = {}  # by verdict and name, the protocols
-    for one in controls:
-        if not one.control.beats_chance:
-            others.setdefault(one.control.verdict, {}).setdefault(one.control.name, []).append(one.protocol)
-    everywhere = len({one.protocol for one in controls})
-    clauses = []
-    for verdict, protocols in others.items():
-        names = [
-            name if len(own) == everywhere else f"{name} on {first_few(own, 2)}"
-            for name, own in protocols.items()
-        ]
-        clauses.append(f"{', '.join(names)} ({verdict})")
-    if clauses:
-        notes.append(f"{'Other controls' if notes else 'Controls'}: {'; '.join(clauses)}.")
-
-    left_out = max((one.control.left_out for one in controls), default=0)
-    if left_out:
+    notes = distinct(_WARNINGS[one.run.task] for one in controls if one.control.beats_chance)
+    if sentences := _outcome_sentences(controls):
+        notes.append(" ".join(sentences))
+    if left_out := max((one.control.left_out for one in controls), default=0):
+        samples = "1 sample" if left_out == 1 else f"up to {left_out:,} samples"
         notes.append(
-            f"A control left out up to {left_out:,} samples: unreadable, copies, or with no background."
+            f"The controls left out {samples}. A control cannot use a file that is unreadable, is a copy of "
+            "another, or shows no background."
         )
     return [f"note: {note}" for note in notes]
+
+
+def _outcome_sentences(controls: Sequence[ProtocolControl]) -> list[str]:
+    """A sentence for each outcome but beating chance. It names its protocols unless it holds for all."""
+    protocols_of: dict[tuple[str, str], list[ProtocolControl]] = {}  # by verdict and control's name
+    for one in controls:
+        if not one.control.beats_chance:
+            protocols_of.setdefault((one.control.verdict, one.control.name), []).append(one)
+
+    protocol_count = len({one.protocol for one in controls})
+    alike: dict[tuple[str, str], list[Control]] = {}  # by verdict and place
+    for (verdict, _), own in protocols_of.items():
+        place = "" if len(own) == protocol_count else f" on {first_few((one.protocol for one in own), 2)}"
+        alike.setdefault((verdict, place), []).append(own[0].control)
+    return [_outcome_sentence(own, place) for (_, place), own in alike.items()]
+
+
+def _outcome_sentence(controls: Sequence[Control], place: str) -> str:
+    """The outcome that these controls share. `place` is empty, or names their protocols."""
+    first, is_one = controls[0], len(controls) == 1
+    names = in_words(control.name for control in controls)
+    subject = f"{names} {'control' if is_one else 'controls'}{place}"
+    if first.not_run:
+        return f"The {subject} {'was' if is_one else 'were'} not run: {first.not_run}."
+    if first.p_value is None:
+        return f"There are too few people to tell whether the {subject} can beat chance."
+    return f"The {subject} did no better than chance."

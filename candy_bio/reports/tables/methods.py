@@ -1,57 +1,126 @@
-"""A paper's table of results: methods down the side, protocols across the top, and the best marked."""
+"""A paper's table of results: methods down the side, protocols across the top, and the best marked.
+
+A line's *place* in the table has three coordinates:
+
+- Its *method* is the pipeline, and names the row.
+- Its *case* is the condition of the probes, or the species that was left out of training. Each case is a
+  block of rows, within which the methods are ranked.
+- Its *heading* is the protocol, with the unit or level if needed. Each heading has a column for each figure.
+
+`captions.py` writes the caption.
+"""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from candy_bio.core.names import WITHOUT, first_few
+from candy_bio.core.names import WITHOUT
 from candy_bio.core.tables.formats import WORSE, Best, Table
 from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.judging.comparison import ChosenFigure, Gap, above_zero, gap_value
-from candy_bio.metrics.judging.figures import Decisions, pools_species
+from candy_bio.metrics.judging.figures import Decisions
 from candy_bio.metrics.rates import percent
-from candy_bio.reports.lines import Entry, Line, Spread, group_names, searching_own_folds
-from candy_bio.reports.seeds import by_repeat, has_too_few_seeds, is_random, untested_methods, why_untested
-from candy_bio.reports.tables.costs import cost_sentences, cost_text
-from candy_bio.reports.tables.glance import failures
-from candy_bio.reports.tables.grids import (
-    detector_names,
-    has_several_species,
-    only_level,
-    spread_text,
-    varying,
-)
+from candy_bio.reports.lines import Entry, Line, Spread, has_failures, varying_labels
+from candy_bio.reports.seeds import by_repeat, has_too_few_seeds, is_random
+from candy_bio.reports.tables.captions import methods_caption
+from candy_bio.reports.tables.cells import only_level, spread_text
+from candy_bio.reports.tables.costs import cost_text
 from candy_bio.runs.cost import CostFigure, split_figures
+
+
+class _Row(NamedTuple):
+    method: str
+    case: str
 
 
 class _Column(NamedTuple):
     heading: str
     figure: ChosenFigure
     criterion: str
+    """It is empty for a figure that does not depend on the threshold."""
+
+
+class _Place(NamedTuple):
+    """Where a line stands in the table."""
+
+    line: Line
+    row: _Row
+    heading: str
+    species: str
+    """The species that was left out of training, if any. The row's case starts with it."""
 
 
 @dataclass
 class _Cell:
     spread: Spread
     line: Line | None = None
-    """None for a mean or a worst over species."""
-    best: bool = False
-    worse: bool = False
+    """None for the mean or the worst over the species that were left out."""
+    is_best: bool = False
+    is_worse: bool = False
+    """Whether it is significantly worse than the best."""
 
 
-_Cells = dict[tuple[str, str, _Column], _Cell]
-"""By method, case and column. A case is a condition or a species that was left out."""
+_Cells = dict[tuple[_Row, _Column], _Cell]
 
 
-def _usual_figures(lines: Sequence[Line], rank: int | None) -> list[str]:
+def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int | None = None) -> Table:
+    """The table of results for the lines of one task. `chosen` names its figures, as --figure does."""
+    figures, costs = _figures(lines, chosen, rank)
+    places = _places(lines)
+    cells = _cells(places, figures, rank)
+    ranked = [_mark_best_and_worse(cells, figure, rank) for figure in figures]
+    rows = _rows(places, cells)
+    columns = _columns(places, cells, figures, keep_empty=bool(chosen))
+
+    # The table is built a column at a time: its two headings, and its text in each row.
+    has_cases = any(row.case for row in rows)
+    built = [(("", "method"), [row.method for row in rows])]
+    if has_cases:
+        name = "left out" if any(place.species for place in places) else "condition"
+        built.insert(0, (("", name), [row.case for row in rows]))
+    has_several_criteria = len({column.criterion for column in columns} - {""}) > 1
+    for heading in dict.fromkeys(place.heading for place in places):
+        for column in (column for column in columns if column.heading == heading):
+            title = column.figure.title
+            if has_several_criteria and column.criterion:
+                title += f" ({column.criterion})"
+            built.append(((heading, title), [_text(cells.get((row, column)), column.figure) for row in rows]))
+        line_in = {place.row: place.line for place in places if place.heading == heading}
+        for title, text_of in _unranked_columns(list(line_in.values()), figures, costs).items():
+            built.append(
+                ((heading, title), [text_of(line_in[row]) if row in line_in else "-" for row in rows])
+            )
+
+    shown = [(column.figure, column.criterion) for column in columns]
+    return Table(
+        methods_caption(lines, shown, costs, is_ranked=any(ranked)),
+        [headings for headings, _ in built],
+        [list(row) for row in zip(*(texts for _, texts in built), strict=True)],
+        labels=2 if has_cases else 1,
+        rules=_block_starts(rows),
+    )
+
+
+def _figures(
+    lines: Sequence[Line], chosen: Sequence[str], rank: int | None
+) -> tuple[list[ChosenFigure], list[CostFigure]]:
+    """The figures that are ranked, and the figures of cost."""
+    task = lines[0].task
+    names, costs = split_figures(chosen or _usual_figures(lines))
+    figures = [ChosenFigure.parse(name, task) for name in names]
+    if rank and not any(figure.searches for figure in figures):  # otherwise --rank would show nothing
+        figures.append(ChosenFigure.parse(f"rank-{rank}", task))
+    return list(dict.fromkeys(figures)), costs
+
+
+def _usual_figures(lines: Sequence[Line]) -> list[str]:
     """The names of the figures that the table shows if none were chosen."""
-    task = lines[0].whole.run.task
-    terms = TASKS[task]
+    terms = TASKS[lines[0].task]
     names = ["eer", terms.false_accepts, terms.false_rejects]
-    computed = {name for line in lines for name in line.whole.figures}
-    if task == "pad":
+    computed = {name for line in lines for name in line.figures}
+    if lines[0].task == "pad":
         names.append("acer")
     if "iapar" in computed:
         names.append("iapar")
@@ -59,255 +128,167 @@ def _usual_figures(lines: Sequence[Line], rank: int | None) -> list[str]:
         names += ["iapar-with-pad", "frr-with-pad"] if "iapar" in computed else ["frr-with-pad"]
     if "tandem_eer" in computed:
         names.append("tandem-eer")
-    if rank:
-        names.append(f"rank-{rank}")
     return names
 
 
-def _judged(parts: Sequence[Entry], figure: ChosenFigure, rank: int | None) -> list[Decisions]:
+def _places(lines: Sequence[Line]) -> list[_Place]:
+    """Where each line stands."""
+    has_conditions = "condition" in varying_labels(lines)
+    places = []
+    for line in lines:
+        labels = line.labels
+        protocol, _, species = labels["protocol"].partition(f"/{WITHOUT}")
+        case = [species, labels["condition"] if has_conditions else ""]
+
+        same_protocol = [one for one in lines if one.labels["protocol"] == labels["protocol"]]
+        heading = [protocol]
+        if not species:
+            heading.append(only_level(one.figures for one in same_protocol))
+        if len({one.labels["unit"] for one in same_protocol}) > 1:
+            heading.append(labels["unit"])
+        if len({one.extent for one in same_protocol}) > 1:
+            heading.append(line.extent)
+
+        row = _Row(labels["pipeline"], ", ".join(filter(None, case)))
+        places.append(_Place(line, row, ", ".join(filter(None, heading)), species))
+    return places
+
+
+def _cells(places: Sequence[_Place], figures: Sequence[ChosenFigure], rank: int | None) -> _Cells:
+    """Every figure of every line, and then the mean and the worst over the species that were left out."""
+    cells: _Cells = {}
+    over_species: dict[tuple[_Row, _Column], list[float]] = {}
+    for line, row, heading, species in places:
+        for figure in figures:
+            column = _Column(heading, figure, line.labels["criterion"] if figure.at_threshold else "")
+            if (row, column) in cells:  # a figure that needs no threshold is the same at every criterion
+                continue
+            spread = Spread.of([figure.value(one) for one in _decisions(line.parts, figure, rank)])
+            if spread is None:
+                continue
+            cells[row, column] = _Cell(spread, line)
+            if species:
+                any_species = _Row(row.method, row.case.removeprefix(species))
+                over_species.setdefault((any_species, column), []).append(spread.mean)
+
+    for ((method, condition), column), values in over_species.items():
+        if len(values) > 1:
+            mean = sum(values) / len(values)
+            worst = min(values) if column.figure.figure.higher_is_better else max(values)
+            cells[_Row(method, f"mean{condition}"), column] = _Cell(Spread(mean, None))
+            cells[_Row(method, f"worst{condition}"), column] = _Cell(Spread(worst, None))
+    return cells
+
+
+def _decisions(parts: Sequence[Entry], figure: ChosenFigure, rank: int | None) -> list[Decisions]:
     """The decisions of each fold and repeat, on the trials that the figure is about."""
     decisions = []
     for part in parts:
-        table = part.searched if figure.searches else part.table
+        table = part.search_table if figure.searches else part.table
         decisions.append(Decisions(table, part.result.cut, part.result.pad_threshold, rank or 1))
     return decisions
 
 
-def _places(lines: Sequence[Line]) -> Iterator[tuple[Line, str, str, str, str]]:
-    """Each line with its method, the species that it leaves out, its whole case, and its columns' heading."""
-    shown = varying([line.labels for line in lines])
-    for line in lines:
-        labels = line.labels
-        protocol, _, species = labels["protocol"].partition(f"/{WITHOUT}")
-        case = ", ".join(filter(None, (species, labels["condition"] * ("condition" in shown))))
-        alike = [one for one in lines if one.labels["protocol"] == labels["protocol"]]
-        unit = labels["unit"] * (len({one.labels["unit"] for one in alike}) > 1)
-        extent = line.extent * (len({one.extent for one in alike}) > 1)
-        level = "" if species else only_level(one.whole.figures for one in alike)
-        yield (
-            line,
-            labels["pipeline"],
-            species,
-            case,
-            ", ".join(filter(None, (protocol, level, unit, extent))),
-        )
+def _mark_best_and_worse(cells: _Cells, figure: ChosenFigure, rank: int | None) -> bool:
+    """Mark the best method in each case and column of a figure, and those that are significantly worse.
 
-
-def _cells(lines: Sequence[Line], figures: Sequence[ChosenFigure], rank: int | None) -> _Cells:
-    cells: _Cells = {}
-    left_out: dict[tuple[str, str, _Column], list[float]] = {}
-    for line, method, species, case, heading in _places(lines):
-        for figure in figures:
-            column = _Column(heading, figure, line.labels["criterion"] * figure.at_threshold)
-            if (method, case, column) in cells:
-                continue
-            if spread := Spread.of([figure.value(judged) for judged in _judged(line.parts, figure, rank)]):
-                cells[method, case, column] = _Cell(spread, line)
-                if species:
-                    left_out.setdefault((method, case.removeprefix(species), column), []).append(spread.mean)
-    for (method, condition, column), values in left_out.items():
-        if len(values) > 1:
-            worst = min(values) if column.figure.figure.higher_is_better else max(values)
-            cells[method, f"mean{condition}", column] = _Cell(Spread(sum(values) / len(values), None))
-            cells[method, f"worst{condition}", column] = _Cell(Spread(worst, None))
-    return cells
-
-
-def _mark(cells: _Cells, figure: ChosenFigure, rank: int | None) -> bool:
-    """Mark the best of each contest, and those significantly worse. Says whether there was any contest."""
-    contests: dict[tuple[str, _Column], list[_Cell]] = {}
-    for (_, case, column), cell in cells.items():
+    Returns whether any lines were ranked.
+    """
+    rivals_in: dict[tuple[str, _Column], list[_Cell]] = {}
+    for (row, column), cell in cells.items():
         if column.figure == figure:
-            contests.setdefault((case, column), []).append(cell)
-    tested, gaps, by_seed, family = [], [], [], 0
-    for rivals in (rivals for rivals in contests.values() if len(rivals) > 1):
+            rivals_in.setdefault((row.case, column), []).append(cell)
+
+    choose_best = max if figure.figure.higher_is_better else min
+    tested_cells, gaps, gaps_by_seed = [], [], []
+    pair_count = 0  # Holm's correction covers every pair, since any of them might have been the one tested
+    for rivals in rivals_in.values():
+        if len(rivals) < 2:
+            continue
         if figure.searches and len({cell.line.gallery for cell in rivals if cell.line}) > 1:
-            continue  # a smaller gallery is easier
-        best = (max if figure.figure.higher_is_better else min)(rivals, key=lambda cell: cell.spread.mean)
-        family += math.comb(len(rivals), 2) * bool(best.line)  # any pair might have been the one tested
+            continue  # a smaller gallery is easier to search
+        best = choose_best(rivals, key=lambda cell: cell.spread.mean)
+        if best.line:
+            pair_count += math.comb(len(rivals), 2)
         for cell in rivals:
-            cell.best = math.isclose(cell.spread.mean, best.spread.mean)
-            if cell.best or not (figure.is_tested and cell.line and best.line):
+            cell.is_best = math.isclose(cell.spread.mean, best.spread.mean)
+            if cell.is_best or not (figure.is_tested and cell.line and best.line):
                 continue
             if gap := _gap(best.line, cell.line, figure, rank):
-                tested.append(cell)
+                tested_cells.append(cell)
                 gaps.append(gap)
-                by_seed.append(_gaps_by_seed(best.line, cell.line, figure, rank))
-    for cell, worse in zip(tested, above_zero(gaps, family, by_seed), strict=True):
-        cell.worse = worse
-    return bool(family)
+                gaps_by_seed.append(_gaps_by_seed(best.line, cell.line, figure, rank))
+
+    for cell, is_worse in zip(tested_cells, above_zero(gaps, pair_count, gaps_by_seed), strict=True):
+        cell.is_worse = is_worse
+    return pair_count > 0
 
 
 def _gap(best: Line, other: Line, figure: ChosenFigure, rank: int | None) -> Gap:
     """The errors of `other` minus those of `best`. It is empty if the difference cannot be tested."""
     if len(best.parts) != len(other.parts) or has_too_few_seeds(best) or has_too_few_seeds(other):
         return []
-    first, second = (_judged(line.parts, figure, rank) for line in (best, other))
-    return figure.gap(first, second, best.whole.table.repeats)
+    of_best, of_other = _decisions(best.parts, figure, rank), _decisions(other.parts, figure, rank)
+    return figure.gap(of_best, of_other, best.whole.table.repeats)
 
 
 def _gaps_by_seed(best: Line, other: Line, figure: ChosenFigure, rank: int | None) -> list[float]:
-    """The same difference for each repeat, if the training of either method is random."""
+    """That difference in each repeat, if the training of either method is random."""
     if not is_random(best, other):
         return []
     return [
-        gap_value(figure.gap(_judged(own, figure, rank), _judged(others, figure, rank)))
-        for own, others in by_repeat(best, other)
+        gap_value(figure.gap(_decisions(best_folds, figure, rank), _decisions(other_folds, figure, rank)))
+        for best_folds, other_folds in by_repeat(best, other)
     ]
 
 
+def _rows(places: Sequence[_Place], cells: _Cells) -> list[_Row]:
+    """The rows in order. The methods of each case stand together, so that the best is seen among them."""
+    present = [*(place.row for place in places), *(row for row, _ in cells)]
+    methods = dict.fromkeys(row.method for row in present)
+    cases = dict.fromkeys(row.case for row in present)
+    all_rows = [_Row(method, case) for case in cases for method in methods]
+    return [row for row in all_rows if row in present]
+
+
+def _block_starts(rows: Sequence[_Row]) -> list[int]:
+    """The rows that get a rule above them: each new case, or with only one method the mean."""
+    if len({row.method for row in rows}) == 1:
+        return [number for number, row in enumerate(rows) if row.case == "mean"]
+    return [number for number in range(1, len(rows)) if rows[number].case != rows[number - 1].case]
+
+
+def _columns(
+    places: Sequence[_Place], cells: _Cells, figures: Sequence[ChosenFigure], *, keep_empty: bool
+) -> list[_Column]:
+    """The ranked columns, in the order of the figures. With `keep_empty`, also those that have no value."""
+    columns = list(dict.fromkeys(column for _, column in cells))
+    if keep_empty:
+        filled = {(column.heading, column.figure) for column in columns}
+        for heading in dict.fromkeys(place.heading for place in places):
+            columns += [_Column(heading, figure, "") for figure in figures if (heading, figure) not in filled]
+    return sorted(columns, key=lambda column: figures.index(column.figure))
+
+
+def _unranked_columns(
+    lines: Sequence[Line], figures: Sequence[ChosenFigure], costs: Sequence[CostFigure]
+) -> dict[str, Callable[[Line], str]]:
+    """The columns that follow a heading's figures. Each title has a function that gives a line's text."""
+    columns: dict[str, Callable[[Line], str]] = {}
+    if any(figure.searches for figure in figures):
+        columns["gallery"] = lambda line: line.gallery
+    for cost in costs:
+        columns[cost.title] = partial(cost_text, figure=cost)
+    if has_failures(lines):
+        columns["failed"] = lambda line: percent(line.whole.failures.rate)
+    return columns
+
+
 def _text(cell: _Cell | None, figure: ChosenFigure) -> str:
+    """A cell's value with its mark, or "-" if there is no such cell."""
     if cell is None:
         return "-"
     text = spread_text(cell.spread, is_fraction=figure.figure.is_fraction)
-    return Best(text) if cell.best else WORSE * cell.worse + text
-
-
-def _titles(figures: Sequence[ChosenFigure]) -> str:
-    *others, last = (figure.title for figure in figures)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def _explanations(lines: Sequence[Line], figures: Sequence[ChosenFigure], failed: bool) -> list[str]:
-    """The sentences of the caption that say what the short headings leave out."""
-    about: dict[str, list[ChosenFigure]] = {}
-    several = has_several_species(line.whole.figures for line in lines)
-    detector = detector_names(lines)
-    for chosen in figures:
-        figure = chosen.figure
-        traits = {
-            "not in percent": not figure.is_fraction,
-            "of the worst species": several and figure.of_worst_species,
-            "of all attacks pooled": several and pools_species(chosen.name, chosen.task),
-            f"behind the detector {detector}": detector
-            and (chosen.with_pad or figure.given == "with a detector"),
-            "counted with a failure as a rejection": failed and figure.rejects_failures,
-        }
-        for trait in filter(traits.get, traits):
-            about.setdefault(trait, []).append(chosen)
-    sentences = [f"The {_titles(own)} {'are' if own[1:] else 'is'} {trait}" for trait, own in about.items()]
-    if failed and not all(chosen.figure.rejects_failures for chosen in figures):
-        others = " other" * any(chosen.figure.rejects_failures for chosen in figures)
-        sentences.append(f"Failed samples are left out of the{others} error rates")
-    return sentences
-
-
-def _caption(
-    lines: Sequence[Line],
-    columns: Sequence[_Column],
-    costs: Sequence[CostFigure],
-    contested: bool,
-    failed: bool,
-) -> str:
-    groups, sources = group_names(lines)
-    if not columns:
-        return ". ".join(["Cost", *cost_sentences(lines, costs)]) + "."
-    sentences = [f"Results (%) on {groups}"]
-    if extents := dict.fromkeys(line.extent for line in lines if line.pooled):
-        sentences[0] += f", as mean \N{PLUS-MINUS SIGN} SD over {' or '.join(extents)}"
-    if criteria := dict.fromkeys(filter(None, (column.criterion for column in columns))):
-        names = ", ".join(dict.fromkeys(column.figure.title for column in columns if column.criterion))
-        clean = ", with clean probes" * any(line.labels["condition"] != "clean" for line in lines)
-        sentences.append(f"{names}: at {' or '.join(criteria)}" + f" on {sources}{clean}" * bool(sources))
-    figures = list(dict.fromkeys(column.figure for column in columns))
-    sentences += _explanations(lines, figures, failed)
-    if any(figure.searches for figure in figures):
-        sentences += _gallery_sentences(lines)
-    if contested:
-        sentences += _mark_sentences(lines, figures)
-    return ". ".join([*sentences, *cost_sentences(lines, costs)]) + "."
-
-
-def _gallery_sentences(lines: Sequence[Line]) -> list[str]:
-    sizes = dict.fromkeys(line.gallery for line in lines)
-    sentences = [f"Identification searches a gallery of {' or '.join(sizes)} subjects"]
-    if methods := searching_own_folds(lines):
-        sentences.append(f"For {first_few(methods, 4)}, those are only the subjects of the probe's own fold")
-    if len(sizes) > 1:
-        sentences.append("Figures from galleries of different sizes are not compared")
-    return sentences
-
-
-def _mark_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> list[str]:
-    """What the marks mean, and which differences are not tested."""
-    untested = [figure for figure in figures if not figure.is_tested]
-    few_seeds = untested_methods(lines)
-    others = [line for line in lines if not has_too_few_seeds(line)]
-    sentences = ["The best is marked"]
-    if len(untested) < len(figures) and len({line.labels["pipeline"] for line in others}) > 1:
-        spread = "with the spread over training seeds, " * is_random(*others)
-        sentences[0] += (
-            f"; {WORSE} is significantly worse than it (paired by trial, clustered by person, {spread}"
-            "Holm's correction for each figure, 5%)"
-        )
-    if untested:
-        sentences.append(f"Differences in {_titles(untested)} are not tested")
-    if few_seeds:
-        sentences.append(why_untested(few_seeds))
-    return sentences
-
-
-def _facts(
-    lines: Sequence[Line], searches: bool, costs: Sequence[CostFigure]
-) -> dict[str, Callable[[Line], str]]:
-    """The columns that follow a protocol's figures and are not ranked. Each has a title and a line's text."""
-    facts: dict[str, Callable[[Line], str]] = {}
-    if searches:
-        facts["gallery"] = lambda line: line.gallery
-    for cost in costs:
-        facts[cost.title] = partial(cost_text, figure=cost)
-    if any(failures(line.whole).errors for line in lines):
-        facts["failed"] = lambda line: percent(failures(line.whole).rate)
-    return facts
-
-
-def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int | None = None) -> Table:
-    """`chosen` names the figures, as `ChosenFigure.parse` reads them."""
-    task = lines[0].whole.run.task
-    asked, costs = split_figures(chosen or _usual_figures(lines, rank))
-    figures = list(dict.fromkeys(ChosenFigure.parse(text, task) for text in asked))
-    line_at = {(method, case, heading): line for line, method, _, case, heading in _places(lines)}
-    cells = _cells(lines, figures, rank)
-    contests = [_mark(cells, figure, rank) for figure in figures]
-    cases, methods = (list(dict.fromkeys(key[place] for key in line_at)) for place in (1, 0))
-    cases = list(dict.fromkeys([*cases, *(case for _, case, _ in cells)]))
-    rows = {(method, case): [method, case] for case in cases for method in methods}
-    rows = {key: row for key, row in rows.items() if key in {place[:2] for place in (*cells, *line_at)}}
-    columns = list(dict.fromkeys(key[2] for key in cells))
-    if chosen:  # a figure that was asked for has its column, even where these scores do not give it
-        shown = {(column.heading, column.figure) for column in columns}
-        for heading in dict.fromkeys(key[2] for key in line_at):
-            columns += [_Column(heading, figure, "") for figure in figures if (heading, figure) not in shown]
-    columns.sort(key=lambda column: figures.index(column.figure))
-    searches = any(figure.searches for figure in figures)
-    several = len({column.criterion for column in columns} - {""}) > 1
-    leaves_out = any(species for _, _, species, _, _ in _places(lines))
-    names = [("", "method"), ("", "left out" if leaves_out else "condition")]
-    for heading in dict.fromkeys(key[2] for key in line_at):
-        for column in (column for column in columns if column.heading == heading):
-            names.append(
-                (
-                    heading,
-                    column.figure.title + f" ({column.criterion})" * bool(several and column.criterion),
-                )
-            )
-            for key, row in rows.items():
-                row.append(_text(cells.get((*key, column)), column.figure))
-        own = {key[:2]: line for key, line in line_at.items() if key[2] == heading}
-        for title, text in _facts(list(own.values()), searches, costs).items():
-            names.append((heading, title))
-            for key, row in rows.items():
-                row.append(text(own[key]) if key in own else "-")
-    # With several cases, the methods of each stand together, so that the best is seen among them.
-    order = [1, 0] if any(cases) else [0]
-    order += range(2, len(names))
-    starts = [place for place, (method, _) in enumerate(rows) if place and method == methods[0]]
-    return Table(
-        _caption(lines, columns, costs, any(contests), "failed" in (name for _, name in names)),
-        [names[place] for place in order],
-        [[row[place] for place in order] for row in rows.values()],
-        2 if any(cases) else 1,
-        rules=starts
-        if len(methods) > 1
-        else [place for place, (_, case) in enumerate(rows) if case == "mean"],
-    )
+    if cell.is_best:
+        return Best(text)
+    return WORSE + text if cell.is_worse else text

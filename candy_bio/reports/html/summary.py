@@ -1,0 +1,144 @@
+"""The sentence with which report.html opens. It says in plain words what the first table shows.
+
+It is always about the first pipeline, which is the baseline of any others, and never about the best one. To
+pick the best result out of many would flatter it.
+"""
+
+from collections.abc import Sequence
+
+from candy_bio.core.names import first_few
+from candy_bio.metrics.rates import Rate, percent
+from candy_bio.reports.lines import (
+    Line,
+    distinct,
+    evaluated_groups,
+    figure_at,
+    has_degraded_probes,
+    in_words,
+    threshold_groups,
+)
+from candy_bio.reports.study import Study
+from candy_bio.reports.tables.cells import has_several_species
+from candy_bio.reports.tables.controls import controls_of
+from candy_bio.reports.tables.overview import GENERALISED_KEYS, error_keys
+
+_VERDICTS = {
+    "significantly better": "did significantly better",
+    "significantly worse": "did significantly worse",
+    "not significant": "did not differ significantly",
+    "not tested": "could not be tested against it",
+}
+
+
+def summary_sentence(study: Study) -> str:
+    """One sentence: how often the first pipeline erred, on whom, and what casts doubt on that."""
+    first = study.main_lines[0]
+    pipeline = first.labels["pipeline"]
+    lines = [one for one in study.main_lines if (one.task, one.labels["pipeline"]) == (first.task, pipeline)]
+    of_task = [line for line in study.lines if line.task == first.task]
+    keys = error_keys(of_task, compared=bool(study.line_comparisons))  # the same rates as in the first table
+
+    errors = _error_clauses(lines, keys)
+    outcome = in_words(errors) if errors else "has no scored trials"
+    clauses = [f"{_setting(lines)}, {pipeline} {outcome}"]
+    clauses += _failure_clauses(lines, keys)
+    clauses += _other_pipelines(study, lines)
+    clauses += _control_clauses(study)
+    return "; ".join(clauses) + "."
+
+
+def _setting(lines: Sequence[Line]) -> str:
+    """On which data and at which threshold, such as "On the eval group, at a threshold set on dev"."""
+    group, source = evaluated_groups(lines), threshold_groups(lines)
+    setting = f"On the {group} group"
+    if any(line.whole.run.simulated for line in lines):
+        setting += " of simulated data"
+    if any(line.whole.run.closed_set for line in lines):
+        setting += ", whose people were seen in training"
+    if len(lines) > 1:
+        setting += f", across {len(lines)} {'conditions' if has_degraded_probes(lines) else 'protocols'}"
+    elif lines[0].pooled:
+        setting += f", over {lines[0].extent}"
+
+    if not source:
+        return f"{setting}, at the given threshold"
+    if source == group:
+        return f"{setting}, at a threshold set on that same group (which is optimistic)"
+    return f"{setting}, at a threshold set on {source}"
+
+
+def _error_clauses(lines: Sequence[Line], keys: tuple[str, str]) -> list[str]:
+    """A clause for each kind of error that has any trials."""
+    accepts, rejects = keys
+    attacks = (
+        "attacks of the worst species" if has_several_species(one.figures for one in lines) else "attacks"
+    )
+    errors: list[tuple[str, tuple[str, ...], str]]
+    if lines[0].task == "pad":
+        errors = [
+            ("rejected", (rejects,), "real (bona fide) presentations"),
+            ("accepted", (accepts,), attacks),
+        ]
+    else:
+        errors = [
+            ("rejected", (rejects,), "genuine (mated) comparisons"),
+            ("accepted", (accepts,), "impostor (non-mated) comparisons"),
+            ("accepted", ("iapar",), attacks),
+        ]
+
+    clauses = []
+    for verb, path, trials in errors:
+        if rates := _rates(lines, path):
+            clauses.append(f"{verb} {_share(rates)} of the {trials}")
+    if clauses and _rates(lines, ("iapar",)) and (with_pad := _rates(lines, ("with_pad", "iapar"))):
+        clauses[-1] += f", or {_share(with_pad)} behind the attack detector"
+    return clauses
+
+
+def _rates(lines: Sequence[Line], path: tuple[str, ...]) -> list[Rate]:
+    """The rate that these keys lead to, for each line that has trials for it."""
+    rates = [figure_at(line.figures, path) for line in lines]
+    return [rate for rate in rates if rate is not None and rate.trials]
+
+
+def _share(rates: Sequence[Rate]) -> str:
+    """One rate with its count, such as "3.70% (4 of 108)", or the range of several."""
+    if len(rates) == 1:
+        return f"{percent(rates[0].rate)}% ({rates[0].errors:,} of {rates[0].trials:,})"
+    fractions = [rate.errors / rate.trials for rate in rates]
+    lowest, highest = percent(min(fractions)), percent(max(fractions))
+    return f"{lowest}%" if lowest == highest else f"{lowest}% to {highest}%"
+
+
+def _failure_clauses(lines: Sequence[Line], keys: tuple[str, str]) -> list[str]:
+    """How many samples failed and how the rates treat them, if any did."""
+    failures = [line.whole.failures for line in lines if line.whole.failures.trials]
+    if not any(rate.errors for rate in failures):
+        return []
+    treatment = "count as rejected" if keys[0] in GENERALISED_KEYS else "are left out of those rates"
+    return [f"{_share(failures)} of the samples failed, and {treatment}"]
+
+
+def _other_pipelines(study: Study, lines: Sequence[Line]) -> list[str]:
+    """The verdict on each other pipeline. With several protocols there is no one verdict to give."""
+    pipeline = lines[0].labels["pipeline"]
+    others = [name for name in distinct(run.pipeline for run in study.runs) if name != pipeline]
+    names_by_verdict: dict[str, list[str]] = {}
+    if len(lines) == 1:
+        for one in study.line_comparisons:
+            if one.baseline is lines[0].whole:
+                names_by_verdict.setdefault(one.verdict, []).append(one.other.run.pipeline)
+
+    clauses = [f"{first_few(names, 4)} {_VERDICTS[verdict]}" for verdict, names in names_by_verdict.items()]
+    with_verdict = {name for names in names_by_verdict.values() for name in names}
+    if rest := [name for name in others if name not in with_verdict]:
+        clauses.append(f"the tables also show {first_few(rest, 4)}")
+    return clauses
+
+
+def _control_clauses(study: Study) -> list[str]:
+    """A warning if any control beats chance."""
+    names = distinct(one.control.name for one in controls_of(study.runs) if one.control.beats_chance)
+    if not names:
+        return []
+    return [f"but the {in_words(names, 'or the')} alone also beats chance, so the rates may owe much to that"]

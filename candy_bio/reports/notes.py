@@ -1,0 +1,113 @@
+"""The notes under a report's tables: what a reader must know before trusting the figures."""
+
+import re
+
+from candy_bio.core.names import first_few
+from candy_bio.metrics.judging.evaluation import Aside
+from candy_bio.metrics.judging.failures import UNEXPLAINED, failures_by_reason
+from candy_bio.metrics.rates import Rate
+from candy_bio.reports.lines import searching_own_folds, varying
+from candy_bio.reports.seeds import FEWEST_SEEDS, untested_methods, why_untested
+from candy_bio.reports.study import Study
+from candy_bio.reports.tables.controls import control_notes
+from candy_bio.runs.parts import part_of
+
+_NAMES_SHOWN = 4
+_COUNT = re.compile(r"(?<![=\d.])\d[\d.,]*")
+"""A number in a note, unless it is the value of a setting such as fmr=0.1%."""
+
+
+def notes_of(study: Study, *, details: bool) -> list[str]:
+    """Every note of a study. Without `details`, they are fewer and shorter."""
+    notes = control_notes(study.runs) + _notes_of_runs(study, brief=not details)
+    if not details:  # the details have a table of failures
+        notes += _commonest_failure(study) + _failures_in_other_groups(study)
+    return notes + _too_few_seeds(study) + _small_galleries(study)
+
+
+def _notes_of_runs(study: Study, *, brief: bool) -> list[str]:
+    """Each note of the runs and their results once, with the lines that it is about unless that is all.
+
+    If `brief`, asides are left out. Notes that differ only in their counts, as between folds, are then given
+    once, with the counts of the first.
+    """
+    labels = varying([line.labels | {"criterion": ""} for line in study.lines])
+    lines_of: dict[str, dict[str, None]] = {}  # by note, the names of its lines in order
+    first_alike: dict[str, tuple[str, str]] = {}  # by a note without its counts, the first one and its owner
+    counts_are_for: dict[str, str] = {}
+    for line in study.lines:
+        name = " ".join(line.cells(labels))
+        for run, result in line.parts:
+            for note in (*run.notes, *result.notes):
+                if brief and isinstance(note, Aside):
+                    continue
+                shown = note
+                if brief and (line.pooled or note in result.notes):
+                    owner = f"{name} {part_of(run).suffix}".strip() if line.pooled else name
+                    shown, first_owner = first_alike.setdefault(_COUNT.sub("", note), (note, owner))
+                    if shown != note and first_owner:
+                        counts_are_for[shown] = first_owner
+                lines_of.setdefault(shown, {})[name] = None
+
+    line_count = len({" ".join(line.cells(labels)) for line in study.lines})
+    notes = []
+    for note, names in lines_of.items():
+        start = "note" if len(names) == line_count else f"note ({first_few(names, _NAMES_SHOWN)})"
+        end = f" These numbers are for {counts_are_for[note]}." if note in counts_are_for else ""
+        notes.append(f"{start}: {note}{end}")
+    return notes
+
+
+def _commonest_failure(study: Study) -> list[str]:
+    """A note with the reason why most of the failed samples failed, if that is known."""
+    tables = [line.whole.table for line in study.lines if line.whole.failures.errors]
+    failures = [failure for table in tables for failure in failures_by_reason(table)]
+    commonest = max(failures, key=lambda failure: failure.count, default=None)
+    if commonest is None or commonest.reason == UNEXPLAINED:
+        return []
+    return [f'note: The commonest reason for a failure is "{commonest.reason}", as for {commonest.example}.']
+
+
+def _failures_in_other_groups(study: Study) -> list[str]:
+    """A note if samples failed in a group such as dev, since the first table counts only the evaluated group.
+
+    Folds get none, because each of their people is evaluated in some fold.
+    """
+    most: dict[str, Rate] = {}  # by group, the failures of the run that has the most
+    for line in study.main_lines:
+        for entry in (part for part in line.parts if not part_of(part.run).fold):
+            for group in (name for name in entry.result.groups if name != entry.group):
+                failures = entry.failures_in(group)
+                if failures.errors > most.get(group, Rate(0, 0)).errors:
+                    most[group] = failures
+    start = "" if len(study.runs) == 1 else "Up to "
+    return [
+        f"note: {start}{failures.errors:,} of the {failures.trials:,} samples of {group} failed. The table "
+        "does not count those; --details gives the reasons."
+        for group, failures in most.items()
+    ]
+
+
+def _too_few_seeds(study: Study) -> list[str]:
+    """A note on why some comparisons have no verdict, and how to get one."""
+    untested = [one for one in study.line_comparisons if not one.is_tested]
+    entries = {id(entry) for one in untested for entry in (one.baseline, one.other)}
+    methods = untested_methods(line for line in study.lines if id(line.whole) in entries)
+    if not methods:
+        return []
+    return [
+        f"note: {why_untested(methods)}. Another seed alone can make a large difference. "
+        f"Give --repeats {FEWEST_SEEDS} or more, and leave a step's own seed unset."
+    ]
+
+
+def _small_galleries(study: Study) -> list[str]:
+    """A note if identification searched only within each fold, whose gallery is small."""
+    methods = searching_own_folds(study.lines) if study.identifies else []
+    if not methods:
+        return []
+    return [
+        f"note ({first_few(methods, _NAMES_SHOWN)}): Each fold searches only its own subjects, so "
+        "identification gets easier with more folds. A matcher that learns nothing searches everyone if it "
+        "is run with --rank."
+    ]

@@ -1,0 +1,128 @@
+"""The caption of the table of methods. It says all that a paper's reader needs to read the table alone.
+
+The helpers here return sentences without their full stops.
+"""
+
+from collections.abc import Sequence
+
+from candy_bio.core.names import first_few
+from candy_bio.core.tables.formats import WORSE
+from candy_bio.metrics.judging.comparison import ChosenFigure
+from candy_bio.metrics.judging.figures import pools_species
+from candy_bio.reports.lines import (
+    Line,
+    distinct,
+    evaluated_groups,
+    has_degraded_probes,
+    has_failures,
+    in_words,
+    searching_own_folds,
+    threshold_groups,
+)
+from candy_bio.reports.seeds import has_too_few_seeds, is_random, untested_methods, why_untested
+from candy_bio.reports.tables.cells import PLUS_MINUS, detector_names, has_several_species
+from candy_bio.reports.tables.costs import cost_sentences
+from candy_bio.runs.cost import CostFigure
+
+
+def methods_caption(
+    lines: Sequence[Line],
+    columns: Sequence[tuple[ChosenFigure, str]],
+    costs: Sequence[CostFigure],
+    *,
+    is_ranked: bool,
+) -> str:
+    """The caption. Each of the `columns` is a figure, and its criterion if it depends on the threshold."""
+    if not columns:
+        return ". ".join(["Cost", *cost_sentences(lines, costs)]) + "."
+    figures = list(dict.fromkeys(figure for figure, _ in columns))
+
+    opening = f"Results (%) on {evaluated_groups(lines)}"
+    if extents := distinct(line.extent for line in lines):
+        opening += f", as mean {PLUS_MINUS} SD over {' or '.join(extents)}"
+    sentences = [opening, *_threshold_sentences(lines, columns), *_figure_sentences(lines, figures)]
+    if any(figure.searches for figure in figures):
+        sentences += _gallery_sentences(lines)
+    if is_ranked:
+        sentences += _mark_sentences(lines, figures)
+    return ". ".join([*sentences, *cost_sentences(lines, costs)]) + "."
+
+
+def _subject(figures: Sequence[ChosenFigure]) -> str:
+    """The start of a sentence about these figures, such as "The FMR and FNMR are"."""
+    titles = distinct(figure.title for figure in figures)
+    return f"The {in_words(titles)} {'is' if len(titles) == 1 else 'are'}"
+
+
+def _threshold_sentences(lines: Sequence[Line], columns: Sequence[tuple[ChosenFigure, str]]) -> list[str]:
+    """Which figures depend on a threshold, and where that threshold comes from."""
+    figures = [figure for figure, criterion in columns if criterion]
+    if not figures:
+        return []
+    criteria = " or ".join(distinct(criterion for _, criterion in columns))
+    groups = threshold_groups(lines)
+    if not groups:
+        return [f"{_subject(figures)} at the given threshold ({criteria})"]
+    probes = ", with clean probes" if has_degraded_probes(lines) else ""
+    return [f"{_subject(figures)} at the threshold set on {groups} at {criteria}{probes}"]
+
+
+def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> list[str]:
+    """What the short headings leave out: which attacks a figure counts, and how it treats failures."""
+    several_species = has_several_species(line.figures for line in lines)
+    detector = detector_names(lines)
+    failed = has_failures(lines)
+
+    figures_that_are: dict[str, list[ChosenFigure]] = {}
+    for chosen in figures:
+        figure = chosen.figure
+        needs_detector = chosen.with_pad or figure.given == "with a detector"
+        traits = {
+            "not in percent": not figure.is_fraction,
+            "for the worst species": several_species and figure.of_worst_species,
+            "for all attacks pooled": several_species and pools_species(chosen.name, chosen.task),
+            f"behind the detector {detector}": bool(detector) and needs_detector,
+            "counted with each failure as a rejection": failed and figure.rejects_failures,
+        }
+        for trait, applies in traits.items():
+            if applies:
+                figures_that_are.setdefault(trait, []).append(chosen)
+    sentences = [f"{_subject(own)} {trait}" for trait, own in figures_that_are.items()]
+
+    rejects_failures = [chosen.figure.rejects_failures for chosen in figures]
+    if failed and not all(rejects_failures):
+        rates = "other error rates" if any(rejects_failures) else "error rates"
+        sentences.append(f"Failed samples are left out of the {rates}")
+    return sentences
+
+
+def _gallery_sentences(lines: Sequence[Line]) -> list[str]:
+    """How many subjects identification searches, since a smaller gallery is easier."""
+    sizes = distinct(line.gallery for line in lines)
+    sentences = [f"Identification searches a gallery of {' or '.join(sizes)} subjects"]
+    if methods := searching_own_folds(lines):
+        sentences.append(f"For {first_few(methods, 4)}, the gallery holds only the probe's own fold")
+    if len(sizes) > 1:
+        sentences.append("Figures from galleries of different sizes are not compared")
+    return sentences
+
+
+def _mark_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> list[str]:
+    """What the marks mean, and which differences are not tested."""
+    untested_figures = [figure for figure in figures if not figure.is_tested]
+    tested_lines = [line for line in lines if not has_too_few_seeds(line)]
+    tested_methods = {line.labels["pipeline"] for line in tested_lines}
+
+    sentences = ["The best is marked"]
+    if len(untested_figures) < len(figures) and len(tested_methods) > 1:
+        seeds = "with the spread over training seeds, " if is_random(*tested_lines) else ""
+        sentences.append(
+            f"{WORSE} means significantly worse than the best, at 5% (paired by trial, clustered by person, "
+            f"{seeds}with Holm's correction for each figure)"
+        )
+    if untested_figures:
+        titles = in_words(figure.title for figure in untested_figures)
+        sentences.append(f"Differences in {titles} are not tested")
+    if methods := untested_methods(lines):
+        sentences.append(why_untested(methods))
+    return sentences
