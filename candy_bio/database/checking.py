@@ -1,4 +1,4 @@
-"""Everything that is wrong with a data folder, found in one pass."""
+"""`database check`: reading a whole data folder, and collecting everything that is wrong with it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -42,6 +42,7 @@ class Findings:
     refusal: str = ""
     """Why the folder could not be opened, if it could not."""
     matched: int = 0
+    """The number of files in the dataset."""
     expected: dict[str, tuple[int, int]] = field(default_factory=dict)
     """Found and expected numbers of "files" and "people"."""
     fields: dict[str, list[Any]] = field(default_factory=dict)
@@ -53,6 +54,7 @@ class Findings:
     structure: dict[str, list[str]] = field(default_factory=dict)
     """What one unmatched HDF5 file holds."""
     sizes: Counter[str] = field(default_factory=Counter)
+    """How many frames have each size and type."""
     failures: dict[str, str] = field(default_factory=dict)
     """The reason for each unreadable or blank frame."""
     identical: list[list[str]] = field(default_factory=list)
@@ -64,10 +66,11 @@ class Findings:
 
     @property
     def sound(self) -> bool:
-        counted = all(found == wanted for found, wanted in self.expected.values())
+        """Whether the folder opens, and has no fault that would bias a result."""
+        has_expected_counts = all(found == wanted for found, wanted in self.expected.values())
         is_saved_by_class = self.control is not None and self.control.is_accident
         has_faults = bool(self.failures or self.identical or is_saved_by_class)
-        return self.dataset is not None and counted and not has_faults
+        return self.dataset is not None and has_expected_counts and not has_faults
 
     def __repr__(self) -> str:
         verdict = "no problems" if self.sound else "needs attention"
@@ -96,7 +99,7 @@ def check_folder(
     pattern : str or sequence of str, optional
         The form of its paths, in place of a dataset.toml.
     progress : callable, optional
-        Is told a label, the frames read so far, and their number.
+        It is called with a label, the number of frames read so far, and their total.
 
     Returns
     -------
@@ -115,7 +118,7 @@ def check_folder(
     if dataset := findings.dataset:
         frames = dict(zip(dataset.catalogue["key"], dataset.catalogue["source"], strict=True))
         findings.unmatched = list(dataset.unmatched)
-        _count(findings, dataset)
+        _record_fields(findings, dataset)
     else:
         frames = {file: ImageFile(f"{root}/{file}") for file in with_suffix(files, SUFFIXES)}
         findings.unmatched = with_suffix(files, SUFFIXES + HDF5_SUFFIXES) or files
@@ -126,7 +129,7 @@ def check_folder(
     has_attacks = dataset is not None and any(dataset.catalogue.get("species", ()))
     examine = partial(_examine, with_properties=has_attacks)
     examined = map_in_threads(examine, list(frames.values()), "reading", progress)
-    _tally(findings, dict(zip(frames, examined, strict=True)))
+    _record_frames(findings, dict(zip(frames, examined, strict=True)))
     if dataset and has_attacks:
         trains = dataset.catalogue["person"].isin(third_of_the_people(dataset.catalogue))
         properties = [frame.properties for frame in examined]
@@ -134,7 +137,8 @@ def check_folder(
     return findings
 
 
-def _count(findings: Findings, dataset: Dataset) -> None:
+def _record_fields(findings: Findings, dataset: Dataset) -> None:
+    """Add what the catalogue shows to the findings: counts, each field's values, and uneven subjects."""
     catalogue = dataset.catalogue
     findings.matched = len({source.path for source in catalogue["source"]})
     found = {"files": findings.matched, "people": catalogue["person"].nunique()}
@@ -149,19 +153,25 @@ def _count(findings: Findings, dataset: Dataset) -> None:
 
 
 def _uneven(catalogue: pd.DataFrame) -> dict[str, int]:
+    """Return the captures that have fewer frames than most of their species, with their numbers of frames.
+
+    If every capture is one frame, subjects are counted in place of captures.
+    """
     columns = capture_columns(catalogue)
-    if len(catalogue) == len(catalogue.drop_duplicates(columns)):
+    if not catalogue.duplicated(columns).any():
         columns = [name for name in columns if name not in ("visit", "capture")]
     sizes = catalogue.groupby(columns, sort=False).size().rename("frames").reset_index()
-    kinds = sizes.groupby(sizes.get("species", pd.Series("", sizes.index)))["frames"]
-    short = sizes[sizes["frames"] < kinds.transform(lambda counts: counts.mode().max())]
-    return {
-        ", ".join(f"{name} {row[name]}" for name in columns if row[name] != ""): row["frames"]
-        for row in short.to_dict("records")
-    }
+    species = sizes.get("species", pd.Series("", sizes.index))
+    usual_size = sizes.groupby(species)["frames"].transform(lambda counts: counts.mode().max())
+    uneven = {}
+    for row in sizes[sizes["frames"] < usual_size].to_dict("records"):
+        label = ", ".join(f"{name} {row[name]}" for name in columns if row[name] != "")
+        uneven[label] = row["frames"]
+    return uneven
 
 
 def _structure(path: Path) -> list[str]:
+    """Return lines that say what an HDF5 file holds, or why it cannot be read."""
     from candy_bio.database.readers.hdf5 import structure
 
     try:
@@ -180,9 +190,10 @@ class _Frame(NamedTuple):
 
 
 def _examine(source: Source, with_properties: bool) -> _Frame:
+    """Read one frame. `with_properties` also measures what might give attacks away, such as its size."""
     try:
         frame = source.load()
-        fingerprint = pixel_fingerprint(np.asarray(normalise(frame)))  # as a run knows its copies
+        fingerprint = pixel_fingerprint(np.asarray(normalise(frame)))  # a run finds copies in the same way
     except AcquisitionError as error:
         return _Frame("", "", {}, str(error))
     colour = " colour" if frame.ndim == 3 else ""
@@ -193,7 +204,8 @@ def _examine(source: Source, with_properties: bool) -> _Frame:
     return _Frame(size, fingerprint, properties)
 
 
-def _tally(findings: Findings, frames: dict[str, _Frame]) -> None:
+def _record_frames(findings: Findings, frames: dict[str, _Frame]) -> None:
+    """Add the frames' failures, sizes and copies to the findings."""
     copies = defaultdict(list)
     for key, frame in frames.items():
         if frame.failure:

@@ -1,4 +1,8 @@
-"""A dataset is a catalogue that knows where it came from."""
+"""`Dataset`, which is a catalogue with its origin, and the ways to get one from whatever a user gives.
+
+A folder is read by its dataset.toml, or by keys that the caller gives in place of one. With neither, it must
+hold captures, which describe themselves, or be laid out as one of the public datasets is.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -46,7 +50,7 @@ class Origin:
     simulated : bool
         Whether any sample is simulated. Every result then says so.
     published : {"candy", "dorsal"}, optional
-        Set when this is that paper's real dataset, so that its figures may stand beside ours.
+        Set when this is that paper's real dataset, so that its figures may be printed beside a run's.
     folder : Path, optional
         The data folder.
     simulation : mapping, optional
@@ -88,7 +92,7 @@ class Dataset:
     set_aside: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     def samples(self) -> "xr.Dataset":
-        """The lazy sampleset: metadata along `sample`, and pixels in the dask array `image`."""
+        """Return the lazy sampleset: metadata along `sample`, and pixels in the dask array `image`."""
         from candy_bio.database.samplesets.building import Contents, to_sampleset
 
         return to_sampleset(
@@ -96,7 +100,7 @@ class Dataset:
         )
 
     def first_people(self, count: int) -> "Dataset":
-        """The dataset of the first `count` people, in the order of their names."""
+        """Return the dataset of the first `count` people, in the order of their names."""
         people = people_of(self.catalogue)
         if not 0 < count <= len(people):
             raise InputError(f"--subjects is {count}, but {self.origin.description} has {len(people)} people")
@@ -144,7 +148,7 @@ def open_dataset(
     >>> dataset.catalogue[["person", "hand", "capture"]].to_dict("records")
     [{'person': 'ann', 'hand': 'left', 'capture': 1}]
     """
-    folder = data_folder(_configured(name) if folder is None else folder)
+    folder = data_folder(_configured_folder(name) if folder is None else folder)
     root = locations.files_root(folder)
     files = list_files(root)
     dataset = find_dataset(folder, root, files, chosen_description(folder, name, keys))
@@ -157,12 +161,14 @@ def open_dataset(
 
 
 def _public_name(name: str) -> str:
+    """Return a public dataset's name in lower case, or refuse an unknown one."""
     if name.lower() not in locations.PUBLIC:
         raise InputError(f'dataset "{name}" is not one of {", ".join(locations.PUBLIC)}')
     return name.lower()
 
 
-def _configured(name: str | None) -> Path:
+def _configured_folder(name: str | None) -> Path:
+    """Return the folder that the user has set for a public dataset, or say how to set one."""
     if name is None:
         raise InputError("give a dataset's folder, or the name of a public dataset")
     if folder := locations.configured_folder(_public_name(name)):
@@ -174,6 +180,7 @@ def _configured(name: str | None) -> Path:
 
 
 def chosen_description(folder: Path, name: str | None, keys: dict[str, Any]) -> "Description | None":
+    """Return a folder's description: the `keys`, else the public dataset's, else its own dataset.toml."""
     path = locations.PUBLIC[_public_name(name)] if name else folder / locations.DESCRIPTION
     if not keys and not path.exists():
         return None
@@ -185,44 +192,57 @@ def chosen_description(folder: Path, name: str | None, keys: dict[str, Any]) -> 
 def find_dataset(
     folder: Path, root: Path, files: list[str], description: "Description | None"
 ) -> Dataset | None:
-    """The dataset that `files` make up; None if there is no description and they follow no known layout."""
-    dataset = _captures(folder, root, files) if description is None else None
-    if dataset is None and (description := description or _recognised(files)):
-        dataset = _described(folder, root, files, description)
-    if dataset:
-        used = {source.path for source in dataset.catalogue["source"]}
-        unread = [file for file in files if file.lower().endswith(UNREAD_SUFFIXES)]
-        candidates = with_suffix(files, SUFFIXES + HDF5_SUFFIXES) + unread
-        dataset.unmatched = [file for file in candidates if f"{root}/{file}" not in used]
+    """Return the dataset that the `files` in `root` make up. `folder` is the one that the user named.
+
+    The result is None if there is no description and the files follow no known layout.
+    """
+    dataset = _of_captures(folder, root, files) if description is None else None
+    if dataset is None:
+        description = description or _public_layout_of(files)
+        if description is None:
+            return None
+        dataset = _of_description(folder, root, files, description)
+    used = {source.path for source in dataset.catalogue["source"]}
+    unread = [file for file in files if file.lower().endswith(UNREAD_SUFFIXES)]
+    candidates = with_suffix(files, SUFFIXES + HDF5_SUFFIXES) + unread
+    dataset.unmatched = [file for file in candidates if f"{root}/{file}" not in used]
     return dataset
 
 
-def _captures(folder: Path, root: Path, files: list[str]) -> Dataset | None:
-    if not (stored := with_suffix(files, HDF5_SUFFIXES)):
+def _of_captures(folder: Path, root: Path, files: list[str]) -> Dataset | None:
+    """Return the dataset of the captures among the files, or None if there are none."""
+    hdf5_files = with_suffix(files, HDF5_SUFFIXES)
+    if not hdf5_files:
         return None
     from candy_bio.database.captures.folder import capture_rows
 
-    if not (found := capture_rows(root, stored)):
+    found = capture_rows(root, hdf5_files)
+    if found is None or not found.rows:
         return None
-    rows, simulated, anatomy = found
-    origin = Origin(f"{'simulated ' * simulated}captures in {root}", simulated, folder=folder)
-    return Dataset(to_catalogue(rows), origin, anatomy) if rows else None
+    kind = "simulated captures" if found.simulated else "captures"
+    origin = Origin(f"{kind} in {root}", found.simulated, folder=folder)
+    return Dataset(to_catalogue(found.rows), origin, found.anatomy)
 
 
-def _recognised(files: list[str]) -> "Description | None":
-    """The public dataset whose layout over a third of the images follow; the others may be its crops."""
+def _public_layout_of(files: list[str]) -> "Description | None":
+    """Return the description of the public dataset whose layout the files follow, if any.
+
+    A third of the images is enough, since a release may also hold crops and masks of each image.
+    """
     from candy_bio.database.readers.description import read_description
 
     images = with_suffix(files, SUFFIXES)
     sample = images[:: len(images) // 200 + 1]
     for description in map(read_description, locations.PUBLIC.values()):
         patterns = [compile_pattern(f"**/{pattern}") for pattern in description.pattern]
-        if 3 * sum(any(pattern.fullmatch(file) for pattern in patterns) for file in sample) > len(sample):
+        matching = [file for file in sample if any(pattern.fullmatch(file) for pattern in patterns)]
+        if len(matching) > len(sample) / 3:
             return description
     return None
 
 
-def _described(folder: Path, root: Path, files: list[str], description: "Description") -> Dataset:
+def _of_description(folder: Path, root: Path, files: list[str], description: "Description") -> Dataset:
+    """Return the dataset of the files that fit a description. If none fits, say why."""
     from candy_bio.database.readers.description import described_catalogue
 
     catalogue = described_catalogue(description, root, files)
@@ -235,27 +255,30 @@ def _described(folder: Path, root: Path, files: list[str], description: "Descrip
         )
     paths = {source.path for source in catalogue["source"]}
     simulated = description.simulated or locations.any_simulated(paths)
-    words = f"{'simulated ' * simulated}{description.name or 'images'} in {root}"
-    if (expected := description.expected.get("files", len(paths))) != len(paths):
-        words += f" ({len(paths):,} files, not the expected {expected:,})"
-    origin = Origin(words, simulated, None if simulated else description.published, folder)
+    header = f"{'simulated ' if simulated else ''}{description.name or 'images'} in {root}"
+    expected = description.expected.get("files", len(paths))
+    if expected != len(paths):
+        header += f" ({len(paths):,} files, not the expected {expected:,})"
+    published = None if simulated else description.published
+    origin = Origin(header, simulated, published, folder)
     return Dataset(catalogue, origin, description.anatomy, description)
 
 
 def _unread_example(description: "Description", files: list[str]) -> str | None:
-    """A file that the user seems to mean, but which is of a kind that is not read."""
+    """Return a file that the user seems to mean, but which is of a kind that is not read. None if none is."""
     others = [file for file in files if not file.lower().endswith(SUFFIXES + HDF5_SUFFIXES)]
     for pattern in description.pattern:
         # The pattern may name the kind at its end, or lead into an archive.
         endings = tuple(Path(name).suffix.lower() for name in pattern.split("/") if Path(name).suffix)
         if named := next((file for file in others if file.lower().endswith(endings)), None):
             return named
-    if len(others) < len(files):
+    if len(others) < len(files):  # there are readable files, so the pattern is the likelier fault
         return None
     return next((file for file in others if file.lower().endswith(UNREAD_SUFFIXES)), None)
 
 
 def _why_nothing_matches(description: "Description", files: list[str]) -> str:
+    """Return a hint at why the patterns fit no file."""
     if not files:
         return "it holds no files"
     example = (with_suffix(files, SUFFIXES + HDF5_SUFFIXES) or files)[0]
@@ -268,7 +291,7 @@ def _why_nothing_matches(description: "Description", files: list[str]) -> str:
 
 
 def as_dataset(data: Data, name: str | None = None) -> Dataset:
-    """Whatever a user gives as data. `name` is the public dataset that a folder must hold."""
+    """Return the dataset for any kind of `Data`. `name` is the public dataset that a folder must hold."""
     if isinstance(data, Dataset):
         return data
     if isinstance(data, str | PathLike) and Path(data).suffix == ".nc":
@@ -286,11 +309,12 @@ def as_dataset(data: Data, name: str | None = None) -> Dataset:
 
 
 def _from_catalogue(catalogue: pd.DataFrame) -> Dataset:
+    """Return the dataset of a table that a user has made."""
     if missing := [name for name in ("key", "source", "person") if name not in catalogue]:
         raise InputError(f"the catalogue has no column {', '.join(missing)}; it needs key, source and person")
     catalogue = with_sources(catalogue)
     paths = {file for source in catalogue["source"] for file in source.files}
     simulated = any(source.simulated for source in catalogue["source"])
     simulated = simulated or locations.any_simulated(paths)
-    origin = Origin(f"a catalogue of {len(catalogue):,} {'simulated ' * simulated}frames", simulated)
+    origin = Origin(f"a catalogue of {len(catalogue):,} {'simulated ' if simulated else ''}frames", simulated)
     return Dataset(catalogue.astype({"person": str}).reset_index(drop=True), origin)

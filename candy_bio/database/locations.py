@@ -1,4 +1,4 @@
-"""Where datasets are, and which file a path in a list means."""
+"""Finding things on disk: the folders that a user has set for datasets, and the files that lists name."""
 
 import os
 import posixpath
@@ -24,17 +24,19 @@ DATASETS = ("candy", "dorsal", *PUBLIC)
 
 
 def config_file() -> Path:
+    """Return the path of the user's config file, which need not exist."""
     return Path(
         os.environ.get("CANDY_BIO_CONFIG") or platformdirs.user_config_path("candy-bio") / "config.toml"
     )
 
 
 def variable(dataset: str) -> str:
+    """Return the name of the environment variable that sets a dataset's folder."""
     return f"CANDY_BIO_DATA_{dataset.upper().replace('-', '_')}"
 
 
 def configured_folder(dataset: str) -> Path | None:
-    """A dataset's folder as the environment or else the config file gives it. It need not exist."""
+    """Return a dataset's folder from the environment, or else from the config file. It need not exist."""
     if folder := os.environ.get(variable(dataset)):
         return Path(folder).expanduser()
     path = config_file()
@@ -53,29 +55,35 @@ def configured_folder(dataset: str) -> Path | None:
 
 
 def description_keys(folder: Path) -> dict[str, Any]:
-    """What a folder's dataset.toml says, unchecked; nothing if it has none."""
+    """Return the keys of a folder's dataset.toml without checking them. With no such file, there are none."""
     path = folder / DESCRIPTION
     return read_toml(path, FORMAT_VERSION) if path.is_file() else {}
 
 
 def files_root(folder: Path) -> Path:
-    """The folder that holds a dataset's files, which its dataset.toml may place elsewhere."""
-    return data_folder(folder / Path(str(description_keys(folder).get("root", "."))).expanduser())
+    """Return the folder that holds a dataset's files. The key `root` of its dataset.toml may name another."""
+    root = Path(str(description_keys(folder).get("root", "."))).expanduser()
+    return data_folder(folder / root)
 
 
 def any_simulated(files: Iterable[str]) -> bool:
-    """Whether a dataset.toml above any of these files says so, whichever folder was given as the data."""
+    """Say whether a dataset.toml in any folder above one of these files marks it as simulated.
+
+    Looking upwards keeps the mark when a user gives a subfolder as the data.
+    """
 
     @cache
-    def inside(folder: Path) -> bool:
+    def is_marked(folder: Path) -> bool:
         marked = description_keys(folder).get("simulated") is True
-        return marked or (folder.parent != folder and inside(folder.parent))
+        return marked or (folder.parent != folder and is_marked(folder.parent))
 
     folders = {os.path.dirname(file) for file in files}  # noqa: PTH120
-    return any(inside(Path(os.path.realpath(folder))) for folder in folders)
+    return any(is_marked(Path(os.path.realpath(folder))) for folder in folders)
 
 
 class FoundFile(NamedTuple):
+    """The file that a written path means."""
+
     name: str
     """Relative to the root, with slashes."""
     path: str
@@ -91,6 +99,7 @@ class FileFinder:
         self._listings: dict[str, dict[str, list[os.DirEntry[str]]]] = {}
 
     def find(self, written: str) -> FoundFile:
+        """Return the file that a written path means. An exact spelling wins over any other."""
         name = self.relative(written)
         path = str(self.root)
         for part in name.split("/"):
@@ -104,18 +113,22 @@ class FileFinder:
         return FoundFile(name, path, True)
 
     def relative(self, written: str) -> str:
+        """Return a written path relative to the root, with slashes. Refuse one that leads outside it."""
         name = posixpath.normpath(written.replace("\\", "/"))
-        if name.startswith("/") or re.match("[A-Za-z]:/", name):
-            path = Path(name).parent.resolve() / Path(name).name if "\0" not in name else Path(name)
-            if Path(name).is_absolute() and path.is_relative_to(self.root):
-                return path.relative_to(self.root).as_posix()
-        elif name.partition("/")[0] != ".." and "\0" not in name:
-            return name
+        is_absolute = name.startswith("/") or re.match("[A-Za-z]:/", name)
+        if "\0" not in name:
+            if not is_absolute and name.partition("/")[0] != "..":
+                return name
+            if Path(name).is_absolute():  # a Windows path is not, on another system
+                path = Path(name).parent.resolve() / Path(name).name
+                if path.is_relative_to(self.root):
+                    return path.relative_to(self.root).as_posix()
         raise InputError(
             f"path {written} leads outside the data folder {self.root}; make it relative to that"
         )
 
     def _listing(self, folder: str) -> dict[str, list[os.DirEntry[str]]]:
+        """Return a folder's entries by their `_folded` names. Each folder is listed only once."""
         if folder not in self._listings:
             listing = self._listings[folder] = {}
             try:
@@ -131,4 +144,5 @@ class FileFinder:
 
 
 def _folded(name: str) -> str:
+    """Return a name without its letter case, and with its accents in one form."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -1,4 +1,4 @@
-"""A catalogue that a user has made, whose sources need only have `load`."""
+"""Sources in a catalogue that a user has made. Such a source needs only a method `load`."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -24,12 +24,12 @@ class AdaptedSource(Source):
 
 
 def as_source(source: Any) -> Source:
-    """The source itself, or an adapter around it."""
-    return (
-        source if isinstance(source, Source) else AdaptedSource(source, getattr(source, "simulated", False))
-    )
+    """Return the source itself if it is a `Source`, and otherwise an adapter around it."""
+    if isinstance(source, Source):
+        return source
+    return AdaptedSource(source, getattr(source, "simulated", False))
 
 
 def with_sources(catalogue: "pd.DataFrame") -> "pd.DataFrame":
-    """The catalogue, with a `Source` in every row."""
+    """Return the catalogue with a `Source` in every row."""
     return catalogue.assign(source=list(map(as_source, catalogue["source"])))

@@ -1,4 +1,8 @@
-"""From a row per frame to a row per photometric set, which is what attack detection reads."""
+"""Grouping a catalogue's frames into presentations and photometric sets, for attack detection.
+
+A *capture* is one presentation of a hand to the sensor. A *photometric set* is the frames of one camera in a
+capture that are each lit from another direction. A capture may hold several sets, which `shot` numbers.
+"""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -21,7 +25,7 @@ MIN_LIGHTS = 3
 
 @dataclass(frozen=True)
 class Missing(Source):
-    """Stands for frames that a capture lacks, so that it is counted as a failure and not dropped."""
+    """The source of frames that a capture lacks. It fails, so that the capture is counted and not dropped."""
 
     def load(self) -> NoReturn:
         raise AcquisitionError("missing frames")
@@ -29,11 +33,13 @@ class Missing(Source):
 
 @dataclass(frozen=True)
 class LitSet(Source):
-    """The source of a `LitFrames`."""
+    """The source of a photometric set. It loads a `LitFrames`."""
 
     frames: tuple[Source, ...]
     lights: tuple[tuple[float, ...], ...]
+    """The direction towards the light of each of `frames`."""
     bands: tuple[tuple[int, Source], ...]
+    """Each wavelength, with a vein frame of the same capture."""
     simulated: bool = False
     keys: tuple[str, ...] = ()
     """The key of each of `sources` in the dataset."""
@@ -61,16 +67,17 @@ class LitSet(Source):
 
     @property
     def _reader(self) -> Source:
-        """Frames of one series are read with their file opened once, and any others one by one."""
+        """The source that loads the set. Frames of one file are read together, and any others one by one."""
         return self.frames[0] if len({source.series for source in self.sources}) == 1 else Source()
 
 
 def capture_columns(catalogue: pd.DataFrame) -> list[str]:
+    """Return the columns of this catalogue that tell one capture from another."""
     return [name for name in CAPTURE if name in catalogue]
 
 
 def with_presentation_ids(catalogue: pd.DataFrame) -> pd.DataFrame:
-    """The catalogue with a `presentation_id` that the shots of one capture share, if any capture has several.
+    """Return the catalogue with a `presentation_id` that a capture's shots share, if any has several.
 
     Rows that differ in a field of the user's own, such as a sensor, are different presentations.
     """
@@ -84,13 +91,13 @@ def with_presentation_ids(catalogue: pd.DataFrame) -> pd.DataFrame:
     return catalogue.assign(presentation_id=numbers.astype(str))
 
 
-def stand_in(frame: FrameRow, what: str) -> FrameRow:
-    """A row that fails, for the capture that `frame` is in."""
+def failing_row(frame: FrameRow, what: str) -> FrameRow:
+    """Return a row that fails when it is loaded, for the part `what` of the capture that `frame` is in."""
     return frame | {"key": f"{frame['key'].partition('#')[0]}#{what}", "source": Missing()}
 
 
 def presentations(catalogue: pd.DataFrame, camera: str) -> pd.DataFrame:
-    """A row for each photometric set of one camera. Its source loads the set and a frame of each wavelength.
+    """Make a row for each photometric set of one camera, which loads the set and a frame of each wavelength.
 
     Parameters
     ----------
@@ -108,33 +115,43 @@ def presentations(catalogue: pd.DataFrame, camera: str) -> pd.DataFrame:
     columns = capture_columns(catalogue)
     sets: dict[Any, defaultdict[int, list[FrameRow]]] = defaultdict(lambda: defaultdict(list))
     bands: dict[Any, dict[int, FrameRow]] = defaultdict(dict)
-    seen = with_sources(catalogue[catalogue["camera"] == camera].sort_values("shot", kind="stable"))
-    for frame in _records(seen):
+    of_camera = with_sources(catalogue[catalogue["camera"] == camera].sort_values("shot", kind="stable"))
+    for frame in _records(of_camera):
         capture = tuple(frame[name] for name in columns)
         if frame["role"] == "photometric":
             sets[capture][frame["shot"]].append(frame)
         elif frame["role"] == "vein":
             bands[capture].setdefault(frame["wavelength"], frame)
+
+    # A set is complete if it has the usual number of frames, and the wavelengths that most captures have.
     size = _usual_size([frames for shots in sets.values() for frames in shots.values()], camera)
     counts = Counter(wavelength for found in bands.values() for wavelength in found)
     wavelengths = sorted(wavelength for wavelength, count in counts.items() if 2 * count >= len(sets))
     rows = []
     for first in _records(catalogue.drop_duplicates(columns)):
         capture = tuple(first[name] for name in columns)
-        for shot, frames in sets[capture].items() or [(1, [])]:
-            row = stand_in(frames[0] if frames else first, f"{camera}/set{shot}")
+        its_sets = sets[capture] or {1: []}  # a capture with no set still gets one row
+        for shot, frames in its_sets.items():
+            row = failing_row(frames[0] if frames else first, f"{camera}/set{shot}")
             if len(frames) >= size and bands[capture].keys() >= set(wavelengths):
-                lights = tuple(tuple(frame[name] for name in LIGHT_COLUMNS) for frame in frames)
-                veins = [bands[capture][wavelength] for wavelength in wavelengths]
-                lit = tuple((frame["wavelength"], frame["source"]) for frame in veins)
-                keys = tuple(frame["key"] for frame in (*frames, *veins))
-                sources = tuple(frame["source"] for frame in frames)
-                row["source"] = LitSet(sources, lights, lit, sources[0].simulated, keys)
+                row["source"] = _lit_set(frames, [bands[capture][wavelength] for wavelength in wavelengths])
             rows.append(row | {"camera": camera, "shot": shot})
     return pd.DataFrame(rows).drop(columns=[*LIGHT_COLUMNS, "role", "wavelength", "frame"], errors="ignore")
 
 
+def _lit_set(lit_frames: list[FrameRow], vein_frames: list[FrameRow]) -> LitSet:
+    """Return the source of one complete set."""
+    return LitSet(
+        frames=tuple(frame["source"] for frame in lit_frames),
+        lights=tuple(tuple(frame[name] for name in LIGHT_COLUMNS) for frame in lit_frames),
+        bands=tuple((frame["wavelength"], frame["source"]) for frame in vein_frames),
+        simulated=lit_frames[0]["source"].simulated,
+        keys=tuple(frame["key"] for frame in (*lit_frames, *vein_frames)),
+    )
+
+
 def _records(table: pd.DataFrame) -> list[FrameRow]:
+    """Return a dict for each row, as `to_dict("records")` does more slowly."""
     names = list(table.columns)
     return [
         dict(zip(names, row, strict=True))
@@ -143,6 +160,7 @@ def _records(table: pd.DataFrame) -> list[FrameRow]:
 
 
 def _usual_size(sets: list[list[FrameRow]], camera: str) -> int:
+    """Return the commonest number of frames in a set. Refuse a set whose lights are missing or repeated."""
     if not sets:
         raise InputError(f"the data has no photometric frames from camera {camera}")
     for frames in sets:

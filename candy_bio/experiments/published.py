@@ -1,6 +1,6 @@
-"""`--as-published`: how each paper ran its protocols, where that differs from our defaults.
+"""`--as-published`: turning a job on a paper's protocol into the jobs that the paper ran.
 
-docs/reference/protocols.md lists the differences, with the reason for each default.
+docs/reference/protocols.md lists each place where candy-bio's defaults differ from the papers.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,59 +21,77 @@ _DORSAL_DETECTOR = "hog-svm"
 
 
 @dataclass(frozen=True)
-class _Way:
+class _PublishedMethod:
     """How a paper ran one protocol."""
 
     pipelines: Sequence[str]
-    """Those in its tables, the proposed one first."""
+    """The pipelines in the paper's tables. The one that it proposes comes first."""
     settings: Mapping[str, str] = field(default_factory=dict)
+    """The parameters that differ from candy-bio's defaults."""
     criteria: Sequence[str] = ()
-    """With none, the protocol's own criteria are the paper's."""
+    """How the paper sets thresholds. If this is empty, the protocol's own criteria are the paper's."""
     others: Sequence[str] = ()
     """Pipelines that the paper tried and did not tabulate. They run only if they are named."""
 
 
-_WAYS = {
-    **dict.fromkeys(candy.CHANNELS, _Way(["candy"], _OTSU, others=["mc"])),
-    "candy": _Way(["normals-gmm"]),
-    **dict.fromkeys(dorsal.DEVICES, _Way([_DORSAL_DETECTOR, "lbp-svm"], _OTSU, [dorsal.VOTE])),
-    _DORSAL_STUDY: _Way(["sift"], _OTSU),
+_METHODS = {
+    **dict.fromkeys(candy.CHANNELS, _PublishedMethod(["candy"], _OTSU, others=["mc"])),
+    "candy": _PublishedMethod(["normals-gmm"]),
+    **dict.fromkeys(dorsal.DEVICES, _PublishedMethod([_DORSAL_DETECTOR, "lbp-svm"], _OTSU, [dorsal.VOTE])),
+    _DORSAL_STUDY: _PublishedMethod(["sift"], _OTSU),
 }
 
 
 def published_jobs(jobs: Sequence[Job], pipelines: Mapping[str, PipelineLike]) -> list[Job]:
-    """Each protocol's job as its paper ran it, with the paper's pipelines or the named ones among them."""
+    """Return the jobs that the papers ran on these jobs' protocols.
+
+    `pipelines` are those that the user named. With none, all the pipelines in the paper's tables run.
+    """
     published = []
     for job in jobs:
-        way = _way_of(job)
-        allowed = [*way.pipelines, *way.others]
-        for name, source in pipelines.items():
-            if not isinstance(source, str) or source.lower() not in allowed:
-                raise InputError(
-                    f"--as-published runs {' or '.join(allowed)} on {job.protocol.name}, so it cannot take "
-                    f"the pipeline {name}; --in-sample gives any pipeline a paper's thresholds"
-                )
-        job = replace(job, protocol=replace(job.protocol, criteria=way.criteria))
-        for study in _dorsal_studies(job) if job.protocol.member == _DORSAL_STUDY else [job]:
-            for name, source in (pipelines or {name: name for name in way.pipelines}).items():
-                choice = PipelineChoice(name=name, source=source, settings=way.settings)
+        method = _method_of(job)
+        _require_published(pipelines, method, job.protocol.name)
+        chosen = pipelines or {name: name for name in method.pipelines}
+        job = replace(job, protocol=replace(job.protocol, criteria=method.criteria))
+        studies = _dorsal_studies(job) if job.protocol.member == _DORSAL_STUDY else [job]
+        for study in studies:
+            for name, source in chosen.items():
+                choice = PipelineChoice(name=name, source=source, settings=method.settings)
                 published.append(replace(study, pipeline=choice, in_sample=True, as_published=True))
     return published
 
 
-def _way_of(job: Job) -> _Way:
+def _require_published(
+    pipelines: Mapping[str, PipelineLike], method: _PublishedMethod, protocol: str
+) -> None:
+    """Refuse a pipeline that the paper did not run on this protocol."""
+    allowed = [*method.pipelines, *method.others]
+    for name, source in pipelines.items():
+        if not isinstance(source, str) or source.lower() not in allowed:
+            raise InputError(
+                f"--as-published runs {' or '.join(allowed)} on {protocol}, so it cannot take "
+                f"the pipeline {name}; --in-sample gives any pipeline a paper's thresholds"
+            )
+
+
+def _method_of(job: Job) -> _PublishedMethod:
+    """Return how its paper ran the job's protocol. Refuse a protocol that is neither paper's."""
     choice = job.protocol
     is_built_in = isinstance(choice.source, str) and folder_of(choice.source) is None
-    if not is_built_in or choice.member not in _WAYS:
+    if not is_built_in or choice.member not in _METHODS:
         raise InputError(
             f"{choice.name} is not a protocol of the Candy paper or of the dorsal-hand paper; --as-published "
             "is for `verify P1` to `P8`, `pad candy`, `pad dorsal` and `vulnerability dorsal`"
         )
-    return _WAYS[choice.member]
+    return _METHODS[choice.member]
 
 
 def _dorsal_studies(job: Job) -> list[Job]:
-    """The paper's two studies: the matcher alone on everyone, and behind the detector on the second half."""
+    """Return the dorsal-hand paper's vulnerability studies.
+
+    The first has the matcher alone, on everyone. The second has it behind the detector, on the half of the
+    people who did not train the detector. It is left out if the job has no detector.
+    """
     everyone = replace(job.protocol, source=dorsal.EVERYONE, member=dorsal.EVERYONE)
     studies = [replace(job, protocol=everyone, detector=None)]
     if job.detector:

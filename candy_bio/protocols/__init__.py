@@ -1,4 +1,9 @@
-"""Who enrols, who probes and who trains. Protocols hold metadata and sources, never pixels."""
+"""Protocols say which samples enrol, which probe and which train. They hold metadata, and never pixels.
+
+`model` has the types, and `leaks` checks them. A protocol comes from one of three places: `building` makes
+one for any data, `builtin` has those of the papers and the public datasets, and `folders` reads and writes
+them as lists. `named` finds the one that a user means.
+"""
 
 import lazy_loader
 

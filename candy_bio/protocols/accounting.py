@@ -26,7 +26,6 @@ from candy_bio.protocols.model import (
     without_attacks,
 )
 
-UNMATCHED = "no pattern matches them"
 _IN_NO_TRIAL = "listed, but in no trial"
 _ORDER_OF_USES = ("train", "dev", "eval", "enrol", "probe", "enrol and probe", "train the detector")
 
@@ -54,14 +53,14 @@ def account_of(protocol: VerificationProtocol | PadProtocol) -> Account:
     reasons = unused_files(protocol, uses)
     counts = Counter(uses.values())
     used = {use: counts[use] for use in _ORDER_OF_USES if counts[use]}
+    left_out = dict(Counter(reasons.values()).most_common())
     items = "files" if protocol.origin.folder else "frames"
-    return Account(
-        items, len(uses.keys() | reasons.keys()), used, dict(Counter(reasons.values()).most_common())
-    )
+    total = len(uses.keys() | reasons.keys())
+    return Account(items, total, used, left_out)
 
 
 def file_uses(protocol: AnyProtocol) -> dict[str, str]:
-    """What each file that the protocol uses is used for."""
+    """Return the use of each file that the protocol uses, such as "enrol" or "train"."""
     origin = protocol.origin
     if isinstance(protocol, PadProtocol):
         return {name: group for group, rows in protocol.groups.items() for name in file_names(rows, origin)}
@@ -73,13 +72,13 @@ def file_uses(protocol: AnyProtocol) -> dict[str, str]:
         enrolling.update(file_names(references, origin))
         probing.update(file_names(probes, origin))
         if protocol.pad and "pad_key" in probes:  # the detector reads other frames than the matcher
-            probing.update(
-                file_names(probes.assign(key=probes["pad_key"], source=probes["pad_source"]), origin)
-            )
+            detector_inputs = probes.assign(key=probes["pad_key"], source=probes["pad_source"])
+            probing.update(file_names(detector_inputs, origin))
 
     # A later use replaces an earlier one.
     uses: dict[str, str] = {}
-    for group, rows in protocol.pad.groups.items() if protocol.pad else ():
+    detector_groups = protocol.pad.groups if protocol.pad else {}
+    for group, rows in detector_groups.items():
         if group != "eval":
             uses |= dict.fromkeys(file_names(rows, origin), "train the detector")
     uses |= dict.fromkeys(enrolling, "enrol")
@@ -91,7 +90,7 @@ def file_uses(protocol: AnyProtocol) -> dict[str, str]:
 
 
 def unused_files(protocol: AnyProtocol, uses: Mapping[str, str] | None = None) -> dict[str, str]:
-    """Why each of the other files is not used. `uses` saves working out `file_uses` again."""
+    """Return the reason for each file that is not used. Give `uses` if `file_uses` was already called."""
     uses = file_uses(protocol) if uses is None else uses
     reasons = dict(protocol.left_out)
     if isinstance(protocol, VerificationProtocol):
@@ -100,23 +99,25 @@ def unused_files(protocol: AnyProtocol, uses: Mapping[str, str] | None = None) -
 
 
 def listed_files(protocol: AnyProtocol) -> list[str]:
-    """The files that the protocol's groups name, whether or not they are used."""
-    lists = protocol.catalogues
+    """Return the files that the protocol's groups name, whether or not they are used."""
+    catalogues = protocol.catalogues
     if isinstance(protocol, VerificationProtocol):
-        lists += [] if protocol.train is None else [protocol.train]
-        lists += protocol.pad.catalogues if protocol.pad else []
-    return [name for rows in lists for name in file_names(rows, protocol.origin)]
+        if protocol.train is not None:
+            catalogues.append(protocol.train)
+        if protocol.pad is not None:
+            catalogues += protocol.pad.catalogues
+    return [name for rows in catalogues for name in file_names(rows, protocol.origin)]
 
 
 def with_reasons(
     protocol: SomeProtocol, candidates: Iterable[tuple[str, pd.DataFrame]], dataset: Dataset
 ) -> SomeProtocol:
-    """The protocol, with a reason for each file of the dataset's folder that it does not use.
+    """Return the protocol with a reason for each file of the dataset's folder that it does not use.
 
     `candidates` pairs each reason with samples. A file gets the first reason whose samples include it, so the
     last samples should be the dataset's whole catalogue.
     """
-    reasons = dict.fromkeys(dataset.unmatched, UNMATCHED)
+    reasons = dict.fromkeys(dataset.unmatched, _why_unmatched(dataset))
     for reason, rows in reversed([*candidates, *dataset.set_aside.items()]):
         reasons |= dict.fromkeys(file_names(rows, protocol.origin), reason)
     for name in file_uses(protocol):
@@ -124,15 +125,23 @@ def with_reasons(
     return replace(protocol, left_out=reasons)
 
 
+def _why_unmatched(dataset: Dataset) -> str:
+    """Return the reason for the files that are in the dataset's folder, but not in its catalogue."""
+    description = dataset.description
+    if description and (description.ignore or description.prefer):
+        return "no pattern matches them, or dataset.toml's ignore or prefer leaves them out"
+    return "no pattern matches them"
+
+
 def narrowed(whole: AnyProtocol, part: SomeProtocol, reason: str) -> SomeProtocol:
-    """A part of a protocol, with this reason for the files that only the whole protocol uses."""
+    """Return `part`, which was cut from the protocol `whole`, with `reason` for the files that it lost."""
     uses = file_uses(whole)
     # The files that the part still uses get the reason too, which does no harm, since a use comes first.
     return replace(part, left_out=unused_files(whole, uses) | dict.fromkeys(uses, reason))
 
 
 def file_names(rows: pd.DataFrame, origin: Origin) -> list[str]:
-    """The files of these samples, relative to the data folder. With no folder, the keys of their frames."""
+    """Return the samples' files, relative to the data folder. With no folder, return their frames' keys."""
     keys, sources = _frames(rows)
     if origin.folder is None:
         return keys
@@ -144,21 +153,24 @@ def file_names(rows: pd.DataFrame, origin: Origin) -> list[str]:
 
 
 def _frames(rows: pd.DataFrame) -> tuple[list[str], list[Source]]:
-    """The keys and the sources of the samples' frames. A photometric set has several frames."""
+    """Return the keys and the sources of the samples' frames. A photometric set has several frames."""
     keys, sources = rows["key"].astype(str).tolist(), rows["source"].tolist()
     if LitSet not in set(map(type, sources)):
         return keys, sources
     frame_keys: list[str] = []
     frame_sources: list[Source] = []
     for key, source in zip(keys, sources, strict=True):
-        is_set = isinstance(source, LitSet) and source.keys
-        frame_keys += source.keys if is_set else [key]
-        frame_sources += source.sources if is_set else [source]
+        if isinstance(source, LitSet) and source.keys:
+            frame_keys += source.keys
+            frame_sources += source.sources
+        else:
+            frame_keys.append(key)
+            frame_sources.append(source)
     return frame_keys, frame_sources
 
 
 def _rows_in_trials(trials: Trials) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The references and the probes that some trial compares."""
+    """Return the references and the probes that some trial compares."""
     references, probes = trials.references, trials.probes
     if trials.pairs is not None:
         references = references[references["template_id"].isin(trials.pairs["reference"].unique())]

@@ -1,4 +1,12 @@
-"""What is refused before any work: protocols that leak, and those that could give no figure."""
+"""The checks that every protocol passes before any work is done.
+
+A protocol leaks if one person or image is in two groups, or if a trial compares an image with itself. Its
+error rates would be too good. A protocol is also refused if its lists contradict each other, or if a group
+lacks the trials that a rate needs.
+
+The checks work on *identity tables* (see `_identities`). In their messages, `where` names a group and its
+protocol, as in "dev of P5".
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,7 +31,10 @@ from candy_bio.protocols.trials import trial_counts
 
 
 def checked(protocol: SomeProtocol) -> SomeProtocol:
-    """The protocol, less any planned self-comparisons. Raises `InputError` for its first fault."""
+    """Check a protocol, and return it without any comparisons of an image with itself.
+
+    Raises `InputError` for the first fault that is found.
+    """
     if isinstance(protocol, PadProtocol):
         _check_pad(protocol)
         return protocol
@@ -31,43 +42,58 @@ def checked(protocol: SomeProtocol) -> SomeProtocol:
 
 
 def _checked_verification(protocol: VerificationProtocol) -> VerificationProtocol:
+    """Do what `checked` does, for a verification protocol."""
     if "dev" not in protocol.groups:
         raise InputError(f"{protocol.name} has no dev group, from which the threshold must come")
-    groups = {} if protocol.train is None else {"train": _identities(protocol.train)}
-    lists = {name: (_identities(t.references), _identities(t.probes)) for name, t in protocol.groups.items()}
-    groups |= {name: pd.concat(both) for name, both in lists.items()}
-    _require_disjoint(groups, protocol)
-    _require_one_spelling(groups, protocol.name)
-    judged, notes = dict(protocol.groups), protocol.notes
+    sides = {
+        name: (_identities(trials.references), _identities(trials.probes))
+        for name, trials in protocol.groups.items()
+    }
+    identities = {} if protocol.train is None else {"train": _identities(protocol.train)}
+    identities |= {name: pd.concat(both_sides) for name, both_sides in sides.items()}
+    _require_disjoint(identities, protocol)
+    _require_one_spelling(identities, protocol.name)
+
+    groups, notes = {}, protocol.notes
     for name, trials in protocol.groups.items():
         where = f"{name} of {protocol.name}"
-        references, probes = lists[name]
-        _require_one(groups[name], "subject_id", "person", where)
-        _require_one(groups[name], "image", "subject_id", where)
-        for table in (references, probes):
-            _require_one(table, "template_id", "subject_id", where)
-            _require_one(table, "template_id", "species", where)
-            _require_once(table, ["template_id", "image"], where)
-        if (attacks := references[references["species"] != ""]).size:
-            raise InputError(
-                f"attack {attacks['key'].iloc[0]} is enrolled in {where}; attacks can only probe"
-            )
+        references, probes = sides[name]
+        _require_consistent_lists(references, probes, where)
         _require_plannable(references, probes, trials, where)
-        judged[name] = _without_self_comparisons(references, probes, trials, where)
-        if left_out := judged[name].self_comparisons - trials.self_comparisons:
+        groups[name] = _without_self_comparisons(references, probes, trials, where)
+        if removed := groups[name].self_comparisons - trials.self_comparisons:
             notes += (
                 f"{name} enrols and probes the same images: "
-                f"{left_out:,} comparisons of an image with itself are left out.",
+                f"{removed:,} comparisons of an image with itself are left out.",
             )
-        _require_both_kinds(judged[name], where)
+        _require_both_kinds(groups[name], where)
+
     if protocol.pad is not None:
         _check_pad(protocol.pad)
-        taught = {f"PAD {n}": _identities(rows) for n, rows in protocol.pad.groups.items() if n != "eval"}
-        _require_disjoint(taught | {"eval": groups.get("eval", groups["dev"])}, protocol)
-    return protocol if notes == protocol.notes else replace(protocol, groups=judged, notes=notes)
+        seen_by_detector = {
+            f"PAD {name}": _identities(rows) for name, rows in protocol.pad.groups.items() if name != "eval"
+        }
+        evaluated = identities.get("eval", identities["dev"])
+        _require_disjoint(seen_by_detector | {"eval": evaluated}, protocol)
+    return protocol if notes == protocol.notes else replace(protocol, groups=groups, notes=notes)
+
+
+def _require_consistent_lists(references: pd.DataFrame, probes: pd.DataFrame, where: str) -> None:
+    """Refuse a group whose rows contradict each other, repeat each other, or enrol an attack."""
+    both_sides = pd.concat([references, probes])
+    _require_one(both_sides, "subject_id", "person", where)
+    _require_one(both_sides, "image", "subject_id", where)
+    for side in (references, probes):
+        _require_one(side, "template_id", "subject_id", where)
+        _require_one(side, "template_id", "species", where)
+        _require_once(side, ["template_id", "image"], where)
+    attacks = references[references["species"] != ""]
+    if not attacks.empty:
+        raise InputError(f"attack {attacks['key'].iloc[0]} is enrolled in {where}; attacks can only probe")
 
 
 def _check_pad(protocol: PadProtocol) -> None:
+    """Refuse an attack detection protocol that leaks, or that has a group with only one class."""
     if "train" not in protocol.groups or len(protocol.groups) < 2:
         raise InputError(f"{protocol.name} needs a train group, and dev or eval or both")
     groups = {name: _identities(rows) for name, rows in protocol.groups.items()}
@@ -87,10 +113,13 @@ def _check_pad(protocol: PadProtocol) -> None:
 
 
 def _identities(rows: pd.DataFrame) -> pd.DataFrame:
-    """Who and what each row is. A file is known by its path, since the keys of a list may repeat."""
+    """Return a table of whose sample each row is, with a column `image` that identifies the picture.
+
+    An image file is identified by its path, since a hand-written list may give two files the same key.
+    """
     images = [
-        s.path if isinstance(s, ImageFile) else key
-        for s, key in zip(rows["source"], rows["key"].tolist(), strict=True)
+        source.path if isinstance(source, ImageFile) else key
+        for source, key in zip(rows["source"], rows["key"].tolist(), strict=True)
     ]
     columns = rows.columns.intersection(["key", "person", "subject_id", "template_id", "species"])
     table = rows[columns].assign(image=pd.array(images, dtype=object))
@@ -102,95 +131,116 @@ def _require_disjoint(groups: Mapping[str, pd.DataFrame], protocol: AnyProtocol)
     everything = pd.concat([rows.assign(group=name) for name, rows in groups.items()])
     # A spreadsheet may have saved person 007 as 7 in the lists of one group.
     everything["person"] = spelt_alike(everything["person"].astype(str))
-    apart = {} if protocol.closed_set else {"person": "people", "subject_id": "subjects"}
-    for column, plural in (apart | {"image": "images"}).items():
-        if column in everything and (clash := _clash(everything.dropna(subset=column), column, "group")):
-            unless = ", unless protocol.toml has closed_set = true" if column in apart else ""
+    plurals = {"person": "people", "subject_id": "subjects", "image": "images"}
+    for column, plural in plurals.items():
+        if column not in everything or (protocol.closed_set and column != "image"):
+            continue
+        if clash := _clash(everything.dropna(subset=column), column, "group"):
+            shared, first_group, second_group = clash
+            unless = "" if column == "image" else ", unless protocol.toml has closed_set = true"
             raise InputError(
-                f"{column.removesuffix('_id')} {clash[0]} is in both {clash[1]} and {clash[2]} "
+                f"{column.removesuffix('_id')} {shared} is in both {first_group} and {second_group} "
                 f"of {protocol.name}; the groups must not share {plural}{unless}"
             )
 
 
 def _clash(table: pd.DataFrame, column: str, other: str) -> tuple[str, str, str] | None:
-    """A value of `column` that comes with two values of `other`, and those two."""
-    firsts: dict[str, str] = {}
+    """Return a value of `column` that has two values of `other`, followed by those two. None if none has."""
+    first_seen: dict[str, str] = {}
     for value, second in zip(table[column].tolist(), table[other].tolist(), strict=True):
-        if (first := firsts.setdefault(value, second)) != second and not (pd.isna(first) and pd.isna(second)):
+        first = first_seen.setdefault(value, second)
+        if first != second and not (pd.isna(first) and pd.isna(second)):
             return value, first, second
     return None
 
 
 def _require_one(table: pd.DataFrame, column: str, other: str, where: str) -> None:
+    """Refuse a value of `column` that has two values of `other`, such as a subject with two people."""
     if clash := _clash(table, column, other):
+        value, first, second = clash
         what, kind = column.removesuffix("_id"), other.removesuffix("_id")
         raise InputError(
-            f'{what} {clash[0]} in {where} has {kind} "{clash[1]}" and "{clash[2]}"; it can have only one'
+            f'{what} {value} in {where} has {kind} "{first}" and "{second}"; it can have only one'
         )
 
 
 def _require_once(table: pd.DataFrame, columns: list[str], where: str) -> None:
-    if (twice := table[table.duplicated(columns)]).size:
-        raise InputError(f"image {twice['image'].iloc[0]} is listed twice in {where}; remove one of its rows")
+    """Refuse a row that repeats another in these columns."""
+    repeats = table[table.duplicated(columns)]
+    if not repeats.empty:
+        raise InputError(
+            f"image {repeats['image'].iloc[0]} is listed twice in {where}; remove one of its rows"
+        )
 
 
 def _require_one_spelling(groups: Mapping[str, pd.DataFrame], protocol: str) -> None:
-    """As two subjects, 1_Left and 1_left, or 007 and 7, would make mated trials non-mated."""
+    """Refuse a subject or a person in two spellings, such as 1_Left and 1_left, or 007 and 7.
+
+    Taken as two subjects, they would turn mated trials into non-mated ones.
+    """
     for column in ("subject_id", "person"):
         names = {str(name) for rows in groups.values() if column in rows for name in rows[column].unique()}
         require_one_spelling(names, column.removesuffix("_id"), protocol)
 
 
 def _require_plannable(references: pd.DataFrame, probes: pd.DataFrame, trials: Trials, where: str) -> None:
-    lists = [side[["template_id", "image"]].to_numpy().tolist() for side in (references, probes)]
-    if trials.each_pair_once and (trials.pairs is not None or lists[0] != lists[1]):
+    """Refuse too many trials, a trial that is listed twice, and `each_pair_once` where it has no meaning."""
+    if trials.each_pair_once:
+        columns = ["template_id", "image"]
+        is_one_list = references[columns].to_numpy().tolist() == probes[columns].to_numpy().tolist()
+        if trials.pairs is not None or not is_one_list:
+            raise InputError(
+                f"{where} has each pair once, so its references and its probes must be one list, in one "
+                "order, with no list of pairs"
+            )
+    if len(trials.plan) > MAX_TRIALS:
         raise InputError(
-            f"{where} has each pair once, so its references and its probes must be one list, in one order, "
-            "with no list of pairs"
-        )
-    if (count := len(trials.plan)) > MAX_TRIALS:
-        raise InputError(
-            f"{where} has {count:,} trials, and the limit is {MAX_TRIALS:,}; make a protocol with "
+            f"{where} has {len(trials.plan):,} trials, and the limit is {MAX_TRIALS:,}; make a protocol with "
             "--impostors N, or with fewer people in a group"
         )
-    if (
-        trials.pairs is not None
-        and (twice := trials.pairs[trials.pairs.duplicated(["reference", "probe"])]).size
-    ):
-        raise InputError(f"a trial of probe {twice['probe'].iloc[0]} is listed twice in {where}; remove one")
+    if trials.pairs is not None:
+        repeats = trials.pairs[trials.pairs.duplicated(["reference", "probe"])]
+        if not repeats.empty:
+            probe = repeats["probe"].iloc[0]
+            raise InputError(f"a trial of probe {probe} is listed twice in {where}; remove one")
 
 
 def _without_self_comparisons(
     references: pd.DataFrame, probes: pd.DataFrame, trials: Trials, where: str
 ) -> Trials:
-    """Where one list holds every image of the other, they are by design. Anywhere else they are a slip."""
-    shared = references.rename(columns={"template_id": "reference"})[["reference", "image"]].merge(
-        probes.rename(columns={"template_id": "probe"})[["probe", "image"]], on="image"
-    )
-    found = trials.plan.find(*template_places(trials, shared)) if shared.size else np.zeros(0, int)
-    if (shared := shared[found >= 0]).empty:
+    """Return the trials without those that compare an image with itself.
+
+    If one list holds every image of the other, the protocol is all against all by design, and such trials are
+    left out and counted. In any other protocol they are a mistake, and it is refused.
+    """
+    enrolled = references.rename(columns={"template_id": "reference"})[["reference", "image"]]
+    probed = probes.rename(columns={"template_id": "probe"})[["probe", "image"]]
+    sharing_an_image = enrolled.merge(probed, on="image")
+    if sharing_an_image.empty:
         return trials
-    if not (
-        references["image"].isin(probes["image"]).all() or probes["image"].isin(references["image"]).all()
-    ):
-        reference, image, probe = shared.iloc[0][["reference", "image", "probe"]]
+    positions = trials.plan.find(*template_places(trials, sharing_an_image))
+    is_planned = positions >= 0
+    if not is_planned.any():
+        return trials
+
+    self_comparisons = sharing_an_image[is_planned]
+    by_design = enrolled["image"].isin(probed["image"]).all() or probed["image"].isin(enrolled["image"]).all()
+    if not by_design:
+        reference, image, probe = self_comparisons.iloc[0][["reference", "image", "probe"]]
         raise InputError(
             f"image {image} is both enrolled (template {reference}) and probed (template {probe}) "
             f"in {where}; a trial must not compare an image with itself"
         )
-    shared = shared[["reference", "probe"]].drop_duplicates()
-    trials = replace(trials, self_comparisons=trials.self_comparisons + len(shared))
+    removed = self_comparisons[["reference", "probe"]].drop_duplicates()
+    trials = replace(trials, self_comparisons=trials.self_comparisons + len(removed))
     if trials.pairs is None:
-        return replace(trials, left_out=pd.concat([trials.left_out, shared], ignore_index=True))
-    return replace(
-        trials,
-        pairs=trials.pairs.iloc[np.delete(np.arange(len(trials.pairs)), found[found >= 0])].reset_index(
-            drop=True
-        ),
-    )
+        return replace(trials, left_out=pd.concat([trials.left_out, removed], ignore_index=True))
+    kept = np.delete(np.arange(len(trials.pairs)), positions[is_planned])
+    return replace(trials, pairs=trials.pairs.iloc[kept].reset_index(drop=True))
 
 
 def _require_both_kinds(trials: Trials, where: str) -> None:
+    """Refuse a group that has no mated trial, or no non-mated trial."""
     mated, non_mated, _ = trial_counts(trials)
     if mated == 0 and trials.self_comparisons:
         raise InputError(

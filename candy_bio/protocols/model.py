@@ -1,6 +1,14 @@
-"""Protocols are catalogues (see `candy_bio.core.samples`) with the part that each sample plays."""
+"""The types of protocol: `VerificationProtocol` with its `Trials`, and `PadProtocol`.
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+A protocol is made of catalogues (see `candy_bio.core.samples`), which are tables with a row for each sample.
+A *subject* is one finger or hand of a *person*. A *template* is the samples that share a `template_id`. A
+*trial* compares a reference template with a probe template.
+
+The groups are "train", which fits the steps that learn, "dev", which sets the threshold, and "eval", on which
+the error rates are reported.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -32,12 +40,14 @@ class Trials:
     self_comparisons : int
         How many comparisons of an image with itself have been left out.
     each_pair_once : bool
-        In place of `pairs`, where references and probes are one list: each template probes those before it.
+        Compare each template only with those before it. The references and the probes must be one list, and
+        `pairs` must be None.
     partition : sequence of collections of str, optional
-        In place of `pairs`: sets of people, such as folds. Only those in one set are compared.
-        Beside `pairs`, it says that no listed trial joins two sets.
+        Sets of people, such as folds. Only people of the same set are compared. If `pairs` is given too, no
+        listed trial may join two sets.
     left_out : pandas.DataFrame, optional
-        In place of `pairs`, and like it: the few pairs that are no trials. The check for leaks fills it in.
+        The few pairs that are left out of all against all, with the columns of `pairs`. The check for leaks
+        puts the comparisons of an image with itself here.
     """
 
     references: pd.DataFrame
@@ -50,7 +60,7 @@ class Trials:
 
     @cached_property
     def plan(self) -> Pairs:
-        """The trials, as places among the templates in their order. Its length is their number."""
+        """The trials as positions among the probe and reference templates. Its length is their number."""
         return _planned_pairs(self)
 
     def __repr__(self) -> str:
@@ -59,16 +69,23 @@ class Trials:
 
 
 def without_attacks(catalogue: pd.DataFrame) -> pd.DataFrame:
-    return catalogue[catalogue["species"].fillna("") == ""] if "species" in catalogue else catalogue
+    """Return the bona fide rows of a catalogue, which are those with no `species`."""
+    if "species" not in catalogue:
+        return catalogue
+    return catalogue[catalogue["species"].fillna("") == ""]
 
 
 def templates_of(rows: pd.DataFrame) -> pd.DataFrame:
-    """The first row of each template. Its position here is the template's place."""
+    """Return the first row of each template. `Trials.plan` refers to a template by its position here."""
     return rows.drop_duplicates("template_id")
 
 
 def _planned_pairs(trials: Trials) -> Pairs:
-    """The trials as places among the templates, so that all against all needs no list."""
+    """Return the trials as positions among the templates.
+
+    All against all may be hundreds of millions of trials, so it is held as spans and never listed. A span is
+    one probe against a run of consecutive references.
+    """
     probes, references = templates_of(trials.probes), templates_of(trials.references)
     shape = len(probes), len(references)
     if trials.pairs is not None:
@@ -76,37 +93,45 @@ def _planned_pairs(trials: Trials) -> Pairs:
         if min(side.min(initial=0) for side in listed) < 0:
             raise InputError("a pair names a template that is not among the references or the probes")
         return Pairs.of_list(shape, [listed])
-    spans = [np.concatenate(values) for values in zip(*_spans(trials, probes, references), strict=True)]
-    probe, starts, sizes = (values[np.argsort(spans[0], kind="stable")] for values in spans)
+
+    everyone = {*probes["person"], *references["person"]}
+    spans = [_spans_among(people, probes, references) for people in trials.partition or [everyone]]
+    span_probes, starts, sizes = (np.concatenate(values) for values in zip(*spans, strict=True))
+    by_probe = np.argsort(span_probes, kind="stable")
+    span_probes, starts, sizes = span_probes[by_probe], starts[by_probe], sizes[by_probe]
     if trials.each_pair_once:
-        sizes = np.minimum(sizes, probe - starts)
-    pairs = Pairs.of_spans(shape, [(probe, starts, sizes)])
+        sizes = np.minimum(sizes, span_probes - starts)  # each span ends before the probe's own position
+    pairs = Pairs.of_spans(shape, [(span_probes, starts, sizes)])
     if trials.left_out is None:
         return pairs
-    probe, reference = template_places(trials, trials.left_out)
-    found = pairs.find(probe, reference)[(probe >= 0) & (reference >= 0)]
-    return pairs.without(found[found >= 0])
+
+    left_out_probes, left_out_references = template_places(trials, trials.left_out)
+    is_known = (left_out_probes >= 0) & (left_out_references >= 0)
+    positions = pairs.find(left_out_probes, left_out_references)[is_known]
+    return pairs.without(positions[positions >= 0])
 
 
-def _spans(trials: Trials, probes: pd.DataFrame, references: pd.DataFrame) -> Iterator[Spans]:
-    for people in trials.partition or [{*probes["person"], *references["person"]}]:
-        own, enrolled = (side["person"].isin(list(people)).to_numpy() for side in (probes, references))
-        starts, ends = np.flatnonzero(np.diff(enrolled, prepend=False, append=False)).reshape(-1, 2).T
-        count = np.count_nonzero(own)
-        yield (
-            np.repeat(np.flatnonzero(own), starts.size),
-            np.tile(starts, count),
-            np.tile(ends - starts, count),
-        )
+def _spans_among(people: Collection[str], probes: pd.DataFrame, references: pd.DataFrame) -> Spans:
+    """Return the spans that compare every probe of these people with every reference of theirs."""
+    their_probes = np.flatnonzero(probes["person"].isin(list(people)))
+    is_their_reference = references["person"].isin(list(people)).to_numpy()
+    edges = np.flatnonzero(np.diff(is_their_reference, prepend=False, append=False))
+    starts, ends = edges[::2], edges[1::2]
+    return (
+        np.repeat(their_probes, starts.size),
+        np.tile(starts, their_probes.size),
+        np.tile(ends - starts, their_probes.size),
+    )
 
 
 def template_places(trials: Trials, pairs: pd.DataFrame) -> tuple[Places, Places]:
-    """The places of the templates in the columns `probe` and `reference`; -1 for an unknown one."""
-    probes, references = (
-        pd.Index(templates_of(rows)["template_id"].astype(str)).get_indexer(pairs[name].astype(str))
-        for rows, name in ((trials.probes, "probe"), (trials.references, "reference"))
-    )
-    return probes, references
+    """Return the positions of the probe and the reference of each pair. An unknown template gets -1."""
+
+    def positions(rows: pd.DataFrame, wanted: pd.Series) -> Places:
+        template_ids = pd.Index(templates_of(rows)["template_id"].astype(str))
+        return template_ids.get_indexer(wanted.astype(str))
+
+    return positions(trials.probes, pairs["probe"]), positions(trials.references, pairs["reference"])
 
 
 def listed_pairs(trials: Trials) -> pd.DataFrame:
@@ -124,8 +149,9 @@ def listed_pairs(trials: Trials) -> pd.DataFrame:
     if trials.pairs is not None:
         return trials.pairs
     probes, references = trials.plan.places(np.arange(len(trials.plan)))
-    names: Any = [templates_of(rows)["template_id"].array for rows in (trials.references, trials.probes)]
-    return pd.DataFrame({"reference": names[0][references], "probe": names[1][probes]})
+    reference_ids: Any = templates_of(trials.references)["template_id"].array
+    probe_ids: Any = templates_of(trials.probes)["template_id"].array
+    return pd.DataFrame({"reference": reference_ids[references], "probe": probe_ids[probes]})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,8 +180,8 @@ class VerificationProtocol:
     notes : tuple of str
         What its user should be told, such as lists that are not used.
     spare : pandas.DataFrame, optional
-        Like `train`: images of people in "dev" or "eval" that are in no trial. They train if their people do,
-        as in another fold.
+        A catalogue of the images of people in "dev" or "eval" that are in no trial. They join the training
+        data whenever their people train, as they do in another fold.
     closed_set : bool
         Whether the groups may share people, though never an image. Every table of a run then says so.
     left_out : mapping of str to str
@@ -189,7 +215,7 @@ class VerificationProtocol:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PadProtocol:
-    """Which presentations train an attack detector, set its threshold and judge it.
+    """Which presentations train an attack detector, set its threshold and evaluate it.
 
     Parameters
     ----------

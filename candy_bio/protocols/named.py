@@ -1,11 +1,16 @@
-"""From what a user calls a protocol to the protocol: a folder if one exists, else a built-in name."""
+"""Opening the protocols that a user names.
+
+A name is a protocol folder if one exists at that path. Otherwise it is a built-in name, in any letter case,
+or a family of them such as "all". An attack detection protocol may be followed by /without-SPECIES or by
+/leave-one-out.
+"""
 
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from candy_bio.core.anatomies import checked_anatomy
 from candy_bio.core.errors import InputError
@@ -21,18 +26,16 @@ from candy_bio.protocols.unseen import EACH_LEFT_OUT, leave_one_out
 
 Name = str | PathLike[str] | AnyProtocol
 _MEANINGS = {
-    alias.lower(): names
-    for alias, names in (
-        {name: [name] for name in BUILT_IN}
-        | {long: [name] for name, long in candy.LONG_NAMES.items()}
-        | FAMILIES
-    ).items()
+    **{name.lower(): [name] for name in BUILT_IN},
+    **{long_name.lower(): [name] for name, long_name in candy.LONG_NAMES.items()},
+    **FAMILIES,
 }
+"""The built-in protocols that each name stands for, by the name in lower case."""
 
 
 @dataclass(frozen=True)
-class _LeftOut:
-    """A protocol less one species. Two names for it are equal, so that it runs once."""
+class _UnseenSpecies:
+    """A protocol with one species left out. Only `name` is compared, so one that is named twice runs once."""
 
     name: tuple[str, str]
     protocol: PadProtocol = field(compare=False)
@@ -105,46 +108,54 @@ def pad_protocols(
 def load_protocols(
     names: Name | Iterable[Name], sources: Sources, anatomy: str | None, pad: bool | None
 ) -> list[Any]:
-    """Protocols of one kind, or with `pad=None` of either."""
+    """Open and check each protocol that the names stand for, once.
+
+    `pad` says whether they must be for attack detection or for verification. None allows both.
+    """
     names = [names] if isinstance(names, str | PathLike | AnyProtocol) else list(names)
     if not names:
         raise InputError("name a protocol; `candy-bio protocols list` shows the built-in ones")
-    meant = [
-        one
-        for name in names
-        for one in ([name] if isinstance(name, AnyProtocol) else _meaning(name, sources, anatomy))
-    ]
-    return [_load(one, sources, anatomy, pad) for one in dict.fromkeys(meant)]
+    meanings: list[str | Path | _UnseenSpecies | AnyProtocol] = []
+    for name in names:
+        meanings += [name] if isinstance(name, AnyProtocol) else _meaning(name, sources, anatomy)
+    return [_load(meant, sources, anatomy, pad) for meant in dict.fromkeys(meanings)]
 
 
 def _load(
-    meant: str | Path | _LeftOut | AnyProtocol, sources: Sources, option: str | None, pad: bool | None
+    meant: str | Path | _UnseenSpecies | AnyProtocol, sources: Sources, anatomy: str | None, pad: bool | None
 ) -> AnyProtocol:
-    anatomy = checked_anatomy(option) if option else None
-    protocol: Any = meant.protocol if isinstance(meant, _LeftOut) else meant
+    """Open and check one protocol. `meant` is a built-in name, a folder, or an open protocol."""
+    wanted_anatomy = checked_anatomy(anatomy) if anatomy else None
+    protocol: Any
     if isinstance(meant, Path):
-        _require_kind(meant, is_pad := layout.is_pad_folder(meant), pad)
+        is_pad = layout.is_pad_folder(meant)
+        _require_kind(meant, is_pad, pad)
         if sources.subjects is not None:
             raise InputError(
                 f"--subjects does not apply to {meant}, whose lists name its people; leave it out"
             )
-        protocol = (lists.read_pad if is_pad else lists.read_verification)(meant, sources.data, anatomy)
+        read = lists.read_pad if is_pad else lists.read_verification
+        protocol = read(meant, sources.data, wanted_anatomy)
     elif isinstance(meant, str):
         entry = BUILT_IN[meant]
         _require_kind(meant, entry.pad, pad)
         protocol = entry.make(sources, meant)
     else:
+        protocol = meant.protocol if isinstance(meant, _UnseenSpecies) else meant
         _require_kind(protocol.name, isinstance(protocol, PadProtocol), pad)
-    if anatomy not in (None, protocol.anatomy):
-        raise InputError(f"--anatomy is {anatomy}, but {protocol.name} is a protocol for {protocol.anatomy}")
-    if notes := _idle_options(meant, protocol, sources):
+
+    if wanted_anatomy not in (None, protocol.anatomy):
+        raise InputError(
+            f"--anatomy is {wanted_anatomy}, but {protocol.name} is a protocol for {protocol.anatomy}"
+        )
+    if notes := _notes_on_unused_options(meant, protocol, sources):
         protocol = replace(protocol, notes=tuple(dict.fromkeys([*protocol.notes, *notes])))
     return checked(protocol)
 
 
-def _idle_options(meant: object, protocol: AnyProtocol, sources: Sources) -> list[str]:
-    """A note on each option that was given and changes nothing in this protocol."""
-    if isinstance(meant, _LeftOut):  # it has the notes of the protocol that it was made from
+def _notes_on_unused_options(meant: object, protocol: AnyProtocol, sources: Sources) -> list[str]:
+    """Return a note on each option that was given and changes nothing in this protocol."""
+    if isinstance(meant, _UnseenSpecies):  # it has the notes of the protocol that it was made from
         return []
     notes = []
     has_impostors = "impostors" in sources.must_apply or sources.impostors != candy.PAPER_IMPOSTORS
@@ -159,13 +170,14 @@ def _idle_options(meant: object, protocol: AnyProtocol, sources: Sources) -> lis
 
 
 def _require_kind(name: str | Path, is_pad: bool, wanted: bool | None) -> None:
+    """Refuse an attack detection protocol where one for verification is wanted, and the reverse."""
     if wanted not in (None, is_pad):
         kind, command = ("an attack detection", "pad") if is_pad else ("a verification", "verify")
         raise InputError(f"{name} is {kind} protocol; run it with `candy-bio {command}`")
 
 
 def folder_of(name: str | PathLike[str]) -> Path | None:
-    """The protocol folder that a name such as "mine" or "mine/leave-one-out" refers to, if there is one."""
+    """Return the protocol folder that a name such as "mine" or "mine/leave-one-out" refers to, if any."""
     path = Path(name).expanduser()
     folders = [path, path.parent] if len(path.parts) > 1 else [path]
     return next((folder.resolve() for folder in folders if layout.is_protocol_folder(folder)), None)
@@ -173,40 +185,56 @@ def folder_of(name: str | PathLike[str]) -> Path | None:
 
 def _meaning(
     name: str | PathLike[str], sources: Sources, anatomy: str | None
-) -> Sequence[Path | str | _LeftOut]:
+) -> Sequence[Path | str | _UnseenSpecies]:
+    """Return the folder, the built-in names or the unseen-attack protocols that one name stands for."""
     path = Path(name).expanduser()
     if layout.is_protocol_folder(path):
         return [path]
-    word = Path(name).as_posix().replace("\\", "/").lower().removeprefix("protocols/").rstrip("/")
-    whole, _, last = path.as_posix().replace("\\", "/").rpartition("/")
-    if whole and (last.lower() == EACH_LEFT_OUT or last.lower().startswith(WITHOUT)) and not path.exists():
-        species = None if last.lower() == EACH_LEFT_OUT else last[len(WITHOUT) :]
-        known = load_protocols(whole, sources, anatomy, pad=True)
+
+    base, _, ending = path.as_posix().replace("\\", "/").rpartition("/")
+    leaves_out_each, leaves_out_one = ending.lower() == EACH_LEFT_OUT, ending.lower().startswith(WITHOUT)
+    if base and (leaves_out_each or leaves_out_one) and not path.exists():
+        species = ending[len(WITHOUT) :] if leaves_out_one else None
         return [
-            _LeftOut((whole, one.name), one) for protocol in known for one in leave_one_out(protocol, species)
+            _UnseenSpecies((base, unseen.name), unseen)
+            for protocol in load_protocols(base, sources, anatomy, pad=True)
+            for unseen in leave_one_out(protocol, species)
         ]
+
+    word = Path(name).as_posix().replace("\\", "/").lower().removeprefix("protocols/").rstrip("/")
     if word in _MEANINGS:  # also when a data folder here happens to be called "candy" or "dorsal"
         return _MEANINGS[word]
-    if path.is_dir():
-        inside = sorted(child.name for child in path.glob("[!.]*/") if layout.is_protocol_folder(child))
-        if inside:
-            raise InputError(
-                f"{name} holds several protocols ({first_few(inside)}); name one, as in {path / inside[0]}"
-            )
-        layout.unread_lists(path)
-        raise InputError(
-            f"{name} has neither dev/{layout.REFERENCES} nor train.csv, so it is not a protocol; "
-            "give a data folder with --data, or make a protocol for it with `candy-bio protocols new`"
-        )
     if path.exists():
-        raise InputError(f"{name} is a file, but a protocol is a folder of lists; unpack an archive first")
-    near = [other for other in BUILT_IN if other.startswith(f"{word}/")]
-    near = near or [
-        other if len(_MEANINGS[other]) > 1 else _MEANINGS[other][0]
-        for other in difflib.get_close_matches(word, _MEANINGS)
-    ]
-    hint = f" (near it: {first_few(near)})" if near else ""
+        _refuse_path(name, path)
+    similar = _similar_names(word)
+    hint = f" (near it: {first_few(similar)})" if similar else ""
     raise InputError(
         f'protocol "{name}" is neither a folder nor built in{hint}; '
         "expected P1 to P8, all, candy, dorsal, or another name from `candy-bio protocols list`"
     )
+
+
+def _refuse_path(name: str | PathLike[str], path: Path) -> NoReturn:
+    """Say why a file or a folder that exists is not a protocol."""
+    if not path.is_dir():
+        raise InputError(f"{name} is a file, but a protocol is a folder of lists; unpack an archive first")
+    inside = sorted(child.name for child in path.glob("[!.]*/") if layout.is_protocol_folder(child))
+    if inside:
+        raise InputError(
+            f"{name} holds several protocols ({first_few(inside)}); name one, as in {path / inside[0]}"
+        )
+    layout.unread_lists(path)  # refuses a misnamed list, which is the likelier cause
+    raise InputError(
+        f"{name} has neither dev/{layout.REFERENCES} nor train.csv, so it is not a protocol; "
+        "give a data folder with --data, or make a protocol for it with `candy-bio protocols new`"
+    )
+
+
+def _similar_names(word: str) -> list[str]:
+    """Return the protocols of the dataset that `word` names, or else the names that are spelt like it."""
+    if of_that_dataset := [name for name in BUILT_IN if name.startswith(f"{word}/")]:
+        return of_that_dataset
+    return [
+        alias if len(_MEANINGS[alias]) > 1 else _MEANINGS[alias][0]
+        for alias in difflib.get_close_matches(word, _MEANINGS)
+    ]

@@ -1,4 +1,4 @@
-"""Attack detection protocols that judge species which neither the detector nor its threshold has met."""
+"""Protocols for unseen attacks, whose species neither trains the detector nor sets its threshold."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ EACH_LEFT_OUT = "leave-one-out"
 
 
 def leave_one_out(protocol: PadProtocol, species: str | None = None) -> list[PadProtocol]:
-    """Make a protocol for each species, which is kept out of train and dev and is the only one judged.
+    """Make a protocol for each species, which is kept out of train and dev and is the only attack in eval.
 
     Parameters
     ----------
@@ -34,28 +34,33 @@ def leave_one_out(protocol: PadProtocol, species: str | None = None) -> list[Pad
     >>> [one.name for one in leave_one_out(*pad_protocols("dorsal/both", subjects=2))]
     ['dorsal/both/without-artefact1', 'dorsal/both/without-artefact2']
     """
-    each = _judged_species(protocol)
+    names = _evaluated_species(protocol)
     if species is not None:
-        each = [name for name in each if spelling_key(name) == spelling_key(species)] or [species]
-    return [without_species(protocol, f"{protocol.name}/{WITHOUT}{name}", [name]) for name in each]
+        as_the_data_spells_it = [name for name in names if spelling_key(name) == spelling_key(species)]
+        names = as_the_data_spells_it or [species]  # `without_species` refuses an unknown one
+    return [without_species(protocol, f"{protocol.name}/{WITHOUT}{name}", [name]) for name in names]
 
 
-def without_species(known: PadProtocol, name: str, species: Sequence[str]) -> PadProtocol:
-    """The same people, with `species` kept out of train and dev, and only they judged."""
-    judged = _judged_species(known)
-    if not set(species) & set(judged):
-        raise InputError(f"{name} has nothing to judge: the species in eval are {first_few(judged, 14)}")
+def without_species(whole: PadProtocol, name: str, species: Sequence[str]) -> PadProtocol:
+    """Return the protocol with `species` taken out of train and dev, and as the only attacks in eval."""
+    evaluated = _evaluated_species(whole)
+    if not set(species) & set(evaluated):
+        raise InputError(
+            f"{name} has nothing to evaluate: the species in eval are {first_few(evaluated, 14)}"
+        )
     groups = {}
-    for group, rows in known.groups.items():
-        kept = rows["species"].isin(["", *species]) if group == "eval" else ~rows["species"].isin(species)
+    for group, rows in whole.groups.items():
+        is_unseen, is_bona_fide = rows["species"].isin(species), rows["species"] == ""
+        kept = is_unseen | is_bona_fide if group == "eval" else ~is_unseen
         groups[group] = rows[kept].reset_index(drop=True)
-    unseen = checked(replace(known, name=name, groups=groups))
-    return narrowed(known, unseen, "the unseen species outside eval, and other attacks in eval")
+    protocol = checked(replace(whole, name=name, groups=groups))
+    return narrowed(whole, protocol, "the unseen species outside eval, and other attacks in eval")
 
 
-def _judged_species(protocol: PadProtocol) -> list[str]:
+def _evaluated_species(protocol: PadProtocol) -> list[str]:
+    """Return the species in eval. Refuse a protocol from which none could be left out."""
     if "eval" not in protocol.groups:
-        raise InputError(f"{protocol.name} has no eval group, in which a species could be judged unseen")
+        raise InputError(f"{protocol.name} has no eval group, in which a species could be tested unseen")
     if len({name for rows in protocol.catalogues for name in rows["species"]} - {""}) < 2:
         raise InputError(f"{protocol.name} has one species of attack, and leaving one out needs two")
     return sorted(set(protocol.groups["eval"]["species"]) - {""}, key=natural_order)

@@ -1,1 +1,1 @@
-"""Our own capture files, and folders of them."""
+"""Captures, which are a rig's recordings: their file format, folders of them, and deleting a person's."""

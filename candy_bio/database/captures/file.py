@@ -75,21 +75,24 @@ class Capture:
     finger: str = ""
 
     def __repr__(self) -> str:
-        kind = "simulated " * self.simulated + (f"attack {self.species}" if self.species else "bona fide")
+        kind = f"attack {self.species}" if self.species else "bona fide"
+        if self.simulated:
+            kind = f"simulated {kind}"
         frames = ", ".join(f"{len(own)} frames from {camera}" for camera, own in self.frames.items())
         shown = f"{self.person}'s {self.hand} {self.finger or 'hand'}"
         return f"<Capture {self.capture} of {shown}, {kind}: {frames}>"
 
     def steps(self, camera: str) -> tuple[Step, ...]:
+        """Return the steps of the rig's sequence in which a camera takes a frame."""
         return self.rig.steps_for(self.rig.camera(camera))
 
     def frame(self, camera: str, index: int) -> NDArray[Any]:
-        """A frame as a dataset gives it: corrected, if its camera is calibrated."""
+        """Return a frame as a dataset gives it, which is corrected if its camera is calibrated."""
         raw, calibration = self.frames[camera][index], self.calibration.get(camera)
         return calibration.correct(raw, self.steps(camera)[index]) if calibration else raw
 
     def lights(self, camera: str) -> NDArray[np.float64]:
-        """(frames, 3): the direction of each photometric frame's light, and NaN for the other frames."""
+        """Return the direction of each frame's light, as (frames, 3). It is NaN unless photometric."""
         lights = np.full((len(self.steps(camera)), 3), np.nan)
         for index, step in enumerate(self.steps(camera)):
             if step.role == "photometric":
@@ -100,11 +103,12 @@ class Capture:
         return lights
 
     def lit_frames(self, camera: str, shot: int = 1) -> LitFrames:
-        """One photometric set, as a PAD protocol gives it."""
+        """Return one photometric set, as an attack detection protocol gives it."""
         steps = list(enumerate(self.steps(camera)))
         lit = [index for index, step in steps if step.role == "photometric" and step.shot == shot]
         if not lit:
             raise InputError(f"camera {camera} of rig {self.rig.name} records no photometric set {shot}")
+        # In the dict below, a later entry replaces an earlier one, so each wavelength keeps its first shot.
         latest_first = sorted(steps, key=lambda pair: -pair[1].shot)
         bands = {step.wavelength: index for index, step in latest_first if step.role == "vein"}
         return LitFrames(
@@ -140,6 +144,7 @@ def checked_name(text: str, what: str) -> str:
 def capture_path(
     folder: str | PathLike[str], person: str, hand: str, number: int, species: str = "", finger: str = ""
 ) -> Path:
+    """Return the path at which a capture belongs. Refuse a name that would put it anywhere else."""
     if hand not in ("left", "right"):
         raise InputError(f'hand {hand!r} is neither "left" nor "right"')
     if finger and finger not in FINGERS:
@@ -155,7 +160,7 @@ def capture_path(
 
 
 def known_as(folder: Path, person: str) -> str:
-    """How the folder already spells this person, so that Ann's or 007's captures are not split in two."""
+    """Return a person's name as the folder already spells it, so that their captures stay together."""
     names = (path.name for path in sorted(folder.glob("*/")))
     return next((name for name in names if spelling_key(name) == spelling_key(person)), person)
 
@@ -178,17 +183,18 @@ def next_capture(
         One more than the highest number there, or 1.
     """
     files = capture_path(folder, person, hand, 1, species, finger).parent.glob("[!.]*.h5")
-    names = filter(None, (FILE_NAME.fullmatch(path.name) for path in files))
-    same = (
-        name
-        for name in names
-        if (name["hand"], name["species"] or "", name["finger"] or "") == (hand, species, finger)
-    )
-    return max((int(name["capture"]) for name in same), default=0) + 1
+    highest = 0
+    for path in files:
+        name = FILE_NAME.fullmatch(path.name)
+        if name and (name["hand"], name["species"] or "", name["finger"] or "") == (hand, species, finger):
+            highest = max(highest, int(name["capture"]))
+    return highest + 1
 
 
 def write_capture(folder: str | PathLike[str], capture: Capture) -> Path:
-    """Add a capture to a folder, whole or not at all, for its owner's eyes only, and never over another.
+    """Add a capture to a folder.
+
+    The file appears whole or not at all, only its owner can read it, and it never replaces another.
 
     Parameters
     ----------
@@ -214,7 +220,10 @@ def write_capture(folder: str | PathLike[str], capture: Capture) -> Path:
 
 
 def _encode(capture: Capture) -> memoryview:
-    # In memory, because HDF5 cannot close a file cleanly once the disk is full.
+    """Return the content of a capture's file.
+
+    It is made in memory, because HDF5 cannot close a file cleanly once the disk is full.
+    """
     buffer = io.BytesIO()
     with h5py.File(buffer, "w") as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, rig=capture.rig.model_dump_json())
@@ -267,6 +276,7 @@ def read_capture(path: str | PathLike[str]) -> Capture:
 
 
 def is_capture(file: h5py.File) -> bool:
+    """Say whether an HDF5 file is a capture. Refuse one of a newer format version."""
     if str(file.attrs.get("format")) != FORMAT:
         return False
     require_version(int(file.attrs["format_version"]), FORMAT_VERSION, file.filename)
@@ -274,35 +284,45 @@ def is_capture(file: h5py.File) -> bool:
 
 
 def stored_labels(file: h5py.File) -> dict[str, Any]:
+    """Return what a capture file says of itself, under the names of `Capture`'s fields."""
     attributes = file.attrs
-    return {name: str(attributes[name]) for name in ("person", "hand", "species")} | {
+    metadata = dict(json.loads(attributes["metadata"]))
+    return {
+        "person": str(attributes["person"]),
+        "hand": str(attributes["hand"]),
+        "species": str(attributes["species"]),
         "finger": str(attributes.get("finger", "")),  # version 1 has none
         "capture": int(attributes["capture"]),
         "simulated": bool(attributes["simulated"]),
-        "metadata": {name: str(value) for name, value in dict(json.loads(attributes["metadata"])).items()},
+        "metadata": {name: str(value) for name, value in metadata.items()},
     }
 
 
 def stored_rig(file: h5py.File) -> Rig:
-    return _parsed_rig(file.attrs["rig"])[0]
+    """Return the rig that recorded a capture file."""
+    rig, _ = _parsed_rig(file.attrs["rig"])
+    return rig
 
 
 def stored_cameras(file: h5py.File) -> dict[str, tuple[Step, ...]]:
-    """The steps of each camera that has frames in a file."""
-    present = set(member(file, "frames") or ())
-    return {name: steps for name, steps in _parsed_rig(file.attrs["rig"])[1].items() if name in present}
+    """Return the steps of each camera that has frames in a capture file."""
+    with_frames = set(member(file, "frames") or ())
+    _, steps_by_camera = _parsed_rig(file.attrs["rig"])
+    return {camera: steps for camera, steps in steps_by_camera.items() if camera in with_frames}
 
 
 @lru_cache(maxsize=16)
 def _parsed_rig(text: str) -> tuple[Rig, dict[str, tuple[Step, ...]]]:
+    """Return the rig in a file's JSON, and each camera's steps. Most files of a folder share one rig."""
     rig = Rig.model_validate_json(text)
     return rig, {camera.name: rig.steps_for(camera) for camera in rig.cameras}
 
 
 def stored_calibration(file: h5py.File, rig: Rig, camera: str) -> Calibration | None:
+    """Return the calibration that a capture file holds for a camera, or None."""
     group = member(file, f"calibration/{camera}")
     if group is None:
         return None
     for name in CALIBRATION_ARRAYS:
-        array(group, name)
+        array(group, name)  # refuses one that is not safe to read
     return Calibration.read(group, rig, rig.camera(camera))

@@ -1,4 +1,4 @@
-"""A folder of capture files as a catalogue. Each file describes itself, so there is no dataset.toml."""
+"""Making the catalogue of a folder of captures. Each file describes itself, so no dataset.toml is needed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -60,14 +60,16 @@ class CaptureFrame(Hdf5Frame):
 
 
 class CaptureRows(NamedTuple):
+    """The frames of a folder's captures."""
+
     rows: list[FrameRow]
     simulated: bool
-    """Whether any capture is."""
+    """Whether any of the captures is simulated."""
     anatomy: Anatomy
 
 
 def capture_rows(root: Path, files: list[str]) -> CaptureRows | None:
-    """A row for each frame of the captures among `files`, or None if there are no captures."""
+    """Return a row for each frame of the captures among `files`, or None if there are no captures."""
     example_of: dict[Anatomy, str] = {}
     found: dict[str, tuple[dict[str, Any], list[FrameRow]]] = {}
     damaged: dict[str, AcquisitionError] = {}
@@ -87,28 +89,37 @@ def capture_rows(root: Path, files: list[str]) -> CaptureRows | None:
         kinds = " and ".join(f"{anatomy} ({name})" for anatomy, name in example_of.items())
         raise InputError(f"{root} holds captures of {kinds}; keep each anatomy in its own folder")
     # A damaged capture keeps the rows that it should have had, so that it is counted as a failure.
-    usual = max((frames for _, frames in found.values()), key=len)
-    found |= {name: (_labels_by_name(root / name, error), usual) for name, error in damaged.items()}
+    usual_frames = max((frames for _, frames in found.values()), key=len)
+    for name, failure in damaged.items():
+        found[name] = _labels_by_name(root / name, failure), usual_frames
     rows = []
-    for name in filter(found.__contains__, files):
-        labels, frames = found[name]
-        path = str(root / name)
-        shared = {field_name(field): value for field, value in labels["metadata"].items()} | {
-            field: labels[field] for field in ("person", "hand", "capture", "species")
-        }
-        if labels["finger"]:
-            shared["finger"] = labels["finger"]
-        for frame in frames:
-            camera, index = frame["camera"], frame["index"]
-            source = CaptureFrame(path, f"frames/{camera}", index, labels["simulated"])
-            row = shared | frame | {"key": f"{name}#{camera}/{index}", "source": source}
-            del row["index"]
-            rows.append(row)
+    for name in files:
+        if name in found:
+            rows += _rows_of_capture(root, name, *found[name])
     simulated = any(labels["simulated"] for labels, _ in found.values())
-    return CaptureRows(rows, simulated, next(iter(example_of)))
+    (anatomy,) = example_of
+    return CaptureRows(rows, simulated, anatomy)
+
+
+def _rows_of_capture(root: Path, name: str, labels: dict[str, Any], frames: list[FrameRow]) -> list[FrameRow]:
+    """Return the catalogue's rows for the capture in the file `name`."""
+    shared = {field_name(field): value for field, value in labels["metadata"].items()}
+    shared |= {field: labels[field] for field in ("person", "hand", "capture", "species")}
+    if labels["finger"]:
+        shared["finger"] = labels["finger"]
+    path = str(root / name)
+    rows = []
+    for frame in frames:
+        camera, index = frame["camera"], frame["index"]
+        source = CaptureFrame(path, f"frames/{camera}", index, labels["simulated"])
+        row = shared | frame | {"key": f"{name}#{camera}/{index}", "source": source}
+        del row["index"]
+        rows.append(row)
+    return rows
 
 
 def _frames(file: h5py.File) -> list[FrameRow]:
+    """Return the camera, the index and the lighting of each frame in a capture file."""
     rows = []
     for camera, steps in captures.stored_cameras(file).items():
         lights = array(file, f"frames/{camera}").attrs["lights"].astype(float).tolist()
@@ -119,6 +130,7 @@ def _frames(file: h5py.File) -> list[FrameRow]:
 
 
 def _labels_by_name(path: Path, error: AcquisitionError) -> dict[str, Any]:
+    """Return the labels of a damaged capture from its file name. Refuse one whose name does not give them."""
     name = captures.FILE_NAME.fullmatch(path.name)
     if name is None:
         raise InputError(f"{path}: {error}, and its name does not say whose it is; restore or remove it")

@@ -1,4 +1,4 @@
-"""Writing the simulator's data to disk, in a form that reads back as the same frames and says what it is."""
+"""Writing the simulator's data to disk. It reads back as the same frames, and is marked as simulated."""
 
 from functools import partial
 from os import PathLike
@@ -49,7 +49,7 @@ def write_simulated(
     hand, camera : str, optional
         Only that hand, or that camera.
     progress : callable, optional
-        Is told a label, the captures written so far, and their number.
+        It is called with a label, the number of captures written so far, and their total.
 
     Returns
     -------
@@ -70,6 +70,7 @@ def write_simulated(
 
 
 def _catalogue(part: str, subjects: int | None, seed: int) -> pd.DataFrame:
+    """Return the simulator's catalogue for a value of --part."""
     if part == "dorsal":
         return papers.simulated("dorsal", subjects, seed).catalogue
     if part not in ("1", "2", "all"):
@@ -83,18 +84,29 @@ def _catalogue(part: str, subjects: int | None, seed: int) -> pd.DataFrame:
 
 
 def _write_capture(folder: Path, rows: pd.DataFrame) -> None:
+    """Render the frames of one presentation, and write them as a capture file."""
     from candy_bio.database.captures.file import Capture, write_capture
 
     first = rows.iloc[0]
     frames = {
-        str(name): [s.load() for s in seen["source"]] for name, seen in rows.groupby("camera", sort=False)
+        str(camera): [source.load() for source in its_rows["source"]]
+        for camera, its_rows in rows.groupby("camera", sort=False)
     }
-    labels = first["person"], first["hand"], int(first["capture"]), first["species"]
-    rig, metadata = first["source"].scene.rig, first[PERSONAL].to_dict()
-    write_capture(folder, Capture(rig, frames, *labels, simulated=True, metadata=metadata))
+    capture = Capture(
+        first["source"].scene.rig,
+        frames,
+        person=first["person"],
+        hand=first["hand"],
+        capture=int(first["capture"]),
+        species=first["species"],
+        simulated=True,
+        metadata=first[PERSONAL].to_dict(),
+    )
+    write_capture(folder, capture)
 
 
 def _write_images(folder: Path, rows: pd.DataFrame) -> None:
+    """Render the frames of one presentation, and write each as a PNG file."""
     import cv2
 
     for row in rows.to_dict("records"):
@@ -104,15 +116,17 @@ def _write_images(folder: Path, rows: pd.DataFrame) -> None:
         )
         path.parent.mkdir(parents=True, exist_ok=True)
         frame = row["source"].load()
-        path.write_bytes(cv2.imencode(".png", frame[..., ::-1] if frame.ndim == 3 else frame)[1].tobytes())
+        _, encoded = cv2.imencode(".png", frame[..., ::-1] if frame.ndim == 3 else frame)  # OpenCV takes BGR
+        path.write_bytes(encoded.tobytes())
 
 
 def _frame_name(row: Any) -> str:
-    """The frame's place in the rig's sequence, so that files sort in the order in which they were taken."""
+    """Return the frame's number in the rig's sequence, so that files sort in the order of their taking."""
     return f"{row['source'].scene.rig.sequence.index(row['source'].step) + 1:02}"
 
 
 def _frame_fields(row: Any) -> dict[str, Any]:
+    """Return what dataset.toml says that a frame's number means."""
     fields = {name: row[name] for name in ("role", "wavelength", "shot")}
     if row["role"] == "photometric":
         fields["light"] = [row[name] for name in LIGHT_COLUMNS]
@@ -120,6 +134,7 @@ def _frame_fields(row: Any) -> dict[str, Any]:
 
 
 def _describe(folder: Path, catalogue: pd.DataFrame, *, dorsal: bool) -> None:
+    """Write the dataset.toml and the people file that go with the PNG files."""
     stem = "{person}/{species}/{hand}_{capture}"
     keys: dict[str, Any] = {"format_version": FORMAT_VERSION, "simulated": True, "people": PEOPLE_FILE}
     if dorsal:

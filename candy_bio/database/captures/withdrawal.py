@@ -33,7 +33,7 @@ class Holdings:
     """What may hold their data but is not deleted, each with the reason."""
 
     def delete(self) -> None:
-        """Each step stands alone, so that a search after an interruption finds exactly what remains."""
+        """Delete the files, and then the folders. After an interruption, a new search finds what remains."""
         for path in (*self.previews, *self.files):
             path.unlink(missing_ok=True)
         for folder in self.folders:
@@ -41,12 +41,14 @@ class Holdings:
 
 
 class _Label(NamedTuple):
+    """Whose a capture says it is, and which attack it is."""
+
     person: str
     species: str
 
 
 def find_holdings(root: Path, person: str) -> Holdings:
-    """Search a folder and all below it, hidden files included. Nothing is changed."""
+    """Return what a folder and all below it hold of a person, hidden files included. Nothing is changed."""
     found, key = Holdings(), spelling_key(person)
     named_folders = []
     for path in walk(root, found.left):
@@ -57,8 +59,8 @@ def find_holdings(root: Path, person: str) -> Holdings:
             found.previews.append(path)
         else:
             _sort_file(root, path, key, found)
-    going = {*found.files, *found.previews}
-    found.folders = [folder for folder in named_folders if going.issuperset(folder.iterdir())]
+    to_be_deleted = {*found.files, *found.previews}
+    found.folders = [folder for folder in named_folders if to_be_deleted.issuperset(folder.iterdir())]
     found.left |= dict.fromkeys(
         _with_other_names(list(found.files)), "a hard link elsewhere keeps its content"
     )
@@ -66,7 +68,7 @@ def find_holdings(root: Path, person: str) -> Holdings:
 
 
 def walk(folder: Path, unreached: dict[Path, str]) -> Iterator[Path]:
-    """The plain files and folders below a folder. Links and closed folders are added to `unreached`."""
+    """Yield the plain files and folders below a folder. Add links and closed folders to `unreached`."""
     try:
         paths = sorted(folder.iterdir())
     except PermissionError:
@@ -105,7 +107,7 @@ def _sort_file(root: Path, path: Path, key: str, found: Holdings) -> None:
 
 
 def _label(path: Path) -> _Label | None:
-    """What a capture says of itself, in any version of the format. None for any other file."""
+    """Return what a capture says of itself, in any version of the format. Any other file gives None."""
     try:
         with opened(path) as file:
             if str(file.attrs.get("format")) == FORMAT:
@@ -124,7 +126,7 @@ def _can_be_opened(path: Path) -> bool:
 
 
 def _is_unfinished(path: Path, suffix: str) -> bool:
-    """Whether a writer that was killed has left the file."""
+    """Say whether a file with this ending was left half written by a process that was killed."""
     return path.name.startswith(PARTIAL_PREFIX) and path.suffix == suffix
 
 
@@ -133,7 +135,7 @@ def _is_preview(path: Path) -> bool:
 
 
 def _with_other_names(paths: list[Path]) -> list[Path]:
-    """The files that have more hard links than are among `paths`."""
+    """Return the files that have more hard links than are among `paths`."""
     status = {path: path.stat() for path in paths}
     names = Counter((one.st_dev, one.st_ino) for one in status.values())
     return [path for path, one in status.items() if one.st_nlink > names[one.st_dev, one.st_ino]]

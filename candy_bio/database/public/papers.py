@@ -57,7 +57,8 @@ class Candy(Dataset):
         if part not in (1, 2):
             raise InputError(f"Candy has parts 1 and 2, and no part {part}")
         needed = ("hand", "capture", "camera", "wavelength")
-        found = _stored("candy", "hand", needed, data, subjects) or simulated("candy", subjects, seed, part)
+        found = _stored("candy", "hand", needed, data, subjects)
+        found = found or simulated("candy", subjects, seed, part)
         catalogue, set_aside = found.catalogue, dict(found.set_aside)
         if part == 1:
             set_aside["attacks"] = catalogue[catalogue["species"] != ""]
@@ -87,7 +88,7 @@ class Dorsal(Dataset):
 
 
 def simulated(dataset: str, subjects: int | None, seed: int, part: int = 2) -> Dataset:
-    """The simulator's stand-in for "candy" or "dorsal", whatever folder is configured."""
+    """Return the simulator's stand-in for "candy" or "dorsal", even if a folder is configured for it."""
     from candy_bio.simulation.catalogues import MAX_SUBJECTS
 
     subjects = PEOPLE[dataset] if subjects is None else subjects
@@ -99,11 +100,12 @@ def simulated(dataset: str, subjects: int | None, seed: int, part: int = 2) -> D
     settings = {"dataset": dataset, "part": part, "subjects": subjects, "seed": seed}
     origin = Origin(f"simulated {name}, {subjects} people, seed {seed}", True, simulation=settings)
     anatomy: Anatomy = "hand" if dataset == "candy" else "dorsal"
-    return Dataset(_rendered(dataset, part, subjects, seed).copy(), origin, anatomy)
+    return Dataset(_simulated_catalogue(dataset, part, subjects, seed).copy(), origin, anatomy)
 
 
 @lru_cache(maxsize=1)
-def _rendered(dataset: str, part: int, subjects: int, seed: int) -> pd.DataFrame:
+def _simulated_catalogue(dataset: str, part: int, subjects: int, seed: int) -> pd.DataFrame:
+    """Return the simulator's catalogue. The last one is kept, since several protocols often share it."""
     from candy_bio import simulation
 
     if dataset == "dorsal":
@@ -114,6 +116,10 @@ def _rendered(dataset: str, part: int, subjects: int, seed: int) -> pd.DataFrame
 def _stored(
     name: str, anatomy: Anatomy, needed: tuple[str, ...], data: Data | None, subjects: int | None
 ) -> Dataset | None:
+    """Return a paper's dataset from the given or configured data, or None if there is neither.
+
+    It is refused unless it has this anatomy and the `needed` fields.
+    """
     data = configured_folder(name) if data is None else data
     if data is None:
         return None

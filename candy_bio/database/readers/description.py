@@ -1,4 +1,8 @@
-"""dataset.toml: which files of a folder are which, and the catalogue that follows from it."""
+"""Reading a dataset.toml, and making the catalogue of the files that it describes.
+
+A frame's fields come from four places, and a later one overrules an earlier one: the key `fields`, the file's
+path, the frame's entry in `frames`, and what `values` says that a word means. The people file adds more.
+"""
 
 import math
 from collections import defaultdict
@@ -11,13 +15,14 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from candy_bio.core.anatomies import Anatomy, checked_anatomy
 from candy_bio.core.errors import InputError
-from candy_bio.core.labels import BONA_FIDE_WORDS, spelling_key
+from candy_bio.core.labels import spelling_key
 from candy_bio.core.names import first_few
 from candy_bio.core.tables import read_table
 from candy_bio.core.toml_files import read_toml, validated
 from candy_bio.database.locations import FORMAT_VERSION, PUBLIC, FileFinder
 from candy_bio.database.readers import images, patterns
 from candy_bio.database.readers.images import HDF5_SUFFIXES
+from candy_bio.database.readers.patterns import ROLES, USUAL_WORDS
 from candy_bio.database.readers.tree import (
     LIGHT_COLUMNS,
     FrameRow,
@@ -27,24 +32,15 @@ from candy_bio.database.readers.tree import (
 )
 
 MAX_FRAMES = 5_000_000
-ROLES = ("vein", "photometric", "colour")
 _NAMING_FIELDS = ["person", "hand", "finger", "species", "camera"]
-_USUAL_WORDS = {
-    "hand": {word: side for side in ("left", "right") for word in (side, side[0], f"{side[0]}h")},
-    "species": dict.fromkeys(BONA_FIDE_WORDS, ""),
-    "role": {role: role for role in ROLES} | {"color": "colour"},
-}
 
 
 def _checked_fields(fields: dict[str, Any]) -> FrameRow:
+    """Return a TOML table of fields as catalogue columns. Raises ValueError for a value of the wrong kind."""
     checked: FrameRow = {}
     for name, value in fields.items():
         if name == "light":
-            numbers = isinstance(value, list) and all(isinstance(part, int | float) for part in value)
-            if not (numbers and len(value) == 3 and 0 < math.hypot(*value) < math.inf):
-                raise ValueError("light must be a direction such as [0.5, 0, 0.87]")
-            length = 1 if math.isclose(math.hypot(*value), 1) else math.hypot(*value)
-            checked |= {column: part / length for column, part in zip(LIGHT_COLUMNS, value, strict=True)}
+            checked |= dict(zip(LIGHT_COLUMNS, _unit_direction(value), strict=True))
         elif isinstance(value, list | dict):
             raise ValueError(f"{name} must be one word or number")
         else:
@@ -52,52 +48,67 @@ def _checked_fields(fields: dict[str, Any]) -> FrameRow:
     return checked
 
 
-def _frame(fields: dict[str, Any]) -> FrameRow:
+def _unit_direction(value: Any) -> list[float]:
+    """Return a light's direction with a length of 1."""
+    is_numbers = isinstance(value, list) and all(isinstance(part, int | float) for part in value)
+    if not (is_numbers and len(value) == 3 and 0 < math.hypot(*value) < math.inf):
+        raise ValueError("light must be a direction such as [0.5, 0, 0.87]")
+    length = math.hypot(*value)
+    if math.isclose(length, 1):
+        length = 1  # dividing would change the last digits, and with them the frames' fingerprints
+    return [part / length for part in value]
+
+
+def _checked_frame(fields: dict[str, Any]) -> FrameRow:
+    """Return the fields of one entry of `frames`, which must say where the frame is in its HDF5 file."""
     if "dataset" not in fields or not str(fields.get("index", 0)).isdecimal():
         raise ValueError('a frame needs dataset = "its name in the file", and perhaps an index from 0')
     return _checked_fields(fields)
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
+    """Let one piece of text stand for a list of one."""
     return [value] if isinstance(value, str) else value
 
 
-def _anatomy(value: str | None) -> Anatomy | None:
+def _checked_anatomy(value: str | None) -> Anatomy | None:
+    """Refuse an anatomy that is not known."""
     return None if value is None else checked_anatomy(value, "it")
 
 
 class Description(BaseModel):
-    """See docs/reference/formats.md."""
+    """The keys of a dataset.toml. docs/reference/formats.md gives their meanings."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     format_version: int = FORMAT_VERSION
     name: str = ""
     citation: str = ""
-    anatomy: Annotated[Anatomy | None, AfterValidator(_anatomy)] = None
+    anatomy: Annotated[Anatomy | None, AfterValidator(_checked_anatomy)] = None
     root: str = "."
     simulated: bool = False
     published: Literal["candy", "dorsal"] | None = None
-    pattern: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_length=64)]
-    ignore: Annotated[list[str], BeforeValidator(_listed)] = []
-    prefer: Annotated[list[str], BeforeValidator(_listed)] = []
+    pattern: Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1, max_length=64)]
+    ignore: Annotated[list[str], BeforeValidator(_as_list)] = []
+    prefer: Annotated[list[str], BeforeValidator(_as_list)] = []
     annotation: str = ""
     people: str = ""
     fields: Annotated[dict[str, Any], AfterValidator(_checked_fields)] = {}
-    frames: list[Annotated[dict[str, Any], AfterValidator(_frame)]] = []
+    frames: list[Annotated[dict[str, Any], AfterValidator(_checked_frame)]] = []
     values: dict[str, dict[str, Any]] = {}
     expected: dict[Literal["files", "people"], int] = {}
     _file: Path | None = PrivateAttr(None)
 
 
 def read_description(path: Path) -> Description:
+    """Read and check a dataset.toml."""
     description = validated(Description, read_toml(path, FORMAT_VERSION), path)
     description._file = path
     return description
 
 
 def described_catalogue(description: Description, root: Path, files: list[str]) -> pd.DataFrame | None:
-    """A row for each frame of the files that match; None if there is none."""
+    """Return a row for each frame of the files that match the description, or None if no file does."""
     candidates = with_suffix(files, HDF5_SUFFIXES if description.frames else images.SUFFIXES)
     folder, matches = patterns.match_files(description.pattern, candidates, description.ignore)
     if not matches:
@@ -118,20 +129,31 @@ def described_catalogue(description: Description, root: Path, files: list[str]) 
 
 
 def _in_preferred_format(matches: dict[str, dict[str, str]], endings: list[str]) -> dict[str, dict[str, str]]:
-    """Of files with the same fields, those whose ending comes first in `endings`."""
+    """Among files with the same fields, keep only those whose ending comes first in `endings`."""
     if not endings:
         return matches
     order = [ending.lower().lstrip(".") for ending in endings]
-    copies: defaultdict[Any, defaultdict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for file, fields in matches.items():
+
+    def rank(file: str) -> int:
         ending = file.rpartition(".")[2].lower()
+        return order.index(ending) if ending in order else len(order)
+
+    files_of_picture = defaultdict(list)
+    for file, fields in matches.items():
         picture = frozenset((name, spelling_key(value)) for name, value in fields.items())
-        copies[picture][order.index(ending) if ending in order else len(order)].append(file)
-    return {file: matches[file] for ranked in copies.values() for file in ranked[min(ranked)]}
+        files_of_picture[picture].append(file)
+    kept = {}
+    for files in files_of_picture.values():
+        best = min(map(rank, files))
+        kept |= {file: matches[file] for file in files if rank(file) == best}
+    return kept
 
 
 def _people_file(description: Description, finder: FileFinder, folder: str) -> Path | None:
-    """It is beside dataset.toml, or else with the files. Only a public dataset's may be missing."""
+    """Return the path of the people file, which is beside dataset.toml or else with the images.
+
+    A public dataset's may be missing, and the result is then None. Any other missing file is refused.
+    """
     public = description._file in PUBLIC.values()
     places = [(finder, folder), (finder, "")]
     if description._file and not public:
@@ -150,6 +172,7 @@ def _people_file(description: Description, finder: FileFinder, folder: str) -> P
 def _frames(
     description: Description, finder: FileFinder, folder: str, file: str, fields: dict[str, str]
 ) -> Iterator[FrameRow]:
+    """Yield the key and the source of each frame of one file. `folder` is where the patterns fit."""
     path = f"{finder.root}/{file}"
     if description.frames:
         from candy_bio.database.readers.hdf5 import Hdf5Frame
@@ -169,10 +192,8 @@ def _frames(
 
 
 def _meanings(description: Description) -> dict[str, dict[str, FrameRow]]:
-    """For each field, the fields that each of its words stands for."""
-    meanings = {
-        name: {word: {name: to} for word, to in words.items()} for name, words in _USUAL_WORDS.items()
-    }
+    """Return, for each field, the fields and values that each of its words stands for."""
+    meanings = {name: {word: {name: to} for word, to in words.items()} for name, words in USUAL_WORDS.items()}
     for written, words in description.values.items():
         name = patterns.field_name(written)
         for word, meaning in words.items():
@@ -182,10 +203,11 @@ def _meanings(description: Description) -> dict[str, dict[str, FrameRow]]:
                 raise InputError(f"dataset.toml, values.{written}.{word}: {error}") from None
             meanings.setdefault(name, {})[spelling_key(word)] = fields
     # The user's words come first, so that what they stand for may itself be a usual word, such as "L".
-    return dict(sorted(meanings.items(), key=lambda item: item[0] in _USUAL_WORDS))
+    return dict(sorted(meanings.items(), key=lambda item: item[0] in USUAL_WORDS))
 
 
 def _interpreted(row: FrameRow, meanings: dict[str, dict[str, FrameRow]]) -> FrameRow:
+    """Return a row with each word replaced by its meaning. Refuse a row with no person or an unknown role."""
     for name, words in meanings.items():
         if name in row:
             row |= words.get(spelling_key(row[name]), {})
@@ -199,6 +221,7 @@ def _interpreted(row: FrameRow, meanings: dict[str, dict[str, FrameRow]]) -> Fra
 
 
 def _with_people(catalogue: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Return the catalogue with the columns of the people file. A person whom it lacks gets empty values."""
     table = read_table(path, ["person|id"]).to_pandas()
     people = table.pop("person" if "person" in table else "id")
     table.index = pd.Index(people.map(spelling_key))  # a spreadsheet drops the zeros of 004

@@ -1,4 +1,8 @@
-"""Reading HDF5 files that others wrote: nothing outside the file, and nothing too large to decode."""
+"""Reading frames from HDF5 files safely.
+
+A file may come from anyone. So links and external storage, which could lead to other files, are refused, and
+so is a frame or a chunk that is too large to decode.
+"""
 
 import itertools
 import math
@@ -25,7 +29,7 @@ _SHUFFLED_GZIP = [h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE]
 
 @contextmanager
 def opened(path: str | PathLike[str]) -> Iterator[h5py.File]:
-    """An open file. Whatever goes wrong in reading it becomes an `AcquisitionError`."""
+    """Open a file. Whatever goes wrong in reading it becomes an `AcquisitionError`."""
     if not Path(path).is_file():
         raise AcquisitionError("file not found")
     try:
@@ -40,7 +44,7 @@ def opened(path: str | PathLike[str]) -> Iterator[h5py.File]:
 
 
 def member(group: h5py.Group, name: str) -> Any:
-    """The group or dataset at `name`, or None. Links are refused, since one can lead to another file."""
+    """Return the group or the dataset at `name`, or None. Refuse a link on the way to it."""
     found = group
     for part in filter(None, name.split("/")):
         link = found.get(part, getlink=True) if isinstance(found, h5py.Group) else None
@@ -53,7 +57,7 @@ def member(group: h5py.Group, name: str) -> Any:
 
 
 def array(group: h5py.Group, name: str) -> h5py.Dataset:
-    """A dataset of numbers that is safe to read a frame at a time."""
+    """Return the dataset at `name`, if it holds numbers and is safe to read a frame at a time."""
     stored = member(group, name)
     if not isinstance(stored, h5py.Dataset):
         raise AcquisitionError(MISSING_FRAMES)
@@ -78,15 +82,17 @@ class Frames:
         require_size(shape)
 
     def read(self, index: int | None) -> NDArray[Any]:
+        """Return the frame at `index`, or with None the whole dataset as one frame."""
         self._require(index)
         return self.stored[() if index is None else index].astype(self.dtype, copy=False)
 
     def digest(self, index: int | None) -> str:
-        """Text that changes whenever the frame does. Run folders record it, so its formula is fixed."""
+        """Return text that changes whenever the frame does. Run folders record it, so it must not change."""
         self._require(index)
         return self._compressed_digest(index) or pixel_fingerprint(self.read(index))
 
     def _require(self, index: int | None) -> None:
+        """Refuse an index past the last frame."""
         if index is not None and index >= len(self.stored):
             raise AcquisitionError(MISSING_FRAMES)
 
@@ -118,13 +124,15 @@ class Frames:
 
 
 def _fully_written(stored: h5py.Dataset) -> bool:
-    """Whether the file holds every chunk of a dataset. One that was never written has no bytes to hash."""
+    """Say whether the file holds every chunk of a dataset. An unwritten chunk has no bytes to hash."""
     counts = (math.ceil(length / size) for length, size in zip(stored.shape, stored.chunks, strict=True))
     return bool(stored.id.get_num_chunks() == math.prod(counts))
 
 
 @dataclass(frozen=True)
 class Hdf5Frame(Source):
+    """The source of a frame in a dataset of an HDF5 file."""
+
     path: str
     dataset: str
     index: int | None = None
@@ -160,11 +168,12 @@ class Hdf5Frame(Source):
             return [frames.digest(source.index) for source in sources]
 
     def frames(self, file: h5py.File) -> Frames:
+        """Return the frames of this source's dataset in the open file."""
         return Frames(file, self.dataset, stacked=self.index is not None)
 
 
 def structure(path: Path, limit: int = 40) -> list[str]:
-    """A line for each dataset, link and attribute of a file, up to `limit`."""
+    """Return a line for each dataset, link and attribute of a file, up to `limit` lines."""
     lines: list[str] = []
 
     def describe(group: h5py.Group, prefix: str) -> None:

@@ -75,6 +75,7 @@ class ImageFile(Source):
         return bool(self.annotation)
 
     def mask(self, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+        """Return the mask of the annotation's polygon, for a picture of this shape."""
         from candy_bio.imaging.regions.foreground import polygon_mask
 
         lines = self._outline().decode("utf-8-sig", "replace").replace(",", " ").splitlines()
@@ -119,6 +120,7 @@ def read_image(path: str | os.PathLike[str]) -> NDArray[Any]:
 
 @contextmanager
 def _opened(path: str, what: str, limit: int) -> Iterator[IO[bytes]]:
+    """Open a file of up to `limit` bytes. Any fault becomes an `AcquisitionError` that calls it `what`."""
     try:
         status = os.stat(path)  # noqa: PTH116  (pathlib would double the time to open a large dataset)
         if not stat.S_ISREG(status.st_mode):
@@ -134,19 +136,20 @@ def _opened(path: str, what: str, limit: int) -> Iterator[IO[bytes]]:
 
 
 def _read(path: str, what: str = "file", limit: int = MAX_FILE_BYTES) -> bytes:
+    """Return the content of a file, as `_opened` allows it."""
     with _opened(path, what, limit) as stream:
         return stream.read()
 
 
 def read_header(stream: IO[bytes]) -> Header:
-    """The shape and type of the upright picture."""
+    """Return the shape and the type of the upright picture, without decoding it."""
     (shape, dtype), orientation = _stored_header(stream)
     swapped, _ = _TURNS.get(orientation, (False, ()))
     return (shape[1], shape[0], *shape[2:]) if swapped else shape, dtype
 
 
 def decode(data: bytes) -> NDArray[Any]:
-    """The upright picture: (H, W), or RGB (H, W, 3) if its channels differ."""
+    """Return the upright picture in a file's content: (H, W), or RGB (H, W, 3) if its channels differ."""
     if data.startswith(_TIFF_STARTS):
         from candy_bio.database.readers import tiff
 
@@ -157,10 +160,10 @@ def decode(data: bytes) -> NDArray[Any]:
             image = jpeg.decode(data, colour=len(shape) == 3)
         else:
             image = _decode_lossless(data)
-    if image.ndim == 3 and all(
-        np.array_equal(image[..., 0], image[..., c]) for c in range(1, image.shape[2])
-    ):
-        image = image[..., 0]
+    if image.ndim == 3:
+        first, *others = np.moveaxis(image, 2, 0)
+        if all(np.array_equal(first, other) for other in others):
+            image = first
     if orientation in _TURNS:
         swapped, reversed_axes = _TURNS[orientation]
         image = np.flip(image.swapaxes(0, 1) if swapped else image, reversed_axes)
@@ -168,7 +171,7 @@ def decode(data: bytes) -> NDArray[Any]:
 
 
 def silence_opencv() -> None:
-    """It would print about damaged files and raw video. We report failures ourselves, with their cause."""
+    """Stop OpenCV from printing about damaged files and raw video. candy-bio reports failures itself."""
     import cv2
 
     logging: Any = getattr(cv2.utils, "logging", cv2)  # where the function is depends on the release
@@ -176,7 +179,7 @@ def silence_opencv() -> None:
 
 
 def _stored_header(stream: IO[bytes]) -> tuple[Header, int]:
-    """The header of the pixels as they are stored, and their orientation. Refuses what is too large."""
+    """Return the header of the pixels as they are stored, and their orientation. Refuse what is too large."""
     start = stream.read(2)
     stream.seek(0)
     if start in _TIFF_STARTS:
@@ -205,6 +208,7 @@ def _stored_header(stream: IO[bytes]) -> tuple[Header, int]:
 
 
 def _decode_lossless(data: bytes) -> NDArray[Any]:
+    """Return the pixels of a PNG, BMP or PGM file, as grey or RGB."""
     import cv2
 
     if data.startswith(b"\x89PNG") and data.rfind(b"IEND\xaeB`\x82") < 0:  # libpng would print a complaint

@@ -1,4 +1,4 @@
-"""JPEG files, whole or not at all.
+"""Decoding JPEG files, with damaged ones refused and padded ones accepted.
 
 Most decoders fill in what a damaged file lacks. A strict one refuses the file, but it also refuses the
 padding that webcams write. So a file that is refused is tried again without its padding, just as strictly.
@@ -28,7 +28,7 @@ _MOST_CODED_ZEROS = 2
 
 
 def decode(data: bytes, colour: bool) -> NDArray[Any]:
-    """The picture, as (H, W, 3) in RGB or as (H, W, 1). Raises `AcquisitionError` if it is damaged."""
+    """Return the picture, as (H, W, 3) in RGB or as (H, W, 1). Raise `AcquisitionError` if it is damaged."""
     for version in _with_and_without_padding(data, channels=3 if colour else 1):
         with suppress(ValueError):
             return simplejpeg.decode_jpeg(version, "RGB" if colour else "GRAY", strict=True)
@@ -36,6 +36,7 @@ def decode(data: bytes, colour: bool) -> NDArray[Any]:
 
 
 def _with_and_without_padding(data: bytes, channels: int) -> Iterator[bytes]:
+    """Yield the file as it is, and then each version of it that taking its padding off could give."""
     yield data
     header, rest = _split_header(data)
     coded, end, _ = rest.partition(_END)
@@ -53,7 +54,7 @@ def _with_and_without_padding(data: bytes, channels: int) -> Iterator[bytes]:
 
 
 def _split_header(data: bytes) -> tuple[bytes, bytes]:
-    """The header without the padding between its segments, and the rest of the file.
+    """Return the header without the padding between its segments, and the rest of the file.
 
     After a table, only zeros are padding. Other bytes there suggest that the table is damaged.
     """
@@ -71,7 +72,7 @@ def _split_header(data: bytes) -> tuple[bytes, bytes]:
 
 
 def _finished_coefficients(scans: bytes) -> int:
-    """How many of each channel's 64 coefficients the scans give down to the last bit, in all.
+    """Count the coefficients that the scans give down to the last bit. A whole file has 64 a channel.
 
     A progressive file has several scans. If it is cut between two, it still decodes, to a coarser picture.
     """
@@ -85,7 +86,7 @@ def _finished_coefficients(scans: bytes) -> int:
 
 
 def _possible_endings(interval: bytes) -> list[bytes]:
-    """The interval with its last zeros taken off, and then with one more of them at a time."""
+    """Return the interval with its last zeros taken off, and then with one more of them at a time."""
     unfilled = interval.rstrip(b"\xff")  # any marker may follow a row of 0xFF
     shortest = len(unfilled.rstrip(b"\0"))
     longest = min(len(unfilled), shortest + _MOST_CODED_ZEROS)
@@ -93,7 +94,7 @@ def _possible_endings(interval: bytes) -> list[bytes]:
 
 
 def _unpadded_interval(header: bytes, interval: bytes) -> bytes:
-    """The shortest ending that holds all of the interval's blocks.
+    """Return the shortest version of an interval that holds all of its blocks.
 
     Intervals are independent and have equally many blocks, so each can be tried as the first of a file.
     """

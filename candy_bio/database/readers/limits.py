@@ -10,5 +10,6 @@ DAMAGED_IMAGE = "truncated or damaged image"
 
 
 def require_size(shape: tuple[int, ...]) -> None:
+    """Refuse a frame that has too many pixels."""
     if math.prod(shape[:2]) > MAX_PIXELS:
         raise AcquisitionError(f"image is over the limit of {MAX_PIXELS:,} pixels")

@@ -1,4 +1,4 @@
-"""From a catalogue to a sampleset."""
+"""Making a sampleset from a catalogue."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -32,7 +32,7 @@ class Contents(NamedTuple):
 
 
 def to_sampleset(contents: Contents, ragged: bool = False) -> xr.Dataset:
-    """The lazy sampleset of pictures, or of prepared samples, which are `ragged` if their shapes may differ.
+    """Return the lazy sampleset of pictures, regions or templates. `ragged` lets their shapes differ.
 
     A picture's `image` is grey. Where sizes differ it is float, with NaN below and to the right of the
     smaller frames. `colour` exists if any frame is stored in colour, and `mask` if any has an annotation.
@@ -60,7 +60,7 @@ def to_sampleset(contents: Contents, ragged: bool = False) -> xr.Dataset:
 
 
 def headers_of(sources: Iterable[Source]) -> set[Header]:
-    """Every shape and type among the frames that can be read."""
+    """Return every shape and type among the frames that can be read."""
     headers = set()
     for source in {source.series: source for source in sources}.values():
         with suppress(AcquisitionError):  # it fails again, and is counted, when its pixels are asked for
@@ -69,12 +69,15 @@ def headers_of(sources: Iterable[Source]) -> set[Header]:
 
 
 def _picture_views(sources: list[Source], description: str) -> list[tuple[tuple[str, ...], VariableView]]:
+    """Return the variables of a sampleset of pictures, each with its dimensions after `sample`."""
     headers = headers_of(sources)
     if not headers:
         raise InputError(f"{description}: no frame can be read; see `candy-bio database check`")
     sizes = {shape[:2] for shape, _ in headers}
     size = max(height for height, _ in sizes), max(width for _, width in sizes)
-    dtype = np.result_type(*(dtype for _, dtype in headers), *[np.float32] * (len(sizes) > 1))
+    dtype = np.result_type(*(dtype for _, dtype in headers))
+    if len(sizes) > 1:
+        dtype = np.result_type(dtype, np.float32)  # the padding is NaN
     views: list[tuple[tuple[str, ...], VariableView]] = [(("y", "x"), _view("image", to_grey, size, dtype))]
     if any(len(shape) == 3 for shape, _ in headers):
         views.append((("y", "x", "rgb"), _view("colour", _colour, (*size, 3), dtype)))
@@ -86,10 +89,12 @@ def _picture_views(sources: list[Source], description: str) -> list[tuple[tuple[
 def _view(
     name: str, convert: Callable[[Any], Any], shape: tuple[int, ...], dtype: np.dtype[Any]
 ) -> VariableView:
+    """Return the variable that holds `convert` of each picture, padded to one shape."""
     return VariableView(name, partial(_padded, convert, shape, dtype), shape, dtype)
 
 
 def _padded(convert: Any, shape: tuple[int, ...], dtype: np.dtype[Any], loaded: Any) -> NDArray[Any]:
+    """Convert a loaded picture, and pad it below and to the right. If loading failed, raise that error."""
     if isinstance(loaded, AcquisitionError):
         raise loaded
     frame = np.asarray(convert(loaded))
@@ -103,4 +108,5 @@ def _padded(convert: Any, shape: tuple[int, ...], dtype: np.dtype[Any], loaded: 
 
 
 def _colour(frame: NDArray[Any]) -> NDArray[Any]:
+    """Return a grey or colour frame as RGB."""
     return frame[..., :3] if frame.ndim == 3 else np.stack([frame] * 3, axis=2)

@@ -1,4 +1,4 @@
-"""Samplesets as netCDF files, which any tool that reads netCDF-4 or HDF5 can open."""
+"""Saving and opening samplesets as netCDF-4 files, which any tool that reads HDF5 can also open."""
 
 import base64
 from os import PathLike
@@ -38,9 +38,10 @@ def save_samples(samples: xr.Dataset, path: str | PathLike[str]) -> None:
     from_sampleset(samples)  # refuses what could not be used again
     samples = samples.drop_indexes(list(samples.xindexes)).drop_encoding()
     # Each write costs a millisecond, so samples are written a few megabytes at a time.
-    together = np.clip(_BYTES_AT_ONCE * samples.sizes.get("sample", 1) // max(samples.nbytes, 1), 1, 64)
+    fitting = _BYTES_AT_ONCE * samples.sizes.get("sample", 1) // max(samples.nbytes, 1)
+    samples_per_write = int(np.clip(fitting, 1, 64))
     lazy = {name: one for name, one in samples.variables.items() if one.chunks and "sample" in one.dims}
-    samples = samples.assign({name: one.chunk({"sample": int(together)}) for name, one in lazy.items()})
+    samples = samples.assign({name: one.chunk({"sample": samples_per_write}) for name, one in lazy.items()})
     encoding = {}
     for name, variable in list(samples.data_vars.items()):
         if name == "template" and variable.dtype == object:
@@ -101,16 +102,19 @@ def open_samples(path: str | PathLike[str]) -> xr.Dataset:
 
 
 def _each(function: Any, variable: xr.DataArray) -> xr.DataArray:
+    """Apply a function lazily to each object of a variable."""
     return xr.apply_ufunc(
         np.frompyfunc(function, 1, 1), variable, dask="parallelized", output_dtypes=[object]
     )
 
 
 def _encoded(value: Any) -> str:
+    """Return a template of any shape as text, which netCDF can store."""
     return base64.b64encode(arrays.dumps(value)).decode()
 
 
 def _decoded(text: str) -> Any:
+    """Return the template that `_encoded` was given."""
     try:
         return arrays.loads(base64.b64decode(text))
     except ValueError:

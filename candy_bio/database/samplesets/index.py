@@ -1,4 +1,4 @@
-"""Lets `.sel` choose samples by any of their coordinates at once, which xarray's own indexes cannot."""
+"""An index with which `.sel` chooses samples by several coordinates at once. xarray's own cannot."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
@@ -10,6 +10,8 @@ from xarray import Index, IndexSelResult
 
 
 class SampleIndex(Index):
+    """One index over all the coordinates along `sample`. Its methods are those that xarray calls."""
+
     def __init__(self, table: pd.DataFrame) -> None:
         self.table = table
 
@@ -36,7 +38,10 @@ class SampleIndex(Index):
         return type(self)(self.table.iloc[np.asarray(rows)]) if along_samples else None
 
     def sel(self, labels: dict[Any, Any]) -> IndexSelResult:
-        """A label is a value, several values, or a slice with both ends included. `sample` always stays."""
+        """Choose samples by a value, several values, or a slice with both ends included.
+
+        The dimension `sample` stays, even if one sample is chosen.
+        """
         keep = np.ones(len(self.table), dtype=bool)
         for name, label in labels.items():
             column = self.table[name]
@@ -58,7 +63,7 @@ class SampleIndex(Index):
 
 
 def with_sample_index(samples: xr.Dataset) -> xr.Dataset:
-    """The sampleset with one index over its metadata. `failure` is left out, since it is lazy."""
+    """Return the sampleset with one index over its metadata. `failure` is left out, since it is lazy."""
     names = [
         name
         for name, coordinate in samples.coords.items()

@@ -19,7 +19,11 @@ REGION: Layout = ["region", "image", "mask", "size_in_picture"]
 
 
 def layout_of(value: Any) -> Layout:
-    """A picture is `image`. Anything else is `template`, or for its members `template_KEY`."""
+    """Return the layout of a step's result.
+
+    A 2-D array goes into the variable `image`. Anything else goes into `template`, or if it has members, into
+    a variable `template_KEY` for each. A result that fits none of these is kept whole, as an object.
+    """
     if isinstance(value, np.ndarray) and value.ndim == 2:
         return REGION if _has_mask(value) else ["array", "image"]
     try:
@@ -31,6 +35,7 @@ def layout_of(value: Any) -> Layout:
 
 
 def _layout(value: Any, name: str) -> Layout:
+    """Return the layout of a value whose variables begin with `name`. Raise TypeError if it has none."""
     if _has_mask(value):
         return ["region", name, f"{name}_mask", f"{name}_size_in_picture"]
     if isinstance(value, np.ndarray | np.generic | int | float):
@@ -48,7 +53,7 @@ def _has_mask(value: Any) -> bool:
 
 
 def variables_of(layout: Layout) -> list[str]:
-    """The names of a layout's variables. Raises ValueError if it is no layout."""
+    """Return the names of a layout's variables. Raise ValueError if it is not a layout."""
     match layout:
         case ["array" | "object", str()] | ["region", str(), str(), str()]:
             return layout[1:]
@@ -60,7 +65,7 @@ def variables_of(layout: Layout) -> list[str]:
 
 
 def spread(layout: Layout, value: Any) -> Iterator[tuple[str, NDArray[Any]]]:
-    """Each variable's name and its array, for a value of this layout."""
+    """Yield each variable's name and its array, for a value of this layout."""
     match layout:
         case ["object", name]:
             holder = np.empty((), object)
@@ -80,7 +85,7 @@ def spread(layout: Layout, value: Any) -> Iterator[tuple[str, NDArray[Any]]]:
 
 
 def gathered(layout: Layout, arrays: Mapping[str, NDArray[Any]]) -> Any:
-    """The value that `spread` was given. A region whose mask has been dropped is a plain image."""
+    """Return the value that `spread` was given. A region whose mask has been dropped is a plain image."""
     match layout:
         case ["region", image, mask, size] if mask in arrays:
             known = float(arrays.get(size, np.nan))
@@ -94,5 +99,5 @@ def gathered(layout: Layout, arrays: Mapping[str, NDArray[Any]]) -> Any:
 
 
 def required_variables(layout: Layout) -> list[str]:
-    """Those without which `gathered` cannot work."""
+    """Return the variables that `gathered` cannot do without."""
     return ["image"] if layout == REGION else variables_of(layout)

@@ -1,4 +1,4 @@
-"""The variables of a sampleset of regions or templates."""
+"""Making the variables of a sampleset of regions or templates, which are called prepared samples."""
 
 import json
 from collections import Counter
@@ -19,18 +19,18 @@ from candy_bio.database.samplesets.stacks import VariableView
 _FAILURE = np.dtype("U200")
 _MOST_TRIED = 100
 _forms: WeakKeyDictionary[Prepared, set[str]] = WeakKeyDictionary()
-"""Those of each sample's values, which every one of its variables needs."""
+"""The `form_of` each loaded sample's values. It is kept, because every variable checks it."""
 
 
 def prepared_sample(values: list[Any]) -> Prepared:
-    """Values with their digest."""
+    """Return the values of a sample's parts together with their fingerprint."""
     return Prepared(values, pixel_fingerprint(np.frombuffer(arrays.dumps(values), np.uint8)))
 
 
 def views_and_facts(
     sources: Sequence[Source], ragged: bool, description: str
 ) -> tuple[list[tuple[tuple[str, ...], VariableView]], dict[str, Any]]:
-    """Each variable's dimensions after `sample` and its view, and the coordinates that explain them.
+    """Return each variable with its dimensions after `sample`, and the coordinates that explain them.
 
     One sample is loaded, since nothing else can tell what shape a step's results have.
     """
@@ -60,7 +60,7 @@ def views_and_facts(
 
 
 def first_usable(sources: Sequence[Source], description: str) -> Prepared:
-    """What the first source that does not fail loads."""
+    """Return what the first source that does not fail loads. Up to 100, evenly spaced, are tried."""
     failures: Counter[str] = Counter()
     for source in sources[:: len(sources) // _MOST_TRIED + 1]:
         try:
@@ -74,12 +74,13 @@ def first_usable(sources: Sequence[Source], description: str) -> Prepared:
 
 
 def form_of(value: Any) -> str:
-    """Text that values share if they fit in the same variables."""
+    """Return text that two values share if they fit in the same variables."""
     layout = layout_of(value)
     return repr((layout, [(array.shape, array.dtype.str) for _, array in spread(layout, value)]))
 
 
 def _dimensions(name: str, count: int) -> tuple[str, ...]:
+    """Return the names of a variable's own `count` dimensions."""
     if name in ("image", "mask"):
         return "y", "x"
     if name == "template" and count == 1:
@@ -88,12 +89,14 @@ def _dimensions(name: str, count: int) -> tuple[str, ...]:
 
 
 def _failure(loaded: Any) -> NDArray[Any]:
+    """Return a sample's entry in the coordinate `failure`: the reason, or empty text."""
     return np.array(str(loaded) if isinstance(loaded, AcquisitionError) else "", _FAILURE)
 
 
 def _variable(
     layout: Layout, form: str, name: str, shape: tuple[int, ...], dtype: np.dtype[Any], loaded: Any
 ) -> NDArray[Any]:
+    """Return one sample of the variable `name`. A failed sample is filled with NaN, None or 0."""
     if isinstance(loaded, AcquisitionError):
         return np.full(shape, {"f": np.nan, "c": np.nan, "O": None}.get(dtype.kind, 0), dtype)
     if layout != WHOLE and loaded not in _forms:

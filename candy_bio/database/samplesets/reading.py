@@ -1,4 +1,8 @@
-"""From a sampleset, after whatever was done to it, back to a catalogue."""
+"""Turning a sampleset back into a catalogue, whatever a user has done to it.
+
+If the user has only chosen, sorted or joined samples, the catalogue gets the original sources. Otherwise its
+sources read the sampleset's variables, one sample at a time.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -28,13 +32,14 @@ RowReader = Callable[[], Mapping[str, NDArray[Any]]]
 
 
 class _Rows:
-    """Arrays, one sample at a time. Computing a slice would walk the whole graph for each sample."""
+    """Reads arrays one sample at a time. Computing a slice would walk the whole dask graph each time."""
 
     def __init__(self, arrays: Mapping[str, Any]) -> None:
         self.arrays = arrays
 
     @cached_property
     def _tasks(self) -> tuple[dict[Any, Any], dict[str, da.Array]]:
+        """The dask graph of all the lazy arrays, and those arrays with one sample in each chunk."""
         lazy = {
             name: array.rechunk((1, *[-1] * (array.ndim - 1)))
             for name, array in self.arrays.items()
@@ -43,6 +48,7 @@ class _Rows:
         return {key: task for array in lazy.values() for key, task in array.__dask_graph__().items()}, lazy
 
     def reader(self, row: int) -> RowReader:
+        """Return a function that reads one sample, and holds only that sample's part of the graph."""
         graph, lazy = self._tasks
         keys = {name: (array.name, row, *[0] * (array.ndim - 1)) for name, array in lazy.items()}
         held = {name: array[row : row + 1] for name, array in self.arrays.items() if name not in lazy}
@@ -50,12 +56,13 @@ class _Rows:
 
 
 def _read_row(graph: Any, keys: dict[str, Any], held: dict[str, Any]) -> dict[str, NDArray[Any]]:
+    """Compute one sample of each lazy array, and add those that are `held` in memory."""
     blocks = held | dict(zip(keys, dask.get(graph, list(keys.values())), strict=True))
     return {name: np.asarray(block)[0, ...] for name, block in blocks.items()}
 
 
 class _Deferred:
-    """Leaves a sample's part of the graph to be found when it is needed, and pickles as that part alone."""
+    """A `RowReader` that cuts its part of the graph out only when it is called or pickled."""
 
     def __init__(self, rows: _Rows, row: int) -> None:
         self.rows, self.row = rows, row
@@ -69,7 +76,7 @@ class _Deferred:
 
 @dataclass(frozen=True, eq=False)
 class ArrayFrame(Source):
-    """A picture of a sampleset, less its border of NaN."""
+    """The source of a picture in a sampleset. It loads the picture without its padding of NaN."""
 
     read: RowReader
     padded: Header
@@ -96,7 +103,7 @@ class ArrayFrame(Source):
 
 @dataclass(frozen=True, eq=False)
 class ArrayValues(Source):
-    """The regions or templates of one sample of a sampleset."""
+    """The source of the regions or templates of one sample in a sampleset."""
 
     read: RowReader
     layout: layouts.Layout
@@ -120,7 +127,7 @@ class ArrayValues(Source):
 
 
 def from_sampleset(samples: Any) -> Contents:
-    """The catalogue of a sampleset. Its sources read the variables, or if they are unchanged the files."""
+    """Return a sampleset's catalogue, with its description, its anatomy and whether it is simulated."""
     if isinstance(samples, xr.DataArray):
         is_picture = {"y", "x"} <= set(samples.dims)
         samples = samples.to_dataset(name="image" if is_picture else "template")
@@ -152,13 +159,14 @@ def from_sampleset(samples: Any) -> Contents:
     anatomy = str(np.ravel(samples.get("anatomy", ""))[0])
     return Contents(
         catalogue.assign(source=sources),
-        f"a sampleset of {count:,} {'simulated ' * simulated}{kind}",
+        f"a sampleset of {count:,} {'simulated ' if simulated else ''}{kind}",
         simulated,
         checked_anatomy(anatomy, "the sampleset's anatomy") if anatomy else None,
     )
 
 
 def _pictures(samples: xr.Dataset, simulated: bool) -> list[Source]:
+    """Return a source for each sample of a sampleset of pictures."""
     if "image" not in samples or set(samples["image"].dims) != {"sample", "y", "x"}:
         raise InputError("a sampleset needs a variable image with dimensions sample, y and x, or a template")
     arrays = {
@@ -177,6 +185,7 @@ def _pictures(samples: xr.Dataset, simulated: bool) -> list[Source]:
 
 
 def _prepared(samples: xr.Dataset, simulated: bool) -> list[Source]:
+    """Return a source for each sample of a sampleset of regions or templates."""
     layout, history = layout_and_history(samples)
     if missing := [name for name in layouts.required_variables(layout) if name not in samples]:
         raise InputError(f"the sampleset has lost its variable {missing[0]}, which its steps made")
@@ -199,7 +208,10 @@ def _prepared(samples: xr.Dataset, simulated: bool) -> list[Source]:
 
 
 def layout_and_history(samples: xr.Dataset) -> tuple[layouts.Layout, History]:
-    """As recorded, or for a sampleset of regions or templates that a user has built, as its names say."""
+    """Return how a sampleset's values are laid out, and which steps made them.
+
+    Both are recorded in the coordinate `made_by`. If a user built the sampleset, its variables' names tell.
+    """
     parts = tuple(map(str, samples["part"].values)) if "part" in samples.dims else ("",)
     if "made_by" not in samples:
         if "template" in samples:
@@ -220,6 +232,7 @@ def layout_and_history(samples: xr.Dataset) -> tuple[layouts.Layout, History]:
 
 
 def _by_sample_and_part(samples: xr.Dataset, name: str) -> Any:
+    """Return a variable's array with the dimensions (sample, part, ...), adding those that it lacks."""
     variable = samples[name].variable
     own = {
         dimension: size for dimension, size in variable.sizes.items() if dimension not in ("sample", "part")
@@ -232,7 +245,7 @@ def _by_sample_and_part(samples: xr.Dataset, name: str) -> Any:
 
 
 def _unchanged(samples: xr.Dataset, names: list[str]) -> list[Source]:
-    """The sources that the variables came from, if all of them still hold just what those load."""
+    """Return the sources that the variables came from, or an empty list if any variable has been changed."""
     first, *others = (unchanged_sources(samples[name].data, name) for name in names)
     in_order = all(samples[name].dims[:1] == ("sample",) for name in names)
     upright = "image" not in names or samples["image"].dims[-2:] == ("y", "x")
@@ -241,7 +254,7 @@ def _unchanged(samples: xr.Dataset, names: list[str]) -> list[Source]:
 
 
 def values_of(samples: Any) -> list[Any]:
-    """What a sampleset holds, as the list that a step's `fit` or a matcher's `compare` takes.
+    """Read what a sampleset holds, as the list that a step's `fit` or a matcher's `compare` takes.
 
     Parameters
     ----------
@@ -262,7 +275,7 @@ def values_of(samples: Any) -> list[Any]:
 
 
 def each_value(samples: Any) -> Iterator[Any]:
-    """`values_of`, read one sample at a time."""
+    """Yield what `values_of` returns, reading one sample at a time."""
     catalogue = from_sampleset(samples).catalogue
     for key, source in zip(catalogue["key"], catalogue["source"], strict=True):
         try:

@@ -22,7 +22,7 @@ from candy_bio.core.samples import Source
 
 @dataclass(frozen=True, eq=False)
 class Read:
-    """The task that loads a sample once for all variables. A failure is its result, for them to judge."""
+    """The dask task that loads a sample once for all variables. A failure is returned, not raised."""
 
     source: Source
     sample_key: str
@@ -47,6 +47,8 @@ class VariableView(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Chunk:
+    """The dask task that makes one sample of one variable."""
+
     view: VariableView
     read: Read
 
@@ -55,7 +57,7 @@ class _Chunk:
 
 
 def stack(view: VariableView, reads: Sequence[Read]) -> da.Array:
-    """The lazy array (sample, *view.shape)."""
+    """Return a variable as a lazy array of the shape (sample, *view.shape)."""
     name, corner = f"samples-{uuid.uuid4().hex}", (0,) * len(view.shape)
     graph: dict[Any, Any] = {read.key: (read,) for read in reads}
     graph |= {(name, row, *corner): (_Chunk(view, read), read.key) for row, read in enumerate(reads)}
@@ -64,7 +66,7 @@ def stack(view: VariableView, reads: Sequence[Read]) -> da.Array:
 
 
 def unchanged_sources(array: Any, name: str) -> list[Source]:
-    """Each sample's source, if the array is still just their variable `name`; otherwise none."""
+    """Return each sample's source if the array is still their variable `name`, and else an empty list."""
     if not isinstance(array, da.Array) or array.numblocks != (len(array), *[1] * (array.ndim - 1)):
         return []
     if not {key_split(layer) for layer in array.dask.layers} <= {"samples", "getitem", "concatenate"}:
@@ -81,12 +83,14 @@ def unchanged_sources(array: Any, name: str) -> list[Source]:
 
 
 def _chunk_of(task: Any) -> _Chunk | None:
+    """Return the `_Chunk` that a dask task calls, or None for any other task."""
     return task[0] if isinstance(task, tuple) and isinstance(task[0], _Chunk) else None
 
 
 def _traced(graph: dict[Any, Any], keys: list[Any], dimensions: int) -> list[_Chunk | None]:
-    """Where each key's values come from, found by sending a tiny numbered array in each sample's place.
+    """Return the `_Chunk` that each key's values come from unchanged, or None where they are changed.
 
+    The graph is run with a tiny numbered array in place of each sample.
     Indexing within a sample, such as a flip, leaves its mark on that array, or is out of its bounds.
     """
     chunks = {key: chunk for key, task in graph.items() if (chunk := _chunk_of(task))}

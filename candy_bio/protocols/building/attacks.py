@@ -13,9 +13,9 @@ from candy_bio.database.readers.tree import with_defaults
 from candy_bio.protocols import trials
 from candy_bio.protocols.accounting import with_reasons
 from candy_bio.protocols.building import selecting
+from candy_bio.protocols.building.enrolment import Enrolment, training_rows, without_marks
 from candy_bio.protocols.building.groups import GROUP, Division, own_split_field
 from candy_bio.protocols.building.selecting import MAY_ENROL, MAY_PROBE, SUBJECT, Selection, Where
-from candy_bio.protocols.building.verification import Enrolment, seed_notes, training_rows, without_marks
 from candy_bio.protocols.leaks import checked
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
 
@@ -43,9 +43,9 @@ def make_pad_protocol(
     data, anatomy, name, closed_set, where, seed
         As for `make_verification_protocol`.
     split : three numbers, optional
-        The shares of people in train, dev and eval; those whom attacks copy are shared out apart from the
-        others. By default thirds, or halves without dev if attacks copy only two people. Without dev, each
-        training person is scored by a detector that was fitted on others, and those scores set the threshold.
+        The shares of people in train, dev and eval; each group also gets its share of the people whom
+        attacks copy. By default thirds, or halves without dev if attacks copy only two people. Without dev,
+        cross-validated scores of the training people set the threshold.
 
     Returns
     -------
@@ -57,11 +57,11 @@ def make_pad_protocol(
     frames = _with_both_classes(selection, closed_set)
     division = Division(split, closed_set, seed, own_split_field(dataset, frames, split, ()))
     target_count = frames["person"][frames["species"] != ""].nunique()
-    usual = None if closed_set else (1, target_count > 2, 1)
-    frames[GROUP] = division.groups(frames, SUBJECT, usual)
+    dev_share = 1 if target_count > 2 else 0  # each group needs a person whom attacks copy
+    usual_split = None if closed_set else (1, dev_share, 1)
+    frames[GROUP] = division.groups(frames, SUBJECT, usual_split)
 
-    notes = (*division.notes, *seed_notes(seed, division.is_random))
-    protocol = _detector_protocol(frames, dataset, anatomy, name, closed_set, notes)
+    protocol = _detector_protocol(frames, dataset, anatomy, name, closed_set, division.all_notes())
     reasons = [("in no photometric set of the first camera", frames), (selecting.WHERE, dataset.catalogue)]
     return with_reasons(protocol, reasons, dataset)
 
@@ -107,38 +107,42 @@ def make_vulnerability_protocol(
     selection = Selection.of(dataset, where, enrol_where, probe_where)
     frames = _with_both_classes(selection, closed_set)
     rows = selection.vein_images(attacks=True)
-    division = Division(
-        split, closed_set, seed, own_split_field(dataset, frames, split, selection.side_fields)
-    )
-    fields = selection.subject_fields(rows, subject, division.own_field)
+    split_field = own_split_field(dataset, frames, split, selection.side_fields)
+    division = Division(split, closed_set, seed, split_field)
+    fields = selection.subject_fields(rows, subject, split_field)
 
     # The matcher and the detector read different frames, and must have each presentation in the same group.
     marked = frames.join(rows[[MAY_ENROL, MAY_PROBE]].reindex(frames.index, fill_value=False))
-    usual = None if closed_set else (0, 1, 1)
-    frames[GROUP] = division.with_dev(marked, fields, division.groups(marked, fields, usual))
+    usual_split = None if closed_set else (0, 1, 1)
+    frames[GROUP] = division.with_dev(marked, fields, division.groups(marked, fields, usual_split))
     if not {"dev", "eval"} <= set(frames[GROUP]):
         raise InputError(
             "a vulnerability study needs an eval group, and train or dev or both; change --split"
         )
-    rows = selecting.numbered(with_presentation_ids(rows.assign(**{GROUP: frames[GROUP]})), fields)
+    rows = with_presentation_ids(rows.assign(**{GROUP: frames[GROUP]}))
+    rows = selecting.numbered(rows, fields)
+
+    # Without a training group, the people who set the matcher's threshold train the detector.
     detector_dev = "dev" if (frames[GROUP] == "train").any() else "train"
     frames[GROUP] = frames[GROUP].replace("dev", detector_dev)
     detector = _detector_protocol(frames, dataset, anatomy, name, closed_set, ())
 
     bona_fide, attacks = rows[rows["species"] == ""], rows[rows["species"] != ""]
-    enrolment = Enrolment(selection, enrol, trials.impostor_count(impostors), 0, seed)
+    enrolment = Enrolment(selection, enrol, trials.impostor_count(impostors), unenrolled=0, seed=seed)
     groups = {}
     for group, detector_group in (("dev", detector_dev), ("eval", "eval")):
         licit = enrolment.trials_among(bona_fide[bona_fide[GROUP] == group].reset_index(drop=True))
-        is_aimed = attacks["subject_id"].isin(licit.references["subject_id"])
-        aimed = without_marks(attacks[(attacks[GROUP] == group) & attacks[MAY_PROBE] & is_aimed])
-        if aimed.empty:
+        has_enrolled_target = attacks["subject_id"].isin(licit.references["subject_id"])
+        attack_probes = without_marks(
+            attacks[(attacks[GROUP] == group) & attacks[MAY_PROBE] & has_enrolled_target]
+        )
+        if attack_probes.empty:
             example = licit.references["subject_id"][0]
             raise InputError(
                 f"no attack in {group} may probe an enrolled subject, such as {example}; "
                 "an attack needs the person, hand and finger that it copies"
             )
-        groups[group] = _with_attacks(licit, aimed, detector.groups[detector_group], detector)
+        groups[group] = _with_attacks(licit, attack_probes, detector.groups[detector_group], detector)
 
     protocol = VerificationProtocol(
         name,
@@ -161,7 +165,7 @@ def make_vulnerability_protocol(
 
 
 def _with_both_classes(selection: Selection, closed_set: bool) -> pd.DataFrame:
-    """The frames that `--where` keeps, which must include bona fide ones and attacks."""
+    """Return the frames that --where keeps. Refuse them unless there are bona fide ones and attacks."""
     rows, origin = selection.kept(), selection.dataset.origin.description
     if "species" not in rows or (rows["species"] == "").all():
         raise InputError(f"{origin}: no sample is an attack; give the pattern a {{species}} field")
@@ -170,7 +174,7 @@ def _with_both_classes(selection: Selection, closed_set: bool) -> pd.DataFrame:
             f"{origin}: which of {first_few(rows['species'].unique())} is bona fide? Say so with --bona-fide"
         )
     if not closed_set and rows["person"][rows["species"] != ""].nunique() < 2:
-        raise InputError(f"{origin}: attacks must copy at least two people, one to train on and one to judge")
+        raise InputError(f"{origin}: attacks must copy at least two people, one to train on and one to test")
     return rows.copy()
 
 
@@ -182,11 +186,12 @@ def _detector_protocol(
     closed_set: bool,
     notes: tuple[str, ...],
 ) -> PadProtocol:
-    """The protocol of frames whose groups have been chosen."""
+    """Return the attack detection protocol of frames that have their group in the column `GROUP`."""
     is_photometric = "role" in frames and (frames["role"] == "photometric").any()
     if is_photometric:
         frames = with_defaults(frames, camera="", shot=1, wavelength=0)
-        frames = presentations(frames, min(frames["camera"][frames["role"] == "photometric"]))
+        first_camera = min(frames["camera"][frames["role"] == "photometric"])
+        frames = presentations(frames, first_camera)
     rows = trials.in_order(with_presentation_ids(frames), (*capture_columns(frames), "shot", "key"))
     groups = {
         group: rows[rows[GROUP] == group].drop(columns=GROUP).reset_index(drop=True)
@@ -200,13 +205,18 @@ def _detector_protocol(
     )
 
 
-def _with_attacks(licit: Trials, attacks: pd.DataFrame, seen: pd.DataFrame, detector: PadProtocol) -> Trials:
-    """`seen` holds the group's presentations as the detector reads them."""
+def _with_attacks(
+    licit: Trials, attacks: pd.DataFrame, detector_inputs: pd.DataFrame, detector: PadProtocol
+) -> Trials:
+    """Return a group's bona fide (`licit`) trials, with each attack added as a probe of its target.
+
+    `detector_inputs` are the group's presentations as the detector reads them.
+    """
     probes = pd.concat([licit.probes, attacks], ignore_index=True)
     if licit.pairs is None:
         pairs = trials.attack_pairs(licit.references, probes)
     else:
         pairs = pd.concat([licit.pairs, trials.attack_pairs(licit.references, attacks)], ignore_index=True)
     if detector.pipeline == _PHOTOMETRIC_DETECTOR:
-        return Trials(licit.references, trials.with_detector_inputs(probes, seen), pairs)
+        return Trials(licit.references, trials.with_detector_inputs(probes, detector_inputs), pairs)
     return Trials(licit.references, probes.assign(pad_source=probes["source"]), pairs)

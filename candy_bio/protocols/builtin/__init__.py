@@ -1,1 +1,1 @@
-"""The protocols that have a name."""
+"""The protocols that have names: those of the two papers, and those of the public datasets."""

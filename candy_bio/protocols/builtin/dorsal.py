@@ -1,4 +1,4 @@
-"""The dorsal-hand paper's protocols. The first half of the people train, and the second half are judged."""
+"""The dorsal-hand paper's protocols. The first half of the people train, and the others are evaluated."""
 
 import pandas as pd
 
@@ -9,14 +9,14 @@ from candy_bio.protocols.accounting import with_reasons
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
 
 IMAGES_PER_HAND = 3
-"""Of each class for attack detection, and for enrolment."""
+"""How many images of each class attack detection uses, and how many of a hand's real images enrol."""
 DEVICES = {
     "dorsal/artefact1": ("artefact1", "artefact1"),
     "dorsal/artefact2": ("artefact2", "artefact2"),
     "dorsal/artefact1-to-2": ("artefact1", "artefact2"),
     "dorsal/artefact2-to-1": ("artefact2", "artefact1"),
 }
-"""The attack that trains, and the one that is judged."""
+"""For each protocol, the attack in train and the attack in eval."""
 BOTH = "dorsal/both"
 EVERYONE, SECOND_HALF = "dorsal/vulnerability-everyone", "dorsal/vulnerability-second-half"
 VOTE = "threshold=0"
@@ -24,16 +24,18 @@ VOTE = "threshold=0"
 
 
 def pad(dataset: Dataset, name: str) -> PadProtocol:
+    """Return one of the attack detection protocols in `DEVICES`, or `BOTH`."""
     rows = _images(dataset).drop(columns="template_id")
     rows = rows.groupby(["subject_id", "species"]).head(IMAGES_PER_HAND).drop(columns="subject_id")
-    groups = {}
-    for place, people in enumerate(trials.halves(people_of(rows))):
-        group = trials.among(rows, people)
-        if name != BOTH:
-            attacks = select(group, {"species": DEVICES[name][place]}, dataset.origin.description)
-            group = group[(group["species"] == "") | group.index.isin(attacks.index)]
-        groups[("train", "eval")[place]] = group.reset_index(drop=True)
-    protocol = PadProtocol(name, "dorsal", dataset.origin, groups, "hog-svm", (VOTE, "eer"))
+    first_half, second_half = trials.halves(people_of(rows))
+    groups = {"train": trials.among(rows, first_half), "eval": trials.among(rows, second_half)}
+    if name != BOTH:
+        for group, species in zip(("train", "eval"), DEVICES[name], strict=True):
+            images = groups[group]
+            attacks = select(images, {"species": species}, dataset.origin.description)
+            is_kept = (images["species"] == "") | images.index.isin(attacks.index)
+            groups[group] = images[is_kept].reset_index(drop=True)
+    protocol = PadProtocol(name, "dorsal", dataset.origin, groups, pipeline="hog-svm", criteria=(VOTE, "eer"))
     reasons = [
         ("of another artefact", rows),
         (f"after a hand's first {IMAGES_PER_HAND} of their class", dataset.catalogue),
@@ -42,7 +44,7 @@ def pad(dataset: Dataset, name: str) -> PadProtocol:
 
 
 def vulnerability(dataset: Dataset, name: str) -> VerificationProtocol:
-    """Each of a hand's first three real images is a reference. Its other images and its artefacts probe.
+    """Return a study in which a hand's first three real images are references, and its other images probe.
 
     By default the first half of the people set the threshold for the second. The paper's two studies each
     have one group, which sets its own threshold.
@@ -53,14 +55,15 @@ def vulnerability(dataset: Dataset, name: str) -> VerificationProtocol:
     groups = {}
     for group_name, people in members.get(name, {"dev": first, "eval": second}).items():
         group = trials.among(rows, people)
-        enrols = (group["species"] == "") & (
-            group.groupby(["subject_id", "species"]).cumcount() < IMAGES_PER_HAND
-        )
+        number_in_class = group.groupby(["subject_id", "species"]).cumcount()
+        enrols = (group["species"] == "") & (number_in_class < IMAGES_PER_HAND)
         references, probes = group[enrols].reset_index(drop=True), group[~enrols].reset_index(drop=True)
         probes = probes.assign(pad_source=probes["source"])
         groups[group_name] = Trials(references, probes, trials.attack_pairs(references, probes))
     detector = None if name == EVERYONE else pad(dataset, BOTH)
-    protocol = VerificationProtocol(name, "dorsal", dataset.origin, groups, None, "sift", ("eer",), detector)
+    protocol = VerificationProtocol(
+        name, "dorsal", dataset.origin, groups, pipeline="sift", criteria=("eer",), pad=detector
+    )
     reasons = [
         ("attacks on no enrolled hand", pd.concat(protocol.catalogues)),
         ("more images of the people who train the detector", dataset.catalogue),
@@ -69,6 +72,7 @@ def vulnerability(dataset: Dataset, name: str) -> VerificationProtocol:
 
 
 def _images(dataset: Dataset) -> pd.DataFrame:
+    """Return a template for each image of the dataset, bona fide or not."""
     rows = dataset.catalogue.drop(columns="role", errors="ignore")
     if "shot" in rows and rows["shot"].nunique() == 1:
         rows = rows.drop(columns="shot")

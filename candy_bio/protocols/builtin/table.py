@@ -1,4 +1,4 @@
-"""The table of built-in protocols."""
+"""`BUILT_IN` has every built-in protocol by name, and `FAMILIES` has the names that stand for several."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -28,21 +28,26 @@ class Sources:
 
     @cached_property
     def part1(self) -> Dataset:
+        """Candy's bona fide captures."""
         return Candy(self.data, part=1, subjects=self.subjects, seed=self.seed)
 
     @cached_property
     def part2(self) -> Dataset:
+        """Candy's captures for attack detection."""
         return Candy(self.data, part=2, subjects=self.subjects, seed=self.seed)
 
     @cached_property
     def candy_pad(self) -> PadProtocol:
+        """The Candy paper's attack detection protocol."""
         return candy.pad(self.part2, self.seed)
 
     @cached_property
     def dorsal(self) -> Dataset:
+        """The dorsal-hand paper's images."""
         return Dorsal(self.data, subjects=self.subjects, seed=self.seed)
 
     def public(self, protocol: str) -> Dataset:
+        """Return the public dataset of a protocol such as "utfvp/nom"."""
         name = protocol.partition("/")[0]
         if name not in self._public:
             found = open_dataset(name=name) if self.data is None else as_dataset(self.data, name)
@@ -52,18 +57,31 @@ class Sources:
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """A built-in protocol, before its data is opened."""
+
     pad: bool
+    """Whether it is for attack detection, and not for verification."""
     about: str
+    """Its line in `protocols list`."""
     make: Callable[[Sources, str], AnyProtocol]
+    """Makes it, given the sources and its name."""
 
 
-def _p(sources: Sources, name: str) -> AnyProtocol:
+def _candy_channel(sources: Sources, name: str) -> AnyProtocol:
     return candy.verification(sources.part1, name, sources.impostors, sources.seed)
 
 
-def _a_to_b(sources: Sources, name: str) -> AnyProtocol:
-    known = sources.candy_pad
-    return without_species(known, name, [species for species, level in known.levels.items() if level == "B"])
+def _candy_study(sources: Sources, name: str) -> AnyProtocol:
+    return candy.vulnerability(sources.part2, sources.seed)
+
+
+def _candy_pad(sources: Sources, name: str) -> AnyProtocol:
+    return sources.candy_pad
+
+
+def _candy_a_to_b(sources: Sources, name: str) -> AnyProtocol:
+    level_b = [species for species, level in sources.candy_pad.levels.items() if level == "B"]
+    return without_species(sources.candy_pad, name, level_b)
 
 
 def _dorsal_pad(sources: Sources, name: str) -> AnyProtocol:
@@ -75,27 +93,28 @@ def _dorsal_study(sources: Sources, name: str) -> AnyProtocol:
 
 
 def _public(sources: Sources, name: str) -> AnyProtocol:
-    return (public.pad if public.PLANS[name].pad else public.verification)(sources.public(name), name)
+    make = public.pad if public.PLANS[name].pad else public.verification
+    return make(sources.public(name), name)
 
 
 BUILT_IN = {
     **{
-        name: BuiltIn(False, _CHANNEL.format(candy.LONG_NAMES[name], **channel), _p)
+        name: BuiltIn(False, _CHANNEL.format(candy.LONG_NAMES[name], **channel), _candy_channel)
         for name, channel in candy.CHANNELS.items()
     },
-    "candy/vulnerability": BuiltIn(
-        False, "P5's channel with the 14 species as probes", lambda s, _: candy.vulnerability(s.part2, s.seed)
-    ),
+    "candy/vulnerability": BuiltIn(False, "P5's channel with the 14 species as probes", _candy_study),
     "dorsal/vulnerability": BuiltIn(False, "both artefacts as probes, with dev and eval", _dorsal_study),
     dorsal.EVERYONE: BuiltIn(False, "the dorsal paper's study of the matcher alone", _dorsal_study),
-    dorsal.SECOND_HALF: BuiltIn(False, "its study of the matcher behind the detector", _dorsal_study),
-    "candy": BuiltIn(True, "the Candy paper's Train and Test, all species", lambda s, _: s.candy_pad),
-    "candy/a-to-b": BuiltIn(True, "trains on level A and judges level B", _a_to_b),
+    dorsal.SECOND_HALF: BuiltIn(
+        False, "the dorsal paper's study of the matcher behind the detector", _dorsal_study
+    ),
+    "candy": BuiltIn(True, "the Candy paper's Train and Test, all species", _candy_pad),
+    "candy/a-to-b": BuiltIn(True, "trains on level A and tests on level B", _candy_a_to_b),
     **{
-        name: BuiltIn(True, f"trains on {a} and judges {b}", _dorsal_pad)
-        for name, (a, b) in dorsal.DEVICES.items()
+        name: BuiltIn(True, f"trains on {in_train} and tests on {in_eval}", _dorsal_pad)
+        for name, (in_train, in_eval) in dorsal.DEVICES.items()
     },
-    dorsal.BOTH: BuiltIn(True, "trains on and judges both artefacts", _dorsal_pad),
+    dorsal.BOTH: BuiltIn(True, "trains and tests on both artefacts", _dorsal_pad),
     **{name: BuiltIn(plan.pad, plan.about, _public) for name, plan in public.PLANS.items()},
 }
 FAMILIES = {

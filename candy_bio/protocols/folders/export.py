@@ -46,7 +46,10 @@ def export_protocol(
             keys = {"format_version": locations.FORMAT_VERSION} | place | description
             _write_toml(keys, scratch / locations.DESCRIPTION)
         _write_toml(settings, scratch / SETTINGS)
-        (_write_pad if isinstance(protocol, PadProtocol) else _write_verification)(protocol, scratch)
+        if isinstance(protocol, PadProtocol):
+            _write_pad(protocol, scratch)
+        else:
+            _write_verification(protocol, scratch)
         if unused := unused_files(protocol):
             names = sorted(unused, key=natural_order)
             table = pd.DataFrame({"path": names, "reason": [unused[name] for name in names]})
@@ -54,6 +57,7 @@ def export_protocol(
 
 
 def _settings(protocol: VerificationProtocol | PadProtocol) -> dict[str, Any]:
+    """Return the keys of protocol.toml, but for those that say where the data is."""
     settings: dict[str, Any] = {"format_version": FORMAT_VERSION, "anatomy": protocol.anatomy}
     settings |= {"pipeline": protocol.pipeline, "criteria": list(protocol.criteria)}
     if isinstance(protocol, PadProtocol) and protocol.levels:
@@ -66,16 +70,21 @@ def _settings(protocol: VerificationProtocol | PadProtocol) -> dict[str, Any]:
 
 
 def _is_each_pair_once(group: Any) -> bool:
+    """Say whether `each_pair_once` alone describes a group's trials."""
     return isinstance(group, Trials) and group.each_pair_once and not _needs_list(group)
 
 
 def _needs_list(trials: Trials) -> bool:
-    """A reader finds the self-comparisons again by itself."""
+    """Say whether the trials must be written out in for_matching.csv.
+
+    Comparisons of an image with itself need no list, since they are found and left out again on reading.
+    """
     left_out = 0 if trials.left_out is None else len(trials.left_out)
     return trials.pairs is not None or trials.partition is not None or left_out > trials.self_comparisons
 
 
-def _write_verification(protocol: Any, folder: Path) -> None:
+def _write_verification(protocol: VerificationProtocol, folder: Path) -> None:
+    """Write the lists of a verification protocol, and those of its detector if it has one."""
     for group, trials in protocol.groups.items():
         _write_samples(trials.references, folder / group / layout.REFERENCES, ["subject_id", "template_id"])
         _write_samples(trials.probes, folder / group / layout.PROBES, ["subject_id", "template_id"])
@@ -85,8 +94,8 @@ def _write_verification(protocol: Any, folder: Path) -> None:
                     f"{group} of {protocol.name} would list {len(trials.plan):,} trials, and a list holds at "
                     f"most {MAX_LISTED:,}; give fewer --impostors"
                 )
-            names = {ours: theirs for theirs, ours in layout.PAIR_COLUMNS.items()}
-            _write_csv(listed_pairs(trials).rename(columns=names), folder / group / layout.PAIRS)
+            headers = {column: header for header, column in layout.PAIR_COLUMNS.items()}
+            _write_csv(listed_pairs(trials).rename(columns=headers), folder / group / layout.PAIRS)
     if protocol.train is not None:
         _write_samples(protocol.train, folder / layout.TRAIN, ["subject_id"])
     if protocol.spare is not None:
@@ -96,7 +105,8 @@ def _write_verification(protocol: Any, folder: Path) -> None:
         _write_toml(_settings(protocol.pad), folder / layout.PAD_FOLDER / SETTINGS)
 
 
-def _write_pad(protocol: Any, folder: Path) -> None:
+def _write_pad(protocol: PadProtocol, folder: Path) -> None:
+    """Write a list for each group of an attack detection protocol."""
     for group, rows in protocol.groups.items():
         rows = rows.assign(filename=rows["key"], subject=rows.get("subject_id", rows["person"]))
         rows = rows.drop(columns="subject_id", errors="ignore")
@@ -104,12 +114,17 @@ def _write_pad(protocol: Any, folder: Path) -> None:
 
 
 def _write_samples(rows: pd.DataFrame, path: Path, first: list[str]) -> None:
+    """Write a catalogue under Bob's column names. `path` and the `first` columns come before the others."""
     rows = rows.drop(columns=["source", "pad_source"], errors="ignore")
-    rows = rows.rename(columns={"species": "attack_type"} | ({} if "path" in rows else {"key": "path"}))
-    _write_csv(rows[list(dict.fromkeys(["path", *first, *rows.columns]))], path)
+    rows = rows.rename(columns={"species": "attack_type"})
+    if "path" not in rows:
+        rows = rows.rename(columns={"key": "path"})
+    columns = list(dict.fromkeys(["path", *first, *rows.columns]))
+    _write_csv(rows[columns], path)
 
 
 def _write_csv(rows: pd.DataFrame, path: Path) -> None:
+    """Write a table in which no cell can be run as a formula by a spreadsheet."""
     path.parent.mkdir(exist_ok=True)
     texts = {name: column.astype(str).astype("category") for name, column in rows.items()}
     safe = {name: column.cat.rename_categories(spreadsheet_safe) for name, column in texts.items()}

@@ -1,4 +1,4 @@
-"""From the paths in a protocol's lists to sources."""
+"""Finding the samples that a protocol's lists name, in the data that the protocol is run on."""
 
 import os
 from collections.abc import Collection
@@ -43,23 +43,27 @@ class ListedData:
 
     def __init__(self, protocol: Path, settings: Settings, data: Data | None) -> None:
         self.protocol, self.settings = protocol, settings
-        self.given = data is not None or bool(settings.data)
+        self.was_data_given = data is not None or bool(settings.data)
         if data is None and settings.simulation:
             data = papers.simulated(**settings.simulation.model_dump())
         self.data = protocol / Path(settings.data).expanduser() if data is None else data
         self.folder = data_folder(self.data) if isinstance(self.data, str | PathLike) else None
         self.finder = locations.FileFinder(locations.files_root(self.folder)) if self.folder else None
+        # Reading the lists fills in the rest.
         self.by_key = self.folder is None or settings.simulation is not None
+        """Whether the lists name frames of a dataset, and not image files."""
         self.photometric = False
+        """Whether the lists name photometric sets."""
         self.spellings: dict[str, str] = {}
+        """The first spelling that was met of each species."""
         self._files: list[str] = []
         self._missing: list[tuple[str, Path]] = []
-        self._count = 0
-        self._tables: dict[str, pd.DataFrame] = {}
+        self._listed_count = 0
+        self._sets_by_camera: dict[str, pd.DataFrame] = {}
 
     @cached_property
     def dataset(self) -> Dataset:
-        """A folder with no dataset.toml of its own is described by the protocol's, if that has one."""
+        """The opened data. A folder with no dataset.toml is described by the protocol's, if that has one."""
         if self.folder is None or locations.description_keys(self.folder):
             return as_dataset(self.data)
         description = chosen_description(self.protocol, None, {})
@@ -67,17 +71,23 @@ class ListedData:
         return found or as_dataset(self.data)
 
     def resolve(self, paths: pd.Series, rows: pd.DataFrame, where: Path) -> tuple[list[str], list[Source]]:
-        """The key and source of each row. The index of `paths` is their line in the file `where`."""
-        self._count += len(paths)
+        """Return the key and the source of each row of the list `where`. `paths` is indexed by line."""
+        self._listed_count += len(paths)
         written = paths.tolist()
-        if self.by_key or all("#" in path and not path.lower().endswith(SUFFIXES) for path in written):
+        if all("#" in path and not path.lower().endswith(SUFFIXES) for path in written):
             self.by_key = True
-            return self._look_up(written, rows, where)
-        annotations = rows["annotation"].tolist() if "annotation" in rows else [""] * len(rows)
-        found = [self._file(*row, where) for row in zip(written, annotations, paths.index, strict=True)]
+        if self.by_key:
+            found = self._find_frames(written, rows, where)
+        else:
+            annotations = rows["annotation"].tolist() if "annotation" in rows else [""] * len(rows)
+            found = [
+                self._find_file(path, annotation, line, where)
+                for path, annotation, line in zip(written, annotations, paths.index, strict=True)
+            ]
         return [key for key, _ in found], [source for _, source in found]
 
-    def _file(self, path: str, annotation: str, line: int, where: Path) -> tuple[str, Source]:
+    def _find_file(self, path: str, annotation: str, line: int, where: Path) -> tuple[str, Source]:
+        """Return the key and the source of one image file. A missing file fails later, when it is read."""
         assert self.finder is not None
         try:
             if path.lower().endswith(HDF5_SUFFIXES):
@@ -91,36 +101,43 @@ class ListedData:
             self._missing.append((image.name, where))
         return image.name, ImageFile(image.path, outline)
 
-    def _look_up(self, paths: list[str], rows: pd.DataFrame, where: Path) -> tuple[list[str], list[Source]]:
-        names = [self.finder.relative(path) for path in paths] if self.finder else paths
-        camera, is_set, _ = names[0].rpartition("#")[2].rpartition("/set")
-        table = self._table(camera if is_set and "#" in names[0] else "")
-        known = table["key"].tolist()
+    def _find_frames(self, paths: list[str], rows: pd.DataFrame, where: Path) -> list[tuple[str, Source]]:
+        """Return the key and the source of each frame or photometric set. A missing one fails when read."""
+        wanted = [self.finder.relative(path) for path in paths] if self.finder else paths
+        _, is_within_file, frame = wanted[0].rpartition("#")
+        camera, is_set, _ = frame.rpartition("/set")
+        table = (
+            self._photometric_sets(camera) if is_within_file and is_set and camera else self.dataset.catalogue
+        )
+        names = table["key"].tolist()
         if self.settings.simulation and not self.dataset.origin.simulation:
             # The simulator's keys are not those of any folder, so such lists go by their other columns.
             columns = [name for name in papers.IDENTITY if name in rows and name in table]
-            known, names = joined(table, columns).tolist(), joined(rows, columns).tolist()
-        samples = dict(zip(known, zip(table["key"].tolist(), table["source"], strict=True), strict=True))
-        self._missing += [
-            (path, where) for path, name in zip(paths, names, strict=True) if name not in samples
-        ]
-        found = [samples.get(name, (path, Missing())) for path, name in zip(paths, names, strict=True)]
-        return [key for key, _ in found], [source for _, source in found]
+            names, wanted = joined(table, columns).tolist(), joined(rows, columns).tolist()
+        keys_and_sources = zip(table["key"].tolist(), table["source"], strict=True)
+        samples = dict(zip(names, keys_and_sources, strict=True))
 
-    def _table(self, camera: str) -> pd.DataFrame:
-        """The dataset's frames, or with a camera its photometric sets."""
-        catalogue = self.dataset.catalogue
-        if camera and camera not in self._tables:
+        found = []
+        for path, name in zip(paths, wanted, strict=True):
+            if name not in samples:
+                self._missing.append((path, where))
+            found.append(samples.get(name, (path, Missing())))
+        return found
+
+    def _photometric_sets(self, camera: str) -> pd.DataFrame:
+        """Return a row for each photometric set of one camera."""
+        if camera not in self._sets_by_camera:
+            catalogue = self.dataset.catalogue
             if absent := {"camera", "role", "shot", "wavelength"} - set(catalogue):
                 raise InputError(
                     f"{self.dataset.origin.description}: photometric sets need {', '.join(sorted(absent))}"
                 )
             self.photometric = True
-            self._tables[camera] = presentations(catalogue, camera)
-        return self._tables[camera] if camera else catalogue
+            self._sets_by_camera[camera] = presentations(catalogue, camera)
+        return self._sets_by_camera[camera]
 
     def all_files(self, named: Collection[str]) -> list[str]:
-        """Every file of the data, as `file_names` spells them. A link to one of the `named` is that one."""
+        """Return every file of the data, as `file_names` spells them, but for links to the `named` ones."""
         if self.by_key:
             dataset = self.dataset
             catalogues = [dataset.catalogue, *dataset.set_aside.values()]
@@ -135,6 +152,7 @@ class ListedData:
         ]
 
     def anatomy(self) -> Anatomy | None:
+        """Return the anatomy that the data or a dataset.toml records, if any does."""
         if self.by_key:
             return self.dataset.anatomy
         for folder in filter(None, (self.folder, self.protocol)):
@@ -143,19 +161,22 @@ class ListedData:
         return None
 
     def origin(self) -> Origin:
-        """Where the samples are from. A few may be missing, as failures; if most are, the data is wrong."""
-        if 2 * len(self._missing) > self._count:
+        """Return where the samples come from, once all lists are read.
+
+        A few missing samples count as failures. If most are missing, the data folder is wrong, and is
+        refused.
+        """
+        if 2 * len(self._missing) > self._listed_count:
             name, where = self._missing[0]
             place = self.finder.root if self.finder else self.dataset.origin.description
-            advice = "check --data" if self.given else "give the images' folder with --data"
+            advice = "check --data" if self.was_data_given else "give the images' folder with --data"
             raise InputError(
-                f"{len(self._missing):,} of the {self._count:,} listed samples are not in {place}, "
+                f"{len(self._missing):,} of the {self._listed_count:,} listed samples are not in {place}, "
                 f"such as {name} of {where}; {advice}"
             )
         if self.by_key:
             return replace(self.dataset.origin, published=None)  # anyone may have edited the lists
         assert self.finder is not None
         simulated = locations.any_simulated([*self._files, f"{self.folder}/."])
-        return Origin(
-            f"{'simulated ' * simulated}images in {self.finder.root}", simulated, folder=self.folder
-        )
+        kind = "simulated images" if simulated else "images"
+        return Origin(f"{kind} in {self.finder.root}", simulated, folder=self.folder)

@@ -1,4 +1,8 @@
-"""Protocol folders in Bob's CSV layout. docs/reference/formats.md specifies them."""
+"""Reading a protocol folder's CSV lists.
+
+In a list of required columns, "path|key" means that either of the two will do. Each table is indexed by line
+number while it is checked, so that a message can name the line.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -32,32 +36,43 @@ _NAME_COLUMNS = ["person", "subject", "subject_id", "template_id", *PAIR_COLUMNS
 
 
 def read_verification(folder: Path, data: Data | None, anatomy: Anatomy | None) -> VerificationProtocol:
-    notes, settings = unread_lists(folder), read_settings(folder)
+    """Read a verification protocol. `data` and `anatomy`, if given, replace what the folder records."""
+    notes = unread_lists(folder)
+    settings = read_settings(folder)
     listed = ListedData(folder, settings, data)
-    groups = {
-        group: replace(_read_trials(folder / group, listed), each_pair_once=group in settings.each_pair_once)
-        for group in ("dev", "eval")
-        if group == "dev" or any((folder / group).glob("*.csv"))
-    }
+    has_eval = any((folder / "eval").glob("*.csv"))
+    groups = {}
+    for group in ("dev", "eval") if has_eval else ("dev",):
+        trials = _read_trials(folder / group, listed)
+        groups[group] = replace(trials, each_pair_once=group in settings.each_pair_once)
     train = _read_training_list(folder / TRAIN, listed)
     spare = _read_training_list(folder / SPARE, listed) if settings.lists_other_files else None
     origin = listed.origin()
-    anatomy = _anatomy(anatomy or settings.anatomy or listed.anatomy(), folder)
+    anatomy = _required_anatomy(anatomy or settings.anatomy or listed.anatomy(), folder)
     pad = None
     if is_pad_folder(folder / PAD_FOLDER):
         pad = _read_pad_lists(folder / PAD_FOLDER, anatomy, listed, settings.closed_set)
         groups = {
             name: _with_pad_sources(trials, listed, folder / name / PROBES) for name, trials in groups.items()
         }
-    pipeline, criteria = settings.pipeline or "ridge", settings.criteria or ("fmr=0.1%",)
-    name = folder.resolve().name
     protocol = VerificationProtocol(
-        name, anatomy, origin, groups, train, pipeline, criteria, pad, notes, spare, settings.closed_set
+        folder.resolve().name,
+        anatomy,
+        origin,
+        groups,
+        train,
+        pipeline=settings.pipeline or "ridge",
+        criteria=settings.criteria or ("fmr=0.1%",),
+        pad=pad,
+        notes=notes,
+        spare=spare,
+        closed_set=settings.closed_set,
     )
     return _with_other_files(protocol, folder, listed)
 
 
 def read_pad(folder: Path, data: Data | None, anatomy: Anatomy | None) -> PadProtocol:
+    """Read an attack detection protocol. `data` and `anatomy`, if given, replace what the folder records."""
     settings = read_settings(folder)
     listed = ListedData(folder, settings, data)
     return _with_other_files(_read_pad_lists(folder, anatomy, listed, settings.closed_set), folder, listed)
@@ -66,6 +81,7 @@ def read_pad(folder: Path, data: Data | None, anatomy: Anatomy | None) -> PadPro
 def _read_pad_lists(
     folder: Path, anatomy: Anatomy | None, listed: ListedData, closed_set: bool
 ) -> PadProtocol:
+    """Read train.csv, and dev.csv and eval.csv if they exist."""
     notes, settings = unread_lists(folder), read_settings(folder)
     groups = {
         group: _read_samples(path, ["filename|key|path", "subject|person", "attack_type"], listed)
@@ -73,7 +89,7 @@ def _read_pad_lists(
         if (path := folder / f"{group}.csv").exists() or group == "train"
     }
     origin = listed.origin()
-    anatomy = _anatomy(anatomy or settings.anatomy or listed.anatomy(), folder)
+    anatomy = _required_anatomy(anatomy or settings.anatomy or listed.anatomy(), folder)
     pipeline = settings.pipeline or ("normals-gmm" if listed.photometric else "texture")
     levels = dict(settings.levels)
     for rows in groups.values():
@@ -87,13 +103,14 @@ def _read_pad_lists(
 
 
 def _read_training_list(path: Path, listed: ListedData) -> pd.DataFrame | None:
+    """Read a list of images and their subjects, or return None if there is no such file."""
     return _read_samples(path, ["path|key", "subject_id"], listed) if path.exists() else None
 
 
 def _with_other_files(protocol: SomeProtocol, folder: Path, listed: ListedData) -> SomeProtocol:
-    """The protocol, with a reason for each file of its data that it does not use.
+    """Return the protocol with a reason for each file of its data that it does not use.
 
-    The data is looked at afresh, so a file that was added to it, or taken off a list, is counted too.
+    The data folder is listed again, so a file that was added to it, or taken off a list, is counted too.
     """
     recorded = {}
     if listed.settings.lists_other_files and (folder / UNUSED).exists():
@@ -112,7 +129,8 @@ def _with_other_files(protocol: SomeProtocol, folder: Path, listed: ListedData) 
     return replace(protocol, left_out=left_out)
 
 
-def _anatomy(anatomy: Anatomy | None, folder: Path) -> Anatomy:
+def _required_anatomy(anatomy: Anatomy | None, folder: Path) -> Anatomy:
+    """Return the anatomy, or ask for it if nothing has given one."""
     if anatomy is None:
         raise InputError(
             f"{folder} does not say what its images show; give --anatomy, one of {ANATOMY_CHOICES}"
@@ -121,6 +139,7 @@ def _anatomy(anatomy: Anatomy | None, folder: Path) -> Anatomy:
 
 
 def _read_list(path: Path, required: list[str]) -> pd.DataFrame:
+    """Read a list as text, indexed by line. Of the required columns, only attack_type may be empty."""
     rows = read_table(path, required, line_column=_LINE).to_pandas().set_index(_LINE)
     for name in rows.columns.intersection(_NAME_COLUMNS):  # macOS writes an accent apart from its letter
         rows[name] = rows[name].str.normalize("NFC")
@@ -133,23 +152,30 @@ def _read_list(path: Path, required: list[str]) -> pd.DataFrame:
 
 
 def _read_samples(path: Path, required: list[str], listed: ListedData) -> pd.DataFrame:
+    """Read a list of samples as a catalogue."""
     rows = _read_list(path, required)
     rows = rows.rename(columns={"source": "source_name", "pad_source": "pad_source_name"})
-    written, labels = _first_of(rows, "path", "filename", "key"), _first_of(rows, "key", "filename", "path")
-    labelled = "path" in rows and (labels != written).any()
+    # A list may have both a path, which finds the file, and a key, which labels it in the score files.
+    paths = _first_of(rows, "path", "filename", "key")
+    labels = _first_of(rows, "key", "filename", "path")
+    has_own_labels = "path" in rows and (labels != paths).any()
+
     rows = _with_owners(rows, "subject_id" if "subject_id" in required else "subject", path)
     if "attack_type" in rows or "species" in rows:
         written_species = rows.pop("attack_type" if "attack_type" in rows else "species")
         rows["species"] = _species(written_species, path, listed.spellings)
-    keys, rows["source"] = listed.resolve(written, rows, path)
-    rows = rows.drop(columns=["path", "filename"], errors="ignore").assign(key=keys)
-    if labelled and not listed.by_key:
+    keys, sources = listed.resolve(paths, rows, path)
+    rows = rows.drop(columns=["path", "filename"], errors="ignore").assign(source=sources, key=keys)
+    if has_own_labels and not listed.by_key:
         rows = rows.assign(path=keys, key=labels)
     return rows.reset_index(drop=True)
 
 
 def _with_owners(rows: pd.DataFrame, subject: str, path: Path) -> pd.DataFrame:
-    """`person` and `subject_id`, each standing for the other where a list gives only one."""
+    """Return the rows with a `person`, who is the subject if the list names no people.
+
+    `subject` is the list's column of subjects. An attack detection list's is renamed to `subject_id`.
+    """
     if "person" in rows and (blank := rows["person"] == "").any() and not blank.all():
         raise InputError(f"{path}, line {blank.idxmax()}: person is empty; give it in every row or in none")
     rows = rows.assign(person=_first_of(rows, "person", subject))
@@ -159,7 +185,7 @@ def _with_owners(rows: pd.DataFrame, subject: str, path: Path) -> pd.DataFrame:
 
 
 def _first_of(rows: pd.DataFrame, *names: str) -> pd.Series:
-    """In each row, the first of these columns that is not empty."""
+    """Return, for each row, the first of these columns that is not empty."""
     first, *others = (rows[name] for name in names if name in rows)
     for other in others:
         first = first.where(first != "", other)
@@ -167,7 +193,10 @@ def _first_of(rows: pd.DataFrame, *names: str) -> pd.Series:
 
 
 def _species(attack_types: pd.Series, path: Path, spellings: dict[str, str]) -> pd.Series:
-    """Empty for bona fide. "Print" and "print" are one species, under the first of the `spellings` met."""
+    """Return the species of each row, which is empty for bona fide.
+
+    "Print" and "print" are one species. `spellings` keeps the first spelling that any list has used.
+    """
     written = attack_types.unique().tolist()
     unclear = attack_types.isin([text for text in written if text and not says_something(text)])
     if unclear.any() and "" in written:
@@ -183,9 +212,10 @@ def _species(attack_types: pd.Series, path: Path, spellings: dict[str, str]) -> 
 
 
 def _read_trials(folder: Path, listed: ListedData) -> Trials:
+    """Read the references, the probes and any list of pairs in one group's folder."""
     required = ["path|key", "subject_id", "template_id"]
     references, probes = (_read_samples(folder / name, required, listed) for name in (REFERENCES, PROBES))
-    references, probes = _share_people(references, probes), _share_people(probes, references)
+    references, probes = _with_people_from(references, probes), _with_people_from(probes, references)
     if not (folder / PAIRS).exists():
         return Trials(references, probes)
     pairs = _read_list(folder / PAIRS, list(PAIR_COLUMNS))[list(PAIR_COLUMNS)]
@@ -200,8 +230,8 @@ def _read_trials(folder: Path, listed: ListedData) -> Trials:
     return Trials(references, probes, pairs.rename(columns=PAIR_COLUMNS).reset_index(drop=True))
 
 
-def _share_people(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
-    """Where only one list of a group names people, the other takes them from it."""
+def _with_people_from(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows with the people that the group's other list names, if this list names none."""
     if (rows["person"] != rows["subject_id"]).any():
         return rows
     people = others.drop_duplicates("subject_id").set_index("subject_id")["person"]
@@ -209,6 +239,7 @@ def _share_people(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_pad_sources(trials: Trials, listed: ListedData, path: Path) -> Trials:
+    """Return the trials with a `pad_source` for each probe, which is what the detector reads of it."""
     probes = trials.probes
     sources = listed.resolve(probes["pad_key"], probes, path)[1] if "pad_key" in probes else probes["source"]
     return replace(trials, probes=probes.assign(pad_source=sources))

@@ -15,13 +15,18 @@ _STRICT = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
 def _plain_name(pipeline: str) -> str:
-    # A pipeline can also be `file.py:object`, and opening somebody's protocol must not run their code.
+    """Refuse a pipeline that is not a plain name.
+
+    A pipeline can also be `file.py:object`, and opening somebody's protocol must not run their code.
+    """
     if not pipeline.replace("-", "_").isidentifier():
         raise ValueError("must be a plain name; give your own with --pipeline")
     return pipeline
 
 
 class Simulation(BaseModel):
+    """The simulator's settings, which stand in place of a data folder."""
+
     model_config = _STRICT
 
     dataset: Literal["candy", "dorsal"]
@@ -31,7 +36,7 @@ class Simulation(BaseModel):
 
 
 class Settings(BaseModel):
-    """See docs/reference/formats.md."""
+    """The keys of protocol.toml. docs/reference/formats.md gives their meanings."""
 
     model_config = _STRICT
 
@@ -47,10 +52,11 @@ class Settings(BaseModel):
 
     @property
     def lists_other_files(self) -> bool:
-        """Whether spare.csv and unused.csv are ours. In an older folder, they would be a user's own."""
+        """Whether spare.csv and unused.csv are read. In an older folder, such files are a user's own."""
         return self.format_version >= 3
 
 
 def read_settings(folder: Path) -> Settings:
+    """Read a folder's protocol.toml. If there is none, every key has its default."""
     path = folder / SETTINGS
     return validated(Settings, read_toml(path, FORMAT_VERSION) if path.exists() else {}, path)
