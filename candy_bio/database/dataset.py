@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 Data: TypeAlias = Union[str, PathLike[str], "Dataset", pd.DataFrame, "xr.Dataset"]
 """A folder, a dataset, a catalogue, a sampleset or its .nc file."""
+_KEYS_THAT_CHANGE_SAMPLES = ("ignore", "prefer", "fields", "values", "frames", "annotation", "people")
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ class Dataset:
         Images, HDF5 files, videos, arrays and archives in the folder that are not part of the dataset.
     set_aside : mapping of str to pandas.DataFrame
         The frames that were found and are not in `catalogue`, under the reason for each.
+    notes : sequence of str
+        What the user should be told of the data, such as people whom the people file lacks.
     """
 
     catalogue: pd.DataFrame
@@ -90,6 +93,7 @@ class Dataset:
     description: "Description | None" = None
     unmatched: Sequence[str] = ()
     set_aside: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
     def samples(self) -> "xr.Dataset":
         """Return the lazy sampleset: metadata along `sample`, and pixels in the dask array `image`."""
@@ -112,7 +116,7 @@ class Dataset:
         is_kept = self.catalogue["person"].isin(people[:count])
         kept = self.catalogue[is_kept].reset_index(drop=True)
         set_aside = {**self.set_aside, f"of people after the first {count}": self.catalogue[~is_kept]}
-        return Dataset(kept, origin, self.anatomy, self.description, self.unmatched, set_aside)
+        return Dataset(kept, origin, self.anatomy, self.description, self.unmatched, set_aside, self.notes)
 
     def __repr__(self) -> str:
         return f"<{self.origin.description}: {len(self.catalogue):,} frames>"
@@ -157,6 +161,10 @@ def open_dataset(
             f"{folder} has no {locations.DESCRIPTION}, no captures and no public dataset's layout; "
             f"`candy-bio database check {folder}` shows what it holds"
         )
+    own_keys = locations.description_keys(folder) if keys else {}
+    if overruled := [key for key in _KEYS_THAT_CHANGE_SAMPLES if key in own_keys and key not in keys]:
+        note = f"A pattern was given, so these keys of dataset.toml are not used: {', '.join(overruled)}."
+        dataset.notes = [*dataset.notes, note]
     return dataset
 
 
@@ -245,14 +253,15 @@ def _of_description(folder: Path, root: Path, files: list[str], description: "De
     """Return the dataset of the files that fit a description. If none fits, say why."""
     from candy_bio.database.readers.description import described_catalogue
 
-    catalogue = described_catalogue(description, root, files)
-    if catalogue is None:
+    described = described_catalogue(description, root, files)
+    if described is None:
         if example := _unread_example(description, files):
             raise InputError(how_to_convert(root, example))
         raise InputError(
             f"nothing in {root} matches {' or '.join(description.pattern)}; "
             f"{_why_nothing_matches(description, files)}. See `candy-bio database check {root}`"
         )
+    catalogue, notes = described
     paths = {source.path for source in catalogue["source"]}
     simulated = description.simulated or locations.any_simulated(paths)
     header = f"{'simulated ' if simulated else ''}{description.name or 'images'} in {root}"
@@ -261,7 +270,7 @@ def _of_description(folder: Path, root: Path, files: list[str], description: "De
         header += f" ({len(paths):,} files, not the expected {expected:,})"
     published = None if simulated else description.published
     origin = Origin(header, simulated, published, folder)
-    return Dataset(catalogue, origin, description.anatomy, description)
+    return Dataset(catalogue, origin, description.anatomy, description, notes=notes)
 
 
 def _unread_example(description: "Description", files: list[str]) -> str | None:

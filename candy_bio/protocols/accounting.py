@@ -112,7 +112,7 @@ def listed_files(protocol: AnyProtocol) -> list[str]:
 def with_reasons(
     protocol: SomeProtocol, candidates: Iterable[tuple[str, pd.DataFrame]], dataset: Dataset
 ) -> SomeProtocol:
-    """Return the protocol with a reason for each file of the dataset's folder that it does not use.
+    """Return the protocol with the dataset's notes, and a reason for each of its files that is not used.
 
     `candidates` pairs each reason with samples. A file gets the first reason whose samples include it, so the
     last samples should be the dataset's whole catalogue.
@@ -122,7 +122,7 @@ def with_reasons(
         reasons |= dict.fromkeys(file_names(rows, protocol.origin), reason)
     for name in file_uses(protocol):
         reasons.pop(name, None)
-    return replace(protocol, left_out=reasons)
+    return replace(protocol, left_out=reasons, notes=(*protocol.notes, *dataset.notes))
 
 
 def _why_unmatched(dataset: Dataset) -> str:

@@ -11,13 +11,13 @@ from candy_bio.protocols import export_protocol, pad_protocols, verification_pro
 @pytest.fixture
 def two_captures(monkeypatch):
     """A simulator of two captures a hand and one species, which is quick to write."""
-    whole = papers._rendered
+    whole = papers._simulated_catalogue
 
     def fewer(*arguments):
         rows = whole(*arguments)
         return rows[(rows["capture"] <= 2) & rows["species"].isin(["", "B3", "artefact1"])]
 
-    monkeypatch.setattr(papers, "_rendered", fewer)
+    monkeypatch.setattr(papers, "_simulated_catalogue", fewer)
 
 
 @pytest.mark.parametrize("form", [[], ["--images"]])

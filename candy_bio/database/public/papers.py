@@ -63,7 +63,9 @@ class Candy(Dataset):
         if part == 1:
             set_aside["attacks"] = catalogue[catalogue["species"] != ""]
             catalogue = catalogue[catalogue["species"] == ""].reset_index(drop=True)
-        super().__init__(catalogue, found.origin, "hand", found.description, found.unmatched, set_aside)
+        super().__init__(
+            catalogue, found.origin, "hand", found.description, found.unmatched, set_aside, found.notes
+        )
 
 
 class Dorsal(Dataset):
@@ -83,7 +85,13 @@ class Dorsal(Dataset):
         found = _stored("dorsal", "dorsal", ("hand", "capture"), data, subjects)
         found = found or simulated("dorsal", subjects, seed)
         super().__init__(
-            found.catalogue, found.origin, "dorsal", found.description, found.unmatched, found.set_aside
+            found.catalogue,
+            found.origin,
+            "dorsal",
+            found.description,
+            found.unmatched,
+            found.set_aside,
+            found.notes,
         )
 
 
@@ -135,4 +143,6 @@ def _stored(
     found = found if subjects is None else found.first_people(subjects)
     catalogue = with_defaults(found.catalogue, species="", role="vein", shot=1)
     origin = found.origin if found.origin.published == name else replace(found.origin, published=None)
-    return Dataset(catalogue, origin, anatomy, found.description, found.unmatched, found.set_aside)
+    return Dataset(
+        catalogue, origin, anatomy, found.description, found.unmatched, found.set_aside, found.notes
+    )

@@ -107,8 +107,10 @@ def read_description(path: Path) -> Description:
     return description
 
 
-def described_catalogue(description: Description, root: Path, files: list[str]) -> pd.DataFrame | None:
-    """Return a row for each frame of the files that match the description, or None if no file does."""
+def described_catalogue(
+    description: Description, root: Path, files: list[str]
+) -> tuple[pd.DataFrame, list[str]] | None:
+    """Return a row for each frame of the files that match, and notes for the user. None if none does."""
     candidates = with_suffix(files, HDF5_SUFFIXES if description.frames else images.SUFFIXES)
     folder, matches = patterns.match_files(description.pattern, candidates, description.ignore)
     if not matches:
@@ -125,7 +127,11 @@ def described_catalogue(description: Description, root: Path, files: list[str]) 
     for name in catalogue.columns.intersection(_NAMING_FIELDS):
         catalogue[name] = spelt_alike(catalogue[name])
     people = _people_file(description, finder, folder) if description.people else None
-    return _with_people(catalogue, people) if people else catalogue
+    if people is None:
+        return catalogue, []
+    catalogue, notes = _with_people(catalogue, people)
+    is_public = description._file in PUBLIC.values()  # its people file is known, and not the user's own
+    return catalogue, [] if is_public else notes
 
 
 def _in_preferred_format(matches: dict[str, dict[str, str]], endings: list[str]) -> dict[str, dict[str, str]]:
@@ -220,20 +226,34 @@ def _interpreted(row: FrameRow, meanings: dict[str, dict[str, FrameRow]]) -> Fra
     return row
 
 
-def _with_people(catalogue: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """Return the catalogue with the columns of the people file. A person whom it lacks gets empty values."""
+def _with_people(catalogue: pd.DataFrame, path: Path) -> tuple[pd.DataFrame, list[str]]:
+    """Return the catalogue with the columns of the people file, and notes on what does not fit."""
     table = read_table(path, ["person|id"]).to_pandas()
-    people = table.pop("person" if "person" in table else "id")
-    table.index = pd.Index(people.map(spelling_key))  # a spreadsheet drops the zeros of 004
+    listed = table.pop("person" if "person" in table else "id")
+    table.index = pd.Index(listed.map(spelling_key))  # a spreadsheet drops the zeros of 004
     if table.index.has_duplicates:
         raise InputError(
-            f"{path} has more than one row for person {people[table.index.duplicated()].iloc[0]}"
+            f"{path} has more than one row for person {listed[table.index.duplicated()].iloc[0]}"
         )
-    words = catalogue["person"].map(spelling_key)
-    if not words.isin(table.index).any():
+    people = catalogue["person"].map(spelling_key)
+    is_listed = people.isin(table.index)
+    if not is_listed.any():
         raise InputError(
-            f"{path} names none of the data's people: it has {first_few(people, 3)}, "
+            f"{path} names none of the data's people: it has {first_few(listed, 3)}, "
             f"and the paths have {first_few(catalogue['person'].unique(), 3)}"
         )
-    added = {patterns.field_name(name): words.map(column).fillna("") for name, column in table.items()}
-    return catalogue.assign(**{name: column for name, column in added.items() if name not in catalogue})
+    columns = {patterns.field_name(name): people.map(column).fillna("") for name, column in table.items()}
+    added = {name: column for name, column in columns.items() if name not in catalogue}
+
+    notes = []
+    if not is_listed.all():
+        unlisted = catalogue["person"][~is_listed].unique()
+        notes.append(f"{path.name} has no row for {first_few(unlisted, 3)}, so their fields are empty.")
+    if without_files := listed[~table.index.isin(people)].tolist():
+        notes.append(f"{path.name} has a row for {first_few(without_files, 3)}, of whom there is no file.")
+    if overruled := [name for name in columns if name not in added]:
+        notes.append(
+            f"These columns of {path.name} are not used, since the paths or dataset.toml give the same "
+            f"fields: {', '.join(overruled)}. Rename a column to keep it."
+        )
+    return catalogue.assign(**added), notes

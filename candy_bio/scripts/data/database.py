@@ -112,7 +112,7 @@ def _sections(findings: "Findings") -> Iterable[tuple[str, list[str]]]:
         ]
         yield (
             f"{findings.dataset.origin.description}: {findings.matched:,} files match, {frames:,} frames",
-            counts,
+            [*counts, *findings.dataset.notes],
         )
         fields = [
             (name, [value if value != "" else '""' for value in values])

@@ -1,5 +1,6 @@
 """A folder's own split, held-out and closed-set groups, and the account of files."""
 
+import inspect
 import random
 from collections import Counter
 from itertools import combinations, product
@@ -107,6 +108,50 @@ def test_a_description_says_what_an_unusual_word_means(cli):
     assert folders_by_group([]) == {"train": {"train"}, "dev": {"eval"}, "eval": {"test"}}
 
 
+@pytest.mark.parametrize("level", ["{subset}/", "*/", "**/"])
+def test_folders_that_look_like_a_split_are_not_divided_again_without_a_word(cli, level):
+    split_folder(Train="abc", test="de")
+    assert "Train, test look like a split" in new(cli, pattern=SPLIT.replace("{split}/", level)).stdout
+
+
+def test_a_pattern_without_the_folders_of_a_split_is_told_to_name_them(cli):
+    split_folder(train="abc", test="de")
+    assert "begin the pattern with {split}/" in new(cli, pattern=SPLIT.removeprefix("{split}/")).stderr
+
+
+def test_a_closed_set_with_one_test_image_gets_advice_that_works(cli):
+    touch(
+        f"{'test' if shot == 4 else 'train'}/{person}_{shot}.png"
+        for person, shot in product("abcd", range(5))
+    )
+    pattern = "{split}/{person}_{shot}.png"
+    assert "give --probe-where split=test" in new(cli, "--closed-set", pattern=pattern).stderr
+    assert "20 files: 16 enrol, 4 probe" in new(cli, "--probe-where", "split=test", pattern=pattern).stdout
+
+
+def test_where_takes_the_words_that_the_paths_use(cli):
+    touch(f"{person}_{hand}_{shot}.png" for person, hand, shot in product("ab", "LR", "12"))
+    shown = new(cli, "--where", "hand=L", pattern="{person}_{hand}_{shot}.png").stdout
+    assert "hand left" in shown and "8 files: 2 enrol, 2 probe, 4 not used" in shown
+
+
+@pytest.mark.parametrize(("enrol", "is_noted"), [(2, False), (3, True)])
+def test_mated_trials_within_one_of_several_visits_are_noted(cli, enrol, is_noted):
+    touch(f"{person}_{visit}_{shot}.png" for person, visit, shot in product("ab", "12", "12"))
+    shown = new(cli, "--enrol", enrol, pattern="{person}_{visit}_{shot}.png").stdout
+    assert ("2 subjects of dev have a reference and a probe from the same visit" in shown) == is_noted
+
+
+def test_what_a_description_does_not_use_is_named(cli):
+    touch(f"{person}_L_{shot}.png" for person, shot in product("ab", "12"))
+    pattern = "{person}_{hand}_{shot}.png"
+    Path("data/people.csv").write_text("person,hand,age\na,right,30\nz,left,40\n")
+    Path("data/dataset.toml").write_text(f'pattern = "{pattern}"\nanatomy = "finger"\npeople = "people.csv"')
+    shown = cli("protocols", "new", "data", "-o", "described").stdout
+    assert "no row for b," in shown and "a row for z," in shown and "the same fields: hand." in shown
+    assert "keys of dataset.toml are not used: people." in new(cli, pattern=pattern).stdout
+
+
 def test_a_field_that_chooses_the_references_is_no_split(cli):
     split_folder(train="ab", test="ab")
     assert "6 references, 6 probes" in new(cli, "--enrol-where", "split=train").stdout
@@ -202,15 +247,38 @@ def test_a_built_in_protocol_accounts_for_every_frame_also_when_exported(name, t
 
 
 def random_options(rng, kind, has_own_split):
-    choices = {"closed_set": [False, True], "where": [None, None, {"hand": "left"}], "seed": range(99)}
-    if not has_own_split:
-        choices["split"] = [None, (1, 1, 1), (7, 0, 3), (1, 1, 0) if kind is make_pad_protocol else (0, 1, 1)]
-    if kind is not make_pad_protocol:
-        choices |= {"enrol": [None, 1, 2, "each"], "impostors": ["all", 2]}
-        choices |= {"enrol_where": [None, {"visit": 1}], "probe_where": [None, None, {"visit": 2}]}
-    if kind is make_verification_protocol:
-        choices["unenrolled"] = [0, 0.3]
-    return {name: rng.choice(values) for name, values in choices.items()}
+    """A value for every option of this kind of protocol, so that a new option must be added here."""
+    choices = {
+        "split": [None, (1, 1, 1), (7, 0, 3), (0, 1, 1), (1, 1, 0), (0, 1, 0), (1, 0, 0), (1, 2, 5)],
+        "closed_set": [False, True],
+        "where": [None, None, {"hand": "L"}, {"visit": [1, 2]}, {"camera": "b"}],
+        "enrol_where": [None, None, {"visit": 1}, {"shot": [0, 1]}, {"camera": "a"}],
+        "probe_where": [None, None, None, {"visit": 2}],
+        "unenrolled": [0, 0.3],
+        "subject": [None, None, ["person"]],
+        "enrol": [None, 1, 2, "each"],
+        "impostors": ["all", 2],
+        "all_pairs": [False, False, False, True],
+        "seed": range(99),
+    }
+    names = inspect.signature(kind).parameters.keys() - {"data", "anatomy", "name"}
+    options = {name: rng.choice(choices[name]) for name in sorted(names)}
+    if has_own_split:
+        options["split"] = None
+    if options.get("all_pairs"):
+        options |= {
+            "enrol_where": None,
+            "probe_where": None,
+            "unenrolled": 0,
+            "enrol": None,
+            "impostors": "all",
+        }
+    return options
+
+
+def paths_in(folder, *patterns):
+    lists = [pd.read_csv(path) for pattern in patterns for path in folder.glob(pattern)]
+    return [path for table in lists for path in table["path"]]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -219,23 +287,35 @@ def test_each_file_is_accounted_for_once_and_only_a_closed_set_shares_people(see
     kind = [make_verification_protocol, make_pad_protocol, make_vulnerability_protocol][seed % 3]
     has_own_split, shares_people = seed % 4 > 1, seed % 4 == 3
     files = ["stray.png"]
-    for person, hand, species, visit, shot in product(range(9), "LR", ("real", "print"), "123", range(4)):
+    cameras = "ab" if seed % 5 == 0 else "b"
+    for *fields, shot in product(range(9), "LR", ("real", "print"), cameras, "123", range(4)):
+        person = fields[0]
         folder = ["train", "test"][(shot if shares_people else person) % 2] if has_own_split else "all"
-        files += [f"{folder}/{person}_{hand}_{species}_{visit}_{shot}.png"] * (rng.random() < 0.9)
+        if rng.random() < 0.9:
+            files.append(f"{folder}/{'_'.join(map(str, fields))}_{shot}.png")
     touch(files, tmp_path / "data")
-    pattern = "{split}/{person}_{hand}_{species}_{visit}_{shot}.png"
+    pattern = "{split}/{person}_{hand}_{species}_{camera}_{visit}_{shot}.png"
     dataset = open_dataset(tmp_path / "data", pattern=pattern, anatomy="finger")
 
     made = 0
-    for _ in range(4):
+    for _ in range(60):
+        if made == 3:
+            break
         options = random_options(rng, kind, has_own_split)
         try:
             protocol = kind(dataset, **options)
         except InputError as error:
-            assert "--closed-set" in str(error) or "left to probe" in str(error), options
+            # A refusal must be about the options. The check for leaks must have nothing to find.
+            assert "must not" not in str(error), options
             continue
         made += 1
-        export_protocol(protocol, tmp_path / str(made))
+        written = tmp_path / str(made)
+        export_protocol(protocol, written)
+        # The written lists are read without candy-bio, as an independent check.
+        listed = paths_in(written, "*/for_[epb]*.csv", "train.csv", "dev.csv", "eval.csv", "pad/*.csv")
+        assert {*listed, *paths_in(written, "unused.csv")} == set(files), options
+        if kind is not make_vulnerability_protocol:  # whose detector lists images that never probe
+            assert sorted({*listed}) == sorted(file_uses(protocol)), options
         for one in (protocol, reopened(tmp_path / str(made), kind is make_pad_protocol)):
             uses, reasons, account = file_uses(one), unused_files(one), account_of(one)
             assert sorted([*uses, *reasons]) == sorted(files), options
@@ -249,7 +329,7 @@ def test_each_file_is_accounted_for_once_and_only_a_closed_set_shares_people(see
             for first, second in combinations(groups.values(), 2):
                 assert not set(first["key"]) & set(second["key"])
                 assert one.closed_set or not set(first["person"]) & set(second["person"])
-    assert made
+    assert made == 3
 
 
 def test_one_command_gives_the_protocol_across_two_real_visits(cli, real_data):

@@ -86,7 +86,7 @@ def test_the_shots_of_one_capture_are_one_presentation(cli):
     [
         (["--split", "half"], "three shares"),
         (["--split", "1,1,1"], "too few"),
-        (["--split", "0,0,1"], "no dev group"),
+        (["--split", "0,0,1"], "give dev a share"),
         (["--enrol", 2], "no image of dev is left to probe"),
         (["--enrol", "every"], 'a number from 1, or "each"'),
         (["--pad", "--enrol", 1], "--enrol is for verification"),
