@@ -1,7 +1,6 @@
 """Running an experiment: `carry_out` does it, for the command line and for the three Python functions."""
 
 import inspect
-import itertools
 import re
 import textwrap
 import time
@@ -21,6 +20,7 @@ from candy_bio.experiments.request import DEFAULTS, OPTIONS, Request, listed
 from candy_bio.experiments.running import Runner, note_identical_repeats
 from candy_bio.reports import Study
 from candy_bio.reports.folder import save_study
+from candy_bio.runs.folder import slug
 from candy_bio.runs.fusing import fuse_by_person
 from candy_bio.runs.job import PipelineLike, ProtocolLike
 from candy_bio.runs.parts import part_of
@@ -79,9 +79,13 @@ def _run_folder(request: Request, runs: Sequence[Run]) -> Path | None:
     pipelines = list(dict.fromkeys(run.pipeline for run in runs))
     words = protocols if len(protocols) <= 2 else [f"{len(protocols)}-protocols"]
     words += pipelines if len(pipelines) <= 2 else [f"{len(pipelines)}-pipelines"]
-    stem = re.sub(r"\W+", "-", "-".join(words)).strip("-")[-80:] + time.strftime("-%Y%m%d-%H%M%S")
-    names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
-    return next(request.runs_folder / name for name in names if not (request.runs_folder / name).exists())
+    name = slug("-".join(words)) + time.strftime("-%Y%m%d-%H%M%S")
+
+    folder, number = request.runs_folder / name, 1
+    while folder.exists():  # another run began in the same second
+        number += 1
+        folder = request.runs_folder / f"{name}-{number}"
+    return folder
 
 
 def _showing_options(task: Task | None) -> Callable[[_Function], _Function]:
@@ -214,13 +218,15 @@ def run_experiment(
 
 def _one_run(task: Task, protocol: ProtocolLike, pipeline: Any, options: Mapping[str, Any]) -> Run:
     """Run an experiment that makes one run, and refuse any other before its work starts."""
-    is_list_of_names = isinstance(pipeline, list | tuple) and all(_is_name(item) for item in pipeline)
+    # A list is usually the steps of one pipeline, but a list of names can only be several pipelines.
+    is_list = isinstance(pipeline, list | tuple) and len(pipeline) > 0
+    are_several = isinstance(pipeline, Mapping) or (is_list and all(map(_is_name, pipeline)))
     if pipeline is None:
-        pipeline = []
-    elif not isinstance(pipeline, Mapping) and not (is_list_of_names and pipeline):
-        pipeline = [pipeline]
+        pipelines = []
+    else:
+        pipelines = pipeline if are_several else [pipeline]
     protocols = protocol if isinstance(protocol, list | tuple) else [protocol]
-    request = _request(task, protocols, pipeline, options)
+    request = _request(task, protocols, pipelines, options)
     for name, option in OPTIONS.items():
         if option.makes_several_runs and request.is_given(name):
             raise InputError(f'{name} makes several runs; give it to run_experiment("{task}", ...)')
@@ -229,6 +235,7 @@ def _one_run(task: Task, protocol: ProtocolLike, pipeline: Any, options: Mapping
 
 
 def _request(task: Task, protocols: Any, pipelines: Any, options: Mapping[str, Any]) -> Request:
+    """The request for a Python call. A keyword that is no option is refused, as Python would refuse it."""
     for name in options:
         if name not in OPTIONS or name == "pipelines":
             known = ", ".join(other for other in OPTIONS if other != "pipelines")
@@ -242,7 +249,9 @@ def _is_name(value: object) -> bool:
 
 def _several(value: Any) -> Any:
     """A list or a dict of protocols or pipelines, from that or from a single one."""
+    if value is None:
+        return []
     if isinstance(value, Mapping):
         return value
     is_single = _is_name(value) or hasattr(value, "steps") or not hasattr(value, "__iter__")
-    return [] if value is None else [value] if is_single else list(value)
+    return [value] if is_single else list(value)

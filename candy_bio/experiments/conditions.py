@@ -1,4 +1,4 @@
-"""Conditions: the judged probes of a protocol made worse, while its references and thresholds stay clean."""
+"""Conditions, in which the evaluated probes are degraded while the references and thresholds stay clean."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -32,9 +32,8 @@ class DegradedSource(Source):
     seed: int
 
     def load(self) -> Any:
-        return degrade(
-            self.source.load(), self.kind, self.level, seed_for(self.seed, self.source.fingerprint())
-        )
+        seed = seed_for(self.seed, self.source.fingerprint())
+        return degrade(self.source.load(), self.kind, self.level, seed)
 
     @property
     def simulated(self) -> bool:  # type: ignore[override]
@@ -67,9 +66,9 @@ def conditions_of(levels: Mapping[str, Any]) -> list[Condition]:
 
 
 def degraded(protocol: Any, condition: Condition, seed: int) -> Any:
-    """The protocol with only its judged group, as "eval", and with that group's probes degraded."""
-    judged = protocol.groups[judged_group(protocol.groups)]
-    probes = judged.probes if isinstance(judged, Trials) else judged
+    """The protocol with only its evaluated group, as "eval", and with that group's probes degraded."""
+    evaluated = protocol.groups[judged_group(protocol.groups)]
+    probes = evaluated.probes if isinstance(evaluated, Trials) else evaluated
     if any(as_source(source).history for source in probes["source"]):
         raise InputError(
             f"the samples of {protocol.name} have been through steps; --degrade needs their pictures"
@@ -77,7 +76,7 @@ def degraded(protocol: Any, condition: Condition, seed: int) -> Any:
     probes = probes.copy()
     for column in probes.columns.intersection(["source", "pad_source"]):
         probes[column] = [DegradedSource(as_source(source), *condition, seed) for source in probes[column]]
-    group = replace(judged, probes=probes) if isinstance(judged, Trials) else probes
+    group = replace(evaluated, probes=probes) if isinstance(evaluated, Trials) else probes
     return replace(protocol, groups={"eval": group})
 
 
@@ -85,8 +84,8 @@ def with_degraded_scores(clean: Run, degraded_tables: Mapping[str, ScoreTable]) 
     """The clean run with each unit's degraded table as its evaluation group."""
     tables = {}
     for unit, groups in clean.tables.items():
-        judged = ScoreTable.of(groups[judged_group(groups)])
-        tables[unit] = {**groups, "eval": with_copies_failed(degraded_tables[unit], judged)}
+        clean_table = ScoreTable.of(groups[judged_group(groups)])
+        tables[unit] = {**groups, "eval": with_copies_failed(degraded_tables[unit], clean_table)}
     return replace(clean, tables=tables, regions=None)
 
 
@@ -97,7 +96,8 @@ def with_copies_failed(degraded: ScoreTable, clean: ScoreTable) -> ScoreTable:
     """
     copies, columns = np.zeros(len(clean), bool), dict(degraded.columns)
     for name in {"failure", "probe_failure", "bio_ref_failure"} & clean.columns.keys():
-        if (rows := clean.columns[name].where(lambda reason: reason.startswith("a copy of"))).any():
+        rows = clean.columns[name].where(lambda reason: reason.startswith("a copy of"))
+        if rows.any():
             columns[name] = Labels.chosen(rows, clean.columns[name], degraded.columns[name])
             copies |= rows
     if not copies.any():

@@ -1,4 +1,4 @@
-"""The controls of a job: reading what they see of its protocol's samples, and having them judged.
+"""The controls of a job: reading what they see of its protocol's samples, and evaluating them.
 
 Controls depend on the data and not on the pipeline. A sample can be costly to load, so it is measured at the
 moment when a pipeline's chain loads it, and the measurements wait in the cache. Only a sample that no chain
@@ -72,12 +72,12 @@ def _presentations(protocol: PadProtocol) -> pd.DataFrame:
 
     A control sets no threshold, so dev is free. Its people add to the evidence if it has the attacks that the
     result is about. If the training group has no attacks, dev supplies them. Even in a closed set, a
-    control is judged on other people than it learnt from.
+    control is evaluated on other people than it learnt from.
     """
-    judged = protocol.groups[judged_group(protocol.groups)]
-    learning, others = [protocol.groups["train"]], [judged]
+    evaluated = protocol.groups[judged_group(protocol.groups)]
+    learning, others = [protocol.groups["train"]], [evaluated]
     if "dev" in protocol.groups and "eval" in protocol.groups:
-        dev, species = protocol.groups["dev"], set(judged["species"])
+        dev, species = protocol.groups["dev"], set(evaluated["species"])
         if (protocol.groups["train"]["species"] == "").all():
             learning.append(dev)
         elif species <= set(dev["species"]):
@@ -90,6 +90,7 @@ def _presentations(protocol: PadProtocol) -> pd.DataFrame:
 
 
 def _detector_controls(rows: pd.DataFrame, measured: list[_Measured], anatomy: str) -> tuple[Control, ...]:
+    """A detector's controls, from the rows of `_presentations` and the measurements of each."""
     # A control would know a copy of a training sample by heart.
     learnt = {one.get("fingerprint") for one, trains in zip(measured, rows["trains"], strict=True) if trains}
     measured = [
@@ -111,7 +112,7 @@ def _detector_controls(rows: pd.DataFrame, measured: list[_Measured], anatomy: s
 def _drawn_trials(group: Trials) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Some of a group's mated and non-mated trials, each between the first samples of its two templates.
 
-    Gives the samples, and the trials with the places of their probe and their reference among those.
+    Returns the samples and the trials. A trial names its probe and its reference by their row numbers.
     """
     probes, references = (
         templates_of(side).reset_index(drop=True) for side in (group.probes, group.references)
@@ -142,6 +143,7 @@ def _drawn_trials(group: Trials) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _matcher_controls(trials: pd.DataFrame, measured: list[_Measured], anatomy: str) -> tuple[Control, ...]:
+    """A matcher's controls, from the trials of `_drawn_trials` and the measurements of their samples."""
     if anatomy == "crop":
         return tuple(Control(name, not_run=f"a crop has no {name}") for name in _NAMES["verification"])
     layouts = {place: measuring.Layout(*one["layout"]) for place, one in enumerate(measured) if one}
@@ -196,4 +198,5 @@ def _keep_measurements(cache: Cache, task: Task, sample: Sample, stored: Any) ->
 
 
 def _key(task: Task, sample: Sample) -> str:
+    """The key of a sample's measurements in the cache."""
     return key_of(installation_digest(), "controls", task, sample.fingerprint)

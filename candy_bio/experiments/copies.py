@@ -12,7 +12,7 @@ from candy_bio.runtime.chain import Sample
 
 
 def without_copies(groups: Mapping[str, Sequence[Sample]]) -> dict[str, list[Sample]]:
-    """Fail each sample that an earlier group holds too."""
+    """The samples of each group, with a failure on each one whose picture an earlier group has too."""
     first_seen: dict[str, str] = {}
 
     def checked(sample: Sample, group: str) -> Sample:
@@ -25,16 +25,19 @@ def without_copies(groups: Mapping[str, Sequence[Sample]]) -> dict[str, list[Sam
 def copied_trials(
     references: Sequence[Template], probes: Sequence[Template], pairs: Pairs
 ) -> NDArray[np.intp]:
-    """The trials with the same picture on both sides."""
-    holders = defaultdict(list)
-    for row, template in enumerate(references):
+    """The positions of the trials that have the same picture on both sides."""
+    references_with = defaultdict(list)
+    for reference, template in enumerate(references):
         for sample in template:
-            holders[sample.pixels].append(row)
-    leaking = {
+            references_with[sample.pixels].append(reference)
+    copies = {
         (probe, reference)
         for probe, template in enumerate(probes)
         for sample in template
-        for reference in holders.get(sample.pixels, ())
+        for reference in references_with.get(sample.pixels, ())
     }
-    found = pairs.find(*np.array(list(leaking)).T) if leaking else np.empty(0, np.intp)
-    return found[found >= 0]
+    if not copies:
+        return np.empty(0, np.intp)
+    copied_probes, copied_references = np.array(list(copies)).T
+    positions = pairs.find(copied_probes, copied_references)
+    return positions[positions >= 0]  # the others are not among the protocol's trials

@@ -56,6 +56,7 @@ def measure_cost(model: Model, catalogue: pd.DataFrame) -> Cost:
 
 
 def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    """The seconds that a call takes, and its result."""
     start = time.perf_counter()
     result = function(*arguments)
     return time.perf_counter() - start, result
@@ -76,6 +77,7 @@ def _timed_pictures(model: Model, sources: Sequence[Any]) -> Iterator[tuple[floa
 
 
 def _median_once_warm(seconds: Sequence[float]) -> float | None:
+    """The median of all the times but the first, which includes loading and compiling."""
     return statistics.median(seconds[1:]) if len(seconds) > 1 else None
 
 
@@ -99,8 +101,9 @@ def count_parameters(steps: Sequence[Any]) -> int | None:
         if isinstance(step, Enhancer):
             total += _enhancer_weights(step)
         elif not isinstance(step, RegionStep):
-            count = _numbers_in(step, False, set())
-            total += math.nan if count == 0 and learns(step) else count  # it hides what it has learnt
+            count = _numbers_in(step, is_fitted=False, seen=set())
+            hides_what_it_learnt = count == 0 and learns(step)
+            total += math.nan if hides_what_it_learnt else count
     return None if math.isnan(total) else int(total)
 
 
@@ -123,14 +126,15 @@ def _numbers_in(value: Any, is_fitted: bool, seen: set[int]) -> float:
         value = [item for name, item in value.items() if ".running_" not in str(name)]
     if isinstance(value, list | tuple):
         return sum(_numbers_in(item, is_fitted, seen) for item in value)
-    attributes = (
-        getattr(value, "__dict__", {}) if hasattr(value, "fit") or hasattr(value, "transform") else {}
-    )
+    if not (hasattr(value, "fit") or hasattr(value, "transform")):
+        return 0
+    attributes = getattr(value, "__dict__", {})
     fitted = {name for name in attributes if name.endswith("_") and not name.startswith("_")}
     return sum(_numbers_in(item, name in fitted, seen) for name, item in attributes.items())
 
 
 def _enhancer_weights(step: Enhancer) -> float:
+    """The number of weights in the enhancer's network, or NaN if they cannot be counted."""
     if not find_spec("onnx"):  # it comes with the torch extra
         return math.nan
     import onnx

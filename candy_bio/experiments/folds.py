@@ -1,69 +1,52 @@
-"""Protocols that each judge one fold of people, with training and threshold on the others."""
+"""Cross-validation by person: a protocol for each fold, in which that fold is the evaluation group.
 
-from collections.abc import Collection, Sequence
+The other folds set the threshold and train. People are assigned to folds by the seed and their names alone,
+so every pipeline gets the same folds. A `place` is a fold's position, counted from 0.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from candy_bio.core.errors import InputError
+from candy_bio.experiments.fold_trials import all_groups_as_one, trials_among, trials_within_folds
 from candy_bio.protocols import trials as lists
 from candy_bio.protocols.accounting import narrowed
 from candy_bio.protocols.leaks import checked
-from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol, listed_pairs
+from candy_bio.protocols.model import AnyProtocol, PadProtocol, VerificationProtocol
 
 _CONDITIONS = ("species", "sensor", "camera", "wavelength")
-"""A PAD group keeps to the values of these that it had, so that what was unseen stays unseen."""
+"""Each group of a PAD fold keeps to the values of these that it had, so that what was unseen stays unseen."""
+_REDRAWN = "The protocol lists only some non-mated trials, so as many were drawn again within each fold."
 
 
 @dataclass(frozen=True)
 class Folds:
+    """The people of each fold, and the protocol that evaluates them."""
+
     people: list[list[str]]
-    protocols: list[Any]
-    """One for each fold, which is its eval group."""
+    protocols: Sequence[AnyProtocol]
 
 
-def make_folds(protocol: VerificationProtocol | PadProtocol, count: int, seed: int) -> Folds:
-    """Divide the people into folds. A verification protocol's own training group is in none of them."""
+def make_folds(protocol: AnyProtocol, count: int, seed: int) -> Folds:
+    """Divide the people into `count` folds. A verification protocol's own training group is in none."""
     if protocol.closed_set:
         raise InputError(
             f"--folds divides people, and {protocol.name} is closed-set; make protocols with several seeds "
             "to divide its images in several ways, or one without --closed-set"
         )
     if isinstance(protocol, PadProtocol):
-        rows = pd.concat(protocol.catalogues)
-        judged = protocol.groups.get("eval", protocol.groups.get("dev", rows))["species"]
-        attacked = rows[rows["species"].isin(judged) & (rows["species"] != "")]
-        people = _dealt(protocol.name, rows, attacked, count, 1, seed)
-        return _checked(Folds(people, [_pad_fold(protocol, people, place) for place in range(count)]))
-    whole = _joined(protocol)
-    mated = whole.probes[whole.probes["subject_id"].isin(whole.references["subject_id"])]
-    people = _dealt(protocol.name, pd.concat([whole.references, whole.probes]), mated, count, 2, seed)
-    if whole.pairs is None:
-        within, redrawn = _partitioned(whole, people), False
+        folds = _pad_folds(protocol, count, seed)
     else:
-        within, redrawn = _within_folds(whole, people, protocol, seed)
-    note = "The protocol lists only some non-mated trials, so as many were drawn again within each fold."
-    everyone = replace(protocol, groups={"dev": within}, notes=(*protocol.notes, *[note] * redrawn))
-    protocols = [
-        replace(
-            everyone,
-            groups={"dev": _among(within, _others(people, place)), "eval": _among(within, people[place])},
-            pad=protocol.pad and _pad_fold(protocol.pad, people, place),
-        )
-        for place in range(count)
-    ]
-    return _checked(Folds(people, protocols))
+        folds = _verification_folds(protocol, count, seed)
 
-
-def everyones_trials(protocol: VerificationProtocol, seed: int) -> Trials:
-    """The trials that a single fold of all the people would have."""
-    whole = _joined(protocol)
-    if whole.pairs is None:
-        return whole
-    people = sorted({*whole.references["person"], *whole.probes["person"]})
-    return _within_folds(whole, [people], protocol, seed)[0]
+    for number, fold in enumerate(folds.protocols, 1):
+        try:
+            checked(fold)
+        except InputError as error:
+            raise InputError(f"fold {number} of {count}: {error}. Give fewer --folds") from None
+    return folds
 
 
 def with_training_folds(
@@ -71,141 +54,92 @@ def with_training_folds(
 ) -> VerificationProtocol:
     """One fold's protocol for a pipeline that learns: the next fold sets the threshold, and the rest train.
 
-    They join the protocol's own training group, if it has one. With two folds, there is no rest.
+    The rest join the protocol's own training group, if it has one. With two folds, there is no rest.
     """
-    tuning, *rest = people[place + 1 :] + people[:place]
+    next_fold, *rest = people[place + 1 :] + people[:place]
     if not rest:
         return protocol
     protocol = lists.with_training_people(protocol, [person for fold in rest for person in fold])
-    groups = {**protocol.groups, "dev": _among(protocol.groups["dev"], tuning)}
-    note = f"Of the {len(people)} folds, one is judged, the next sets the threshold, and the rest train."
+    groups = {**protocol.groups, "dev": trials_among(protocol.groups["dev"], next_fold)}
+    note = f"Of the {len(people)} folds, one is evaluated, the next sets the threshold, and the rest train."
     with_training = replace(protocol, groups=groups, notes=(*protocol.notes, note))
     return narrowed(protocol, with_training, "attacks on the people who train")
 
 
-def _dealt(
-    name: str, rows: pd.DataFrame, needed: pd.DataFrame, count: int, each: int, seed: int
-) -> list[list[str]]:
-    """Every fold gets `each` of the people in `needed`, and its share of each species' targets."""
-    first = set(needed["person"])
-    if len(first) < each * count:
-        who = "people with mated trials" if each == 2 else "people whom the judged attacks copy"
-        advice = f"give at most {len(first) // each}" if len(first) >= 2 * each else "leave --folds out"
-        raise InputError(f"{name} has {len(first)} {who}, and {count} folds need {each * count}; {advice}")
-    attacks = rows[rows["species"] != ""] if "species" in rows else rows[:0].assign(species="")
-    species = {person: sorted(set(own)) for person, own in attacks.groupby("person")["species"]}
-    order = sorted(
-        lists.shuffled(set(rows["person"]), seed, "fold"),
-        key=lambda person: (person not in first, person not in species, species.get(person, [])),
-    )
-    return [order[place::count] for place in range(count)]
+def _verification_folds(protocol: VerificationProtocol, count: int, seed: int) -> Folds:
+    """Folds in which everyone who is not evaluated is in the development group."""
+    whole = all_groups_as_one(protocol)
+    is_enrolled = whole.probes["subject_id"].isin(whole.references["subject_id"])
+    with_mated_trials = set(whole.probes.loc[is_enrolled, "person"])
+    # A fold needs two people, or it has no non-mated trial.
+    _require_people(protocol.name, len(with_mated_trials), "people with mated trials", count, in_each=2)
+    people = _assign_people(pd.concat([whole.references, whole.probes]), with_mated_trials, count, seed)
+
+    trials, were_redrawn = trials_within_folds(whole, people, protocol, seed)
+    notes = (*protocol.notes, _REDRAWN) if were_redrawn else protocol.notes
+    protocols = []
+    for place, evaluated in enumerate(people):
+        others = [person for fold in people if fold is not evaluated for person in fold]
+        groups = {"dev": trials_among(trials, others), "eval": trials_among(trials, evaluated)}
+        detector_protocol = _pad_fold(protocol.pad, people, place) if protocol.pad else None
+        protocols.append(replace(protocol, groups=groups, pad=detector_protocol, notes=notes))
+    return Folds(people, protocols)
 
 
-def _others(people: Sequence[Sequence[str]], place: int) -> list[str]:
-    return [person for other, fold in enumerate(people) if other != place for person in fold]
-
-
-def _checked(folds: Folds) -> Folds:
-    for number, protocol in enumerate(folds.protocols, 1):
-        try:
-            checked(protocol)
-        except InputError as error:
-            raise InputError(f"fold {number} of {len(folds.people)}: {error}. Give fewer --folds") from None
-    return folds
+def _pad_folds(protocol: PadProtocol, count: int, seed: int) -> Folds:
+    """Folds that each hold some attacks of the species that the protocol evaluates."""
+    rows = pd.concat(protocol.catalogues)
+    evaluated = protocol.groups.get("eval", protocol.groups.get("dev", rows))
+    evaluated_species = set(evaluated["species"]) - {""}
+    targets = set(rows.loc[rows["species"].isin(evaluated_species), "person"])
+    _require_people(protocol.name, len(targets), "people whom the evaluated attacks copy", count, in_each=1)
+    people = _assign_people(rows, targets, count, seed)
+    return Folds(people, [_pad_fold(protocol, people, place) for place in range(count)])
 
 
 def _pad_fold(protocol: PadProtocol, people: list[list[str]], place: int) -> PadProtocol:
-    """If the protocol sets its threshold on a dev group, the next fold is that."""
+    """The protocol that evaluates one fold. If it has a development group, the next fold becomes that."""
     rows = pd.concat(protocol.catalogues, ignore_index=True)
-    members = {"eval": rows["person"].isin(people[place])}
+    in_eval = rows["person"].isin(people[place])
     if "dev" in protocol.groups and len(people) > 2:
-        members = {"dev": rows["person"].isin(people[(place + 1) % len(people)]), **members}
-    members = {"train": ~pd.concat(members, axis=1).any(axis=1), **members}
+        in_dev = rows["person"].isin(people[(place + 1) % len(people)])
+        membership = {"train": ~(in_dev | in_eval), "dev": in_dev, "eval": in_eval}
+    else:
+        membership = {"train": ~in_eval, "eval": in_eval}
+
     groups = {}
-    for group, kept in members.items():
-        own = protocol.groups[group if group in protocol.groups else "dev"]
-        for field in rows.columns.intersection(_CONDITIONS):
-            kept = kept & rows[field].isin(own[field])
-        groups[group] = rows[kept].reset_index(drop=True)
-    return narrowed(
-        protocol, replace(protocol, groups=groups), "of a condition that their group does not have"
-    )
+    for name, is_member in membership.items():
+        original = protocol.groups[name if name in protocol.groups else "dev"]
+        for column in rows.columns.intersection(_CONDITIONS):
+            is_member = is_member & rows[column].isin(original[column])
+        groups[name] = rows[is_member].reset_index(drop=True)
+    fold = replace(protocol, groups=groups)
+    return narrowed(protocol, fold, "of a condition that their group does not have")
 
 
-def _joined(protocol: VerificationProtocol) -> Trials:
-    """The templates of all groups, and their trials."""
-    groups = protocol.groups
-    ids = [set(pd.concat([one.references, one.probes])["template_id"].astype(str)) for one in groups.values()]
-    clash = len(ids) > 1 and bool(set.intersection(*ids))
-    # Groups can stay without a list only if one rule gives all of their trials.
-    rules = {(one.pairs is None and one.partition is None, one.each_pair_once) for one in groups.values()}
-    unlisted = len(rules) == 1 and next(iter(rules))[0]
-    references, probes, pairs, left_out = (list[pd.DataFrame]() for _ in range(4))
-    for name, one in groups.items():
-        prefix = f"{name}/" * clash
-        for joined, rows in ((references, one.references), (probes, one.probes)):
-            joined.append(rows.assign(template_id=prefix + rows["template_id"].astype(str)))
-        if not unlisted:
-            pairs.append(prefix + listed_pairs(one)[["reference", "probe"]].astype(str))
-        elif one.left_out is not None:
-            left_out.append(prefix + one.left_out.astype(str))
-    enrolled, probing, listed, omitted = (
-        pd.concat(tables, ignore_index=True) if tables else None
-        for tables in (references, probes, pairs, left_out)
-    )
-    once = unlisted and groups["dev"].each_pair_once
-    return Trials(enrolled, probing, listed, each_pair_once=once, left_out=omitted)
+def _require_people(protocol: str, available: int, who: str, count: int, in_each: int) -> None:
+    """Refuse `count` folds unless each of them can have `in_each` of the people whom it needs."""
+    needed = in_each * count
+    if available >= needed:
+        return
+    most_folds = available // in_each
+    advice = f"give at most {most_folds}" if most_folds >= 2 else "leave --folds out"
+    raise InputError(f"{protocol} has {available} {who}, and {count} folds need {needed}; {advice}")
 
 
-def _partitioned(whole: Trials, people: list[list[str]]) -> Trials:
-    """All against all within each fold. Its rows stand together, so that it is one block of trials."""
-    references, probes = (
-        pd.concat([lists.among(side, fold) for fold in people], ignore_index=True)
-        for side in (whole.references, whole.probes)
-    )
-    return replace(whole, references=references, probes=probes, partition=people)
+def _assign_people(rows: pd.DataFrame, needed: set[str], count: int, seed: int) -> list[list[str]]:
+    """Assign the people of `rows` to folds, which share out the `needed` people and each species' targets.
 
-
-def _within_folds(
-    whole: Trials, people: list[list[str]], protocol: VerificationProtocol, seed: int
-) -> tuple[Trials, bool]:
-    """Trials that never join two folds, and whether any were drawn.
-
-    A person's own trials stay as listed. A probe meets as many others as it did, or all if it met all. If the
-    list only ever compares namesake hands or fingers, so do the folds.
+    People who are alike in these ways stand together in one list, and the folds take from it in turn.
     """
-    references, probes = (
-        side.drop_duplicates("template_id").set_index("template_id", drop=False)
-        for side in (whole.references, whole.probes)
-    )
-    listed = listed_pairs(whole)
-    left, right = references.loc[listed["reference"]], probes.loc[listed["probe"]]
-    own = left["person"].to_numpy() == right["person"].to_numpy()
-    shared = [name for name in ("hand", "finger") if name in left and name in right and len(listed)]
-    alike = [name for name in shared if (left[name].to_numpy() == right[name].to_numpy()).all()]
+    species_of: dict[str, list[str]] = {}
+    if "species" in rows:
+        attacks = rows[rows["species"] != ""]
+        species_of = {person: sorted(set(own)) for person, own in attacks.groupby("person")["species"]}
 
-    def strangers(enrolled: pd.DataFrame, probing: pd.DataFrame) -> Any:
-        agree = [lists.same(enrolled, probing, name) for name in alike]
-        return np.all([~lists.same(enrolled, probing, "person"), *agree], axis=0)
+    def kind(person: str) -> tuple[bool, bool, list[str]]:
+        return person not in needed, person not in species_of, species_of.get(person, [])
 
-    wanted = pd.Series(np.inf, probes.index)
-    for group in protocol.groups.values():
-        members = {*group.references["person"], *group.probes["person"]}
-        enrolled, probing = (side[side["person"].isin(members)] for side in (references, probes))
-        met = listed["probe"][~own].value_counts().reindex(probing.index, fill_value=0)
-        wanted[probing.index] = met.where(
-            (met < strangers(enrolled, probing).sum(axis=1)) | (met == 0), np.inf
-        )
-    pairs = [listed[own]]
-    for fold in people:
-        enrolled, probing = (side[side["person"].isin(fold)] for side in (references, probes))
-        keep = lists.drawn(enrolled, probing, strangers(enrolled, probing), wanted[probing.index], seed)
-        pairs.append(lists.pairs_where(enrolled, probing, keep))
-    within = replace(whole, pairs=pd.concat(pairs, ignore_index=True).astype(str), partition=people)
-    return within, bool(wanted.between(0, np.inf, "neither").any())
-
-
-def _among(group: Trials, people: Collection[str]) -> Trials:
-    references, probes = (lists.among(side, people) for side in (group.references, group.probes))
-    pairs = None if group.pairs is None else group.pairs[group.pairs["probe"].isin(probes["template_id"])]
-    return replace(group, references=references, probes=probes, pairs=pairs)
+    shuffled = lists.shuffled(set(rows["person"]), seed, "fold")
+    ordered = sorted(shuffled, key=kind)
+    return [ordered[place::count] for place in range(count)]

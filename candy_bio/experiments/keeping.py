@@ -1,4 +1,7 @@
-"""Making the model of a run that has just been scored."""
+"""Giving a run that has just been scored its model.
+
+A model records who trained it and who set its threshold, so that a later run cannot evaluate it on them.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -38,8 +41,9 @@ def with_new_model(
     example = next(
         sample.source for _, samples in groups.values() for sample in samples if not sample.failure
     )
-    trained_on, tuned = (Seen.of(protocol, trained),) if trained else (), Seen.of(protocol, groups[tuning])
-    if trained_on and tuning == "dev":  # those whom dev lent are still in its lists
+    trained_on = (Seen.of(protocol, trained),) if trained else ()
+    tuned = Seen.of(protocol, groups[tuning])
+    if trained_on and tuning == "dev":  # people who were taken from dev for training are still in its lists
         tuned = tuned.only(set(tuned.people) - set(trained_on[0].people))
     model = Model(
         task=run.task,
@@ -49,22 +53,27 @@ def with_new_model(
         trained_on=trained_on,
         tuned_on=(tuned,),
         form=InputForm.of(protocol.catalogues, example, pad=run.task == "pad"),
-        scale=_scale(run.score_tables[run.main_unit][tuning]),
+        scale=_gap_between_classes(run.score_tables[run.main_unit][tuning]),
         seed=setup.start.seed,
         unfitted=setup.pipeline,
         **fields,
     )
-    notes = []
+    return replace(run, kept=model, notes=(*run.notes, *_notes_on_storing(model)))
+
+
+def _notes_on_storing(model: Model) -> list[str]:
+    """A note if one of the user's own steps cannot be stored, which is found out by trying."""
+    if all(is_ours(step) for _, step in model.steps):
+        return []
     try:
-        if not all(is_ours(step) for _, step in steps):
-            written_steps(steps, Writer(Definitions(model.unfitted)))
+        written_steps(model.steps, Writer(Definitions(model.unfitted)))
     except UnstorableError as error:
-        notes.append(no_model_note(str(error)))
-    return replace(run, kept=model, notes=(*run.notes, *notes))
+        return [no_model_note(str(error))]
+    return []
 
 
 def with_given_model(run: Run, protocol: Any, model: Model, groups: Mapping[str, Group]) -> Run:
-    """A run that fitted nothing. It is judged at the model's own threshold first."""
+    """The run with the model that it was given, whose own threshold becomes its first criterion."""
     notes = checked_for_leaks(model, protocol, groups)
     criterion, _ = model.threshold_at()
     kept = {unit: float(known[criterion]) for unit, known in model.thresholds.items()}
@@ -93,14 +102,14 @@ def with_fitted_steps(chain: Chain, steps: Sequence[tuple[str, Any]]) -> Chain:
 
 
 def checked_for_leaks(model: Model, protocol: Any, groups: Mapping[str, Group]) -> list[str]:
-    """Refuse groups that hold the model's training people or pictures. Gives notes on lesser overlaps."""
+    """Refuse groups that hold the model's training people or pictures. Return notes on lesser overlaps."""
     notes = refuse_leaks(model.trained_on, model.tuned_on, protocol, groups)
     if model.fusion is not None and "eval" in groups:  # the first people who tuned it trained its fusion
         refuse_leaks(model.tuned_on[:1], (), protocol, {"eval": groups["eval"]})
     return notes
 
 
-def _scale(table: Any) -> float:
+def _gap_between_classes(table: Any) -> float:
     """The distance between the median scores of the class that should be accepted and of the others."""
     if table.missing_class():
         return 0.0

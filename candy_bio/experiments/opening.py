@@ -18,9 +18,9 @@ from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
 from candy_bio.experiments.conditions import degraded
-from candy_bio.experiments.folds import Folds, everyones_trials, make_folds, with_training_folds
+from candy_bio.experiments.fold_trials import everyones_trials, search_protocol
+from candy_bio.experiments.folds import Folds, make_folds, with_training_folds
 from candy_bio.experiments.published import AS_PUBLISHED
-from candy_bio.experiments.searching import search_protocol
 from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.models.folder import load_model
 from candy_bio.models.model import Model
@@ -34,6 +34,7 @@ from candy_bio.protocols.model import AnyProtocol, PadProtocol, Trials, Verifica
 from candy_bio.runs.job import Job, PipelineChoice, PipelineLike, ProtocolChoice
 
 _UNTRAINED = "for training, and this run fits nothing on them"
+_NO_DETECTOR = "for a detector, and this run has none"
 _Result = TypeVar("_Result")
 
 
@@ -87,18 +88,20 @@ class Opener:
 
     def fold(self, job: Job) -> AnyProtocol:
         """The job's fold of its protocol, or the whole if it has none. It is the same for every pipeline."""
-        return self._folds(job).protocols[job.fold.number - 1] if job.fold else self.whole_protocol(job)
+        if job.fold is None:
+            return self.whole_protocol(job)
+        return self._folds(job).protocols[job.fold.number - 1]
 
     def protocol(self, job: Job) -> AnyProtocol:
         """The protocol that the job's pipeline is fitted and scored on, with clean probes."""
-        return self._memo.get(("protocol", job.clean), lambda: self._divided(job))
+        return self._memo.get(("protocol", job.clean), lambda: self._protocol_for_pipeline(job))
 
     def account(self, job: Job) -> Account:
         """The account of the job's files. A training group counts as used only if something is fitted."""
         return self._memo.get(("account", job.clean), lambda: account_of(self._as_used(job.clean)))
 
     def degraded_protocol(self, job: Job) -> AnyProtocol:
-        """Only the judged group of the job's protocol, with its probes degraded."""
+        """Only the evaluated group of the job's protocol, with its probes degraded."""
         assert job.condition
         return degraded(self.protocol(job), job.condition, job.seed)
 
@@ -138,6 +141,7 @@ class Opener:
         return self.pipeline(job.training or job)
 
     def _changed_pipeline(self, job: Job) -> Pipeline:
+        """Load the job's pipeline, and apply its variant and its settings."""
         protocol, choice = self.whole_protocol(job), job.pipeline
         assert choice.source is not None
         pipeline = self.loaded_pipeline(choice.source, protocol.anatomy, job.task, job.seed)
@@ -145,12 +149,12 @@ class Opener:
         pipeline = without_steps(pipeline, choice.removed_steps)
         return with_settings(pipeline, {**choice.settings, **choice.variant})
 
-    def _divided(self, job: Job) -> AnyProtocol:
+    def _protocol_for_pipeline(self, job: Job) -> AnyProtocol:
         """The job's fold of the protocol, with people to train on if its pipeline needs them."""
         protocol = self.fold(job)
         if job.as_published:
             protocol = replace(protocol, notes=(*protocol.notes, AS_PUBLISHED))
-        if job.model is not None or job.training is not None:
+        if job.has_given_model:
             return protocol
 
         if isinstance(protocol, VerificationProtocol) and self._learns(job):
@@ -165,25 +169,24 @@ class Opener:
     def _as_used(self, job: Job) -> AnyProtocol:
         """The job's protocol, without the groups that the job has no use for."""
         protocol = self.protocol(job)
-        is_fitted = job.model is not None or job.training is not None
         if isinstance(protocol, PadProtocol):
-            if not (is_fitted and "dev" in protocol.groups):
-                return protocol
-            return narrowed(
-                protocol, replace(protocol, groups=_without(protocol.groups, "train")), _UNTRAINED
-            )
+            if job.has_given_model and "dev" in protocol.groups:
+                without_training = replace(protocol, groups=_without(protocol.groups, "train"))
+                return narrowed(protocol, without_training, _UNTRAINED)
+            return protocol
+
         if protocol.pad and not job.detector:
-            protocol = narrowed(
-                protocol, replace(protocol, pad=None), "for a detector, and this run has none"
-            )
-        if protocol.train is not None and (is_fitted or not self._learns(job)):
+            protocol = narrowed(protocol, replace(protocol, pad=None), _NO_DETECTOR)
+        if protocol.train is not None and (job.has_given_model or not self._learns(job)):
             protocol = narrowed(protocol, replace(protocol, train=None), _UNTRAINED)
         return protocol
 
     def _learns(self, job: Job) -> bool:
+        """Whether any step of the job's pipeline needs training."""
         return any(learns(step) for _, step in self.pipeline(job).steps)
 
     def _folds(self, job: Job) -> Folds:
+        """All the folds of the job's protocol."""
         assert job.fold
         count = job.fold.total
         key = ("folds", job.protocol, count, job.seed)

@@ -11,13 +11,14 @@ from candy_bio.baselines.named import pipeline_name
 from candy_bio.core.errors import InputError
 from candy_bio.experiments import checks
 from candy_bio.experiments.conditions import conditions_of
+from candy_bio.experiments.fold_trials import trains_on_any
 from candy_bio.experiments.opening import Opener
 from candy_bio.experiments.published import published_jobs
 from candy_bio.experiments.request import Request, listed
 from candy_bio.experiments.room import require_room
-from candy_bio.experiments.searching import trained_on_any
 from candy_bio.models.model import Model
 from candy_bio.pipelines.parameters import parameter_names, require_known
+from candy_bio.protocols.model import VerificationProtocol
 from candy_bio.protocols.named import folder_of
 from candy_bio.runs.arranging import named_apart
 from candy_bio.runs.cost import split_figures
@@ -115,7 +116,8 @@ def _with_pipelines(jobs: Iterable[Job], request: Request, opener: Opener) -> li
                 choices.append(replace(job.pipeline, name=f"{job.pipeline.name}, {name}", variant=changes))
         for choice in choices:
             # A variant overrules a setting or a sweep of the same parameter, and may have taken its step out.
-            free = set(parameter_names(opener.pipeline(replace(job, pipeline=choice)))) - set(choice.variant)
+            variant_pipeline = opener.pipeline(replace(job, pipeline=choice))
+            free = set(parameter_names(variant_pipeline)) - set(choice.variant)
             changed = replace(choice, settings=_only(settings, free), sweep=_only(sweep, free))
             expanded.append(replace(job, pipeline=changed))
     return expanded
@@ -126,6 +128,7 @@ def _with_model(jobs: Sequence[Job], request: Request, opener: Opener) -> list[J
     given = request.model.model if isinstance(request.model, Run) else request.model
     if not isinstance(given, str | PathLike | Model):
         raise InputError(f"model is a {type(given).__name__}; give a run folder, a Run or a Model")
+    # Beside a model, a pipeline only supplies the code of the user's own steps.
     code = next(iter(_by_name(request.pipelines).values()), None)
     unnamed = PipelineChoice(name="", source=code)
     jobs = [replace(job, model=given, allow_changed_code=request.allow_changed_code) for job in jobs]
@@ -172,6 +175,7 @@ def _with_training(jobs: Sequence[Job], request: Request, opener: Opener) -> lis
 
 
 def _with_repeats(jobs: list[Job], repeats: int) -> list[Job]:
+    """Each job once for each of `repeats` seeds, from its own seed up."""
     if repeats == 1:
         return jobs
     return [
@@ -182,6 +186,7 @@ def _with_repeats(jobs: list[Job], repeats: int) -> list[Job]:
 
 
 def _with_folds(jobs: list[Job], count: int | None) -> list[Job]:
+    """Each job once for each of `count` folds."""
     if count is None:
         return jobs
     return [replace(job, fold=Fold(number, count)) for job in jobs for number in range(1, count + 1)]
@@ -191,10 +196,13 @@ def _with_searches(jobs: list[Job], request: Request, opener: Opener) -> list[Jo
     """For identification under folds, let each job search everyone, unless some of them train it."""
     if request.task != "verification" or request.folds is None or not checks.identifies(request):
         return jobs
-    return [
-        replace(job, searches_everyone=not trained_on_any(opener.protocol(job), opener.everyones_trials(job)))
-        for job in jobs
-    ]
+    expanded = []
+    for job in jobs:
+        fold = opener.protocol(job)
+        assert isinstance(fold, VerificationProtocol)
+        may_search = not trains_on_any(fold, opener.everyones_trials(job))
+        expanded.append(replace(job, searches_everyone=may_search))
+    return expanded
 
 
 def _with_conditions(jobs: list[Job], levels: Mapping[str, Any]) -> list[Job]:
@@ -220,4 +228,5 @@ def _by_name(sources: Sequence[PipelineLike] | Mapping[str, PipelineLike]) -> Ma
 
 
 def _only(values: Mapping[str, Any], names: set[str]) -> dict[str, Any]:
+    """The entries of `values` that have these names."""
     return {name: value for name, value in values.items() if name in names}

@@ -1,8 +1,8 @@
 """What a user asks of an experiment.
 
 Each option is declared here once, with its type, its default and its help. The options of `candy-bio verify`,
-`pad` and `vulnerability`, the keywords of their Python twins, and the documentation of both are all made from
-these declarations. This module imports nothing heavy, so that `--help` is quick.
+`pad` and `vulnerability`, the keywords of their Python functions, and the documentation of both are all made
+from these declarations. This module imports nothing heavy, so that `--help` is quick.
 """
 
 from __future__ import annotations

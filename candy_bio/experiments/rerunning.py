@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,7 @@ class Repetition:
 
     @property
     def agrees(self) -> bool:
+        """Whether every score is the same, within the tolerance."""
         return self.differing == 0
 
     def __repr__(self) -> str:
@@ -69,7 +71,9 @@ class Repetition:
             else f"{self.differing:,} of {self.scores:,} scores DIFFER"
         )
         heading = f"{self.then.name}: {verdict} (largest difference {self.largest_difference:.3g})"
-        return "\n  ".join([heading + " [simulated]" * self.now.simulated, *self.changes])
+        if self.now.simulated:
+            heading += " [simulated]"
+        return "\n  ".join([heading, *self.changes])
 
 
 def rerun(
@@ -191,6 +195,7 @@ class _Restorer:
         return replace(job, protocol=protocol, pipeline=code, training=training)
 
     def _protocol(self, choice: ProtocolChoice, run: Run, data: Data | None, option: str) -> ProtocolChoice:
+        """The stored choice, with its data and the folder's copy of its lists. `option` gives the data."""
         if data is None and choice.data is not None and not Path(str(choice.data)).exists():
             raise InputError(f"{run.name} ran on {choice.data}, which is not here; give it with {option}")
         choice = choice if data is None else replace(choice, data=data)
@@ -204,6 +209,7 @@ class _Restorer:
         return replace(choice, source=self._copies.setdefault((source, content), _folder_of(run) / source))
 
     def _pipeline_choice(self, job: Job, run: Run) -> PipelineChoice:
+        """The stored choice, with the steps that it stands for and the run's own copies of weight files."""
         choice, folder = job.pipeline, _folder_of(run)
         if not _is_built_in(choice.source, job.task) and self._pipeline is None:
             steps = unfitted_pipeline(folder)
@@ -224,21 +230,27 @@ def _is_built_in(source: object, task: Task) -> bool:
 
 
 def _folder_of(run: Run) -> Path:
+    """The folder from which a stored run was read."""
     assert isinstance(run.kept, Path)
     return run.kept
 
 
 def _with_weights(value: Any, folder: Path) -> Any:
     """A setting's value, or the model's own copy if it names a file of weights."""
-    copies = (folder / FOLDER / FILES).glob("*/*") if isinstance(value, str) else ()
-    return next((str(copy) for copy in copies if copy.name == Path(value).name), value)
+    if isinstance(value, str):
+        for copy in (folder / FOLDER / FILES).glob("*/*"):
+            if copy.name == Path(value).name:
+                return str(copy)
+    return value
 
 
 def _unnamed(run: Run, source: object, option: str) -> InputError:
     """The refusal to run a user's code that was not named, with the place of the folder's copy of it."""
     how = f"if you trust it, name it with {option}"
-    if (file := pipeline_file(source)) and (copy := _folder_of(run) / CODE / file.name).is_file():
-        attribute = str(source).rpartition(".py")[2]
+    file = pipeline_file(source)
+    copy = _folder_of(run) / CODE / file.name if file else None
+    if copy and copy.is_file():
+        _, _, attribute = str(source).rpartition(".py")  # such as ":pipeline"
         how = f"read its copy, and if you trust it give {option} {copy}{attribute}"
     return InputError(f"{run.name} used {source or IN_MEMORY}, and a run never runs code by itself; {how}")
 
@@ -265,31 +277,39 @@ def _named_as(then: Run, now: Run) -> Run:
 
 
 def _compared(then: Run, now: Run) -> Repetition:
+    """Compare every score of a stored run with that of its repetition."""
     scores, differing, largest = 0, 0, 0.0
-    for unit, groups in then.score_tables.items():
-        for group, table in groups.items():
-            other = now.score_tables.get(unit, {}).get(group)
-            with suppress(InputError):  # other trials, which are compared as they stand
-                other = other and align(table, other)
-            for column in ("scores", "pad_scores"):
-                if (old := getattr(table, column)) is None:
-                    continue
-                scores, new = scores + len(old), getattr(other, column, None)
-                if new is None or len(new) != len(old):
-                    differing += len(old)
-                    continue
-                count, difference = _differences(old, new)
-                differing, largest = differing + count, max(largest, difference)
+    for old, new in _score_columns(then, now):
+        scores += len(old)
+        if new is None or len(new) != len(old):
+            differing += len(old)
+            continue
+        count, difference = _differences(old, new)
+        differing += count
+        largest = max(largest, difference)
     return Repetition(then, now, scores, differing, largest, tuple(_changes(then, now)))
+
+
+def _score_columns(then: Run, now: Run) -> Iterator[tuple[NDArray[Any], NDArray[Any] | None]]:
+    """Each column of scores in the stored run, with the same column of the new run if it has one."""
+    for unit, groups in then.score_tables.items():
+        for group, old in groups.items():
+            new = now.score_tables.get(unit, {}).get(group)
+            if new:
+                with suppress(InputError):  # tables of other trials are compared as they stand
+                    new = align(old, new)
+            yield old.scores, new.scores if new else None
+            if old.pad_scores is not None:
+                yield old.pad_scores, new.pad_scores if new else None
 
 
 def _differences(old: NDArray[Any], new: NDArray[Any]) -> tuple[int, float]:
     """How many scores differ by more than the tolerance, and the largest difference between two numbers."""
     largest = max(arrays.largest(lambda then, now: np.abs(now - then), old, new), 0.0)
-    extent = arrays.largest(np.positive, old) + arrays.largest(np.negative, old)
-    room = TOLERANCE * max(extent, 0)
-    close = arrays.count(lambda then, now: np.isclose(now, then, 0, room, equal_nan=True), old, new)
-    return old.size - close, largest
+    highest, lowest = arrays.largest(np.positive, old), -arrays.largest(np.negative, old)
+    tolerance = TOLERANCE * max(highest - lowest, 0)
+    is_close = partial(np.isclose, rtol=0, atol=tolerance, equal_nan=True)
+    return old.size - arrays.count(is_close, new, old), largest
 
 
 def _changes(then: Run, now: Run) -> Iterator[str]:

@@ -36,7 +36,7 @@ from candy_bio.runs.run import Candidate, Run
 from candy_bio.runtime.chain import Chain
 from candy_bio.runtime.engine import Engine
 
-_IDENTICAL = "Every repeat gave the same scores, since nothing here is random; --folds deals the people anew."
+_IDENTICAL = "Every repeat gave the same scores, since nothing here is random. --folds varies the people."
 
 
 class Runner:
@@ -61,7 +61,8 @@ class Runner:
         run = replace(run, account=self._opener.account(job))
         if job.searches_everyone:
             run = replace(run, searches=self._searches(job))
-        return with_record(as_part(self._with_model_facts(run, job.clean), job.part), job, self._opener)
+        run = self._with_seeds_and_cost(run, job.clean)
+        return with_record(as_part(run, job.part), job, self._opener)
 
     def _searches(self, job: Job) -> dict[str, ScoreTable]:
         """For each unit, the scores of the fold's probes against the references of all the folds."""
@@ -73,7 +74,7 @@ class Runner:
         tables = score(degraded(protocol, job.condition, job.seed), self._engine)
         return {unit: with_copies_failed(table, clean[unit]) for unit, table in tables.items()}
 
-    def _with_model_facts(self, run: Run, job: Job) -> Run:
+    def _with_seeds_and_cost(self, run: Run, job: Job) -> Run:
         """The run with its model's training seeds, and with its cost if the job asks for that."""
         model = run.kept
         assert isinstance(model, Model)
@@ -85,14 +86,15 @@ class Runner:
         return replace(run, cost=self._memo.get(("cost", job), lambda: measure_cost(model, samples)))
 
     def _scored(self, job: Job) -> Scored:
-        """The outcome of a job on clean probes, before any detector is put in front of its matcher."""
+        """The scores of a job on clean probes, before any detector is put in front of its matcher."""
         if job.training:
-            return self._memo.get(("scored", job), lambda: self._judge_trained_model(job))
+            return self._memo.get(("scored", job), lambda: self._score_trained_model(job))
         if job.model is not None:
-            return self._memo.get(("scored", job), lambda: self._judge_model(job))
+            return self._memo.get(("scored", job), lambda: self._score_given_model(job))
         return self._memo.get(("scored", job), lambda: self._fit_and_score(job))
 
     def _fit_and_score(self, job: Job) -> Scored:
+        """Choose the values of the job's sweep, if it has one. Then fit its pipeline, and score."""
         self._begin(job)
         protocol, pipeline, choice = self._opener.protocol(job), self._opener.pipeline(job), job.pipeline
         candidates = self._sweep(job) if choice.sweep else []
@@ -127,19 +129,28 @@ class Runner:
         start = self._memo.get(key, lambda: fixed_start(pipeline, job.task, self._empty_chain(job)))
         return Setup(job.pipeline.name, protocol, pipeline, start, job.in_sample, job.measures_quality)
 
-    def _judge_model(self, job: Job) -> Scored:
+    def _score_given_model(self, job: Job) -> Scored:
+        """Score the job's protocol with its model, and fit nothing."""
         self._begin(job)
         protocol, model = self._opener.protocol(job), self._opener.model(job)
         chain = replace(self._empty_chain(job), seed=model.seed).for_first_step(model.pipeline[0])
         start = with_fitted_steps(chain, model.pipeline.steps[: model.cached_steps])
-        setup = Setup(job.pipeline.name, protocol, model.pipeline, start, False, job.measures_quality, model)
+        setup = Setup(
+            job.pipeline.name,
+            protocol,
+            model.pipeline,
+            start,
+            measures_quality=job.measures_quality,
+            model=model,
+        )
         scored = PROCEDURES[job.task].score(setup, self._engine)
         return scored._replace(run=replace(scored.run, notes=(*protocol.notes, *scored.run.notes)))
 
-    def _judge_trained_model(self, job: Job) -> Scored:
+    def _score_trained_model(self, job: Job) -> Scored:
+        """Run the job that makes the model, and score this job's protocol with that model."""
         assert job.training
         made = self._scored(job.training).run
-        scored = self._judge_model(replace(job, training=None, model=made.model))
+        scored = self._score_given_model(replace(job, training=None, model=made.model))
         notes = [f"On {made.protocol}: {note}" for note in made.notes]
         return scored._replace(run=replace(scored.run, notes=(*notes, *scored.run.notes), sweep=made.sweep))
 
@@ -200,7 +211,8 @@ def note_identical_repeats(runs: Sequence[Run]) -> list[Run]:
     """
     repeats: dict[object, list[Run]] = {}
     for run in runs:
-        repeats.setdefault((part_of(run)._replace(seed=None), run.pipeline), []).append(run)
+        all_but_seed = part_of(run)._replace(seed=None), run.pipeline
+        repeats.setdefault(all_but_seed, []).append(run)
     identical = set()
     for first, *others in repeats.values():
         if others and part_of(first).seed is not None and all(_same_scores(first, one) for one in others):
@@ -209,5 +221,8 @@ def note_identical_repeats(runs: Sequence[Run]) -> list[Run]:
 
 
 def _same_scores(first: Run, other: Run) -> bool:
-    tables = (run.score_tables[run.main_unit].values() for run in (first, other))
-    return all(arrays.equal(one.scores, two.scores) for one, two in zip(*tables, strict=True))
+    """Whether two runs have the same scores in every group."""
+    first_tables, other_tables = first.score_tables[first.main_unit], other.score_tables[other.main_unit]
+    return all(
+        arrays.equal(table.scores, other_tables[group].scores) for group, table in first_tables.items()
+    )

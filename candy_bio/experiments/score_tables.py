@@ -1,4 +1,8 @@
-"""A run's score tables: Bob's columns and ours, with a row for every planned trial."""
+"""Building a run's score tables, which have a row for every planned trial.
+
+The columns have the names that Bob gives them. In a matcher's table, a column that describes the probe
+starts with "probe_", and one that describes the reference with "bio_ref_". All but the scores are text.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -32,11 +36,14 @@ class Side:
 
     @classmethod
     def of(cls, catalogue: pd.DataFrame, samples: Sequence[Sample], parts: int) -> "Side":
+        """The side whose samples these are, in the catalogue's order. A picture has this many `parts`."""
         members: dict[str, list[Sample]] = {}
         for template_id, sample in zip(catalogue["template_id"], samples, strict=True):
             members.setdefault(template_id, []).append(sample)
         templates = [tuple(sample for sample in group if not sample.failure) for group in members.values()]
-        table = _text(catalogue.drop_duplicates("template_id"))
+
+        table = _metadata(catalogue.drop_duplicates("template_id"))
+        # A template fails only if all of its samples do.
         table["failure"] = [
             "" if usable else group[0].failure
             for usable, group in zip(templates, members.values(), strict=True)
@@ -47,16 +54,17 @@ class Side:
         leading = ["template_id", "subject_id", "person", "key"]
         table = table[leading + [name for name in table if name not in leading]]
         qualities = _template_qualities(catalogue, samples, parts)
-        return cls(table.assign(**{VEIN_QUALITY: _as_text(qualities.mean(axis=1))}), templates, qualities)
+        table = table.assign(**{VEIN_QUALITY: _as_text(qualities.mean(axis=1))})
+        return cls(table, templates, qualities)
 
     def by_finger(self, fingers: Sequence[str]) -> pd.DataFrame:
         """A row for each finger of each template, since a finger is a subject of its own."""
         table = self.table.loc[self.table.index.repeat(len(fingers))].reset_index(drop=True)
         table["finger"] = list(fingers) * len(self.table)
         table[VEIN_QUALITY] = _as_text(self.qualities.to_numpy().ravel())
-        return table.assign(
-            **{name: table[name] + "_" + table["finger"] for name in ("template_id", "subject_id")}
-        )
+        for column in ("template_id", "subject_id"):
+            table[column] = table[column] + "_" + table["finger"]
+        return table
 
 
 def trial_table(
@@ -69,35 +77,40 @@ def trial_table(
     name: str = "",
     fingers: Sequence[str] = ("",),
 ) -> ScoreTable:
-    """The trials of references against probes; with several fingers, a row for each.
+    """The score table of references against probes. With several fingers, a trial has a row for each.
 
     `copies` are the trials whose probe is a copy of their reference, and `flags` columns such as "simulated".
     """
     references, probes = (side.by_finger(fingers) if len(fingers) > 1 else side.table for side in sides)
     pairs = replace(pairs, parts=len(fingers))
-    labels = {
-        f"{prefix}_{column}": replace(Labels.from_series(samples[column]), spread=spread)
-        for prefix, samples, spread in zip(
-            ("probe", "bio_ref"), (probes, references), pairs.sides, strict=True
-        )
-        for column in samples
-    }
+    probe_spread, reference_spread = pairs.sides
+    labels = {}
+    for prefix, templates, spread in (
+        ("probe", probes, probe_spread),
+        ("bio_ref", references, reference_spread),
+    ):
+        for column in templates:
+            # Each template's text is held once, and `spread` says which template each row has.
+            labels[f"{prefix}_{column}"] = replace(Labels.from_series(templates[column]), spread=spread)
     if copies.size:
-        copied, reason = np.zeros(len(pairs), bool), Labels.repeat(_COPY_OF_REFERENCE, len(pairs))
-        copied.reshape(-1, len(fingers))[copies] = True
-        labels["probe_failure"] = Labels.chosen(copied, reason, labels["probe_failure"])
+        is_copy = np.zeros(len(pairs), bool)
+        is_copy.reshape(-1, len(fingers))[copies] = True
+        reason = Labels.repeat(_COPY_OF_REFERENCE, len(pairs))
+        labels["probe_failure"] = Labels.chosen(is_copy, reason, labels["probe_failure"])
     labels |= {flag: Labels.repeat(str(value), len(pairs)) for flag, value in flags.items()}
     return ScoreTable.from_columns(labels, {"score": scores.reshape(-1)}, name, pairs=pairs)
 
 
 def with_scores(table: ScoreTable, scores: NDArray[np.float64], name: str) -> ScoreTable:
+    """The table with other scores, and under another name."""
     return replace(table, scores=scores.ravel(), name=name)
 
 
 def pad_table(protocol: PadProtocol, catalogue: pd.DataFrame, samples: Sequence[Sample]) -> ScoreTable:
     """A row for each presentation, as yet with no scores."""
-    metadata = _text(catalogue)
+    metadata = _metadata(catalogue)
     species = metadata.pop("species")
+    levels = {"level": [protocol.levels.get(name, "") for name in species]} if protocol.levels else {}
     table = pd.DataFrame(
         {
             "claimed_id": metadata.pop("subject_id") if "subject_id" in metadata else metadata["person"],
@@ -105,7 +118,7 @@ def pad_table(protocol: PadProtocol, catalogue: pd.DataFrame, samples: Sequence[
             "is_bonafide": species == "",
             "attack_type": species,
             "person": metadata.pop("person"),
-            **({"level": [protocol.levels.get(name, "") for name in species]} if protocol.levels else {}),
+            **levels,
             "failure": [sample.failure for sample in samples],
             "simulated": protocol.origin.simulated,
         }
@@ -130,9 +143,11 @@ def _template_qualities(catalogue: pd.DataFrame, samples: Sequence[Sample], part
 
 
 def _as_text(qualities: Iterable[float]) -> list[str]:
+    """Qualities as a score file has them, with an empty cell for one that was not measured."""
     return ["" if math.isnan(quality) else f"{quality:.4g}" for quality in qualities]
 
 
-def _text(catalogue: pd.DataFrame) -> pd.DataFrame:
+def _metadata(catalogue: pd.DataFrame) -> pd.DataFrame:
+    """The columns of a catalogue that go into a score table, as text."""
     table = catalogue.loc[:, ~catalogue.columns.str.fullmatch(_NOT_METADATA)].reset_index(drop=True)
     return table.astype(object).where(table.notna(), "").astype(str)

@@ -17,10 +17,15 @@ class Procedure(NamedTuple):
     """The functions of one task. `Any` stands for that task's kind of protocol."""
 
     open_protocols: Callable[[ProtocolChoice, int], list[Any]]
+    """Open every protocol that a choice stands for, with a seed."""
     score: Callable[[Setup, Engine], Scored]
+    """Fit the pipeline, and score the protocol."""
     blank_tables: Callable[[Any, Pipeline], list[ScoreTable]]
+    """Make score tables without rows, so that their columns can be checked before the work."""
     for_tuning: Callable[[Any], Any]
+    """Reduce a protocol to what a sweep may see."""
     tuning_error: Callable[[Mapping[str, Any]], float]
+    """Compute the error that a sweep minimises, from a group's figures."""
 
 
 PROCEDURES: dict[Task, Procedure] = {

@@ -39,7 +39,10 @@ _IN_SAMPLE = (
     "The fusion of fingers is fitted on the dev scores that set its threshold, so the dev figures for hands "
     "are optimistic."
 )
-_SUMMED = "Dev has too few people to hold some out from an SVM, so the fingers' z-scores are added."
+_SUMMED = (
+    "The development group has too few people to fit an SVM on some and test it on others, so the fingers' "
+    "standardised scores are added."
+)
 
 
 class _Matched(NamedTuple):
@@ -54,6 +57,7 @@ class _Matched(NamedTuple):
     """A few of the trials, by which the model is proved when it is saved."""
 
     def with_fused(self, scores: NDArray[np.float64]) -> ScoreTable:
+        """The table of whole hands, with these fused scores."""
         assert self.whole is not None
         return with_scores(self.whole, scores, self.whole.name)
 
@@ -71,7 +75,11 @@ def open_protocols(choice: ProtocolChoice, seed: int) -> list[VerificationProtoc
 
 
 def score(setup: Setup, engine: Engine) -> Scored:
-    """Fit the steps that learn, unless a model is given, and score every trial of the protocol."""
+    """Fit the steps that learn, unless a model is given, and score every trial of the protocol.
+
+    The stages are: fit, take every sample to its template, compare the templates, fuse the fingers of a hand,
+    and keep the model.
+    """
     protocol: VerificationProtocol = setup.protocol
     rows = {group: _rows_of(trials) for group, trials in protocol.groups.items()}
     refuse_declared_leaks(setup.pipeline.steps, protocol.name, rows)
@@ -131,6 +139,7 @@ def _rows_of(trials: Trials) -> pd.DataFrame:
 
 
 def _extract(rows: pd.DataFrame, chain: Chain, engine: Engine, setup: Setup, group: str) -> list[Sample]:
+    """Take the rows' samples through the chain. Their templates go to the cache."""
     return extraction.extract(engine, chain, extraction.samples_of(rows), f"{setup.label}: {group} templates")
 
 
@@ -153,12 +162,14 @@ def _match(
     references = Side.of(trials.references, samples[:enrolled], len(fingers))
     probes = Side.of(trials.probes, samples[enrolled:], len(fingers))
 
-    what = references.templates, probes.templates, trials.plan, f"{setup.label}: {group} trials"
+    planned = references.templates, probes.templates, trials.plan
+    stage = f"{setup.label}: {group} trials"
     if trials.partition is not None and len(trials.partition) > 1:
-        scores = score_by_fold(engine, comparer, *what, _probe_folds(trials.probes, trials.partition))
+        folds = _probe_folds(trials.probes, trials.partition)
+        scores = score_by_fold(engine, comparer, *planned, stage, folds)
     else:
-        scores = score_trials(engine, comparer, *what)
-    copies = copied_trials(references.templates, probes.templates, trials.plan)
+        scores = score_trials(engine, comparer, *planned, stage)
+    copies = copied_trials(*planned)
     scores[copies] = np.nan
 
     flags = {"simulated": setup.protocol.origin.simulated}
@@ -225,22 +236,15 @@ def _training_group(setup: Setup, engine: Engine) -> Group | None:
 
 def blank_tables(protocol: VerificationProtocol, pipeline: Pipeline) -> list[ScoreTable]:
     """Tables with the columns that a run's will have, and no trials."""
-    none, fingers = np.empty(0, np.intp), parts_of(pipeline)
+    no_trials, fingers = np.empty(0, np.intp), parts_of(pipeline)
+    flags = {"simulated": False}
     tables = []
     for trials in protocol.groups.values():
         references = Side.of(trials.references, extraction.samples_of(trials.references), len(fingers))
         probes = Side.of(trials.probes, extraction.samples_of(trials.probes), len(fingers))
-        pairs = Pairs.of_spans(trials.plan.shape, [(none, none, none)])
-        tables.append(
-            trial_table(
-                (references, probes),
-                pairs,
-                np.empty(0),
-                copies=none,
-                flags={"simulated": False},
-                fingers=fingers,
-            )
-        )
+        pairs = Pairs.of_spans(trials.plan.shape, [(no_trials, no_trials, no_trials)])
+        sides = references, probes
+        tables.append(trial_table(sides, pairs, np.empty(0), copies=no_trials, flags=flags, fingers=fingers))
     return tables
 
 

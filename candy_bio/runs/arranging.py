@@ -13,18 +13,28 @@ from candy_bio.runs.thresholds import KEPT
 
 
 def named_apart(names: Sequence[str], data: Sequence[str]) -> list[str]:
-    """Protocols' names, each with the folder that tells it from its namesakes on other data."""
-    paths = [re.split(r"[/\\]", text)[::-1] for text in data]
-    apart = []
+    """The names of protocols, made distinct where one name is used for different data.
+
+    Such a name gets a folder from the path of its `data`, as in "across (lab-a)" and "across (lab-b)".
+    """
+    paths = [re.split(r"[/\\]", text) for text in data]
+    paths_by_name: dict[str, list[list[str]]] = {}
     for name, path in zip(names, paths, strict=True):
-        others = [its for twin, its in zip(names, paths, strict=True) if twin == name and its != path]
-        own = (
-            folder
-            for place, folder in enumerate(path)
-            if all(its[place : place + 1] != [folder] for its in others)
-        )
-        apart.append(f"{name} ({next(own, '/'.join(path[::-1]))})" if others and name else name)
-    return apart
+        paths_by_name.setdefault(name, []).append(path)
+
+    distinct = []
+    for name, path in zip(names, paths, strict=True):
+        others = [other for other in paths_by_name[name] if other != path]
+        distinct.append(f"{name} ({_distinguishing_folder(path, others)})" if name and others else name)
+    return distinct
+
+
+def _distinguishing_folder(path: Sequence[str], others: Sequence[Sequence[str]]) -> str:
+    """The last folder of a path in which it differs from all the others, or else the whole path."""
+    for depth in range(1, len(path) + 1):
+        if all(len(other) < depth or other[-depth] != path[-depth] for other in others):
+            return path[-depth]
+    return "/".join(path)
 
 
 def for_comparison(runs: Sequence[Run], *, across_datasets: bool = False) -> list[Run]:
@@ -35,30 +45,43 @@ def for_comparison(runs: Sequence[Run], *, across_datasets: bool = False) -> lis
     if len(runs) < 2:
         raise InputError("a comparison needs at least two runs or score files; the first is the baseline")
     first = runs[0]
-    if odd := [run for run in runs if run.task != first.task]:
-        raise InputError(
-            f"{first.name} is {first.task} and {odd[0].name} is {odd[0].task}, so they cannot be compared"
-        )
+    for run in runs:
+        if run.task != first.task:
+            raise InputError(
+                f"{first.name} is {first.task} and {run.name} is {run.task}, so they cannot be compared"
+            )
+    return _with_baselines_criteria(_by_protocol(runs, across_datasets))
+
+
+def _by_protocol(runs: Sequence[Run], across_datasets: bool) -> list[Run]:
+    """The runs, renamed so that two of them have the same protocol only if they are to be compared."""
+    first = runs[0]
     counts = Counter((run.protocol, run.data_fingerprint) for run in runs)
-    several = across_datasets or max(counts.values()) > 1 or any(run.part for run in runs)
+    may_have_several_protocols = across_datasets or max(counts.values()) > 1 or any(run.part for run in runs)
 
     def joins_the_first(run: Run) -> bool:
-        """Where the names differ, let the trials say whether the protocols do."""
-        if not (run.protocol and first.protocol and several):
+        """Whether the run is taken to be on the first run's trials, whatever its protocol is called."""
+        if not (run.protocol and first.protocol and may_have_several_protocols):
             return True
-        alone = counts[run.protocol, run.data_fingerprint] == 1 and not (run.part or first.part)
-        return alone and run.data_fingerprint == first.data_fingerprint and run.pipeline != first.pipeline
+        stands_alone = counts[run.protocol, run.data_fingerprint] == 1 and not (run.part or first.part)
+        has_same_data = run.data_fingerprint == first.data_fingerprint
+        return stands_alone and has_same_data and run.pipeline != first.pipeline
 
-    names = named_apart(
-        [part_of(run).protocol for run in runs],
-        [run.data * ("seed" not in part_of(run).suffix) for run in runs],
-    )
-    runs = [
-        replace(run, protocol=names[0], pipeline=run.pipeline if run.protocol == first.protocol else run.name)
-        if joins_the_first(run)
-        else as_part(run, part_of(run)._replace(protocol=name))
-        for run, name in zip(runs, names, strict=True)
-    ]
+    # Repeats may each have simulated data of their own, and are still on one protocol.
+    data = [run.data if part_of(run).seed is None else "" for run in runs]
+    protocols = named_apart([part_of(run).protocol for run in runs], data)
+    renamed = []
+    for run, protocol in zip(runs, protocols, strict=True):
+        if joins_the_first(run):
+            pipeline = run.pipeline if run.protocol == first.protocol else run.name
+            renamed.append(replace(run, protocol=protocols[0], pipeline=pipeline))
+        else:
+            renamed.append(as_part(run, part_of(run)._replace(protocol=protocol)))
+    return renamed
+
+
+def _with_baselines_criteria(runs: Sequence[Run]) -> list[Run]:
+    """The runs, each with the criteria and the unit of the first run on its protocol."""
     baselines: dict[str, Run] = {}
     all_have_a_kept_threshold = all(run.model_history for run in runs)
     arranged = []

@@ -52,14 +52,18 @@ def slug(text: str) -> str:
 
 
 def score_file(folder: Path, unit: str, group: str, main_unit: str, table: ScoreTable | None = None) -> Path:
-    """Where the `table` is to be written, or with none, where it was."""
-    path = folder / f"{f'{slug(unit)}-' * (unit != main_unit)}scores-{slug(group)}.parquet"
-    large = path.exists() if table is None else table.pairs is not None and is_large(len(table))
-    return path if large else path.with_suffix(".csv")
+    """The path to which `table` is to be written. Without a table, the path that it was written to."""
+    prefix = "" if unit == main_unit else f"{slug(unit)}-"
+    parquet = folder / f"{prefix}scores-{slug(group)}.parquet"
+    if table is None:
+        is_parquet = parquet.exists()
+    else:
+        is_parquet = table.pairs is not None and is_large(len(table))
+    return parquet if is_parquet else parquet.with_suffix(".csv")
 
 
 def detector_file(folder: Path, group: str) -> Path:
-    """Where the scores of a detector are kept that need not be of the matcher's probes."""
+    """The path of a detector's own score file, whose rows need not be the matcher's probes."""
     return folder / f"detector-{slug(group)}.csv"
 
 
@@ -176,9 +180,8 @@ def _whole_table(file: Path, figures: dict[str, Any]) -> ScoreTable:
     found = len(table)
     if unscored := figures.get("unscored"):
         counted += unscored["mated"] + unscored["non_mated"]
-        found -= int(
-            np.count_nonzero(unenrolled_rows(table) & (table.kinds == ATTACK))
-        )  # they are in no rate
+        is_in_no_rate = unenrolled_rows(table) & (table.kinds == ATTACK)
+        found -= int(np.count_nonzero(is_in_no_rate))
     if found != counted:
         fault = "was cut short" if found < counted else "was changed"
         raise InputError(

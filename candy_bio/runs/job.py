@@ -57,7 +57,7 @@ class PipelineChoice:
     name: str
     """What reports call it. A variant's name follows the pipeline's, as in "mc, wide"."""
     source: PipelineLike | None
-    """For a job that judges a fitted model, this only supplies the code of the user's own steps."""
+    """For a job that evaluates a fitted model, this only supplies the code of the user's own steps."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Values for parameters, such as {"veins__sigma": 3}."""
     variant: Mapping[str, Any] = field(default_factory=dict)
@@ -82,14 +82,14 @@ class DetectorChoice(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """Which fold of people is judged, counted from 1, and how many folds there are."""
+    """Which fold of people is evaluated, counted from 1, and how many folds there are."""
 
     number: int
     total: int
 
 
 class Condition(NamedTuple):
-    """How the judged probes are made worse, such as by a blur of 2 pixels."""
+    """How the evaluated probes are made worse, such as by a blur of 2 pixels."""
 
     kind: str
     level: float
@@ -150,11 +150,11 @@ class Job:
     """Whether the task is also tried from what should not matter, such as the background."""
     detector: DetectorChoice | None = None
     model: str | PathLike[str] | Model | None = None
-    """A fitted model or its folder. It is judged as it is, and nothing is fitted."""
+    """A fitted model or its folder. It is evaluated as it is, and nothing is fitted."""
     allow_changed_code: bool = False
-    """Whether `model` is judged even if the user's code has changed since it was made."""
+    """Whether `model` is used even if the user's code has changed since it was made."""
     training: Job | None = None
-    """In place of `model`: the job that makes the model to be judged."""
+    """In place of `model`: the job that makes the model to be evaluated."""
     scores_eval: bool = True
     """A job that only makes a model for another need not score its evaluation group."""
 
@@ -167,6 +167,11 @@ class Job:
             self.fold.number if self.fold else None,
             self.condition.name if self.condition else None,
         )
+
+    @property
+    def has_given_model(self) -> bool:
+        """Whether the job evaluates a model that was made elsewhere, and so fits nothing."""
+        return self.model is not None or self.training is not None
 
     @property
     def clean(self) -> Job:

@@ -51,6 +51,7 @@ def _training_seeds(parameters: Json) -> dict[str, int]:
 
 
 def _job(description: Json) -> Json:
+    """The run's job as version 2 stores it."""
     old = description["provenance"]
     own = old["request"]
     whole = own | old.get("experiment", {})
@@ -142,6 +143,7 @@ def _protocol_source(name: str, sources: list[str], originals: list[str | None])
     apart = name.removeprefix(member).strip(" ()")
 
     def fit(place: int) -> tuple[bool, ...]:
+        """The ways in which a source resembles the name, with the most telling first."""
         words = PurePosixPath(sources[place].replace("\\", "/")).parts
         is_in_folder = folder in words or re.sub(r"\W+", "-", member) in words
         return is_in_folder, last in words, apart in PurePath(originals[place] or "").parts
@@ -152,9 +154,10 @@ def _protocol_source(name: str, sources: list[str], originals: list[str | None])
 
 
 def _own_name(name: str) -> str:
-    """A protocol's name, less the folder in brackets that told it from a namesake."""
+    """A protocol's name, less the folder in brackets that told it from another of that name."""
     return re.sub(r" \([^()]*\)$", "", name)
 
 
 def _is_copy(source: str) -> bool:
+    """Whether a protocol's source is the copy of its lists in the run folder."""
     return source.startswith("inputs/")

@@ -1,7 +1,14 @@
-"""Trials between people, in which each finger or hand is one more system to fuse."""
+"""Trials between people, in which each finger or hand is one more system to fuse.
 
-from collections.abc import Sequence
+A *position* says which finger or hand of a person a subject is, such as "left index". An *attempt* is one
+sample of every position: a person's first probe of each finger makes their first attempt, the second probes
+make another, and so on. References are grouped in the same way. A trial between people compares two attempts,
+and has a score for each position.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,16 +19,26 @@ from candy_bio.core.names import natural_order
 from candy_bio.metrics.table import ATTACK, ScoreTable
 from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.table.samples import both_ways, numbered_samples
-from candy_bio.runs.run import Run
-
-_SIDES = {"probe": "probe", "reference": "bio_ref"}
-_OF_ONE_SUBJECT = ("hand", "finger", "vein_quality")
-
+from candy_bio.runs.run import Run, with_flag
 
 MAX_FUSED = 5_000_000
 
+_PREFIXES = {"probe": "probe", "reference": "bio_ref"}
+"""How the names of each side's columns begin."""
+_OF_ONE_SUBJECT = ("hand", "finger", "vein_quality")
+"""These columns describe one finger or hand, and mean nothing for a whole person."""
+
+
+class _PositionRows(NamedTuple):
+    """The rows of a score table that compare one position."""
+
+    table: ScoreTable
+    rows: pd.Series
+    """Row numbers, indexed by the probe's attempt and the reference's."""
+
 
 def require_fusable(name: str, trials: int) -> None:
+    """Refuse a group with too many trials to be rearranged by person."""
     if trials > MAX_FUSED:
         raise InputError(
             f"{name} has {trials:,} trials in a group, and a person's fingers or hands are fused for at most "
@@ -32,49 +49,28 @@ def require_fusable(name: str, trials: int) -> None:
 def subjects_as_systems(runs: Sequence[Run]) -> list[Run]:
     """A run for each finger or hand, all on the same trials between people.
 
-    A person's first probes of each finger make one attempt, their second ones another, and so on; references
-    likewise. Trials that some finger lacks are left out, and a note counts them.
+    A trial that lacks a score for some finger or hand is left out, and a note counts those.
     """
-    systems: dict[str, dict[str, tuple[ScoreTable, pd.Series]]] = {}
-    for place, run in enumerate(runs):
-        for group, table in list(run.score_tables.values())[-1].items():  # a hand's fingers are fused already
-            require_fusable(table.name, len(table))
-            table, trials = both_ways(table), _trials(table)
-            for name, rows in trials.groupby("which"):
-                label = f"{run.pipeline} {name}" + f" ({place + 1})" * (len(runs) > 2)
-                label += f" ({place + 1})" * (group in systems.get(label, ()))
-                systems.setdefault(label, {})[group] = table, rows["row"]
+    systems = _systems_of(runs)
     if len(systems) < 2:
         raise InputError(
             "fusion needs at least two runs or score files, or several fingers or hands of each person"
         )
+
+    first = runs[0]
     tables: dict[str, dict[str, ScoreTable]] = {label: {} for label in systems}
-    notes: tuple[str, ...] = ()
-    for group in runs[0].tables[runs[0].main_unit]:
-        found = {label: groups[group] for label, groups in systems.items() if group in groups}
-        rows = pd.concat({label: own for label, (_, own) in found.items()}, axis=1).reindex(
-            columns=list(systems)
-        )
-        whole = rows.dropna().astype(int).sort_index()
-        parts = [found[label][0][whole[label].to_numpy()] for label in found]
-        if whole.empty or len(np.unique(parts[0].kinds[parts[0].kinds != ATTACK])) < 2:
-            raise InputError(
-                f"too few trials on {group} compare all of {', '.join(systems)} between the same two people; "
-                "fusion needs the same people in each group of each run, and --impostors all"
+    notes = list(first.notes)
+    for group, original in first.score_tables[first.main_unit].items():
+        by_system, left_out = _on_shared_trials(systems, group)
+        for label, table in by_system.items():
+            tables[label][group] = with_flag(table, "symmetric") if original.says("symmetric") else table
+        if left_out:
+            total = left_out + len(next(iter(by_system.values())))
+            notes.append(
+                f"{left_out:,} of {total:,} trials on {group} lack a finger or hand, and are left out."
             )
-        if len(whole) < len(rows):
-            notes += (
-                f"{len(rows) - len(whole):,} of {len(rows):,} trials on {group} lack a finger or hand, "
-                "and are left out.",
-            )
-        for label, table in zip(found, parts, strict=True):
-            people = _between_people(table, whole.index, parts)
-            if runs[0].score_tables[runs[0].main_unit][group].says("symmetric"):
-                people = replace(
-                    people, columns={**people.columns, "symmetric": Labels.repeat("True", len(people))}
-                )
-            tables[label][group] = people
-    first = replace(runs[0], data_fingerprint="", notes=(*runs[0].notes, *notes))
+
+    first = replace(first, data_fingerprint="", notes=tuple(notes))
     if len(runs) > 1:  # each has files of its own
         first = replace(first, account=None, closed_set=any(run.closed_set for run in runs))
     return [
@@ -82,22 +78,60 @@ def subjects_as_systems(runs: Sequence[Run]) -> list[Run]:
     ]
 
 
-def _trials(source: ScoreTable) -> pd.DataFrame:
-    """The rows that compare a finger or hand with its namesake, indexed by their trial between people."""
-    table = both_ways(source)
-    if table.task == "pad" or not all(table.role(f"{side}_subject") and table.role(side) for side in _SIDES):
+def _systems_of(runs: Sequence[Run]) -> dict[str, dict[str, _PositionRows]]:
+    """The rows of each run and position, under a label such as "ridge left index", and then by group."""
+    systems: dict[str, dict[str, _PositionRows]] = {}
+    for number, run in enumerate(runs, 1):
+        *_, groups = run.score_tables.values()  # for hands, the last unit has their fingers fused already
+        for group, original in groups.items():
+            require_fusable(original.name, len(original))
+            table = both_ways(original)
+            trials = _rows_by_attempts(table, each_pair_once=original.says("symmetric"))
+            for position, own in trials.groupby("position"):
+                label = f"{run.pipeline} {position}"
+                if len(runs) > 2 or group in systems.get(label, ()):
+                    label += f" ({number})"
+                systems.setdefault(label, {})[group] = _PositionRows(table, own["row"])
+    return systems
+
+
+def _on_shared_trials(
+    systems: Mapping[str, Mapping[str, _PositionRows]], group: str
+) -> tuple[dict[str, ScoreTable], int]:
+    """Each system's table of the group's trials that all systems have, and how many others there are."""
+    found = {label: groups[group] for label, groups in systems.items() if group in groups}
+    rows = pd.concat({label: own.rows for label, own in found.items()}, axis=1)
+    shared = rows.reindex(columns=list(systems)).dropna().astype(int).sort_index()
+    tables = {label: own.table[shared[label].to_numpy()] for label, own in found.items()}
+
+    kinds = next(iter(tables.values())).kinds
+    has_mated_and_non_mated = len(np.unique(kinds[kinds != ATTACK])) >= 2
+    if not has_mated_and_non_mated:
+        raise InputError(
+            f"too few trials on {group} compare all of {', '.join(systems)} between the same two people; "
+            "fusion needs the same people in each group of each run, and --impostors all"
+        )
+    everyone = list(tables.values())
+    of_people = {label: _between_people(table, shared.index, everyone) for label, table in tables.items()}
+    return of_people, len(rows) - len(shared)
+
+
+def _rows_by_attempts(table: ScoreTable, each_pair_once: bool) -> pd.DataFrame:
+    """The `row` and the `position` of each trial whose two sides have one position, indexed by attempts."""
+    names_subjects = all(table.role(f"{side}_subject") and table.role(side) for side in _PREFIXES)
+    if table.task == "pad" or not names_subjects:
         raise InputError(
             f"{table.name} names no subjects; give at least two systems' scores of the same trials"
         )
-    probes, references = (_attempts(table, side) for side in _SIDES)
-    keep = probes["which"] == references["which"]
-    if source.says("symmetric"):  # each pair of attempts once
-        keep &= probes["attempt"] > references["attempt"]
-    index = pd.MultiIndex.from_arrays([probes["attempt"], references["attempt"]])
-    trials = pd.DataFrame({"which": probes["which"].array, "row": np.arange(len(table))}, index)[
-        keep.to_numpy()
-    ]
-    if trials.set_index("which", append=True).index.has_duplicates:
+    probes, references = _attempts(table, "probe"), _attempts(table, "reference")
+    is_kept = probes["position"] == references["position"]
+    if each_pair_once:
+        is_kept &= probes["attempt"] > references["attempt"]
+
+    attempts = pd.MultiIndex.from_arrays([probes["attempt"], references["attempt"]])
+    trials = pd.DataFrame({"position": probes["position"].array, "row": np.arange(len(table))}, attempts)
+    trials = trials[is_kept.to_numpy()]
+    if trials.set_index("position", append=True).index.has_duplicates:
         raise InputError(
             f"{table.name} has two rows for one trial; fusion needs a name for each probe and reference"
         )
@@ -105,38 +139,63 @@ def _trials(source: ScoreTable) -> pd.DataFrame:
 
 
 def _attempts(table: ScoreTable, side: str) -> pd.DataFrame:
-    """For each row, `which` finger or hand one side is, and the name of its person's `attempt`."""
-    numbered = (numbered_samples([table], side) or [])[0]
-    _, rows, places = np.unique(numbered.codes, return_index=True, return_inverse=True)
-    species = table.role("species") if side == "probe" else None
-    columns = {"person": table.role(f"{side}_person"), "subject": table.role(f"{side}_subject")}
-    columns |= {"name": table.role(side), "species": species}
-    columns |= {name: table.columns.get(f"{_SIDES[side]}_{name}") for name in ("hand", "finger")}
-    samples = pd.DataFrame(
-        {name: np.array(one.names)[one[rows].codes] if one else "" for name, one in columns.items()}
-    ).sort_values("name", key=lambda names: names.map(natural_order))
-    which = (samples["hand"] + " " + samples["finger"]).str.strip()
-    if not which.all():
-        pairs = list(zip(samples["person"], samples["subject"], strict=True))
-        which[:] = [subject.replace(person, "", 1).strip("_-/ ") for person, subject in pairs]
-        if not all(person in subject for person, subject in pairs):
-            which = samples.groupby("person")["subject"].transform(
-                lambda own: own.factorize(sort=True)[0] + 1
-            )
-    turn = samples.groupby(["subject", "species"]).cumcount() + 1
-    attempt = samples["person"] + "/" + samples["species"] + turn.astype(str)
-    return pd.DataFrame({"which": which.astype(str), "attempt": attempt}).loc[places].reset_index(drop=True)
+    """For each row, the `position` and the `attempt` of its probe, or of its reference."""
+    numbered = numbered_samples([table], side)
+    assert numbered
+    _, first_rows, sample_of_row = np.unique(numbered[0].codes, return_index=True, return_inverse=True)
+    columns = {
+        "person": table.role(f"{side}_person"),
+        "subject": table.role(f"{side}_subject"),
+        "name": table.role(side),
+        "species": table.role("species") if side == "probe" else None,
+        "hand": table.columns.get(f"{_PREFIXES[side]}_hand"),
+        "finger": table.columns.get(f"{_PREFIXES[side]}_finger"),
+    }
+    texts = {
+        name: np.array(labels.names)[labels[first_rows].codes] if labels else ""
+        for name, labels in columns.items()
+    }
+    samples = pd.DataFrame(texts).sort_values("name", key=lambda names: names.map(natural_order))
+
+    number = samples.groupby(["subject", "species"]).cumcount() + 1
+    attempt = samples["person"] + "/" + samples["species"] + number.astype(str)
+    by_sample = pd.DataFrame({"position": _positions(samples), "attempt": attempt})
+    return by_sample.loc[sample_of_row].reset_index(drop=True)
 
 
-def _between_people(table: ScoreTable, trials: pd.Index, all_parts: Sequence[ScoreTable]) -> ScoreTable:
-    dropped = [f"{prefix}_{name}" for prefix in _SIDES.values() for name in _OF_ONE_SUBJECT]
+def _positions(samples: pd.DataFrame) -> pd.Series:
+    """Which finger or hand each sample shows.
+
+    The columns `hand` and `finger` say so best. Without them, it is the subject's name less the person's, as
+    "left" is for 007_left. Failing that, a person's subjects are numbered in the order of their names.
+    """
+    stated = (samples["hand"] + " " + samples["finger"]).str.strip()
+    if stated.all():
+        return stated
+    names = list(zip(samples["person"], samples["subject"], strict=True))
+    if all(person in subject for person, subject in names):
+        remainders = [subject.replace(person, "", 1).strip("_-/ ") for person, subject in names]
+        return pd.Series(remainders, samples.index)
+    numbers = samples.groupby("person")["subject"].transform(lambda own: own.factorize(sort=True)[0] + 1)
+    return numbers.astype(str)
+
+
+def _between_people(table: ScoreTable, attempts: pd.Index, all_positions: Sequence[ScoreTable]) -> ScoreTable:
+    """One position's table, with people as its subjects and their attempts as its templates."""
+    dropped = [f"{prefix}_{name}" for prefix in _PREFIXES.values() for name in _OF_ONE_SUBJECT]
     columns = {name: labels for name, labels in table.columns.items() if name not in dropped}
-    for level, (side, prefix) in enumerate(_SIDES.items()):
-        columns[f"{prefix}_subject_id"] = table.role(f"{side}_person")  # type: ignore[assignment]
-        columns[f"{prefix}_template_id"] = Labels.from_series(trials.get_level_values(level).to_series())
-        if stated := [labels for part in all_parts if (labels := part.role(f"{side}_failure"))]:
-            first = np.argmax([labels.where(says_something) for labels in stated], axis=0)
-            columns[f"{prefix}_failure"] = Labels.concatenate(stated)[
-                first * len(table) + np.arange(len(table))
-            ]
+    for level, (side, prefix) in enumerate(_PREFIXES.items()):
+        people = table.role(f"{side}_person")
+        assert people is not None
+        columns[f"{prefix}_subject_id"] = people
+        columns[f"{prefix}_template_id"] = Labels.from_series(attempts.get_level_values(level).to_series())
+        failures = [labels for other in all_positions if (labels := other.role(f"{side}_failure"))]
+        if failures:
+            columns[f"{prefix}_failure"] = _first_failure(failures, len(table))
     return replace(table, columns=columns, reading="")
+
+
+def _first_failure(failures: Sequence[Labels], rows: int) -> Labels:
+    """For each row, the first reason that any of these columns gives."""
+    first = np.argmax([column.where(says_something) for column in failures], axis=0)
+    return Labels.concatenate(failures)[first * rows + np.arange(rows)]

@@ -1,4 +1,4 @@
-"""One pipeline's scores on one protocol: what an experiment hands over to be judged, shown and saved."""
+"""One pipeline's scores on one protocol: what an experiment hands over to be evaluated, shown and saved."""
 
 import pickle
 from collections.abc import Callable, Mapping, Sequence
@@ -36,8 +36,8 @@ InputFile: TypeAlias = bytes | Path | Callable[[Path], None]
 """The content of a file, a file to copy, or a function that writes to the path that it is given."""
 
 _RAISED = (
-    "Dev has too few hands for this FMR, so their threshold is raised to where strangers made of its "
-    "recombined fingers meet it."
+    "The development group has too few pairs of hands to measure this FMR. More were made by combining "
+    "finger scores from different pairs, and they raised the threshold."
 )
 
 
@@ -129,7 +129,7 @@ class Run:
     sweep : tuple of Candidate
         The values that a sweep tried, and their errors on the development group.
     model_history : str
-        If the run judges an earlier run's model, what that was trained and tuned on.
+        If the run evaluates an earlier run's model, what that was trained and tuned on.
     searches : dict
         By unit, a fold's probes against the references of all the folds, if identification was asked for.
     training_seeds : dict
@@ -139,7 +139,7 @@ class Run:
     account : Account or None
         How many of the data's files enrolled, probed or trained, and why the others were not used.
     closed_set : bool
-        Whether the judged people were seen in training.
+        Whether the evaluated people were seen in training.
     controls : tuple of Control
         How well the task is done from what should not matter. Each has a `name`, an `eer`, `beats_chance`
         and a `verdict`.
@@ -177,10 +177,12 @@ class Run:
 
     @property
     def name(self) -> str:
+        """The protocol and the pipeline, as in "P5 ridge"."""
         return " ".join(filter(None, (self.protocol, self.pipeline)))
 
     @property
     def main_unit(self) -> str:
+        """What one score compares, such as "finger". Any other unit is fused from this one."""
         return next(iter(self.tables))
 
     @cached_property
@@ -190,7 +192,7 @@ class Run:
                 f"{self.name} has scores and no model; `verify` and `pad` make runs that keep one"
             )
         if isinstance(self.kept, Path):
-            from candy_bio.models.folder import load_model  # judging scores needs none of its libraries
+            from candy_bio.models.folder import load_model  # computing rates needs none of its libraries
 
             return load_model(self.kept)
         thresholds: dict[str, dict[str, float]] = {unit: {} for unit in self.tables}
@@ -227,7 +229,7 @@ class Run:
         It has no job, model or controls, and none of the thresholds that were set on this run's scores.
         """
         thresholds = self.thresholds.for_other_scores()
-        bare = replace(self, searches={}, cost=None, controls=(), job=None, kept=None, inputs={})
+        bare = replace(self, job=None, kept=None, inputs={}, searches={}, cost=None, controls=())
         return replace(bare, tables=tables, thresholds=thresholds)
 
     def has_column(self, name: str, unit: str | None = None) -> bool:
@@ -259,7 +261,11 @@ class Run:
     def at(
         self, criterion: str, unit: str | None = None, *, by: Sequence[str] = (), rank: int | None = None
     ) -> Result:
-        """A unit's result at any criterion. A stored run keeps the thresholds that it printed."""
+        """A unit's result at any criterion.
+
+        The criterion usually finds its threshold in the development scores. `thresholds` has the exceptions:
+        a stored run, for one, keeps the thresholds that it printed.
+        """
         unit = self._unit(unit)
         if rank is not None:
             return self._with_searches_and_quality(self.at(criterion, unit, by=by), Views(rank=rank))
@@ -287,7 +293,7 @@ class Run:
         return replace(result, criterion=rule.text, unit=unit)
 
     def series(self, unit: str | None = None, label: str | None = None) -> Series:
-        """The judged group with its operating point, for the plots of `candy_bio.metrics`."""
+        """The evaluated group with its operating point, for the plots of `candy_bio.metrics`."""
         return self.series_at(self.result(unit), label)
 
     def series_at(self, result: Result, label: str | None = None) -> Series:
@@ -316,14 +322,16 @@ class Run:
         return replace(result, groups=groups)
 
     def _score_table(self, source: "ScoreTable | pd.DataFrame", group: str) -> ScoreTable:
+        """One of `tables` as a score table, with the warnings that must follow its file wherever it goes."""
         table = ScoreTable.of(source, f"{self.name} ({group})").by_presentation()
-        if self.closed_set:  # a score file must say so too, wherever it is taken
-            table = replace(table, columns={**table.columns, "closed_set": Labels.repeat("True", len(table))})
+        if self.closed_set:
+            table = with_flag(table, "closed_set")
         if self.simulated and not table.simulated:
-            return replace(table, columns={**table.columns, "simulated": Labels.repeat("True", len(table))})
+            table = with_flag(table, "simulated")
         return table
 
     def _unit(self, unit: str | None) -> str:
+        """The unit that a caller named, or the main one if they named none."""
         if unit is not None and unit not in self.tables:
             raise InputError(f'{self.name} has no unit "{unit}"; it has {", ".join(self.tables)}')
         return self.main_unit if unit is None else unit
@@ -341,6 +349,11 @@ class Run:
 
     def _repr_html_(self) -> str | None:
         return as_html(self)
+
+
+def with_flag(table: ScoreTable, column: str) -> ScoreTable:
+    """The table with a column, such as "simulated", that says "True" in every row."""
+    return replace(table, columns={**table.columns, column: Labels.repeat("True", len(table))})
 
 
 # A run knows nothing of reports. `candy_bio.reports` registers its own views of a run with these two.

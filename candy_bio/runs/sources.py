@@ -28,7 +28,7 @@ from candy_bio.runs.thresholds import Thresholds
 
 @dataclass(frozen=True)
 class ScoreInput:
-    """One group's scores: a file or run folder, with the files that go with it."""
+    """One group's scores: a file or a run folder, and the companion files that say what its rows are."""
 
     path: Path
     kind: Literal["scores", "embeddings", "matrix", "mated"] = "scores"
@@ -47,6 +47,9 @@ COMPANIONS = {
 }
 """The kinds of source that each other file goes with."""
 Paths = Sequence[Path] | None
+_MATCHER_ALONE = (
+    "The rates at the threshold are the matcher's alone; add --pad-threshold for those with the PAD."
+)
 
 
 def list_sources(
@@ -68,12 +71,10 @@ def list_sources(
         )
     # Labels belong to the score files only if there are no embeddings or matrices for them to label.
     files_are_labelled = bool(companions.get("labels")) and not embeddings and not matrices
-    sources = [
-        ScoreInput(
-            path, "matrix" if files_are_labelled and not path.is_dir() and is_matrix(path) else "scores"
-        )
-        for path in files or ()
-    ]
+    sources = []
+    for path in files or ():
+        holds_matrix = files_are_labelled and not path.is_dir() and is_matrix(path)
+        sources.append(ScoreInput(path, "matrix" if holds_matrix else "scores"))
     sources += [ScoreInput(path, "embeddings") for path in embeddings or ()]
     sources += [ScoreInput(path, "matrix") for path in matrices or ()]
     sources += [
@@ -88,9 +89,9 @@ def list_sources(
     for system, path in zip(of_files, evals or (), strict=False):
         system.append(ScoreInput(path, "scores" if system[0].kind == "mated" else system[0].kind))
     for name, paths in companions.items():
-        kinds = [
-            kind for kind in COMPANIONS[name] if (name, kind) != ("labels", "scores") or files_are_labelled
-        ]
+        kinds = set(COMPANIONS[name])
+        if name == "labels" and not files_are_labelled:
+            kinds.remove("scores")
         if paths:
             _hand_out(name, paths, [system for system in of_files if system[0].kind in kinds])
     return systems
@@ -112,7 +113,7 @@ def _hand_out(name: str, paths: Sequence[Path], systems: list[list[ScoreInput]])
 
 @dataclass(frozen=True)
 class Reading:
-    """How score files are to be read and judged."""
+    """How score files are to be read and evaluated."""
 
     criteria: Sequence[str] = ()
     pad: bool = False
@@ -126,6 +127,7 @@ class Reading:
     features: str | None = None
 
     def table(self, source: ScoreInput) -> ScoreTable:
+        """Read one source into a score table."""
         if source.non_mated:
             return read_score_lists(
                 source.path, source.non_mated, pad=self.pad, distance=self.distance, columns=self.columns
@@ -208,7 +210,7 @@ def run_from_files(
                 "once for each group"
             )
     groups = dict(zip(("dev", "eval"), tables, strict=False))
-    unused = tables[-1].has_detector and reading.pad_threshold is None
+    lacks_pad_threshold = tables[-1].has_detector and reading.pad_threshold is None
     return Run(
         task=tables[0].task,
         protocol="",
@@ -220,11 +222,7 @@ def run_from_files(
         criteria=tuple(reading.criteria) or ("eer",),
         data_fingerprint="",
         thresholds=Thresholds(detector=reading.pad_threshold),
-        notes=(
-            "The rates at the threshold are the matcher's alone; add --pad-threshold for those with the PAD.",
-        )
-        if unused
-        else (),
+        notes=(_MATCHER_ALONE,) if lacks_pad_threshold else (),
     )
 
 
@@ -247,6 +245,7 @@ def _with_detector(table: ScoreTable, detector: ScoreTable, *, is_paired: bool) 
 
 
 def runs_from_folder(folder: Path, reading: Reading) -> list[Run]:
+    """The runs of a run folder, with the criteria and the detector's threshold that `reading` gives."""
     if reading.distance:
         raise InputError(
             f"{folder} is a run folder, where a higher score is always better; leave out --distance"
@@ -283,47 +282,53 @@ def runs_of_systems(
     labels: Sequence[str] = (),
 ) -> list[Run]:
     """A run for each system of `list_sources`, and every run of a folder. `attacks` pair with the files."""
-    files = sum(not system[0].path.is_dir() for system in systems)
     if not systems:
         raise InputError("give at least one score file or run folder")
-    if len(attacks) not in (0, files, sum(len(system) for system in systems if not system[0].path.is_dir())):
+    of_files = [system for system in systems if not system[0].path.is_dir()]
+    if len(attacks) not in (0, len(of_files), sum(map(len, of_files))):
         raise InputError(
-            f"got {len(attacks)} --attacks for {files} systems; "
+            f"got {len(attacks)} --attacks for {len(of_files)} systems; "
             "give one for each in order, or two: dev and eval"
         )
     found: list[tuple[Path, Run]] = []
     remaining = iter(attacks)
     for system in systems:
-        if (path := system[0].path).is_dir():
+        path = system[0].path
+        if path.is_dir():
             found += [(path, run) for run in runs_from_folder(path, reading)]
         else:
-            found.append(
-                (path, run_from_files(system, reading, list(islice(remaining, len(attacks) // files))))
-            )
+            own_attacks = list(islice(remaining, len(attacks) // len(of_files)))
+            found.append((path, run_from_files(system, reading, own_attacks)))
     return _labelled(found, labels)
 
 
 def _labelled(found: Sequence[tuple[Path, Run]], labels: Sequence[str]) -> list[Run]:
-    """The folds, repeats and conditions of one system share its label."""
+    """The runs, each of which was found at a path, with their systems' labels as their pipelines' names.
+
+    The folds, repeats and conditions of one system share its label.
+    """
+    if not labels:
+        return _with_paths_in_names(found)
     seen: Counter[Any] = Counter()
     systems = []
     for path, run in found:
         seen[path, run.name] += 1
         systems.append((path, part_of(run).protocol, run.pipeline, seen[path, run.name]))
     distinct = list(dict.fromkeys(systems))
-    if labels and len(labels) != len(distinct):
+    if len(labels) != len(distinct):
         raise InputError(
             f"got {len(labels)} --label for {len(distinct)} systems; give one for each, in order"
         )
-    if labels:
-        return [
-            replace(run, pipeline=labels[distinct.index(one)])
-            for (_, run), one in zip(found, systems, strict=True)
-        ]
-    names = Counter((run.name, run.data_fingerprint) for _, run in found)
-    return [
-        run
-        if names[run.name, run.data_fingerprint] == 1
-        else replace(run, pipeline=f"{run.pipeline} ({path})" if path.is_dir() else str(path))
-        for path, run in found
-    ]
+    label_of = dict(zip(distinct, labels, strict=True))
+    return [replace(run, pipeline=label_of[system]) for (_, run), system in zip(found, systems, strict=True)]
+
+
+def _with_paths_in_names(found: Sequence[tuple[Path, Run]]) -> list[Run]:
+    """The runs, with its path in the name of each one that could not be told from another."""
+    uses = Counter((run.name, run.data_fingerprint) for _, run in found)
+    runs = []
+    for path, run in found:
+        if uses[run.name, run.data_fingerprint] > 1:
+            run = replace(run, pipeline=f"{run.pipeline} ({path})" if path.is_dir() else str(path))
+        runs.append(run)
+    return runs

@@ -12,7 +12,7 @@ from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
 
 KEPT = "kept"
-"""The criterion of a run that judges an earlier run's model. It stands for that model's own threshold."""
+"""The criterion of a run that evaluates an earlier run's model. It stands for that model's own threshold."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Thresholds:
     printed: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """Those that a stored run printed, by unit and then by criterion. A later rule does not move them."""
     kept: Mapping[str, float] = field(default_factory=dict)
-    """If the run judges an earlier run's model, the threshold that it came with, by unit."""
+    """If the run evaluates an earlier run's model, the threshold that it came with, by unit."""
     hand_tail: NonMatedTail | None = None
     """For hands that are fused from their fingers."""
     decision_point: str | None = None

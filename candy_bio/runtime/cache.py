@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 import xxhash
@@ -25,20 +26,30 @@ _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
 def key_of(*parts: str | bytes) -> str:
+    """A key that depends on each of the parts, and on where one ends and the next begins."""
     digest = xxhash.xxh3_128()
     for part in parts:
         digest.update(xxhash.xxh3_128_digest(part.encode() if isinstance(part, str) else part))
     return digest.hexdigest()
 
 
-_trimmed: dict[Path, float] = {}
+_last_trimmed: dict[Path, float] = {}
+"""For each cache folder, when this process last trimmed it."""
+
+
+class _File(NamedTuple):
+    path: str
+    size: int
+    last_used: float
 
 
 @dataclass(frozen=True)
 class Cache:
     """A folder of entries. Any number of runs may share it, and any entry may vanish at any time.
 
-    A key is what `key_of` gives. One that goes on with a dot and a name lasts until that name is forgotten.
+    A key is what `key_of` gives. Entries are spread over 256 subfolders, called shards, by the start of their
+    keys. A key may go on with a dot and a name. Its entry is then temporary: it lies in a subfolder of that
+    name, until `forget` is called with the name.
     """
 
     folder: Path
@@ -66,22 +77,29 @@ class Cache:
         return Path(self._entries)
 
     def _path(self, key: str) -> str:
-        return f"{self._entries}/{key.partition('.')[2] or key[:2]}/{key}"
+        """The file of an entry. It is text, since making a `Path` would triple the time of a small read."""
+        _, _, temporary_name = key.partition(".")
+        subfolder = temporary_name or key[:2]
+        return f"{self._entries}/{subfolder}/{key}"
 
     def read(self, key: str) -> memoryview | None:
         """The entry, or None if it is missing or damaged."""
         path = self._path(key)
         try:
-            with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib would triple a small read
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
                 data = memoryview(file.readall())
-            os.utime(path)
+            os.utime(path)  # trimming goes by the time of last use
         except OSError:
             return None
         payload = data[_CHECKSUM_BYTES:]
         return payload if data[:_CHECKSUM_BYTES] == _checksum(key, payload) else None
 
     def write(self, key: str, payload: bytes) -> None:
-        """Write in place, at a third of the cost of renaming. A partial entry fails its checksum."""
+        """Store an entry.
+
+        The file is written in place, which costs a third as much as writing and renaming. That is safe, since
+        a partial entry fails its checksum.
+        """
         path, data = self._path(key), _checksum(key, payload) + payload
         try:
             try:
@@ -104,15 +122,15 @@ class Cache:
 
     def usage(self) -> tuple[int, int]:
         """The number of entries and their size in bytes."""
-        sizes = [size for _, size, _ in self._files(*self._subfolders())]
+        sizes = [file.size for file in self._files(*self._subfolders())]
         return len(sizes), sum(sizes)
 
     def temporary(self, name: str) -> set[str]:
-        """The files that are kept under a name."""
-        return {path for _, _, path in self._files(name)}
+        """The files of the temporary entries that have this name."""
+        return {file.path for file in self._files(name)}
 
     def forget(self, name: str, but: Collection[str] = ()) -> None:
-        """Delete the entries that are kept under a name, but for those that `temporary` gave earlier."""
+        """Delete the temporary entries that have this name, except the files in `but`."""
         if not but:
             return shutil.rmtree(Path(self._entries, name), ignore_errors=True)
         for path in self.temporary(name).difference(but):
@@ -125,22 +143,24 @@ class Cache:
             return
         # By age times size, so that a run that outgrows the limit loses its images before its templates.
         now = time.time()
-        files = sorted(self._files(*self._subfolders()), key=lambda file: (file[0] - now) * file[1])
-        excess = sum(size for _, size, _ in files) - _AFTER_TRIMMING * self.limit
-        for _, size, path in files:
+        files = list(self._files(*self._subfolders()))
+        files.sort(key=lambda file: (now - file.last_used) * file.size, reverse=True)
+        excess = sum(file.size for file in files) - _AFTER_TRIMMING * self.limit
+        for file in files:
             if excess <= 0:
                 break
-            Path(path).unlink(missing_ok=True)
-            excess -= size
+            Path(file.path).unlink(missing_ok=True)
+            excess -= file.size
 
     def trim_now_and_then(self) -> None:
         """`trim`, if this process has used the cache for a minute since it last did."""
         now = time.monotonic()
-        if now > _trimmed.setdefault(self.folder, now) + _SECONDS_BETWEEN_TRIMS:
-            _trimmed[self.folder] = now
+        if now > _last_trimmed.setdefault(self.folder, now) + _SECONDS_BETWEEN_TRIMS:
+            _last_trimmed[self.folder] = now
             self.trim()
 
     def clear(self) -> None:
+        """Delete every entry that can be deleted."""
         shutil.rmtree(self._entries, ignore_errors=True)
 
     def erase(self) -> None:
@@ -149,20 +169,20 @@ class Cache:
             shutil.rmtree(self._entries)
 
     def estimated_size(self) -> float:
-        """Keys fall evenly on the shards, so a few stand for all. Listing a full cache takes a second."""
+        """The cache's size in bytes, estimated from a few shards. Listing a full cache takes a second."""
         sizes: list[int] = []
         for listed, shard in enumerate(_SHARDS, 1):  # noqa: B007
-            sizes += [size for _, size, _ in self._files(shard)]
+            sizes += [file.size for file in self._files(shard)]
             if len(sizes) >= _ENTRIES_SAMPLED:
                 break
         others = self._files(*set(self._subfolders()).difference(_SHARDS))
-        return sum(sizes) * len(_SHARDS) / listed + sum(size for _, size, _ in others)
+        return sum(sizes) * len(_SHARDS) / listed + sum(file.size for file in others)
 
     def _subfolders(self) -> list[str]:
         return [path.name for path in Path(self._entries).glob("*")]
 
-    def _files(self, *subfolders: str) -> Iterator[tuple[float, int, str]]:
-        """When each was last used, its size and its path."""
+    def _files(self, *subfolders: str) -> Iterator[_File]:
+        """The files in these subfolders. One that another process deletes meanwhile is passed over."""
         for name in subfolders:
             with (
                 suppress(FileNotFoundError, NotADirectoryError),
@@ -171,13 +191,15 @@ class Cache:
                 for file in files:
                     with suppress(FileNotFoundError):
                         status = file.stat()
-                        yield status.st_mtime, status.st_size, file.path
+                        yield _File(file.path, status.st_size, status.st_mtime)
 
 
 def _write_private(path: str, data: bytes) -> None:
+    """Write a file that only its owner can read."""
     with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(data)
 
 
 def _checksum(key: str, payload: bytes | memoryview) -> bytes:
+    """The checksum of an entry. It covers the key too, so a file under another name fails it."""
     return xxhash.xxh3_64_digest(payload, seed=int(key[:16], 16))

@@ -33,7 +33,11 @@ def naming_faults(step: str, subject: str, *, may_reject: bool = False) -> Itera
 
 
 def as_input(step: Any, values: Sequence[Any]) -> Any:
-    """Our own steps take a list. Any other gets what scikit-learn would give it: one array, if one fits."""
+    """The values in the form that the step takes.
+
+    candy-bio's step classes take a list. Any other step gets what scikit-learn would give it, which is one
+    array if the values have one shape.
+    """
     if isinstance(step, Stateless):
         return list(values)
     shapes = {value.shape if isinstance(value, np.ndarray) else None for value in values}
@@ -48,19 +52,26 @@ def apply(name: str, step: Any, batch: Batch) -> list[Outcome]:
     """What the step makes of each sample. One that it rejects does not take its neighbours with it."""
     if not batch:
         return []
+    values = [value for _, parts in batch for value in parts]
     try:
-        outputs = transform(name, step, [value for _, parts in batch for value in parts], described(batch))
+        outputs = transform(name, step, values, described(batch))
     except AcquisitionError as error:
-        return [reason(error)] if len(batch) == 1 else [apply(name, step, [item])[0] for item in batch]
+        if len(batch) == 1:
+            return [reason(error)]
+        # The error does not say which sample was rejected, so each is tried alone.
+        return [apply(name, step, [sample])[0] for sample in batch]
     parts = len(outputs) // len(batch)
     return [outputs[start : start + parts] for start in range(0, len(outputs), parts)]
 
 
 def described(batch: Batch) -> str:
-    return f"sample {batch[0][0]}" + f" and {len(batch) - 1} more" * (len(batch) > 1)
+    """A batch as messages name it, such as "sample 001/left and 7 more"."""
+    first_key, _ = batch[0]
+    return f"sample {first_key}" if len(batch) == 1 else f"sample {first_key} and {len(batch) - 1} more"
 
 
 def reason(error: AcquisitionError) -> str:
+    """Why a step rejected a sample. It is never empty, since an empty failure means success."""
     return str(error) or "rejected with no reason given"
 
 
@@ -102,7 +113,7 @@ def _as_array(value: Any) -> Any:
 
 
 def _with_mask(output: Any, value: Any) -> Any:
-    """A step that knows nothing of masks, and keeps an image's shape, keeps its mask."""
+    """A step's output with the mask of its input, if the step dropped the mask and kept the shape."""
     lost = isinstance(output, np.ndarray) and getattr(output, "mask", None) is None
     if lost and isinstance(value, Region) and value.mask is not None and output.shape == value.shape:
         return Region(output, value.mask)
@@ -110,7 +121,10 @@ def _with_mask(output: Any, value: Any) -> Any:
 
 
 def read_only(value: Any) -> Any:
-    """A template serves many trials, so a matcher that wrote to it would change the later scores."""
+    """Make every array in a template read-only, and return the template.
+
+    A template serves many trials, so a matcher that wrote to it would change the later scores.
+    """
     if isinstance(value, np.ndarray):
         value.flags.writeable = False
         read_only(value.mask if isinstance(value, Region) else None)
@@ -121,7 +135,10 @@ def read_only(value: Any) -> Any:
 
 
 def checked_scores(name: str, result: Any, shape: tuple[int, ...], subject: str) -> Any:
-    """Scores as float64. A NaN would leave the error rates unseen, so it is a fault and not a failure."""
+    """A step's scores as float64, if they have this shape and no NaN.
+
+    A NaN would drop its trial from the error rates without a word, so it is treated as a fault in the step.
+    """
     with naming_faults(name, subject):
         scores = np.asarray(_as_array(result), dtype=np.float64)
     if scores.shape != shape:

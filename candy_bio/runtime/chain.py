@@ -1,4 +1,8 @@
-"""Taking samples through a pipeline's transformers, with each step's output cached."""
+"""Taking samples through a pipeline's transformers, with each step's output cached.
+
+A sample has one *value* for each of its *parts*. A picture is one part. The region step may cut it into
+several, such as the three fingers of a hand, and the later steps treat each of those alike.
+"""
 
 import copy
 import json
@@ -7,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,16 +30,20 @@ from candy_bio.runtime.repeatability import require_fixed
 from candy_bio.runtime.seeding import generators_put_back, seed_for, seeded
 from candy_bio.runtime.workers import require_repeatable
 
-_SAMPLES_IN_HAND = 8
-"""A step takes this many in turn before the next step does, which keeps its code in the processor's cache."""
+_SAMPLES_AT_ONCE = 8
+"""A step takes this many samples before the next step does, which keeps its code in the processor's cache."""
+_LENGTH_BYTES = 4
 
 
 class Sample(NamedTuple):
+    """One picture of a catalogue, and what has been found out about it so far."""
+
     key: str
     source: Source
     fingerprint: str = ""
-    """Of what is stored. Empty until the sample has been read."""
+    """A digest of the stored file. It is empty until the sample has been read."""
     failure: str = ""
+    """Why the sample cannot be used. It is empty if the sample can."""
     pixels: str = ""
     """A digest of the picture, which is the same however it was saved."""
     measures: Sequence[float] = ()
@@ -48,23 +57,29 @@ class _Result(NamedTuple):
     """A value for each part. None if the sample has failed, or they were not asked for."""
 
 
+class _Output(NamedTuple):
+    sample: Sample
+    payload: bytes | None
+    """The encoded values. It is empty if the step rejected the sample, and None if it had failed before."""
+
+
 @dataclass(frozen=True)
 class Link:
     """A step that is ready for use, and where its results are kept."""
 
     name: str
     step: Any
-    ours: bool
+    is_built_in: bool
     key: str
-    """Covers this step and all before it."""
+    """A digest of this step and of all the steps before it."""
     tag: str
-    """Marks results that only this run may use. Empty for those that last."""
+    """The end of the key of a temporary entry, which only this run may use. It is empty otherwise."""
     seed: int
 
     @property
     def needs_checking(self) -> bool:
         """Whether the step is a user's or runs a user's network, so that it may not be fixed."""
-        return not self.ours or isinstance(self.step, TorchStep)
+        return not self.is_built_in or isinstance(self.step, TorchStep)
 
     def entry(self, *given: str | bytes) -> str:
         """The cache's key for what the step makes of its input."""
@@ -72,20 +87,22 @@ class Link:
 
     def calling(self, *given: str) -> AbstractContextManager[None]:
         """The context of one call, in which random numbers follow from the seed and the input alone."""
-        return nullcontext() if self.ours else seeded(seed_for(self.seed, self.name, *given), self.step)
+        if self.is_built_in:
+            return nullcontext()
+        return seeded(seed_for(self.seed, self.name, *given), self.step)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Link":
         # Threads take turns with a user's step, since a copy would repeat its random numbers.
-        return replace(self, step=copy.deepcopy(self.step, memo)) if self.ours else self
+        return replace(self, step=copy.deepcopy(self.step, memo)) if self.is_built_in else self
 
 
 def load(source: Source, first_step: Any = None) -> Any:
-    """What a pipeline's first step is given."""
+    """Load a source's picture, as a pipeline's first step is to be given it."""
     return normalised(source.load(), first_step)
 
 
 def normalised(stored: Any, first_step: Any = None) -> Any:
-    """The same, from what a source has loaded. A blank picture is refused, whatever the step."""
+    """A loaded picture as the first step is to be given it. A blank one is refused, whatever the step."""
     if isinstance(stored, Prepared):
         return stored
     scaled = normalise_frames(stored) if isinstance(stored, LitFrames) else normalise(stored)
@@ -94,9 +111,12 @@ def normalised(stored: Any, first_step: Any = None) -> Any:
 
 @dataclass(frozen=True)
 class Chain:
+    """The transformers of a pipeline, ready for use, with the cache that keeps their results."""
+
     cache: Cache
     seed: int
     run_tag: str
+    """The `tag` for the links whose results only this run may use."""
     links: tuple[Link, ...] = ()
     on_load: Callable[[Sample, Any], object] | None = None
     """Is shown each sample that has to be loaded, and its stored values, before any step sees them."""
@@ -108,22 +128,25 @@ class Chain:
         return self if self.links else replace(self, keeps_brightness=wants_own_brightness(step))
 
     def link(self, name: str, step: Any, *, learnt: bool = False) -> Link:
-        """The step as the next of this chain.
+        """The link for a step that would come next in this chain. `learnt` says that it has been fitted.
 
-        A user's code may depend on anything, so what it makes, and all that follows, serves one run only.
-        A step with a `cache_version` vouches that nothing else matters but its attributes and the seed.
+        A user's code may depend on anything, so its results, and all that follow from them, serve one run
+        only. A step with a `cache_version` promises that only its attributes and the seed matter.
         """
         key, tag = (self.links[-1].key, self.links[-1].tag) if self.links else (installation_digest(), "")
         if wants_own_brightness(step):  # it may be an attribute of the class, which the state leaves out
             key = key_of(key, "own brightness")
-        state, version = state_digest(step), getattr(step, "cache_version", None)
+        state = state_digest(step)
         if state and is_ours(step):
-            return Link(name, step, True, key_of(key, state), tag, self.seed)
+            return Link(name, step, is_built_in=True, key=key_of(key, state), tag=tag, seed=self.seed)
+
+        version = getattr(step, "cache_version", None)
         if state is None or version is None:
             tag = self.run_tag
             if state is None or learnt:  # what it has learnt need not be in its attributes
                 state = secrets.token_hex()
-        return Link(name, step, False, key_of(key, state, repr((name, version, self.seed))), tag, self.seed)
+        key = key_of(key, state, repr((name, version, self.seed)))
+        return Link(name, step, is_built_in=False, key=key, tag=tag, seed=self.seed)
 
     def then(self, name: str, step: Any, *, learnt: bool = False) -> "Chain":
         """This chain and one more step."""
@@ -131,112 +154,141 @@ class Chain:
 
     @property
     def users_steps(self) -> list[str]:
-        return [link.name for link in self.links if not link.ours]
+        """The names of the steps that are not built in."""
+        return [link.name for link in self.links if not link.is_built_in]
 
     @property
-    def our_start(self) -> "Chain":
-        """The chain as far as the first step of the user's."""
-        first = next((place for place, link in enumerate(self.links) if not link.ours), None)
-        return replace(self, links=self.links[:first])
+    def built_in_start(self) -> "Chain":
+        """The part of the chain that comes before the user's first step."""
+        return replace(self, links=tuple(takewhile(lambda link: link.is_built_in, self.links)))
 
     def process(self, samples: Sequence[Sample]) -> list[tuple[Any, ...]]:
-        """Take the samples into the cache. Gives each one's fields from `fingerprint` on."""
+        """Take the samples through every step and into the cache.
+
+        Returns each sample's fields from `fingerprint` on. The caller has the key and the source already, so
+        a worker need not send them back.
+        """
         with generators_put_back() if self.users_steps else nullcontext():
-            return [sample[2:] for sample, _ in self._through(len(self.links), samples, with_values=False)]
+            results = self._results(len(self.links), samples, with_values=False)
+        return [result.sample[2:] for result in results]
 
     def outcomes(self, samples: Sequence[Sample]) -> list[Outcome]:
         """Each sample's values, or the reason why it has none."""
-        return [sample.failure or values for sample, values in self._through(len(self.links), samples)]
+        return [sample.failure or values for sample, values in self._results(len(self.links), samples)]
 
     def values(self, samples: Sequence[Sample]) -> list[Any]:
-        """The values of samples that `process` found usable; made again if they have left the cache."""
+        """The values of samples that `process` found usable. Any that have left the cache are made again."""
         outcomes = self.outcomes(samples)
         for sample, outcome in zip(samples, outcomes, strict=True):
             if isinstance(outcome, str):
                 raise InputError(f"{sample.key} was usable earlier in this run, and now fails: {outcome}")
         return outcomes
 
-    def _through(self, depth: int, samples: Sequence[Sample], with_values: bool = True) -> list[_Result]:
-        """Results of the first `depth` steps, going back only as far as the cache makes necessary."""
+    def _results(self, depth: int, samples: Sequence[Sample], with_values: bool = True) -> list[_Result]:
+        """The samples after the first `depth` steps.
+
+        A result is read from the cache if it is there. Otherwise it is computed from the result one step
+        earlier, which is found in the same way.
+        """
         samples = [_fingerprinted(sample) for sample in samples]
         if depth == 0:
-            return [self._loaded(sample, with_values) for sample in samples]
+            return [self._load(sample, with_values) for sample in samples]
+
         link = self.links[depth - 1]
-        results: list[Any] = [self._recalled(link, sample, with_values) for sample in samples]
+        results: list[Any] = [self._read_entry(link, sample, with_values) for sample in samples]
         missing = [index for index, result in enumerate(results) if result is None]
         size = batch_size(link.step)
-        for group in _batches(missing, max(size, _SAMPLES_IN_HAND // size * size)):
-            made: Iterable[Any] = self._made(depth, [samples[index] for index in group], size)
-            if link.ours:  # a user's step may be slow, so its results are kept one by one
-                made = list(made)
-            for index, (sample, payload) in zip(group, made, strict=True):
-                results[index] = (
-                    _Result(sample) if payload is None else self._kept(link, sample, payload, with_values)
-                )
+        batches_at_once = max(1, _SAMPLES_AT_ONCE // size)
+        for indices in _batches(missing, batches_at_once * size):
+            outputs: Iterable[_Output] = self._compute(depth, [samples[index] for index in indices])
+            if link.is_built_in:  # a user's step may be slow, so each of its results is stored as it comes
+                outputs = list(outputs)
+            for index, (sample, payload) in zip(indices, outputs, strict=True):
+                if payload is None:
+                    results[index] = _Result(sample)
+                else:
+                    results[index] = self._write_entry(link, sample, payload, with_values)
         return results
 
-    def _made(
-        self, depth: int, samples: Sequence[Sample], size: int
-    ) -> Iterator[tuple[Sample, bytes | None]]:
-        # Whole pictures are large, so each is read only when its turn comes.
-        earlier = self._through(depth - 1, samples) if depth > 1 else []
-        for batch in _batches(range(len(samples)), size):
-            inputs = [earlier[at] if earlier else self._loaded(samples[at], True) for at in batch]
-            self._check_step(self.links[depth - 1], inputs)
-            yield from _applied(self.links[depth - 1], inputs)
+    def _compute(self, depth: int, samples: Sequence[Sample]) -> Iterator[_Output]:
+        """Apply step number `depth`, counted from 1, to the samples, a batch at a time."""
+        link = self.links[depth - 1]
+        earlier = self._results(depth - 1, samples) if depth > 1 else []
+        for batch in _batches(range(len(samples)), batch_size(link.step)):
+            if earlier:
+                inputs = [earlier[index] for index in batch]
+            else:  # whole pictures are large, so each is read only when its turn comes
+                inputs = [self._load(samples[index], with_values=True) for index in batch]
+            self._check_step(link, inputs)
+            yield from _outputs(link, inputs)
 
     def _check_step(self, link: Link, inputs: Sequence[_Result]) -> None:
         """Refuse a user's step that is not fixed. The cache notes a step that has passed, for all workers."""
-        if not link.needs_checking or self.cache.read(passed := link.entry("is fixed")) is not None:
+        if not link.needs_checking:
             return
+        has_passed = link.entry("is fixed")
         batch = [(sample.key, values) for sample, values in inputs if not sample.failure]
-        if not batch:
+        if not batch or self.cache.read(has_passed) is not None:
             return
         outcomes = require_fixed(link.name, link.step, partial(apply, link.name, link.step), batch)
         usable = sum(not isinstance(outcome, str) for outcome in outcomes)
         if usable >= min(batch_size(link.step), 2):
-            self.cache.write(passed, b"")
+            self.cache.write(has_passed, b"")
 
-    def _kept(self, link: Link, sample: Sample, payload: bytes, with_values: bool) -> _Result:
-        """An entry holds the sample's last fields, as JSON with its length before it, and then the values."""
-        measured = isinstance(link.step, RegionStep) and not sample.failure
-        # The next step gets the same from a full cache as from an empty one: no view, no subclass.
-        values: Any = arrays.loads(payload) if payload and (measured or with_values) else None
-        if measured:
+    def _write_entry(self, link: Link, sample: Sample, payload: bytes, with_values: bool) -> _Result:
+        """Store what a step made of a sample, and return it as a later read would.
+
+        An entry is the length of its header, the header, and the encoded values. The header has the sample's
+        fields from `failure` on, as JSON.
+        """
+        has_regions = isinstance(link.step, RegionStep) and not sample.failure
+        # Decoding gives the next step the same as a full cache would, with no views and no subclasses.
+        values: Any = arrays.loads(payload) if payload and (has_regions or with_values) else None
+        if has_regions:
             from candy_bio.runtime.measures import measure, qualities
 
             sample = sample._replace(measures=measure(values), qualities=qualities(values))
         header = json.dumps(sample[3:]).encode()
-        self.cache.write(link.entry(sample.fingerprint), len(header).to_bytes(4, "little") + header + payload)
+        length = len(header).to_bytes(_LENGTH_BYTES, "little")
+        self.cache.write(link.entry(sample.fingerprint), length + header + payload)
         return _Result(sample, values if with_values else None)
 
-    def _recalled(self, link: Link, sample: Sample, with_values: bool) -> _Result | None:
+    def _read_entry(self, link: Link, sample: Sample, with_values: bool) -> _Result | None:
+        """What `_write_entry` stored for the sample, or None if the cache does not have it."""
         if sample.failure:
             return _Result(sample)
-        if (entry := self.cache.read(link.entry(sample.fingerprint))) is None:
+        entry = self.cache.read(link.entry(sample.fingerprint))
+        if entry is None:
             return None
-        end = 4 + int.from_bytes(entry[:4], "little")
-        sample = Sample(*sample[:3], *json.loads(bytes(entry[4:end])))
-        return _Result(sample, arrays.loads(entry[end:]) if with_values and not sample.failure else None)
+        header_end = _LENGTH_BYTES + int.from_bytes(entry[:_LENGTH_BYTES], "little")
+        header = json.loads(bytes(entry[_LENGTH_BYTES:header_end]))
+        sample = Sample(sample.key, sample.source, sample.fingerprint, *header)
+        values = arrays.loads(entry[header_end:]) if with_values and not sample.failure else None
+        return _Result(sample, values)
 
-    def _loaded(self, sample: Sample, with_values: bool) -> _Result:
+    def _load(self, sample: Sample, with_values: bool) -> _Result:
+        """The sample before any step, with the digest of its pixels."""
         if sample.failure:
             return _Result(sample)
-        key = "" if with_values else key_of(installation_digest(), "pixels", sample.fingerprint)
-        if key and (entry := self.cache.read(key)) is not None:
+        # If only the digest is wanted, the cache may spare reading the file.
+        digest_key = None if with_values else key_of(installation_digest(), "pixels", sample.fingerprint)
+        if digest_key and (entry := self.cache.read(digest_key)) is not None:
             return _Result(sample._replace(pixels=bytes(entry).decode()))
+
         try:
-            value = normalised(stored := sample.source.load())
-            unchanged = as_source(sample.source).fingerprint_after(stored) == sample.fingerprint
+            stored = sample.source.load()
+            value = normalised(stored)
+            is_unchanged = as_source(sample.source).fingerprint_after(stored) == sample.fingerprint
         except AcquisitionError as error:  # not cached: a file that cannot be read now may be next time
             return _Result(sample._replace(failure=reason(error)))
-        if not unchanged:
+        if not is_unchanged:
             raise InputError(f"{sample.key} changed while the experiment was running; run it again")
+
         if self.on_load:
             self.on_load(sample, stored)
         sample = sample._replace(pixels=pixel_digest(value))
-        if key:
-            self.cache.write(key, sample.pixels.encode())
+        if digest_key:
+            self.cache.write(digest_key, sample.pixels.encode())
         if self.keeps_brightness and not isinstance(stored, Prepared):
             value = own_brightness(stored)
         return _Result(sample, [value] if with_values else None)
@@ -251,27 +303,27 @@ def _batches(items: Sequence[int], size: int) -> list[Sequence[int]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def _applied(link: Link, inputs: Sequence[_Result]) -> list[tuple[Sample, bytes | None]]:
-    """Each sample with its encoded values: empty if the step rejects it, and None if it had failed before."""
-
-    def call(given: Sequence[_Result]) -> list[tuple[Sample, bytes]]:
-        with link.calling(*(sample.pixels for sample, _ in given)):
-            made = apply(link.name, link.step, [(sample.key, values) for sample, values in given])
-        return [
-            (sample._replace(failure=one, pixels=""), b"")
-            if isinstance(one, str)
-            else (sample, encoded(link.name, one))
-            for (sample, _), one in zip(given, made, strict=True)
-        ]
-
+def _outputs(link: Link, inputs: Sequence[_Result]) -> list[_Output]:
+    """Call the step on those of a batch's samples that have not failed, and give an output for every one."""
     usable = [one for one in inputs if not one.sample.failure]
-    if usable and not link.ours:
-        first = usable[0]
-        require_repeatable(
-            link.name, lambda: call([first._replace(values=copy.deepcopy(first.values))])[0][1]
-        )
-    results = iter(call(usable) if usable else ())
-    return [(sample, None) if sample.failure else next(results) for sample, _ in inputs]
+    if usable and not link.is_built_in:
+        first, values = usable[0]
+        require_repeatable(link.name, lambda: _call(link, [_Result(first, copy.deepcopy(values))])[0].payload)
+    outputs = iter(_call(link, usable) if usable else ())
+    return [_Output(sample, None) if sample.failure else next(outputs) for sample, _ in inputs]
+
+
+def _call(link: Link, inputs: Sequence[_Result]) -> list[_Output]:
+    """Call the step once, on a batch of usable samples."""
+    with link.calling(*(sample.pixels for sample, _ in inputs)):
+        outcomes = apply(link.name, link.step, [(sample.key, values) for sample, values in inputs])
+    outputs = []
+    for (sample, _), outcome in zip(inputs, outcomes, strict=True):
+        if isinstance(outcome, str):
+            outputs.append(_Output(sample._replace(failure=outcome, pixels=""), b""))
+        else:
+            outputs.append(_Output(sample, encoded(link.name, outcome)))
+    return outputs
 
 
 def through_links(links: Sequence[Link], value: Any, subject: str) -> list[Any]:
@@ -284,11 +336,12 @@ def through_links(links: Sequence[Link], value: Any, subject: str) -> list[Any]:
 
 
 def pixel_digest(value: Any) -> str:
-    """Of a normalised sample's picture alone, without its mask."""
+    """A digest of a normalised sample's picture alone, without its mask."""
     return value.digest if isinstance(value, Prepared) else pixel_fingerprint(np.asarray(value))
 
 
 def encoded(step: str, outcome: Outcome) -> bytes:
+    """A step's values as the cache holds them."""
     try:
         return arrays.dumps(outcome)
     except TypeError as error:
@@ -296,8 +349,10 @@ def encoded(step: str, outcome: Outcome) -> bytes:
 
 
 def _fingerprinted(sample: Sample) -> Sample:
+    """The sample with its fingerprint, or with a failure if its file cannot be read."""
+    if sample.fingerprint or sample.failure:
+        return sample
     try:
-        known = sample.fingerprint or sample.failure
-        return sample if known else sample._replace(fingerprint=sample.source.fingerprint())
+        return sample._replace(fingerprint=sample.source.fingerprint())
     except AcquisitionError as error:
         return sample._replace(failure=reason(error))

@@ -63,7 +63,11 @@ def run_on_cluster(
 
 
 def _as_finished(client: Client, finished: "SimpleQueue[int]", count: int) -> Iterator[int]:
-    """A batch queue may take any time to start the first worker, but one that has lost them all is dead."""
+    """The numbers of `count` tasks as they finish, until the cluster is found to be dead.
+
+    A batch queue may take any time to start the first worker. So a cluster counts as dead only if it once
+    had workers, and has now had none for a while.
+    """
     had_workers, alone_since = bool(_workers(client)), None
     while count:
         try:
@@ -83,6 +87,7 @@ def _as_finished(client: Client, finished: "SimpleQueue[int]", count: int) -> It
 
 
 def _workers(client: Client) -> int:
+    """How many workers the cluster has now."""
     try:
         return len(client.nthreads())
     except (OSError, AttributeError):  # a client that has lost its scheduler has None for it
@@ -90,6 +95,7 @@ def _workers(client: Client) -> int:
 
 
 def _run_task(call: Callable[[], Any], installation: str) -> Any:
+    """Run one task on a worker, if its installation is the same as the client's."""
     # Results are cached under the client's code, so other code must not make them.
     if installation != installation_digest():
         return InputError("a worker has another version of candy-bio or its libraries; use one environment")

@@ -89,6 +89,7 @@ def code_in(function: types.FunctionType) -> list[types.CodeType]:
 
 
 def _parts_of(value: Any) -> list[Any]:
+    """The objects that a value holds directly."""
     if is_definition(value):
         return []
     parts = list(getattr(value, "__dict__", {}).values())
@@ -113,6 +114,7 @@ def _own_functions(definition: Any) -> Iterator[types.FunctionType]:
 
 
 def _is_users(function: types.FunctionType) -> bool:
+    """Whether the function is from one of the user's own files, or from their script or notebook."""
     module = function.__globals__.get("__name__", "")
     if module not in sys.modules:  # it was sent to a worker, or its file has been run again since
         return "__file__" in function.__globals__

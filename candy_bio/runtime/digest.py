@@ -1,7 +1,7 @@
-"""A digest of a step's parameters and of what it has learnt, and whether the step is one of our own.
+"""A digest of a step's parameters and of what it has learnt, and whether the step is built in.
 
-Our own code is covered by `installation_digest`. Nothing can tell what other code depends on, so it is never
-looked into.
+candy-bio's own code is covered by `installation_digest`. Nothing can tell what other code depends on, so no
+digest is taken of it.
 """
 
 import functools
@@ -45,12 +45,12 @@ LIBRARIES = {
 }
 """The libraries, beside OpenCV, that can move a cached value: each one's module, and its name for pip."""
 _BUILDING_BLOCKS = {"candy_bio", "numpy", "scipy", "sklearn", "torch", "builtins", "collections", "copyreg"}
-"""The packages of which our own steps are made."""
+"""The packages of which the built-in steps are made."""
 GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 
 
 def state_digest(step: Any) -> str | None:
-    """Covers the step's class and attributes, and the files that they name. None if some are hidden."""
+    """A digest of the step's class, its attributes and the files that they name, if pickle can read them."""
     reader = _StateReader.of(step)
     return reader.hash.hexdigest() if reader else None
 
@@ -80,7 +80,7 @@ def versions() -> dict[str, str]:
 
 @functools.cache
 def installation_digest() -> str:
-    """Covers all of candy-bio's own code and weights, and the versions of the libraries beneath it."""
+    """A digest of all of candy-bio's code and weights, and of the versions of the libraries beneath it."""
     files = sorted(path for ending in ("py", "onnx") for path in _PACKAGE.rglob(f"*.{ending}"))
     return key_of(repr(versions()), *(path.read_bytes() for path in files))
 
@@ -108,6 +108,7 @@ class _StateReader(pickle.Pickler):
 
     @classmethod
     def of(cls, value: Any, contents: bool = True) -> "_StateReader | None":
+        """A reader that has walked the value, or None if the value cannot be pickled."""
         reader = cls(contents)
         try:
             reader.dump(value)
@@ -117,6 +118,7 @@ class _StateReader(pickle.Pickler):
         return reader
 
     def persistent_id(self, value: Any) -> int | None:
+        """Pickle calls this for each object. It is told 0 if the object is hashed here, and else None."""
         if isinstance(value, GENERATORS):
             raise TypeError("what it gives a sample depends on the samples before")
         if callable(value):  # compiled and wrapped functions are pickled by their name alone
@@ -134,12 +136,14 @@ class _StateReader(pickle.Pickler):
         return 0
 
     def _add_text(self, text: str) -> None:
+        """Hash a text, and the content of the file that it names, if it names one."""
         self._add(repr(text))
         if self._contents and os.path.isfile(text) and os.access(text, os.R_OK):  # noqa: PTH113 - text may be long
             with Path(text).open("rb") as file:
                 self._add(hashlib.file_digest(file, "sha1").digest())
 
     def _add_definition(self, definition: Any) -> None:
+        """Hash a class or a function by where it is defined."""
         package = _package_of(definition)
         file = getattr(sys.modules.get(definition.__module__), "__file__", "")  # every script is __main__
         release = getattr(sys.modules.get(package), "__version__", "")

@@ -113,7 +113,7 @@ class Engine:
         receive: Finish | None = None,
         ahead: Function | None = None,
     ) -> list[Any]:
-        """Give `function` of each task, in order.
+        """Call `function` on each task, and return the results in order.
 
         Parameters
         ----------
@@ -145,15 +145,15 @@ class Engine:
 
         self.progress(label, 0, total)
         parallel = self.workers > 1 and len(tasks) > 1
+        work = label + "".join(f', step "{name}"' for name in users_steps)
         with one_thread_each():
-            sent = False
-            if self._uses_other_processes(parallel, bool(users_steps)):
-                work = label + "".join(f', step "{name}"' for name in users_steps)
-                sent = self._send(function, tasks, finish, work)
-            if not sent and parallel and not users_steps:
-                run_on_threads(_own_copy(function), tasks, finish, self.workers)
-            elif not sent:
-                self._run_in_turn(function, tasks, finish, ahead if parallel else None)
+            may_send = self._uses_other_processes(parallel, bool(users_steps))
+            was_sent = may_send and self._send(function, tasks, finish, work)
+            if not was_sent:
+                if parallel and not users_steps:
+                    run_on_threads(_own_copy(function), tasks, finish, self.workers)
+                else:
+                    self._run_in_turn(function, tasks, finish, ahead if parallel else None)
         return [] if receive else [results[index] for index in range(len(tasks))]
 
     def _uses_other_processes(self, parallel: bool, has_users_steps: bool) -> bool:
@@ -183,7 +183,7 @@ class Engine:
             threads.shutdown(cancel_futures=True)
 
     def _send(self, function: Function, tasks: Sequence[Any], finish: Finish, work: str) -> bool:
-        """Run the tasks in other processes. Gives False if they turn out to need this one.
+        """Run the tasks in other processes. Returns False if they turn out to need this one.
 
         `work` says what the tasks do, for the message if a worker dies.
         """
@@ -243,6 +243,7 @@ def _torch_has_gpu() -> bool:
 
 
 def _current_client() -> "Client | None":
+    """The dask client that the user has open, if any."""
     if "distributed" not in sys.modules:
         return None
     try:

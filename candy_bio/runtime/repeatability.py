@@ -28,7 +28,7 @@ _BETWEEN_BATCHES = 1e-2
 
 
 def require_fixed(name: str, step: Any, call: Callable[[list[Any]], Any], batch: Sequence[Any]) -> Any:
-    """Call a step a few times, and raise `InputError` unless its results stay the same. Gives those results.
+    """Call a step a few times, and raise `InputError` unless its results stay the same. Return the results.
 
     `call` takes a list of the batch's items, and gives the step's result for each. The check leaves all
     random generators as they were, so that it changes no score.
@@ -75,6 +75,7 @@ def require_fixed(name: str, step: Any, call: Callable[[list[Any]], Any], batch:
 
 
 def _differ(first: Any, second: Any, tolerance: float) -> bool:
+    """Whether two results differ by more than a share of the first one's size."""
     before, after = _numbers(first), _numbers(second)
     return before.shape != after.shape or bool(abs(after - before).sum() > tolerance * abs(before).sum())
 
@@ -99,7 +100,7 @@ def _seed_torch(seed: int) -> None:
 
 @contextmanager
 def _networks_run() -> Iterator[list[Any]]:
-    """Gives a list that gains each torch module that this thread calls."""
+    """Yield a list, to which every torch module that this thread calls is added."""
     networks: list[Any] = []
     thread = threading.get_ident()
 

@@ -37,8 +37,8 @@ def generators_put_back() -> Iterator[None]:
 def seeded(seed: int, step: Any = None) -> Iterator[None]:
     """Seed the global generators and the step's unset seeds for one call, and then put them back.
 
-    An unset seed means new numbers at each call. Set once and for all, it would give every sample the same
-    noise, and strangers would match by it.
+    An unset seed means new numbers at each call. If it were set only once, every sample would get the same
+    noise, and impostors would match by it.
     """
     import cv2
 

@@ -42,27 +42,31 @@ class CannotSendError(Exception):
 
 
 def reuse_freed_memory() -> None:
-    """glibc hands freed blocks back to the system, unless it has seen a larger one freed. Have it see one."""
+    """Make the C library reuse freed arrays, which is much quicker than asking the system for new ones.
+
+    glibc hands a freed block back to the system, unless it has already seen a larger block freed.
+    """
     np.empty(31 * 2**20, np.uint8)
 
 
 def start_processes(workers: int) -> Any:
+    """A pool of worker processes, each of which keeps to one thread."""
     # Unlike the standard library's, these need no `if __name__ == "__main__"` in the user's script.
     from loky import ProcessPoolExecutor
 
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     return ProcessPoolExecutor(
-        workers, timeout=60, env=one_thread, initializer=_end_with, initargs=(os.getpid(),)
+        workers, timeout=60, env=one_thread, initializer=_start_worker, initargs=(os.getpid(),)
     )
 
 
-def _end_with(run: int) -> None:
-    """A run that is killed cannot stop its workers, so they watch it."""
+def _start_worker(parent_id: int) -> None:
+    """Make a new worker end when its parent does, since a run that is killed cannot stop its workers."""
     import psutil
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(run)
+            process = psutil.Process(parent_id)
             while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(_WATCH_SECONDS)
         os._exit(1)
@@ -74,7 +78,7 @@ def _end_with(run: int) -> None:
 def run_on_processes(
     function: Function, tasks: Iterable[Any], finish: Finish, pool: Executor, workers: int, work: str
 ) -> None:
-    """`work` says what the tasks do, for the message if a worker dies."""
+    """Run the tasks on the pool. `work` says what they do, for the message if a worker dies."""
     try:
         run_on_pool(function, tasks, finish, pool, workers)
     except BrokenExecutor as error:
@@ -82,7 +86,7 @@ def run_on_processes(
 
 
 def _how_it_ended(report: str) -> str:
-    """From the exit codes in loky's report, such as {SIGSEGV(-11)}."""
+    """How a worker died, in words. loky's report has its exit code, as in {SIGSEGV(-11)}."""
     ending = re.search(r"\{(\w+)\((-?\d+)\)", report)
     if ending is None:
         return "ended without a result"
@@ -153,6 +157,7 @@ def packed(function: Function, tasks: Sequence[Any]) -> tuple[Function, Iterator
 
 
 def _pickled(value: Any, users_modules: set[str]) -> bytes:
+    """The value pickled, together with the code of the user's modules, which a worker cannot import."""
     with _PACKING, ExitStack() as registered:
         for name in users_modules - cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])
@@ -168,6 +173,8 @@ def _pickled(value: Any, users_modules: set[str]) -> bytes:
 
 
 class _Packer(cloudpickle.Pickler):
+    """A pickler that refuses random generators."""
+
     def reducer_override(self, value: Any) -> Any:
         torch_generator = getattr(sys.modules.get("torch"), "Generator", ())
         if isinstance(value, (*GENERATORS, torch_generator)):
@@ -186,7 +193,7 @@ def is_users_module(name: str) -> bool:
 
 
 def _call_packed(function: bytes, task: bytes) -> Any:
-    """Run one task in a worker. Our own errors are returned, so that nothing is added to their messages."""
+    """Run one task in a worker. candy-bio's errors are returned, so that nothing is added to their messages."""
     import cv2
 
     cv2.setNumThreads(1)
