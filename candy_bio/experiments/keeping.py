@@ -21,7 +21,7 @@ from candy_bio.pipelines.fitting import learns
 from candy_bio.runs.run import Run
 from candy_bio.runs.thresholds import KEPT
 from candy_bio.runtime.chain import Chain
-from candy_bio.runtime.digest import is_ours
+from candy_bio.runtime.digest import is_built_in
 
 
 def with_new_model(
@@ -63,7 +63,7 @@ def with_new_model(
 
 def _notes_on_storing(model: Model) -> list[str]:
     """A note if one of the user's own steps cannot be stored, which is found out by trying."""
-    if all(is_ours(step) for _, step in model.steps):
+    if all(is_built_in(step) for _, step in model.steps):
         return []
     try:
         written_steps(model.steps, Writer(Definitions(model.unfitted)))

@@ -37,7 +37,7 @@ from candy_bio.runs.folder import INPUTS, RESULTS, load_runs
 from candy_bio.runs.job import PipelineLike, ProtocolLike
 from candy_bio.runs.run import Run
 from candy_bio.runtime.chain import Link, load
-from candy_bio.runtime.digest import is_ours
+from candy_bio.runtime.digest import is_built_in
 from candy_bio.runtime.engine import Engine
 from candy_bio.transforms.training import only_protocol
 
@@ -122,7 +122,7 @@ def open_choices(choices: Choices) -> Opened:
     if choices.cache is not None and not is_fitted_here:
         choices.say("--cache is not used, since nothing is fitted.")
 
-    links = [Link(own, step, is_ours(step), "", "", seed) for own, step in steps]
+    links = [Link(own, step, is_built_in(step), "", "", seed) for own, step in steps]
     unfitted = "" if model or len(steps) == len(pipeline.steps) else pipeline.steps[len(steps)][0]
     return Opened(task, samples, name, links, unfitted, model, protocol, seed)
 

@@ -88,13 +88,16 @@ def no_model_note(reason: str) -> str:
 def _write_and_prove(
     model: Model, folder: Path, trials: Sequence[Trial], source: str | None, code: Mapping[str, bytes]
 ) -> None:
+    """Write the model and load it back. Raises `UnstorableError` unless it then scores as its run did."""
     definitions = Definitions(model.unfitted)
     description = _write_steps(model, folder, Writer(definitions))
-    named = None
+    named = None  # the pipeline that a user would name to load the model, if it needs one
     if model.unfitted is not None and definitions.used_pipeline:
-        anew = _run_anew(source, code, description)
-        named, file = (model.unfitted, None) if anew is None else (anew, pipeline_file(source))
-        then, now = (own_code.detail_digests(pipeline, file) for pipeline in (model.unfitted, named))
+        named, file = _run_anew(source, code, description), pipeline_file(source)
+        if named is None:
+            named, file = model.unfitted, None
+        then = own_code.detail_digests(model.unfitted, file)
+        now = own_code.detail_digests(named, file)
         description["code"] = {
             "files": own_code.file_digests(model.unfitted, code),
             # What differs each time that the file is run, such as the time of day, shows no change.
@@ -142,6 +145,7 @@ def _write_steps(model: Model, folder: Path, writer: Writer) -> Description:
 
 
 def _write_description(fields: Description, folder: Path) -> None:
+    """Write model.json: these fields, a digest of every other file in the folder, and its own checksum."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     digests = {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
     description: Description = {
@@ -156,14 +160,18 @@ def _write_description(fields: Description, folder: Path) -> None:
 def _unfitted_steps(
     model: Model, fitted: list[dict[str, Any]], writer: Writer
 ) -> list[dict[str, Any]] | None:
-    """For `rerun`. Only the steps that learn are stored a second time."""
+    """The stored form of the steps before fitting, for `rerun`. It is None if they need the user's code.
+
+    Only the steps that learn are stored a second time.
+    """
     if model.unfitted is None or (writer.definitions.used_pipeline and writer.definitions.modules):
         return None
-    learners = {name: [(name, step)] for name, step in model.unfitted.steps if learns(step)}
-    return [
-        written_steps(learners[entry["name"]], writer)[0] if entry["name"] in learners else entry
-        for entry in fitted
-    ]
+    learners = {name: step for name, step in model.unfitted.steps if learns(step)}
+    entries = []
+    for entry in fitted:
+        name = entry["name"]
+        entries += written_steps([(name, learners[name])], writer) if name in learners else [entry]
+    return entries
 
 
 def unfitted_pipeline(run: Path) -> Pipeline | None:
@@ -265,6 +273,7 @@ def _changed_code(description: Description, definitions: Definitions, file: Path
 
 
 def _refusal_of_code(changed: list[str], folder: Path, source: Any, option: str) -> InputError:
+    """The error for a model whose code has changed, with the ways to go on."""
     copies, file = folder.parent / _COPY_OF_CODE, pipeline_file(source)
     if file and (copies / file.name).is_file():
         attribute = str(source).rpartition(".py")[2]
@@ -279,6 +288,7 @@ def _refusal_of_code(changed: list[str], folder: Path, source: Any, option: str)
 
 @contextmanager
 def _naming_faults(folder: Path) -> Iterator[None]:
+    """Turn any fault in reading a model into an error that names its folder."""
     try:
         yield
     except CandyError:
@@ -292,6 +302,7 @@ def _naming_faults(folder: Path) -> Iterator[None]:
 
 
 def _model_folder(place: Path) -> Path:
+    """The folder that holds model.json, from a run folder or from that folder itself."""
     for folder in (place / FOLDER, place):
         if (folder / DESCRIPTION).is_file():
             return folder
@@ -306,6 +317,7 @@ def _model_folder(place: Path) -> Path:
 
 
 def _checked_description(folder: Path) -> Description:
+    """The content of model.json, once its version, its checksum and every file's digest have been checked."""
     description = json.loads((folder / DESCRIPTION).read_text("utf-8-sig"))
     if not isinstance(description, dict) or description.get("format") != FORMAT:
         raise InputError(f"{folder / DESCRIPTION} is not a candy-bio model; give a run folder")
@@ -336,6 +348,7 @@ def _files_of_format_1(description: Description, folder: Path) -> dict[str, str]
 
 
 def _read_model(description: Description, folder: Path, definitions: Definitions) -> Model:
+    """Build the model that a checked description describes."""
     with np.load(folder / ARRAYS, allow_pickle=False) as stored:
         reader = Reader(definitions, stored)
         steps = read_steps(description["steps"], reader, folder, description["seed"])

@@ -81,23 +81,24 @@ class Gallery:
 
     def with_more(self, names: Sequence[str], features: dict[int, Features]) -> "Gallery":
         """This gallery and more references. `features` has the usable ones, by their place in `names`."""
-        blocks, rows, loose = (
-            list(self.blocks),
-            [len(self) + place for place in features],
-            list(features.values()),
-        )
-        if blocks and len(blocks[-1].rows) < BLOCK_SIZE:
+        blocks = list(self.blocks)
+        rows = [len(self) + place for place in features]
+        references = list(features.values())
+        if blocks and len(blocks[-1].rows) < BLOCK_SIZE:  # the last block is filled up first
             last = blocks.pop()
-            rows, loose = [*last.rows, *rows], [*last.features, *loose]
+            rows, references = [*last.rows, *rows], [*last.features, *references]
         for start in range(0, len(rows), BLOCK_SIZE):
-            own = loose[start : start + BLOCK_SIZE]
-            stacks = [self.stack(list(part)) for part in zip(*own, strict=True)]
-            blocks.append(GalleryBlock(np.array(rows[start : start + BLOCK_SIZE]), own, stacks))
+            chosen = slice(start, start + BLOCK_SIZE)
+            by_part = zip(*references[chosen], strict=True)
+            stacks = [self.stack(list(templates)) for templates in by_part]
+            blocks.append(GalleryBlock(np.array(rows[chosen]), references[chosen], stacks))
         return replace(self, names=(*self.names, *names), blocks=tuple(blocks))
 
     def __add__(self, other: "Gallery") -> "Gallery":
         require_same_model(other.made_by, self.made_by, "one gallery")
-        features = {int(row): one for block in other.blocks for row, one in zip(*block[:2], strict=True)}
+        features: dict[int, Features] = {}
+        for block in other.blocks:
+            features.update(zip(block.rows.tolist(), block.features, strict=True))
         return self.with_more(other.names, features)
 
     def __len__(self) -> int:
@@ -108,6 +109,7 @@ class Gallery:
 
 
 def require_same_model(made_by: str, model: str, what: str) -> None:
+    """Refuse templates that another model made, since their scores would mean nothing."""
     if made_by != model:
         raise InputError(f"{what} was enrolled by another model; enrol its samples again with this one")
 
@@ -138,8 +140,11 @@ def read_gallery(path: Path, model: str) -> tuple[Sequence[str], dict[int, Featu
 
 
 def _records(file: IO[bytes], limit: int) -> Iterator[Any]:
+    """Read records, each after its length and checksum. Raises `ValueError` at a damaged one or the end."""
     while True:
-        size, checksum = int.from_bytes(file.read(8), "little"), file.read(8)
-        if xxhash.xxh3_64_digest(data := file.read(min(size, limit))) != checksum:
+        size = int.from_bytes(file.read(8), "little")
+        checksum = file.read(8)
+        data = file.read(min(size, limit))  # a damaged length must not ask for all the memory
+        if xxhash.xxh3_64_digest(data) != checksum:
             raise ValueError
         yield arrays.loads(data)

@@ -48,24 +48,27 @@ class InputForm:
 
     @classmethod
     def of(cls, catalogues: Sequence["pd.DataFrame"], example: Any, *, pad: bool) -> "InputForm":
-        """`example` is a source that could be read."""
-        channels = {
-            name: sorted(
-                {kind(value) for rows in catalogues if name in rows for value in rows[name].dropna().unique()}
-            )
-            for name, kind in (("camera", str), ("wavelength", int))
-        }
+        """The form of a run's samples. `example` is the source of one that could be read."""
+
+        def values_of(column: str) -> set[Any]:
+            return {
+                value for rows in catalogues if column in rows for value in rows[column].dropna().unique()
+            }
+
         frame = first_frame(example)
         shape, dtype = as_source(frame).header()
         if len(shape) == 3 and shape[2] > 4:  # a source of the user's that loads `LitFrames`
             example, shape = frame.load(), shape[1:]
         return cls(
-            channels,
-            list(shape),
-            np.asarray(getattr(example, "lights", ()), float).tolist(),
-            sorted(map(int, dict(getattr(example, "bands", ())))),
-            dtype.kind == "f" if pad else None,  # corrected frames are floats, and raw ones are not
-            pad or not any(rows["template_id"].duplicated().any() for rows in catalogues),
+            channels={
+                "camera": sorted(set(map(str, values_of("camera")))),
+                "wavelength": sorted(set(map(int, values_of("wavelength")))),
+            },
+            shape=list(shape),
+            lights=np.asarray(getattr(example, "lights", ()), float).tolist(),
+            bands=sorted(map(int, dict(getattr(example, "bands", ())))),
+            calibrated=dtype.kind == "f" if pad else None,  # only corrected frames are floats
+            single_frames=pad or not any(rows["template_id"].duplicated().any() for rows in catalogues),
         )
 
     def channel(self) -> dict[str, Any]:
@@ -76,12 +79,14 @@ class InputForm:
         return {name: values[0] for name, values in self.channels.items() if values}
 
     def camera(self, capture: "Capture") -> str:
+        """The name of the capture's camera that the run would have used."""
         camera = self.channel().get("camera", capture.rig.cameras_for(None)[0].name)
         if camera not in capture.frames:
             raise InputError(f'the run used camera "{camera}", which rig "{capture.rig.name}" lacks')
         return camera
 
     def vein_index(self, capture: "Capture") -> int:
+        """The number of that camera's first vein frame at the run's wavelength."""
         wanted = self.channel().get("wavelength")
         for index, step in enumerate(capture.steps(self.camera(capture))):
             if step.role == "vein" and wanted in (None, step.wavelength):
@@ -100,15 +105,21 @@ class InputForm:
             sample = sample.load()
         if isinstance(sample, Prepared):
             return sample
-        have = _in_words(sample.lights, sample.bands) if isinstance(sample, LitFrames) else _in_words((), ())
-        if have != (need := _in_words(self.lights, self.bands)):
-            hint = "; give a capture file or LitFrames" * (not isinstance(sample, LitFrames))
-            raise InputError(f"the model was trained on {need}, and is given {have}{hint}")
+
+        needed = _in_words(self.lights, self.bands)
+        if isinstance(sample, LitFrames):
+            given, hint = _in_words(sample.lights, sample.bands), ""
+        else:
+            given, hint = _in_words((), ()), "; give a capture file or LitFrames"
+        if given != needed:
+            raise InputError(f"the model was trained on {needed}, and is given {given}{hint}")
         return normalised(sample, first_step)
 
     def _from_file(self, name: str) -> Any:
-        """As in a run's keys, "FILE#left/2" is one frame of an HDF5 file."""
-        path, _, part = name.rpartition("#") if "#" in name and not Path(name).exists() else (name, "", "")
+        """Read an image or a capture. As in a run's keys, "FILE#left/2" is one frame of an HDF5 file."""
+        path, part = name, ""
+        if "#" in name and not Path(name).exists():
+            path, part = name.rsplit("#", 1)
         if Path(path).suffix.lower() not in HDF5_SUFFIXES:
             return read_image(name)
         from candy_bio.database.captures.file import is_capture, read_capture
@@ -124,22 +135,23 @@ class InputForm:
                 raise AcquisitionError(
                     "it is no capture; name its frame, as in FILE#dataset or FILE#dataset/0"
                 )
-            return (
-                Hdf5Frame(path, place, int(index)) if place and index.isdecimal() else Hdf5Frame(path, part)
-            ).load()
+            if place and index.isdecimal():
+                return Hdf5Frame(path, place, int(index)).load()
+            return Hdf5Frame(path, part).load()
         except AcquisitionError as error:
             raise InputError(f"{name}: {error}") from None
 
     def _from_capture(self, capture: "Capture", camera: str = "", index: str = "") -> Any:
+        """The frame or the photometric set that is named, or else the one that the run would have used."""
         if self.calibrated is False:
             capture = replace(capture, calibration={})
         elif self.calibrated and not capture.calibration:
             raise InputError("the detector was trained on calibrated captures; run `candy-bio calibrate`")
         if not (camera or index):
             camera = self.camera(capture)
-            return (
-                capture.lit_frames(camera) if self.lights else capture.frame(camera, self.vein_index(capture))
-            )
+            if self.lights:
+                return capture.lit_frames(camera)
+            return capture.frame(camera, self.vein_index(capture))
         if self.lights and camera in capture.frames and re.fullmatch(r"set\d+", index):
             return capture.lit_frames(camera, int(index.removeprefix("set")))
         if camera not in capture.frames or not index.isdecimal() or int(index) >= len(capture.frames[camera]):
@@ -148,7 +160,7 @@ class InputForm:
 
 
 def first_frame(source: Any) -> Any:
-    """Of a photometric set; any other source is its own."""
+    """The source of a photometric set's first frame. Any other source is returned as it is."""
     return source.frames[0] if hasattr(source, "lights") else source
 
 
@@ -156,31 +168,36 @@ def listed(samples: Any) -> list[Any] | None:
     """The samples of a list, a stack of pictures or a sampleset. None if it is one sample."""
     if hasattr(samples, "coords"):
         return _sources(samples) if "sample" in samples.dims else None
-    is_stack = (
-        isinstance(samples, np.ndarray) and samples.ndim > 2 and (samples.ndim > 3 or samples.shape[2] > 4)
-    )
-    return list(samples) if is_stack or isinstance(samples, list | tuple) else None
+    if isinstance(samples, np.ndarray):
+        is_colour_picture = samples.ndim == 3 and samples.shape[2] <= 4
+        return list(samples) if samples.ndim > 2 and not is_colour_picture else None
+    return list(samples) if isinstance(samples, list | tuple) else None
 
 
 def names_of(samples: Any) -> list[str]:
     """Each sample's key or path, or else its number."""
     if "key" in getattr(samples, "coords", ()):
         return list(map(str, np.ravel(samples.coords["key"].values)))
-    many = [samples] if (found := listed(samples)) is None else found
+    many = listed(samples)
+    if many is None:
+        many = [samples]
     return [str(one if isinstance(one, str | os.PathLike) else number) for number, one in enumerate(many)]
 
 
 def _as_sampleset(sample: Any) -> Any:
+    """One sample that was picked from a sampleset, as a sampleset of length 1."""
     labels = {name: ("sample", one.values[None]) for name, one in sample.coords.items() if not one.dims}
     labels = {name: one for name, one in labels.items() if name not in ("sample", "simulated", "anatomy")}
     return sample.drop_vars(list(labels)).expand_dims("sample").assign_coords(labels)
 
 
 def _sources(sampleset: Any) -> list[Any]:
+    """The source of each sample of a sampleset."""
     from candy_bio.database.samplesets.reading import from_sampleset
 
     return list(from_sampleset(sampleset).catalogue["source"])
 
 
 def _in_words(lights: Any, bands: Any) -> str:
+    """A kind of input, as messages name it."""
     return f"{len(lights)} lights and {sorted(bands)} nm" if len(lights) else "single pictures"

@@ -25,7 +25,7 @@ from candy_bio.pipelines.last_step import compare_by_part, declared, verdicts_of
 from candy_bio.runtime.cache import key_of
 from candy_bio.runtime.calls import naming_faults, read_only
 from candy_bio.runtime.chain import Link, through_links
-from candy_bio.runtime.digest import is_ours
+from candy_bio.runtime.digest import is_built_in
 from candy_bio.runtime.workers import one_thread_each
 
 if TYPE_CHECKING:
@@ -53,11 +53,11 @@ class Model:
     form : InputForm
         What the run's samples were like, by which frames are picked from a capture.
     seed : int
-        The run's.
+        The seed of the run.
     cached_steps : int
         How many of a detector's steps come before the first that learns.
     scale : float
-        How far apart the run's classes score, against which rounding is judged.
+        The gap between the median scores of the run's two classes. It says how much rounding matters.
     unfitted : Pipeline or None
         The pipeline as it was given. It has the user's classes and functions.
     changed : tuple of str
@@ -100,13 +100,15 @@ class Model:
 
     def threshold_at(self, criterion: str | None = None) -> tuple[str, float]:
         """The name and the threshold of one of the run's criteria, or of "threshold=X"."""
-        *_, known = self.thresholds.values()
+        *_, known = self.thresholds.values()  # the last unit is the one that decides, such as the whole hand
         if criterion is None or criterion in known:
-            return (name := criterion or next(iter(known))), known[name]
+            name = criterion or next(iter(known))
+            return name, known[name]
         from candy_bio.metrics.thresholds import Criterion
 
         rule = Criterion.parse(criterion, self.task)
-        if (threshold := known.get(rule.text, rule.threshold)) is None:
+        threshold = known.get(rule.text, rule.threshold)
+        if threshold is None:
             raise InputError(
                 f"the model has no threshold at {rule.text}; use {', '.join(known)} or threshold=X"
             )
@@ -139,20 +141,22 @@ class Model:
         self.require_task("verification")
         if isinstance(references, Gallery):
             require_same_model(references.made_by, self._identity, "the gallery")
-            gallery, rows = references, [len(references)]
+            gallery, reference_shape = references, [len(references)]
         else:
-            found, rows = self._each(self.features, references)
-            gallery = self._gallery([""] * math.prod(rows), found)
-        probing, columns = self._each(self.features, probes)
-        scores = np.full((len(gallery), math.prod(columns)), np.nan)
+            reference_features, reference_shape = self._each(self.features, references)
+            gallery = self._gallery([""] * math.prod(reference_shape), reference_features)
+        probe_features, probe_shape = self._each(self.features, probes)
 
-        usable = np.array(list(probing), int)
+        scores = np.full((len(gallery), math.prod(probe_shape)), np.nan)
+        usable_probes = np.array(list(probe_features), int)
 
         def search(block: GalleryBlock) -> None:
-            scores[np.ix_(block.rows, usable)] = self.fused(self._scores(block.stacks, [*probing.values()]))
+            by_part = self._scores(block.stacks, list(probe_features.values()))
+            scores[np.ix_(block.rows, usable_probes)] = self.fused(by_part)
 
-        self._map(search, gallery.blocks if probing else ())
-        return scores.reshape(rows + columns) if rows or columns else scores.item()
+        self._map(search, gallery.blocks if probe_features else ())
+        shape = reference_shape + probe_shape
+        return scores.reshape(shape) if shape else scores.item()
 
     def enrol(self, samples: Any, names: Sequence[str] | None = None) -> Gallery:
         """Make templates once, on every core, so that `compare` can search them many times.
@@ -179,12 +183,13 @@ class Model:
         5
         """
         self.require_task("verification")
-        usual = names_of(samples)
-        if names is not None and (isinstance(names, str) or len(names) != len(usual)):
-            raise InputError(f"names must be a list with one for each of the {len(usual)} samples")
-        return self._gallery(
-            usual if names is None else list(map(str, names)), self._each(self.features, samples)[0]
-        )
+        default_names = names_of(samples)
+        if names is None:
+            names = default_names
+        if isinstance(names, str) or len(names) != len(default_names):
+            raise InputError(f"names must be a list with one for each of the {len(default_names)} samples")
+        features, _ = self._each(self.features, samples)
+        return self._gallery(list(map(str, names)), features)
 
     def load_gallery(self, path: str | PathLike[str]) -> Gallery:
         """Read a gallery that this model enrolled, and that `Gallery.save` wrote.
@@ -258,7 +263,7 @@ class Model:
         return self._scores([list(part) for part in zip(*references, strict=True)], probes)
 
     def fused(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
-        """From scores (..., parts) to (...)."""
+        """One score for each trial, from scores whose last axis has the parts, such as a hand's fingers."""
         if self.fusion is None:
             return scores[..., 0]
         return self.fusion(scores.reshape(-1, scores.shape[-1])).reshape(scores.shape[:-1])
@@ -275,6 +280,7 @@ class Model:
         return replace(self, fusion=fusion, tuned_on=(self.tuned_on[0].only(people),))
 
     def require_task(self, task: Task) -> None:
+        """Refuse to use a matcher as an attack detector, or the other way round."""
         if task != self.task:
             raise InputError(
                 f"the model {self.name} is from a `{TASKS[self.task].command}` run; "
@@ -295,28 +301,34 @@ class Model:
 
     @cached_property
     def _links(self) -> list[Link]:
-        return [Link(name, step, is_ours(step), "", "", self.seed) for name, step in self.steps]
+        """The steps as a run calls them. They have no cache keys, since a model uses no cache."""
+        return [Link(name, step, is_built_in(step), "", "", self.seed) for name, step in self.steps]
 
     @cached_property
     def _identity(self) -> str:
-        """Stays the same when the model is stored, and in later releases. Its scores tell it from others."""
+        """A digest that tells this model from others. It stays the same in storage and in later releases."""
         return key_of(json.dumps([self.name, self.anatomy, self.seed, self.scale, self.thresholds]))
 
     def _gallery(self, names: Sequence[str], features: dict[int, Any]) -> Gallery:
+        """A gallery of these names. `features` has the usable references, by their place in `names`."""
         name, matcher = self.steps[-1]
         with naming_faults(name, "the references"):
-            return Gallery((), self._identity, (), declared(matcher, "stack") or list).with_more(
-                names, features
-            )
+            empty = Gallery((), self._identity, (), stack=declared(matcher, "stack") or list)
+            return empty.with_more(names, features)
 
     def _scores(self, parts: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.float64]:
+        """Scores (references, probes, parts). `parts` has, for each part, the references' templates."""
         matcher = self._links[-1]
         with matcher.calling():
             return compare_by_part(matcher.name, matcher.step, parts, probes, "the references and the probes")
 
     def _each(self, function: Callable[[Any], Any], samples: Any) -> tuple[dict[int, Any], list[int]]:
-        """The function of each usable sample, by its place, and the shape of the samples."""
-        if (many := listed(samples)) is None:
+        """The function's result for each usable sample, by its place, and the shape of the samples.
+
+        The shape is [] for a single sample, whose `AcquisitionError` is raised, and else [their number].
+        """
+        many = listed(samples)
+        if many is None:
             return {0: function(samples)}, []
 
         def unless_unusable(sample: Any) -> Any:
@@ -327,9 +339,9 @@ class Model:
         return {place: one for place, one in enumerate(results) if one is not None}, [len(many)]
 
     def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        """On every core if the steps are built in, and hold no network that would set itself up."""
+        """Call a function on each item. Threads are used if the steps are built in and hold no network."""
         has_network = any(hasattr(step, "batch_size") for _, step in self.steps)
-        if len(items) < 2 or has_network or not all(link.ours for link in self._links):
+        if len(items) < 2 or has_network or not all(link.is_built_in for link in self._links):
             return list(map(function, items))
         with one_thread_each():
             return map_in_threads(function, items, threads=core_count())

@@ -90,6 +90,7 @@ def _functions(pipeline: Pipeline) -> Iterator[tuple[str, str]]:
 
 
 def _compiled_digest(function: types.FunctionType) -> str:
+    """A digest of a function's bytecode, which leaves out its comments and its line numbers."""
     parts: list[str | bytes] = []
     for code in code_in(function):
         constants = [one for one in code.co_consts if not isinstance(one, types.CodeType)]
@@ -130,7 +131,7 @@ def _quoted_weight_files(files: list[Path]) -> Iterator[tuple[str, str]]:
 
 
 def _digests_with_any_line_ends(file: Path) -> set[str]:
-    """git changes a file's line ends between systems, which changes nothing that it computes."""
+    """A file's digests as it is, with Unix line ends and with Windows ones, since git converts those."""
     text = file.read_bytes()
     unix = text.replace(b"\r\n", b"\n")
     return {hashlib.sha256(one).hexdigest() for one in (text, unix, unix.replace(b"\n", b"\r\n"))}

@@ -1,4 +1,4 @@
-"""Whom a model has seen, and refusing to judge it on them."""
+"""Whom a model has seen, and refusing to evaluate it on them."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +23,7 @@ _FILES_KEPT = 3
 
 
 class LeakError(InputError):
-    """A model would be judged on what it was trained on."""
+    """A model would be evaluated on what it was trained on."""
 
 
 @dataclass(frozen=True)
@@ -53,29 +53,27 @@ class Seen:
 
     @classmethod
     def of(cls, protocol: Any, group: Group) -> "Seen":
-        origin, (rows, samples) = protocol.origin, group
-        images = {
-            s.pixels: str(person) for s, person in zip(samples, rows["person"], strict=True) if s.pixels
-        }
-        files: dict[str, str] = {}
-        if root := _root(origin):
-            for path in map(
-                Path,
-                dict.fromkeys(
-                    file for s in samples if s.pixels for file in getattr(first_frame(s.source), "files", ())
-                ),
-            ):
-                if len(files) < _FILES_KEPT and path.is_relative_to(root):
-                    files[path.relative_to(root).as_posix()] = file_digest(path)
-        people = sorted(set(map(str, rows["person"])))
-        return cls(protocol.name, origin.description, origin.simulated, people, images, _seed(origin), files)
+        """The record of one group of a protocol."""
+        rows, samples = group
+        people = [str(person) for person in rows["person"]]
+        return cls(
+            protocol=protocol.name,
+            data=protocol.origin.description,
+            simulated=protocol.origin.simulated,
+            people=sorted(set(people)),
+            images={one.pixels: person for one, person in zip(samples, people, strict=True) if one.pixels},
+            simulation=_seed(protocol.origin),
+            files=_first_files(protocol.origin, samples),
+        )
 
     def only(self, people: Iterable[str]) -> "Seen":
+        """The record of only these people."""
         kept = set(people)
         images = {digest: person for digest, person in self.images.items() if person in kept}
         return replace(self, people=sorted(kept), images=images)
 
     def is_from(self, origin: "Origin") -> bool:
+        """Whether a dataset is the one that these people are from."""
         if self.simulation is not None:
             return self.simulation == _seed(origin)
         root = _root(origin)
@@ -99,23 +97,14 @@ def file_digest(path: Path) -> str:
 def refuse_leaks(
     trained: Sequence[Seen], tuned: Sequence[Seen], protocol: Any, groups: Mapping[str, Group]
 ) -> list[str]:
-    """Refuse groups that hold anyone or anything in `trained`. Gives notes on lesser overlaps.
+    """Refuse groups that hold anyone or anything in `trained`. Return notes on lesser overlaps.
 
     Before the pictures have been read, give each group no samples: its people are still checked.
     A closed-set protocol may have the same people, but not the same pictures.
     """
-    advice = "judge it on other people, since it would do better on these than on anyone else"
-    records, notes = [*trained, *tuned], []
-    owners = {
-        sample.pixels: str(person)
-        for rows, samples in groups.values()
-        for sample, person in zip(samples, rows["person"], strict=False)
-    }
-    shared = {
-        seen.data
-        for seen in records
-        if seen.is_from(protocol.origin) or any(owners.get(key) == name for key, name in seen.images.items())
-    }
+    advice = "evaluate it on other people, since it would do better on these than on anyone else"
+    shared = _same_datasets([*trained, *tuned], protocol.origin, groups)
+    notes = []
     for name, (rows, samples) in groups.items():
         where = f"{name} of {protocol.name}"
         for seen in trained:
@@ -134,7 +123,8 @@ def refuse_leaks(
                     "others, since the two datasets share no picture."
                 )
         for seen in tuned:
-            if (seen.data in shared and seen.among(rows)) or any(s.pixels in seen.images for s in samples):
+            shares_people = seen.data in shared and seen.among(rows)
+            if shares_people or any(sample.pixels in seen.images for sample in samples):
                 notes.append(f"People of {name} set the kept threshold, so its figures there are optimistic.")
     return list(dict.fromkeys(notes))
 
@@ -142,7 +132,7 @@ def refuse_leaks(
 def refuse_declared_leaks(
     steps: Iterable[tuple[str, Any]], protocol: str, groups: Mapping[str, "pd.DataFrame"]
 ) -> None:
-    """A step that was trained elsewhere may list its people as `trained_on`."""
+    """Refuse groups that hold anyone whom a step, which was trained elsewhere, lists in `trained_on`."""
     for name, step in steps:
         for holder in (step, getattr(step, "module", None)):
             for group, rows in groups.items():
@@ -153,20 +143,54 @@ def refuse_declared_leaks(
                     )
 
 
+def _same_datasets(records: Sequence[Seen], origin: "Origin", groups: Mapping[str, Group]) -> set[str]:
+    """The `data` of those records whose dataset is the groups' own, so that a name means the same person.
+
+    A dataset is recognised by its files or its seed, or by having one of the same pictures under one name.
+    """
+    owners = {}
+    for rows, samples in groups.values():
+        for sample, person in zip(samples, rows["person"], strict=False):
+            owners[sample.pixels] = str(person)
+
+    def shares_a_picture(seen: Seen) -> bool:
+        return any(owners.get(digest) == person for digest, person in seen.images.items())
+
+    return {seen.data for seen in records if seen.is_from(origin) or shares_a_picture(seen)}
+
+
+def _first_files(origin: "Origin", samples: Sequence["Sample"]) -> dict[str, str]:
+    """The digests of the first few files that the samples were read from, by their paths in the dataset."""
+    root = _root(origin)
+    if root is None:
+        return {}
+    digests: dict[str, str] = {}
+    for sample in samples:
+        files = getattr(first_frame(sample.source), "files", ()) if sample.pixels else ()
+        for path in map(Path, files):
+            name = path.relative_to(root).as_posix() if path.is_relative_to(root) else None
+            if name and name not in digests:
+                digests[name] = file_digest(path)
+            if len(digests) == _FILES_KEPT:
+                return digests
+    return digests
+
+
 def _named(people: Iterable[Any], rows: "pd.DataFrame") -> list[str]:
+    """The people of the rows who have one of these names, however it is spelled."""
     known = {spelling_key(str(person)) for person in people}
-    return (
-        sorted(str(one) for one in rows["person"].unique() if spelling_key(str(one)) in known)
-        if known
-        else []
-    )
+    if not known:
+        return []
+    return sorted(str(one) for one in rows["person"].unique() if spelling_key(str(one)) in known)
 
 
 def _seed(origin: "Origin") -> int | None:
+    """The simulator's seed, or None for real data."""
     return int(origin.simulation["seed"]) if origin.simulation else None
 
 
 def _root(origin: "Origin") -> Path | None:
+    """The folder that holds a dataset's files, if it has one."""
     from candy_bio.database.locations import files_root
 
     return files_root(origin.folder) if origin.folder else None

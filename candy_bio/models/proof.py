@@ -55,6 +55,7 @@ def matcher_trials(
 
     mated = _spread(np.flatnonzero(scored & (kinds == MATED)))
     non_mated = np.flatnonzero(scored & (kinds == NON_MATED))
+    # The cheapest non-mated trials use the samples that the mated ones need anyway.
     new_probe = ~np.isin(of_probe[non_mated], of_probe[mated])
     new_reference = ~np.isin(of_reference[non_mated], of_reference[mated])
     cheapest = non_mated[np.argsort(new_probe.astype(int) + new_reference, kind="stable")[:_OF_EACH_CLASS]]
@@ -104,7 +105,7 @@ def disagreement(loaded: Model, original: Model, trials: Sequence[Trial]) -> str
 
 
 def _score(model: Model, reference: list[Any], probe: list[Any]) -> float:
-    """As in a run, it is the mean over a reference's samples, and the best of a probe's."""
+    """One trial's score. As in a run, it is the mean over a reference's samples, and the best probe's."""
     if model.task == "pad":
         return model.verdict(probe[0])
     return model.fused(model.part_scores(reference, probe).mean(axis=0).max(axis=0)).item()

@@ -16,7 +16,7 @@ from candy_bio.baselines.steps import RunsNetworks
 from candy_bio.imaging.onnx_models import SHIPPED_NETWORKS
 from candy_bio.models.people import file_digest
 from candy_bio.runtime.contents import contents_of
-from candy_bio.runtime.digest import is_ours, tensor_bytes
+from candy_bio.runtime.digest import is_built_in, tensor_bytes
 
 Steps = Sequence[tuple[str, Any]]
 """Each with its name."""
@@ -71,7 +71,7 @@ def networks_changed_since_0_2(steps: Steps) -> list[str]:
 def weight_files(step: Any) -> dict[str, Path]:
     """The files of weights that a step's attributes name."""
     files = named_files(step)
-    if files and not is_ours(step):
+    if files and not is_built_in(step):
         return {name: file for name, file in files.items() if file.suffix.lower() in WEIGHT_ENDINGS}
     return files
 

@@ -15,7 +15,7 @@ from candy_bio.pipelines.last_step import classify, score_method, verdicts_of
 from candy_bio.runtime import extraction
 from candy_bio.runtime.calls import Batch, apply
 from candy_bio.runtime.chain import Chain, Sample
-from candy_bio.runtime.digest import is_ours
+from candy_bio.runtime.digest import is_built_in
 from candy_bio.runtime.engine import Engine
 from candy_bio.runtime.repeatability import SAMPLES_TRIED, require_fixed
 
@@ -56,7 +56,7 @@ class FittedDetector:
 
     def _require_fixed_steps(self, batch: Batch) -> None:
         """Refuse a fitted step of the user's whose results change from call to call, or with its batch."""
-        if all(is_ours(step) and not isinstance(step, TorchStep) for _, step in self.fitted):
+        if all(is_built_in(step) and not isinstance(step, TorchStep) for _, step in self.fitted):
             return
         *transformers, (last_name, classifier) = self.fitted
         for name, step in transformers:

@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from candy_bio.baselines.named import load_pipeline
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.tasks import Task
-from candy_bio.runtime.digest import is_ours
+from candy_bio.runtime.digest import is_built_in
 from candy_bio.runtime.seeding import seeded, unset_seeds
 
 
@@ -23,7 +23,7 @@ def seeded_pipeline(spec: Any, anatomy: Anatomy, task: Task, seed: int) -> Pipel
     if not torch_was_loaded and "torch" in sys.modules:  # a new network's weights came from an unseeded torch
         return seeded_pipeline(spec, anatomy, task, seed)
     for _, step in pipeline.steps:
-        if is_ours(step):
+        if is_built_in(step):
             for owner, name in unset_seeds(step):
                 setattr(owner, name, seed)
     return pipeline

@@ -107,7 +107,7 @@ class Comparer:
         fast = self.declares("fast")
         # How few of a rectangle's pairs may be trials, before smaller calls cost less than the wasted pairs.
         least_fill = getattr(
-            self.matcher.step, "least_fill", 0.03 if fast else 0.4 if self.matcher.ours else 0.9
+            self.matcher.step, "least_fill", 0.03 if fast else 0.4 if self.matcher.is_built_in else 0.9
         )
 
         def score(rows: Places, columns: Places) -> NDArray[np.float64]:
@@ -118,7 +118,7 @@ class Comparer:
                 return score(*np.argwhere(wanted)[0, :, None]).tobytes()
 
         require_fixed_matcher(self.matcher, self.chain.cache, itertools.chain(*references, *probes))
-        if not self.matcher.ours and wanted.any():
+        if not self.matcher.is_built_in and wanted.any():
             require_repeatable(self.matcher.name, first_score)
         scores = np.full((*wanted.shape, self.parts), np.nan)
         with self.matcher.calling(*contents):
@@ -167,7 +167,7 @@ def score_trials(
                 opposite = mirror.opposite(*tile.trials())
                 arrays.put(scores, opposite[opposite >= 0], values[opposite >= 0])
 
-    engine.map(label, comparer, tasks, [] if matcher.ours else [matcher.name], receive)
+    engine.map(label, comparer, tasks, [] if matcher.is_built_in else [matcher.name], receive)
     return scores
 
 

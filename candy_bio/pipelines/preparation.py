@@ -92,7 +92,7 @@ def training_samples(
     train = without_attacks(protocol.train)
     samples = extraction.extract(engine, chain, extraction.samples_of(train), label)
     extraction.refuse_mass_failure(samples, f"the training group of {protocol.name}")
-    judged = _judged_pixels(protocol, chain.our_start, engine, label)
+    judged = _judged_pixels(protocol, chain.built_in_start, engine, label)
     usable = [not sample.failure and sample.pixels not in judged for sample in samples]
     if not any(usable):
         raise InputError(f"the training group of {protocol.name} holds only copies of dev and eval images")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from candy_bio.runtime.digest import is_ours
+from candy_bio.runtime.digest import is_built_in
 from candy_bio.runtime.seeding import seeds_of
 
 _DREW_NUMBERS = "_fit_drew_random_numbers"
@@ -25,7 +25,7 @@ def noting_draws(step: Any) -> Iterator[None]:
     """Mark a user's step if what is done within draws from the global generators."""
     before = _generator_states()
     yield
-    if _generator_states() != before and not is_ours(step):
+    if _generator_states() != before and not is_built_in(step):
         with suppress(AttributeError):  # it takes no new attributes
             setattr(step, _DREW_NUMBERS, True)
 
@@ -36,7 +36,7 @@ def training_seed(step: Any, run_seed: int, *, has_learnt: bool) -> int | None:
     Training is random if the step has a parameter `seed` or `random_state`, if it trains a torch network, or
     if its `fit` drew from the global generators. A parameter that has been set overrules the run's seed.
     """
-    is_fixed = not has_learnt and (is_ours(step) or _is_from_sklearn(step))
+    is_fixed = not has_learnt and (is_built_in(step) or _is_from_sklearn(step))
     seeds = [
         getattr(owner, name)
         for owner, name in ([] if is_fixed else seeds_of(step))

@@ -25,7 +25,7 @@ from candy_bio.database.own_sources import as_source
 from candy_bio.imaging.intensity import normalise, normalise_frames, own_brightness
 from candy_bio.runtime.cache import Cache, key_of
 from candy_bio.runtime.calls import Outcome, apply, reason, transform
-from candy_bio.runtime.digest import installation_digest, is_ours, state_digest
+from candy_bio.runtime.digest import installation_digest, is_built_in, state_digest
 from candy_bio.runtime.repeatability import require_fixed
 from candy_bio.runtime.seeding import generators_put_back, seed_for, seeded
 from candy_bio.runtime.workers import require_repeatable
@@ -137,7 +137,7 @@ class Chain:
         if wants_own_brightness(step):  # it may be an attribute of the class, which the state leaves out
             key = key_of(key, "own brightness")
         state = state_digest(step)
-        if state and is_ours(step):
+        if state and is_built_in(step):
             return Link(name, step, is_built_in=True, key=key_of(key, state), tag=tag, seed=self.seed)
 
         version = getattr(step, "cache_version", None)

@@ -55,7 +55,7 @@ def state_digest(step: Any) -> str | None:
     return reader.hash.hexdigest() if reader else None
 
 
-def is_ours(step: Any) -> bool:
+def is_built_in(step: Any) -> bool:
     """Whether the step's class is one of candy-bio's, and it holds nobody else's code."""
     if _package_of(type(step)) != "candy_bio":
         return False

@@ -25,7 +25,7 @@ def extract(engine: Engine, chain: Chain, samples: Sequence[Sample], label: str)
     distinct = list({_identity(sample): sample for sample in samples}.values())
     batch = max((batch_size(link.step) for link in chain.links), default=1)
     tasks = _tasks(distinct, batch)
-    ahead = chain.our_start.process if chain.users_steps and chain.our_start.links else None
+    ahead = chain.built_in_start.process if chain.users_steps and chain.built_in_start.links else None
     results = itertools.chain(*engine.map(label, chain.process, tasks, chain.users_steps, ahead=ahead))
     found = {_identity(sample): result for sample, result in zip(distinct, results, strict=True)}
     return [Sample(sample.key, sample.source, *found[_identity(sample)]) for sample in samples]

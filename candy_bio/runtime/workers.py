@@ -193,7 +193,7 @@ def is_users_module(name: str) -> bool:
 
 
 def _call_packed(function: bytes, task: bytes) -> Any:
-    """Run one task in a worker. candy-bio's errors are returned, so that nothing is added to their messages."""
+    """Run one task in a worker. A `CandyError` is returned, so that nothing is added to its message."""
     import cv2
 
     cv2.setNumThreads(1)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from candy_bio.baselines import CosineMatcher, FunctionMatcher, TorchStep, load_pipeline
 from candy_bio.baselines.named import BUILT_IN
 from candy_bio.runtime import digest
-from candy_bio.runtime.digest import is_ours, state_digest
+from candy_bio.runtime.digest import is_built_in, state_digest
 
 
 @functools.cache
@@ -45,7 +45,7 @@ def test_a_networks_weights_count():
     step = TorchStep(torch.nn.Linear(2, 2))
     before = state_digest(step)
     step.module.bias.data += 1
-    assert is_ours(step) and state_digest(step) != before
+    assert is_built_in(step) and state_digest(step) != before
 
 
 @pytest.mark.parametrize("hidden", [cv2.createCLAHE(), np.random.default_rng(0)])
@@ -65,12 +65,12 @@ def test_our_step_with_anyone_elses_code_in_it_is_not_ours():
         pass
 
     matchers = map(FunctionMatcher, [lambda r, p: 0, remembered, cv2.norm])
-    assert not any(map(is_ours, [Mine(), StandardScaler(), *matchers]))
+    assert not any(map(is_built_in, [Mine(), StandardScaler(), *matchers]))
 
 
 @pytest.mark.parametrize(("task", "name"), [(task, name) for task in BUILT_IN for name in BUILT_IN[task]])
-def test_every_step_of_a_built_in_pipeline_is_ours(task, name):
-    assert all(map(is_ours, load_pipeline(name, "hand", task)))
+def test_every_step_of_a_built_in_pipeline_is_known_as_such(task, name):
+    assert all(map(is_built_in, load_pipeline(name, "hand", task)))
 
 
 @pytest.mark.parametrize("library", ["onnxruntime", "pillow", "llvmlite"])

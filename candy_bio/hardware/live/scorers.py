@@ -21,7 +21,7 @@ from candy_bio.models.weights import networks_used, weight_digests
 from candy_bio.pipelines.parameters import parameters
 from candy_bio.rigs import Rig, Step
 from candy_bio.runs.run import KEPT, Run
-from candy_bio.runtime.digest import is_ours
+from candy_bio.runtime.digest import is_built_in
 from candy_bio.runtime.engine import Engine
 
 
@@ -108,7 +108,7 @@ class Matching(Scorer):
         self.made_by = {"pipeline": run.pipeline, **self.channel, **parameters(self.model.pipeline)}
         networks = {name: file_digest(file) for name, file in networks_used(self.model.steps).items()}
         self.weights = networks | weight_digests(self.model.steps)
-        if self.model.trained_on or not all(is_ours(step) for _, step in self.model.steps):
+        if self.model.trained_on or not all(is_built_in(step) for _, step in self.model.steps):
             # Parameters do not pin down a user's code or what a step has learnt. The run's scores do.
             unfused = run.score_tables[run.main_unit]["dev"]
             self.made_by["run"] = xxhash.xxh3_64_hexdigest(unfused.scores.astype(np.float32).tobytes())

@@ -36,6 +36,7 @@ class Definitions:
     def __init__(self, pipeline: Any = None) -> None:
         self.pipeline = pipeline
         self.used_pipeline = False
+        """Whether anything has been found that only the pipeline could supply."""
         self._own: dict[str, Any] = {}
         found = [one if is_definition(one) else type(one) for one in objects_in(pipeline)]
         self.modules = [
@@ -43,7 +44,7 @@ class Definitions:
             for name in dict.fromkeys(str(getattr(one, "__module__", "")) for one in found)
             if name == "__main__" or (name in sys.modules and is_users_module(name))
         ]
-        """Those of the user's own."""
+        """The user's own modules that the pipeline has classes or functions from."""
         self._packages = {one.__module__.partition(".")[0] for one in found if isinstance(one, type)}
         defined = [
             one
@@ -67,12 +68,13 @@ class Definitions:
         return name
 
     def find(self, name: str) -> Any:
+        """The class or function of a stored name. Raises `NeedsPipelineError` if it is not to be had."""
         if (found := _building_block(name)) is not None:
             return found
         module, _, inner = name.partition(":")
-        namesakes = [own for key, own in self._own.items() if key.partition(":")[2] == inner]
-        if name in self._own or len(namesakes) == 1:  # the user's file may have been renamed
-            found = self._own.get(name, namesakes[0])
+        same_name = [own for key, own in self._own.items() if key.partition(":")[2] == inner]
+        if name in self._own or len(same_name) == 1:  # the user's file may have been renamed
+            found = self._own.get(name, same_name[0])
         elif self.pipeline is not None:  # such as a layer that a step makes only when it is fitted
             found = self._imported_class(module, inner)
         if found is None:
@@ -81,6 +83,7 @@ class Definitions:
         return found
 
     def _imported_class(self, module: str, name: str) -> type | None:
+        """A class that is already imported, if it is an estimator, a layer, or from a step's own package."""
         found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
         if not isinstance(found, type) or found.__module__ != module:
             return None
@@ -97,6 +100,7 @@ def is_general_library(module: str) -> bool:
 
 
 def _name(definition: Any) -> str:
+    """The name under which a class or a function is stored, such as "sklearn.svm._classes:SVC"."""
     short = definition.__name__
     if isinstance(definition, np.ufunc) and vars(np).get(short) is definition:
         return f"ufunc:{short}"
@@ -115,6 +119,7 @@ def _name(definition: Any) -> str:
 
 
 def _building_block(name: str) -> Any:
+    """The class or function of a stored name if any model may use it, and else None."""
     module, _, inner = name.partition(":")
     if module == "ufunc":
         return vars(np)[inner] if isinstance(vars(np).get(inner), np.ufunc) else None

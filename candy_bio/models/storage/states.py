@@ -1,7 +1,11 @@
 """A fitted step as JSON and plain arrays, and back. Nothing is pickled, and no constructor is called.
 
-An object is its class's name and its state. scikit-learn's compiled objects and the like are left to
-skops, which takes seconds to import and so is used for nothing else.
+The JSON is made of nodes. A number, a text or None stands for itself. Any other value is a list whose first
+item says its kind, as in ["tuple", [1, 2]] or ["array", 7]. An object is numbered where it comes "first", so
+that a second reference to it can say "again".
+
+An object is stored as its class's name and its state. scikit-learn's compiled objects and the like are left
+to skops, which takes seconds to import and so is used for nothing else.
 """
 
 import collections
@@ -30,7 +34,7 @@ _FOR_SKOPS = ("numpy", "scipy", "builtins")
 
 
 class Writer:
-    """Gathers the arrays of all the values that it writes."""
+    """Turns values into nodes, and gathers the arrays of all of them in `arrays`."""
 
     def __init__(self, definitions: Definitions) -> None:
         self.definitions = definitions
@@ -38,7 +42,7 @@ class Writer:
         self._seen: dict[int, tuple[int, Any]] = {}
 
     def write(self, value: Any) -> Node:
-        """May raise anything, since a user's object is asked for its state."""
+        """A value's node. This may raise anything, since a user's object is asked for its state."""
         self._seen = {}
         return self._node(value)
 
@@ -75,11 +79,14 @@ class Writer:
             return ["definition", self.definitions.name(value)]
         if id(value) in self._seen:
             return ["again", self._seen[id(value)][0]]
-        self._seen[id(value)] = (number := len(self._seen)), value  # kept alive, so that its id stays its own
+        number = len(self._seen)
+        self._seen[id(value)] = number, value  # kept alive, so that its id stays its own
         return ["first", number, self._tensor(value) or self._object(value)]
 
     def _tensor(self, value: Any) -> Node:
-        if (torch := sys.modules.get("torch")) is None:
+        """The node of a torch tensor or device, or None for any other value."""
+        torch = sys.modules.get("torch")
+        if torch is None:
             return None
         if isinstance(value, torch.device):
             return ["device"]
@@ -91,6 +98,7 @@ class Writer:
         return ["tensor", self._node(array), tensor.dtype == torch.bfloat16, trains]
 
     def _object(self, value: Any) -> Node:
+        """The node of an object: its class and its state if that is all that it has, or else skops' form."""
         kind = type(value)
         maker, arguments, *rest = value.__reduce_ex__(2)
         state, *items = rest or [None]
@@ -105,12 +113,14 @@ class Writer:
 
 
 class Reader:
+    """Turns nodes back into values. `arrays` has the writer's arrays, under numpy's names for them."""
+
     def __init__(self, definitions: Definitions, arrays: Mapping[str, NDArray[Any]]) -> None:
         self.definitions, self._arrays = definitions, arrays
         self._seen: dict[int, Any] = {}
 
     def read(self, node: Node) -> Any:
-        """May raise anything, if the node is damaged."""
+        """A node's value. This may raise anything if the node is damaged."""
         match node:
             case None | bool() | int() | float() | str():
                 return node
@@ -153,6 +163,7 @@ class Reader:
         raise ValueError("not a stored value")
 
     def _from_library(self, node: Node) -> Any:
+        """The value of a node that only skops or torch can build."""
         if node[0] == "skops":
             import skops.io
 
@@ -168,7 +179,10 @@ class Reader:
 
 
 def _trusted(names: list[str], definitions: Definitions) -> list[str]:
-    """skops distrusts trees and the like, whose code checks no bounds. They load once a pipeline is named."""
+    """The types that skops may load although it distrusts them. Raises `NeedsPipelineError` for any other.
+
+    skops distrusts trees and the like, whose code checks no bounds. They load once a pipeline is named.
+    """
     for name in names:
         module, _, inner = name.rpartition(".")
         if definitions.pipeline is None or not isinstance(definitions.find(f"{module}:{inner}"), type):
@@ -178,6 +192,7 @@ def _trusted(names: list[str], definitions: Definitions) -> list[str]:
 
 
 def _with_state(made: Any, state: Any) -> Any:
+    """Give a new object its stored state, as pickle would, and return it."""
     if state is not None and hasattr(made, "__setstate__"):
         made.__setstate__(state)
     elif state is not None:

@@ -13,7 +13,7 @@ from candy_bio.models.storage.states import Reader, Writer
 from candy_bio.models.weights import FILES, Steps, weight_files
 from candy_bio.pipelines.fitting import learns, untrained
 from candy_bio.pipelines.parameters import with_parameters
-from candy_bio.runtime.digest import is_ours
+from candy_bio.runtime.digest import is_built_in
 
 
 class UnstorableError(InputError):
@@ -103,9 +103,10 @@ def read_steps(entries: list[dict[str, Any]], reader: Reader, folder: Path, seed
 
 
 def _with_own_files(step: Any, entry: dict[str, Any], folder: Path) -> Any:
+    """The step, with its attributes pointing at the model's copies of its weight files."""
     for attribute, place in entry.get("files", {}).items():
         copy = (folder / place).resolve()
-        needs_text = isinstance(getattr(step, attribute), str) and not is_ours(step)
+        needs_text = isinstance(getattr(step, attribute), str) and not is_built_in(step)
         setattr(step, attribute, str(copy) if needs_text else copy)
     return step
 
