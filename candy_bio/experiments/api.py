@@ -222,7 +222,7 @@ def _one_run(task: Task, protocol: ProtocolLike, pipeline: Any, options: Mapping
     is_list = isinstance(pipeline, list | tuple) and len(pipeline) > 0
     are_several = isinstance(pipeline, Mapping) or (is_list and all(map(_is_name, pipeline)))
     if pipeline is None:
-        pipelines = []
+        pipelines: Any = []
     else:
         pipelines = pipeline if are_several else [pipeline]
     protocols = protocol if isinstance(protocol, list | tuple) else [protocol]

@@ -43,7 +43,7 @@ def make_folds(protocol: AnyProtocol, count: int, seed: int) -> Folds:
 
     for number, fold in enumerate(folds.protocols, 1):
         try:
-            checked(fold)
+            checked(fold)  # type: ignore[type-var]
         except InputError as error:
             raise InputError(f"fold {number} of {count}: {error}. Give fewer --folds") from None
     return folds

@@ -20,7 +20,7 @@ from candy_bio.experiments.costs import measure_cost
 from candy_bio.experiments.keeping import with_fitted_steps
 from candy_bio.experiments.opening import Memo, Opener, as_hashable
 from candy_bio.experiments.recording import with_record
-from candy_bio.experiments.scoring import Scored, Setup
+from candy_bio.experiments.scoring import Scored, Setup, data_fingerprint
 from candy_bio.experiments.sweep import candidates_of
 from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.experiments.vulnerability import Guard, detector_protocol, detector_source
@@ -29,12 +29,13 @@ from candy_bio.models.model import Model
 from candy_bio.pipelines.fitting import training_seeds
 from candy_bio.pipelines.parameters import with_settings
 from candy_bio.pipelines.preparation import fixed_start
-from candy_bio.protocols.model import AnyProtocol
+from candy_bio.protocols.model import AnyProtocol, VerificationProtocol
 from candy_bio.runs.job import Job, PipelineLike
 from candy_bio.runs.parts import as_part, part_of
 from candy_bio.runs.run import Candidate, Run
-from candy_bio.runtime.chain import Chain
+from candy_bio.runtime.chain import Chain, Sample, fingerprinted
 from candy_bio.runtime.engine import Engine
+from candy_bio.runtime.extraction import samples_of
 
 _IDENTICAL = "Every repeat gave the same scores, since nothing here is random. --folds varies the people."
 
@@ -106,7 +107,25 @@ class Runner:
             assignments = ", ".join(f"{name}={value}" for name, value in choice.settings.items())
             notes.append(f"{choice.name} runs with {assignments}.")
         tried = tuple(one._replace(settings=json_ready(one.settings)) for one in candidates)
-        return scored._replace(run=replace(scored.run, notes=tuple(notes), sweep=tried))
+        run = replace(scored.run, notes=tuple(notes), sweep=tried)
+        if job.fold and job.task == "verification":
+            run = replace(run, data_fingerprint=self._fingerprint_of_all_folds(job, scored.samples))
+        return scored._replace(run=run)
+
+    def _fingerprint_of_all_folds(self, job: Job, already_read: Sequence[Sample]) -> str:
+        """The fingerprint of the samples of every fold.
+
+        A pipeline that learns trains on some folds, and so scores fewer samples than one that does not. The
+        two have still run on the same data.
+        """
+        protocol = self._opener.fold(job)
+        assert isinstance(protocol, VerificationProtocol)
+        known = {id(sample.source): sample for sample in already_read}
+        sides = [rows for group in protocol.groups.values() for rows in (group.references, group.probes)]
+        samples = [known.get(id(sample.source), sample) for rows in sides for sample in samples_of(rows)]
+        return self._memo.get(
+            ("fingerprint", job.protocol, job.seed), lambda: data_fingerprint(map(fingerprinted, samples))
+        )
 
     def _sweep(self, job: Job) -> list[Candidate]:
         """The errors of each combination of the job's sweep, on people outside the evaluation group."""

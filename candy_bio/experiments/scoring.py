@@ -1,7 +1,8 @@
 """What verification and attack detection have in common: what they are given, and what they give back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
@@ -48,10 +49,14 @@ class Scored(NamedTuple):
     """Those that were scored, with their fingerprints."""
 
 
+def data_fingerprint(samples: Iterable[Sample]) -> str:
+    """A digest of the samples' contents, in any order. Two runs can be compared only if they share it."""
+    return key_of(*sorted({sample.fingerprint for sample in samples}))
+
+
 def new_run(task: Task, setup: Setup, tables: Tables, samples: Mapping[str, Sequence[Sample]]) -> Run:
     """A run of these score tables, which says what data and what parameters they came from."""
     protocol = setup.protocol
-    contents = sorted({sample.fingerprint for group in samples.values() for sample in group})
     return Run(
         task=task,
         protocol=protocol.name,
@@ -60,7 +65,7 @@ def new_run(task: Task, setup: Setup, tables: Tables, samples: Mapping[str, Sequ
         simulated=protocol.origin.simulated,
         tables=tables,
         criteria=protocol.criteria,
-        data_fingerprint=key_of(*contents),
+        data_fingerprint=data_fingerprint(chain.from_iterable(samples.values())),
         closed_set=protocol.closed_set,
         published=protocol.origin.published,
         provenance={"parameters": parameters(setup.pipeline)},

@@ -190,7 +190,7 @@ class Chain:
         A result is read from the cache if it is there. Otherwise it is computed from the result one step
         earlier, which is found in the same way.
         """
-        samples = [_fingerprinted(sample) for sample in samples]
+        samples = [fingerprinted(sample) for sample in samples]
         if depth == 0:
             return [self._load(sample, with_values) for sample in samples]
 
@@ -348,7 +348,7 @@ def encoded(step: str, outcome: Outcome) -> bytes:
         raise StepError(f'step "{step}" returned something that cannot be stored: {error}') from None
 
 
-def _fingerprinted(sample: Sample) -> Sample:
+def fingerprinted(sample: Sample) -> Sample:
     """The sample with its fingerprint, or with a failure if its file cannot be read."""
     if sample.fingerprint or sample.failure:
         return sample

@@ -170,7 +170,9 @@ pipeline = [Whole(), Centre(), Counting()]
 
 
 @pytest.mark.parametrize("listed", [False, True])
-def test_the_jobs_of_all_folds_share_each_trial_of_a_matcher_that_learns_nothing(study, listed):
+def test_the_jobs_of_all_folds_share_each_trial_of_a_matcher_that_learns_nothing(study, listed, monkeypatch):
+    # The check that a matcher is fixed compares a few pairs too, and those are no trials.
+    monkeypatch.setattr("candy_bio.pipelines.matching.require_fixed_matcher", lambda *arguments: None)
     study.write_group("eval", range(4, 12))
     for group, people in (("dev", 4), ("eval", 8)) if listed else ():
         pairs = [f"r{r},p{p}_{shot}" for p in range(people) for shot in (1, 2) for r in range(people)]

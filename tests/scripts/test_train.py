@@ -107,7 +107,7 @@ def test_bfloat16_is_never_emulated(monkeypatch, features, used):
 def test_bad_training_data_is_explained(cli, tmp_path):
     assert "together" in cli(*OWN[:4]).stderr
     assert "no images in images" in cli(*OWN).stderr
-    assert "overlap" in cli(*OWN, "--masks", "images").stderr
+    assert "overlap" in cli(*OWN[:4], "--masks", "images", *OWN[6:]).stderr
     save_pair(tmp_path, DorsalPresentation(1))
     mask = cv2.imread("masks/a.bmp")
     for wrong, message in (
