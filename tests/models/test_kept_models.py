@@ -269,7 +269,7 @@ def test_a_folder_cannot_name_other_code(study, name, monkeypatch):
         RandomForestClassifier(3),
         KNeighborsClassifier(),
         OneClassSVM(),
-        make_pipeline(SparseRandomProjection(3), LogisticRegression()),
+        make_pipeline(SparseRandomProjection(3, density=0.8, random_state=0), LogisticRegression()),
         make_pipeline(KBinsDiscretizer(3, strategy="uniform"), SVC()),
         make_pipeline(KBinsDiscretizer(3, strategy="uniform"), KNeighborsClassifier()),
     ],

@@ -68,8 +68,8 @@ class Writer:
         if isinstance(value, np.dtype) and value.fields is None:
             return ["dtype", value.str]
         if sparse.issparse(value):
-            cells = value.tocoo()
-            fields = cells.data, (cells.row, cells.col), cells.shape
+            rows = value.tocsr()  # it keeps the order of each row's cells, and so the rounding of their sums
+            fields = (rows.data, rows.indices, rows.indptr), rows.shape
             return ["sparse", value.format, sparse.isspmatrix(value), self._node(fields)]
         if kind is functools.partial:
             return ["partial", self._node((value.func, value.args, value.keywords))]
@@ -142,10 +142,9 @@ class Reader:
             case ["dtype", name]:
                 return np.dtype(name)
             case ["sparse", layout, is_matrix, fields]:
-                # scipy checks that these coordinates lie inside the shape. It trusts those of other layouts.
-                data, coordinates, shape = self.read(fields)
-                kind = sparse.coo_matrix if is_matrix else sparse.coo_array
-                return kind((data, coordinates), shape).asformat(layout)
+                rows = (sparse.csr_matrix if is_matrix else sparse.csr_array)(*self.read(fields))
+                rows.check_format(full_check=True)  # or scipy would trust indices that lie outside the shape
+                return rows.asformat(layout)
             case ["partial", fields]:
                 function, arguments, keywords = self.read(fields)
                 return functools.partial(function, *arguments, **keywords)
