@@ -30,6 +30,7 @@ class CanvasRegion(RegionStep):
     size: int | None = None
 
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
+        """For each part, the matrix from the picture to its canvas, and the skin on that canvas."""
         raise NotImplementedError
 
     def find(self, image: NDArray[np.float32]) -> list[Region]:
@@ -89,7 +90,7 @@ class FingerRegion(RunsNetworks, CanvasRegion):
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         by_network = partial(finger_mask, networks=self.networks)
         find = _choose("mask", self.mask, {"network": by_network, "otsu": otsu_mask, "lee": lee_mask})
-        # The network's outline is far coarser than a picture's pixels. Lee's filter is measured in them.
+        # The network's outline is coarse, so a smaller picture will do. Lee's filter is measured in pixels.
         small, to_small = halved(image, 2**18 if find is by_network else image.size)
         to_canvas, inside = canvas.level_finger(find(small))
         return [(to_canvas @ to_small, inside)]
@@ -121,7 +122,9 @@ class DorsalRegion(RunsNetworks, CanvasRegion):
 
 @dataclass(eq=False, repr=False)
 class PalmRegion(RunsNetworks, CanvasRegion):
-    """A square of the palm, placed by the valleys between the fingers, on a canvas of 160 x 160.
+    """A square of the palm, below the bases of the fingers, on a canvas of 160 x 160.
+
+    The fingers may be dim, or cut off by the picture's frame. A ready-made crop is used whole.
 
     Parameters
     ----------
@@ -135,12 +138,7 @@ class PalmRegion(RunsNetworks, CanvasRegion):
         return ("hand-finder", "skin-finder")
 
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
-        try:
-            return [square_palm(image, self.networks)]
-        except AcquisitionError:
-            if is_crop(image, self.networks):
-                return [canvas.fit_crop(image.shape)]
-            raise
+        return [square_palm(image, self.networks)]
 
 
 @dataclass(eq=False, repr=False)
@@ -229,10 +227,11 @@ class PolygonRegion(RegionStep):
 def _on_canvas(
     anatomy: Anatomy, image: NDArray[np.float32], mask: NDArray[np.bool_], size: int | None
 ) -> Region:
+    """The region that this mask marks, placed as the anatomy's own step would place it."""
     if traits_of(anatomy).divided:
         raise InputError(f"anatomy {anatomy} has several regions, and a crop or a polygon is only one")
-    centred = canvas.level_finger if traits_of(anatomy).shape == "strip" else canvas.centre_hand
-    return canvas.place(image, centred(mask), size)
+    placed = canvas.level_finger if traits_of(anatomy).shape == "strip" else canvas.centre_hand
+    return canvas.place(image, placed(mask), size)
 
 
 def _choose(name: str, value: str, choices: Mapping[str, Callable[..., Any]]) -> Callable[..., Any]:

@@ -1,7 +1,11 @@
-"""Find the four fingers of a whole hand, and name them."""
+"""Find the four fingers of a whole hand, and name them.
+
+The hand finder closes in on the fingers, until they point to the right and nearly fill its view. Its answer
+is used only if it gives the same fingers the same names in a mirror, and if they have the shapes of fingers.
+"""
 
 import math
-from functools import reduce
+from functools import partial, reduce
 from statistics import median
 from typing import Any
 
@@ -11,30 +15,21 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.onnx_models import SHIPPED_NETWORKS, Networks
-from candy_bio.imaging.regions.fingers import Fingers
+from candy_bio.imaging.regions.closing_in import Search, Shares, View, first_success
+from candy_bio.imaging.regions.fingers import NOT_FOUND, Fingers
 from candy_bio.imaging.regions.foreground import largest_outline, require_something_in_view
-from candy_bio.imaging.regions.networks import CELLS, TO_CELLS, agreement, class_shares
-from candy_bio.imaging.regions.views import (
-    VIEW,
-    Matrix,
-    close_view,
-    halved,
-    resizing,
-    similarity,
-    warp,
-    whole_view,
-)
+from candy_bio.imaging.regions.networks import CELLS, agreement, certainty
+from candy_bio.imaging.regions.views import VIEW, WIDER, Matrix, close_view, resizing, similarity, whole_view
 
-FINGER_CLASSES, PALM_CLASS = slice(1, 5), 5
-"""The network's classes, between the background and the thumb and forearm."""
+BACKGROUND_CLASS, FINGER_CLASSES, PALM_CLASS = 0, slice(1, 5), 5
+"""The hand finder's classes. The thumb and the forearm follow the palm."""
+_INDEX, _LITTLE = 1, 4
+
 _LABELS = (2 * VIEW[0], 2 * VIEW[1])
-_MOST_LOOKS = 4
-_CORNERS = np.array([[0, VIEW[1]] * 2, [0, 0, VIEW[0], VIEW[0]], [1] * 4])
-_STEADY = 10
-"""A view is close enough when the next would move its corners by fewer pixels than this."""
+"""The rows and columns of `Fingers.labels`."""
+_MIDDLE = (np.array(VIEW[::-1]) - 1) / 2
 _LEAST_AGREEMENT = 0.7
 _LEAST_CERTAINTY = 0.72
-_NOT_FOUND = "four fingers not found"
 
 
 def label_fingers(image: NDArray[np.float32]) -> NDArray[Any]:
@@ -61,106 +56,120 @@ def label_fingers(image: NDArray[np.float32]) -> NDArray[Any]:
 
 
 def find_fingers(image: NDArray[np.float32], networks: Networks = SHIPPED_NETWORKS) -> Fingers:
-    """The four fingers, each from its own base to its tip."""
-    shares, from_image = look_at_hand(image, networks)
-    planes = [cv2.resize(plane, _LABELS[::-1]) for plane in shares[FINGER_CLASSES]]
-    any_finger = cv2.resize(shares[FINGER_CLASSES].sum(axis=0), _LABELS[::-1]) > 0.5
-    labels, best, boxes = np.zeros(_LABELS, np.uint8), reduce(cv2.max, planes), []
-    for number, plane in enumerate(planes, 1):
-        own = (plane == best) & any_finger
-        if np.count_nonzero(own) < 100:
-            raise AcquisitionError(_NOT_FOUND)
-        left, top, width, height = cv2.boundingRect(own.view(np.uint8))
-        boxes.append(box := np.s_[top : top + height, left : left + width])
-        cv2.fillPoly(labels, [largest_outline(own[box], opening=0)], number, offset=(left, top))
-    _require_finger_shapes(labels, boxes)
-    return Fingers(labels, resizing(CELLS, _LABELS) @ from_image)
+    """The four fingers, each from its own base to its tip.
 
-
-def look_at_hand(image: NDArray[np.float32], networks: Networks) -> tuple[NDArray[np.float32], Matrix]:
-    """The network's shares for a close view of the fingers, and the matrix from the image to their cells.
-
-    A look at the whole picture finds the hand, and closer ones straighten it. A last one, in a mirror,
-    must name the same fingers, or another angle is tried. It also steadies their outlines, which Miura needs.
+    There are up to three attempts. The second starts from another angle, and the third does not close in as
+    far, which keeps a little finger that stands far out in view.
     """
     require_something_in_view(image)
-    small, to_small = halved(image, 2**19)
-    middle = (np.array(VIEW[::-1]) - 1) / 2
-    starts = (similarity(VIEW, middle, *turn) @ whole_view(small.shape) for turn in ((1, 0), (0.9, 2.6)))
-    try:
-        shares, to_cells = _look_closely(small, next(starts), networks)
-    except AcquisitionError:
-        shares, to_cells = _look_closely(small, next(starts), networks)
-    return shares, to_cells @ to_small
+    search = Search(image, "hand-finder", networks)
+    whole = search.view(whole_view(image.shape))
+
+    def attempt(start: View, zoom: float = 1) -> Fingers:
+        return _outlined(confirmed_fingers(search, start, zoom))
+
+    return first_success(
+        [lambda: attempt(whole), lambda: attempt(turned_view(search)), lambda: attempt(whole, WIDER)]
+    )
 
 
-def _look_closely(
-    image: NDArray[np.float32], start: Matrix, networks: Networks
-) -> tuple[NDArray[np.float32], Matrix]:
-    to_view = start
-    for look in range(_MOST_LOOKS):
-        view = warp(image, to_view, VIEW, cv2.BORDER_CONSTANT)
-        first = class_shares("hand-finder", view, networks)
-        step = _step_closer(first)
-        if look == _MOST_LOOKS - 1 or (look and np.abs((step - np.eye(3)) @ _CORNERS).max() < _STEADY):
-            break
-        to_view = step @ to_view
-    second = class_shares("hand-finder", view[::-1], networks)[:, ::-1]
-    first, second = _one_name_each(first), _one_name_each(second)
-    shares = (first + second) / 2
-    for finger, *looks in zip(
-        shares[FINGER_CLASSES], first[FINGER_CLASSES], second[FINGER_CLASSES], strict=True
-    ):
-        if np.count_nonzero(finger > 0.5) < 10:
-            raise AcquisitionError(_NOT_FOUND)
-        certainty = np.square(finger).sum() / finger.sum()
-        if agreement(*looks) < _LEAST_AGREEMENT or certainty < _LEAST_CERTAINTY:
+def turned_view(search: Search) -> View:
+    """The whole picture at an odd angle, as a second start that owes nothing to the first."""
+    return search.view(similarity(VIEW, _MIDDLE, 0.9, 2.6) @ whole_view(search.shape))
+
+
+def confirmed_fingers(search: Search, start: View, zoom: float = 1) -> View:
+    """A close view of the fingers, whose shares are the mean of its own and those of its mirror image.
+
+    Raises `AcquisitionError` unless both name the same four fingers. The mean also steadies their outlines,
+    which Miura matching needs.
+    """
+    view = search.close_in(start, partial(_step_closer, zoom=zoom))
+    direct, mirrored = _one_name_each(view.shares), _one_name_each(search.mirrored(view, axes=(0,)))
+    mean = (direct + mirrored) / 2
+    for finger in range(_INDEX, _LITTLE + 1):
+        if np.count_nonzero(mean[finger] > 0.5) < 10:
+            raise AcquisitionError(NOT_FOUND)
+        agreed = agreement(direct[finger], mirrored[finger]) >= _LEAST_AGREEMENT
+        if not agreed or certainty(mean[finger]) < _LEAST_CERTAINTY:
             raise AcquisitionError("the fingers' names or outlines are in doubt")
-    return shares, TO_CELLS @ to_view
+    return view._replace(shares=mean)
 
 
-def _one_name_each(shares: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Give each outer finger the name that most of both support. Either alone can look like the other."""
+def _step_closer(shares: Shares, zoom: float) -> Matrix:
+    """The matrix from a view to a close one of its fingers. With no fingers, it closes in on any skin."""
+
+    def mask_in_view(plane: NDArray[Any]) -> NDArray[np.bool_]:
+        return cv2.resize(plane, VIEW[::-1]) > 0.4
+
+    step = close_view(mask_in_view(shares[FINGER_CLASSES].sum(axis=0)), mask_in_view(shares[PALM_CLASS]))
+    if step is not None:
+        return similarity(VIEW, _MIDDLE, zoom) @ step
+    left, top, width, height = cv2.boundingRect(mask_in_view(1 - shares[BACKGROUND_CLASS]).view(np.uint8))
+    if max(width, height) < 8:
+        raise AcquisitionError("no hand found")
+    return similarity(VIEW, (left + width / 2, top + height / 2), 0.8 * VIEW[0] / max(width, height))
+
+
+def _one_name_each(shares: Shares) -> Shares:
+    """The shares of a close view, with one outer finger wholly named index and the other wholly little.
+
+    Either outer finger alone can look like the other, so the evidence of both is pooled. If that is not
+    clear either, the shares are left as they are.
+    """
     _, index, middle, ring, little, *_ = shares
-    inner, outer = (middle + ring).sum(axis=1), index + little
-    above = math.ceil(inner @ np.arange(len(inner)) / (inner.sum() + 1e-6))
-    support = (index[:above].sum() + little[above:].sum()) / (outer.sum() + 1e-6)
-    if max(support, 1 - support) < _LEAST_CERTAINTY:
+    inner_by_row = (middle + ring).sum(axis=1)
+    divide = math.ceil(inner_by_row @ np.arange(len(inner_by_row)) / (inner_by_row.sum() + 1e-6))
+    outer = index + little
+    index_is_above = (index[:divide].sum() + little[divide:].sum()) / (outer.sum() + 1e-6)
+    if max(index_is_above, 1 - index_is_above) < _LEAST_CERTAINTY:
         return shares
-    named, (upper, lower) = shares.copy(), (1, 4) if support > 0.5 else (4, 1)
-    named[upper], named[lower] = outer, outer
-    named[upper, above:] = named[lower, :above] = 0
+
+    upper, lower = (_INDEX, _LITTLE) if index_is_above > 0.5 else (_LITTLE, _INDEX)
+    named = shares.copy()
+    named[upper] = named[lower] = outer
+    named[upper, divide:] = named[lower, :divide] = 0
     return named
 
 
-def _step_closer(shares: NDArray[np.float32]) -> Matrix:
-    """From a view to a close one of its fingers, or else to one that the rest of the hand fills."""
+def _outlined(view: View) -> Fingers:
+    """Turn a close view's shares into one solid piece for each finger, at four times their resolution."""
+    shares = view.shares[FINGER_CLASSES]
+    planes = [cv2.resize(plane, _LABELS[::-1]) for plane in shares]
+    highest = reduce(cv2.max, planes)
+    is_finger = cv2.resize(shares.sum(axis=0), _LABELS[::-1]) > 0.5
 
-    def in_view(plane: NDArray[Any]) -> NDArray[np.bool_]:
-        return cv2.resize(plane, VIEW[::-1]) > 0.4
-
-    step = close_view(in_view(shares[FINGER_CLASSES].sum(axis=0)), in_view(shares[PALM_CLASS]))
-    if step is not None:
-        return step
-    left, top, *size = cv2.boundingRect(in_view(1 - shares[0]).view(np.uint8))
-    if max(size) < 8:
-        raise AcquisitionError("no hand found")
-    return similarity(VIEW, np.add((left, top), np.divide(size, 2)), 0.8 * VIEW[0] / max(size))
+    labels, boxes = np.zeros(_LABELS, np.uint8), []
+    for number, plane in enumerate(planes, 1):
+        own = (plane == highest) & is_finger
+        if np.count_nonzero(own) < 100:
+            raise AcquisitionError(NOT_FOUND)
+        left, top, width, height = cv2.boundingRect(own.view(np.uint8))
+        box = np.s_[top : top + height, left : left + width]
+        cv2.fillPoly(labels, [largest_outline(own[box], opening=0)], number, offset=(left, top))
+        boxes.append(box)
+    _require_finger_shapes(labels, boxes)
+    return Fingers(labels, resizing(CELLS, _LABELS) @ view.to_cells)
 
 
 def _require_finger_shapes(labels: NDArray[np.uint8], boxes: list[tuple[slice, slice]]) -> None:
     """Refuse a fist, fingers that the frame cuts short, and one finger under two names."""
     widths, lengths, rows = [], [], []
     for number, box in enumerate(boxes, 1):
-        m = cv2.moments((labels[box] == number).view(np.uint8))
-        if not m["m00"]:
-            raise AcquisitionError(_NOT_FOUND)
-        spread, stretch = m["mu20"] + m["mu02"], math.hypot(m["mu20"] - m["mu02"], 2 * m["mu11"])
-        widths.append(math.sqrt(6 * max(spread - stretch, 0) / m["m00"]))  # of a rectangle with these moments
-        lengths.append(math.sqrt(6 * (spread + stretch) / m["m00"]))
-        rows.append(box[0].start + m["m01"] / m["m00"])
-    typical = median(widths)
-    stubby = min(lengths) < 1.2 * typical or median(lengths) < 2 * typical
-    uneven = min(widths) < 0.5 * typical or max(widths) > 1.6 * typical
-    if stubby or uneven or sorted(rows) not in (rows, rows[::-1]):
-        raise AcquisitionError(_NOT_FOUND)
+        moments = cv2.moments((labels[box] == number).view(np.uint8))
+        area = moments["m00"]
+        if not area:
+            raise AcquisitionError(NOT_FOUND)
+        # These are the sides of the rectangle that has the same second moments as the finger.
+        spread = moments["mu20"] + moments["mu02"]
+        stretch = math.hypot(moments["mu20"] - moments["mu02"], 2 * moments["mu11"])
+        widths.append(math.sqrt(6 * max(spread - stretch, 0) / area))
+        lengths.append(math.sqrt(6 * (spread + stretch) / area))
+        rows.append(box[0].start + moments["m01"] / area)
+
+    usual_width = median(widths)
+    stubby = min(lengths) < 1.2 * usual_width or median(lengths) < 2 * usual_width
+    uneven = min(widths) < 0.5 * usual_width or max(widths) > 1.6 * usual_width
+    out_of_order = sorted(rows) not in (rows, rows[::-1])
+    if stubby or uneven or out_of_order:
+        raise AcquisitionError(NOT_FOUND)

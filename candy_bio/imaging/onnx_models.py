@@ -18,6 +18,11 @@ SHIPPED_NETWORKS: Networks = {
     "hand-finder": _IMAGING / "regions/hand-finder.onnx",
     "enhancer": _IMAGING / "veins/enhancer.onnx",
 }
+FINDERS_OF_RELEASE_0_2: Networks = {
+    "skin-finder": _IMAGING / "regions/skin-finder-0.2.onnx",
+    "hand-finder": _IMAGING / "regions/hand-finder-0.2.onnx",
+}
+"""The models of release 0.2 hold no copy of their networks, and run these."""
 FORMAT_VERSION = 1
 LARGEST_WEIGHTS = 100 * 2**20
 

@@ -18,6 +18,7 @@ import candy_bio
 from candy_bio.baselines.named import pipeline_file
 from candy_bio.core.errors import CandyError, InputError
 from candy_bio.core.toml_files import require_version
+from candy_bio.imaging.onnx_models import FINDERS_OF_RELEASE_0_2
 from candy_bio.models import own_code, weights
 from candy_bio.models.inputs import InputForm
 from candy_bio.models.model import Model
@@ -354,7 +355,7 @@ def _read_model(description: Description, folder: Path, definitions: Definitions
         steps = read_steps(description["steps"], reader, folder, description["seed"])
         fusion = reader.read(description["fusion"])
     copies = {name: (folder / place).resolve() for name, place in description.get("networks", {}).items()}
-    weights.use_networks(steps, copies)
+    weights.use_networks(steps, copies if "networks" in description else FINDERS_OF_RELEASE_0_2)
     return Model(
         **{name: description[name] for name in _PLAIN_FIELDS},
         steps=steps,

@@ -64,8 +64,9 @@ def use_networks(steps: Steps, copies: Mapping[str, Path]) -> None:
 
 
 def networks_changed_since_0_2(steps: Steps) -> list[str]:
-    """The names of the shipped networks that the steps run, and that are no longer those of release 0.2."""
-    return [name for name in networks_used(steps) if _shipped_digest(name) != NETWORKS_OF_RELEASE_0_2[name]]
+    """The names of the networks that the steps run, and that are not those of release 0.2."""
+    files = networks_used(steps)
+    return [name for name, file in files.items() if file_digest(file) != NETWORKS_OF_RELEASE_0_2[name]]
 
 
 def weight_files(step: Any) -> dict[str, Path]:

@@ -15,7 +15,7 @@ from candy_bio import InputError, load_model
 from candy_bio.baselines import MaterialCues, NormalHistogram, load_pipeline
 from candy_bio.baselines.named import BUILT_IN
 from candy_bio.database import read_image
-from candy_bio.imaging.onnx_models import SHIPPED_NETWORKS
+from candy_bio.imaging.onnx_models import FINDERS_OF_RELEASE_0_2, SHIPPED_NETWORKS
 from candy_bio.models.folder import write_model
 from candy_bio.models.weights import networks_used
 
@@ -84,8 +84,14 @@ def test_each_built_in_step_that_finds_skin_names_its_networks(anatomy, ship_oth
             assert step.transform([picture])
 
 
-def test_a_model_of_format_1_notices_other_networks_if_it_runs_them(ship_other_networks):
+def test_a_model_of_format_1_runs_the_finders_of_its_own_release(ship_other_networks):
     ship_other_networks()
+    assert scores_of(opened("wld"), "wld") == close_to(EXPECTED["wld"]["scores"])
+
+
+def test_a_model_of_format_1_notices_other_networks_if_it_runs_them(monkeypatch, tmp_path):
+    (tmp_path / "other.onnx").write_bytes(b"retrained")
+    monkeypatch.setitem(FINDERS_OF_RELEASE_0_2, "skin-finder", tmp_path / "other.onnx")
     with pytest.raises(InputError, match=r"skin-finder of release 0\.2.*--allow-changed-code"):
         opened("wld")
     assert opened("wld", allow_changed_code=True).changed == ("skin-finder",)

@@ -1,4 +1,4 @@
-"""The training loop that all our networks use, and its checkpoints.
+"""The training loop that all of candy-bio's networks use, and its checkpoints.
 
 A step's random numbers follow from the seed and the step's number alone, so a run that is stopped and
 resumed ends with the same weights as one that was not.
@@ -37,9 +37,11 @@ class Checkpoint:
 
     @classmethod
     def beside(cls, weights: Path, recipe: dict[str, Any]) -> Self:
+        """The checkpoint of the run that will write the file `weights`."""
         return cls(weights.with_name(f"{weights.name}.checkpoint"), recipe)
 
     def save(self, step: int, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+        """Write the state of the network and of the optimiser after this many steps."""
         tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
         for index, state in optimiser.state_dict()["state"].items():
             tensors |= {f"{index}/{name}": value for name, value in state.items()}
@@ -73,6 +75,7 @@ class Checkpoint:
             ) from None
 
     def _require_same_run(self, about: dict[str, Any]) -> None:
+        """Raise `InputError` if the stored checkpoint has another recipe."""
         require_version(about["format_version"], FORMAT_VERSION, self.path)
         for name, value in self.recipe.items():
             if about["recipe"][name] != value:
@@ -101,9 +104,10 @@ def train(
     after_step: Callable[[int, float], None] | None = None,
     finished: Callable[[], bool] = lambda: False,
 ) -> None:
-    """AdamW, with a short warm-up and a cosine decay. The network ends on the CPU, in eval mode.
+    """Train with AdamW, a short warm-up and a cosine decay. The network ends on the CPU, in eval mode.
 
     `after_step` is given the steps done and the last loss, before any checkpoint of them is saved.
+    Training stops early once `finished` returns true.
     """
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.01)
     first = checkpoint.restore(network, optimiser) if checkpoint else 0
@@ -111,7 +115,8 @@ def train(
     for step in range(first, steps):
         if finished():
             break
-        share = min(1, 20 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2
+        warm_up = min(1, 20 * (step + 1) / steps)
+        share = warm_up * (1 + math.cos(math.pi * step / steps)) / 2
         optimiser.param_groups[0]["lr"] = learning_rate * share
         optimiser.zero_grad()
         loss = loss_of_batch(np.random.default_rng([seed, step]))
@@ -126,6 +131,7 @@ def train(
 
 
 def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+    """A convolution, followed by batch normalisation and a ReLU."""
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False),
         nn.BatchNorm2d(outputs),
@@ -134,5 +140,7 @@ def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn
 
 
 class Residual(nn.Sequential):
+    """Layers whose output is added to their input."""
+
     def forward(self, features: Tensor) -> Tensor:
         return features + super().forward(features)

@@ -16,7 +16,10 @@ from candy_bio.imaging.onnx_models import FORMAT_VERSION, format_key
 def write_onnx(
     network: nn.Module, example: Tensor, path: Path, kind: str, recipe: dict[str, Any], **options: Any
 ) -> None:
-    """`kind` is what `open_network` will ask for, and `options` go to `torch.onnx.export`."""
+    """Write a network to `path`, with its format version and the recipe that trained it.
+
+    `kind` is what `open_network` will ask for, and `example` is an input. `options` go to the exporter.
+    """
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the optional packages that it lacks
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(

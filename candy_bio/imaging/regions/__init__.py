@@ -1,1 +1,1 @@
-"""Finding skin, and putting it on a canvas."""
+"""Finding the skin in a picture, and putting it on a canvas of fixed size."""

@@ -1,4 +1,4 @@
-"""Find a single finger: with the network, or by one of two classical rules."""
+"""Find a single finger: with the skin finder, or with Lee et al.'s edge filter."""
 
 from typing import Any
 
@@ -19,7 +19,10 @@ _USUAL_SOLIDITY = 0.92
 
 
 def finger_mask(image: NDArray[Any], networks: Networks = SHIPPED_NETWORKS) -> NDArray[np.bool_]:
-    """A finger at any angle and in any light; everything, if the picture shows only skin."""
+    """The mask of one finger, at any angle and in any light. A ready-made crop is all finger.
+
+    Raises `AcquisitionError` if the skin has the shape of something else, such as a whole hand.
+    """
     mask = skin_mask(image, folds=False, networks=networks)
     outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     outline = max(outlines, key=cv2.contourArea)
@@ -30,6 +33,7 @@ def finger_mask(image: NDArray[Any], networks: Networks = SHIPPED_NETWORKS) -> N
 
 
 def _shows_four_fingers(image: NDArray[Any], networks: Networks) -> bool:
+    """Whether the picture would do for the anatomy `hand`."""
     try:
         find_fingers(image, networks)
     except AcquisitionError:
@@ -43,10 +47,13 @@ def lee_mask(image: NDArray[Any]) -> NDArray[np.bool_]:
     The finger must straddle the middle of the picture. The filter is 4 x 40 pixels.
     """
     small = thumbnail(image, 160 * 120)
+    # Most of a picture's edges run along its finger.
     upright = np.square(np.diff(small, axis=1)).sum() > np.square(np.diff(small, axis=0)).sum()
     level = cv2.blur(cv2.transpose(image) if upright else image, (40, 1), borderType=cv2.BORDER_REPLICATE)
     step = np.array([[-1], [-1], [1], [1]], np.float32)
     rise = cv2.filter2D(level, -1, step, borderType=cv2.BORDER_REPLICATE)
-    half, rows = len(rise) // 2, np.arange(len(rise))[:, None]
-    mask = (rows >= rise[:half].argmax(axis=0)) & (rows < half + rise[half:].argmin(axis=0))
+    half = len(rise) // 2
+    top, bottom = rise[:half].argmax(axis=0), half + rise[half:].argmin(axis=0)
+    rows = np.arange(len(rise))[:, None]
+    mask = (rows >= top) & (rows < bottom)
     return np.ascontiguousarray(mask.T) if upright else mask

@@ -1,4 +1,4 @@
-"""Tell skin from background by brightness."""
+"""Telling skin from background by brightness alone, and the helpers for masks that all region steps use."""
 
 from functools import cache
 from typing import Any
@@ -20,18 +20,18 @@ def quantiles(values: NDArray[Any], *shares: float) -> list[Any]:
 
 
 def thumbnail(image: NDArray[Any], pixels: int) -> NDArray[Any]:
-    """A float32 picture at about this many pixels, stretched to run from 0 to 1. Mere noise is refused."""
+    """The picture at about this many pixels, as float32 from 0 to 1. Raises `AcquisitionError` for noise."""
     small, black, white = _shrunk(image, pixels)
     return np.clip((small - black) / (white - black), 0, 1, dtype=np.float32)
 
 
 def require_something_in_view(image: NDArray[Any]) -> None:
-    """Refuse a picture that is tiny, even or mere noise."""
+    """Raise `AcquisitionError` if a picture is tiny, has one level, or is only noise."""
     _shrunk(image, 160 * 120)
 
 
 def _shrunk(image: NDArray[Any], pixels: int) -> tuple[NDArray[Any], Any, Any]:
-    """With its black and its white."""
+    """The picture at about this many pixels, with its black and its white level. Noise is refused."""
     height, width = image.shape
     if min(height, width) < 16:
         raise AcquisitionError("image is smaller than 16 pixels")
@@ -42,14 +42,15 @@ def _shrunk(image: NDArray[Any], pixels: int) -> tuple[NDArray[Any], Any, Any]:
     small = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
     smooth = cv2.GaussianBlur(small, (0, 0), 1.5 * max(1.0, scale))
     black, white = quantiles(smooth[::2, ::2], 0.01, 0.99)
-    before, after = (cv2.meanStdDev(one)[1].item() ** 2 for one in (small, smooth))
-    if white <= black or after < _LEAST_STRUCTURE * before:
+    variance, smooth_variance = (cv2.meanStdDev(one)[1].item() ** 2 for one in (small, smooth))
+    if white <= black or smooth_variance < _LEAST_STRUCTURE * variance:
         raise AcquisitionError("nothing in view")
     return small, black, white
 
 
 @cache
 def disc(radius: int) -> NDArray[np.uint8]:
+    """A round structuring element, for erosion and dilation."""
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2).astype(np.uint8)
 
 
@@ -60,7 +61,7 @@ def otsu_level(image: NDArray[Any]) -> float:
 
 
 def largest_outline(mask: NDArray[np.bool_], opening: int) -> NDArray[Any]:
-    """Every (x, y), anticlockwise, round the largest part that an opening of this radius leaves."""
+    """The outline, as (x, y) anticlockwise, of the largest part that an opening of this radius leaves."""
     opened = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, disc(opening))
     outlines, _ = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     if not outlines:
@@ -69,7 +70,7 @@ def largest_outline(mask: NDArray[np.bool_], opening: int) -> NDArray[Any]:
 
 
 def largest_blob(mask: NDArray[np.bool_], opening: int) -> NDArray[np.bool_]:
-    """The inside of `largest_outline`."""
+    """The largest part of a mask that an opening of this radius leaves, with its holes filled."""
     return cv2.fillPoly(np.zeros(mask.shape, np.uint8), [largest_outline(mask, opening)], 1).view(bool)
 
 
@@ -79,7 +80,7 @@ def enlarge(mask: NDArray[np.bool_], shape: tuple[int, ...]) -> NDArray[np.bool_
 
 
 def otsu_mask(image: NDArray[Any]) -> NDArray[np.bool_]:
-    """Skin on a darker background, by Otsu and an opening; everything, if the picture shows only skin."""
+    """The skin on a darker background, by Otsu's threshold and an opening. A crop is all skin."""
     small = cv2.GaussianBlur(thumbnail(image, 160 * 120), (3, 3), 0)
     level = otsu_level(small)
     if _all_skin(cv2.resize(image, small.shape[::-1]), small, small > level):
@@ -94,7 +95,8 @@ def _all_skin(image: NDArray[Any], stretched: NDArray[Any], bright: NDArray[np.b
     """Whether the darker pixels are neither a class of their own nor dark enough to be background."""
     share = bright.mean()
     explained = share * (1 - share) * (stretched[bright].mean() - stretched[~bright].mean()) ** 2
-    return bool(explained < 0.8 * stretched.var() and image[~bright].mean() > 0.5 * image[bright].mean())
+    has_two_classes = explained >= 0.8 * stretched.var()
+    return bool(not has_two_classes and image[~bright].mean() > 0.5 * image[bright].mean())
 
 
 def polygon_mask(corners: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.bool_]:

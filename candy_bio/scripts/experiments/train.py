@@ -62,13 +62,32 @@ def finder(
     name: Annotated[Literal["skin-finder", "hand-finder"], typer.Argument(help="Which of the two.")],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The weights file to write.")],
     subjects: Annotated[int, typer.Option(metavar="N", help="People to simulate.")] = 1200,
+    photographs: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Also learn from these colour photographs of hands, with landmarks."
+        ),
+    ] = None,
+    start_from: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Fine-tune these weights. Default: random weights.")
+    ] = None,
     steps: Steps = 14000,
     seed: options.Seed = 0,
     device: Device = None,
 ) -> None:
-    """Train a shipped region network again, on simulated scenes. If stopped, the same command resumes it."""
+    """Train one of the networks that find regions. If it is stopped, the same command resumes it."""
     from candy_bio.baselines.training.finders import train_finder
 
     with progress_bar() as progress:
-        train_finder(name, out, subjects=subjects, steps=steps, seed=seed, device=device, progress=progress)
+        train_finder(
+            name,
+            out,
+            subjects=subjects,
+            steps=steps,
+            photographs=photographs,
+            start_from=start_from,
+            seed=seed,
+            device=device,
+            progress=progress,
+        )
     print(f"Wrote {out}. The region steps read {name}.onnx in candy_bio/imaging/regions.")

@@ -9,7 +9,11 @@ from candy_bio.simulation.optics.surfaces import Plane
 
 
 class Draws(NamedTuple):
-    """How many numbers are taken from one stream must never depend on what another stream gave."""
+    """Four streams of random numbers: for a person's body, a sensor, a visit and a single shot.
+
+    How many numbers are taken from one stream must never depend on what another stream gave. Otherwise a
+    second visit, say, would also change the sensor.
+    """
 
     body: np.random.Generator
     sensor: np.random.Generator
@@ -32,11 +36,12 @@ class Sketch(NamedTuple):
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    """A number from `low` to `high` whose logarithm is uniform."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def sometimes(rng: np.random.Generator, share: float, high: float, low: float = 0) -> float:
-    """From `low` to `high` in this share of draws, and otherwise 0."""
+    """A uniform number from `low` to `high` in this share of the draws, and otherwise 0."""
     return float(rng.uniform(low, high) * (rng.random() < share))
 
 

@@ -1,4 +1,8 @@
-"""Pictures that show no real skin: empty sensors, photographs of other things, and drawings."""
+"""Pictures that show no real skin, for the region finders to learn from.
+
+Empty sensors and photographs of other things are labelled as background. Drawings of skin are labelled as
+skin, since people try the toolkit on drawn pictures.
+"""
 
 import cv2
 import numpy as np
@@ -7,6 +11,9 @@ from candy_bio.simulation.optics.surfaces import Plane, blur, mottle
 from candy_bio.simulation.truth import HAND
 from candy_bio.simulation.varied.draws import Draws, Sketch, axes, log_uniform, sometimes
 from candy_bio.simulation.varied.surroundings import add_clutter, housing, room
+
+_KINDS_WITHOUT_SKIN = ("housing", "housing", "clutter", "clutter", "ball", "heap", "heap", "pattern", "room")
+"""A kind that is listed twice is twice as likely."""
 
 
 def photograph_of_things(draws: Draws, shape: tuple[int, int]) -> Sketch:
@@ -26,12 +33,13 @@ def drawing_of_skin(draws: Draws, shape: tuple[int, int], crop: Sketch) -> Sketc
     along, across = axes(shape, 90 * rng.integers(2) + sometimes(rng, 0.3, 90))
     lines = np.exp(sometimes(rng, 0.7, 0.2) * mottle(rng, shape, size / 2))
     for _ in range(int(log_uniform(rng, 1, 9))):
-        wave = (
-            size * rng.uniform(0.02, 0.12) * np.sin(along / (size * rng.uniform(0.1, 0.4)) + 7 * rng.random())
-        )
+        reach = size * rng.uniform(0.02, 0.12)
+        wave = reach * np.sin(along / (size * rng.uniform(0.1, 0.4)) + 7 * rng.random())
         away = across - wave - rng.normal(0, 0.25) * along - size * rng.normal(0, 0.1)
         lines *= 1 - rng.uniform(0.1, 0.5) * np.exp(-((away / (size * rng.uniform(0.008, 0.03))) ** 2))
     skin = lines * cv2.resize(crop.light / crop.light.mean(), shape[::-1]) ** sometimes(rng, 0.5, 1)
+
+    # The drawing covers a band like a finger, a patch like the back of a hand, or the whole picture.
     band = (np.abs(across) < size * rng.uniform(0.15, 0.4)) & (along < size * rng.uniform(0.3, 2))
     patch = _blob(rng, shape, rng.normal(0, 0.05, 2) * shape, size * rng.uniform(0.22, 0.5))
     cover = (band.astype(np.float32), patch, patch, np.ones(shape, np.float32))[rng.integers(4)]
@@ -41,7 +49,7 @@ def drawing_of_skin(draws: Draws, shape: tuple[int, int], crop: Sketch) -> Sketc
 
 
 def _blob(rng: np.random.Generator, shape: tuple[int, int], offset: Plane, radius: float) -> Plane:
-    """1 inside an ellipse with a wavy rim."""
+    """A picture that is 1 inside an ellipse with a wavy rim, `offset` from its middle."""
     angles = np.linspace(0, 2 * np.pi, 48)
     waves = sum(rng.normal(0, 1 / n) * np.cos(n * angles + 7 * rng.random()) for n in range(2, 8))
     rim = radius * np.exp(sometimes(rng, 0.6, 0.25) * waves + 1j * angles)
@@ -51,6 +59,7 @@ def _blob(rng: np.random.Generator, shape: tuple[int, int], offset: Plane, radiu
 
 
 def _texture(rng: np.random.Generator, shape: tuple[int, int]) -> Plane:
+    """A factor near 1 that varies at four scales, like the surface of a thing."""
     strength, stretch = rng.uniform(0, 0.25), log_uniform(rng, 0.3, 3)
     sizes = max(shape) * np.geomspace(0.012, 0.4, 4)
     return np.exp(sum(strength * rng.uniform(0, 1.5) * mottle(rng, shape, size, stretch) for size in sizes))
@@ -58,24 +67,23 @@ def _texture(rng: np.random.Generator, shape: tuple[int, int]) -> Plane:
 
 def no_skin(draws: Draws, shape: tuple[int, int]) -> Sketch:
     """An empty housing, a room, a heap of things, a ball, a lumpy object, or a pattern."""
-    sensor, kind = draws.sensor, draws.sensor.integers(9)
+    sensor = draws.sensor
+    kind = _KINDS_WITHOUT_SKIN[sensor.integers(len(_KINDS_WITHOUT_SKIN))]
     light = room(draws, shape, log_uniform(sensor, 0.02, 1))
     along, across = axes(shape, sometimes(sensor, 0.5, 180))
-    if kind < 2:
+    if kind == "housing":
         heading, half_width = 90 * (sensor.random() < 0.3), min(shape) * sensor.uniform(0.1, 0.4)
         light, hidden, frame = housing(draws, shape, heading, half_width, sensor.random() < 0.2)
         light += hidden * (frame - light)
-    elif kind < 4:
+    elif kind == "clutter":
         add_clutter(sensor, light, int(log_uniform(sensor, 1, 150)), 1)
         for size in max(shape) * np.geomspace(0.008, 0.3, 5):
-            light *= np.exp(
-                sometimes(sensor, 0.4, 0.3) * mottle(sensor, shape, size, log_uniform(sensor, 0.3, 3))
-            )
-    elif kind < 7:
-        light = _balls(
-            sensor, 0.3 * light * sensor.random() ** 2, 1 if kind == 4 else int(sensor.integers(2, 14))
-        )
-    elif kind == 7:
+            strength = sometimes(sensor, 0.4, 0.3)
+            light *= np.exp(strength * mottle(sensor, shape, size, log_uniform(sensor, 0.3, 3)))
+    elif kind in ("ball", "heap"):
+        behind = 0.3 * light * sensor.random() ** 2
+        light = _balls(sensor, behind, 1 if kind == "ball" else int(sensor.integers(2, 14)))
+    elif kind == "pattern":
         period = max(shape) * log_uniform(sensor, 0.004, 0.06)
         waves = np.sin(along / period) * (np.sin(across / period) if sensor.random() < 0.5 else 1)
         light = 1 + sensor.uniform(0.2, 0.95) * np.tanh(log_uniform(sensor, 1, 20) * waves)

@@ -60,7 +60,7 @@ class Shot(Source):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return _picture_shape(self.view, self._draws().sensor, VIEWS[self.view])
+        return picture_shape(self.view, self._draws().sensor, VIEWS[self.view])
 
     def header(self) -> Header:
         return self.shape, self.dtype
@@ -77,6 +77,7 @@ class Shot(Source):
         return f"{self!r} {simulator_version().hex()[:32]}"
 
     def _draws(self) -> Draws:
+        """The random streams of this shot. Shots of one body, sensor or visit share that stream."""
         part = (self.seed, self.person, self.hand, self.finger if self.view == "finger" else "")
         visit = (*part, self.view, self.sensor, self.visit)
         return Draws(
@@ -87,6 +88,7 @@ class Shot(Source):
         )
 
     def _sketch(self, draws: Draws) -> Sketch:
+        """The scene, before the camera records it."""
         skin = palmar_skin(Person(self.person, self.seed, "dataset"), self.hand, 0)
         return sketch_of(self.view, draws, skin, VIEWS[self.view], self.hand == "left", FINGERS[self.finger])
 
@@ -94,14 +96,15 @@ class Shot(Source):
 def sketch_of(
     view: str, draws: Draws, skin: Material, pixels: int, left: bool, finger: int, injured: float = 0
 ) -> Sketch:
-    """One of `VIEWS`, in a picture of about this many pixels whose proportions the sensor chooses."""
-    shape = _picture_shape(view, draws.sensor, pixels)
+    """Draw one of `VIEWS`, in a picture of about this many pixels whose proportions the sensor chooses."""
+    shape = picture_shape(view, draws.sensor, pixels)
     if view in _OF_HANDS:
         return whole_hand(draws, skin, shape, left, view == "fingers", injured)
     return single_finger(draws, skin, shape, finger) if view == "finger" else skin_crop(draws, skin, shape)
 
 
-def _picture_shape(view: str, sensor: np.random.Generator, pixels: int) -> tuple[int, int]:
+def picture_shape(view: str, sensor: np.random.Generator, pixels: int) -> tuple[int, int]:
+    """The rows and columns of a sensor's pictures. Those of a finger or a crop are at times upright."""
     aspect = log_uniform(sensor, 1, 1.7 if view in _OF_HANDS else 3)
     shape = (round((pixels / aspect) ** 0.5), round((pixels * aspect) ** 0.5))
     return shape[::-1] if view not in _OF_HANDS and sensor.random() < 0.3 else shape

@@ -8,6 +8,8 @@ from candy_bio.simulation.optics.surfaces import Plane
 
 # A knot is a ball: its centre and radius, and the column and row of the skin's maps that lie on top of it.
 X, Y, Z, RADIUS, COLUMN, ROW = range(6)
+# The planes that are drawn: the surface's height, how squarely it faces the camera, the share of each pixel
+# that is covered, and the pixel's place in the skin's maps.
 HEIGHT, FACING, COVER, PLACE_COLUMN, PLACE_ROW, PLANES = range(6)
 
 
@@ -20,6 +22,8 @@ def draw_part(
     Capsules melt together over `softness` pixels. The skin's maps run `across` mm for each pixel sideways.
     """
     height, width = labels.shape
+    # Each capsule votes at each pixel near it, with a weight that grows exponentially with the depth inside.
+    # These are the sums of the weights, and the weighted sums of height, radius, column and row.
     sums = np.zeros((height, width, 5), np.float32)
     for capsule in range(len(capsules)):
         a, b = capsules[capsule, 0], capsules[capsule, 1]
@@ -45,6 +49,8 @@ def draw_part(
                     sums[y, x, 3] += weight * beyond * abs(across) * columns / run
                     sums[y, x, 4] += weight * (a[ROW] + t * rows - aside * across * columns / run)
                     sums[y, x, 4] += weight * beyond * abs(across) * rows / run
+
+    # The logarithm of the summed weights is a soft maximum of the depths, which melts the capsules together.
     for y in range(height):
         for x in range(width):
             total = sums[y, x, 0]
