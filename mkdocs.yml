@@ -38,7 +38,9 @@ plugins:
 nav:
   - Start: index.md
   - Tutorials:
+      - tutorials/my-attacks.md
       - tutorials/my-scores.md
+      - tutorials/my-rig.md
   - Explanations:
       - explanations/rates.md
       - explanations/thresholds.md
@@ -58,6 +60,8 @@ nav:
       - reference/experiments.md
       - reference/paper.md
       - reference/algorithms.md
+      - reference/detectors.md
+      - reference/simulator.md
       - reference/models.md
       - reference/inspect.md
       - reference/scores.md
@@ -72,6 +76,7 @@ nav:
   - Evidence:
       - accuracy.md
       - performance.md
+      - evidence/attacks.md
       - evidence/statistics.md
   - Development:
       - architecture.md

@@ -1,4 +1,4 @@
-"""The named attack detectors. docs/explanations/pad.md describes each."""
+"""The named attack detectors. docs/reference/detectors.md describes each."""
 
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
