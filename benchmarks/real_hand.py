@@ -16,9 +16,9 @@ from harness import prepared_data, real_data
 
 from candy_bio.baselines.ridge import ridge
 from candy_bio.core.errors import AcquisitionError
+from candy_bio.imaging.contact_sheet import FailedSample, contact_sheet
 from candy_bio.imaging.hand import label_fingers
 from candy_bio.imaging.intensity import normalise
-from candy_bio.reports.html.contact_sheet import contact_sheet
 from candy_bio.simulation import sensor_catalogue
 
 PALM_LANDMARKS = [0, 5, 9, 13, 17]
@@ -57,7 +57,7 @@ def palms(video: str, frames: list[Frame], strangers: list[dict]) -> list[tuple[
         try:
             ((to_canvas, _),) = region.placements(normalise(image))
         except AcquisitionError as error:
-            tiles.append((f"{video} {number}", str(error)))
+            tiles.append((f"{video} {number}", FailedSample(str(error), image)))
             continue
         tiles.append((f"{video} {number}", region.transform([image])))
         source, target = (each[PALM_LANDMARKS] for each in (points, frames[0][1]))
@@ -67,7 +67,7 @@ def palms(video: str, frames: list[Frame], strangers: list[dict]) -> list[tuple[
     middle = np.median(squares, axis=0)
     shared = np.array([cv2.intersectConvexConvex(square, middle)[0] for square in squares])
     overlap = shared / (np.array(list(map(cv2.contourArea, squares))) + cv2.contourArea(middle) - shared)
-    templates = field.transform([found[0] for _, found in tiles if not isinstance(found, str)])
+    templates = field.transform([found[0] for _, found in tiles if isinstance(found, list)])
     mated = matcher.compare(templates, templates)[np.triu_indices(len(templates), 1)]
     others = matcher.compare(templates, strangers)
     print(f"{video}: {len(squares)} of {len(frames)} palms")

@@ -37,8 +37,8 @@ def _encode(value: Any, chunks: list[bytes]) -> list[Any]:
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         raise TypeError("a named tuple would lose its names; return a dict")
     if isinstance(value, Region) and value.mask is not None:
-        size = [] if value.size_in_picture is None else [float(value.size_in_picture)]
-        return ["region", _encode(np.asarray(value), chunks), _encode(value.mask, chunks), *size]
+        pixels, mask = _encode(np.asarray(value), chunks), _encode(value.mask, chunks)
+        return ["region", pixels, mask, *_place_in_picture(value)]
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _NUMERIC:
         array: Any = np.asarray(value)
         chunks.append((np.packbits(array) if array.dtype == bool else array).tobytes())
@@ -54,6 +54,14 @@ def _encode(value: Any, chunks: list[bytes]) -> list[Any]:
     raise TypeError(f"a {type(value).__name__} is not a numeric array, or a tuple, list or dict of them")
 
 
+def _place_in_picture(region: Region) -> list[Any]:
+    """A region's `size_in_picture` and `to_picture` as JSON values, as far as it has them."""
+    size = None if region.size_in_picture is None else float(region.size_in_picture)
+    if region.to_picture is not None:
+        return [size, np.asarray(region.to_picture, float).tolist()]
+    return [] if size is None else [size]
+
+
 class _Decoder:
     def __init__(self, data: memoryview) -> None:
         self._rest = data
@@ -62,6 +70,8 @@ class _Decoder:
         match node:
             case ["array", dtype, shape]:
                 return self._array(np.dtype(dtype), shape)
+            case ["region", image, mask, size, to_picture]:
+                return Region(self.decode(image), self.decode(mask), size, np.array(to_picture, float))
             case ["region", image, mask, *size]:
                 return Region(self.decode(image), self.decode(mask), *size)
             case ["frames", fields]:

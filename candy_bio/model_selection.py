@@ -32,6 +32,7 @@ from candy_bio.protocols.model import Trials, VerificationProtocol
 from candy_bio.runs.job import PipelineLike
 from candy_bio.runtime import extraction
 from candy_bio.runtime.engine import Engine
+from candy_bio.runtime.failures import refuse_mass_failure
 
 __all__ = ["PersonKFold", "VerificationEstimator", "as_estimator", "verification_scorer"]
 
@@ -208,7 +209,7 @@ def _protocol_scores(pipeline: Pipeline, protocol: VerificationProtocol) -> Scor
 
         def side(rows: pd.DataFrame) -> Side:
             samples = extraction.extract(engine, comparer.chain, extraction.samples_of(rows), "templates")
-            extraction.refuse_mass_failure(samples, protocol.name)
+            refuse_mass_failure(samples, protocol.name, comparer.chain.cache)
             return Side.of(rows, samples, len(fingers))
 
         references, probes = side(trials.references), side(trials.probes)

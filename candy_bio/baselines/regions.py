@@ -162,7 +162,7 @@ class WholePicture(RegionStep):
     """No region at all: the picture at its own size, grey and from 0 to 1."""
 
     def find(self, image: NDArray[np.float32]) -> list[Region]:
-        return [Region(image, mask_of(image))]
+        return [Region(image, mask_of(image), to_picture=np.eye(2, 3))]
 
 
 @dataclass(eq=False, repr=False)
@@ -193,7 +193,10 @@ class CropRegion(RegionStep):
         crop = np.asarray(image)[self.top : -self.bottom or None, self.left : -self.right or None]
         if min(crop.shape) < 8:
             raise AcquisitionError("the crop leaves nothing of the image")
-        return [_on_canvas(self.anatomy, crop, np.ones(crop.shape, dtype=bool), self.size)]
+        region = _on_canvas(self.anatomy, crop, np.ones(crop.shape, dtype=bool), self.size)
+        assert region.to_picture is not None
+        region.to_picture[:, 2] += self.left, self.top
+        return [region]
 
 
 @dataclass(eq=False, repr=False)

@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import LitFrames
-from candy_bio.imaging.intensity import full_scale, to_grey
+from candy_bio.imaging.intensity import for_display, full_scale, to_grey
 from candy_bio.imaging.regions.foreground import disc, otsu_mask, quantiles
 from candy_bio.imaging.regions.networks import CELLS, class_shares
 from candy_bio.imaging.regions.views import squeezed
+from candy_bio.imaging.specks import fill_outliers, white_level
 
 Properties = dict[str, float]
 
@@ -124,22 +125,25 @@ def brightness_properties(picture: NDArray[Any]) -> Properties:
     """How bright a picture is as stored, and how bright it is once a run has scaled it."""
     grey = to_grey(picture)
     mean, peak = float(grey[::2, ::2].mean()), float(grey.max())
+    white = white_level(grey, peak)
     [bright] = quantiles(grey[::8, ::8], 0.9)
     scale = full_scale(picture)
     return {
         "mean level": mean / scale,
         "level of the bright parts": float(bright) / scale,
         "brightest pixel": peak / scale,
-        "mean level after scaling": mean / peak,
+        "mean level after scaling": mean / white,
     }
 
 
 def layout_of(picture: NDArray[Any]) -> Layout:
     """A picture's thumbnail, with its skin and its background marked."""
     grey = to_grey(picture).astype(np.float32)
+    if (white := white_level(grey, float(grey.max()))) < grey.max():
+        fill_outliers(grey, white)
     is_upright = grey.shape[0] > grey.shape[1]  # the network has learnt from pictures that lie on their side
     view = squeezed(cv2.transpose(grey) if is_upright else grey)
-    shares = _skin_shares(view / max(view.max(), np.finfo(np.float32).tiny))
+    shares = _skin_shares(for_display(view))
     if is_upright:
         view, shares = view.T, shares.T
     levels = _in_cells(view) / np.float32(full_scale(picture))

@@ -21,6 +21,7 @@ Only `key` and `source` are always there. A *sampleset* is the same table as an 
 the metadata as coordinates along `sample` and the pixels as the dask array `image`.
 """
 
+import copy
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -173,21 +174,37 @@ class Region(np.ndarray):
         True on the skin.
     size_in_picture : float, optional
         How large one of its pixels was in the picture that it came from, as a share of that picture's size.
+    to_picture : (2, 3) array, optional
+        The affine matrix that takes (x, y, 1) of this image to (x, y) of the picture that it came from, where
+        x is the column and y the row. Every built-in region step sets it. A slice of a region has None.
+
+    Examples
+    --------
+    >>> from candy_bio.baselines import CropRegion
+    >>> picture = np.random.default_rng(0).uniform(0.5, 1, (200, 300))
+    >>> [region] = CropRegion("crop", left=100).transform([picture])
+    >>> (region.to_picture @ [79.5, 79.5, 1]).round(1).tolist()  # the middle of the region
+    [199.5, 99.5]
     """
 
     mask: NDArray[np.bool_] | None
     size_in_picture: float | None
+    to_picture: NDArray[np.float64] | None
 
     def __new__(
-        cls, image: NDArray[Any], mask: NDArray[np.bool_], size_in_picture: float | None = None
+        cls,
+        image: NDArray[Any],
+        mask: NDArray[np.bool_],
+        size_in_picture: float | None = None,
+        to_picture: NDArray[np.float64] | None = None,
     ) -> "Region":
         region = np.asarray(image).view(cls)
-        region.mask, region.size_in_picture = mask, size_in_picture
+        region.mask, region.size_in_picture, region.to_picture = mask, size_in_picture, to_picture
         return region
 
     def __array_finalize__(self, parent: object) -> None:
         self.mask = None  # a transposed or reshaped view no longer lines up with its parent's mask
-        self.size_in_picture = None
+        self.size_in_picture = self.to_picture = None
 
     def __getitem__(self, index: Any) -> Any:
         pixels = np.asarray(self)[index]
@@ -197,14 +214,14 @@ class Region(np.ndarray):
         plain = np.asarray(array)
         if return_scalar:
             return plain[()]
-        return Region(plain, self.mask) if self.mask is not None and plain.shape == self.shape else plain
+        return with_mask_of(self, plain) if plain.shape == self.shape else plain
 
     def __deepcopy__(self, memo: Any) -> "Region":
         mask: Any = None if self.mask is None else self.mask.copy()
-        return Region(np.array(self), mask, self.size_in_picture)
+        return Region(np.array(self), mask, self.size_in_picture, copy.copy(self.to_picture))
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return Region, (np.asarray(self), self.mask, self.size_in_picture)
+        return Region, (np.asarray(self), self.mask, self.size_in_picture, self.to_picture)
 
 
 def mask_of(image: NDArray[Any]) -> NDArray[np.bool_]:
@@ -227,6 +244,13 @@ def mask_of(image: NDArray[Any]) -> NDArray[np.bool_]:
     """
     mask = image.mask if isinstance(image, Region) else None
     return np.ones(image.shape[:2], dtype=bool) if mask is None else mask
+
+
+def with_mask_of(original: Any, pixels: NDArray[Any]) -> Any:
+    """New pixels for an image, as a `Region` with the original's mask and `to_picture` if it has a mask."""
+    if isinstance(original, Region) and original.mask is not None:
+        return Region(pixels, original.mask, to_picture=original.to_picture)
+    return pixels
 
 
 def _fingerprint_of(value: Any) -> str:

@@ -30,7 +30,7 @@ from candy_bio.database.readers.tree import (
     list_files,
     with_suffix,
 )
-from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.intensity import divided_by_peak
 
 
 @dataclass
@@ -193,7 +193,7 @@ def _examine(source: Source, with_properties: bool) -> _Frame:
     """Read one frame. `with_properties` also measures what might give attacks away, such as its size."""
     try:
         frame = source.load()
-        fingerprint = pixel_fingerprint(np.asarray(normalise(frame)))  # a run finds copies in the same way
+        fingerprint = pixel_fingerprint(np.asarray(divided_by_peak(frame)))  # as a run finds copies
     except AcquisitionError as error:
         return _Frame("", "", {}, str(error))
     colour = " colour" if frame.ndim == 3 else ""

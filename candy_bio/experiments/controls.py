@@ -19,11 +19,12 @@ from candy_bio.controls.control import Control
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.tasks import Task
 from candy_bio.database.own_sources import as_source
+from candy_bio.imaging.intensity import divided_by_peak
 from candy_bio.metrics.judging.evaluation import judged_group
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol, templates_of, without_attacks
 from candy_bio.runtime import extraction
 from candy_bio.runtime.cache import Cache, key_of
-from candy_bio.runtime.chain import Chain, Sample, normalised
+from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.digest import installation_digest
 from candy_bio.runtime.engine import Engine
 
@@ -164,7 +165,7 @@ def _measurements(cache: Cache, task: Task, samples: Sequence[Sample]) -> list[_
             entry = cache.read(_key(task, sample))
             if entry is None:
                 stored = source.load()
-                normalised(stored)  # it refuses a blank picture, as a chain does
+                divided_by_peak(stored)  # it refuses a blank picture, as a chain does
                 entry = _keep_measurements(cache, task, sample, stored)
         except AcquisitionError:
             found.append({})

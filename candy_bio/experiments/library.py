@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.samples import LitFrames
+from candy_bio.imaging.intensity import for_display
 from candy_bio.protocols.model import PadProtocol, VerificationProtocol
 from candy_bio.runtime.chain import Sample, load
 
@@ -49,4 +50,4 @@ class Library:
         image = np.asarray(loaded.images.mean(axis=0) if isinstance(loaded, LitFrames) else loaded)
         scale = min(1.0, _PICTURE_WIDTH / image.shape[1])
         small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-        return np.asarray(np.clip(small / small.max(), 0, 1) * 255, np.uint8)
+        return np.asarray(for_display(small) * 255, np.uint8)

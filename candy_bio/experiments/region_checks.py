@@ -14,6 +14,7 @@ import pandas as pd
 from candy_bio.baselines.steps import RegionStep
 from candy_bio.database.own_sources import as_source
 from candy_bio.runtime.chain import Chain, Sample
+from candy_bio.runtime.failures import OTHER_WAYS_TO_FIND_REGIONS, commonest_reason, failed_sample
 from candy_bio.runtime.measures import MEASURES
 
 _MOST_SCALE_RATIO = 1.4
@@ -22,6 +23,7 @@ _LEAST_DIFFERENCE = {"size": 0.3, "area": 0.3, "brightness": 0.4, "detail": 0.8}
 """In logarithms. A region is odd if it lies this far from the median, and well outside the rest."""
 _DEVIATIONS = 4
 _MANY = 0.05
+_LEAST_FAILURES = 5
 _MOST_SHOWN, _MOST_FAILURES, _MOST_ODD = 60, 12, 24
 _LOOK = "--images puts the regions in the report"
 
@@ -72,7 +74,10 @@ class ChosenRegions:
     samples: Sequence[Sample]
 
     def __call__(self) -> list[tuple[str, Any]]:
-        return [(one.key, one.failure or self.chain.values([one])[0]) for one in self.samples]
+        return [
+            (one.key, failed_sample(one) if one.failure else self.chain.values([one])[0])
+            for one in self.samples
+        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial, (list, self())  # a user's steps need not pickle, and their regions do
@@ -94,4 +99,15 @@ def checked_regions(
     rest = [key for key in usable if key not in chosen]
     places = np.linspace(0, len(rest) - 1, min(len(rest), _MOST_SHOWN - len(chosen))).astype(int)
     shown = [samples[key] for key in (*chosen, *(rest[place] for place in places))]
-    return check.notes, ChosenRegions(chain, shown)
+    return (*_failure_notes(list(samples.values())), *check.notes), ChosenRegions(chain, shown)
+
+
+def _failure_notes(samples: Sequence[Sample]) -> list[str]:
+    """A note that says what to try, if many of the samples failed."""
+    failed = [sample for sample in samples if sample.failure]
+    if len(failed) < max(_LEAST_FAILURES, _MANY * len(samples)):
+        return []
+    return [
+        f"{len(failed)} of {len(samples)} samples failed; {commonest_reason(failed)}. With --out and "
+        f"--images, the report has a contact sheet of them. {OTHER_WAYS_TO_FIND_REGIONS}"
+    ]

@@ -34,6 +34,7 @@ from candy_bio.runs.thresholds import NonMatedTail, Thresholds
 from candy_bio.runtime import extraction
 from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine
+from candy_bio.runtime.failures import refuse_mass_failure
 
 _IN_SAMPLE = (
     "The fusion of fingers is fitted on the dev scores that set its threshold, so the dev figures for hands "
@@ -92,7 +93,7 @@ def score(setup: Setup, engine: Engine) -> Scored:
     samples = {group: _extract(own, comparer.chain, engine, setup, group) for group, own in rows.items()}
     bona_fide = _bona_fide(rows, samples)
     # That an attack cannot be acquired is a result, and no sign of a wrong folder.
-    extraction.refuse_mass_failure([sample for _, sample in bona_fide], protocol.name)
+    refuse_mass_failure([sample for _, sample in bona_fide], protocol.name, comparer.chain.cache)
     samples = without_copies(samples)
 
     matched = {

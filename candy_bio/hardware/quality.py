@@ -14,6 +14,7 @@ from candy_bio.hardware.devices.station import Frames
 from candy_bio.imaging.intensity import normalise
 from candy_bio.imaging.regions.canvas import Placement
 from candy_bio.imaging.regions.foreground import disc, enlarge, largest_blob, otsu_level, steepness, thumbnail
+from candy_bio.imaging.specks import fill_outliers, white_level
 from candy_bio.rigs import Camera, Rig, Step
 
 MIN_HAND_SHARE = 0.02
@@ -192,7 +193,9 @@ def movement_px(frames: Sequence[Image], hand: Mask) -> float:
 
 def _edges(frame: Image) -> NDArray[np.float32]:
     """At half size. Shading multiplies an image, so it hardly moves the edges of the logarithm."""
-    half = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).astype(np.float32)
+    levels = frame.astype(np.float32)
+    fill_outliers(levels, white_level(levels, float(levels.max())))  # stuck pixels would seem to hold still
+    half = cv2.resize(levels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return steepness(cv2.GaussianBlur(np.log(half + 0.02 * half.max() + 1), (0, 0), 0.8))
 
 

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import LitFrames
+from candy_bio.imaging.intensity import without_lone_glints
 from candy_bio.imaging.photometric.surface import reconstruct, require_frames
+from candy_bio.imaging.specks import white_level
 
 MATERIAL_CUES = (
     *("tilt_across", "tilt_along", "relief", "convexity"),
@@ -36,6 +38,7 @@ def material_cues(frames: LitFrames) -> dict[str, float]:
     """Named cues of one presentation. Raises `AcquisitionError` for missing or blank frames, or no hand."""
     surface = reconstruct(frames)
     near, far = _bands(frames)
+    images = without_lone_glints(frames).images
     factor = max(1, round(np.sqrt(surface.albedo.size / WORKING_PIXELS)))
     left, top, width, height = cv2.boundingRect(surface.region.view(np.uint8))
     box = np.s_[top : top + height, left : left + width]
@@ -60,7 +63,7 @@ def material_cues(frames: LitFrames) -> dict[str, float]:
         **_spectrum(shrunk(near), shrunk(far), front),
         **_texture(shrunk(surface.albedo), front),
         "sharpness": _sharpness(surface.albedo[box], front, factor),
-        **_reflection(np.array([shrunk(image) for image in frames.images]), frames.lights, whole),
+        **_reflection(np.array([shrunk(image) for image in images]), frames.lights, whole),
     }
 
 
@@ -164,7 +167,9 @@ def _quantiles(values: NDArray[Any], *shares: float) -> list[float]:
 
 
 def _log_plane(plane: Plane) -> Plane:
-    return np.log(np.maximum(plane, max(0.01 * plane.max(), np.finfo(np.float32).tiny)))
+    return np.log(
+        np.maximum(plane, max(0.01 * white_level(plane, float(plane.max())), np.finfo(np.float32).tiny))
+    )
 
 
 def _log(value: float) -> float:

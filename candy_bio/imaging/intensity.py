@@ -4,14 +4,15 @@ A picture is divided by its own white level: its brightest pixel, leaving out sp
 glints. That one rule treats 8 bits, 10 bits inside 16, and 16 bits alike.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import AcquisitionError
-from candy_bio.core.samples import LitFrames, Region
-from candy_bio.imaging.specks import Picture, Pixels, fill_in, lone_pixels, white_level
+from candy_bio.core.samples import LitFrames, Region, with_mask_of
+from candy_bio.imaging.specks import Picture, Pixels, fill_in, fill_outliers, lone_pixels, white_level
 
 
 def normalise(image: ArrayLike) -> NDArray[np.float32]:
@@ -45,21 +46,29 @@ def normalise(image: ArrayLike) -> NDArray[np.float32]:
     >>> normalise(dim)[0, :4].tolist()
     [0.5, 0.5, 1.0, 1.0]
     """
-    grey = to_grey(np.asarray(image))
     if isinstance(image, Region) and image.size_in_picture is not None:
-        # A region step made it, from a picture whose specks had been filled in already.
-        scaled = _divided(grey, _peak(grey))
-    else:
-        scaled = _without_specks(grey)
-    return Region(scaled, image.mask) if isinstance(image, Region) and image.mask is not None else scaled
+        return divided_by_peak(image)  # a region step made it, and has filled in the specks already
+    return with_mask_of(image, _without_specks(to_grey(np.asarray(image))))
+
+
+def divided_by_peak(sample: Any) -> Any:
+    """A grey picture, or `LitFrames`, divided by its highest value. Specks are left as they are.
+
+    Copies of a picture give the same result at any bit depth, and in every release, so digests are taken of
+    this. Raises `AcquisitionError` if a picture is blank or not finite.
+    """
+    if isinstance(sample, LitFrames):
+        peak = max(_peak(picture) for picture in (*sample.images, *sample.bands.values()))
+        return _divided_frames(sample, peak)
+    grey = to_grey(np.asarray(sample))
+    return with_mask_of(sample, _divided(grey, _peak(grey)))
 
 
 def with_highlights(image: ArrayLike) -> NDArray[np.float32]:
     """As `normalise`, for a picture whose glints are its subject. Only lone pixels are filled in."""
-    grey = to_grey(np.asarray(image))
-    scaled = _divided(grey, _peak(grey))
+    scaled = divided_by_peak(np.asarray(image))
     fill_in(scaled, lone_pixels(scaled))
-    return _divided(scaled, _peak(scaled))
+    return divided_by_peak(scaled)
 
 
 def for_display(image: ArrayLike) -> NDArray[np.float32]:
@@ -78,13 +87,34 @@ def normalise_frames(frames: LitFrames) -> LitFrames:
     """
     pictures = [*frames.images, *frames.bands.values()]
     white = max(white_level(picture, _peak(picture)) for picture in pictures)
-    images = _divided(frames.images, white)
-    bands = {wavelength: _divided(band, white) for wavelength, band in frames.bands.items()}
-    for group in (images, *(band[None] for band in bands.values())):
+    scaled = _divided_frames(frames, white)
+    for group in (scaled.images, *(band[None] for band in scaled.bands.values())):
         if (stuck := _specks_in_all(group)).size:
             for picture in group:
                 fill_in(picture, stuck)
-    return LitFrames(images, frames.lights, bands)
+    return scaled
+
+
+def without_lone_glints(frames: LitFrames) -> LitFrames:
+    """The frames with each lone pixel that is far above white filled in. Larger highlights are kept.
+
+    It is for code that takes statistics of the frames, which a few such readings would dominate.
+    """
+    peak = float(frames.images.max())
+    white = max(white_level(image, float(image.max())) for image in frames.images)
+    if not 0 < 2 * white < peak:
+        return frames
+    images = frames.images.astype(np.float32, order="C")
+    for image in images:
+        lone = lone_pixels(image / np.float32(white))
+        fill_in(image, lone[image.take(lone) > 2 * white])
+    return replace(frames, images=images)
+
+
+def _divided_frames(frames: LitFrames, level: float) -> LitFrames:
+    """New float32 frames and bands, all divided by one level."""
+    bands = {wavelength: _divided(band, level) for wavelength, band in frames.bands.items()}
+    return LitFrames(_divided(frames.images, level), frames.lights, bands)
 
 
 def _specks_in_all(pictures: NDArray[np.float32]) -> Pixels:
@@ -104,9 +134,7 @@ def _without_specks(grey: NDArray[Any]) -> Picture:
     white = white_level(grey, peak)
     scaled = _divided(grey, white)
     if white < peak:
-        outliers = np.flatnonzero(scaled > 1)
-        scaled.put(outliers, 1)
-        fill_in(scaled, outliers)
+        fill_outliers(scaled, white=1)
     if (lone := lone_pixels(scaled)).size:
         fill_in(scaled, lone)
     if white < peak or lone.size:
@@ -126,7 +154,7 @@ def own_brightness(sample: Any) -> Any:
         return LitFrames(np.stack([own_brightness(image) for image in sample.images]), sample.lights, bands)
     image = np.asarray(sample)
     levels = np.divide(to_grey(image), full_scale(image), dtype=np.float32)
-    return Region(levels, sample.mask) if isinstance(sample, Region) and sample.mask is not None else levels
+    return with_mask_of(sample, levels)
 
 
 def full_scale(image: NDArray[Any]) -> float:

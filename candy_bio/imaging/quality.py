@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import Region, mask_of
+from candy_bio.imaging.intensity import normalise
 
 _VEIN_SIGMA, _PATCH_SIGMA = 1.2, 5
 """In pixels of the picture at half its size."""
@@ -43,7 +45,11 @@ def vein_quality(region: NDArray[Any]) -> float:
     >>> vein_quality(veined) > 3 * vein_quality(skin)
     True
     """
-    image, skin = np.asarray(region, np.float32), mask_of(region).view(np.uint8)
+    try:
+        image = np.asarray(normalise(region))
+    except AcquisitionError:  # it is blank
+        return 0.0
+    skin = mask_of(region).view(np.uint8)
     if (scale := math.sqrt(_LARGEST_AREA / image.size)) < 1:
         image, skin = _resized(image, scale), _resized(skin, scale)
     if not (peak := image.max()) > 0:

@@ -35,7 +35,7 @@ Pixels = NDArray[np.intp]
 def white_level(image: NDArray[Any], peak: float) -> float:
     """The brightest value of a picture that is not an outlier. In a clean picture, that is its `peak`."""
     bright = _bright_level(image)
-    if bright <= 0 or peak <= bright * (1 + _GAP):  # a map of a few lines on black has no outliers
+    if not 0 < bright * (1 + _GAP) < peak:  # a map of a few lines on black has no outliers either
         return peak
     values = np.sort(image[image >= bright])
     values = values[values <= _HEADROOM * bright]
@@ -75,6 +75,13 @@ def lone_pixels(image: Picture) -> Pixels:
     second_darkest, second_brightest = neighbours[:, 1], neighbours[:, -2]
     step = np.maximum(own - second_brightest, second_darkest - own)
     return candidates[step > least_step]
+
+
+def fill_outliers(image: Picture, white: float) -> None:
+    """Fill in the pixels that are brighter than white, in place. The middle of a large glint turns white."""
+    outliers = np.flatnonzero(image > white)
+    image.put(outliers, white)
+    fill_in(image, outliers)
 
 
 def fill_in(image: Picture, specks: Pixels) -> None:

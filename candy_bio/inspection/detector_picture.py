@@ -16,6 +16,7 @@ from candy_bio.baselines.pad.features import MaterialCues, NormalHistogram, Orie
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import LitFrames
 from candy_bio.imaging.descriptors.texture import ORIENTATIONS, laplacian_of_gaussian
+from candy_bio.imaging.intensity import for_display
 from candy_bio.imaging.photometric.surface import reconstruct
 from candy_bio.inspection.choices import Opened
 from candy_bio.inspection.picture import ROW_INCHES, draw_image, draw_text, draw_trace, titled_rows
@@ -85,7 +86,7 @@ def _draw_capture(frames: LitFrames, step: Any, failure: str, row: SubFigure) ->
     normals, albedo, region = (row.add_subplot(grid[1, index]) for index in range(3))
     colours = np.clip(surface.normals + 1, 0, 2) / 2 * surface.region[..., None]
     draw_image(normals, colours, "normals (x, y, z as RGB)")
-    draw_image(albedo, surface.albedo, "albedo", vmax=float(np.percentile(surface.albedo, 99.9)))
+    draw_image(albedo, for_display(surface.albedo), "albedo", vmax=1)
     draw_image(region, surface.region, "region")
     last = row.add_subplot(grid[1, 3])
     if isinstance(step, NormalHistogram):
@@ -163,8 +164,7 @@ def _draw_reasons(reasons: Reasons, least_full_colour: float, row: SubFigure) ->
 def _draw_map(axes: Axes, picture: Any, saliency: Saliency, least_full_colour: float) -> None:
     """The picture in pale grey, under red where it lowers the score and blue where it raises it."""
     grey = planes_of(picture).mean(axis=0)
-    low, high = np.percentile(grey, [1, 99.9])
-    axes.imshow(grey, cmap="gray", vmin=low, vmax=high)
+    axes.imshow(for_display(grey), cmap="gray")
     limit = max(float(np.abs(saliency.effects).max()), least_full_colour, _ROUNDING)
     colours = axes.imshow(saliency.effects, cmap="RdBu", vmin=-limit, vmax=limit, alpha=0.7)
     axes.set_title("which parts moved the score", fontsize=9)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure, SubFigure
 from numpy.typing import NDArray
 
 from candy_bio.core.samples import LitFrames, mask_of
+from candy_bio.imaging.specks import white_level
 from candy_bio.inspection.stages import Match, Trace, is_image
 
 COLUMN_INCHES, ROW_INCHES = 3.0, 2.7
@@ -82,6 +83,7 @@ def _show(axes: Axes, value: Any, title: str) -> None:
         mask = mask_of(picture)
         inside = np.asarray(picture, np.float32)[mask if mask.any() else ...]
         low, high = (0, 1) if picture.dtype == bool else np.nanpercentile(inside, [1, 99.9])
+        high = min(high, white_level(inside, float(high)))  # specks must not darken the rest
         draw_image(axes, picture, title, vmin=low, vmax=high)
         if mask.any() and not mask.all():
             axes.contour(mask, [0.5], colors=_OUTLINE, linewidths=0.7)

@@ -130,7 +130,7 @@ def _like(sample: NDArray[Any] | LitFrames, planes: Planes) -> Any:
         return replace(sample, images=images, bands=dict(zip(sorted(sample.bands), bands, strict=True)))
     image = (planes[0] if sample.dtype.kind == "f" else planes[0].round()).astype(sample.dtype)
     if isinstance(sample, Region) and sample.mask is not None:
-        return Region(image, sample.mask, sample.size_in_picture)
+        return Region(image, sample.mask, sample.size_in_picture, sample.to_picture)
     return image
 
 

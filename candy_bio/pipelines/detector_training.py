@@ -22,6 +22,7 @@ from candy_bio.protocols.model import PadProtocol
 from candy_bio.runtime import extraction
 from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine
+from candy_bio.runtime.failures import refuse_mass_failure
 
 _ONE_IN = 5
 """If the development group cannot validate, one training person in so many does."""
@@ -165,7 +166,7 @@ def extract_group(
     rows = protocol.groups[group]
     samples = extraction.extract(engine, chain, extraction.samples_of(rows), f"{label}: {group}")
     bona_fide = list(compress(samples, rows["species"] == ""))
-    extraction.refuse_mass_failure(bona_fide, f"the {group} group of {protocol.name}")
+    refuse_mass_failure(bona_fide, f"the {group} group of {protocol.name}", chain.cache)
     return samples
 
 

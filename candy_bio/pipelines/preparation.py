@@ -19,6 +19,7 @@ from candy_bio.protocols.model import VerificationProtocol, without_attacks
 from candy_bio.runtime import extraction
 from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine
+from candy_bio.runtime.failures import refuse_mass_failure
 
 
 def with_training_group(
@@ -91,7 +92,7 @@ def training_samples(
     """The extracted samples that may train, the subject of each of their parts, and each one's person."""
     train = without_attacks(protocol.train)
     samples = extraction.extract(engine, chain, extraction.samples_of(train), label)
-    extraction.refuse_mass_failure(samples, f"the training group of {protocol.name}")
+    refuse_mass_failure(samples, f"the training group of {protocol.name}", chain.cache)
     judged = _judged_pixels(protocol, chain.built_in_start, engine, label)
     usable = [not sample.failure and sample.pixels not in judged for sample in samples]
     if not any(usable):

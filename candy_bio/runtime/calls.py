@@ -9,7 +9,7 @@ import numpy as np
 from candy_bio.baselines.steps import RegionStep, Stateless
 from candy_bio.baselines.user_code import is_our_exit, own_traceback
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
-from candy_bio.core.samples import LitFrames, Region, mask_of
+from candy_bio.core.samples import LitFrames, Region, mask_of, with_mask_of
 
 Outcome = list[Any] | str
 """A sample's values, one for each part of it, or the reason why it failed."""
@@ -116,7 +116,7 @@ def _with_mask(output: Any, value: Any) -> Any:
     """A step's output with the mask of its input, if the step dropped the mask and kept the shape."""
     lost = isinstance(output, np.ndarray) and getattr(output, "mask", None) is None
     if lost and isinstance(value, Region) and value.mask is not None and output.shape == value.shape:
-        return Region(output, value.mask)
+        return with_mask_of(value, output)
     return output
 
 

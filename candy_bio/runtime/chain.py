@@ -22,7 +22,7 @@ from candy_bio.baselines.steps import RegionStep, wants_own_brightness
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import LitFrames, Prepared, Source, pixel_fingerprint
 from candy_bio.database.own_sources import as_source
-from candy_bio.imaging.intensity import normalise, normalise_frames, own_brightness
+from candy_bio.imaging.intensity import divided_by_peak, normalise, normalise_frames, own_brightness
 from candy_bio.runtime.cache import Cache, key_of
 from candy_bio.runtime.calls import Outcome, apply, reason, transform
 from candy_bio.runtime.digest import installation_digest, is_built_in, state_digest
@@ -49,6 +49,8 @@ class Sample(NamedTuple):
     measures: Sequence[float] = ()
     qualities: Sequence[float] = ()
     """These two describe its regions, once a region step has found them."""
+    input_digest: str = ""
+    """A digest of what the first step was given, from which a user's steps get their random numbers."""
 
 
 class _Result(NamedTuple):
@@ -105,8 +107,23 @@ def normalised(stored: Any, first_step: Any = None) -> Any:
     """A loaded picture as the first step is to be given it. A blank one is refused, whatever the step."""
     if isinstance(stored, Prepared):
         return stored
-    scaled = normalise_frames(stored) if isinstance(stored, LitFrames) else normalise(stored)
-    return own_brightness(stored) if wants_own_brightness(first_step) else scaled
+    scaling = _scaling_for(first_step)
+    if scaling is own_brightness:
+        divided_by_peak(stored)  # which refuses a blank picture
+    return scaling(stored)
+
+
+def _scaling_for(first_step: Any) -> Callable[[Any], Any]:
+    """The function that turns a stored picture, or stored frames, into a first step's input."""
+    if wants_own_brightness(first_step):
+        return own_brightness
+    if getattr(type(first_step), "transform", None) is RegionStep.transform:
+        return divided_by_peak  # the step fills in the specks itself, and that is not to be done twice
+    return _without_specks
+
+
+def _without_specks(stored: Any) -> Any:
+    return normalise_frames(stored) if isinstance(stored, LitFrames) else normalise(stored)
 
 
 @dataclass(frozen=True)
@@ -120,12 +137,12 @@ class Chain:
     links: tuple[Link, ...] = ()
     on_load: Callable[[Sample, Any], object] | None = None
     """Is shown each sample that has to be loaded, and its stored values, before any step sees them."""
-    keeps_brightness: bool = False
-    """Whether pictures are loaded at their own brightness, as the pipeline's first step may ask."""
+    scaling: Callable[[Any], Any] = _without_specks
+    """Turns a stored picture into the first step's input."""
 
     def for_first_step(self, step: Any) -> "Chain":
         """This chain, loading pictures as the step wants them. One that has steps already stays as it is."""
-        return self if self.links else replace(self, keeps_brightness=wants_own_brightness(step))
+        return self if self.links else replace(self, scaling=_scaling_for(step))
 
     def link(self, name: str, step: Any, *, learnt: bool = False) -> Link:
         """The link for a step that would come next in this chain. `learnt` says that it has been fitted.
@@ -277,7 +294,9 @@ class Chain:
 
         try:
             stored = sample.source.load()
-            value = normalised(stored)
+            value = plain = stored if isinstance(stored, Prepared) else divided_by_peak(stored)
+            if with_values and plain is not stored and self.scaling is not divided_by_peak:
+                value = self.scaling(stored)
             is_unchanged = as_source(sample.source).fingerprint_after(stored) == sample.fingerprint
         except AcquisitionError as error:  # not cached: a file that cannot be read now may be next time
             return _Result(sample._replace(failure=reason(error)))
@@ -286,11 +305,10 @@ class Chain:
 
         if self.on_load:
             self.on_load(sample, stored)
-        sample = sample._replace(pixels=pixel_digest(value))
+        sample = sample._replace(pixels=pixel_digest(plain))
         if digest_key:
             self.cache.write(digest_key, sample.pixels.encode())
-        if self.keeps_brightness and not isinstance(stored, Prepared):
-            value = own_brightness(stored)
+        sample = sample._replace(input_digest=sample.pixels if value is plain else pixel_digest(value))
         return _Result(sample, [value] if with_values else None)
 
 
@@ -315,7 +333,7 @@ def _outputs(link: Link, inputs: Sequence[_Result]) -> list[_Output]:
 
 def _call(link: Link, inputs: Sequence[_Result]) -> list[_Output]:
     """Call the step once, on a batch of usable samples."""
-    with link.calling(*(sample.pixels for sample, _ in inputs)):
+    with link.calling(*(sample.input_digest for sample, _ in inputs)):
         outcomes = apply(link.name, link.step, [(sample.key, values) for sample, values in inputs])
     outputs = []
     for (sample, _), outcome in zip(inputs, outcomes, strict=True):

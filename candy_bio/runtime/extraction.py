@@ -2,13 +2,11 @@
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import pandas as pd
 
-from candy_bio.core.errors import InputError
 from candy_bio.database.readers.images import ImageFile
 from candy_bio.runtime.chain import Chain, Sample, batch_size
 from candy_bio.runtime.engine import Engine
@@ -50,14 +48,3 @@ def _tasks(samples: Sequence[Any], batch: int = 1) -> list[Sequence[Any]]:
     """Cut the samples into tasks, each of whole batches."""
     size = math.ceil(_SAMPLES_PER_TASK / batch) * batch
     return [samples[start : start + size] for start in range(0, len(samples), size)]
-
-
-def refuse_mass_failure(samples: Sequence[Sample], where: str) -> None:
-    failures = Counter(sample.failure for sample in samples if sample.failure)
-    if 2 * failures.total() > len(samples):
-        ((reason, count),) = failures.most_common(1)
-        example = next(sample.key for sample in samples if sample.failure == reason)
-        raise InputError(
-            f"{failures.total()} of {len(samples)} samples of {where} failed; the commonest reason is "
-            f'"{reason}" ({count}, such as {example}). Check the data folder and the anatomy'
-        )

@@ -19,6 +19,7 @@ from candy_bio.protocols.model import AnyProtocol, PadProtocol, without_attacks
 from candy_bio.runtime import extraction
 from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine
+from candy_bio.runtime.failures import refuse_mass_failure
 from candy_bio.transforms.training import region_chain, region_step
 
 TABLE = "regions.csv"
@@ -45,7 +46,7 @@ def export_regions(
     with atomic_folder(folder) as scratch:
         uses = _uses(protocol, validation, seed)
         samples = extraction.extract(engine, chain, extraction.samples_of(uses), f"{protocol.name}: regions")
-        extraction.refuse_mass_failure([samples[row] for row in without_attacks(uses).index], protocol.name)
+        refuse_mass_failure([samples[row] for row in without_attacks(uses).index], protocol.name, chain.cache)
         uses = uses.assign(failure=_failures(uses, samples), simulated=protocol.origin.simulated)
         table = uses.drop(columns=["source", "pad_source", "part"], errors="ignore")
         table = table.merge(pd.DataFrame({"part": parts}), how="cross")

@@ -6,7 +6,7 @@ from PIL import Image
 
 from candy_bio.core.samples import Region
 from candy_bio.experiments.region_checks import check_regions
-from candy_bio.reports.html.contact_sheet import contact_sheet
+from candy_bio.imaging.contact_sheet import FailedSample, contact_sheet
 from candy_bio.runtime.measures import measure
 
 
@@ -46,6 +46,8 @@ def test_what_is_no_picture_is_not_judged():
 
 
 def test_the_contact_sheet_tints_all_but_the_skin():
-    sheet = np.array(Image.open(io.BytesIO(contact_sheet([("a", [region(0)]), ("b\x1b", "no skin found")]))))
-    (red, _, blue), outside = sheet[14 + 10, 20], sheet[14 + 35, 20].astype(int)
+    sheet = np.array(
+        Image.open(io.BytesIO(contact_sheet([("a", [region(0)]), ("b\x1b", FailedSample("no skin found"))])))
+    )
+    (red, _, blue), outside = sheet[42 + 10, 20], sheet[42 + 35, 20].astype(int)
     assert red == blue and outside[2] > outside[0] + 50

@@ -26,7 +26,7 @@ def test_a_run_notes_odd_regions_and_can_show_them_afterwards(study):
     for one in (replace(run, pipeline="other"), pickle.loads(pickle.dumps(run))):
         shown = one.regions()
         assert [key for key, _ in shown[:3]] == ["5_2.png", "2_0.png", "2_1.png"]
-        assert (len(shown), isinstance(shown[0][1], str), shown[2][1][0].size_in_picture) == (24, True, 2)
+        assert (len(shown), shown[0][1].picture is None, shown[2][1][0].size_in_picture) == (24, True, 2)
         np.testing.assert_allclose(shown[2][1][0], odd / odd.max(), atol=1e-6)
     folder = save_runs(run, study.root / "run")
     assert "regions" not in json.loads((folder / "results.json").read_text())["runs"][0]

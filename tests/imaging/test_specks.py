@@ -7,7 +7,8 @@ import pytest
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import LitFrames
 from candy_bio.imaging import normalise, photometric_stereo
-from candy_bio.imaging.intensity import for_display, normalise_frames, with_highlights
+from candy_bio.imaging.intensity import divided_by_peak, for_display, normalise_frames, with_highlights
+from candy_bio.imaging.quality import vein_quality
 
 
 def skin(seed=0, peak=900):
@@ -111,3 +112,22 @@ def test_frames_keep_their_saturated_readings_and_lose_their_stuck_pixels():
     np.testing.assert_array_equal(frames.images == frames.images.max(), saturated)
     normals, _ = photometric_stereo(frames.images, lights)
     assert np.degrees(np.arccos((normals @ normal).clip(max=1))).max() < 0.1
+
+
+def test_saturated_readings_far_above_a_dim_scene_are_left_out_of_the_fit():
+    lights = np.array([[0.5, 0, 0.87], [-0.5, 0, 0.87], [0, 0.5, 0.87], [0, -0.5, 0.87], [0, 0, 1]])
+    images = lights[:, 2, None, None] * skin()
+    images[0] = stuck(images[0], 0.002, 65535)
+    normals, albedo = photometric_stereo(images, lights)
+    assert normals[..., 2].min() > 0.9999
+    np.testing.assert_allclose(albedo, skin(), rtol=1e-4)
+
+
+def test_quality_is_that_of_the_clean_picture():
+    assert vein_quality(stuck(skin(), 0.002, 65535)) == pytest.approx(vein_quality(skin()), rel=0.05)
+
+
+def test_a_runs_digest_of_a_picture_does_not_depend_on_how_specks_are_filled():
+    """Kept models hold the digests of their training pictures."""
+    spoilt = stuck(skin(), 0.002, 65535)
+    np.testing.assert_array_equal(divided_by_peak(spoilt), spoilt / np.float32(65535))

@@ -145,7 +145,8 @@ class SkinRegion(_FindsSkin):
         left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
         rows = slice(max(top - _MARGIN, 0), top + height + _MARGIN)
         columns = slice(max(left - _MARGIN, 0), left + width + _MARGIN)
-        return Region(image[rows, columns].copy(), mask[rows, columns].copy())
+        to_picture = np.array([[1.0, 0, columns.start], [0, 1, rows.start]])
+        return Region(image[rows, columns].copy(), mask[rows, columns].copy(), to_picture=to_picture)
 
 
 @dataclass(eq=False, repr=False)

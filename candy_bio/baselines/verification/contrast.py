@@ -24,7 +24,8 @@ class HistogramEqualisation(Step):
         if not mask.any():
             raise AcquisitionError("empty region")
         skin = np.sort(image[mask])
-        return Region((np.searchsorted(skin, image, side="right") / skin.size).astype(np.float32), mask)
+        shares = np.searchsorted(skin, image, side="right") / skin.size
+        return Region(shares.astype(np.float32), mask, to_picture=getattr(sample, "to_picture", None))
 
 
 class Clahe(Step):
@@ -50,4 +51,5 @@ class Clahe(Step):
         grid = [round(self.tiles * length / side) for length in image.shape[::-1]]
         # 8 bits: over 65,536 bins a small tile's histogram is so thin that the limit would clip nothing.
         levels = cv2.convertScaleAbs(np.maximum(image, 0), alpha=255)
-        return Region(cv2.createCLAHE(self.clip_limit, grid).apply(levels) / np.float32(255), mask_of(sample))
+        equalised = cv2.createCLAHE(self.clip_limit, grid).apply(levels) / np.float32(255)
+        return Region(equalised, mask_of(sample), to_picture=getattr(sample, "to_picture", None))

@@ -36,4 +36,5 @@ class Enhancer(RunsNetworks, Step):
         require_within(0.0, 1.0, strength=self.strength)
         image, mask = np.asarray(normalise(sample)), mask_of(sample)
         veins = vein_probability(image, mask, Path(self.weights or self.networks["enhancer"]))
-        return Region(image * (1 - np.float32(self.strength) * veins), mask)
+        darkened = image * (1 - np.float32(self.strength) * veins)
+        return Region(darkened, mask, to_picture=getattr(sample, "to_picture", None))

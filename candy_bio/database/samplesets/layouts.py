@@ -2,6 +2,7 @@
 
 A layout is JSON: ["array", variable], ["region", image, mask, size_in_picture], ["tuple" or "list", layouts],
 ["dict", pairs of key and layout], or ["object", variable] for a result that is kept whole.
+A result that is one region also has the variable `to_picture`, which samplesets of earlier releases lack.
 """
 
 import re
@@ -16,6 +17,8 @@ from candy_bio.core.samples import Region
 Layout = list[Any]
 WHOLE: Layout = ["object", "template"]
 REGION: Layout = ["region", "image", "mask", "size_in_picture"]
+_NOWHERE = np.full((2, 3), np.nan)
+"""The `to_picture` of a region that has none."""
 
 
 def layout_of(value: Any) -> Layout:
@@ -54,6 +57,8 @@ def _has_mask(value: Any) -> bool:
 
 def variables_of(layout: Layout) -> list[str]:
     """Return the names of a layout's variables. Raise ValueError if it is not a layout."""
+    if layout == REGION:
+        return [*REGION[1:], "to_picture"]
     match layout:
         case ["array" | "object", str()] | ["region", str(), str(), str()]:
             return layout[1:]
@@ -76,6 +81,11 @@ def spread(layout: Layout, value: Any) -> Iterator[tuple[str, NDArray[Any]]]:
         case ["region", image, mask, size]:
             known = value.size_in_picture
             yield from [(image, np.asarray(value)), (mask, value.mask), (size, np.array(known or np.nan))]
+            if layout == REGION:
+                yield (
+                    "to_picture",
+                    _NOWHERE if value.to_picture is None else np.asarray(value.to_picture, float),
+                )
         case ["dict", pairs]:
             for key, item in pairs:
                 yield from spread(item, value[key])
@@ -89,7 +99,9 @@ def gathered(layout: Layout, arrays: Mapping[str, NDArray[Any]]) -> Any:
     match layout:
         case ["region", image, mask, size] if mask in arrays:
             known = float(arrays.get(size, np.nan))
-            return Region(arrays[image], arrays[mask] > 0, None if np.isnan(known) else known)
+            matrix = arrays.get("to_picture", _NOWHERE)
+            to_picture = matrix if matrix.shape == (2, 3) and np.isfinite(matrix).all() else None
+            return Region(arrays[image], arrays[mask] > 0, None if np.isnan(known) else known, to_picture)
         case ["dict", pairs]:
             return {key: gathered(item, arrays) for key, item in pairs}
         case ["tuple" | "list" as kind, items]:

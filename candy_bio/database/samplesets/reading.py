@@ -26,7 +26,16 @@ from candy_bio.database.samplesets.building import Contents
 from candy_bio.database.samplesets.prepared import prepared_sample
 from candy_bio.database.samplesets.stacks import unchanged_sources
 
-_NOT_METADATA = ("sample", "simulated", "anatomy", "annotation", "made_by", "failure", "size_in_picture")
+_NOT_METADATA = (
+    "sample",
+    "simulated",
+    "anatomy",
+    "annotation",
+    "made_by",
+    "failure",
+    "size_in_picture",
+    "to_picture",
+)
 RowReader = Callable[[], Mapping[str, NDArray[Any]]]
 """Gives one sample of each variable."""
 
@@ -118,7 +127,9 @@ class ArrayValues(Source):
         row = dict(self.read())
         if failure := str(row.pop("failure", "")):
             raise AcquisitionError(failure)
-        numbers = (array for name, array in row.items() if not name.endswith("size_in_picture"))
+        numbers = (
+            array for name, array in row.items() if not name.endswith(("size_in_picture", "to_picture"))
+        )
         if any(array.dtype.kind == "f" and array.size and np.isnan(array).all() for array in numbers):
             raise AcquisitionError("its values are all NaN")
         parts = range(len(self.made_by.parts))
@@ -197,6 +208,8 @@ def _prepared(samples: xr.Dataset, simulated: bool) -> list[Source]:
     # Operations such as `where` on the whole sampleset give every variable the dimensions of their condition.
     if "size_in_picture" in names and not set(samples["size_in_picture"].dims) <= {"sample", "part"}:
         names.remove("size_in_picture")
+    if "to_picture" in names and {"y", "x"} & set(samples["to_picture"].dims):
+        names.remove("to_picture")
     arrays = {name: _by_sample_and_part(samples, name) for name in names}
     if "failure" in samples:
         arrays["failure"] = samples["failure"].variable.set_dims({"sample": samples.sizes["sample"]}).data

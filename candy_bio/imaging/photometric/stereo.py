@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.imaging.jit import kernel
+from candy_bio.imaging.specks import white_level
 from candy_bio.imaging.vectors import LANES, any_lane, floats, load, maximum, sqrt, store, where
 
 SHADOW = 0.1
@@ -21,6 +22,8 @@ NOISE_GAIN = 4.0
 """Readings are left out only while that raises the variance of the fit by less than this factor."""
 COPLANAR = 0.01
 """Lights lie in one plane when their least singular value is under this share of their greatest."""
+_FAR_ABOVE_WHITE = 4
+"""Saturated readings this many times the white level are lowered to just above all other readings."""
 
 
 def photometric_stereo(
@@ -61,6 +64,10 @@ def photometric_stereo(
     for value in (peak, stack.min()):
         if not np.isfinite(value):
             raise InputError(f"the images hold the value {value}; photometric stereo needs finite readings")
+    if 0 < _FAR_ABOVE_WHITE * white_level(stack, peak) < peak:
+        # Beside so high a reading, a pixel's good readings would all pass for shadows.
+        peak = np.nextafter(stack[stack < peak].max(), peak)
+        stack = np.minimum(stack, peak)
     fit = fit_surface(stack, directions, peak)
     return np.ascontiguousarray(np.moveaxis(fit[:3], 0, 2)), fit[3].copy()
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.samples import LitFrames
+from candy_bio.imaging.intensity import without_lone_glints
 from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.photometric.stereo import fit_surface
 
@@ -63,7 +64,8 @@ def reconstruct(frames: LitFrames) -> RecoveredShape:
         raise InputError(
             f"{len(frames.images)} frames do not go with {len(frames.lights)} lights; give one each"
         )
-    fit = fit_surface(frames.images, frames.lights, peak=require_frames(frames.images))
+    images = without_lone_glints(frames).images
+    fit = fit_surface(images, frames.lights, peak=require_frames(images))
     region = hand_region(fit)
     if np.count_nonzero(region) < SMALLEST_HAND * region.size:
         raise AcquisitionError("no hand found")

@@ -140,7 +140,10 @@ def place(
     if white <= 0 or white - skin.min() < 1e-5:
         raise AcquisitionError("blank region")
     size_in_picture = 1 / (math.hypot(*to_canvas[0, :2]) * image.size**0.5)
-    return Region(canvas if keep_levels else np.clip(canvas / white, 0, 1), inside, size_in_picture)
+    pixels = canvas if keep_levels else np.clip(canvas / white, 0, 1)
+    return Region(
+        pixels, inside, size_in_picture, np.asarray(cv2.invertAffineTransform(to_canvas[:2]), float)
+    )
 
 
 def _lies_within(picture: tuple[int, ...], to_canvas: Matrix, canvas: tuple[int, ...]) -> bool:

@@ -59,7 +59,10 @@ class Writer:
         if kind in (bytes, bytearray):
             return [kind.__name__, self._node(np.frombuffer(value, np.uint8))]
         if kind is Region:
-            return ["region", self._node((np.asarray(value), value.mask, value.size_in_picture))]
+            return [
+                "region",
+                self._node((np.asarray(value), value.mask, value.size_in_picture, value.to_picture)),
+            ]
         if kind is np.ndarray and value.dtype == object:
             return ["objects", value.shape, self._node(value.ravel().tolist())]
         if kind is np.ndarray or isinstance(value, np.generic):

@@ -18,8 +18,8 @@ from candy_bio import __version__
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.names import CLOSED_SET
 from candy_bio.core.tables.formats import Best, Document
+from candy_bio.imaging.contact_sheet import contact_sheet
 from candy_bio.reports.document import SIMULATED, build_document
-from candy_bio.reports.html.contact_sheet import contact_sheet
 from candy_bio.reports.html.hardest import hardest_trials
 from candy_bio.reports.html.summary import summary_sentence
 from candy_bio.reports.lines import distinct, varying_labels

@@ -14,6 +14,7 @@ from scipy import fft
 
 from candy_bio.core.errors import InputError
 from candy_bio.imaging.intensity import normalise, to_grey
+from candy_bio.imaging.specks import white_level
 from candy_bio.simulation.optics.surfaces import Plane, blur
 
 LENS_BLUR = 0.5
@@ -50,7 +51,8 @@ class MeasuredSensor:
                 f"an image of shape {stored.shape} is too small to copy; give {TILE}x{TILE} pixels or more"
             )
         picture = np.maximum(np.asarray(normalise(stored)), 0)
-        peak = float(to_grey(stored).max())
+        grey = to_grey(stored)
+        peak = white_level(grey, float(grey.max()))
         levels = np.unique(stored[::4].astype(np.float32))
         step = float(np.diff(levels).min(initial=peak / 64)) / peak
 

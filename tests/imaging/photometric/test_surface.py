@@ -187,3 +187,14 @@ def test_three_lights_give_the_same_shape_and_every_cue_but_the_residual():
     agreement = (reconstruct(three).normals * reconstruct(four).normals).sum(axis=2)
     assert np.median(agreement[region]) > np.cos(np.radians(3))
     assert material_cues(four).keys() - material_cues(three).keys() == {"residual", "highlights"}
+
+
+@pytest.mark.parametrize("same_places", [True, False])
+def test_stuck_pixels_and_lone_glints_leave_the_cues_of_a_dim_hand(hand, same_places):
+    def spoilt(image, seed):
+        specks = np.random.default_rng(0 if same_places else seed).random(image.shape) < 0.002
+        return np.where(specks, 65535, image).astype(np.uint16)
+
+    images = np.array([spoilt(image, seed) for seed, image in enumerate(hand.images)])
+    frames = LitFrames(images, hand.lights, {nm: spoilt(band, nm) for nm, band in hand.bands.items()})
+    assert material_cues(normalise_frames(frames)) == pytest.approx(material_cues(hand), abs=0.05)
