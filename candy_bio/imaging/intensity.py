@@ -106,7 +106,7 @@ def without_lone_glints(frames: LitFrames) -> LitFrames:
         return frames
     images = frames.images.astype(np.float32, order="C")
     for image in images:
-        lone = lone_pixels(image / np.float32(white))
+        lone = lone_pixels(image / np.float32(2 * white))
         fill_in(image, lone[image.take(lone) > 2 * white])
     return replace(frames, images=images)
 

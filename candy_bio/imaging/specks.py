@@ -23,6 +23,8 @@ _LEAST_STEP = 51
 """A lone pixel differs from its neighbours by more than this, in 255ths of white..."""
 _NOISE_FACTOR = 10
 """...and by more than this many times the picture's mean such difference, which measures its texture."""
+_LEAST_PIXELS = 32 * 32
+"""In a smaller picture, gaps in the histogram are chance, and a single pixel is a part of the scene."""
 _SAMPLES = 4096
 """The bright level is read from about this many pixels."""
 _FILLED_DEPTH = 3
@@ -39,6 +41,8 @@ def white_level(image: NDArray[Any], peak: float) -> float:
         return peak
     values = np.sort(image[image >= bright])
     values = values[values <= _HEADROOM * bright]
+    if image.size < _LEAST_PIXELS:
+        return float(values[-1])
     (gaps,) = np.nonzero(np.diff(values) > _GAP * bright)
     return float(values[gaps[0]] if gaps.size else values[-1])
 
@@ -55,7 +59,7 @@ def _bright_level(image: NDArray[Any]) -> float:
 def lone_pixels(image: Picture) -> Pixels:
     """The pixels that differ far from all their neighbours, or from all but one. White must be 1."""
     none = np.empty(0, np.intp)
-    if min(image.shape) < 3:
+    if min(image.shape) < 3 or image.size < _LEAST_PIXELS:
         return none
     # Eight bits are enough to find them, and several times faster.
     levels = cv2.convertScaleAbs(image, alpha=255)
