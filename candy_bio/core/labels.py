@@ -24,6 +24,7 @@ _KINDS = (
     | dict.fromkeys(_NON_MATED_WORDS, NON_MATED)
     | dict.fromkeys(_ATTACK_WORDS, ATTACK)
 )
+_NUMBERED_KINDS: dict[float, int] = {1: MATED, 0: NON_MATED, -1: NON_MATED}
 GROUPS = ("train", "dev", "eval")
 """The groups of a protocol, which train, set the threshold and are judged."""
 _GROUP_WORDS = (
@@ -45,13 +46,22 @@ def kind_of(text: str) -> int | None:
     >>> [kind_of(label) for label in ("Bona fide", "-1", "spoof", "7")] == [MATED, NON_MATED, ATTACK, None]
     True
     """
+    number = number_label(text)
+    if number is not None:
+        return _NUMBERED_KINDS.get(number)
+    word = _word(text)
+    if word in _TRUTHS:
+        return MATED if _TRUTHS[word] else NON_MATED
+    return _KINDS.get(word)
+
+
+def number_label(text: str) -> float | None:
+    """The number that a label holds, however it is written; None for a word."""
     text = re.sub(PRINTED_NUMBER, r"\1", text)
     try:
-        number = float(text.replace("\N{MINUS SIGN}", "-").replace(",", "."))
+        return float(text.replace("\N{MINUS SIGN}", "-").replace(",", "."))
     except ValueError:
-        word = _word(text)
-        return (MATED if _TRUTHS[word] else NON_MATED) if word in _TRUTHS else _KINDS.get(word)
-    return MATED if number == 1 else NON_MATED if number in (0, -1) else None
+        return None
 
 
 def truth_of(text: str) -> bool | None:
@@ -62,6 +72,11 @@ def truth_of(text: str) -> bool | None:
 def is_class_word(text: str) -> bool:
     """Whether a cell names a class in words, as `genuine` does and `1` or `true` does not."""
     return _word(text) in _KINDS
+
+
+def says_bona_fide_or_attack(text: str) -> bool:
+    """Whether a cell names one of a detector's two classes, as `live` does and `1` or `positive` does not."""
+    return _word(text) in BONA_FIDE_WORDS + _ATTACK_WORDS
 
 
 def says_something(text: str) -> bool:

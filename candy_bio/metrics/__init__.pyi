@@ -5,10 +5,10 @@ from .curves import det_curve as det_curve
 from .curves import min_cllr as min_cllr
 from .fusion import Fusion as Fusion
 from .fusion import fit_fusion as fit_fusion
+from .io.attacks import add_attacks as add_attacks
+from .io.attacks import add_pad_scores as add_pad_scores
 from .io.embeddings import score_embeddings as score_embeddings
 from .io.matrices import read_matrix as read_matrix
-from .io.reading import add_attacks as add_attacks
-from .io.reading import add_pad_scores as add_pad_scores
 from .io.reading import read_score_lists as read_score_lists
 from .io.reading import read_scores as read_scores
 from .io.writing import write_scores as write_scores

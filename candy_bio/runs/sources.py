@@ -8,16 +8,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from candy_bio.core.errors import InputError
+from candy_bio.metrics.io.attacks import add_attacks, add_pad_scores, through_convert
 from candy_bio.metrics.io.embeddings import score_embeddings
 from candy_bio.metrics.io.matrices import read_matrix
-from candy_bio.metrics.io.reading import (
-    add_attacks,
-    add_pad_scores,
-    is_matrix,
-    read_score_lists,
-    read_scores,
-    through_convert,
-)
+from candy_bio.metrics.io.reading import is_matrix, read_score_lists, read_scores
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
 from candy_bio.runs.folder import load_runs

@@ -1,11 +1,14 @@
-"""Score files in and out. docs/reference/scores.md describes what is read.
+"""Reading and writing score files. docs/reference/scores.md describes what is read.
 
-`reading`, `embeddings` and `matrices` have the functions that users call, and `writing` and `columnar` write.
-They stand on three layers:
+Users call the functions in `reading`, `attacks`, `embeddings`, `matrices` and `writing`. Reading has three
+steps:
 
-- `tables` makes one `Table` of any file, through `layouts` and `numbers` for text, or `stored_arrays`.
-- `trial_lists`, `lists`, `grids` and `sample_labels` each say what the columns of one kind of table are.
-- `advice` words the refusal where the columns could mean several things.
+1. `tables` opens any file as a `Table`. For text it uses `layouts` and `numbers`, and for binary files
+   `stored_arrays`.
+2. One module for each kind of table decides what its columns are: `trial_lists`, `lists`, `grids`,
+   `features` and `sample_labels`.
+3. If the columns could mean several things, `advice` words a refusal that offers each meaning.
 
 A reader never guesses where a wrong guess would give a number, and it accounts for all that it leaves out.
+Throughout the package, a *place* is a column's position in a row, counted from 0.
 """

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from candy_bio.core.errors import InputError
-from candy_bio.core.labels import MATED, is_class_word, names_attack, truth_of
+from candy_bio.core.labels import MATED, is_class_word, names_attack, says_bona_fide_or_attack, truth_of
 from candy_bio.metrics.io.trial_lists import TrialFile, read_trials
 from candy_bio.metrics.io.unnamed_columns import Contents, Roles
 from candy_bio.metrics.table import ScoreTable
@@ -29,13 +29,15 @@ _CLASS_ROLES = ("label", "is_impostor", "reference", "probe", "reference_subject
 
 
 class Possibility(NamedTuple):
+    """One way to read a file."""
+
     roles: Roles
     conditions: list[str]
     """What must be true of the columns for these roles to be right."""
 
 
 def with_advice(fault: UnclearColumnsError, files: list[TrialFile], pad: bool, distance: bool) -> str:
-    """The message for a score file, which `files` has first, and perhaps its key."""
+    """The fault's message, followed by the options that would work. `files` are the scores and any key."""
     lines = [f"{fault}."]
     lines += [f"{file.table.name} starts {file.table.shown()}." for file in files]
     offers, refusals = _try_readings(files, pad, distance)
@@ -68,18 +70,17 @@ def _try_readings(files: list[TrialFile], pad: bool, distance: bool) -> tuple[li
         score = next(place for place, role in roles.items() if role in ("score", "distance"))
         if score in settled_scores or _ignores_names(files, choice):
             continue
-        scores, *key = [
-            replace(file, given=file.words(one.roles)) for file, one in zip(files, choice, strict=True)
-        ]
+        trying = [replace(file, given=file.words(one.roles)) for file, one in zip(files, choice, strict=True)]
+        key = trying[1] if len(trying) > 1 else None
         try:
-            table = read_trials(scores, key[0] if key else None, pad=pad, distance=distance, keep=())
+            table = read_trials(trying[0], key, pad=pad, distance=distance, keep=())
         except InputError as error:
             refusals.append(str(error))
             continue
         mated = table.kinds[table.scored] == MATED
         if mated.any() and not mated.all():
             offers.setdefault((score, table.kinds.tobytes()), _offer(files, choice, score, table))
-            if not key and roles == known[0] | {score: roles[score]}:
+            if key is None and roles == known[0] | {score: roles[score]}:
                 settled_scores.add(score)  # the header gives the classes, so nothing else need be tried
     return list(offers.values()), refusals
 
@@ -132,6 +133,7 @@ def _possibilities(file: TrialFile, known: Roles, pad: bool) -> list[Possibility
 
 
 def _score_choices(contents: Contents, known: Roles, titles: Sequence[str]) -> list[Possibility]:
+    """A possibility for each column that could be the score, unless the score is known."""
     if not contents.scored or {"score", "distance"} & set(known.values()):
         return [Possibility({}, [])]
     places = [place for place in contents.scores if place not in known]
@@ -165,18 +167,18 @@ def _class_choices(contents: Contents, known: Roles, titles: Sequence[str]) -> I
 
 
 def _both_ways(contents: Contents, choice: Possibility) -> list[Possibility]:
-    """A detector's reading, once for each meaning that its labels may have if they are not words."""
+    """A detector's reading, for each meaning that its labels may have if they do not name the attack."""
     places = {role: place for place, role in choice.roles.items() if place in contents.text}
     labels = contents.text[places["label"]] if "label" in places else None
-    if labels is None or any(map(is_class_word, labels.names)):
+    if labels is None or any(map(says_bona_fide_or_attack, labels.names)):
         return [choice]
     meanings = {"is_attack": "an attack", "is_bonafide": "bona fide"}
     if "species" in places:  # it shows which label is the attack
         agreement = np.mean(contents.text[places["species"]].where(names_attack) == labels.where(truth_of))
         del meanings["is_bonafide" if agreement > 0.5 else "is_attack"]
-    return [
-        Possibility(
-            choice.roles | {places["label"]: role}, [*choice.conditions, f"a label of 1 means {meaning}"]
-        )
-        for role, meaning in meanings.items()
-    ]
+    positive = next((name for name in labels.names if truth_of(name) and is_class_word(name)), "1")
+    ways = []
+    for role, meaning in meanings.items():
+        conditions = [*choice.conditions, f"a label of {positive} means {meaning}"]
+        ways.append(Possibility(choice.roles | {places["label"]: role}, conditions))
+    return ways

@@ -1,4 +1,8 @@
-"""What matrices and embeddings share: their samples, their limits, and a table that lists no pair."""
+"""What the readers of matrices and of embeddings share: labelling the samples, and making the score table.
+
+Both compare every probe with every reference. Their table therefore describes each sample once, and holds the
+trials as `Pairs` in place of a list.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -22,9 +26,9 @@ from candy_bio.metrics.io.sample_labels import (
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.arrays import concatenate
 from candy_bio.metrics.table.labels import Labels, code_type, same_names
-from candy_bio.metrics.table.pairs import MAX_TRIALS, Cells, Pairs
+from candy_bio.metrics.table.pairs import MAX_TRIALS, Cells, Pairs, PairSide
 from candy_bio.metrics.table.self_comparisons import SELF_COMPARISON
-from candy_bio.metrics.table.validation import ATTACK_MARKS
+from candy_bio.metrics.table.validation import ATTACK_MARKS, SIDES
 
 DOUBLE_PAIRS = 20_000_000
 """More scores than this are kept in single precision, if that tells them apart."""
@@ -37,12 +41,7 @@ def labelled_samples(
     labels: SampleLabels | None, grid: Grid, count: int, names: Labels | None
 ) -> SampleLabels:
     """The labels of `count` rows or columns that have these `names`: those given, or else the grid's own."""
-    if labels is not None:
-        labels = in_order_of(labels, names)
-    elif list(grid.samples) == ["name"] and len(grid.samples["name"].distinct) < count:
-        labels = SampleLabels(grid.name, {"subject_id": grid.samples["name"]})
-    else:
-        labels = SampleLabels(grid.name, grid.samples)
+    labels = SampleLabels(grid.name, grid.samples) if labels is None else in_order_of(labels, names)
     samples = with_subjects(labels)
     if labels.size != count:
         hint = ""
@@ -59,11 +58,12 @@ def labelled_samples(
 
 
 def have_subjects(samples: Samples) -> NDArray[np.bool_]:
-    """The samples that are not labelled -1, as datasets and clustering mark junk and unknown people."""
+    """Which samples have a subject. Datasets and clustering give the label -1 to junk and unknown people."""
     return samples["subject_id"].where(lambda name: number_in(name) != -1)
 
 
 def checked_pairs(pairs: Pairs, name: str) -> Pairs:
+    """Return the pairs, unless there are none or too many."""
     if not 0 < len(pairs) <= MAX_TRIALS:
         raise InputError(
             f"{name} gives {len(pairs):,} pairs, and the limits are 1 and {MAX_TRIALS:,}; "
@@ -127,28 +127,46 @@ def pair_table(
     distance: bool,
 ) -> ScoreTable:
     """The score table of `pairs`, from their `trial_scores`. `sides` has the probes and the references."""
-    if any(sides[1][column].where(mark).any() for column, mark in ATTACK_MARKS.items() if column in sides[1]):
-        raise InputError(f"{name}: attacks cannot be references; give them as probes, with --probe-labels")
-    if parts := finger_parts(*sides):
-        sides = with_fingers(sides[0], parts), with_fingers(sides[1], parts)
+    probes, references = sides
+    for column, marks_attack in ATTACK_MARKS.items():
+        if column in references and references[column].where(marks_attack).any():
+            raise InputError(
+                f"{name}: attacks cannot be references; give them as probes, with --probe-labels"
+            )
+    if parts := finger_parts(probes, references):
+        probes, references = with_fingers(probes, parts), with_fingers(references, parts)
         reading += f", with a subject for each {' and '.join(parts)}"
-    columns = {}
-    for side, samples, spread in zip(("probe", "bio_ref"), sides, pairs.sides, strict=True):
-        places = np.arange(count := samples["subject_id"].codes.size, dtype=code_type(count))
-        word = "sample" if cells != "all" else "probe" if side == "probe" else "reference"
-        numbered = Labels(places, [f"{word} {place + 1}" for place in range(count)])
-        for column, labels in (samples | {"template_id": numbered}).items():
-            if column not in ATTACK_MARKS or side == "probe":
-                called = {"name": f"{side}_key", "is_attack": column}.get(column, f"{side}_{column}")
-                columns[called] = Labels(labels.codes, labels.distinct, spread)
+
+    probe_side, reference_side = pairs.sides
+    one_set = cells != "all"
+    columns = _side_columns(probes, probe_side, one_set) | _side_columns(references, reference_side, one_set)
     if cells == "above diagonal":
         columns["symmetric"] = Labels.repeat("True", len(pairs))
     table = ScoreTable.from_columns(columns, {"score": scores}, name, pairs=pairs)
-    if (attacks := table.kinds == ATTACK).any():  # an attack is on the subject that it copies, not on all
-        table = table[
-            ~attacks | same_names(table.columns["probe_subject_id"], table.columns["bio_ref_subject_id"])
-        ]
+    attacks = table.kinds == ATTACK
+    if attacks.any():  # an attack is compared only with the subject that it copies
+        on_target = same_names(table.columns["probe_subject_id"], table.columns["bio_ref_subject_id"])
+        table = table[~attacks | on_target]
     return replace(table, reading=reading, distance=distance)
+
+
+def _side_columns(samples: Samples, side: PairSide, one_set: bool) -> dict[str, Labels]:
+    """The score table's columns that describe the probes or the references.
+
+    The samples are numbered. If both sides are `one_set`, a sample has the same id on both.
+    """
+    prefix = SIDES[side.side]
+    count = samples["subject_id"].size
+    word = "sample" if one_set else side.side
+    ids = Labels(np.arange(count, dtype=code_type(count)), [f"{word} {row + 1}" for row in range(count)])
+
+    special_names = {"name": f"{prefix}_key", "is_attack": "is_attack"}
+    columns = {}
+    for column, labels in (samples | {"template_id": ids}).items():
+        if side.side == "probe" or column not in ATTACK_MARKS:
+            name = special_names.get(column, f"{prefix}_{column}")
+            columns[name] = Labels(labels.codes, labels.distinct, side)
+    return columns
 
 
 def unused_pairs(table: ScoreTable, pairs: Pairs) -> Mapping[str, int]:

@@ -21,6 +21,8 @@ _BLOCK_ROWS = 256
 
 
 class _Embeddings(NamedTuple):
+    """One set of embeddings, with a row of `values` and of `samples` for each sample."""
+
     name: str
     values: NDArray[Any]
     samples: Samples
@@ -71,21 +73,14 @@ def score_embeddings(
     else:
         probing = _read(probes, probe_labels, features, "--probe-labels")
         name, accounts = f"{probing.name} against {references.name}", references.accounts + probing.accounts
-    size, probe_size = references.values.shape[1], probing.values.shape[1]
-    if size != probe_size:
-        raise InputError(
-            f"{references.name} has {size} features and {probing.name} has {probe_size}; they must be alike"
-        )
-    names, probe_names = references.feature_names, probing.feature_names
-    if names != probe_names and set(names) == set(probe_names):
-        raise InputError(
-            f"{probing.name} has the features of {references.name} in another order; sort them alike"
-        )
+    _require_same_features(references, probing)
 
     cells: Cells = "above diagonal" if probes is None else "all"
     pairs = all_pairs.checked_pairs(Pairs.of_matrix(len(probing.values), len(references.values), cells), name)
     scores = _scores(probing.values, references.values, metric, pairs, cells)
-    reading = f"embeddings of {size} features by {metric}" + (", each pair once" if probes is None else "")
+    reading = f"embeddings of {references.values.shape[1]} features by {metric}"
+    if probes is None:
+        reading += ", each pair once"
     sides = probing.samples, references.samples
     table = all_pairs.pair_table(name, reading, pairs, cells, scores, sides, metric == "euclidean")
     if probes is not None:
@@ -97,11 +92,11 @@ def score_embeddings(
 
 def _read(source: Any, labels: Any, features: str | None, option: str) -> _Embeddings:
     """One set of embeddings with its labels, without the samples that have no subject."""
-    grid = read_grid(source, "embeddings", labelled=labels is not None, features=features)
-    if labels is None and not grid.samples:
+    given = None if labels is None else read_labels(labels)
+    grid = read_grid(source, "embeddings", given, features)
+    if given is None and not grid.samples.keys() & {"subject_id", "person"}:
         raise InputError(f"{grid.name} does not say whose its samples are; give their subjects with {option}")
     count = len(grid.values)
-    given = None if labels is None else read_labels(labels)
     found = all_pairs.labelled_samples(given, grid, count, grid.samples.get("name"))
     kept = all_pairs.have_subjects(found.samples)
     accounts = leaving_out(grid.accounts, count, int(kept.sum()), all_pairs.NO_SUBJECT)
@@ -109,6 +104,20 @@ def _read(source: Any, labels: Any, features: str | None, option: str) -> _Embed
     return _Embeddings(
         grid.name, values, rows_of(found.samples, kept), accounts + found.accounts, grid.feature_names
     )
+
+
+def _require_same_features(references: _Embeddings, probes: _Embeddings) -> None:
+    """Refuse two sets that differ in the number or the order of their features."""
+    size, probe_size = references.values.shape[1], probes.values.shape[1]
+    if size != probe_size:
+        raise InputError(
+            f"{references.name} has {size} features and {probes.name} has {probe_size}; they must be alike"
+        )
+    names, probe_names = references.feature_names, probes.feature_names
+    if names != probe_names and set(names) == set(probe_names):
+        raise InputError(
+            f"{probes.name} has the features of {references.name} in another order; sort them alike"
+        )
 
 
 def _scores(
@@ -168,12 +177,18 @@ def _compare(
 
 
 def _without_copies(table: ScoreTable, probes: NDArray[Any], references: NDArray[Any]) -> ScoreTable:
-    """A probe with its reference's very embedding is that sample, unless they are codes of whole numbers."""
+    """The table without the mated trials whose two embeddings are equal, since those are of one sample.
+
+    Codes of whole numbers can be equal for two samples, so their trials are all kept.
+    """
     if not (references % 1 > 0).any():
         return table
-    rows = np.flatnonzero((table.kinds == MATED) & table.scored)
     both = np.ascontiguousarray(np.concatenate([probes, references]), dtype=np.float32)
-    contents = np.unique(both.view(f"V{both[0].nbytes}").ravel(), return_inverse=True)[1]
-    left, right = (table.columns[f"{side}_template_id"][rows].codes for side in ("probe", "bio_ref"))
+    as_bytes = both.view(f"V{both[0].nbytes}").ravel()
+    contents = np.unique(as_bytes, return_inverse=True)[1]  # equal embeddings get the same number
+
+    rows = np.flatnonzero((table.kinds == MATED) & table.scored)
+    left = table.columns["probe_template_id"][rows].codes
+    right = table.columns["bio_ref_template_id"][rows].codes
     copies = rows[contents[: len(probes)][left] == contents[len(probes) :][right]]
     return table.without_copies(copies) if copies.size else table

@@ -1,4 +1,4 @@
-"""Labels from a separate file, joined to the scores by the samples' names or by their order."""
+"""Joining scores to their key, which is a separate file of labels, by the samples' names or by row order."""
 
 from typing import Any
 
@@ -19,6 +19,7 @@ NAMES = _REFERENCE_NAMES + _PROBE_NAMES
 
 
 def names_probes(columns: Columns) -> bool:
+    """Whether a file has a column by which its probes can be found in the other file."""
     return _first_of(columns, _PROBE_NAMES) is not None
 
 
@@ -42,15 +43,21 @@ def joined_in_order(scores: Columns, name: str, key: Columns, key_name: str) -> 
 
 def joined_by_name(scores: Columns, name: str, key: Columns, key_name: str) -> Columns:
     """The key's trials with their scores. A trial that has none gets NaN."""
-    sides = [[_first_of(scores, names), _first_of(key, names)] for names in (_REFERENCE_NAMES, _PROBE_NAMES)]
-    pairs: list[Any] = [side for side in sides if all(side)]
+    # For the references and for the probes, if both files name them: the column of each file.
+    pairs: list[list[Labels]] = []
+    for names in (_REFERENCE_NAMES, _PROBE_NAMES):
+        in_scores, in_key = _first_of(scores, names), _first_of(key, names)
+        if in_scores and in_key:
+            pairs.append([in_scores, in_key])
+
     scored, listed = _trial_numbers(pairs, f"{name} and {key_name}")
-    for side, (where, trials) in enumerate([(name, scored), (key_name, listed)]):
+    for file, (where, trials) in enumerate([(name, scored), (key_name, listed)]):
         order = np.argsort(trials, kind="stable")
         twice = order[1:][np.diff(trials[order]) == 0]
         if twice.size:
-            raise InputError(f"{where} lists the trial {_trial(pairs, side, twice[0])} twice; remove one")
+            raise InputError(f"{where} lists the trial {_trial(pairs, file, twice[0])} twice; remove one")
 
+    # The key's row for each score.
     order = np.argsort(listed, kind="stable")
     rows = order[np.searchsorted(listed, scored, sorter=order).clip(max=order.size - 1)]
     unknown = listed[rows] != scored
@@ -82,22 +89,24 @@ def _with_key(scores: Columns, key: Columns) -> Columns:
 def _trial_numbers(pairs: list[list[Labels]], where: str) -> list[NDArray[np.int64]]:
     """A number for each row of both files, which is the same for the same names."""
     numbers: list[Any] = [0, 0]
-    for ours, theirs in pairs:
-        if strangers := set(ours.names) - set(theirs.names):
-            require_one_spelling(strangers | set(theirs.names), "sample", where, distinct=set(theirs.names))
-        codes, names = shared_codes([ours, theirs])
+    for in_scores, in_key in pairs:
+        listed = set(in_key.names)
+        if unlisted := set(in_scores.names) - listed:
+            require_one_spelling(unlisted | listed, "sample", where, distinct=listed)
+        codes, names = shared_codes([in_scores, in_key])
         numbers = [
             number * len(names) + own.astype(np.int64) for number, own in zip(numbers, codes, strict=True)
         ]
     return numbers
 
 
-def _trial(pairs: list[list[Labels]], side: int, row: Any) -> str:
-    return excerpt(" ".join(pair[side].at(row) for pair in pairs))
+def _trial(pairs: list[list[Labels]], file: int, row: Any) -> str:
+    """The names in one row, for a message. `file` is 0 for the scores and 1 for the key."""
+    return excerpt(" ".join(pair[file].at(row) for pair in pairs))
 
 
 def _placed(labels: Labels, rows: NDArray[np.intp], size: int) -> Labels:
-    """In the key's order, and empty for the trials that have no score."""
+    """A column of the score file, moved to its `rows` in the key. It is empty for trials with no score."""
     if rows.size == size:
         return labels[np.argsort(rows)]
     codes = np.full(size, len(labels.distinct))

@@ -1,12 +1,13 @@
-"""Where the table is in a text file: its delimiter, its header and its first row.
+"""Finding the table in a text file: its delimiter, its header and its first row.
 
-All of it is judged from the file's first lines:
+Everything is decided from the file's first lines:
 
-1. The delimiter is the one that gives the most lines one width.
-2. The first row is the first line that has numbers and labels where the later lines have them.
-3. The header is the last line above it that names a role or numbers the columns. Failing that, it is the last
-   line that is as wide as the rows.
-4. Other lines above are titles. One that looks like a damaged row is kept, so that reading reports it.
+1. The delimiter is the one that splits the most lines into equally many cells.
+2. The first row is the first line that has numbers and labels in the columns where the later lines have them.
+3. The header is the last line above that row which names a column's role, or which pandas could have written.
+   If there is none, it is the last line above that is as wide as the rows.
+4. Other lines above the first row are titles. A line that looks like a damaged row is kept as a row, so that
+   reading it gives an error.
 """
 
 from collections import Counter
@@ -16,17 +17,20 @@ from typing import NamedTuple
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import kind_of
 from candy_bio.core.tables import TextFile, read_head, split_cells
-from candy_bio.metrics.io.numbers import is_fraction, is_number, is_score, number_in
+from candy_bio.metrics.io.numbers import is_fraction, is_number, is_score
 from candy_bio.metrics.table.roles import role_of
 
 _DELIMITERS = (";", "\t", "|", " ", ",")
-"""The comma comes last, since it may be a decimal one."""
+"""In order of preference. The comma comes last, since it may be a decimal mark."""
 _NO_DELIMITER = "\x1f"
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV", "#VALUE", "#NUM", "#REF")
 _TYPED_COLUMNS = 64
 """This many columns are enough to tell a row from a header."""
 
 
 class TextRow(NamedTuple):
+    """One line of a file, with its number counted from 1."""
+
     line: int
     cells: list[str]
 
@@ -39,76 +43,94 @@ class Layout(NamedTuple):
     header: TextRow | None
     rows: list[TextRow]
     above: list[TextRow]
-    """The lines above the first row that hold anything, the header among them."""
+    """The lines above the first row that hold anything, including the header."""
 
     def column(self, place: int) -> list[str]:
+        """The cells of one column, from the rows that have the table's width."""
         return [row.cells[place] for row in self.rows if len(row.cells) == self.width]
 
 
 def find_layout(file: TextFile, *, one_column: bool = False) -> Layout:
-    """`one_column` says to expect a number on each line, so that `0,9` has a decimal comma."""
+    """Find the table in a file. With `one_column`, a line such as `0,9` is a number with a decimal comma."""
     lines = {number: line for number, line in enumerate(read_head(file), 1) if line.strip(' \t,;|"')}
     if not lines:
         raise InputError(f"{file.path} is empty")
     remarks = {number for number, line in lines.items() if _is_remark(line)}
     texts = [line for number, line in lines.items() if number not in remarks] or list(lines.values())
-    delimiter, width = (_NO_DELIMITER, 1) if _is_one_column(texts, one_column) else _best_delimiter(texts)
+    if _is_one_column(texts, expected=one_column):
+        delimiter, width = _NO_DELIMITER, 1
+    else:
+        delimiter, width = _best_delimiter(texts)
 
-    every = [
-        TextRow(number, split_cells(line.lstrip("# ") if number in remarks else line, delimiter))
-        for number, line in lines.items()
-    ]
-    rows = [row for row in every if row.line not in remarks]
-    body = Layout(delimiter, width, None, [row for row in rows if len(row.cells) == width], [])
-    header, first_line = _find_start(body, every, rows)
+    # Remarks are split too, because numpy writes a header as a remark.
+    all_lines = []
+    for number, line in lines.items():
+        text = line.lstrip("# ") if number in remarks else line
+        all_lines.append(TextRow(number, split_cells(text, delimiter)))
+    rows = [row for row in all_lines if row.line not in remarks]
+    header, first_line = _find_start(Layout(delimiter, width, None, rows, []), all_lines)
 
-    rows = [row for row in rows if row.line >= first_line and not (header and row.cells == header.cells)]
+    rows = [row for row in rows if row.line >= first_line]
+    if header:
+        rows = [row for row in rows if row.cells != header.cells]
     if not rows:
         raise InputError(f"{file.path}, line {max(lines)}: there is a header but no score below it")
-    return Layout(delimiter, width, header, rows, [row for row in every if row.line < first_line])
+    above = [row for row in all_lines if row.line < first_line]
+    return Layout(delimiter, width, header, rows, above)
 
 
 def _is_remark(line: str) -> bool:
-    """A line that starts with #, unless that begins a name such as #3 or a spreadsheet's error."""
+    """Whether a line starts with #, other than as part of a name such as #3 or of a spreadsheet's error."""
     text = line.lstrip()
-    is_cell = text[1:2].isdigit() or text.startswith(("#N/A", "#DIV", "#VALUE", "#NUM", "#REF"))
-    return text.startswith("#") and not is_cell
+    starts_with_a_cell = text[1:2].isdigit() or text.startswith(_SPREADSHEET_ERRORS)
+    return text.startswith("#") and not starts_with_a_cell
 
 
-def _is_one_column(lines: list[str], expected: bool) -> bool:
-    """Whether each line is one cell, even if it holds a decimal comma or a name with a space."""
+def _is_one_column(lines: list[str], *, expected: bool) -> bool:
+    """Whether each line is a single cell, even if it holds a decimal comma or a name with a space."""
     cells = [line.strip(' "') for line in lines]
     if role_of(cells[0]) == "claimed_id" and "," not in cells[0]:
-        return True
+        return True  # a list of subjects
+
+    # ",0" is the header that pandas gives a series.
     titles = list(takewhile(lambda cell: cell.startswith(",0") or not is_number(cell), cells))
     below = cells[len(titles) :]
-    with_commas = ["," in cell for cell in below]
-    if titles and len(split_cells(lines[len(titles) - 1], ",")) == 2 and all(with_commas):
-        return False  # the header names two columns, as pandas' ",0" does
-    commas_are_decimal = expected or any(map(role_of, titles))
-    return 0 < len(below) <= 2 * sum(map(is_number, below)) and (commas_are_decimal or not any(with_commas))
+    if not below or 2 * sum(map(is_number, below)) < len(below):
+        return False
+
+    has_comma = ["," in cell for cell in below]
+    header_has_two_cells = bool(titles) and len(split_cells(lines[len(titles) - 1], ",")) == 2
+    if header_has_two_cells and all(has_comma):
+        return False
+    return expected or any(map(role_of, titles)) or not any(has_comma)
 
 
 def _best_delimiter(lines: list[str]) -> tuple[str, int]:
-    """The delimiter that gives most rows one width and a score or label, and that width."""
+    """The delimiter that gives most lines one width, and that width.
+
+    A line counts twice if splitting it gives a number or a label.
+    """
     best_fit, best = 0, (_NO_DELIMITER, 1)
     for delimiter in _DELIMITERS:
         if not any(delimiter in line for line in lines):
             continue
         rows = [split_cells(line, delimiter) for line in lines]
-        if delimiter == " ":  # in "a, b" the space only follows the delimiter
-            rows = [cells for cells in rows if not cells[0].endswith((",", ";"))]
-        rows = [cells for cells in rows if not _cuts_a_list(cells)]
+        rows = [cells for cells in rows if not _is_cut_wrongly(cells, delimiter)]
         widths = Counter(len(cells) for cells in reversed(rows))
         width = max(widths, key=widths.__getitem__, default=1)
-        fit = sum(1 + any(map(_cell_type, cells[-3:] + cells[:3])) for cells in rows if len(cells) == width)
-        if width > 1 and fit > best_fit and 2 * widths[width] >= len(lines) - 3:
+        whole_rows = [cells for cells in rows if len(cells) == width]
+        rows_with_values = sum(any(map(_cell_type, cells[:3] + cells[-3:])) for cells in whole_rows)
+        fit = len(whole_rows) + rows_with_values
+        splits_most_lines = 2 * len(whole_rows) >= len(lines) - 3  # a few lines may be titles
+        if width > 1 and splits_most_lines and fit > best_fit:
             best_fit, best = fit, (delimiter, width)
     return best
 
 
-def _cuts_a_list(cells: list[str]) -> bool:
-    """Whether a delimiter has split what Python printed as one list, such as [0.1, 0.2]."""
+def _is_cut_wrongly(cells: list[str], delimiter: str) -> bool:
+    """Whether a line was split at the space in `a, b`, or inside a printed list such as `[0.1, 0.2]`."""
+    if delimiter == " " and cells[0].endswith((",", ";")):
+        return True
     return any("[" in cell and "]" not in cell for cell in cells)
 
 
@@ -120,7 +142,7 @@ def _cell_type(cell: str) -> str:
 
 
 def _column_types(body: Layout) -> dict[int, str]:
-    """The columns that mostly hold numbers or labels, with that type. A header may be among the cells."""
+    """The type of each column that mostly holds numbers or labels. One of its cells may be the header's."""
     types = {}
     for place in range(min(body.width, _TYPED_COLUMNS)):
         cells = body.column(place)[-20:]
@@ -131,58 +153,72 @@ def _column_types(body: Layout) -> dict[int, str]:
     return types
 
 
-def _find_start(body: Layout, every: list[TextRow], rows: list[TextRow]) -> tuple[TextRow | None, int]:
-    """The header, and the line from which there are only rows.
+def _find_start(body: Layout, all_lines: list[TextRow]) -> tuple[TextRow | None, int]:
+    """The header, if there is one, and the number of the line from which there are only rows.
 
-    `every` has all first lines, `rows` those that are no remarks, and `body` those of the full width.
+    The rows of `body` are the lines that are not remarks.
     """
     types = _column_types(body)
-    first = next((row for row in body.rows if _fits(row, types) and not _is_header(row, body, types)), None)
-    if first is None:  # nothing sets the rows apart, so the header can only be at the very top
-        above, candidates = every, _as_wide_as(body, every)[:2]
-    else:
-        above = [row for row in every if row.line < first.line]
-        candidates = _as_wide_as(body, above[::-1])
+    all_lines = [row for row in all_lines if not _is_padded_title(row, body)]
+    fitting = (row for row in body.rows if row in all_lines and _fits(row, body, types))
+    first = next(fitting, None)
+    above = [row for row in all_lines if first is None or row.line < first.line]
+
+    if "number" in types.values():
+        candidates = _possible_headers(above[::-1], body)
+    else:  # a header and a row are both text, so the header can only be at the very top
+        candidates = _possible_headers(all_lines, body)[:2]
     for header in candidates:
-        if _is_header(header, body, types):
+        if _names_a_role(header) or (header in body.rows and _is_pandas_header(header, body)):
             return header, header.line + 1
 
-    if types:
-        first = next((row for row in above if row in rows and _is_damaged(row, rows, body, types)), first)
-    else:
-        first = (body.rows or rows or every)[0]
+    above = [row for row in above if row in body.rows]
+    first = next((row for row in above if _is_damaged(row, body, types)), first)
     first_line = first.line if first else 0
-    unknown = _as_wide_as(body, [row for row in rows if row.line < first_line and any(row.cells[1:])])
-    return (unknown[-1], unknown[-1].line + 1) if unknown else (None, first_line)
+    headers = _possible_headers([row for row in above if row.line < first_line and any(row.cells[1:])], body)
+    if headers:
+        return headers[-1], headers[-1].line + 1
+    return None, first_line
 
 
-def _fits(row: TextRow, types: dict[int, str]) -> bool:
-    """Whether a line has a number or a label in each column of those. A number may be missing."""
+def _is_padded_title(row: TextRow, body: Layout) -> bool:
+    """Whether a line is a title that a spreadsheet has padded with empty cells."""
     first, *others = row.cells
-    if not any(others) and not _cell_type(first) and not is_score(first):
-        return False  # a title, which a spreadsheet has padded with empty cells
-    return bool(types) and all(
+    if any(others) or _cell_type(first) or is_score(first):
+        return False
+    return any(any(other.cells[1:]) for other in body.rows) and not _starts_as_another_row(row, body)
+
+
+def _starts_as_another_row(row: TextRow, body: Layout) -> bool:
+    """Whether another line has the same first cell, as the rows of one subject have."""
+    return any(other.cells[0] == row.cells[0] for other in body.rows if other.line != row.line)
+
+
+def _fits(row: TextRow, body: Layout, types: dict[int, str]) -> bool:
+    """Whether a line has a number or a label in each column of that type. A number may be missing."""
+    if len(row.cells) != body.width or _is_pandas_header(row, body):
+        return False
+    return all(
         is_score(row.cells[place]) if wanted == "number" else _cell_type(row.cells[place]) == wanted
         for place, wanted in types.items()
     )
 
 
-def _is_damaged(row: TextRow, rows: list[TextRow], body: Layout, types: dict[int, str]) -> bool:
-    """Whether a line that does not fit still starts or ends as a row does, or has a value in its place."""
-    first, last = row.cells[0], row.cells[-1]
-    if sum(other.cells[0] == first for other in rows) > 1 or (len(row.cells) > 2 and is_fraction(last)):
+def _is_damaged(row: TextRow, body: Layout, types: dict[int, str]) -> bool:
+    """Whether a line that does not fit still starts or ends as a row does, or has a value where rows do."""
+    if _starts_as_another_row(row, body) or (len(row.cells) > 2 and is_fraction(row.cells[-1])):
         return True
     if len(row.cells) != body.width:
         return False
-    if body.width == 1:  # as "~0.5", or a spreadsheet's error
-        return first.lstrip("+-~<>=").startswith(tuple("#.0123456789"))
+    if body.width == 1:  # such as "~0.5", or a spreadsheet's error
+        return row.cells[0].lstrip("+-~<>=").startswith(tuple("#.0123456789"))
     return any(_cell_type(row.cells[place]) == wanted for place, wanted in types.items())
 
 
-def _as_wide_as(body: Layout, lines: list[TextRow]) -> list[TextRow]:
-    """The lines that could head the rows, each with a cell for every column.
+def _possible_headers(lines: list[TextRow], body: Layout) -> list[TextRow]:
+    """Those of the lines that could head the rows, each with a cell for every column.
 
-    A header may lack the delimiter that ends each row, or a name for the row names that R writes.
+    A header may lack the delimiter that ends each row. R's header has no cell for the column of row names.
     """
     headers = []
     for line, cells in lines:
@@ -190,41 +226,39 @@ def _as_wide_as(body: Layout, lines: list[TextRow]) -> list[TextRow]:
             cells = cells[: body.width]
         if len(cells) == body.width - 1:
             starts = body.column(0)
+            has_row_names = len(set(starts)) == len(starts) and (body.width > 2 or starts[:1] == ["1"])
             if not any(body.column(-1)):
                 cells = [*cells, ""]
-            elif len(set(starts)) == len(starts) and (body.width > 2 or starts[0] == "1"):
+            elif has_row_names:
                 cells = ["", *cells]
         if len(cells) == body.width:
             headers.append(TextRow(line, cells))
     return headers
 
 
-def _is_header(row: TextRow, body: Layout, types: dict[int, str]) -> bool:
-    """Whether a line numbers the columns, or names a role that no cell below repeats."""
+def _names_a_role(row: TextRow) -> bool:
+    """Whether a line has a column's name that could not be a value, as `subject1` and `genuine` could."""
+    return any(role_of(cell) and not cell[-1].isdigit() and not _cell_type(cell) for cell in row.cells)
+
+
+def _is_pandas_header(row: TextRow, body: Layout) -> bool:
+    """Whether a line has an empty cell above an index, or numbers the columns."""
     if any(map(is_fraction, row.cells)):
         return False
-    if _numbers_the_columns(row, body):
+    later_rows = [other for other in body.rows if other.line > row.line and other.cells != row.cells]
+    below = body._replace(rows=later_rows)
+    index_place = next((place for place in range(body.width) if any(below.column(place))), 0)
+    index = below.column(index_place)
+    if not row.cells[index_place] and all(index) and not any(map(is_fraction, index)):
         return True
-    if _fits(row, types) and (row.cells[0] or any(map(_cell_type, row.cells))):
-        return False  # but in ",subject" the empty cell is no missing score
-    if body.width == 1 and row.cells[0][-1:].isdigit():
-        return False  # "subject1" starts a list of subjects
-    below = [other.cells for other in body.rows if other.line > row.line and other.cells != row.cells]
-    names = [cell for place, cell in enumerate(row.cells) if all(cell != cells[place] for cells in below)]
-    return any(map(role_of, names))
 
-
-def _numbers_the_columns(row: TextRow, body: Layout) -> bool:
-    """Whether a line counts from 0, as pandas heads columns that have no names, or from 1, as people do."""
     numbers = [cell for cell in row.cells if is_number(cell)]
-    count = len(numbers)
-    counting = [str(number) for number in range(count + 1)]
-    if count > 3:
+    counting = [str(number) for number in range(len(numbers) + 1)]
+    if len(numbers) > 3:
         return numbers in (counting[:-1], counting[1:])
-    # So few numbers must be all of a line that pandas could have written. Its empty cell heads the index.
-    if not row.cells[0]:
-        names = [cell for cell in row.cells if cell and not cell.startswith("Unnamed: ")]
-        return list(map(number_in, names)) == list(range(count))
-    fractions_below = any(is_fraction(cell) for other in body.rows for cell in other.cells)
-    too_narrow = count <= (2 if body.delimiter == " " else 1)  # "0 1" is a label and a score
-    return row.cells == counting[:-1] and fractions_below and not too_narrow
+
+    # "0,1" could be a row, unless the scores below have fractions. "0" and "0 1" are too often rows.
+    too_narrow = len(numbers) <= (2 if body.delimiter == " " else 1)
+    if row.cells != counting[:-1] or too_narrow:
+        return False
+    return any(is_fraction(cell) for other in later_rows for cell in other.cells)

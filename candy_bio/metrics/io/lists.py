@@ -1,4 +1,4 @@
-"""Plain lists of scores, each of one class: a file for each class, or a column or array for each."""
+"""Reading plain lists of scores: a file, a column or an array for each class."""
 
 import re
 from collections.abc import Mapping
@@ -24,6 +24,8 @@ from candy_bio.metrics.table.roles import UnclearColumnsError, role_of, role_wor
 
 
 class ScoreList(NamedTuple):
+    """The scores of one class, with the accounts of their source."""
+
     scores: NDArray[np.float64]
     accounts: tuple[Account, ...]
     distance: bool = False
@@ -39,11 +41,11 @@ def is_plain_list(path: Path) -> bool:
             f"{path}: {excerpt(cells[0])} could be a score with a decimal comma, or a label and a "
             'score; put the header "score" or "label,score" above it'
         )
-    return len(table.places()) == 1
+    return table.only_column() is not None
 
 
 def read_list(path: Path, roles: GivenRoles = None) -> ScoreList:
-    """A column or a row of scores. Beside other columns, it is the one called score, or the only numbers."""
+    """Read a file that holds the scores of one class, in a column or in a single row."""
     table = open_list(path, roles)
     if roles:
         names = TrialFile(table, roles).names()
@@ -60,14 +62,16 @@ def read_list(path: Path, roles: GivenRoles = None) -> ScoreList:
 
 
 def _score_places(table: Table) -> list[int]:
+    """The places of a list's scores. Of several columns, it is the one called score or the only numbers."""
+    if (only := table.only_column()) is not None:
+        return [only]
     places = table.places()
     is_one_row = not table.header and len(table.first_cells(0)) == 1 and table.width > 2
-    if len(places) == 1 or (is_one_row and table.holds_numbers(0)):
+    if is_one_row and table.holds_numbers(0):
         return places
-    if table.header:
-        named = [place for place in places if role_of(table.header[place]) in ("score", "distance")]
-        if len(named) == 1:
-            return named
+    named = [place for place in places if role_of(table.title(place)) in ("score", "distance")]
+    if len(named) == 1:
+        return named
     contents = TrialFile(table, labelled=False).contents
     if len(contents.scores) == len(contents.fractions) == 1:
         return contents.scores
@@ -79,22 +83,30 @@ def _score_places(table: Table) -> list[int]:
 
 
 def open_list(path: Path, roles: GivenRoles) -> Table:
-    """Open a file that should have a score on each line, so that `0,9` has a decimal comma.
-
-    With no header, it is refused if an id could stand before each comma, or pandas could have headed it 0.
-    """
+    """Open a file that should have a score on each line, so that `0,9` has a decimal comma."""
     table = open_table(path, one_column=len(role_words(roles)) < 2)
-    if not isinstance(table, TextTable) or table.width > 1 or table.header:
-        return table
+    refuse_unclear_start(table)
+    return table
+
+
+def refuse_unclear_start(table: Table) -> None:
+    """Refuse a text file of scores that needs a header to tell two readings apart."""
+    if not isinstance(table, TextTable) or table.header:
+        return
     cells = table.first_cells(0)
-    if _start_with_ids(cells):
+    is_numbered = table.layout.rows[0].cells == [str(place) for place in range(table.width)]
+    # pandas would write a score of zero as 0.0 beside fractions, so a second 0 shows that both are scores.
+    zeros_are_scores = table.width == 1 and "0" in cells[1:] and any(map(is_fraction, cells))
+
+    if table.width == 1 and _start_with_ids(cells):
         fault = "its rows could have an id and a score, or a decimal comma"
         advice = 'put the header "id,score" or "score" above them'
-    elif cells[0] == "0" and not ("0" in cells[1:] and any(map(is_fraction, cells))):
-        fault = "its first line, 0, could be a score or the header that pandas writes"
-        advice = 'replace a header with "score", or put that word above a score'
+    elif is_numbered and not zeros_are_scores:
+        header = '"score"' if table.width == 1 else 'names such as "label,score"'
+        fault = "its first line could be a row of scores, or the header that pandas writes"
+        advice = f"if it is a header, replace it with {header}, and otherwise put that above it"
     else:
-        return table
+        return
     raise InputError(f"{table.name} starts {table.shown()}: {fault}; {advice}")
 
 
@@ -138,11 +150,10 @@ def class_arrays(stored: StoredArrays) -> dict[int, ScoreList] | None:
 
 def class_columns(table: Table) -> dict[int, ScoreList] | None:
     """The lists of a table that has a column for each class. A shorter column ends in empty cells."""
-    header = table.header
-    if header is None or sum(_class_of(name) is not None for name in header) < 2:
+    if table.header is None:
         return None
-    places = [place for place in table.places() if not _holds_remarks(table, place)]
-    kinds = _classes_named([header[place] for place in places])
+    places = table.places()
+    kinds = _classes_named([table.title(place) for place in places])
     if kinds is None:
         return None
     cells = table.read([], places)
@@ -154,22 +165,16 @@ def class_columns(table: Table) -> dict[int, ScoreList] | None:
         own = Account(
             "cells", cells.size, {"used": length}, padding, source=f"{table.name}:{table.title(place)}"
         )
+        # The file's own accounts go with the first list only.
         shared = () if lists else table.file_accounts + accounts
         lists[kind] = ScoreList(scores[:length], (*shared, own))
     return lists
 
 
-def _holds_remarks(table: Table, place: int) -> bool:
-    """Whether a column has neither numbers, labels nor names, any of which would make each row one trial."""
-    has_labels = any(kind_of(cell) is not None for cell in table.first_cells(place))
-    return not (has_labels or table.holds_numbers(place) or role_of(table.title(place)))
-
-
 def table_of_lists(lists: Mapping[int, ScoreList], name: str, *, pad: bool, distance: bool) -> ScoreTable:
     """The score table of a list for each class. To a detector, whatever is not bona fide is an attack."""
-    mated, non_mated, attacks = (
-        lists[kind].scores if kind in lists else np.zeros(0) for kind in (MATED, NON_MATED, ATTACK)
-    )
+    scores = {kind: one.scores for kind, one in lists.items()}
+    mated, non_mated, attacks = (scores.get(kind, np.zeros(0)) for kind in (MATED, NON_MATED, ATTACK))
     distance = distance or any(one.distance for one in lists.values())
     if pad:
         table = replace(ScoreTable.from_arrays(mated, (), np.r_[non_mated, attacks]), task="pad")

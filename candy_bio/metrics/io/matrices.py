@@ -1,6 +1,7 @@
-"""A matrix of scores as a score table."""
+"""Reading a matrix of scores, which has a row for each probe and a column for each reference."""
 
 from dataclasses import replace
+from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from candy_bio.core.labels import require_one_spelling
 from candy_bio.core.tables import excerpt
 from candy_bio.metrics.io import all_pairs
 from candy_bio.metrics.io.grids import Grid, read_grid
-from candy_bio.metrics.io.sample_labels import Samples, read_labels, rows_of
+from candy_bio.metrics.io.sample_labels import SampleLabels, Samples, read_labels, rows_of
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.labels import Labels, same_names
 from candy_bio.metrics.table.pairs import Cells, Pairs
@@ -56,8 +57,12 @@ def read_matrix(
     >>> read_matrix([[1, 0.8, 0.1], [0.8, 1, 0.3], [0.1, 0.3, 1]], ["a", "a", "b"]).counts()
     {'mated': 1, 'non-mated': 2, 'attack': 0}
     """
-    grid = read_grid(matrix, "matrix", labelled=labels is not None)
-    labelled = _with_labels(grid, labels, probe_labels)
+    if labels is None and probe_labels is not None:
+        raise InputError("--probe-labels labels the rows; label the columns with --labels")
+    column_labels = None if labels is None else read_labels(labels)
+    row_labels = None if probe_labels is None else read_labels(probe_labels)
+    grid = read_grid(matrix, "matrix", row_labels or column_labels)
+    labelled = _with_labels(grid, column_labels, row_labels)
     known = _without_unknown_subjects(labelled)
     found, cells, other_half = _trial_cells(known, grid.name, two_sets=probe_labels is not None)
     values = found.values
@@ -84,7 +89,7 @@ def read_matrix(
 
 
 def _precision(values: NDArray[Any], pairs: Pairs) -> Any:
-    """Single for a great many scores, unless that would make ties of them."""
+    """The type to keep the scores in: single precision for a great many, unless that would make ties."""
     if len(pairs) <= all_pairs.DOUBLE_PAIRS:
         return np.float64
     if np.can_cast(values.dtype, np.float32):
@@ -93,15 +98,13 @@ def _precision(values: NDArray[Any], pairs: Pairs) -> Any:
     return np.float32 if all_pairs.resolves_in_single_precision(sample) else np.float64
 
 
-def _with_labels(grid: Grid, labels: Any, probe_labels: Any) -> _Matrix:
+def _with_labels(grid: Grid, given: SampleLabels | None, probe_labels: SampleLabels | None) -> _Matrix:
+    """The matrix with its samples' labels: those `given` for its columns and perhaps its rows, or its own."""
     values = grid.values
     rows, columns = values.shape
     row_names, column_names = grid.samples.get("name"), grid.references
-    if labels is None and probe_labels is not None:
-        raise InputError("--probe-labels labels the rows; label the columns with --labels")
-    if labels is None and "subject_id" not in grid.samples:
+    if given is None and "subject_id" not in grid.samples:
         return _Matrix(values, *_own_labels(grid))
-    given = None if labels is None else read_labels(labels)
 
     if given is None or probe_labels is None:
         if rows != columns or (row_names and column_names and not same_names(row_names, column_names).all()):
@@ -112,12 +115,13 @@ def _with_labels(grid: Grid, labels: Any, probe_labels: Any) -> _Matrix:
         both = all_pairs.labelled_samples(given, grid, rows, row_names or column_names)
         return _Matrix(values, both.samples, both.samples, both.accounts)
 
-    probes = all_pairs.labelled_samples(read_labels(probe_labels), grid, rows, row_names)
+    probes = all_pairs.labelled_samples(probe_labels, grid, rows, row_names)
     references = all_pairs.labelled_samples(given, grid, columns, column_names)
     return _Matrix(values, probes.samples, references.samples, references.accounts + probes.accounts)
 
 
 def _without_unknown_subjects(matrix: _Matrix) -> _Matrix:
+    """The matrix without the rows and columns that are labelled -1."""
     rows, columns = all_pairs.have_subjects(matrix.probes), all_pairs.have_subjects(matrix.references)
     if rows.all() and columns.all():
         return matrix
@@ -127,7 +131,11 @@ def _without_unknown_subjects(matrix: _Matrix) -> _Matrix:
 
 
 def _trial_cells(matrix: _Matrix, name: str, *, two_sets: bool) -> tuple[_Matrix, Cells, str | None]:
-    """The matrix as it is to be read, which cells are trials, and why those below the diagonal are not."""
+    """Decide which cells of a matrix are trials.
+
+    Returns the matrix as it is to be read, its cells that are trials, and the reason for leaving out the
+    cells below the diagonal, if they are left out. With `two_sets`, the user has labelled the rows apart.
+    """
     values, subjects = matrix.values, matrix.probes["subject_id"]
     one_sample_each = len(subjects.used()) == len(values)
     if values.shape[0] != values.shape[1] or (one_sample_each and two_sets):
@@ -139,10 +147,12 @@ def _trial_cells(matrix: _Matrix, name: str, *, two_sets: bool) -> tuple[_Matrix
     elif not same_names(subjects, references).all():
         return matrix, "all", None
 
+    # The rows and the columns have the same subjects in the same order. Are they also the same samples?
     one_set = matrix.probes is matrix.references
     empty_below, empty_above = _is_blank_below(values), _is_blank_below(values.T)
     if empty_below != empty_above:
-        values, other_half = values if empty_below else values.T, _EMPTY
+        values = values if empty_below else values.T
+        other_half = _EMPTY
     elif (one_set or len(values) > 2) and _is_symmetric(values):
         other_half = _MIRRORED
     elif one_set or _diagonal_is_copies(values, subjects):
@@ -192,18 +202,22 @@ def _own_labels(grid: Grid) -> tuple[Samples, Samples]:
 
 
 def _is_symmetric(values: NDArray[Any]) -> bool:
-    """Within the rounding of single precision, since a matrix product may add the two halves differently."""
-    corner = np.abs(values[:_BLOCK_ROWS, :_BLOCK_ROWS], dtype=float)[
-        ~np.eye(min(len(values), _BLOCK_ROWS), dtype=bool)
-    ]
-    slack = 1e-5 * float(np.median(corner[np.isfinite(corner)])) if np.isfinite(corner).any() else 0
-    starts = range(0, len(values), _BLOCK_ROWS)
-    tiles = ((slice(i, i + _BLOCK_ROWS), slice(j, j + _BLOCK_ROWS)) for i in starts for j in starts if j >= i)
-    return all(_close(values[rows, columns], values[columns, rows].T, slack) for rows, columns in tiles)
+    """Whether a square matrix equals its transpose, within the rounding of single precision.
 
+    A matrix product may add up the two halves in different orders, so they need not be exactly equal.
+    """
+    corner = np.abs(values[:_BLOCK_ROWS, :_BLOCK_ROWS], dtype=float)
+    sizes = corner[~np.eye(len(corner), dtype=bool) & np.isfinite(corner)]
+    slack = 1e-5 * float(np.median(sizes)) if sizes.size else 0
 
-def _close(first: NDArray[Any], second: NDArray[Any], slack: float) -> bool:
-    return np.array_equal(first, second) or np.allclose(first, second, rtol=1e-6, atol=slack, equal_nan=True)
+    blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(values), _BLOCK_ROWS)]
+    for rows, columns in combinations_with_replacement(blocks, 2):
+        tile, mirrored = values[rows, columns], values[columns, rows].T
+        if np.array_equal(tile, mirrored):  # much faster than the next test
+            continue
+        if not np.allclose(tile, mirrored, rtol=1e-6, atol=slack, equal_nan=True):
+            return False
+    return True
 
 
 def _diagonal_is_copies(values: NDArray[Any], subjects: Labels) -> bool:

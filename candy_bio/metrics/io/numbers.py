@@ -1,4 +1,4 @@
-"""Numbers from text, with a point or a comma for the decimals."""
+"""Reading numbers from text. The decimal mark may be a point or a comma, but not both in one file."""
 
 import re
 from pathlib import Path
@@ -25,6 +25,7 @@ def number_in(cell: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
+    """Whether a cell holds a number. `nan` and `inf` are numbers."""
     return number_in(cell) is not None
 
 
@@ -70,14 +71,14 @@ class NumberReader:
         self._note("whole", pc.match_substring_regex(cells, r"^[+-]?\d+$"), cells, lines)
         cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), _MINUS, "-")
         if missing.any():
-            cells = pc.replace_substring_regex(
-                pc.utf8_lpad(cells, 1, "?"), r"(?i)^(\?|na|#?n/a|none|null)$", "nan"
-            )
+            cells = pc.utf8_lpad(cells, 1, "?")  # a pattern cannot replace an empty cell
+            cells = pc.replace_substring_regex(cells, r"(?i)^(\?|na|#?n/a|none|null)$", "nan")
         return as_numpy(cells.cast(pa.float64()))
 
     def _note(
         self, form: str, found: pa.BooleanArray, cells: pa.StringArray, lines: NDArray[np.int64]
     ) -> None:
+        """Record the first cell that writes a number in this `form`, for the messages of `finish`."""
         if form not in self._first and found.true_count:
             row = int(flags(found).argmax())
             self._first[form] = int(lines[row]), cells[row].as_py()

@@ -1,33 +1,28 @@
-"""Score files in, `ScoreTable` out. docs/reference/scores.md describes the formats."""
+"""Reading a score file as a `ScoreTable`. docs/reference/scores.md describes the formats."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import MATED, NON_MATED
-from candy_bio.core.tables import UnevenRowsError, excerpt
+from candy_bio.core.tables import UnevenRowsError
 from candy_bio.metrics.io.advice import FROM_PYTHON, with_advice
 from candy_bio.metrics.io.columnar import is_columnar, read_columnar
 from candy_bio.metrics.io.grids import has_matrix_labels
 from candy_bio.metrics.io.lists import (
     class_arrays,
     class_columns,
-    is_plain_list,
     open_list,
     read_list,
+    refuse_unclear_start,
     table_of_lists,
 )
 from candy_bio.metrics.io.matrices import read_matrix
 from candy_bio.metrics.io.stored_arrays import holds_arrays, load_arrays
-from candy_bio.metrics.io.tables import Table, leaving_out, open_table, stored_table
+from candy_bio.metrics.io.tables import Table, open_table, stored_table
 from candy_bio.metrics.io.trial_lists import GivenRoles, TrialFile, read_trials
-from candy_bio.metrics.table import ATTACK, ROLES, ScoreTable
-from candy_bio.metrics.table.labels import Labels, shared_codes
+from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.roles import UnclearColumnsError, role_of
 
 File = str | PathLike[str]
@@ -73,7 +68,7 @@ def read_scores(
         Its `describe()` says how the file was read, and its `accounts` count what was used and left out.
     """
     path = Path(path)
-    unaided = not columns and key is None
+    unaided = not columns and key is None  # so the file alone must show what kind it is
     if key_columns and key is None:
         raise InputError("--key-columns is for a --key, and none was given")
     if unaided and not pad and is_columnar(path):
@@ -84,8 +79,10 @@ def read_scores(
         if unaided and (lists := class_arrays(stored)):
             return table_of_lists(lists, str(path), pad=pad, distance=distance)
         table: Table = stored_table(path, stored)
+    elif key is None:
+        table = open_table(path)
     else:
-        table = open_table(path) if key is None else open_list(path, columns)
+        table = open_list(path, columns)
     if unaided and (lists := class_columns(table)):
         return table_of_lists(lists, str(path), pad=pad, distance=distance)
     if unaided and not pad and has_matrix_labels(table):
@@ -101,6 +98,7 @@ def read_scores(
             f"{path} has {table.width} columns; give it as --matrix or --embeddings, with each sample's "
             "subject in --labels. If it has a row for each trial, give the columns' roles with --columns"
         )
+    refuse_unclear_start(table)
     scores = TrialFile(table, columns, labelled=key is None)
     labels = None if key is None else TrialFile(open_table(Path(key)), key_columns, scored=False)
     try:
@@ -113,7 +111,7 @@ def read_scores(
 
 
 def is_matrix(path: Path) -> bool:
-    """Whether a file whose labels come apart from it has more numbers in a row than two ids and a score."""
+    """Whether a file that comes with `--labels` is a matrix, with more numbers than two ids and a score."""
     return _has_unnamed_numbers(open_table(path), more_than=3)
 
 
@@ -142,102 +140,3 @@ def read_score_lists(
     """
     lists = {MATED: read_list(Path(mated), columns), NON_MATED: read_list(Path(non_mated), columns)}
     return table_of_lists(lists, f"{mated} with {non_mated}", pad=pad, distance=distance)
-
-
-@contextmanager
-def through_convert(path: File) -> Iterator[None]:
-    """Makes a refusal's advice work for a file that has no `--columns` of its own."""
-    try:
-        yield
-    except UnclearColumnsError as error:
-        raise InputError(
-            f"{error}\nHere --columns is for the main score file. Give such options to "
-            f"`candy-bio convert {path} -o new.csv`, with --pad for a detector's scores, and use new.csv."
-        ) from None
-
-
-def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
-    """Add a matcher's scores of attacks to its table.
-
-    Parameters
-    ----------
-    table : ScoreTable
-    path : path
-        A plain list, or a score file: the rows that it marks as attacks, or all of them if it marks none.
-    """
-    if table.task == "pad":
-        raise InputError(f"{table.name} holds PAD scores, which have their own attacks; leave out {path}")
-    if is_plain_list(Path(path)):
-        lists = {ATTACK: read_list(Path(path))}
-        attacks = table_of_lists(lists, str(path), pad=False, distance=table.distance)
-    else:
-        with through_convert(path):
-            attacks = read_scores(path, distance=table.distance, keep=table.columns.keys())
-    if attacks.distance != table.distance:
-        raise InputError(f"{path} holds distances and {table.name} does not; give scores of one matcher")
-    if attacks.task == "pad":
-        raise InputError(f"{path} holds a detector's scores, not the matcher's scores of attacks")
-    marked = attacks.kinds == ATTACK
-    if marked.any():
-        accounts = leaving_out(attacks.accounts, len(attacks), int(marked.sum()), "not an attack")
-        attacks = replace(attacks[marked], accounts=accounts)
-    elif np.ptp(attacks.kinds):
-        raise InputError(
-            f"{path} has mated and non-mated rows and marks none as an attack; keep only the attacks"
-        )
-    return _joined(table, replace(attacks, kinds=np.full(len(attacks), ATTACK, dtype=np.int8)))
-
-
-def add_pad_scores(table: ScoreTable, detector: ScoreTable) -> ScoreTable:
-    """Give each row the detector's score of its probe, found by the sample's key.
-
-    Parameters
-    ----------
-    table : ScoreTable
-        A matcher's scores.
-    detector : ScoreTable
-        A detector's scores, with one for each of those probes.
-    """
-    if table.task == "pad" or table.pad_scores is not None:
-        raise InputError(f"{table.name} has a detector's scores already; leave out {detector.name}")
-    probes, keys = table.role("probe_key"), detector.role("probe_key")
-    if probes is None or keys is None:
-        raise InputError(
-            f"{(detector if probes else table).name} does not name its samples, so no PAD score can be paired"
-        )
-    (wanted, given), names = shared_codes([probes, keys])
-    counts = np.bincount(given, minlength=len(names))
-    if (wrong := counts[wanted] != 1).any():
-        code = wanted[wrong.argmax()]
-        raise InputError(
-            f"{detector.name} has {counts[code]} scores for probe {excerpt(names[code])}; it needs one"
-        )
-    scores = np.empty(len(names))
-    scores[given] = detector.scores
-    paired = np.unique(wanted).size
-    accounts = leaving_out(detector.accounts, len(detector), paired, "not one of the matcher's probes")
-    return replace(table, pad_scores=scores[wanted], accounts=table.accounts + accounts)
-
-
-def _joined(table: ScoreTable, attacks: ScoreTable) -> ScoreTable:
-    """The rows of both, in the table's columns. A column that the attacks lack is empty for them."""
-    if (table.pad_scores is None) != (attacks.pad_scores is None):
-        raise InputError(f"only one of {table.name} and {attacks.name} has a pad_score column; both need it")
-    pairs: dict[str, tuple[Labels | None, Labels | None]] = {
-        name: (labels, attacks.columns.get(name)) for name, labels in table.columns.items()
-    }
-    if attacks.role("species"):
-        pairs[ROLES["species"][0]] = table.role("species"), attacks.role("species")
-    blanks = Labels.repeat("", len(table)), Labels.repeat("", len(attacks))
-    return replace(
-        table,
-        scores=np.r_[table.scores, attacks.scores],
-        pairs=None,
-        accounts=table.accounts + attacks.accounts,
-        kinds=np.r_[table.kinds, attacks.kinds],
-        columns={
-            name: Labels.concatenate([first or blanks[0], second or blanks[1]])
-            for name, (first, second) in pairs.items()
-        },
-        pad_scores=None if table.pad_scores is None else np.r_[table.pad_scores, attacks.pad_scores],
-    )

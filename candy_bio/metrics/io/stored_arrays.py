@@ -21,7 +21,7 @@ _SUFFIXES = (".npy", ".npz", ".mat", *_HDF5, *PARQUET)
 _DAMAGE = (ValueError, OSError, EOFError, IndexError, KeyError, TypeError, zipfile.BadZipFile, zlib.error)
 
 Arrays = dict[str, Any]
-"""By name. A column of a Parquet file or of a pandas table stays a pandas series."""
+"""Arrays by their names. A column of a Parquet file or of a pandas table stays a pandas series."""
 
 
 class StoredArrays(NamedTuple):
@@ -39,6 +39,7 @@ class StoredArrays(NamedTuple):
 
 
 def holds_arrays(path: Path) -> bool:
+    """Whether a file's ending says that it holds arrays, and not text. A pickle is refused."""
     file = file_and_part(path)[0]
     if file.suffix.lower() in _PICKLES:
         raise InputError(f"{file} is a pickle, which could run code and is not read; save it with numpy.save")
@@ -90,6 +91,7 @@ def _load(file: Path, part: str) -> Arrays:
 
 
 def _parquet(file: Path) -> Arrays:
+    """The columns of a Parquet file."""
     import pyarrow.parquet
 
     if is_columnar(file):
@@ -99,7 +101,12 @@ def _parquet(file: Path) -> Arrays:
 
 
 def frame_arrays(frame: Any) -> Arrays:
-    """The columns of a pandas table, with its index if that has a name. A column of vectors is a matrix."""
+    """The columns of a pandas table. A column of vectors becomes a matrix.
+
+    The index is a column too if it has a name, or if it holds text, which then names the samples.
+    """
+    if not any(frame.index.names) and frame.index.inferred_type == "string":
+        frame = frame.rename_axis("name")
     if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
         frame = frame.reset_index()
     arrays = {}
@@ -112,6 +119,7 @@ def frame_arrays(frame: Any) -> Arrays:
 
 
 def _matlab(file: Path) -> Arrays:
+    """The variables of a MATLAB file, with an array for each field of a struct."""
     from scipy.io import loadmat
     from scipy.io.matlab import MatReadError
 
@@ -143,7 +151,7 @@ def _hdf5(file: Path) -> Arrays:
     arrays = {}
 
     def matlab_value(dataset: h5py.Dataset) -> NDArray[Any]:
-        """MATLAB stores arrays transposed, text as its code points, and a cell as a reference."""
+        """Decode a dataset. MATLAB stores arrays transposed, text as code points, and cells as references."""
         if not isinstance(dataset, h5py.Dataset) or dataset.attrs.get("MATLAB_empty"):
             return np.zeros(0)
         array = dataset[()].T

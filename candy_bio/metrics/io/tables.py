@@ -1,13 +1,14 @@
 """A user's table, which reads alike whether it is text, a sheet, or stored arrays.
 
-Columns go by their places in a row, counting from 0. A reader looks at a table's header and first rows to
-decide what each column is, reads the columns that it needs, and then asks the table for its accounts.
+A reader looks at a table's header and first rows to decide what each column is. It then reads the columns
+that it needs, and asks the table for the accounts of its rows and columns.
 """
 
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +33,12 @@ _FIRST_ROWS = 50
 
 @dataclass(frozen=True)
 class Cells:
-    """Every row of some columns."""
+    """All rows of the columns that were read."""
 
     text: dict[int, Labels]
+    """The columns that were read as text, by their places."""
     numbers: NDArray[np.float64]
-    """(columns, rows)"""
+    """The columns that were read as numbers, with the shape (columns, rows)."""
     total: int
     """The number of rows and other lines that the table has, apart from its header."""
     left_out: Mapping[str, int] = field(default_factory=dict)
@@ -58,7 +60,7 @@ class Table(ABC):
     width: int
     delimiter = ", "
     file_accounts: tuple[Account, ...]
-    """Of the sheets or arrays among which the table was chosen."""
+    """The accounts of the sheets or arrays among which the table was chosen."""
 
     @abstractmethod
     def first_cells(self, place: int) -> list[str]:
@@ -66,22 +68,37 @@ class Table(ABC):
 
     @abstractmethod
     def read(self, text: Sequence[int], numbers: Sequence[int], called: str = "score") -> Cells:
-        """Some columns as text, and others as numbers, which messages name as they are `called`."""
+        """Read the columns at some places as text, and others as numbers. Errors say what one is `called`."""
+
+    def _heading(self, place: int) -> str:
+        """A column's cell in the header. pandas writes `Unnamed: 3` for one that it found empty."""
+        name = self.header[place] if self.header else ""
+        return "" if name.startswith("Unnamed: ") else name
+
+    def is_named(self, place: int) -> bool:
+        """Whether the header gives a column a name, and not just a number."""
+        name = self._heading(place)
+        return bool(name) and not name.isdigit()
 
     def title(self, place: int) -> str:
         """What a message calls a column."""
-        name = self.header[place] if self.header else ""
-        return name if name and not name.isdigit() else f"column {place + 1}"
+        return self._heading(place) if self.is_named(place) else f"column {place + 1}"
 
     def places(self) -> list[int]:
-        """The columns that hold anything, but for the row numbers that pandas and R write under no name."""
-        if self.header is None:
-            return [place for place in range(self.width) if any(self.first_cells(place))]
-        return [
-            place
-            for place, name in enumerate(self.header)
-            if not name.startswith("Unnamed: ") and (name or (place > 0 and any(self.first_cells(place))))
+        """The columns that hold anything, apart from the row numbers that pandas and R write first."""
+        filled = [
+            place for place in range(self.width) if self._heading(place) or any(self.first_cells(place))
         ]
+        if self.header is None:
+            return filled
+        return list(dropwhile(lambda place: not self._heading(place) and self.holds_numbers(place), filled))
+
+    def only_column(self) -> int | None:
+        """The place of the one column of a plain list or a pandas series; None for any other table."""
+        places = self.places()
+        headed = [place for place in places if self._heading(place)] or places
+        is_series = len(headed) == 1 and places[-1] == headed[0] and len(places) <= 2
+        return headed[0] if is_series else None
 
     def holds_numbers(self, place: int) -> bool:
         """Whether most of a column's first cells are numbers, missing ones aside."""
@@ -90,6 +107,7 @@ class Table(ABC):
         return numbers > len(cells) - sum(map(is_score, cells))
 
     def holds_fractions(self, place: int) -> bool:
+        """Whether a column holds numbers, and some of its first ones are not whole."""
         return any(map(is_fraction, self.first_cells(place))) and self.holds_numbers(place)
 
     def shown(self) -> str:
@@ -137,7 +155,8 @@ class TextTable(Table):
         values, lines, count = [], [], 0
         for block in rows.blocks([str(place) for place in wanted]):
             count += block.lines.size
-            if count * (len(numbers) if len(numbers) > 2 else 1) > MAX_SCORES:
+            numbers_in_a_row = len(numbers) if len(numbers) > 2 else 1  # a pad_score counts with its score
+            if count * numbers_in_a_row > MAX_SCORES:
                 raise InputError(f"{self.name} has more than the limit of {MAX_SCORES:,} numbers")
             if numbers:
                 cells = pa.concat_arrays([block.columns[str(place)] for place in numbers])
@@ -161,7 +180,7 @@ class TextTable(Table):
         )
 
     def _row_reader(self, places: set[int]) -> RowReader:
-        """A row that is empty at all these places is left out."""
+        """A reader of the columns at these places. It leaves out a row that is empty at all of them."""
         layout = self.layout
         names = [str(place) if place in places else "" for place in range(self.width)]
         skipped = layout.header.line if layout.header else layout.rows[0].line - 1
@@ -169,10 +188,13 @@ class TextTable(Table):
 
 
 def _joined_labels(parts: list[pa.DictionaryArray]) -> Labels:
+    """One text column from its blocks."""
     whole = pa.chunked_array(parts).combine_chunks()
     codes = as_numpy(whole.indices).astype(code_type(len(whole.dictionary)))
     labels = Labels(codes, whole.dictionary)
-    return labels.renamed(as_text) if pc.string_is_ascii(whole.dictionary).false_count else labels
+    if pc.string_is_ascii(whole.dictionary).false_count:
+        return labels.renamed(as_text)  # an accent can be encoded in two ways
+    return labels
 
 
 class ArrayTable(Table):
@@ -186,7 +208,7 @@ class ArrayTable(Table):
 
     @classmethod
     def of(cls, name: str, arrays: Arrays, accounts: tuple[Account, ...] = ()) -> "ArrayTable":
-        """Of named vectors, or of a single vector or matrix, whose columns have no names."""
+        """Make a table of named vectors, or of a single vector or matrix, whose columns have no names."""
         arrays = {key: _without_unit_axes(array) for key, array in arrays.items()}
         shapes = [array.shape for array in arrays.values()]
         if len(shapes) == 1 and len(shapes[0]) <= 2 and all(shapes[0]):
@@ -208,6 +230,13 @@ class ArrayTable(Table):
 
     def holds_numbers(self, place: int) -> bool:
         return self.columns[place].dtype.kind in "fiub"
+
+    def holds_fractions(self, place: int) -> bool:
+        column = self.columns[place]
+        if not isinstance(column, np.ndarray) or column.dtype.kind != "f":
+            return super().holds_fractions(place)
+        start = column[:_FIRST_ROWS]
+        return bool((np.floor(start) < start).any())
 
     def read(self, text: Sequence[int], numbers: Sequence[int], called: str = "score") -> Cells:
         count = len(self.columns[0])
@@ -251,13 +280,13 @@ def stored_table(path: Path, stored: StoredArrays) -> ArrayTable:
 
 
 def leaving_out(accounts: tuple[Account, ...], rows: int, kept: int, reason: str) -> tuple[Account, ...]:
-    """A source's accounts, once only `kept` of the `rows` that it gave turn out to be of use."""
+    """A source's accounts, changed to say that only `kept` of its used `rows` were used after all."""
     if kept == rows:
         return accounts
     for old in accounts:
         if old.items in ("rows", "cells") and old.used == {"used": rows}:
             new = replace(old, used={"used": kept}, left_out={**old.left_out, reason: rows - kept})
             return tuple(new if account is old else account for account in accounts)
-    # Its rows were several lists, or not a file.
+    # No single account covers the rows, because they came from several lists or from no file.
     source = accounts[0].source if accounts else "the score table"
     return (*accounts, Account("scores", rows, {"used": kept}, {reason: rows - kept}, source=source))

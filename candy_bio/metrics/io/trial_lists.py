@@ -1,7 +1,7 @@
-"""A file with a row for each trial, and perhaps a key that has the labels.
+"""Reading a file that has a row for each trial, perhaps with a second file, the key, that has the labels.
 
-The columns' roles come from the user, from the header, or from the only reading that fits. Where none of them
-settles it, the file is refused with an `UnclearColumnsError`.
+The columns' roles come from the user, from the header, or from the only reading that fits. If none of these
+settles the roles, the file is refused with an `UnclearColumnsError`.
 """
 
 from collections import Counter
@@ -16,7 +16,7 @@ from candy_bio.core.accounts import Account
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import column_name
 from candy_bio.metrics.io.keys import NAMES, joined_by_name, joined_in_order, names_probes
-from candy_bio.metrics.io.tables import Cells, Table, TextTable
+from candy_bio.metrics.io.tables import Cells, Table
 from candy_bio.metrics.io.unnamed_columns import Contents, Roles, only_reading
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.frames import Columns
@@ -38,7 +38,8 @@ GivenRoles = str | Sequence[str] | None
 class TrialFile:
     """A table of trials, with the roles that the user gave its columns.
 
-    A key is not `scored`, and a score file that has a key is not `labelled`.
+    `scored` and `labelled` say whether it should have the scores and give the classes. A key has no scores,
+    and a score file that comes with a key need not give the classes.
     """
 
     table: Table
@@ -55,6 +56,7 @@ class TrialFile:
 
     @cached_property
     def contents(self) -> Contents:
+        """What each column could be. This reads the whole file."""
         cells, fractions = self._all_cells
         return Contents(cells.text, fractions, scored=self.scored, labelled=self.labelled)
 
@@ -67,17 +69,14 @@ class TrialFile:
                 words.append("-")  # every row ends in a delimiter
             return given_names(words, table.width, table.name)
         if table.header is None:
-            if self.scored:
-                _refuse_pandas_header(table)
             if (roles := only_reading(self.contents)) is None:
                 raise UnclearColumnsError(f"{table.name}: it has no header, and no single reading fits")
             return given_names(self.words(roles), table.width, table.name)
         names = table_names(table.header, table.name)
         if twice := [name for name, count in Counter(names).items() if name and count > 1]:
             raise InputError(f'{table.name}: two columns are called "{twice[0]}"; rename one')
-        places = table.places()
-        if len(places) == 1:  # a plain list, whatever heads it
-            names[places[0]] = role_of(names[places[0]]) or ("score" if self.scored else "label")
+        if (only := table.only_column()) is not None:  # a plain list, whatever heads it
+            names[only] = role_of(names[only]) or ("score" if self.scored else "label")
         if self.scored and not {"score", "distance"} & set(names):
             raise UnclearColumnsError(f"{table.name}: its header names no score")
         return names
@@ -89,14 +88,15 @@ class TrialFile:
     def read(
         self, keep: Collection[str] | None, skip: Collection[str] = ()
     ) -> tuple[Columns, Cells, Account]:
-        """The columns that have roles and the metadata to `keep`, with the account of all columns."""
+        """Read the columns that have roles, apart from those to `skip`, and the metadata to `keep`.
+
+        Returns them under their names and as bare cells, with the account of all the table's columns.
+        """
         names = ["" if name in skip else name for name in self.names()]
         numbers = [names.index(name) for name in number_columns(names)]
         text = [place for place in _wanted(names, keep) if place not in numbers]
-        if "_all_cells" in vars(self) and numbers == self._all_cells[1]:
-            cells = self._all_cells[0]
-        else:
-            cells = self.table.read(text, numbers)
+        already_read = "_all_cells" in vars(self) and numbers == self._all_cells[1]
+        cells = self._all_cells[0] if already_read else self.table.read(text, numbers)
         places = sorted(text + numbers)
         columns = Columns(
             {names[place]: cells.text[place] for place in text},
@@ -112,17 +112,8 @@ class TrialFile:
         return not self.given and len(self.table.places()) > 1
 
 
-def _refuse_pandas_header(table: Table) -> None:
-    """Above whole numbers, a first line of `0,1` could be a trial or the columns' numbers."""
-    first_row = [table.first_cells(place)[:1] for place in range(table.width)]
-    if isinstance(table, TextTable) and first_row in ([["0"], ["1"]], [["0"], ["1"], ["2"]]):
-        raise InputError(
-            f"{table.name} starts {table.shown()}: its first line could be a row, or the header that pandas "
-            'writes; replace a header with names such as "label,score", or put those above a row'
-        )
-
-
 def _origin(title: str) -> str:
+    """What the output calls a column: its title, tidied if that is one of the score table's own names."""
     return column_name(title) if column_name(title) in KNOWN else title
 
 
@@ -151,8 +142,10 @@ def read_trials(
 def _with_key(
     scores: TrialFile, key: TrialFile, pad: bool, distance: bool, keep: Collection[str] | None
 ) -> ScoreTable:
+    """The score table of a file and its key. They are joined by name if both name the probes."""
     name, key_name = scores.table.name, key.table.name
     labels, key_cells, key_columns_account = key.read(None)
+    # Where both files have a column such as the label, the key's is used.
     overruled = labels.text.keys() - {*NAMES, "score", "distance"}
     columns, cells, columns_account = scores.read(keep, skip=overruled)
     if names_probes(columns) and names_probes(labels):
@@ -175,8 +168,10 @@ def _with_key(
         key.table.rows_account(key_cells, len(table), copies),
         key_columns_account,
     )
-    note = f"{unscored:,} trials of {key_name} have no score in {name}, and count as failures."
-    return replace(table, accounts=accounts, notes=(*table.notes, note) if unscored else table.notes)
+    notes = table.notes
+    if unscored:
+        notes += (f"{unscored:,} trials of {key_name} have no score in {name}, and count as failures.",)
+    return replace(table, accounts=accounts, notes=notes)
 
 
 def _score_table(

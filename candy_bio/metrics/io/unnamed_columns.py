@@ -1,7 +1,7 @@
-"""Roles for columns whose names do not give them, judged by what the columns hold.
+"""Giving roles to the columns of a table that has no header, from what the columns hold.
 
-Roles are the words that `--columns` takes. `only_reading` gives them where nothing else fits, and the file is
-then read. Otherwise the user is asked.
+A role is a word that `--columns` takes. Two forms are known: a label with a score, and Bob's four or five
+columns. `only_reading` returns the roles if exactly one reading fits. Otherwise the user is asked.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,25 +9,37 @@ from itertools import combinations
 
 import numpy as np
 
-from candy_bio.core.labels import ATTACK, MATED, is_class_word, kind_of, names_attack, truth_of
-from candy_bio.metrics.io.numbers import is_score, number_in
+from candy_bio.core.labels import ATTACK, MATED, kind_of, names_attack, truth_of
+from candy_bio.metrics.io.numbers import is_score
 from candy_bio.metrics.table.labels import Labels, same_names
 
 Roles = dict[int, str]
-"""By the column's place in a row."""
-_BOBS = {
+"""The role of each column that has one, by the column's place."""
+_BOBS_ROLES = {
     4: ["reference_subject", "probe_subject", "probe_sample", "score"],
     5: ["reference_subject", "reference_sample", "probe_subject", "probe_sample", "score"],
 }
 _MOST_LABELS = 16
-_COUNTED_ROWS = 10
+"""A column with more different cells than this is not searched for labels."""
 
 
 class Contents:
-    """What a table's columns hold.
+    """What each column of a table could be.
 
-    `fractions` are the places of the columns of numbers that are not whole, and `text` has all others. A key
-    is not `scored`, and a score file that has a key is not `labelled`.
+    Parameters
+    ----------
+    text : mapping of int to Labels
+        The columns of text or of whole numbers, by their places.
+    fractions : list of int
+        The places of the other columns, which hold numbers that are not whole.
+    scored, labelled : bool
+        Whether the table should have scores, and whether it should give the classes. A key has no scores, and
+        a score file that comes with a key need not give the classes.
+
+    Attributes
+    ----------
+    labels, scores : list of int
+        The places of the columns that could be the label, and of those that could be the score.
     """
 
     def __init__(
@@ -37,28 +49,30 @@ class Contents:
         self.scored, self.labelled = scored, labelled
         self.places = sorted([*text, *fractions])
 
-        alone = len(self.places) <= 2
-        self.labels = [place for place in text if labelled and _holds_labels(text[place], alone)]
-        """The columns that could be the label."""
-        whole = [place for place in text if place not in self.labels and _could_be_scores(text[place])]
+        class_counts = {place: _class_count(cells) for place, cells in text.items() if labelled}
+        self.labels = [place for place, count in class_counts.items() if count > 1]
+        if not self.labels and not self.bobs_roles():  # a file may hold a single class, such as its attacks
+            self.labels = [place for place, count in class_counts.items() if count == 1]
+
+        whole = [place for place in text if place not in self.labels and _holds_numbers(text[place])]
         self.scores = [*fractions, *reversed(whole)] if scored else []
-        """The columns that could be the score, the likeliest first."""
 
     def bobs_roles(self) -> Roles | None:
-        """The roles of Bob's 4 or 5 columns, if the table has that many and only the last has fractions."""
-        if not (self.scored and self.labelled and len(self.places) in _BOBS):
+        """The roles of Bob's columns, if the table has four or five, and only the last has fractions."""
+        if not (self.scored and self.labelled and len(self.places) in _BOBS_ROLES):
             return None
         *ids, last = self.places
         if any(place in self.fractions for place in ids):
             return None
-        if last not in self.fractions and not _could_be_scores(self.text[last]):
+        if last not in self.fractions and not _holds_numbers(self.text[last]):
             return None
-        return dict(zip(self.places, _BOBS[len(self.places)], strict=True))
+        return dict(zip(self.places, _BOBS_ROLES[len(self.places)], strict=True))
 
     def with_names(self, roles: Roles) -> Roles:
-        """The roles with those of the columns of names: two are a pair, and one is a probe.
+        """The roles, with those of the remaining text columns added.
 
-        Beside labels of attacks, a column that is filled in just the attacks' rows is their species.
+        Two such columns are a reference and a probe, and a single one is a probe. Beside labels of attacks, a
+        column that is filled only in the attacks' rows is their species.
         """
         roles = dict(roles)
         free = [place for place in self.text if place not in roles]
@@ -66,89 +80,89 @@ class Contents:
         kinds = set(map(kind_of, labels.names)) if labels else set()
         if labels and ATTACK in kinds:
             attacks = labels.where(lambda cell: kind_of(cell) == ATTACK)
-            species = [
-                place for place in free if np.array_equal(self.text[place].where(names_attack), attacks)
-            ]
-            roles |= dict.fromkeys(species[:1], "species")
-            free = [place for place in free if place not in roles]
-            if kinds <= {MATED, ATTACK}:  # a detector's, with one sample in each row
-                free = [place for place in free if len(self.text[place].distinct) == attacks.size][:1]
+            for place in free:
+                if np.array_equal(self.text[place].where(names_attack), attacks):
+                    roles[place] = "species"
+                    free.remove(place)
+                    break
+            if kinds <= {MATED, ATTACK}:  # a detector's file, which has one row for each sample
+                free = [place for place in free if self.text[place].is_unique][:1]
         if len(free) <= 2:
             roles |= dict(zip(reversed(free), ("probe", "reference"), strict=False))
         return roles
 
 
 def only_reading(contents: Contents) -> Roles | None:
-    """The roles of a table with no header, if it has just one label and one score, or else is Bob's."""
-    scores, labels = contents.scores, contents.labels
-    if not contents.labelled:  # whole numbers are then names, which the key will bear out or not
-        scores = contents.fractions or scores
-    plain = None
-    if len(scores) == contents.scored and len(labels) == contents.labelled:
-        plain = contents.with_names(dict.fromkeys(scores, "score") | dict.fromkeys(labels, "label"))
-    if (bobs := contents.bobs_roles()) is None:
-        return plain
+    """The roles of a table that has no header; None unless exactly one reading fits."""
+    bobs = contents.bobs_roles()
+    if bobs is None:
+        return _label_and_score(contents)
 
-    *id_places, last = contents.places
+    *id_places, score_place = contents.places
     ids = [contents.text[place] for place in id_places]
-    mated = same_names(ids[0], ids[-2])
-    real_id_says_attack = labels == [id_places[-2]] and "attack" in ids[-2].names
-    if labels and not real_id_says_attack:
-        said = contents.text[labels[0]]
-        if np.array_equal(mated, said.where(truth_of)):  # so numbered ids are ids, and not the score
-            return plain or (bobs | {labels[0]: "label"} if labels == id_places[2:] else None)
-        if any(map(is_class_word, said.names)) or not mated.any():
-            return plain
-        if scores:
-            return None
-    return bobs if _only_bobs_fits(ids, contents.text.get(last)) else None
+    if not contents.labels:
+        return bobs if _only_bobs_fits(ids, contents.text.get(score_place)) else None
+
+    # The table has Bob's shape and also labels. If both can give the classes, they must agree.
+    mated_by_ids = same_names(ids[0], ids[-2])
+    label_place = contents.labels[0]
+    if not mated_by_ids.any():
+        return _label_and_score(contents)
+    if contents.labels == id_places[2:] and np.array_equal(mated_by_ids, ids[2].where(truth_of)):
+        return bobs | {label_place: "label"}
+    return None
 
 
-def _holds_labels(labels: Labels, alone: bool) -> bool:
-    """A column that is all 1 is more likely a sample's number, unless the score is all else that there is."""
-    if len(labels.distinct) > _MOST_LABELS:
-        return False
-    kinds = set(map(kind_of, labels.names))
-    return None not in kinds and (len(kinds) > 1 or alone or any(map(is_class_word, labels.names)))
+def _label_and_score(contents: Contents) -> Roles | None:
+    """The roles if only one column could be the score, and only one the label, where those are needed."""
+    scores = contents.scores
+    if not contents.labelled:
+        scores = contents.fractions or scores  # whole numbers are then names, which must match the key's
+    if len(scores) != contents.scored or len(contents.labels) != contents.labelled:
+        return None
+    return contents.with_names(dict.fromkeys(scores, "score") | dict.fromkeys(contents.labels, "label"))
 
 
-def _could_be_scores(labels: Labels) -> bool:
-    """Whether a column mostly holds numbers, and does not just number the rows."""
-    names = [str(name) for name in labels.distinct[:100]]
-    return 2 * sum(map(is_score, names)) > len(names) and not _numbers_the_rows(labels)
+def _class_count(column: Labels) -> int:
+    """The number of classes that a column's cells name, or 0 if any cell is not a label."""
+    if len(column.distinct) > _MOST_LABELS:
+        return 0
+    kinds = set(map(kind_of, column.names))
+    return 0 if None in kinds else len(kinds)
 
 
-def _numbers_the_rows(labels: Labels) -> bool:
-    """Whether no cell of a column repeats, and its first ten count upwards."""
-    if not _COUNTED_ROWS <= labels.size == len(labels.distinct):
-        return False
-    numbers = np.array([number_in(labels.at(row)) for row in range(_COUNTED_ROWS)], dtype=float)
-    return bool((np.diff(numbers) == 1).all())
+def _holds_numbers(column: Labels) -> bool:
+    """Whether most of a column's different cells are numbers."""
+    cells = [str(cell) for cell in column.distinct[:100]]
+    return 2 * sum(map(is_score, cells)) > len(cells)
 
 
 def _only_bobs_fits(ids: list[Labels], whole_scores: Labels | None) -> bool:
-    """Whether the claimed and real ids are where Bob has them, and no other column could be the score."""
+    """Whether the claimed and real ids must be where Bob has them, and the score must be the last column.
+
+    `ids` are all columns but the last. `whole_scores` is the last column, if it holds whole numbers.
+    """
     claimed, real, probe = ids[0], ids[-2], ids[-1]
     mated = same_names(claimed, real)
-    rows, mated_subjects = claimed.size, len(claimed.used(mated))
+    row_count, mated_subject_count = claimed.size, len(claimed.used(mated))
 
     # Numbers that seldom repeat could be the score.
-    for samples in ids[1:-2] + ids[-1:]:
-        if 2 * len(samples.distinct) > max(rows, 20) and _could_be_scores(samples):
-            return False
+    others = ids[1:-2] + ids[-1:]
+    if any(2 * len(column.distinct) > max(row_count, 20) and _holds_numbers(column) for column in others):
+        return False
 
-    # Where claimed ids and probes recur, a probe that always has one real id shows which column is which.
+    # If claimed ids and probes recur, and each probe always has one real id, that shows which is which.
     owners = np.zeros(len(probe.distinct), dtype=real.codes.dtype)
     owners[probe.codes] = real.codes
     one_owner_each = len(real.distinct) > 1 and np.array_equal(owners[probe.codes], real.codes)
-    both_recur = max(len(claimed.distinct), len(probe.distinct)) < rows
-    if one_owner_each and mated_subjects and both_recur and not whole_scores:
+    both_recur = not claimed.is_unique and not probe.is_unique
+    if one_owner_each and both_recur and mated_subject_count and not whole_scores:
         return True
 
     # Otherwise no other two columns may agree on as many names as the two ids do.
     for first, second in combinations([*ids, whole_scores] if whole_scores else ids, 2):
         same = same_names(first, second)
-        is_rival = not same.all() and not np.array_equal(same, mated)
-        if is_rival and len(first.used(same)) >= max(1, mated_subjects):
+        gives_other_classes = not same.all() and not np.array_equal(same, mated)
+        if gives_other_classes and len(first.used(same)) >= max(1, mated_subject_count):
             return False
     return True

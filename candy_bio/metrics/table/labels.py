@@ -78,6 +78,11 @@ class Labels:
         """Whether it holds one value, stored once."""
         return self.stored.strides == (0,) and len(self.distinct) == 1
 
+    @property
+    def is_unique(self) -> bool:
+        """Whether no two rows have the same value. It holds for a column as it was read."""
+        return len(self.distinct) == self.size
+
     @cached_property
     def names(self) -> list[str]:
         return self.distinct if isinstance(self.distinct, list) else self.distinct.to_pylist()
@@ -108,6 +113,10 @@ class Labels:
 
     def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
         return self.per_row(np.array([bool(test(name)) for name in self.names], dtype=bool))
+
+    def equals(self, name: str) -> NDArray[np.bool_]:
+        """The rows that have this value."""
+        return self.where(lambda other: other == name)
 
     def renamed(self, rename: Callable[[str], str]) -> "Labels":
         names = [rename(name) for name in self.names]

@@ -166,13 +166,16 @@ class ScoreTable:
             pad_scores,
             distance,
             found.reading(),
+            notes=found.notes,
             pairs=pairs,
         )
         require_one_spelling(table.species(), "species", name)
         if table.task == "pad":
             return table
         rows, notes = find_self_comparisons(scores, found)
-        return table.without_copies(rows) if rows.size else replace(table, notes=notes)
+        if rows.size:
+            return table.without_copies(rows)
+        return replace(table, notes=table.notes + notes)
 
     def without_copies(self, rows: NDArray[np.intp]) -> "ScoreTable":
         """Leave out, and count, rows that compare a sample with itself."""

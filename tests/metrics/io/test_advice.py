@@ -65,6 +65,15 @@ def test_a_detectors_bare_labels_are_offered_both_ways(save, score, one_is_attac
         assert is_right(table) == (("1 means an attack" in condition) == one_is_attack)
 
 
+@pytest.mark.parametrize("positive_is_attack", [False, True])
+def test_a_detectors_positive_class_is_offered_both_ways(save, positive_is_attack):
+    path = save(label=np.where(GOOD ^ positive_is_attack, "positive", "negative"), score=SCORES)
+    tables = offers(read_scores, path, pad=True)
+    assert len(tables) == 2
+    for condition, table in tables.items():
+        assert is_right(table) == (("positive means an attack" in condition) == positive_is_attack)
+
+
 def test_a_species_column_leaves_one_way_to_read_bare_labels(save):
     path = save(label=~GOOD * 1, attack_type=np.where(GOOD, "live", "print"), score=1 - SCORES)
     (table,) = offers(read_scores, path, pad=True).values()
@@ -145,6 +154,27 @@ def test_a_measurement_that_is_named_as_metadata_is_not_dropped(save, name):
     path = save(**dict(zip(("thumb", name, "ring"), values.T, strict=True)), subject=subjects)
     tables = offers(score_embeddings, path)
     assert tables["features"].scores == pytest.approx(score_embeddings(values, subjects).scores)
+
+
+def test_whole_measurements_with_one_called_index_are_offered_both_ways(save):
+    lengths, subjects = _rng.integers(50, 90, size=(30, 3)), np.arange(30) // 3
+    path = save(**dict(zip(("thumb", "index", "ring"), lengths.T, strict=True)), subject=subjects)
+    tables = offers(score_embeddings, path)
+    assert tables["features"].scores == pytest.approx(score_embeddings(lengths, subjects).scores)
+
+
+def test_a_bounding_box_beside_features_is_offered_both_ways(save):
+    values, subjects = _rng.normal(size=(30, 3)), np.arange(30) // 3
+    box = dict(zip(("x1", "y1", "x2", "y2"), _rng.integers(1, 400, size=(4, 30)), strict=True))
+    tables = offers(score_embeddings, save(**box, **pd.DataFrame(values).add_prefix("f")), subjects)
+    assert tables["not features"].scores == pytest.approx(score_embeddings(values, subjects).scores)
+
+
+def test_shuffled_labels_in_a_stored_array_are_offered_both_ways(tmp_path):
+    values, subjects = _rng.normal(size=(30, 3)), _rng.permutation(30) // 3
+    np.save(tmp_path / "e.npy", np.c_[values, subjects])
+    tables = offers(score_embeddings, tmp_path / "e.npy", subjects)
+    assert tables["not features"].scores == pytest.approx(score_embeddings(values, subjects).scores)
 
 
 @pytest.mark.parametrize("name", ["e.npy", "e.txt"])

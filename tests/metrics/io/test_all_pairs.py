@@ -48,16 +48,16 @@ def test_a_probe_that_is_also_a_reference_is_left_out():
     assert table.self_comparisons == 6
 
 
-def test_all_pairs_are_judged_as_the_same_rows_listed_one_by_one():
+def test_all_pairs_are_evaluated_as_the_same_rows_listed_one_by_one():
     first, second = np.nonzero(UPPER)
     rows = {"subject1": SUBJECTS[second], "subject2": SUBJECTS[first], "score": COSINES[UPPER]}
-    ours, listed = (
+    unlisted, listed = (
         evaluate({"dev": one}).groups["dev"]
         for one in (score_embeddings(VECTORS, SUBJECTS), pd.DataFrame(rows))
     )
     for name in ("fmr", "fnmr", "eer"):
-        assert ours[name].interval == pytest.approx(listed[name].interval)
-    assert ours["fta"] == ours["fte"] == Rate(0, 30)
+        assert unlisted[name].interval == pytest.approx(listed[name].interval)
+    assert unlisted["fta"] == unlisted["fte"] == Rate(0, 30)
 
 
 def test_identification_among_all_pairs_leaves_one_out():
@@ -220,6 +220,24 @@ def test_labels_in_one_line_are_read_once_each_has_its_own(tmp_path):
         score_embeddings(VECTORS, path)
     path.write_text("\n".join(map(str, SUBJECTS)))
     assert_trials(score_embeddings(VECTORS, path), COSINES, UPPER)
+
+
+@pytest.mark.parametrize(("own", "listed"), [(None, "file"), ("clip", "clip"), ("id", "id"), ("clip", None)])
+def test_embeddings_and_labels_that_hold_the_same_names_are_joined_by_them(tmp_path, own, listed):
+    names = np.arange(100, 130) if own == "id" else [f"{row}.png" for row in range(30)]
+    frame = pd.DataFrame(VECTORS, pd.Index(names, name=own))
+    labels = pd.DataFrame({"label": SUBJECTS}, pd.Index(names, name=listed)).sample(frac=1, random_state=0)
+    frame.to_csv(tmp_path / "e.csv")
+    labels.to_csv(tmp_path / "labels.csv")
+    assert_trials(score_embeddings(tmp_path / "e.csv", tmp_path / "labels.csv"), COSINES, UPPER)
+    assert_trials(score_embeddings(frame, labels), COSINES, UPPER)
+
+
+@pytest.mark.parametrize("column", ["finger", "finger_id", "Finger No"])
+def test_a_persons_fingers_are_told_apart_under_any_usual_name(column):
+    frame = pd.DataFrame(VECTORS).add_prefix("f").assign(subject_id=(SUBJECTS + 1) // 2)
+    frame[column] = SUBJECTS % 2
+    assert_trials(score_embeddings(frame), COSINES, UPPER)
 
 
 def test_samples_labelled_minus_one_are_no_subject():

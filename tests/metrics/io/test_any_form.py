@@ -247,6 +247,30 @@ def test_the_header_that_pandas_gives_whole_numbers_is_not_a_trial(file):
     assert classes(read_scores(file(text.replace("0,1", "label,score", 1)))) == [[90], [10]]
 
 
+def test_the_header_of_pandas_is_not_a_trial_even_with_given_roles(file):
+    with pytest.raises(InputError, match="header that pandas writes"):
+        read_scores(file("0,1\n1,90\n0,10\n"), columns="label,score")
+
+
+@pytest.mark.parametrize(("yes", "no"), [("target", "nontarget"), ("True", "False")])
+def test_a_keys_header_is_no_trial_even_if_a_name_in_it_is_a_label(file, yes, no):
+    key = file(f"file,target\nb,{no}\na,{yes}\n", "key.txt")
+    assert classes(read_scores(file("file,score\na,0.9\nb,0.1\n"), key=key)) == [[0.9], [0.1]]
+
+
+def test_series_that_are_indexed_by_name_are_never_paired_by_order(file):
+    scores, labels = pd.Series({"a": 0.9, "b": 0.1}), pd.Series({"b": 0, "a": 1})
+    paths = file(scores.to_csv()), file(labels.to_csv(), "key.txt")
+    with pytest.raises(InputError, match="--columns probe,score --key-columns probe,label"):
+        read_scores(paths[0], key=paths[1])
+    assert classes(read_score_lists(paths[0], paths[0]))[0] == [0.1, 0.9]
+
+
+def test_labels_of_both_0_and_minus_1_get_a_note(file):
+    assert "both were read as non-mated" in read_scores(file("1 0.9\n0 0.1\n-1 0.5\n")).notes[0]
+    assert not read_scores(file("1 0.9\n-1 0.1\n")).notes
+
+
 def test_a_shuffled_pandas_table_is_not_a_matrix_of_subjects_0_and_1(file):
     frame = pd.DataFrame([[1, 0.9], [0, 0.1], [1, 0.8]]).iloc[[2, 0, 1]]
     with pytest.raises(InputError, match="--columns=-,label,score"):
@@ -256,8 +280,8 @@ def test_a_shuffled_pandas_table_is_not_a_matrix_of_subjects_0_and_1(file):
 def test_row_numbers_are_neither_the_score_nor_a_claimed_id(file):
     reference, probe, shot = np.indices((4, 4, 2)).reshape(3, -1)
     scores, mated = np.random.default_rng(0).permutation(32) * 3, reference == probe
-    truth = [sorted(scores[mated]), sorted(scores[~mated])]
-    assert classes(read_scores(file(pd.DataFrame(np.c_[mated, scores]).to_csv(header=False)))) == truth
+    with pytest.raises(InputError, match="column 3 is the score and column 2 is the label"):
+        read_scores(file(pd.DataFrame(np.c_[mated, scores]).to_csv(header=False)))
     bobs = pd.DataFrame(np.c_[reference, probe, 2 * probe + shot + 10]).assign(score=scores + 0.5)
     with pytest.raises(InputError, match="column 2 equals column 3"):
         read_scores(file(bobs.to_csv(header=False)))
@@ -309,7 +333,7 @@ def test_a_list_may_have_names_before_each_score(file):
     "text",
     [
         "Impostor,Genuine\n0.1,0.9\n,0.8\n",
-        "impostor scores\tgenuine scores\tremark\n0.1\t0.9\tfine\n\t0.8\tfine\n",
+        "impostor scores\tgenuine scores\n0.1\t0.9\n\t0.8\n",
         "label,score\n1,tensor(0.9)\n0,[0.1]\n1,np.float32(0.8)\n",
         "tensor(1);tensor([0.9], device='cuda:0')\ntensor(0);array([[1e-1]])\ntensor(1);tensor(0.8)\n",
     ],
@@ -319,7 +343,13 @@ def test_a_column_for_each_class_and_numbers_as_python_prints_them(file, text):
 
 
 @pytest.mark.parametrize(
-    "text", ['label,score\n1,"[0.9, 0.1]"\n0,"[0.2, 0.8]"\n', "label,real,fake\n1,0.9,0.1\n0,0.2,0.8\n"]
+    "text",
+    [
+        'label,score\n1,"[0.9, 0.1]"\n0,"[0.2, 0.8]"\n',
+        "label,real,fake\n1,0.9,0.1\n0,0.2,0.8\n",
+        "clip,real,fake\na,0.9,0.1\nb,0.2,0.8\n",
+        ",real,fake\na.png,0.9,0.1\nb.png,0.2,0.8\n",
+    ],
 )
 def test_two_outputs_of_a_network_are_not_taken_for_one_score_or_two_classes(file, text):
     with pytest.raises(InputError):
