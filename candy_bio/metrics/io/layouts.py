@@ -4,8 +4,8 @@ Everything is decided from the file's first lines:
 
 1. The delimiter is the one that splits the most lines into equally many cells.
 2. The first row is the first line that has numbers and labels in the columns where the later lines have them.
-3. The header is the last line above that row which names a column's role, or which pandas could have written.
-   If there is none, it is the last line above that is as wide as the rows.
+3. The header is the last line above that row which names a column's role. Failing that, it is one that
+   pandas could have written, or else the last line that is as wide as the rows.
 4. Other lines above the first row are titles. A line that looks like a damaged row is kept as a row, so that
    reading it gives an error.
 """
@@ -168,9 +168,10 @@ def _find_start(body: Layout, all_lines: list[TextRow]) -> tuple[TextRow | None,
         candidates = _possible_headers(above[::-1], body)
     else:  # a header and a row are both text, so the header can only be at the very top
         candidates = _possible_headers(all_lines, body)[:2]
-    for header in candidates:
-        if _names_a_role(header) or (header in body.rows and _is_pandas_header(header, body)):
-            return header, header.line + 1
+    headers = [row for row in candidates if _names_a_role(row)]
+    headers += [row for row in candidates if _is_pandas_header(row, body)]
+    if headers:
+        return headers[0], headers[0].line + 1
 
     above = [row for row in above if row in body.rows]
     first = next((row for row in above if _is_damaged(row, body, types)), first)
@@ -249,7 +250,9 @@ def _is_pandas_header(row: TextRow, body: Layout) -> bool:
     below = body._replace(rows=later_rows)
     index_place = next((place for place in range(body.width) if any(below.column(place))), 0)
     index = below.column(index_place)
-    if not row.cells[index_place] and all(index) and not any(map(is_fraction, index)):
+    has_empty_corner = row in body.rows and not row.cells[index_place]  # and not one that was added to it
+    is_unscored_row = row.cells == ["", "1"]  # pandas would number its one column 0
+    if has_empty_corner and not is_unscored_row and all(index) and not any(map(is_fraction, index)):
         return True
 
     numbers = [cell for cell in row.cells if is_number(cell)]

@@ -69,9 +69,8 @@ def _score_places(table: Table) -> list[int]:
     is_one_row = not table.header and len(table.first_cells(0)) == 1 and table.width > 2
     if is_one_row and table.holds_numbers(0):
         return places
-    named = [place for place in places if role_of(table.title(place)) in ("score", "distance")]
-    if len(named) == 1:
-        return named
+    if len(table.score_places()) == 1:
+        return table.score_places()
     contents = TrialFile(table, labelled=False).contents
     if len(contents.scores) == len(contents.fractions) == 1:
         return contents.scores
@@ -150,17 +149,18 @@ def class_arrays(stored: StoredArrays) -> dict[int, ScoreList] | None:
 
 def class_columns(table: Table) -> dict[int, ScoreList] | None:
     """The lists of a table that has a column for each class. A shorter column ends in empty cells."""
-    if table.header is None:
-        return None
-    places = table.places()
+    places = [place for place in table.places() if _class_of(table.title(place)) is not None]
     kinds = _classes_named([table.title(place) for place in places])
-    if kinds is None:
+    if kinds is None or table.score_places():
         return None
     cells = table.read([], places)
+    lengths = [int(np.flatnonzero(~np.isnan(scores)).max(initial=-1)) + 1 for scores in cells.numbers]
+    if len(set(lengths)) == 1 and places != table.places():
+        return None  # each row may be one sample, with a classifier's output for each class
+
     accounts = table.rows_account(cells, cells.size), table.columns_account({"used": places})
     lists: dict[int, ScoreList] = {}
-    for kind, place, scores in zip(kinds, places, cells.numbers, strict=True):
-        length = int(np.flatnonzero(~np.isnan(scores)).max(initial=-1)) + 1
+    for kind, place, scores, length in zip(kinds, places, cells.numbers, lengths, strict=True):
         padding = {"empty, below the last score": cells.size - length}
         own = Account(
             "cells", cells.size, {"used": length}, padding, source=f"{table.name}:{table.title(place)}"

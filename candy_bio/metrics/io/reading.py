@@ -23,7 +23,7 @@ from candy_bio.metrics.io.stored_arrays import holds_arrays, load_arrays
 from candy_bio.metrics.io.tables import Table, open_table, stored_table
 from candy_bio.metrics.io.trial_lists import GivenRoles, TrialFile, read_trials
 from candy_bio.metrics.table import ScoreTable
-from candy_bio.metrics.table.roles import UnclearColumnsError, role_of
+from candy_bio.metrics.table.roles import UnclearColumnsError
 
 File = str | PathLike[str]
 _WIDEST = 10
@@ -117,7 +117,7 @@ def is_matrix(path: Path) -> bool:
 
 def _has_unnamed_numbers(table: Table, more_than: int) -> bool:
     """Whether a table has so many columns of numbers, and calls none of them the score."""
-    if {"score", "distance"} & set(map(role_of, table.header or ())):
+    if table.score_places():
         return False
     return sum(map(table.holds_numbers, table.places()[: 2 * _WIDEST])) > more_than
 

@@ -100,6 +100,12 @@ class Table(ABC):
         is_series = len(headed) == 1 and places[-1] == headed[0] and len(places) <= 2
         return headed[0] if is_series else None
 
+    def score_places(self) -> list[int]:
+        """The columns that the header calls a score or a distance."""
+        return [
+            place for place, name in enumerate(self.header or ()) if role_of(name) in ("score", "distance")
+        ]
+
     def holds_numbers(self, place: int) -> bool:
         """Whether most of a column's first cells are numbers, missing ones aside."""
         cells = self.first_cells(place)
@@ -149,7 +155,9 @@ class TextTable(Table):
 
     def read(self, text: Sequence[int], numbers: Sequence[int], called: str = "score") -> Cells:
         wanted = [*text, *numbers]
-        rows = self._row_reader({*wanted, *self.places()})
+        # In a pandas series, a row that has only its index is a missing value, and not an empty line.
+        filled = self.places() if self.only_column() is None else range(self.width)
+        rows = self._row_reader({*wanted, *filled})
         number_reader = NumberReader(self.file.path, self.delimiter)
         words: dict[int, list[pa.DictionaryArray]] = {place: [] for place in text}
         values, lines, count = [], [], 0

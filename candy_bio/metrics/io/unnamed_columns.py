@@ -108,9 +108,11 @@ def only_reading(contents: Contents) -> Roles | None:
     label_place = contents.labels[0]
     if not mated_by_ids.any():
         return _label_and_score(contents)
-    if contents.labels == id_places[2:] and np.array_equal(mated_by_ids, ids[2].where(truth_of)):
+    if not np.array_equal(mated_by_ids, contents.text[label_place].where(truth_of)):
+        return None
+    if contents.labels == id_places[2:]:  # the labels show that numbered ids are ids, and not the score
         return bobs | {label_place: "label"}
-    return None
+    return _label_and_score(contents)
 
 
 def _label_and_score(contents: Contents) -> Roles | None:

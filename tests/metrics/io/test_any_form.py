@@ -287,6 +287,11 @@ def test_row_numbers_are_neither_the_score_nor_a_claimed_id(file):
         read_scores(file(bobs.to_csv(header=False)))
 
 
+@pytest.mark.parametrize("header", ["", "score,label\n"])
+def test_a_first_row_with_no_score_is_not_a_header(file, header):
+    assert read_scores(file(f"{header},1\n90,1\n10,0\n")).kinds.tolist() == [MATED, MATED, NON_MATED]
+
+
 def test_bobs_columns_as_r_writes_them(file):
     text = '"claimed_id" "real_id" "score"\n"1" "a" "a" 0.9\n"2" "a" "b" 0.1\n'
     assert classes(read_scores(file(text))) == [[0.9], [0.1]]
@@ -314,8 +319,9 @@ def test_only_a_whole_row_repeats_the_header(file, text):
     assert classes(read_score_lists(file(text), file(text)))[0] == [0, 0, 7]
 
 
-def test_a_named_row_with_no_score_in_a_list_is_a_failure(file):
-    path = file("id,score\na,0.5\nb,\n")
+@pytest.mark.parametrize("text", ["id,score\na,0.5\nb,\n", ",0\n0,0.5\n1,\n"])
+def test_a_named_or_numbered_row_with_no_score_in_a_list_is_a_failure(file, text):
+    path = file(text)
     assert np.isnan(read_score_lists(path, path).scores).tolist() == [False, True] * 2
 
 
@@ -333,7 +339,7 @@ def test_a_list_may_have_names_before_each_score(file):
     "text",
     [
         "Impostor,Genuine\n0.1,0.9\n,0.8\n",
-        "impostor scores\tgenuine scores\n0.1\t0.9\n\t0.8\n",
+        "impostor scores\tgenuine scores\tremark\n0.1\t0.9\tfine\n\t0.8\tfine\n",
         "label,score\n1,tensor(0.9)\n0,[0.1]\n1,np.float32(0.8)\n",
         "tensor(1);tensor([0.9], device='cuda:0')\ntensor(0);array([[1e-1]])\ntensor(1);tensor(0.8)\n",
     ],
