@@ -29,6 +29,15 @@ if TYPE_CHECKING:
 COMMANDS: Mapping[str, Task] = {"verify": "verification", "pad": "pad", "vulnerability": "verification"}
 """The commands that run an experiment, and the task of each."""
 
+# The headings under which --help groups the options.
+DATA = "Data"
+METHOD = "Method"
+OTHER_MODEL = "A model that was trained elsewhere"
+THRESHOLDS = "Thresholds"
+DESIGN = "Design of the experiment"
+REPORT = "Report"
+WORK = "Where the work is done"
+
 
 @dataclass(frozen=True)
 class Option:
@@ -37,6 +46,8 @@ class Option:
     help: str
     metavar: str | None = None
     """What stands for the value in `--help`. An option without one is a switch."""
+    section: str | None = None
+    """The heading under which `--help` lists the option."""
     kind: Any = str
     """The type of the value on the command line. With `list[str]`, the option may be repeated."""
     parse: Callable[[Any], Any] | None = None
@@ -73,38 +84,53 @@ class Request:
     runs_folder: Path | None = None
     """Where a new run folder is made if `out` is not given. With neither, nothing is written."""
 
-    # The data
     data: Data | None = option(
         None,
-        "The dataset's folder. If none is given or configured, a paper's protocol uses simulated data.",
+        "The dataset's folder. Without it, a protocol folder uses the data that it was made from. A paper's "
+        "protocol uses the folder that you have configured, or else simulated hands.",
         "DIR",
+        section=DATA,
         kind=Path,
         in_python="It may also be a sampleset.",
     )
-    anatomy: Anatomy | None = option(None, f"What the images show: {ANATOMY_CHOICES}.", "NAME")
+    anatomy: Anatomy | None = option(None, f"What the images show: {ANATOMY_CHOICES}.", "NAME", section=DATA)
     subjects: int | None = option(
-        None, "How many people to simulate. Default: 120, or 52 for dorsal.", "N", kind=int
+        None,
+        "How many people to simulate, or to take from a built-in dataset. Default: all, which for simulated "
+        "data is 120, or 52 for dorsal.",
+        "N",
+        section=DATA,
+        kind=int,
     )
     impostors: int | str = option(
-        3, "Non-mated trials for each probe, where no list fixes them.", "N|all", commands=["verify"]
+        3,
+        "How many other subjects each probe is compared with, in the protocols P1 to P8.",
+        "N|all",
+        section=DATA,
+        commands=["verify"],
     )
     level: str | None = option(
-        None, "Judge only this level's species. Training uses all.", "A|B", commands=["pad"]
+        None,
+        "Evaluate only the attacks of this level. Training still uses all the attacks.",
+        "A|B",
+        section=DATA,
+        commands=["pad"],
     )
 
-    # The algorithms
     pipelines: Sequence[PipelineLike] | Mapping[str, PipelineLike] = option(
         (),
-        "A name, file.py:object or module:object. Several are compared with the first. "
-        "Default: the protocol's.",
-        "P",
+        "The method to run: a built-in name, file.py:object or module:object. If you give several, each is "
+        "compared with the first. Default: the protocol's own.",
+        "PIPELINE",
+        section=METHOD,
         kind=list[str],
         flags=["--pipeline", "-p"],
     )
     settings: Mapping[str, object] | None = option(
         None,
-        "Change a pipeline's parameter.",
+        "Change a parameter of one of the pipeline's steps, as in veins__sigma=3.",
         "STEP__NAME=VALUE",
+        section=METHOD,
         kind=list[str],
         parse=assignments.settings,
         flags=["--set"],
@@ -112,16 +138,19 @@ class Request:
     )
     sweep: Mapping[str, Sequence[object]] | None = option(
         None,
-        "Choose a parameter's value without looking at eval.",
+        "Try each of these values of a parameter, and use the best. The choice never sees the eval group.",
         "STEP__NAME=A,B",
+        section=METHOD,
         kind=list[str],
         parse=assignments.alternatives,
         in_python='Write ``{"veins__sigma": [2, 3]}``.',
     )
     variants: Mapping[str, Mapping[str, object]] | None = option(
         None,
-        "Also run the pipeline with other settings, or with a step off.",
+        "Also run the pipeline with other settings or with a step off, and compare the two. This is an "
+        "ablation.",
         "[NAME:]STEP__NAME=VALUE,STEP=off",
+        section=METHOD,
         kind=list[str],
         parse=assignments.variants,
         flags=["--variant"],
@@ -130,74 +159,99 @@ class Request:
     )
     detector: PipelineLike | None = option(
         None,
-        'The attack detector that guards the matcher. "default" is the protocol\'s own.',
-        "P",
+        'The attack detector in front of the matcher. "default" is the protocol\'s own.',
+        "PIPELINE",
+        section=METHOD,
         commands=["vulnerability"],
     )
+
     model: str | PathLike[str] | Run | Model | None = option(
         None,
-        "Judge this run's model, at its own threshold and at the new dev's. A pipeline only gives its code.",
+        "Evaluate the model of an earlier run, and train nothing. Rates are given at the model's own "
+        "threshold, and at one that is set on the new data. If the model has steps of your own, name their "
+        "pipeline too.",
         "RUN",
+        section=OTHER_MODEL,
         kind=Path,
     )
-    allow_changed_code: bool = option(False, "Use that model even if your code has changed since its run.")
-    train_on: ProtocolLike | None = option(
-        None, "Make the model on this protocol, and then judge it as a kept model.", "PROTOCOL"
+    allow_changed_code: bool = option(
+        False, "Use the model even if your code has changed since its run.", section=OTHER_MODEL
     )
-    train_data: Data | None = option(None, "The data of the protocol that makes the model.", "DIR", kind=Path)
+    train_on: ProtocolLike | None = option(
+        None,
+        "Train the model and set its threshold on this other protocol, and then evaluate it.",
+        "PROTOCOL",
+        section=OTHER_MODEL,
+    )
+    train_data: Data | None = option(
+        None, "The data of the protocol that the model is trained on.", "DIR", section=OTHER_MODEL, kind=Path
+    )
 
-    # The thresholds
     criterion: str | Sequence[str] = option(
         (),
-        "How dev sets the threshold: eer, min-hter, fmr=0.1%, fnmr=1%, apcer=1% (worst species), "
-        "apcer-pooled=1%, bpcer=1%, or threshold=0.5. fmr=0.1%:bob follows Bob exactly. "
-        "Default: the protocol's or run's own, else eer.",
+        "How the threshold is set: eer (equal error rates), min-hter (the lowest mean error rate), or "
+        "threshold=0.5. It may also be a limit on one rate: fmr=0.1% or fnmr=1% for a matcher, and apcer=1% "
+        "(worst species), apcer-pooled=1% or bpcer=1% for a detector. Add :bob to a limit on FMR or APCER "
+        "for exactly the rule of Idiap's Bob. Default: the protocol's or the run's own, or else eer.",
         "TEXT",
+        section=THRESHOLDS,
         kind=list[str],
         flags=["--criterion", "-c"],
     )
     detector_criterion: str | None = option(
         None,
-        "How the detector's threshold is set, as in bpcer=1%. Default: its protocol's way.",
+        "How the detector's threshold is set, as in bpcer=1%. Default: the criterion of its protocol.",
         "TEXT",
+        section=THRESHOLDS,
         commands=["vulnerability"],
     )
     in_sample: bool = option(
         False,
-        "Set thresholds on the scores that a fusion or detector was fitted on, as the Candy paper does. "
-        "Default: on out-of-fold scores.",
+        "Set the threshold of a detector, or of a hand's fused fingers, on the scores of its own training "
+        "samples, as the Candy paper does. Default: on scores of people who were held out of training.",
+        section=THRESHOLDS,
     )
 
-    # The design of the experiment
     as_published: bool = option(
         False,
-        "Run a paper's protocol wholly the paper's way: its pipelines, segmentation, in-sample thresholds "
-        "and tables.",
+        "Run a paper's protocol wholly the paper's way, with its pipelines, segmentation, thresholds and "
+        "tables.",
+        section=DESIGN,
     )
     seed: int = option(
-        0, "Fixes simulated data and every random choice.", "N", kind=int, limits=(0, 2**32 - 1)
+        0,
+        "The seed of simulated data and of every random choice.",
+        "N",
+        section=DESIGN,
+        kind=int,
+        limits=(0, 2**32 - 1),
     )
     repeats: int = option(
         1,
-        "Run this many seeds, from the given one up.",
+        "Repeat the experiment with this many seeds, counting up from the first.",
         "N",
+        section=DESIGN,
         kind=int,
         limits=(1, 100),
         makes_several_runs=True,
     )
     folds: int | None = option(
         None,
-        "Judge each person once, in one of this many folds, with training and threshold on the others.",
+        "Cross-validate with this many folds of people. Each fold is evaluated once, with the training and "
+        "the threshold from the other folds.",
         "K",
+        section=DESIGN,
         kind=int,
         limits=(2, None),
         makes_several_runs=True,
     )
     degrade: Mapping[str, float | Sequence[float]] | None = option(
         None,
-        "Also judge worse probes at the clean threshold: blur or shift (pixels), noise or occlude (%), "
-        "turn (degrees), dim or shrink (a factor), or jpeg (quality).",
+        "Also evaluate degraded probes, at the threshold for clean ones. The kinds are blur and shift (in "
+        "pixels), noise and occlude (in percent), turn (in degrees), dim and shrink (by a factor), and jpeg "
+        "(a quality).",
         "KIND=A,B",
+        section=DESIGN,
         kind=list[str],
         parse=assignments.levels,
         in_python='Write ``{"blur": [1, 2], "jpeg": 20}``.',
@@ -205,69 +259,95 @@ class Request:
     )
     fuse: bool = option(
         False,
-        "Also judge people, by all their fingers or hands in these protocols.",
+        "Also evaluate whole people, by adding the scores of all their fingers or hands in these protocols.",
+        section=DESIGN,
         commands=["verify"],
         makes_several_runs=True,
     )
     controls: bool | None = option(
         None,
-        "Also try the task from what should not matter, such as the background. "
+        "Check whether the task can be done from what should not matter, such as the background. "
         "Default: on for pad, and off for verify.",
+        section=DESIGN,
         flags=["--controls/--no-controls"],
         commands=["verify", "pad"],
     )
 
-    # The report
     by: str | Sequence[str] = option(
-        (), "Break the rates down by this column, at one shared threshold.", "COLUMN", kind=list[str]
+        (),
+        "Also give the rates for each value of this column, such as gender, at one shared threshold.",
+        "COLUMN",
+        section=REPORT,
+        kind=list[str],
     )
     rank: int | None = option(
         None,
-        "Add identification within this rank, FNIR and FPIR.",
+        "Also give the rates of identification: how often the right subject is among the best N of all who "
+        "are enrolled.",
         "N",
+        section=REPORT,
         kind=int,
         commands=["verify"],
         limits=(1, None),
     )
     quality: str | None = option(
-        None, "Add errors against discard by vein_quality, or by your own column.", "COLUMN"
+        None,
+        "Also show how the errors fall when the samples that are worst in this column are discarded. The "
+        "column vein_quality is built in.",
+        "COLUMN",
+        section=REPORT,
     )
     figures: str | Sequence[str] = option(
         (),
-        "Print methods by protocols, with this figure: a name such as eer, fnmr, auc, rank-1, fpir or "
-        "apcer, or a point of the curve such as fnmr@fmr=0.1%, tar@far=1% or bpcer@apcer=1%. "
-        "cost gives picture-time, pair-time, template-size and parameters.",
+        "Print a paper's table of methods by protocols, with a column for this figure. Give a name (eer, "
+        "fnmr, auc, rank-1, apcer ...), a point of the curve (fnmr@fmr=0.1%, tar@far=1%, bpcer@apcer=1%), "
+        "or cost, which stands for picture-time, pair-time, template-size and parameters.",
         "NAME",
+        section=REPORT,
         kind=list[str],
         flags=["--figure"],
     )
-    details: bool = option(False, "Print every table and note, as in report.html.")
-    images: bool = option(False, "Put the regions and the hardest trials in the report.")
+    details: bool = option(False, "Print every table and note that report.html has.", section=REPORT)
+    images: bool = option(
+        False, "Put pictures of the regions and of the hardest trials in report.html.", section=REPORT
+    )
     out: str | PathLike[str] | None = option(
         None,
-        "The run folder, which must be new or empty. A command's default is a new one in runs/.",
+        "The run folder to write, which must be new or empty. A command's default is a new folder in runs/.",
         "DIR",
+        section=REPORT,
         kind=Path,
         flags=["--out", "-o"],
         in_python="Python writes nothing without it.",
     )
 
-    # Where the work is done
     workers: int | None = option(
-        None, "How many work at once. Default: one for each core.", "N", kind=int, limits=(1, 1024)
+        None,
+        "How many threads or processes work at once on this machine. Default: one for each core.",
+        "N",
+        section=WORK,
+        kind=int,
+        limits=(1, 1024),
     )
     scheduler: str | Client | None = option(
-        None, "A dask scheduler's address, or threads or processes.", "ADDRESS", in_python="Or give a client."
+        None,
+        "The address of a dask cluster to run on, or the word threads or processes.",
+        "ADDRESS",
+        section=WORK,
+        in_python="It may also be a dask client.",
     )
     cache: str | Path | None = option(
         None,
-        "The cache of intermediate results. Default: $CANDY_BIO_CACHE, else your user's cache folder.",
+        "The folder of cached intermediate results. Default: $CANDY_BIO_CACHE, or else your user's cache "
+        "folder.",
         "DIR",
+        section=WORK,
         kind=Path,
     )
     progress: Progress | None = option(
         None,
-        "Is told the name of a stage, how many of its items are done, and how many there are.",
+        "A function that is called with the name of a stage, how many of its items are done, and how many "
+        "there are.",
         commands=[],
     )
 

@@ -13,17 +13,21 @@ LOG_SECONDS = 5
 
 
 def harmless(text: str) -> str:
-    """Names come from the data, and must not steer the terminal. Only line breaks are kept."""
+    """The text with no control character but line breaks. Names from data must not steer a terminal."""
     return "\n".join(map(printable, text.split("\n")))
 
 
 def say(line: str) -> None:
+    """Print a line on stderr."""
     print(harmless(line), file=sys.stderr, flush=True)
 
 
 @contextmanager
 def prints_to_stderr() -> Iterator[None]:
-    """A user's step may print, here or in a worker process, and that must not get into the result."""
+    """Send all that is printed meanwhile to stderr, even by a worker process.
+
+    A user's step may print, and that must not get into the result.
+    """
     original = os.dup(1)
     try:
         os.dup2(2, 1)
@@ -36,7 +40,7 @@ def prints_to_stderr() -> Iterator[None]:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A bar on a terminal; in a log, a line every few seconds."""
+    """Show progress as a bar on a terminal, or as a line every few seconds in a log."""
     if not sys.stderr.isatty():
         yield _log_lines()
         return
@@ -49,13 +53,14 @@ def progress_bar() -> Iterator[Progress]:
         task = bar.add_task("starting", total=None)
 
         def show(label: str, done: int, total: int) -> None:
-            change = bar.update if done else bar.reset  # a new stage has its own pace
+            change = bar.update if done else bar.reset  # a new stage starts the estimate of time afresh
             change(task, description=printable(label), completed=done, total=total)
 
         yield show
 
 
 def _log_lines() -> Progress:
+    """A progress function that prints a line every `LOG_SECONDS`."""
     last = time.monotonic()
 
     def log(label: str, done: int, total: int) -> None:

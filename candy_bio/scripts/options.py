@@ -1,4 +1,8 @@
-"""The options that several kinds of command share, so that a name means one thing everywhere."""
+"""The options that several kinds of command share, so that a name means one thing everywhere.
+
+Typer makes an option of each parameter of a command's function. The names here, such as `Seed`, are the
+annotations for those parameters. Most are made from the declarations in `experiments/request.py`.
+"""
 
 import functools
 import inspect
@@ -11,43 +15,52 @@ from typer import BadParameter, Option
 from candy_bio.core.anatomies import checked_anatomy
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables.formats import FORMATS
-from candy_bio.experiments.request import DEFAULTS, OPTIONS, flags_of
+from candy_bio.experiments.request import DATA, DEFAULTS, OPTIONS, REPORT, flags_of
+
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
+_Command = Callable[..., None]
 
 
-def with_options(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Each of the command's parameters that is named here stands for the parameters of a function or class.
+def option(
+    *flags: str, help: str, metavar: str | None = None, section: str | None = None, **more: Any
+) -> Any:
+    """Declare an option, as typer's `Option` does. --help lists it under the heading `section`."""
+    return Option(*flags, help=help, metavar=metavar, rich_help_panel=section, **more)
 
-    They become options in its place, and the command is given what that makes of them.
+
+def with_options(**bundles: Callable[..., Any]) -> Callable[[_Command], _Command]:
+    """Let one parameter of a command stand for a whole bundle of options.
+
+    With `@with_options(files=ScoreFiles)`, the command has an option for each field of `ScoreFiles`. Its
+    function is then called with one `ScoreFiles`, as `files`.
     """
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    parameters_of = {name: inspect.signature(bundle).parameters for name, bundle in bundles.items()}
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+    def decorate(command: _Command) -> _Command:
         @functools.wraps(command)
-        def expanded(**given: Any) -> None:
-            made = {
-                name: groups[name](**{key: given.pop(key) for key in own}) for name, own in members.items()
-            }
+        def with_bundles(**given: Any) -> None:
+            made = {}
+            for name, bundle in bundles.items():
+                values = {key: given.pop(key) for key in parameters_of[name]}
+                made[name] = bundle(**values)
             command(**made, **given)
 
-        parameters = [
-            parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-            for name, own in inspect.signature(command).parameters.items()
-            for parameter in members.get(name, {name: own}).values()
-        ]
-        expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        vars(expanded)["__signature__"] = inspect.Signature(parameters)
-        return expanded
+        parameters: list[inspect.Parameter] = []
+        for name, parameter in inspect.signature(command).parameters.items():
+            parameters += parameters_of[name].values() if name in bundles else [parameter]
+        _show_parameters(with_bundles, parameters)
+        return with_bundles
 
     return decorate
 
 
-def of_request(command: str) -> Callable[..., dict[str, Any]]:
-    """For `with_options`: the options of a `Request` that this command takes.
+def request_options(command: str) -> Callable[..., dict[str, Any]]:
+    """A bundle for `with_options`: the options of a `Request` that this command takes.
 
-    The command is given those that the user set, with the values that Python takes.
+    The command is given them as a dict, with the values that Python takes.
     """
 
-    def asked(**given: Any) -> dict[str, Any]:
+    def parsed(**given: Any) -> dict[str, Any]:
         values = {}
         for name, value in given.items():
             parse = OPTIONS[name].parse
@@ -56,64 +69,88 @@ def of_request(command: str) -> Callable[..., dict[str, Any]]:
         return values
 
     parameters = []
-    for name, option in OPTIONS.items():
-        if command in option.commands:
-            kind = option.kind if option.metavar else bool
+    for name, declaration in OPTIONS.items():
+        if command in declaration.commands:
+            kind = declaration.kind if declaration.metavar else bool
             default = None if DEFAULTS[name] == () else DEFAULTS[name]
-            annotation = Annotated[kind | None, _declared(name)]  # type: ignore[valid-type]
-            parameters.append(
-                inspect.Parameter(
-                    name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-                )
-            )
-    vars(asked)["__signature__"] = inspect.Signature(parameters)
-    return asked
+            annotation = Annotated[kind | None, _of_request(name)]  # type: ignore[valid-type]
+            parameters.append(inspect.Parameter(name, _KEYWORD, default=default, annotation=annotation))
+    _show_parameters(parsed, parameters)
+    return parsed
 
 
-def _declared(name: str, **more: Any) -> Any:
-    """An option of a `Request`, as typer takes it."""
-    option = OPTIONS[name]
-    help = f"{option.help} May be repeated." if option.kind == list[str] else option.help
-    parser = _anatomy if name == "anatomy" else None
-    return Option(*flags_of(name), metavar=option.metavar, help=help, parser=parser, **more)
+def _show_parameters(function: Callable[..., Any], parameters: list[inspect.Parameter]) -> None:
+    """Make a function of `**keywords` appear to have these parameters, which typer then reads."""
+    parameters = [parameter.replace(kind=_KEYWORD) for parameter in parameters]
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    vars(function)["__signature__"] = inspect.Signature(parameters)
+
+
+def _of_request(name: str, **more: Any) -> Any:
+    """The option for this field of a `Request`."""
+    declaration = OPTIONS[name]
+    help = declaration.help
+    if declaration.kind == list[str]:
+        help += " May be repeated."
+    if name == "anatomy":
+        more["parser"] = _parse_anatomy
+    return option(
+        *flags_of(name), help=help, metavar=declaration.metavar, section=declaration.section, **more
+    )
 
 
 def _within_limits(name: str) -> Any:
-    """A whole number, for a command that has no `Request` to check its range."""
+    """The option for a whole number of a `Request`, in a command that makes no request to check its range."""
     least, most = OPTIONS[name].limits or (None, None)
-    return _declared(name, min=least, max=most)
+    return _of_request(name, min=least, max=most)
 
 
-def _anatomy(name: str) -> str:
+def _parse_anatomy(name: str) -> str:
+    """The anatomy that the user named. An unknown one is a mistake in the command line."""
     try:
         return checked_anatomy(name, "it")
     except InputError as error:
         raise BadParameter(str(error)) from None
 
 
-# Other commands share these options with the experiments.
-Anatomy = Annotated[str | None, _declared("anatomy")]
-By = Annotated[list[str] | None, _declared("by")]
-Cache = Annotated[Path | None, _declared("cache")]
-Criteria = Annotated[list[str] | None, _declared("criterion")]
-Data = Annotated[Path | None, _declared("data")]
-Details = Annotated[bool, _declared("details")]
-Figures = Annotated[list[str] | None, _declared("figures")]
-Impostors = Annotated[str, _declared("impostors")]
-Quality = Annotated[str | None, _declared("quality")]
+LARGEST_SEED = 2**32 - 1
+
+AllowChangedCode = Annotated[bool, _of_request("allow_changed_code")]
+Anatomy = Annotated[str | None, _of_request("anatomy")]
+By = Annotated[list[str] | None, _of_request("by")]
+Cache = Annotated[Path | None, _of_request("cache")]
+Criteria = Annotated[list[str] | None, _of_request("criterion")]
+Data = Annotated[Path | None, _of_request("data")]
+Details = Annotated[bool, _of_request("details")]
+Figures = Annotated[list[str] | None, _of_request("figures")]
+Quality = Annotated[str | None, _of_request("quality")]
 Rank = Annotated[int | None, _within_limits("rank")]
 Seed = Annotated[int, _within_limits("seed")]
-Settings = Annotated[list[str] | None, _declared("settings")]
-Subjects = Annotated[int | None, _declared("subjects")]
+Settings = Annotated[list[str] | None, _of_request("settings")]
+Subjects = Annotated[int | None, _of_request("subjects")]
 Workers = Annotated[int | None, _within_limits("workers")]
 
-Format = Annotated[str | None, Option("--format", metavar="|".join(FORMATS), help="How to print the tables.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+SeedIfGiven = Annotated[
+    int | None, option(metavar="N", min=0, max=LARGEST_SEED, help=f"{OPTIONS['seed'].help} Default: 0.")
+]
+"""For a command that must know whether the user typed a seed, since it may have no use for one."""
+Format = Annotated[
+    str | None,
+    option(
+        "--format",
+        metavar="NAME",
+        help=f"How to print the result: {', '.join(FORMATS)}. Default: {FORMATS[0]}.",
+        section=REPORT,
+    ),
+]
+Json = Annotated[bool, option("--json", help="Print the result as one JSON object.", section=REPORT)]
 Patterns = Annotated[
     list[str] | None,
-    Option(
+    option(
         "--pattern",
         metavar="TEXT",
-        help="The files' paths, as in '{person}/{hand}/{finger}_{shot}.bmp'. May be repeated.",
+        help="The form of the files' paths, with a name in braces for each part that varies, as in "
+        "'{person}/{hand}/{finger}_{shot}.bmp'. May be repeated.",
+        section=DATA,
     ),
 ]

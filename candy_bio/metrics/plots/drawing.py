@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
+from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, NullLocator
 from scipy.special import ndtr, ndtri
 
@@ -161,6 +162,11 @@ def normal_deviate_axis(ax: Axes, name: str, zero: float, low: float, top: float
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: "0" if value == zero and not low else _percent(value))
     ax.set(**{f"{name}lim": (low or ndtr(ndtri(zero) - gap / 4), top)})
+
+
+def shows_text(figure: Figure, text: str) -> bool:
+    """Whether a title, a label or the legend of the figure holds this text."""
+    return any(fitted(text) in item.get_text() for item in figure.findobj(Text))
 
 
 def check_picture_name(path: Path) -> None:

@@ -1,130 +1,125 @@
-"""`candy-bio database`: list, check and simulate datasets."""
+"""`candy-bio database list`, `check` and `simulate`. The work is in `candy_bio.database`."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-import typer
+from typer import Argument, Exit
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.names import first_few
 from candy_bio.core.progress import Progress
 from candy_bio.core.tables import printable
 from candy_bio.scripts import options
-from candy_bio.scripts.console import progress_bar
-from candy_bio.scripts.data.forget import forget
+from candy_bio.scripts.console import progress_bar, say
+from candy_bio.scripts.options import option
 
 if TYPE_CHECKING:
     from candy_bio.controls.control import Control
     from candy_bio.database.checking import Findings
     from candy_bio.database.dataset import Dataset
 
-app = typer.Typer(
-    name="database", help="List, check and simulate datasets, or forget a person.", no_args_is_help=True
-)
-
 LISTED = 20
+"""How many lines of a section `check` prints without --all."""
 
 
-@app.command("list")
+class _Section(NamedTuple):
+    """A title that `check` prints, and the lines under it."""
+
+    title: str
+    lines: list[str]
+
+
 def list_datasets() -> None:
     """Show the known datasets, their citations and their folders."""
     from candy_bio.core.toml_files import read_toml
     from candy_bio.database import locations
     from candy_bio.database.public import papers
 
-    known = papers.ABOUT | {
-        name: read_toml(path, locations.FORMAT_VERSION) for name, path in locations.PUBLIC.items()
-    }
-    for name, about in known.items():
+    public = {name: read_toml(path, locations.FORMAT_VERSION) for name, path in locations.PUBLIC.items()}
+    for name, about in (papers.ABOUT | public).items():
         folder = locations.configured_folder(name)
-        unset = "no folder set, so it is simulated" if name in papers.ABOUT else "no folder set"
-        place = unset if folder is None else f"{folder}{'' if folder.is_dir() else ' (does not exist)'}"
-        print(
-            f"{name:<9} {about['name']} ({about['anatomy']}): {printable(place)}\n{'':<9} {about['citation']}"
-        )
+        if folder is None:
+            place = "no folder set, so it is simulated" if name in papers.ABOUT else "no folder set"
+        else:
+            place = str(folder) if folder.is_dir() else f"{folder} (does not exist)"
+        print(f"{name:<9} {about['name']} ({about['anatomy']}): {printable(place)}")
+        print(f"{'':<9} {about['citation']}")
     print(
         f"\nSet a folder with {locations.variable('NAME')}, or under [datasets] in {locations.config_file()}"
     )
 
 
-@app.command()
 def check(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The data folder.")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="The data folder, which is only read.")],
     dataset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The one from `database list` that it should hold.")
+        str | None,
+        option(
+            metavar="NAME", help="The dataset from `candy-bio database list` that the folder should hold."
+        ),
     ] = None,
     pattern: options.Patterns = None,
     anatomy: options.Anatomy = None,
     match: Annotated[
-        bool, typer.Option(help="Match the samples, to find those that are filed under another subject.")
+        bool, option(help="Also compare the samples, to find any that are filed under another subject.")
     ] = True,
     everything: Annotated[
-        bool, typer.Option("--all", help=f"List every file, not only {LISTED} of a kind.")
+        bool, option("--all", help=f"List every file, and not only the first {LISTED} of each kind.")
     ] = False,
 ) -> None:
     """Check a folder's layout and every file in it.
 
-    Reports the files that fit the layout and those that do not, unreadable and blank files, copies, attacks
-    that were saved differently, and subjects that match another far better than their own.
-    Exits with 1 if anything needs attention.
+    It reports files that do not fit the layout, unreadable and blank files, and copies. It also looks for
+    attacks that were saved differently from the real samples, and for subjects that match another far better
+    than themselves. The exit status is 1 if anything needs attention.
     """
+    if dataset and pattern:
+        raise InputError(f"--dataset {dataset} has its own layout, which --pattern would overrule; give one")
+    if anatomy and not match:
+        raise InputError("--anatomy is only for comparing the samples, which --no-match turns off; give one")
     from candy_bio.database.checking import check_folder
 
+    has_swaps = False
     with progress_bar() as progress:
         findings = check_folder(folder, name=dataset, pattern=pattern or (), progress=progress)
-        verdict, suspects = (
-            _matched(findings.dataset, anatomy, progress) if match and findings.dataset else ("", [])
-        )
-    for title, lines in (*_sections(findings), *[(verdict, suspects)] * bool(verdict)):
-        shown = lines if everything else lines[:LISTED]
-        more = [f"and {len(lines) - len(shown):,} more (--all lists them)"] * (len(lines) > len(shown))
-        print(*(printable(line) for line in (title, *shown, *more)), sep="\n  ")
+        sections = _sections(findings)
+        if match and findings.dataset:
+            sections.append(_swapped_subjects(findings.dataset, anatomy, progress))
+            has_swaps = bool(sections[-1].lines)
+    for section in sections:
+        _print_section(section, everything)
+
     if findings.dataset is None:
+        if anatomy:
+            say(
+                "note: --anatomy is not used, because the samples are compared only once the layout is known."
+            )
         print(
             "Next: name the fields (person, hand, finger, capture, shot, species ...) and give the pattern "
             "to `candy-bio protocols new`, or write a dataset.toml as docs/reference/data.md shows."
         )
-    sound = findings.sound and not suspects
-    print("No problems found." if sound else "The folder needs attention.")
-    raise typer.Exit(0 if sound else 1)
+    if not findings.sound or has_swaps:
+        print("The folder needs attention.")
+        raise Exit(1)
+    print("No problems found.")
 
 
-def _matched(dataset: "Dataset", anatomy: str | None, progress: Progress) -> tuple[str, list[str]]:
-    """A title, and a line for each subject that matches another."""
-    from candy_bio.inspection.mislabelled import find_mislabelled
-
-    try:
-        found = find_mislabelled(dataset, anatomy, progress)
-    except InputError as error:
-        return f"Not checked for swapped subjects: {error}", []
-    lines = [f"{one.subject} matches {one.matches}: {first_few(one.keys, 4)}" for one in found]
-    return f"{'These' if found else 'No'} samples match another subject far better than their own", lines
+def _print_section(section: _Section, everything: bool) -> None:
+    """Print a title and its indented lines. Unless `everything`, only the first few are shown."""
+    shown = section.lines if everything else section.lines[:LISTED]
+    print(printable(section.title))
+    for line in shown:
+        print(f"  {printable(line)}")
+    if hidden := len(section.lines) - len(shown):
+        print(f"  and {hidden:,} more (--all lists them)")
 
 
-def _sections(findings: "Findings") -> Iterable[tuple[str, list[str]]]:
-
-    if findings.dataset:
-        frames = len(findings.dataset.catalogue)
-        counts = [
-            f"{what}: {found:,} of the {wanted:,} expected"
-            for what, (found, wanted) in findings.expected.items()
-        ]
-        yield (
-            f"{findings.dataset.origin.description}: {findings.matched:,} files match, {frames:,} frames",
-            [*counts, *findings.dataset.notes],
-        )
-        fields = [
-            (name, [value if value != "" else '""' for value in values])
-            for name, values in findings.fields.items()
-        ]
-        yield "Fields", [f"{name} ({len(values):,}): {first_few(values)}" for name, values in fields]
-    else:
-        yield findings.refusal or f"{findings.root}: no dataset.toml, no captures and no known layout", []
-    sections = {
+def _sections(findings: "Findings") -> list[_Section]:
+    """What reading the folder found: its layout, its faults, and whether its files give the attacks away."""
+    has_layout = findings.dataset is not None
+    lines_by_title = {
         "Sizes": [f"{count:,} of {size}" for size, count in findings.sizes.most_common()],
-        "Files that do not match": findings.unmatched if findings.dataset else [],
-        "Their patterns" if findings.dataset else "The files' patterns": [
+        "Files that do not match": findings.unmatched if has_layout else [],
+        "Their patterns" if has_layout else "The files' patterns": [
             f"{form}  ({count:,} like {example})" for form, count, example in findings.forms
         ],
         **{f"Inside {name}": lines for name, lines in findings.structure.items()},
@@ -132,43 +127,87 @@ def _sections(findings: "Findings") -> Iterable[tuple[str, list[str]]]:
         "Unreadable or blank": [f"{key}: {reason}" for key, reason in findings.failures.items()],
         "Copies of one picture": [" = ".join(keys) for keys in findings.identical],
     }
-    yield from ((title, lines) for title, lines in sections.items() if lines)
+    sections = _layout_sections(findings)
+    sections += [_Section(title, lines) for title, lines in lines_by_title.items() if lines]
     if findings.control:
-        yield _file_control(findings.control)
+        sections.append(_file_control(findings.control))
+    return sections
 
 
-def _file_control(control: "Control") -> tuple[str, list[str]]:
-    """Whether the attacks can be told by their files alone."""
+def _layout_sections(findings: "Findings") -> list[_Section]:
+    """How many files fit the layout and which values its fields take, or why no layout was found."""
+    dataset = findings.dataset
+    if dataset is None:
+        return [
+            _Section(
+                findings.refusal or f"{findings.root}: no dataset.toml, no captures and no known layout", []
+            )
+        ]
+    title = (
+        f"{dataset.origin.description}: {findings.matched:,} files match, {len(dataset.catalogue):,} frames"
+    )
+    counts = [
+        f"{what}: {found:,} of the {wanted:,} expected" for what, (found, wanted) in findings.expected.items()
+    ]
+    fields = []
+    for name, values in findings.fields.items():
+        shown = ['""' if value == "" else value for value in values]
+        fields.append(f"{name} ({len(values):,}): {first_few(shown)}")
+    return [_Section(title, [*counts, *dataset.notes]), _Section("Fields", fields)]
+
+
+def _file_control(control: "Control") -> _Section:
+    """Whether the attacks can be told from bona fide samples by their files alone."""
     if control.eer is None or not control.beats_chance:
-        return f"Telling attacks by their files alone: {control.verdict}", []
+        return _Section(f"Telling attacks by their files alone: {control.verdict}", [])
     title = f"The files alone tell attacks from bona fide samples, with an EER of {control.eer:.1%}"
     if control.is_accident:
         meaning = "That is an accident, which a detector will learn. Save both classes in the same way."
     else:
         meaning = "That may be a true cue, since blur packs smaller. Check that both are compressed alike."
-    return title, [f"They differ in: {', '.join(control.cues)}", meaning]
+    return _Section(title, [f"They differ in: {', '.join(control.cues)}", meaning])
 
 
-@app.command()
+def _swapped_subjects(dataset: "Dataset", anatomy: str | None, progress: Progress) -> _Section:
+    """A line for each subject whose samples match another subject far better than their own."""
+    from candy_bio.inspection.mislabelled import find_mislabelled
+
+    try:
+        found = find_mislabelled(dataset, anatomy, progress)
+    except InputError as error:
+        return _Section(f"Not checked for swapped subjects: {error}", [])
+    lines = [f"{one.subject} matches {one.matches}: {first_few(one.keys, 4)}" for one in found]
+    return _Section(
+        f"{'These' if found else 'No'} samples match another subject far better than their own", lines
+    )
+
+
 def simulate(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder to write, which must be new or empty.")],
     part: Annotated[
         str,
-        typer.Option(
-            metavar="1|2|all|dorsal", help="Of the Candy set, whose Part 2 has attacks, or the dorsal set."
+        option(
+            metavar="1|2|all|dorsal",
+            help="What to simulate: Part 1 of the Candy dataset, its Part 2 with attacks, both, or the "
+            "dorsal dataset.",
         ),
     ] = "all",
     images: Annotated[
-        bool, typer.Option("--images", help="PNG files and a dataset.toml, not HDF5 captures.")
+        bool,
+        option(
+            "--images",
+            help="Write PNG files and a dataset.toml in place of HDF5 captures. Dorsal always does.",
+        ),
     ] = False,
     subjects: options.Subjects = None,
     seed: options.Seed = 0,
-    hand: Annotated[str | None, typer.Option(metavar="left|right", help="Only this hand.")] = None,
-    camera: Annotated[str | None, typer.Option(metavar="left|right|colour", help="Only this camera.")] = None,
+    hand: Annotated[str | None, option(metavar="left|right", help="Write only this hand.")] = None,
+    camera: Annotated[str | None, option(metavar="left|right|colour", help="Write only this camera.")] = None,
 ) -> None:
-    """Write simulated data to disk.
+    """Write simulated hands to a folder.
 
-    A person takes about 65 MB and the attacks on one 450 MB, so the default 120 people take about 17 GB.
+    In the Candy dataset, one person takes about 65 MB and the attacks on one person 450 MB. The default of
+    120 people takes about 17 GB, so give --subjects.
     """
     from candy_bio.database.captures.simulated import write_simulated
 
@@ -184,6 +223,3 @@ def simulate(
             progress=progress,
         )
     print(f"Wrote {len(written):,} simulated frames of {written['person'].nunique()} people to {folder}")
-
-
-app.command()(forget)

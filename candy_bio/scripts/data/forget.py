@@ -1,4 +1,4 @@
-"""`candy-bio database forget`."""
+"""`candy-bio database forget`. The work is in `candy_bio.database.captures.withdrawal`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,14 +22,16 @@ OUT_OF_REACH = """Out of reach, for you to delete or make again:
 
 def forget(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of captures.")],
-    person: Annotated[str, typer.Argument(metavar="PERSON", help="Who withdraws.")],
+    person: Annotated[
+        str, typer.Argument(metavar="PERSON", help="The person to delete, as their captures name them.")
+    ],
     yes: Annotated[bool, typer.Option("--yes", help="Delete without asking.")] = False,
     cache_folder: options.Cache = None,
 ) -> None:
     """Delete a person's captures, and the attacks that copy them.
 
-    It lists what it will delete, and then asks. The whole cache is emptied too, since its entries do not say
-    whose they are. If it is interrupted, run it again.
+    This is for a person who withdraws consent. It lists what it will delete, and then asks. The whole cache
+    is emptied too, since its entries do not say whose they are. If it is interrupted, run it again.
     """
     from candy_bio.database.captures.withdrawal import find_holdings
     from candy_bio.database.readers.tree import data_folder
@@ -80,6 +82,7 @@ def _cache_entries(cache: "Cache", unreached: dict[Path, str]) -> int:
 
 
 def _list(title: str, paths: Mapping[Path, str], root: Path) -> None:
+    """Print the title, and each path with its remark. Nothing is printed if there are no paths."""
     if paths:
         print(printable(f"{title}:"))
     for path, remark in paths.items():
@@ -88,6 +91,7 @@ def _list(title: str, paths: Mapping[Path, str], root: Path) -> None:
 
 
 def _confirmed() -> bool:
+    """Ask whether to delete. The end of the input is a no."""
     try:
         return typer.confirm("Delete them? This cannot be undone.", err=True)
     except typer.Abort:

@@ -1,13 +1,8 @@
-"""`candy-bio cache`."""
-
-import typer
+"""`candy-bio cache show` and `cache clear`."""
 
 from candy_bio.scripts import options
 
-app = typer.Typer(name="cache", help="Show or clear the cache of intermediate results.", no_args_is_help=True)
 
-
-@app.command()
 def show(folder: options.Cache = None) -> None:
     """Say where the cache is and how full it is."""
     from candy_bio.runtime.cache import Cache
@@ -17,7 +12,6 @@ def show(folder: options.Cache = None) -> None:
     print(f"{cache.folder}: {entries} entries, {size / 1e6:.1f} MB of {cache.limit / 1e6:.0f} MB")
 
 
-@app.command()
 def clear(folder: options.Cache = None) -> None:
     """Delete every entry. Runs and data are not touched."""
     from candy_bio.runtime.cache import Cache

@@ -1,83 +1,100 @@
-"""`candy-bio verify`, `pad` and `vulnerability`. Each makes a `Request`, and prints its runs."""
+"""`candy-bio verify`, `pad` and `vulnerability`. Each makes a `Request`, and `carry_out` does the work.
+
+Their options are declared in `experiments/request.py`.
+"""
 
 import faulthandler
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument
 
 from candy_bio.core.tasks import Task
 from candy_bio.experiments.request import Request
 from candy_bio.scripts import options, output
 from candy_bio.scripts.console import prints_to_stderr, progress_bar, say
 
-app = typer.Typer()
 
-
-@app.command()
-@options.with_options(asked=options.of_request("verify"))
+@options.with_options(asked=options.request_options("verify"))
 def verify(
     protocols: Annotated[
         list[str],
-        typer.Argument(
-            metavar="PROTOCOL", help="P1 to P8, all, another name from `protocols list`, or a folder."
+        Argument(
+            metavar="PROTOCOL",
+            help="One or more folders from `candy-bio protocols new`, or built-in names such as P5. "
+            "`candy-bio protocols list` shows the names, and all stands for P1 to P8.",
         ),
     ],
     asked: dict[str, Any],
     json: options.Json = False,
     table_format: options.Format = None,
 ) -> None:
-    """Run verification protocols and print their error rates.
+    """Measure how well a matcher tells hands or fingers apart.
+
+    It compares the protocol's probes with its references, sets a threshold on the dev group, and prints the
+    error rates on the eval group. The scores, the plots and report.html go into a run folder.
 
     Built-in pipelines: ridge, candy, mc, wld, rlt, pc, gabor, sift, cnn and resnet.
     """
-    _run_and_print("verification", protocols, asked, json, table_format)
+    _run_and_print("verification", protocols, asked, output.chosen_format(table_format, json))
 
 
-@app.command()
-@options.with_options(asked=options.of_request("pad"))
+@options.with_options(asked=options.request_options("pad"))
 def pad(
     asked: dict[str, Any],
     protocols: Annotated[
         list[str] | None,
-        typer.Argument(metavar="PROTOCOL", help="Names from `protocols list`, or folders. Default: candy."),
+        Argument(
+            metavar="PROTOCOL",
+            help="One or more folders from `candy-bio protocols new --pad`, or names from `candy-bio "
+            "protocols list`. Default: candy.",
+        ),
     ] = None,
     json: options.Json = False,
     table_format: options.Format = None,
 ) -> None:
     """Train and test presentation attack detection (PAD).
 
+    It trains a detector to tell real hands from copies, sets its threshold, and prints the error rates on the
+    eval group. The scores, the plots and report.html go into a run folder.
+
     Built-in pipelines: texture, texture-one-class, multicue, multicue-one-class, normals-gmm, hog-svm,
     lbp-svm, fourier, bsif, lpq, tv-lbp, iqm and resnet.
     """
-    _run_and_print("pad", protocols or ["candy"], asked, json, table_format)
+    _run_and_print("pad", protocols or ["candy"], asked, output.chosen_format(table_format, json))
 
 
-@app.command()
-@options.with_options(asked=options.of_request("vulnerability"))
+@options.with_options(asked=options.request_options("vulnerability"))
 def vulnerability(
     dataset: Annotated[
         str,
-        typer.Argument(
-            metavar="DATASET", help="dorsal, candy, vera, or a folder from `protocols new --vulnerability`."
+        Argument(
+            metavar="DATASET",
+            help="A folder from `candy-bio protocols new --vulnerability`, or dorsal, candy or vera.",
         ),
     ],
     asked: dict[str, Any],
     json: options.Json = False,
     table_format: options.Format = None,
 ) -> None:
-    """Judge a matcher under attack, alone and behind a detector, which by default is the protocol's own."""
+    """Measure how often attacks get past a matcher.
+
+    The rates are given for the matcher alone, and with an attack detector in front of it. The detector is the
+    protocol's own unless you give --detector.
+    """
     from candy_bio.protocols.named import folder_of
 
-    protocol = dataset if "/" in dataset or folder_of(dataset) else f"{dataset}/vulnerability"
-    _run_and_print("verification", [protocol], {"detector": "default"} | asked, json, table_format)
+    is_whole_name = "/" in dataset or folder_of(dataset)
+    protocol = dataset if is_whole_name else f"{dataset}/vulnerability"
+    asked.setdefault("detector", "default")
+    _run_and_print("verification", [protocol], asked, output.chosen_format(table_format, json))
 
 
-def _run_and_print(
-    task: Task, protocols: list[str], asked: dict[str, Any], json: bool, table_format: str | None
-) -> None:
-    table_format = output.checked_format(table_format, json, asked.get("out"))
+def _run_and_print(task: Task, protocols: list[str], asked: dict[str, Any], format: str) -> None:
+    """Carry out the experiment with the options that were `asked`, and print its report."""
+    output.check_run_folder(asked.get("out"))
+    output.check_table_options(format, asked.get("figures"), asked["details"], figures_have_other_use=True)
     from candy_bio.experiments.api import carry_out
     from candy_bio.reports import render
 
@@ -93,6 +110,6 @@ def _run_and_print(
         )
         study, folder = carry_out(request)
     try:
-        print(render(study, table_format))
-    finally:
+        print(render(study, format))
+    finally:  # even if stdout is closed, the user must learn where the work was saved
         say(f"Scores, plots and report.html are in {folder}")

@@ -1,69 +1,93 @@
-"""`candy-bio inspect`."""
+"""`candy-bio inspect`. The work is in `candy_bio.inspection`."""
 
 from pathlib import Path
 from typing import Annotated, cast
 
-import typer
+from typer import Argument
 
 from candy_bio.core import assignments
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
+from candy_bio.experiments.request import DATA, METHOD, OTHER_MODEL
 from candy_bio.scripts import options
 from candy_bio.scripts.console import harmless, prints_to_stderr, progress_bar, say
-from candy_bio.scripts.models.deciding import AllowChangedCode, Criterion
+from candy_bio.scripts.models.deciding import Criterion
+from candy_bio.scripts.options import option
 
-app = typer.Typer()
+Samples = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="SAMPLE [PROBE]",
+        help="One sample, or a reference and a probe. Each is an image file, a capture file, or the key or "
+        "template id of a sample in the protocol. Default: the protocol's first sample.",
+    ),
+]
+Protocol = Annotated[
+    str | None,
+    option(
+        metavar="NAME",
+        help="The protocol in which keys are looked up, and on which steps are trained. Default: the model's "
+        "own, or else P5, or candy with --pad.",
+        section=DATA,
+    ),
+]
+Seed = Annotated[
+    int | None,
+    option(
+        metavar="N",
+        min=0,
+        max=options.LARGEST_SEED,
+        help="The seed of simulated data and of training. Default: the model's own, or else 0.",
+        section=DATA,
+    ),
+]
+Pad = Annotated[
+    bool, option("--pad", help="Show what an attack detector sees, and why it decides.", section=METHOD)
+]
+Pipeline = Annotated[
+    str | None,
+    option(
+        "--pipeline",
+        "-p",
+        metavar="PIPELINE",
+        help="The method to show, as for `verify` or `pad`. With --model, it only supplies the code of your "
+        "own steps. Default: the protocol's own.",
+        section=METHOD,
+    ),
+]
+ModelRun = Annotated[
+    Path | None,
+    option(
+        metavar="RUN",
+        help="Use the model of this run, and show its decision. Nothing is trained.",
+        section=OTHER_MODEL,
+    ),
+]
+Picture = Annotated[
+    Path, option("--out", "-o", metavar="FILE", help="The picture to write: a .png, .svg or .pdf file.")
+]
 
 
-@app.command()
 def inspect(
-    samples: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="SAMPLE [PROBE]",
-            help="Image or capture files, or keys or template ids of a protocol. Default: its first.",
-        ),
-    ] = None,
-    protocol: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="Where keys are looked up, and what is fitted on. "
-            "Default: the model's, or P5, or candy with --pad.",
-        ),
-    ] = None,
-    pad: Annotated[
-        bool, typer.Option("--pad", help="Show what an attack detector sees, and why it decides.")
-    ] = False,
-    model: Annotated[
-        Path | None,
-        typer.Option(metavar="RUN", help="Use this run's model, and show its decision. Nothing is fitted."),
-    ] = None,
-    criterion: Criterion = None,
-    allow_changed_code: AllowChangedCode = False,
+    samples: Samples = None,
+    protocol: Protocol = None,
     data: options.Data = None,
     anatomy: options.Anatomy = None,
-    pipeline: Annotated[
-        str | None,
-        typer.Option(
-            "--pipeline",
-            "-p",
-            metavar="P",
-            help="As for `verify` or `pad`. Default: the protocol's. With --model, only your own code.",
-        ),
-    ] = None,
-    settings: options.Settings = None,
-    out: Annotated[
-        Path, typer.Option("--out", "-o", metavar="FILE", help="Ends in .png, .svg or .pdf.")
-    ] = Path("inspect.png"),
     subjects: options.Subjects = None,
-    seed: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=0, max=2**32 - 1, help="As for `verify`. Default: the model's, or 0."),
-    ] = None,
+    seed: Seed = None,
+    pad: Pad = False,
+    pipeline: Pipeline = None,
+    settings: options.Settings = None,
+    model: ModelRun = None,
+    criterion: Criterion = None,
+    allow_changed_code: options.AllowChangedCode = False,
     cache: options.Cache = None,
+    out: Picture = Path("inspect.png"),
 ) -> None:
-    """Draw one sample, or one pair, stage by stage, and why a detector decided."""
+    """Draw what each step does to one sample, or to a pair.
+
+    For an attack detector, it also shows why the detector decided as it did.
+    """
     from candy_bio.inspection.api import examine
     from candy_bio.inspection.choices import Choices
     from candy_bio.metrics.plots.drawing import check_picture_name, save_figure

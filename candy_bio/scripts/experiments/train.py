@@ -1,46 +1,51 @@
-"""`candy-bio train`."""
+"""`candy-bio train enhancer` and `train finder`. The work is in `candy_bio.baselines.training`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Argument
 
 from candy_bio.core.errors import InputError
 from candy_bio.scripts import options
 from candy_bio.scripts.console import progress_bar, say
+from candy_bio.scripts.options import option
 
 SUBJECTS = 1000
 
-Steps = Annotated[int, typer.Option(min=1, metavar="N", help="Batches to learn from.")]
-Device = Annotated[str | None, typer.Option(metavar="cpu|cuda", help="Default: the GPU if there is one.")]
+Weights = Annotated[Path, option("--out", "-o", metavar="FILE", help="The ONNX file of weights to write.")]
+Steps = Annotated[int, option(min=1, metavar="N", help="How many batches to train on.")]
+Device = Annotated[
+    str | None, option(metavar="cpu|cuda", help="Where to train. Default: the GPU if there is one.")
+]
 
-app = typer.Typer(name="train", help="Train a network. Needs the torch extra.", no_args_is_help=True)
 
-
-@app.command()
 def enhancer(
-    out: Annotated[
-        Path, typer.Option("--out", "-o", metavar="FILE", help="The weights file to write.")
-    ] = Path("enhancer.onnx"),
+    out: Weights = Path("enhancer.onnx"),
     images: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Folder of your images. Default: simulated hands.")
+        Path | None, option(metavar="DIR", help="A folder of your own images. Default: simulated hands.")
     ] = None,
     masks: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Folder of their veins, white on black, named alike.")
+        Path | None,
+        option(
+            metavar="DIR", help="A folder with each image's veins in white on black, under the same name."
+        ),
     ] = None,
     anatomy: options.Anatomy = None,
     subjects: Annotated[
-        int | None, typer.Option(metavar="N", help=f"How many people to simulate. Default: {SUBJECTS}.")
+        int | None, option(metavar="N", help=f"How many people to simulate. Default: {SUBJECTS}.")
     ] = None,
     steps: Steps = 8000,
     seed: options.Seed = 0,
     device: Device = None,
 ) -> None:
-    """Train the vein enhancer. If it is stopped, the same command resumes it."""
+    """Train the network that enhances veins for the candy pipeline.
+
+    If the training is stopped, the same command resumes it.
+    """
     from candy_bio.baselines.training import enhancer as training
 
-    own = [option is not None for option in (images, masks, anatomy)]
-    if any(own) and (not all(own) or subjects is not None):
+    is_given = [value is not None for value in (images, masks, anatomy)]
+    if any(is_given) and (not all(is_given) or subjects is not None):
         raise InputError(
             "for your own images give --images, --masks and --anatomy together, and no --subjects"
         )
@@ -57,37 +62,30 @@ def enhancer(
     print(f"Use it with: --pipeline candy --set enhancer__weights={out}")
 
 
-@app.command()
 def finder(
-    name: Annotated[Literal["skin-finder", "hand-finder"], typer.Argument(help="Which of the two.")],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The weights file to write.")],
-    subjects: Annotated[int, typer.Option(metavar="N", help="People to simulate.")] = 1200,
+    name: Annotated[
+        Literal["skin-finder", "hand-finder"],
+        Argument(metavar="NAME", help="The network to train: skin-finder or hand-finder."),
+    ],
+    out: Weights,
+    subjects: Annotated[int, option(metavar="N", help="How many people to simulate.")] = 1200,
     photographs: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DIR", help="Also learn from these colour photographs of hands, with landmarks."
-        ),
+        option(metavar="DIR", help="Also learn from these colour photographs of hands, with landmarks."),
     ] = None,
     start_from: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Fine-tune these weights. Default: random weights.")
+        Path | None, option(metavar="FILE", help="Fine-tune these weights. Default: start from random ones.")
     ] = None,
     steps: Steps = 14000,
     seed: options.Seed = 0,
     device: Device = None,
 ) -> None:
-    """Train one of the networks that find regions. If it is stopped, the same command resumes it."""
+    """Train one of the networks that find regions.
+
+    It learns from simulated scenes. If the training is stopped, the same command resumes it.
+    """
     from candy_bio.baselines.training.finders import train_finder
 
     with progress_bar() as progress:
-        train_finder(
-            name,
-            out,
-            subjects=subjects,
-            steps=steps,
-            photographs=photographs,
-            start_from=start_from,
-            seed=seed,
-            device=device,
-            progress=progress,
-        )
+        train_finder(name, out, subjects=subjects, steps=steps, photographs=photographs, start_from=start_from, seed=seed, device=device, progress=progress)
     print(f"Wrote {out}. The region steps read {name}.onnx in candy_bio/imaging/regions.")

@@ -1,4 +1,4 @@
-"""`candy-bio capture`."""
+"""`candy-bio capture`. `candy_bio.hardware` takes each capture, and `candy_bio.database` stores it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +11,7 @@ import typer
 from candy_bio.core import assignments
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.scripts.console import say
+from candy_bio.scripts.options import option
 from candy_bio.scripts.rig import options as rig_options
 from candy_bio.scripts.rig import stations
 
@@ -18,56 +19,78 @@ if TYPE_CHECKING:
     from candy_bio.database import Capture
     from candy_bio.hardware import Operator, Presentation, Station
 
-app = typer.Typer()
+_WHAT = "What to record"
+
+Folder = Annotated[Path | None, typer.Argument(metavar="DIR", help="The dataset's folder, new or not.")]
+People = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="PERSON", help="One or more people. For attacks, the people whom they copy."),
+]
+Hand = Annotated[
+    Literal["left", "right", "both"],
+    option(case_sensitive=False, metavar="left|right|both", help="Which hands to record.", section=_WHAT),
+]
+Fingers = Annotated[
+    list[str] | None,
+    option(
+        metavar="NAME",
+        help="On a finger rig: thumb, index, middle, ring or little. Default: index. May be repeated.",
+        section=_WHAT,
+    ),
+]
+Count = Annotated[
+    int,
+    option(min=1, max=1000, metavar="N", help="How many new captures of each hand or finger.", section=_WHAT),
+]
+Species = Annotated[
+    list[str] | None,
+    option(
+        metavar="NAME",
+        help="Record attacks of this kind, and not real hands. May be repeated.",
+        section=_WHAT,
+    ),
+]
+Meta = Annotated[
+    list[str] | None,
+    option(
+        metavar="KEY=VALUE",
+        help="Store this with each capture, as in gender=f. May be repeated.",
+        section=_WHAT,
+    ),
+]
+ShowRig = Annotated[
+    bool,
+    option(
+        "--show-rig",
+        help="Only print a rig file to start from. Follow it with sweet, finger, dorsal or palm.",
+        section=rig_options.RIG,
+    ),
+]
 
 
-@app.command()
 def capture(
     context: typer.Context,
-    folder: Annotated[
-        Path | None, typer.Argument(metavar="DIR", help="The dataset to make or add to.")
-    ] = None,
-    people: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="PERSON...", help="Whose hands. For attacks, whom they copy."),
-    ] = None,
-    hand: Annotated[
-        Literal["left", "right", "both"], typer.Option(case_sensitive=False, help="Which hands to record.")
-    ] = "both",
-    finger: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="On a finger rig: thumb, index, middle, ring or little. Repeat it for more. Default: index.",
-        ),
-    ] = None,
-    count: Annotated[
-        int, typer.Option(min=1, max=1000, metavar="N", help="New captures of each hand or finger.")
-    ] = 5,
-    species: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Record attacks of this species, not hands.")
-    ] = None,
-    meta: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="Stored with each capture, such as gender=f."),
-    ] = None,
+    folder: Folder = None,
+    people: People = None,
+    hand: Hand = "both",
+    finger: Fingers = None,
+    count: Count = 5,
+    species: Species = None,
+    meta: Meta = None,
     rig: rig_options.Rig = None,
     simulate: rig_options.Simulate = False,
     replay: rig_options.Replay = None,
     calibration: rig_options.Calibration = None,
     prompt: rig_options.Prompt = None,
     preview: rig_options.Preview = False,
-    show_rig: Annotated[
-        bool,
-        typer.Option(
-            "--show-rig",
-            help="Only print a rig file to start from. Follow it with sweet, finger, dorsal or palm.",
-        ),
-    ] = False,
+    show_rig: ShowRig = False,
 ) -> None:
-    """Record presentations on a rig, one HDF5 file each."""
+    """Record hands, fingers or attacks on a rig.
+
+    Each presentation is stored as one HDF5 file, numbered after those that the folder already holds.
+    """
     if show_rig:
-        _show_rig(context, str(folder or rig_options.DEFAULT_RIG))
+        _show_rig(context, str(folder or rig_options.DEFAULT_RIG))  # the rig's name stands in place of DIR
         return
     if folder is None or not people:
         context.fail("give a folder and at least one person, as in `candy-bio capture hands ann`")
@@ -93,12 +116,14 @@ def capture(
             for _ in range(count)
         ]
         with stations.preview_of(station, preview, folder / PREVIEW_FILE) as shown:
-            skipped = _record(folder, station, plan, stations.operator_for(station, prompt, shown), metadata)
+            operator = stations.operator_for(station, prompt, shown)
+            skipped = _record(folder, station, plan, operator, metadata)
     if skipped:
         raise InputError(f"{skipped} of {len(plan)} captures were not good enough, and were skipped")
 
 
 def _show_rig(context: typer.Context, name: str) -> None:
+    """Print a built-in rig file. Any other option is refused, since nothing is recorded."""
     from candy_bio.rigs.reading import BUILT_IN
 
     for parameter in context.command.params:
@@ -111,6 +136,7 @@ def _show_rig(context: typer.Context, name: str) -> None:
 
 
 def _fields(texts: Sequence[str]) -> dict[str, str]:
+    """The fields that --meta gives."""
     from candy_bio.database.readers.patterns import field_name
 
     fields: dict[str, str] = {}
@@ -129,7 +155,7 @@ def _record(
     operator: "Operator",
     metadata: dict[str, str],
 ) -> int:
-    """Take and store each presentation, numbered after those in the folder. Gives the number skipped."""
+    """Take and store each presentation, numbered after those in the folder. Returns the number skipped."""
     from candy_bio.database import next_capture
     from candy_bio.database.captures.file import known_as
     from candy_bio.hardware import take_capture
@@ -152,6 +178,7 @@ def _record(
 
 
 def _store(folder: Path, taken: "Capture") -> None:
+    """Write a capture, and print its path."""
     from candy_bio.database import write_capture
 
     try:

@@ -1,159 +1,242 @@
-"""`candy-bio live`: enrol, verify, list and remove."""
+"""`candy-bio live enrol`, `verify`, `list` and `remove`. A `candy_bio.hardware.Gate` makes the decisions."""
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
-from typer import Argument, Option
+from typer import Argument, Exit
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import require_writable, scratch_folder
 from candy_bio.core.tables import printable
 from candy_bio.scripts import options
 from candy_bio.scripts.console import prints_to_stderr, say
-from candy_bio.scripts.models.deciding import REJECTED, AllowChangedCode
+from candy_bio.scripts.options import option
+from candy_bio.scripts.output import REJECTED
 from candy_bio.scripts.rig import options as rig_options
 from candy_bio.scripts.rig import stations
 
 if TYPE_CHECKING:
-    from candy_bio.hardware import Decision, Gate, Operator, Station
+    from candy_bio.hardware import Decision, Gate, Operator, Presentation, Station
     from candy_bio.hardware.live.gate import Check
     from candy_bio.hardware.live.scorers import Scorer
     from candy_bio.runs.run import Run
 
-app = typer.Typer(name="live", help="Enrol and verify people at a rig.", no_args_is_help=True)
-
 ENROLMENT_POSE, PROBE_POSE = 101, 102
 """For the simulator. They differ from each other, and from the poses of a dataset."""
+_TEMPLATE = "The template"
+_MODELS = "The matcher and the detector"
+_SIMULATOR = "What the simulator shows"
 
-Name = Annotated[str, Argument(metavar="NAME", help="Whose template it is.")]
-RunFolder = Annotated[Path, Option(metavar="DIR", help="The `verify` run that gives matcher and threshold.")]
-PadRunFolder = Annotated[Path, Option(metavar="DIR", help="The `pad` run that gives detector and threshold.")]
-Templates = Annotated[Path, Option(metavar="DIR", help="Where the templates are kept.")]
+Name = Annotated[str, Argument(metavar="NAME", help="The name under which the template is kept.")]
+Templates = Annotated[Path, option(metavar="DIR", help="The folder of templates.", section=_TEMPLATE)]
+Hand = Annotated[
+    Literal["left", "right"],
+    option(case_sensitive=False, metavar="left|right", help="The hand to enrol.", section=_TEMPLATE),
+]
+Finger = Annotated[
+    str,
+    option(
+        metavar="NAME",
+        help="On a finger rig: thumb, index, middle, ring or little. Default: index.",
+        section=_TEMPLATE,
+    ),
+]
+Replace = Annotated[bool, option("--replace", help="Replace this name's template.", section=_TEMPLATE)]
+
+RunFolder = Annotated[
+    Path,
+    option(metavar="DIR", help="The `verify` run that gives the matcher and its threshold.", section=_MODELS),
+]
+PadRunFolder = Annotated[
+    Path,
+    option(metavar="DIR", help="The `pad` run that gives the detector and its threshold.", section=_MODELS),
+]
 Pipeline = Annotated[
     str | None,
-    Option("--pipeline", "-p", metavar="P", help="The pipeline of --run, if it has your own code."),
+    option(
+        "--pipeline",
+        "-p",
+        metavar="PIPELINE",
+        help="The pipeline of --run, if it has steps of your own.",
+        section=_MODELS,
+    ),
 ]
 PadPipeline = Annotated[
-    str | None, Option(metavar="P", help="The pipeline of --pad-run, if it has your own code.")
+    str | None,
+    option(
+        metavar="PIPELINE", help="The pipeline of --pad-run, if it has steps of your own.", section=_MODELS
+    ),
 ]
 Criterion = Annotated[
     str | None,
-    Option(
-        "--criterion", "-c", metavar="TEXT", help="Sets the matcher's threshold. Default: the run's first."
+    option(
+        "--criterion",
+        "-c",
+        metavar="TEXT",
+        help="How the matcher's threshold is set. Default: its run's first criterion.",
+        section=_MODELS,
     ),
 ]
 PadCriterion = Annotated[
-    str | None, Option(metavar="TEXT", help="Sets the detector's threshold. Default: the run's first.")
+    str | None,
+    option(
+        metavar="TEXT",
+        help="How the detector's threshold is set. Default: its run's first criterion.",
+        section=_MODELS,
+    ),
 ]
-Shown = Annotated[str | None, Option("--as", metavar="PERSON", help="With --simulate: whose hand is shown.")]
+AllowChangedCode = Annotated[
+    bool,
+    option(
+        "--allow-changed-code",
+        help="Use the models even if your code has changed since their runs.",
+        section=_MODELS,
+    ),
+]
+
+Json = Annotated[bool, option("--json", help="Print the decision as one JSON object.")]
+
+Shown = Annotated[
+    str | None,
+    option("--as", metavar="PERSON", help="Whose hand is shown. Default: NAME's.", section=_SIMULATOR),
+]
 Species = Annotated[
-    str, Option(metavar="NAME", help="With --simulate: show this attack, such as A1 or laser.")
+    str, option(metavar="NAME", help="Show an attack of this kind, such as A1 or laser.", section=_SIMULATOR)
 ]
 Pose = Annotated[
-    int | None, Option(min=0, metavar="N", help="With --simulate: another number is another pose.")
+    int | None, option(min=0, metavar="N", help="Another number gives another pose.", section=_SIMULATOR)
 ]
 
 
-class _Choice(NamedTuple):
-    """A run folder, and what the options say of its pipeline and threshold."""
+@dataclass(frozen=True)
+class Models:
+    """The bundle of options that name the matcher and the attack detector."""
 
-    folder: Path
-    pipeline: str | None
-    criterion: str | None = None
+    run: RunFolder
+    pad_run: PadRunFolder
+    pipeline: Pipeline = None
+    pad_pipeline: PadPipeline = None
+    pad_criterion: PadCriterion = None
+    allow_changed_code: AllowChangedCode = False
+
+    def gate(self, station: "Station", criterion: str | None = None) -> "Gate":
+        """The gate that decides with both models. `criterion` sets the matcher's threshold."""
+        from candy_bio.hardware import Detection, Gate, Matching
+
+        run, pad_run = _usable_run(self.run, station), _usable_run(self.pad_run, station)
+        changed = self.allow_changed_code
+        matching = Matching(run, pipeline=self.pipeline, criterion=criterion, allow_changed_code=changed)
+        detection = Detection(
+            pad_run, pipeline=self.pad_pipeline, criterion=self.pad_criterion, allow_changed_code=changed
+        )
+        return Gate(station, matching, detection)
 
 
-@app.command()
+@dataclass(frozen=True)
+class Setup:
+    """The bundle of options that say which rig is used, and what its simulator shows."""
+
+    rig: rig_options.Rig = None
+    simulate: rig_options.Simulate = False
+    replay: rig_options.Replay = None
+    calibration: rig_options.Calibration = None
+    prompt: rig_options.Prompt = None
+    preview: rig_options.Preview = False
+    shown: Shown = None
+    species: Species = ""
+    pose: Pose = None
+
+    def presentation(self, name: str, hand: str, finger: str, usual_pose: int) -> "Presentation":
+        """What is asked of the person at the rig, or of the simulator."""
+        from candy_bio.hardware import Presentation
+
+        if (self.shown or self.species or self.pose is not None) and not self.simulate:
+            raise InputError(
+                "--as, --species and --pose tell the simulator what to show; add --simulate, or leave "
+                "them out"
+            )
+        pose = usual_pose if self.pose is None else self.pose
+        return Presentation(self.shown or name, hand, pose, self.species, finger)
+
+    def station(self) -> AbstractContextManager["Station"]:
+        """The open rig."""
+        return stations.ready_station(self.rig, self.simulate, self.replay, self.calibration)
+
+    @contextmanager
+    def operator(self, station: "Station") -> Iterator["Operator"]:
+        """The station's operator. `live` keeps no pictures, so a preview's file is deleted at the end."""
+        if not self.preview:
+            yield stations.operator_for(station, self.prompt)
+            return
+        with (
+            scratch_folder() as scratch,
+            stations.preview_of(station, True, scratch / "preview.png") as preview,
+        ):
+            yield stations.operator_for(station, self.prompt, preview)
+
+
+@options.with_options(models=Models, setup=Setup)
 def enrol(
     name: Name,
-    run: RunFolder,
-    pad_run: PadRunFolder,
-    hand: Annotated[
-        Literal["left", "right"], Option(case_sensitive=False, help="The hand to enrol.")
-    ] = "right",
-    finger: Annotated[
-        str,
-        Option(metavar="NAME", help="On a finger rig: thumb, index, middle, ring or little. Default: index."),
-    ] = "",
+    models: Models,
+    hand: Hand = "right",
+    finger: Finger = "",
     templates: Templates = Path("templates"),
-    replace: Annotated[bool, Option("--replace", help="Replace this name's template.")] = False,
-    rig: rig_options.Rig = None,
-    simulate: rig_options.Simulate = False,
-    replay: rig_options.Replay = None,
-    calibration: rig_options.Calibration = None,
-    prompt: rig_options.Prompt = None,
-    preview: rig_options.Preview = False,
-    pipeline: Pipeline = None,
-    pad_pipeline: PadPipeline = None,
-    pad_criterion: PadCriterion = None,
-    allow_changed_code: AllowChangedCode = False,
-    shown: Shown = None,
-    species: Species = "",
-    pose: Pose = None,
-    as_json: options.Json = False,
+    replace: Replace = False,
+    *,
+    setup: Setup,
+    as_json: Json = False,
 ) -> None:
-    """Capture a hand or a finger and, if it is bona fide, keep its template."""
-    from candy_bio.hardware import Presentation
+    """Capture a hand or a finger, and keep its template.
+
+    An attack detector checks the capture first. The exit status is 0 if the person is enrolled, and 3 if the
+    capture is rejected.
+    """
     from candy_bio.hardware.live.templates import template_path, write_template
 
     if template_path(templates, name).exists() and not replace:
         raise InputError(f'"{name}" is already enrolled in {templates}; to enrol again, add --replace')
     require_writable(templates)
-    _require_simulator(simulate, shown, species, pose)
-    pose = ENROLMENT_POSE if pose is None else pose
-    presentation = Presentation(shown or name, hand, pose, species, finger.lower())
-    matcher, detector = _Choice(run, pipeline), _Choice(pad_run, pad_pipeline, pad_criterion)
-    with prints_to_stderr(), stations.ready_station(rig, simulate, replay, calibration) as station:
-        gate = _gate(station, matcher, detector, allow_changed_code)
-        with _operator(station, prompt, preview) as operator:
+    presentation = setup.presentation(name, hand, finger.lower(), ENROLMENT_POSE)
+    with prints_to_stderr(), setup.station() as station:
+        gate = models.gate(station)
+        with setup.operator(station) as operator:
             decision, template = gate.enrol(name, presentation, operator)
         if template:
             say(f"Wrote {write_template(templates, template, replace=replace)}")
-    _conclude(name, "enrolled", decision, gate, as_json)
+    _print_and_exit(name, "enrolled", decision, gate, as_json)
 
 
-@app.command()
+@options.with_options(models=Models, setup=Setup)
 def verify(
     name: Name,
-    run: RunFolder,
-    pad_run: PadRunFolder,
-    templates: Templates = Path("templates"),
-    rig: rig_options.Rig = None,
-    simulate: rig_options.Simulate = False,
-    replay: rig_options.Replay = None,
-    calibration: rig_options.Calibration = None,
-    prompt: rig_options.Prompt = None,
-    preview: rig_options.Preview = False,
-    pipeline: Pipeline = None,
-    pad_pipeline: PadPipeline = None,
+    models: Models,
     criterion: Criterion = None,
-    pad_criterion: PadCriterion = None,
-    allow_changed_code: AllowChangedCode = False,
-    shown: Shown = None,
-    species: Species = "",
-    pose: Pose = None,
-    as_json: options.Json = False,
+    templates: Templates = Path("templates"),
+    *,
+    setup: Setup,
+    as_json: Json = False,
 ) -> None:
-    """Compare a presentation with a template. Exits with 0 if accepted, and 3 if rejected."""
-    from candy_bio.hardware import Presentation
+    """Capture a hand or a finger, and compare it with a template.
+
+    Both the matcher and the attack detector must accept it. The exit status is 0 if they do, and 3 if the
+    capture is rejected.
+    """
     from candy_bio.hardware.live.templates import read_template
 
     template = read_template(templates, name)
-    _require_simulator(simulate, shown, species, pose)
-    pose = PROBE_POSE if pose is None else pose
-    presentation = Presentation(shown or name, template.hand, pose, species, template.finger)
-    matcher, detector = _Choice(run, pipeline, criterion), _Choice(pad_run, pad_pipeline, pad_criterion)
-    with prints_to_stderr(), stations.ready_station(rig, simulate, replay, calibration) as station:
-        gate = _gate(station, matcher, detector, allow_changed_code)
-        with _operator(station, prompt, preview) as operator:
+    presentation = setup.presentation(name, template.hand, template.finger, PROBE_POSE)
+    with prints_to_stderr(), setup.station() as station:
+        gate = models.gate(station, criterion)
+        with setup.operator(station) as operator:
             decision = gate.verify(template, presentation, operator)
-    _conclude(name, "accepted", decision, gate, as_json)
+    _print_and_exit(name, "accepted", decision, gate, as_json)
 
 
-@app.command("list")
 def list_templates(templates: Templates = Path("templates")) -> None:
     """Show who is enrolled."""
     from candy_bio.hardware.live.templates import enrolled_names, read_template
@@ -169,11 +252,12 @@ def list_templates(templates: Templates = Path("templates")) -> None:
             about = f"unusable: {error}"
         else:
             body_part = f"{template.hand} {template.finger or template.anatomy}"
-            about = f"{body_part}, by {template.made_by['pipeline']}" + " (SIMULATED)" * template.simulated
+            about = f"{body_part}, by {template.made_by['pipeline']}"
+            if template.simulated:
+                about += " (SIMULATED)"
         print(printable(f"{name:{width}}  {about}"))
 
 
-@app.command()
 def remove(name: Name, templates: Templates = Path("templates")) -> None:
     """Delete a template."""
     from candy_bio.hardware.live.templates import remove_template
@@ -181,40 +265,8 @@ def remove(name: Name, templates: Templates = Path("templates")) -> None:
     print(printable(f"Removed {remove_template(templates, name)}"))
 
 
-def _require_simulator(simulate: bool, shown: str | None, species: str, pose: int | None) -> None:
-    if (shown or species or pose is not None) and not simulate:
-        raise InputError(
-            "--as, --species and --pose tell the simulator what to show; add --simulate, or leave them out"
-        )
-
-
-@contextmanager
-def _operator(station: "Station", prompt: bool | None, preview: bool) -> Iterator["Operator"]:
-    """`live` keeps no pictures, so a preview's file lasts only as long as the command."""
-    if not preview:
-        yield stations.operator_for(station, prompt)
-        return
-    with scratch_folder() as scratch, stations.preview_of(station, preview, scratch / "preview.png") as shown:
-        yield stations.operator_for(station, prompt, shown)
-
-
-def _gate(station: "Station", matcher: _Choice, detector: _Choice, allow_changed_code: bool) -> "Gate":
-    from candy_bio.hardware import Detection, Gate, Matching
-
-    run, pad_run = _usable_run(matcher.folder, station), _usable_run(detector.folder, station)
-    matching = Matching(
-        run, pipeline=matcher.pipeline, criterion=matcher.criterion, allow_changed_code=allow_changed_code
-    )
-    detection = Detection(
-        pad_run,
-        pipeline=detector.pipeline,
-        criterion=detector.criterion,
-        allow_changed_code=allow_changed_code,
-    )
-    return Gate(station, matching, detection)
-
-
 def _usable_run(folder: Path, station: "Station") -> "Run":
+    """The one run in a folder. A run on simulated data is refused for a real station."""
     from candy_bio.hardware.live.gate import require_fit_for_thresholds
     from candy_bio.reports import load_runs
 
@@ -225,7 +277,8 @@ def _usable_run(folder: Path, station: "Station") -> "Run":
     return runs[0]
 
 
-def _conclude(name: str, success: str, decision: "Decision", gate: "Gate", as_json: bool) -> None:
+def _print_and_exit(name: str, success: str, decision: "Decision", gate: "Gate", as_json: bool) -> None:
+    """Print the decision, with the word `success` for an acceptance. A rejection sets the exit status."""
     from candy_bio.metrics.judging.evaluation import as_json as plain
 
     report = {
@@ -243,10 +296,11 @@ def _conclude(name: str, success: str, decision: "Decision", gate: "Gate", as_js
     lines = _lines(report, stations.rig_in_words(gate.station), decision)
     print(json.dumps(plain(report), indent=2) if as_json else "\n".join(lines))
     if not decision.accepted:
-        raise typer.Exit(REJECTED)
+        raise Exit(REJECTED)
 
 
 def _described(check: "Check", scorer: "Scorer") -> dict[str, Any]:
+    """The matcher's or the detector's check, with where its threshold comes from."""
     changes = [
         f"{what} changed after the run, so its threshold may not apply." for what in scorer.model.changed
     ]
@@ -261,6 +315,7 @@ def _described(check: "Check", scorer: "Scorer") -> dict[str, Any]:
 
 
 def _lines(report: dict[str, Any], rig: str, decision: "Decision") -> Iterator[str]:
+    """The decision as text: the outcome, each check's score and threshold, and their notes."""
     reason = f": {report['reason']}" if report["reason"] else ""
     yield f"{report['decision'].upper()} {report['name']} on {rig}{reason}"
     checks = {key: report[key] for key in ("match", "pad") if report[key]}

@@ -3,38 +3,54 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from candy_bio.scripts.options import option
 
 DEFAULT_RIG = "sweet"
+RIG = "The rig"
+"""The heading of these options in --help."""
 
 Rig = Annotated[
     str | None,
-    Option(
+    option(
         "--rig",
         metavar="FILE",
-        help=f"Your rig file, or a built-in rig that `capture --show-rig` prints. Default: {DEFAULT_RIG}.",
+        help=f"Your rig file, or a built-in rig: sweet, finger, dorsal or palm. Default: {DEFAULT_RIG}.",
+        section=RIG,
     ),
 ]
-Simulate = Annotated[bool, Option("--simulate", help="Render the rig's frames; no device is opened.")]
+Simulate = Annotated[
+    bool, option("--simulate", help="Open no device, and simulate the frames of the rig.", section=RIG)
+]
 Replay = Annotated[
     list[Path] | None,
-    Option(metavar="FILE", help="Take the frames from this stored capture, once for each presentation."),
+    option(
+        metavar="FILE",
+        help="Open no device, and replay this stored capture. Give it once for each presentation.",
+        section=RIG,
+    ),
 ]
 Calibration = Annotated[
     Path | None,
-    Option(metavar="FILE", help="What `calibrate` wrote. Default: the one beside the rig file, if any."),
+    option(
+        metavar="FILE",
+        help="The file that `calibrate` wrote. Default: the one beside the rig file, if there is one.",
+        section=RIG,
+    ),
 ]
 Prompt = Annotated[
     bool | None,
-    Option(
+    option(
         "--prompt/--no-prompt",
-        help="Wait for Enter before each recording, and ask about retakes. "
-        "Default: on a real rig, or at a terminal.",
+        help="Wait for Enter before each recording, and ask about retakes. Default: on for a real rig, and "
+        "at a terminal.",
+        section=RIG,
     ),
 ]
 Preview = Annotated[
     bool,
-    Option(
-        "--preview", help="Show the live picture with its region and problems, in a window or else a file."
+    option(
+        "--preview",
+        help="Show the live picture with its region and its problems, in a window or else in a file.",
+        section=RIG,
     ),
 ]

@@ -40,6 +40,7 @@ class Terminal(Unattended):
     """Waits for Enter before each recording, and asks about each poor one."""
 
     def ask_for(self, subject: Subject) -> None:
+        """Say what to present, and wait for Enter. Any preview shows live frames meanwhile."""
         question = f"{self._request(subject)}, then press Enter. "
         if self._preview is None:
             _answer(question)
@@ -56,6 +57,7 @@ class Terminal(Unattended):
             _answer(question, show_a_frame)
 
     def choose(self, problem: str, attempt: int, *, may_keep: bool) -> Choice:
+        """Ask what to do about a poor recording. The first letters of an answer are enough."""
         choices: dict[str, Choice] = {"retake": "retake", "keep": "keep", "skip": "skip"}
         if not may_keep:
             choices = {"retake": "retake", "stop": "skip"}
@@ -69,6 +71,7 @@ class Terminal(Unattended):
                     return choice
 
     def _request(self, subject: Subject) -> str:
+        """What the operator is to put in front of the camera."""
         distance_mm = self._station.rig.distance_mm
         if not isinstance(subject, Presentation):
             return _TARGETS[subject].format(mm=distance_mm)
@@ -92,7 +95,7 @@ def _answer(question: str, meanwhile: Callable[[], None] | None = None) -> str:
 
 
 def _read_line_while(meanwhile: Callable[[], None]) -> str:
-    """A thread does the reading, since a window must be drawn by the main one."""
+    """Read a line, and call `meanwhile` until it comes. Only the main thread can draw a window."""
     line: Future[bytes] = Future()
 
     def read() -> None:

@@ -1,4 +1,4 @@
-"""Opening the rig that a command's options name."""
+"""Opening the rig that a command's options name. A station is an open rig: real, simulated or replayed."""
 
 import sys
 from collections.abc import Iterator
@@ -18,14 +18,17 @@ if TYPE_CHECKING:
 
 
 def uncalibrated_station(rig: str, simulate: bool) -> AbstractContextManager["Station"]:
+    """The real or simulated station of a rig, without its calibration."""
     from candy_bio.rigs import load_rig
 
     described = load_rig(rig)
-    for camera in () if simulate else described.cameras:
+    if simulate:
+        return nullcontext(hardware.SimulatedStation(described))
+    for camera in described.cameras:
         recorded_elsewhere = Path(camera.device).is_file() or "!" in camera.device
         if recorded_elsewhere and (camera.exposure, camera.gain) != (None, None):
             say(f'Exposure and gain are not set on camera "{camera.name}", which is a video or a pipeline')
-    return nullcontext(hardware.SimulatedStation(described)) if simulate else hardware.open_rig(described)
+    return hardware.open_rig(described)
 
 
 @contextmanager
@@ -51,15 +54,22 @@ def ready_station(
         path = calibration or default_calibration_path(rig, simulated=simulate)
         if calibration or path.exists():
             station.calibration = hardware.read_calibration(path, station.rig, simulated=simulate)
-        state = f", calibrated by {path}" if station.calibration else ""
-        if not station.calibration and any(step.role == "photometric" for step in station.rig.sequence):
-            state = ", not calibrated"
+        needs_calibration = any(step.role == "photometric" for step in station.rig.sequence)
+        state = ", not calibrated" if needs_calibration else ""
+        if station.calibration:
+            state = f", calibrated by {path}"
         say(f"Rig: {rig_in_words(station)}{state}")
         yield station
 
 
 def rig_in_words(station: "Station") -> str:
-    return station.rig.name + " (SIMULATED)" * station.simulated + " (replayed)" * station.replayed
+    """The rig's name, which says if its frames are simulated or replayed."""
+    name = station.rig.name
+    if station.simulated:
+        name += " (SIMULATED)"
+    if station.replayed:
+        name += " (replayed)"
+    return name
 
 
 @contextmanager
@@ -77,10 +87,14 @@ def preview_of(station: "Station", wanted: bool, file: Path) -> Iterator["Previe
 
 
 def operator_for(station: "Station", prompt: bool | None, preview: "Preview | None" = None) -> "Operator":
-    """By default a real rig waits for Enter, even from a pipe, and a stand-in only at a terminal."""
+    """The operator, who is prompted at the terminal or else is absent.
+
+    By default a real rig waits for Enter, even from a pipe. A simulated or replayed one waits only at a
+    terminal.
+    """
     from candy_bio.scripts.rig.prompts import Terminal, Unattended
 
     if prompt is None:
-        stand_in = station.simulated or station.replayed
-        prompt = not stand_in or sys.stdin.isatty()
+        is_real = not (station.simulated or station.replayed)
+        prompt = is_real or sys.stdin.isatty()
     return Terminal(station, preview) if prompt else Unattended(station, preview)

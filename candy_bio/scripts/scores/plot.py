@@ -1,20 +1,25 @@
-"""`candy-bio plot`."""
+"""`candy-bio plot`. `candy_bio.reports.pictures` chooses the curves, and `metrics.plots` draws them."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument
 
 from candy_bio.core.errors import InputError
 from candy_bio.scripts import options, output
 from candy_bio.scripts.console import say
+from candy_bio.scripts.options import option
 from candy_bio.scripts.scores import options as score_options
 
-app = typer.Typer()
+if TYPE_CHECKING:
+    from candy_bio.reports.study import Study
 
 
 class Kind(StrEnum):
+    """The kinds of plot."""
+
     DET = "det"
     ROC = "roc"
     HIST = "hist"
@@ -38,104 +43,190 @@ _APPLIES_TO = {
     "--pad-threshold": (Kind.DET, Kind.ROC, Kind.EPSC),
 }
 """The plots on which each option has an effect."""
+_PLOT = "The plot"
+
+PlotKind = Annotated[
+    Kind,
+    Argument(
+        metavar="KIND",
+        help="det or roc: one error rate against the other. hist: the scores of each class. epc or epsc: the "
+        "errors on eval for each way of weighting them on dev, without or with attacks. cmc or fnir: "
+        "identification. discard: errors against quality. robustness: errors against degradation.",
+    ),
+]
+Picture = Annotated[
+    Path,
+    option(
+        "--out", "-o", metavar="FILE", help="The picture to write: a .png, .svg or .pdf file.", section=_PLOT
+    ),
+]
+Bands = Annotated[
+    bool | None,
+    option(
+        "--bands/--no-bands",
+        help="For det and roc: shade the 95% intervals. Default: only if there is one curve.",
+        section=_PLOT,
+    ),
+]
+XLimits = Annotated[
+    str | None, option(metavar="LOW,HIGH", help="For det and fnir: the x axis, in percent.", section=_PLOT)
+]
+YLimits = Annotated[
+    str | None, option(metavar="LOW,HIGH", help="For det and fnir: the y axis, in percent.", section=_PLOT)
+]
+By = Annotated[
+    str | None,
+    option(
+        metavar="COLUMN",
+        help="For det, roc, hist and discard: draw each value of this column apart.",
+        section=_PLOT,
+    ),
+]
+Rank = Annotated[
+    int | None,
+    option(
+        min=1,
+        metavar="N",
+        help="For fnir: the rank within which a search succeeds. Default: 1.",
+        section=_PLOT,
+    ),
+]
+Quality = Annotated[
+    str | None,
+    option(
+        metavar="COLUMN", help="For discard: the column of quality. Default: vein_quality.", section=_PLOT
+    ),
+]
 
 
-def _require_applicable(kind: Kind, given: dict[str, object]) -> None:
-    for option, kinds in _APPLIES_TO.items():
-        if given[option] not in (None, []) and kind not in kinds:
-            raise InputError(f"{option} is for {', '.join(kinds)}; leave it out for {kind}")
+@dataclass(frozen=True)
+class Drawing:
+    """The bundle of options that say how a plot is drawn."""
+
+    bands: Bands = None
+    xlim: XLimits = None
+    ylim: YLimits = None
+    by: By = None
+    rank: Rank = None
+    quality: Quality = None
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        """The keywords `xlim` and `ylim` of a plot, in fractions."""
+        return {"xlim": _parse_limits(self.xlim), "ylim": _parse_limits(self.ylim)}
+
+    @property
+    def quality_column(self) -> str:
+        return self.quality or "vein_quality"
 
 
-def _limits(text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    try:
-        low, high = (float(end.strip().removesuffix("%")) / 100 for end in text.split(","))
-    except ValueError:
-        low = high = 0
-    if not 0 <= low < high <= 1:
-        raise InputError(f'the limits "{text}" are not two rising percentages, such as 0.01,20')
-    return low, high
-
-
-@app.command()
-@options.with_options(files=score_options.ScoreFiles)
+@options.with_options(drawing=Drawing, files=score_options.ScoreFiles)
 def plot(
-    kind: Annotated[Kind, typer.Argument(metavar="KIND", help="Which plot.")],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="Ends in .png, .svg or .pdf.")],
+    kind: PlotKind,
+    out: Picture,
+    drawing: Drawing,
     systems: score_options.Systems = None,
     evals: score_options.Evals = None,
-    label: score_options.Labels = None,
+    label: score_options.SystemNames = None,
     *,
     files: score_options.ScoreFiles,
-    attacks: score_options.Attacks = None,
     pad_threshold: score_options.PadThreshold = None,
-    bands: Annotated[
-        bool | None,
-        typer.Option("--bands/--no-bands", help="95% bands on det and roc. Default: for one curve."),
-    ] = None,
-    xlim: Annotated[str | None, typer.Option(metavar="LOW,HIGH", help="Of det or fnir, in percent.")] = None,
-    ylim: Annotated[str | None, typer.Option(metavar="LOW,HIGH", help="Of det or fnir, in percent.")] = None,
-    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="A curve for each value.")] = None,
-    rank: Annotated[int | None, typer.Option(min=1, metavar="N", help="For fnir. Default: 1.")] = None,
-    quality: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="For discard. Default: vein_quality.")
-    ] = None,
+    attacks: score_options.Attacks = None,
 ) -> None:
-    """Draw a plot, as wide as a journal's column.
+    """Draw a plot of scores, as wide as a journal's column.
 
-    A system with eval scores is drawn on those. For epc without --eval, score files go in pairs:
+    A system that has eval scores is drawn on those. For epc without --eval, give the score files in pairs:
     DEV EVAL DEV EVAL ...
     """
-    from candy_bio.metrics.plots import charts, trends
-    from candy_bio.metrics.plots.drawing import check_picture_name, save_figure
-    from candy_bio.reports.pictures import det_plot, robustness_plot, study_series
+    from candy_bio.metrics.plots.drawing import check_picture_name, save_figure, shows_text
     from candy_bio.reports.study import Study
     from candy_bio.runs.sources import runs_of_systems
 
     check_picture_name(out)
-    limits: dict[str, Any] = {"xlim": _limits(xlim), "ylim": _limits(ylim)}
-    given: dict[str, object] = {
-        "--xlim": xlim,
-        "--ylim": ylim,
-        "--by": by,
-        "--bands or --no-bands": bands,
-        "--rank": rank,
-        "--quality": quality,
-        "--criterion": files.criterion,
+    _check_options(kind, drawing, files.criterion, attacks, pad_threshold)
+    by = [drawing.by] if drawing.by else []
+    keep = score_options.needed_columns(by, drawing.quality_column if kind is Kind.DISCARD else None)
+    sources, reading = files.inputs(systems, evals, keep=keep, pad_threshold=pad_threshold)
+
+    are_all_files = not any(path.is_dir() for path in systems or ())
+    if kind is Kind.EPC and not evals and are_all_files and len(sources) % 2 == 0:
+        sources = [dev + evaluation for dev, evaluation in zip(sources[::2], sources[1::2], strict=True)]
+    runs = runs_of_systems(sources, reading, attacks or (), label or ())
+    shows_attacks = attacks or pad_threshold is not None
+    if kind in (Kind.DET, Kind.ROC) and shows_attacks and (len(sources) > 1 or by):
+        raise InputError(f"{kind} shows --attacks and --pad-threshold for one system, and without --by")
+
+    figure = _draw(kind, Study.of(runs), drawing)
+    save_figure(figure, out, overwrite=True)
+    output.say_readings(runs)
+    if label and len(label) == 1 and not shows_text(figure, label[0]):
+        say("note: --label is not used, because the legend names the curves of this one system.")
+    say(f"Wrote {out}")
+
+
+def _check_options(
+    kind: Kind,
+    drawing: Drawing,
+    criteria: list[str] | None,
+    attacks: score_options.Paths,
+    pad_threshold: float | None,
+) -> None:
+    """Refuse an option that would have no effect on this kind of plot, before any scores are read."""
+    given = {
+        "--xlim": drawing.limits["xlim"],
+        "--ylim": drawing.limits["ylim"],
+        "--by": drawing.by,
+        "--bands or --no-bands": drawing.bands,
+        "--rank": drawing.rank,
+        "--quality": drawing.quality,
+        "--criterion": criteria,
         "--attacks": attacks,
         "--pad-threshold": pad_threshold,
     }
-    _require_applicable(kind, given)
-    if len(files.criterion or ()) > 1:
+    for flag, kinds in _APPLIES_TO.items():
+        if given[flag] not in (None, []) and kind not in kinds:
+            raise InputError(f"{flag} is for {', '.join(kinds)}; leave it out for {kind}")
+    if len(criteria or ()) > 1:
         raise InputError("a plot marks one threshold; give one --criterion")
-    quality = quality or "vein_quality"
-    keep = output.kept_columns([by] if by else (), quality if kind is Kind.DISCARD else None)
-    sources, reading = files.inputs(systems, evals, keep=keep, pad_threshold=pad_threshold)
-    if (
-        kind is Kind.EPC
-        and not evals
-        and len(sources) % 2 == 0
-        and not any(path.is_dir() for path in systems or ())
-    ):
-        sources = [dev + judged for dev, judged in zip(sources[::2], sources[1::2], strict=True)]
-    runs = runs_of_systems(sources, reading, attacks or (), label or ())
-    if kind in (Kind.DET, Kind.ROC) and (attacks or pad_threshold is not None) and (len(sources) > 1 or by):
-        raise InputError(f"{kind} shows --attacks and --pad-threshold for one system, and without --by")
-    study = Study.of(runs)
-    pooled, searches = kind not in (Kind.EPC, Kind.EPSC), kind in (Kind.CMC, Kind.FNIR)
-    series = [] if kind is Kind.DET else study_series(study, by=by, pooled=pooled, searches=searches)
-    figure = {
-        Kind.DET: lambda: det_plot(study, by, bands=bands, **limits).figure,
-        Kind.ROC: lambda: charts.plot_roc(series, bands=bands).figure,
-        Kind.HIST: lambda: charts.histogram_panels(series),
-        Kind.EPC: lambda: charts.plot_epc(series).figure,
-        Kind.CMC: lambda: charts.plot_cmc(series).figure,
-        Kind.FNIR: lambda: charts.plot_open_set(series, rank=rank or 1, **limits).figure,
-        Kind.EPSC: lambda: trends.plot_epsc(series).figure,
-        Kind.DISCARD: lambda: trends.plot_discard(series, quality=quality).figure,
-        Kind.ROBUSTNESS: lambda: robustness_plot(study),
-    }[kind]()
-    save_figure(figure, out, overwrite=True)
-    output.say_readings(runs)
-    say(f"Wrote {out}")
+
+
+def _parse_limits(text: str | None) -> tuple[float, float] | None:
+    """The two fractions that a text such as "0.01,20" gives in percent."""
+    if text is None:
+        return None
+    refusal = InputError(f'the limits "{text}" are not two rising percentages, such as 0.01,20')
+    try:
+        low, high = (float(end.strip().removesuffix("%")) / 100 for end in text.split(","))
+    except ValueError:
+        raise refusal from None
+    if not 0 <= low < high <= 1:
+        raise refusal
+    return low, high
+
+
+def _draw(kind: Kind, study: "Study", drawing: Drawing) -> Any:
+    """The matplotlib figure of this kind."""
+    from candy_bio.metrics.plots import charts, trends
+    from candy_bio.reports.pictures import det_plot, robustness_plot, study_series
+
+    by = drawing.by
+    match kind:
+        case Kind.DET:
+            return det_plot(study, by, bands=drawing.bands, **drawing.limits).figure
+        case Kind.ROC:
+            return charts.plot_roc(study_series(study, by=by), bands=drawing.bands).figure
+        case Kind.HIST:
+            return charts.histogram_panels(study_series(study, by=by))
+        case Kind.EPC:  # pooled folds have no dev scores, so each fold gets a curve
+            return charts.plot_epc(study_series(study, pooled=False)).figure
+        case Kind.EPSC:
+            return trends.plot_epsc(study_series(study, pooled=False)).figure
+        case Kind.CMC:
+            return charts.plot_cmc(study_series(study, searches=True)).figure
+        case Kind.FNIR:
+            searches = study_series(study, searches=True)
+            return charts.plot_open_set(searches, rank=drawing.rank or 1, **drawing.limits).figure
+        case Kind.DISCARD:
+            return trends.plot_discard(study_series(study, by=by), quality=drawing.quality_column).figure
+        case Kind.ROBUSTNESS:
+            return robustness_plot(study)
