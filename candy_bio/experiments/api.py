@@ -28,6 +28,7 @@ from candy_bio.runs.run import Run
 from candy_bio.runtime.engine import Engine
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_WORKERS_ON_A_CLUSTER = "--workers is not used as a limit, because the work ran on all the cluster's workers."
 
 
 class Outcome(NamedTuple):
@@ -49,6 +50,8 @@ def carry_out(request: Request, *, only_one_run: bool = False) -> Outcome:
     with Engine(request.workers, request.scheduler, request.cache, request.progress) as engine:
         runner = Runner(opener, engine)
         runs = [runner.run(job) for job in jobs]
+    if request.workers is not None and engine.on_cluster:
+        runs = [replace(run, notes=(*run.notes, _WORKERS_ON_A_CLUSTER)) for run in runs]
     if request.fuse:
         runs += fuse_by_person(runs, request.seed)
     runs = [with_request(run, request) for run in note_identical_repeats(runs)]

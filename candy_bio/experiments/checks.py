@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from candy_bio.baselines.steps import wants_own_brightness
+from candy_bio.baselines.steps import parts_of, wants_own_brightness
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import require_unused, require_writable
 from candy_bio.core.tasks import TASKS
@@ -22,6 +22,7 @@ from candy_bio.metrics import Criterion
 from candy_bio.metrics.judging.breakdowns import MAX_BREAKDOWN
 from candy_bio.metrics.judging.comparison import ChosenFigure
 from candy_bio.metrics.judging.discarding import VEIN_QUALITY, discard_figures
+from candy_bio.pipelines.fitting import learns
 from candy_bio.pipelines.parameters import parameter_names, require_known
 from candy_bio.protocols.model import AnyProtocol, VerificationProtocol, without_attacks
 from candy_bio.protocols.trials import trial_counts
@@ -147,6 +148,8 @@ def check_jobs(jobs: Sequence[Job], request: Request, opener: Opener) -> None:
         is_first_of_its_pipeline = not job.condition and (job.fold is None or job.fold.number == 1)
         if is_first_of_its_pipeline:
             _require_columns(job, request, opener)
+    if request.in_sample and not request.as_published:
+        _require_use_of_in_sample(jobs, opener)
     if request.fuse:
         _require_several_subjects([opener.protocol(job) for job in jobs if not job.condition], request)
 
@@ -178,6 +181,32 @@ def check_job(job: Job, opener: Opener) -> None:
         raise InputError(
             f"the model is for the anatomy {anatomy}, but {protocol.name} shows {protocol.anatomy}"
         )
+
+
+def _require_use_of_in_sample(jobs: Sequence[Job], opener: Opener) -> None:
+    """Refuse --in-sample unless some job would otherwise set a threshold on held-out scores."""
+    for job in jobs:
+        trained = (job.training or job).clean
+        if job.task == "pad":
+            is_used = _train_sets_threshold(opener.protocol(trained), opener.steps(trained))
+        else:
+            is_used = len(parts_of(opener.steps(trained))) > 1  # the fingers of a hand are fused
+        if job.detector and not is_used:
+            training = detector_protocol(opener.protocol(job), job.detector)
+            source = detector_source(training, job.detector)
+            detector = opener.loaded_pipeline(source, training.anatomy, "pad", job.seed)
+            is_used = _train_sets_threshold(training, detector)
+        if is_used:
+            return
+    raise InputError(
+        "--in-sample has no effect here; leave it out. It is for hands whose fingers are fused, and for a "
+        "trained detector whose protocol has no dev group"
+    )
+
+
+def _train_sets_threshold(protocol: AnyProtocol, detector: Pipeline) -> bool:
+    """Whether a detector's threshold is set on the group that it is trained on."""
+    return "dev" not in protocol.groups and any(learns(step) for _, step in detector.steps)
 
 
 def _require_scaled_pictures(job: Job, opener: Opener) -> None:

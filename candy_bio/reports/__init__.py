@@ -1,8 +1,8 @@
 """Reports of runs: their tables in every format, their plots, and the run folder.
 
-A `Study` holds the runs that are reported together, and pools their folds and repeats into lines
-(`lines.py`). `document.py` turns a study into a heading, tables and notes. `render` gives that document as
-text, and `save_runs` writes it to a run folder as report.html.
+A `Study` holds the runs that are reported together, and pools their folds and repeats. `render` gives its
+report as text, and `save_runs` writes a run folder with report.html. Both take the report's heading, tables
+and notes from the module `document`.
 """
 
 from candy_bio.core.tables.formats import FORMATS

@@ -79,7 +79,7 @@ class Engine:
         self.begin_run(0)
 
     def __enter__(self) -> Self:
-        if self._on_cluster:
+        if self.on_cluster:
             from candy_bio.runtime.cluster import connect
 
             self._scheduler = self._resources.enter_context(connect(self._scheduler))
@@ -160,7 +160,7 @@ class Engine:
         """Whether a stage goes to worker processes or a cluster. The manual states this rule."""
         if self._must_stay:
             return False
-        if self._on_cluster:
+        if self.on_cluster:
             return True
         if not parallel:
             return False
@@ -203,7 +203,7 @@ class Engine:
         made_before = self.cache.temporary(self._name)
         try:
             call, packed_tasks = packed(function, tasks)
-            if self._on_cluster:
+            if self.on_cluster:
                 from candy_bio.runtime.cluster import run_on_cluster
 
                 run_on_cluster(self._scheduler, call, packed_tasks, check_and_finish, work)
@@ -224,7 +224,8 @@ class Engine:
         return not self._must_stay
 
     @property
-    def _on_cluster(self) -> bool:
+    def on_cluster(self) -> bool:
+        """Whether tasks go to a dask cluster, and not to this machine's threads or processes."""
         return self._scheduler not in (None, *LOCAL_SCHEDULERS)
 
 

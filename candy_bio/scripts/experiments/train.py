@@ -87,5 +87,15 @@ def finder(
     from candy_bio.baselines.training.finders import train_finder
 
     with progress_bar() as progress:
-        train_finder(name, out, subjects=subjects, steps=steps, photographs=photographs, start_from=start_from, seed=seed, device=device, progress=progress)
+        train_finder(
+            name,
+            out,
+            subjects=subjects,
+            steps=steps,
+            photographs=photographs,
+            start_from=start_from,
+            seed=seed,
+            device=device,
+            progress=progress,
+        )
     print(f"Wrote {out}. The region steps read {name}.onnx in candy_bio/imaging/regions.")
