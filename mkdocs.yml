@@ -10,6 +10,8 @@ theme:
     - search.highlight
     - search.suggest
     - content.code.copy
+extra_css:
+  - tables.css
 markdown_extensions:
   - admonition
   - pymdownx.highlight
@@ -21,6 +23,7 @@ validation:
   anchors: warn
 hooks:
   - docs/api_page.py
+  - docs/commands_page.py
 exclude_docs: "*.py*"
 plugins:
   - search
@@ -33,8 +36,12 @@ plugins:
               warn_unknown_params: false
               warn_missing_types: false
             show_root_heading: true
-            heading_level: 3
+            heading_level: 2
             show_source: false
+            separate_signature: true
+            docstring_section_style: list
+            extensions:
+              - docs/api_docstrings.py
 nav:
   - Start: index.md
   - Tutorials:
@@ -55,6 +62,7 @@ nav:
       - explanations/simulator.md
       - explanations/glossary.md
   - Reference:
+      - reference/commands.md
       - reference/data.md
       - reference/protocols.md
       - reference/experiments.md
@@ -72,7 +80,19 @@ nav:
       - reference/clusters.md
       - reference/formats.md
       - reference/from-bob.md
-      - reference/api.md
+      - Python:
+          - reference/api.md
+          - reference/api/candy_bio.md
+          - reference/api/candy_bio.database.md
+          - reference/api/candy_bio.protocols.md
+          - reference/api/candy_bio.baselines.md
+          - reference/api/candy_bio.model_selection.md
+          - reference/api/candy_bio.imaging.md
+          - reference/api/candy_bio.metrics.md
+          - reference/api/candy_bio.reports.md
+          - reference/api/candy_bio.simulation.md
+          - reference/api/candy_bio.rigs.md
+          - reference/api/candy_bio.hardware.md
   - Evidence:
       - accuracy.md
       - performance.md
