@@ -38,9 +38,9 @@ class Control:
     left_out : int
         How many samples it could not use, such as unreadable files.
     positives, negatives : mapping of str to float
-        Each judged person's mean score in that class.
+        Each tested person's mean score in that class.
     is_of_folds : bool
-        Whether it is pooled from folds, whose judged people trained each other's controls.
+        Whether it is pooled from folds, whose tested people trained each other's controls.
     """
 
     name: str
@@ -55,12 +55,12 @@ class Control:
 
     @property
     def people(self) -> int:
-        """How many people were judged in the class that has fewer."""
+        """How many people were tested in the class that has fewer."""
         return min(len(self.positives), len(self.negatives))
 
     @property
     def p_value(self) -> float | None:
-        """How often chance alone would part the classes this far. It is None with too few people.
+        """The probability that chance alone separates the classes this far, or None with too few people.
 
         This is a one-sided t-test whose variance is clustered by person. It is the paired test if everyone
         has both classes, and Welch's test with the fewest degrees of freedom if nobody has.
@@ -80,7 +80,7 @@ class Control:
                 influence[person] += sign * (score - mean) / math.sqrt(count * (count - 1))
         variance = sum(value**2 for value in influence.values())
         if self.is_of_folds:
-            variance *= 2  # any two people count twice, since each trains the control that judges the other
+            variance *= 2  # any two people count twice, since each trains the control that tests the other
         standard_error = max(math.sqrt(variance), _ROUNDING)
         return float(stdtr(self.people - 1, -difference / standard_error))
 
@@ -104,20 +104,21 @@ class Control:
         return "beats chance" if self.beats_chance else "does not beat chance"
 
     def to_json(self) -> dict[str, Any]:
-        """The figures that a report gives."""
+        """Return the figures that a report gives."""
         names = ("name", "eer", "beats_chance", "is_accident", "verdict", "p_value", "people", "left_out")
-        return {name: getattr(self, name) for name in names} | {"cues": list(self.cues) * self.beats_chance}
+        cues = list(self.cues) if self.beats_chance else []
+        return {name: getattr(self, name) for name in names} | {"cues": cues}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Control":
-        """The control whose fields a run folder holds."""
+        """Make a control from the fields that a run folder holds."""
         return cls(**{**stored, "cues": tuple(stored["cues"])})
 
 
 def pooled(parts: Sequence[Control], *, are_folds: bool) -> Control:
-    """One control over all the folds and repeats of a protocol.
+    """Combine the results of one control over all the folds and repeats of a protocol.
 
-    Its equal error rate is the mean of theirs. A person who was judged several times still counts once.
+    Its equal error rate is the mean of theirs. A person who was tested several times still counts once.
     """
     ran = [part for part in parts if part.eer is not None]
     if len(parts) == 1 or not ran:
@@ -136,8 +137,9 @@ def pooled(parts: Sequence[Control], *, are_folds: bool) -> Control:
 
 
 def _mean_by_person(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    """Average each person's score over the parts that have that person."""
     scores = defaultdict(list)
     for part in parts:
         for person, score in part.items():
             scores[person].append(score)
-    return {person: fmean(own) for person, own in scores.items()}
+    return {person: fmean(values) for person, values in scores.items()}

@@ -1,4 +1,4 @@
-"""Giving a control the task of a detector or of a matcher."""
+"""Running a control: giving it the task of a detector or of a matcher, and scoring how well it does."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,20 +13,21 @@ from candy_bio.controls.measuring import BYTES, Layout, Properties
 from candy_bio.metrics.thresholds import eer
 
 _TREES = 40
-_LEARNT_FROM = 2000
-"""Samples of each class. More would only take longer."""
+_MOST_TRAINING_SAMPLES = 2000
+"""Of each class. More would only take longer."""
 _NEARLY_AS_TELLING = 0.8
+"""A property is named if it separates the classes at least this well, as a share of the best one."""
 _CUES_NAMED = 3
 _NO_BACKGROUND = "the pictures show no background"
 
 
 def detect_attacks(name: str, samples: pd.DataFrame, properties: Sequence[Properties]) -> Control:
-    """Learn to tell attacks by these properties, and judge that on other people.
+    """Train a control to tell attacks by these properties, and test it on other people.
 
     Parameters
     ----------
     name : str
-        The control's.
+        The control's name.
     samples : pandas.DataFrame
         A row for each sample, with its `person`, its `species`, and whether it `trains`.
     properties : sequence of dict
@@ -34,28 +35,29 @@ def detect_attacks(name: str, samples: pd.DataFrame, properties: Sequence[Proper
     """
     from sklearn.ensemble import ExtraTreesClassifier
 
-    is_measured = np.array([bool(own) for own in properties])
+    is_measured = np.array([bool(measured) for measured in properties])
     if name == "background" and is_measured.mean() < 0.5:
         return Control(name, not_run=_NO_BACKGROUND)
-    table = pd.DataFrame([own for own in properties if own], dtype=float)
+    table = pd.DataFrame([measured for measured in properties if measured], dtype=float)
     samples = samples[is_measured]
-    is_bona_fide, trains = (samples["species"] == "").to_numpy(), samples["trains"].to_numpy(bool)
+    is_bona_fide = (samples["species"] == "").to_numpy()
+    trains = samples["trains"].to_numpy(bool)
     if len(set(is_bona_fide[trains])) < 2:
         return Control(name, not_run="it needs bona fide samples and attacks to learn from")
     if len(set(is_bona_fide[~trains])) < 2:
-        return Control(name, not_run="it needs bona fide samples and attacks of other people to be judged on")
+        return Control(name, not_run="it needs bona fide samples and attacks of other people to be tested on")
 
     rng, values = np.random.default_rng(0), table.to_numpy()
-    classes = (np.flatnonzero(trains & own) for own in (is_bona_fide, ~is_bona_fide))
-    learnt = np.concatenate([rng.permutation(rows)[:_LEARNT_FROM] for rows in classes])
+    classes = np.flatnonzero(trains & is_bona_fide), np.flatnonzero(trains & ~is_bona_fide)
+    training_rows = np.concatenate([rng.permutation(rows)[:_MOST_TRAINING_SAMPLES] for rows in classes])
     # Trees take properties in any units, and species that differ from bona fide samples in opposite ways.
     trees = ExtraTreesClassifier(
         _TREES, max_features=None, min_samples_leaf=2, class_weight="balanced", random_state=0
     )
-    trees.fit(values[learnt], is_bona_fide[learnt])
+    trees.fit(values[training_rows], is_bona_fide[training_rows])
     scores = trees.predict_proba(values[~trains])[:, 1]
 
-    control = _judged(name, scores, is_bona_fide[~trains], samples["person"][~trains])
+    control = _from_scores(name, scores, is_bona_fide[~trains], samples["person"][~trains])
     cues = _cues(table, is_bona_fide)
     # Of a file's properties, only its bytes follow the attack: a blurred picture is packed smaller.
     may_be_true_cue = name != "file" or cues == (BYTES,)
@@ -64,14 +66,17 @@ def detect_attacks(name: str, samples: pd.DataFrame, properties: Sequence[Proper
 
 
 def third_of_the_people(samples: pd.DataFrame) -> list[str]:
-    """Those who are to train a control, where no protocol keeps them apart from those who are judged."""
-    # Those whom attacks copy stand together, so that both sides have some.
+    """Choose a third of the people to train a control, for data that has no protocol."""
+    # The people whom attacks copy are listed first, so that taking every third puts some on each side.
     copied = samples["person"][samples["species"] != ""]
     return list(pd.concat([copied, samples["person"]]).unique()[::3])
 
 
 def _cues(table: pd.DataFrame, is_bona_fide: NDArray[np.bool_]) -> tuple[str, ...]:
-    """The properties whose distributions differ most between the classes. It has no part in the verdict."""
+    """Name the properties whose distributions differ most between the classes.
+
+    The names only explain a result. They play no part in whether the control beats chance.
+    """
     from scipy.stats import ks_2samp
 
     found = ks_2samp(table[is_bona_fide], table[~is_bona_fide], method="asymp")
@@ -82,7 +87,7 @@ def _cues(table: pd.DataFrame, is_bona_fide: NDArray[np.bool_]) -> tuple[str, ..
 
 
 def match(trials: pd.DataFrame, layouts: Mapping[int, Layout]) -> list[Control]:
-    """Score trials by the background alone, and by the outline alone. Nothing is learnt.
+    """Score trials by the background alone, and by the outline alone. Nothing is training_rows.
 
     Parameters
     ----------
@@ -103,20 +108,21 @@ def match(trials: pd.DataFrame, layouts: Mapping[int, Layout]) -> list[Control]:
     backgrounds = [_background_likeness(layouts[probe], layouts[reference]) for probe, reference in pairs]
     overlaps = [_overlap(outlines[probe], outlines[reference]) for probe, reference in pairs]
     return [
-        replace(_judged("background", backgrounds, is_mated, people), may_be_true_cue=False),
-        _judged("outline", overlaps, is_mated, people),
+        replace(_from_scores("background", backgrounds, is_mated, people), may_be_true_cue=False),
+        _from_scores("outline", overlaps, is_mated, people),
     ]
 
 
 def _background_likeness(first: Layout, second: Layout) -> float:
-    """From 0 to 1: how alike the levels are where neither picture shows skin."""
+    """Return how alike two pictures are where neither shows skin, from 0 to 1."""
     shared = (first.background & second.background).view(np.uint8)
     total = cv2.norm(first.levels + second.levels, cv2.NORM_L1, shared)
-    return 1 - cv2.norm(first.levels, second.levels, cv2.NORM_L1, shared) / total if total else 0.0
+    difference = cv2.norm(first.levels, second.levels, cv2.NORM_L1, shared)
+    return 1 - difference / total if total else 0.0
 
 
 def _centred(skin: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The skin, moved to the middle as a region step would move it."""
+    """Move a skin mask to the middle of its picture, as a region step would."""
     if not skin.any():
         return skin
     down, right = np.array(skin.shape) / 2 - np.argwhere(skin).mean(axis=0)
@@ -125,13 +131,13 @@ def _centred(skin: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def _overlap(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:
-    """The intersection over union."""
+    """Return the intersection over union of two masks."""
     both, either = int(np.count_nonzero(first & second)), int(np.count_nonzero(first | second))
     return both / max(either, 1)
 
 
-def _judged(name: str, scores: ArrayLike, is_positive: NDArray[np.bool_], people: ArrayLike) -> Control:
-    """The control that gave these scores."""
+def _from_scores(name: str, scores: ArrayLike, is_positive: NDArray[np.bool_], people: ArrayLike) -> Control:
+    """Make a control from its scores: its equal error rate, and each person's mean score in each class."""
     by_person = pd.Series(np.asarray(scores, float), np.asarray(people, str))
     positives, negatives = by_person[is_positive], by_person[~is_positive]
     return Control(

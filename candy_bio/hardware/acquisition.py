@@ -1,4 +1,4 @@
-"""Asking for a presentation, and for another when it is not good enough."""
+"""Recording a presentation, and recording it again while it is not good enough."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from candy_bio.hardware.devices.station import Frames, Station, Subject
 from candy_bio.rigs import Step
 
 Choice = Literal["retake", "keep", "skip", "give up"]
-"""To skip is a person's decision. To give up is to have run out of attempts."""
+"""What to do about a poor recording. A person chooses "skip", and "give up" means that no attempt is left."""
 T = TypeVar("T")
 
 
@@ -26,12 +26,13 @@ class Operator:
     attempts: int = 3
 
     def ask_for(self, subject: Subject) -> None:
-        """Return when the subject is in place."""
+        """Wait until the subject is in place. An unattended operator does not wait."""
 
     def review(self, frames: Frames) -> None:
-        """Is shown each recording, before it is checked."""
+        """Receive each recording before it is checked, for example to show it in a preview."""
 
     def choose(self, problem: str, attempt: int, *, may_keep: bool) -> Choice:
+        """Decide what to do about a poor recording. `attempt` counts the recordings so far, from 1."""
         return "retake" if attempt < self.attempts else "give up"
 
 
@@ -45,10 +46,14 @@ def acquire(
     keep: Callable[[Frames, str], T] | None = None,
     keep_last: Callable[[Frames], bool] | None = None,
 ) -> T:
-    """What `use` makes of the first recording that it does not reject with an `AcquisitionError`.
+    """Record until `use` accepts the frames, and return what `use` returns.
 
-    With `keep`, the operator may also choose what that makes of a rejected recording and its problem.
-    `keep_last` says whether to keep the last recording in that way, if the operator gives up.
+    `use` rejects a recording by raising `AcquisitionError`. The operator then chooses whether to record
+    again, and the error is passed on if they do not.
+
+    If `keep` is given, the operator may also keep a rejected recording. The result is then `keep(frames,
+    problem)`. If the operator runs out of attempts, `keep_last` says whether to keep the last recording in
+    that way.
     """
     attempt = 0
     while True:

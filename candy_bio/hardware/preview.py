@@ -43,7 +43,7 @@ class Preview:
             self._figure.show()
 
     def show(self, frames: Frames, steps: Sequence[Step] | None = None) -> None:
-        """Draw a recording of the rig's sequence, or of these steps."""
+        """Draw one recording. It has a frame for each of `steps`, or by default for the rig's sequence."""
         rig = self._station.rig
         panels = [
             _panel(self._station, camera, steps or rig.steps_for(camera), frames[camera.name])
@@ -70,6 +70,7 @@ class Preview:
         pyplot.close(self._figure)
 
     def _write(self, picture: Picture) -> None:
+        """Replace the preview file in one step, so that a viewer never reads half of a picture."""
         _, png = cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
         self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_file(self.file, overwrite=True, durable=False) as scratch:
@@ -79,16 +80,19 @@ class Preview:
 def _panel(
     station: Station, camera: Camera, steps: Sequence[Step], frames: Sequence[NDArray[Any]]
 ) -> Picture:
-    """One camera's picture above its caption. Brightness is not stretched, so that the exposure shows."""
-    found = assess(station.rig, camera, steps, frames)
-    colour = ORANGE if found.problems else GREEN
-    grey = cv2.convertScaleAbs(found.frame, alpha=255 / camera.full_scale)
+    """Draw one camera's picture above its caption.
+
+    The brightness is not stretched, so that the operator sees the true exposure.
+    """
+    assessment = assess(station.rig, camera, steps, frames)
+    colour = ORANGE if assessment.problems else GREEN
+    grey = cv2.convertScaleAbs(assessment.frame, alpha=255 / camera.full_scale)
     picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
-    picture[found.frame >= camera.full_scale] = RED
+    picture[assessment.frame >= camera.full_scale] = RED
 
     scale = min(PANEL_HEIGHT / grey.shape[0], PANEL_WIDTH / grey.shape[1])
     picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    for placement in found.placements:
+    for placement in assessment.placements:
         region = cv2.resize(region_mask([placement], grey.shape).view(np.uint8), picture.shape[1::-1])
         outlines, _ = cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         cv2.drawContours(picture, outlines, -1, colour, 2)
@@ -98,15 +102,18 @@ def _panel(
     panel[: picture.shape[0], left : left + picture.shape[1]] = picture
 
     title = f"camera {camera.name}" + " (SIMULATED)" * station.simulated
-    if found.level is not None:
-        title += f": skin at {found.level:.0%} of full scale"
+    if assessment.level is not None:
+        title += f": skin at {assessment.level:.0%} of full scale"
     _write_line(panel, 0, title, WHITE)
-    verdict = textwrap.wrap("; ".join(found.problems) or "good", LINE_LENGTH, max_lines=CAPTION_LINES - 1)
+    verdict = textwrap.wrap(
+        "; ".join(assessment.problems) or "good", LINE_LENGTH, max_lines=CAPTION_LINES - 1
+    )
     for number, line in enumerate(verdict, 1):
         _write_line(panel, number, line, colour)
     return panel
 
 
 def _write_line(panel: Picture, number: int, text: str, colour: tuple[int, int, int]) -> None:
+    """Write line `number` of a panel's caption, counting from 0."""
     baseline = PANEL_HEIGHT + (number + 1) * LINE_HEIGHT - 5
     cv2.putText(panel, text, (8, baseline), cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, 1, cv2.LINE_AA)

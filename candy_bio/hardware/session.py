@@ -1,4 +1,4 @@
-"""From a presentation to a capture, with its quality checked."""
+"""Taking one capture for a dataset, and checking the labels and the folder that it will be stored with."""
 
 import re
 from collections.abc import Mapping
@@ -24,6 +24,7 @@ RESERVED = (
     *("person", "hand", "finger", "capture", "species", "camera", "role", "wavelength", "shot"),
     *("index", "score", "failure", "recorded", "quality"),
 )
+"""The fields that a dataset's catalogue or scores already use, and that metadata therefore cannot have."""
 
 
 def take_capture(
@@ -56,8 +57,8 @@ def take_capture(
     checked_species(presentation.species)
     presentation = replace(presentation, finger=finger_for(station.rig, presentation.finger))
 
-    def kept(frames: Frames, problems: str) -> Capture:
-        known = {"recorded": datetime.now(UTC).isoformat(timespec="seconds"), "quality": problems}
+    def as_capture(frames: Frames, problems: str) -> Capture:
+        now = datetime.now(UTC).isoformat(timespec="seconds")
         return Capture(
             station.rig,
             frames,
@@ -67,23 +68,28 @@ def take_capture(
             presentation.species,
             simulated=station.simulated,
             calibration=station.calibration,
-            metadata=fields | known,
+            metadata=fields | {"recorded": now, "quality": problems},
             finger=presentation.finger,
         )
 
-    def checked(frames: Frames) -> Capture:
+    def as_good_capture(frames: Frames) -> Capture:
         check_quality(station.rig, frames)
-        return kept(frames, "good")
+        return as_capture(frames, "good")
 
     def is_crude_attack(frames: Frames) -> bool:
         return bool(presentation.species) and in_view(station.rig, frames)
 
     operator = operator or Operator()
-    return acquire(station, presentation, operator, checked, keep=kept, keep_last=is_crude_attack)
+    return acquire(
+        station, presentation, operator, as_good_capture, keep=as_capture, keep_last=is_crude_attack
+    )
 
 
 def finger_for(rig: Rig, finger: str) -> str:
-    """The finger that is shown to a rig: by default the index, and none unless the rig is for one finger."""
+    """Return the name of the finger that is shown to a rig, or "" if the rig is not for single fingers.
+
+    The default is the index finger. Naming a finger for any other kind of rig is an error.
+    """
     if rig.anatomy == "finger":
         return finger or "index"
     if finger:
@@ -92,7 +98,10 @@ def finger_for(rig: Rig, finger: str) -> str:
 
 
 def checked_metadata(metadata: Mapping[str, str]) -> dict[str, str]:
-    """A capture is never changed, so a field that would spoil its dataset must not get into one."""
+    """Return the metadata as text, or refuse a field that a dataset could not hold.
+
+    A capture is never changed once it is written, so a bad field must be refused now.
+    """
     for key, value in metadata.items():
         if not key.isidentifier():
             raise InputError(f"metadata key {key!r} is not one word, as in gender=f")
@@ -104,13 +113,18 @@ def checked_metadata(metadata: Mapping[str, str]) -> dict[str, str]:
 
 
 def checked_species(species: str) -> str:
+    """Return the name of an attack species, or refuse a word that means bona fide."""
     if species.lower() in BONA_FIDE_WORDS:
         raise InputError(f'species "{species}" would be recorded as an attack; real hands have no species')
     return species
 
 
 def require_fit_for(folder: Path, station: Station) -> None:
-    """Refuse, before anyone presents a hand, a folder that cannot take this station's captures."""
+    """Refuse a folder that cannot take this station's captures.
+
+    A folder holds one anatomy, and either real or simulated captures. So its first readable capture stands
+    for all of them.
+    """
     require_writable(folder)
     for path in folder.glob("[!.]*/[!.]*.h5"):
         with suppress(AcquisitionError), opened(path) as file:

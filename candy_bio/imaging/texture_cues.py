@@ -55,7 +55,7 @@ Plane = NDArray[Any]
 
 
 def texture_cues(image: NDArray[Any], mask: NDArray[np.bool_]) -> dict[str, float]:
-    """The cues of `TEXTURE_CUES`, in that order, for a grey picture at full resolution and its skin."""
+    """Measure the `TEXTURE_CUES`, in that order, from a picture at full resolution and its skin mask."""
     if min(image.shape) < PATCH or not mask.any():
         raise AcquisitionError(f"the region is smaller than {PATCH} pixels")
     depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
@@ -76,10 +76,14 @@ def texture_cues(image: NDArray[Any], mask: NDArray[np.bool_]) -> dict[str, floa
 
 
 def _patch_spectra(picture: Plane, smooth: Plane, depth: Plane) -> Plane:
-    """The power spectra of patches of skin: (patches, PATCH, PATCH // 2 + 1)."""
+    """Return the power spectra of patches of skin, as (patches, PATCH, PATCH // 2 + 1).
+
+    `smooth` is the blurred picture, and `depth` is each pixel's distance from the skin's outline.
+    """
     # Photon noise grows as the root of the brightness. Dividing by that makes it the same in every patch.
     detail = (picture - smooth) / np.sqrt(np.maximum(smooth, 0.05))
 
+    # The patches lie on a grid, as far inside the skin as its size allows.
     deepest = depth.max()
     deep = depth >= min(PATCH / 2 + RIM * deepest, 0.8 * deepest)
     spacing = max(4, int(np.sqrt(np.count_nonzero(deep) / PATCHES)))
@@ -94,7 +98,11 @@ def _patch_spectra(picture: Plane, smooth: Plane, depth: Plane) -> Plane:
 
 
 def _spectrum_cues(spectra: Plane) -> dict[str, float]:
-    """From the median spectrum. Veins and hairs cross few patches, but an instrument marks them all."""
+    """Measure the noise floor, the slopes, the stripes and the unevenness from the patches' spectra.
+
+    The levels are those of the median spectrum. Veins and hairs cross few patches, and so hardly move it, but
+    a printer or a screen marks every patch.
+    """
     typical = np.log(np.sort(spectra, axis=0)[len(spectra) // 2])
     down, across = _frequencies(PATCH)
     radius = np.hypot(down, across)
@@ -107,6 +115,7 @@ def _spectrum_cues(spectra: Plane) -> dict[str, float]:
     unevenness = [_unevenness(spectra[:, area].mean(axis=1)) for area in areas]
 
     def above_rings(axis: NDArray[np.bool_]) -> float:
+        """Return how far the spectrum on an axis lies above the rest of the middle rings."""
         return float(np.mean([typical[rings[n] & axis].mean() - levels[n] for n in range(2, 6)]))
 
     slope_names = [name for name in TEXTURE_CUES if name.startswith("spectral_slope")]
@@ -121,20 +130,24 @@ def _spectrum_cues(spectra: Plane) -> dict[str, float]:
 
 
 def _unevenness(powers: Plane) -> float:
-    """How much the patches differ. Skin's detail comes and goes, and paper's grain is even."""
+    """Measure how much the patches' powers differ. Skin's detail varies, and paper's grain is even."""
     quiet, busy = quantiles(np.log(powers), 0.15, 0.9)
     return np.log(busy - quiet + 0.01)
 
 
 def _kurtosis(picture: Plane, inner: NDArray[np.bool_]) -> float:
-    """Of the finest detail. Pores and hairs are sparse, and blur or grain makes them more like noise."""
+    """Measure the kurtosis of the finest detail.
+
+    It is high for skin, whose pores and hairs are sparse. Blur and grain both bring it nearer to that of
+    noise.
+    """
     squares = (picture - _blur(picture, 1)) ** 2
     relative = (squares / (cv2.blur(squares, (15, 15)) + _TINY))[inner]
     return np.log((np.mean(relative**2) + _TINY) / (np.mean(relative) ** 2 + _TINY))
 
 
 def _periodic_cues(picture: Plane, depth: Plane) -> dict[str, float]:
-    """The tallest peaks of one wide spectrum, in which a pattern far fainter than the noise stands out."""
+    """Measure the tallest peaks of one large spectrum, in which even a faint regular pattern stands out."""
     row, column = _middle_pixel(depth == depth.max())
     reach = WIDE_PATCH // 2
     box = np.s_[max(row - reach, 0) : row + reach, max(column - reach, 0) : column + reach]
@@ -148,21 +161,27 @@ def _periodic_cues(picture: Plane, depth: Plane) -> dict[str, float]:
     weighted = detail * weights / (variance + usual + _TINY)
     power = np.abs(fft.rfft2(weighted, (WIDE_PATCH, WIDE_PATCH))) ** 2 + _TINY
     power = fft.fftshift(power, axes=0)
+    # The height of each frequency above those around it.
     height = np.log(cv2.blur(power, (2, 2))) - cv2.blur(np.log(power), (21, 21))
 
     down, across = (fft.fftshift(axis, axes=0) for axis in _frequencies(WIDE_PATCH))
     coarsest = int(0.04 * WIDE_PATCH)
     off_axes = (np.minimum(down, across) > 2.5 / WIDE_PATCH) & (np.hypot(down, across) > 0.04)
     # A sensor's own stripes raise a whole axis, so a peak there is measured against that axis.
-    axes = height[reach - 1 : reach + 2, coarsest:].max(axis=0), height[reach + coarsest :, :2].max(axis=1)
+    horizontal_axis = height[reach - 1 : reach + 2, coarsest:].max(axis=0)
+    vertical_axis = height[reach + coarsest :, :2].max(axis=1)
     return {
         "moire": height[off_axes].max(),
-        "line_pattern": max(axis.max() - np.median(axis) for axis in axes),
+        "line_pattern": max(axis.max() - np.median(axis) for axis in (horizontal_axis, vertical_axis)),
     }
 
 
 def _edge_cues(picture: Plane, smooth: Plane, near: NDArray[np.bool_]) -> dict[str, float]:
-    """How much more blur flattens the strongest edges: the outline, or in a crop the veins and creases."""
+    """Measure how much a further blur flattens the strongest edges, at two scales.
+
+    An edge that is already blurred is flattened less. The strongest edges are the outline, or in a crop the
+    veins and creases.
+    """
     sharp, soft, softer = (_gradient(plane) for plane in (picture, _blur(picture, 1.2), smooth))
     strength = cv2.magnitude(*soft)
     edges = near & (strength >= quantiles(strength[near][::3], 0.97)[0])
@@ -171,18 +190,19 @@ def _edge_cues(picture: Plane, smooth: Plane, near: NDArray[np.bool_]) -> dict[s
         np.array([axis.take(pixels) for axis in gradient]) for gradient in (sharp, soft, softer)
     )
 
-    def excess(before: Plane, after: Plane) -> float:
+    def flattening(before: Plane, after: Plane) -> float:
+        """Return the median share by which the gradients were steeper before a blur."""
         ratios = np.sum(before * after, axis=0) / (np.sum(after * after, axis=0) + _TINY)
         return max(float(np.median(ratios)) - 1, 0)
 
     return {
-        "edge_sharpness": np.log(excess(sharp_edges, soft_edges) + 0.01),
-        "edge_steepness": np.log(excess(soft_edges, softer_edges) + 0.03),
+        "edge_sharpness": np.log(flattening(sharp_edges, soft_edges) + 0.01),
+        "edge_steepness": np.log(flattening(soft_edges, softer_edges) + 0.03),
     }
 
 
 def _tone_cues(smooth: Plane, inner: NDArray[np.bool_], beside: NDArray[np.bool_]) -> dict[str, float]:
-    """The darkest tone, the light just beside the skin, and how deep the skin's own shadows are."""
+    """Measure the darkest tone, the light just beside the skin, and the depth of the skin's own shadows."""
     (black,) = quantiles(smooth[::3, ::3], 0.02)
     # A crop has nothing beside its skin, so its rim stands in.
     (stray,) = quantiles(smooth[beside if beside.any() else ~inner], 0.3)
@@ -195,13 +215,13 @@ def _tone_cues(smooth: Plane, inner: NDArray[np.bool_], beside: NDArray[np.bool_
 
 
 def _middle_pixel(mask: NDArray[np.bool_]) -> tuple[int, int]:
-    """The row and the column of the pixel that is halfway through a mask, in reading order."""
+    """Return the row and the column of the pixel that is halfway through a mask, in reading order."""
     pixels = np.flatnonzero(mask)
     return divmod(int(pixels[len(pixels) // 2]), mask.shape[1])
 
 
 def _frequencies(side: int) -> tuple[Plane, Plane]:
-    """The size of the vertical and of the horizontal frequency at each place of a square's `rfft2`."""
+    """Return the size of the vertical and of the horizontal frequency at each place of a square's `rfft2`."""
     down, across = np.meshgrid(np.abs(fft.fftfreq(side)), fft.rfftfreq(side), indexing="ij")
     return down, across
 

@@ -19,12 +19,14 @@ Lighting = tuple[str, int]
 
 
 def photometric_lightings(rig: Rig) -> dict[Lighting, Step]:
-    """Each lighting that the photometric steps use, in the order of first use, with a step that has it."""
+    """Map each lighting that the photometric steps use to a step that has it, in the order of first use."""
     return {(step.banks[0], step.wavelength): step for step in rig.sequence if step.role == "photometric"}
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """One camera's dark frame, and the direction and the flat field of each of its lightings."""
+
     dark: NDArray[np.float32]
     """(H, W): what the camera reads with the lights off."""
     directions: Mapping[Lighting, NDArray[np.floating]]
@@ -34,10 +36,11 @@ class Calibration:
     full_scale: float = float("inf")
 
     def direction(self, step: Step) -> NDArray[np.floating]:
+        """Return the measured direction of a photometric step's light."""
         return self.directions[step.banks[0], step.wavelength]
 
     def correct(self, frame: NDArray[Any], step: Step) -> NDArray[np.float32]:
-        """A frame less the dark frame; a photometric one also as if its light were even and of strength 1."""
+        """Subtract the dark frame. Also divide a photometric frame by the flat field of its light."""
         signal = np.maximum(np.subtract(frame, self.dark, dtype=np.float32), 0)
         if step.role == "photometric":
             signal /= cv2.resize(self.flats[step.banks[0], step.wavelength], signal.shape[::-1])
@@ -46,6 +49,7 @@ class Calibration:
         return signal
 
     def write(self, group: h5py.Group, rig: Rig) -> None:
+        """Store the calibration in an HDF5 group."""
         lightings = photometric_lightings(rig)
         group["dark"] = self.dark
         group["directions"] = np.stack([self.directions[lighting] for lighting in lightings])
@@ -53,7 +57,7 @@ class Calibration:
 
     @classmethod
     def read(cls, group: h5py.Group, rig: Rig, camera: Camera) -> Self:
-        """Raises `ValueError` or `KeyError` if the group does not fit the rig, before reading any of it."""
+        """Read what `write` stored. Raises `ValueError` or `KeyError` if the group does not fit the rig."""
         lightings = photometric_lightings(rig)
         dark = _array(group, "dark", (camera.height, camera.width))
         directions = _array(group, "directions", (len(lightings), 3))
@@ -64,13 +68,18 @@ class Calibration:
 
     @classmethod
     def of(cls, rig: Rig, camera: Camera, dark: Any, directions: Any, flats: Any) -> Self:
-        """From arrays with a row for each of `photometric_lightings`."""
+        """Make a calibration from arrays that have a row for each of `photometric_lightings`."""
         lightings = photometric_lightings(rig)
-        directions, flats = (dict(zip(lightings, rows, strict=True)) for rows in (directions, flats))
-        return cls(dark, directions, flats, camera.full_scale)
+        return cls(
+            dark,
+            directions=dict(zip(lightings, directions, strict=True)),
+            flats=dict(zip(lightings, flats, strict=True)),
+            full_scale=camera.full_scale,
+        )
 
 
 def _array(group: h5py.Group, name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Read an array of finite floats. Its shape is checked before any of it is read."""
     stored = group[name]
     if getattr(stored, "shape", None) != shape or stored.dtype.kind != "f":
         raise ValueError(f"{stored.name} is not an array of floats of shape {shape}")

@@ -30,6 +30,8 @@ Seconds = Annotated[float, Field(gt=0, le=60)]
 
 
 class _Table(BaseModel):
+    """A table of a rig file. It cannot be changed, and it refuses keys that it does not know."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
@@ -78,6 +80,7 @@ class Camera(_Table):
 
     @property
     def colour(self) -> bool:
+        """Whether the camera records the colour steps, and not the infrared ones."""
         return self.pixel_format == "BGR"
 
     @property
@@ -87,6 +90,7 @@ class Camera(_Table):
 
     @property
     def full_scale(self) -> int:
+        """The highest value that a pixel can have."""
         return 2**self.bit_depth - 1
 
     @property
@@ -98,6 +102,7 @@ class Camera(_Table):
     @model_validator(mode="before")
     @classmethod
     def _format_gives_depth(cls, keys: object) -> object:
+        """Accept a pixel format in any letter case, and let it give the default bit depth."""
         if not isinstance(keys, dict) or not isinstance(keys.get("pixel_format"), str):
             return keys
         pixel_format = keys["pixel_format"].strip().upper()
@@ -147,6 +152,7 @@ class Bank(_Table):
     @field_validator("direction")
     @classmethod
     def _unit(cls, direction: Vector) -> Vector:
+        """Scale the direction to unit length."""
         x, y, z = direction
         if z <= 0:
             raise ValueError("z must be positive: it points from the hand towards the cameras")
@@ -223,6 +229,7 @@ class Controller(_Table):
     @field_validator("on", "off", "acknowledgement")
     @classmethod
     def _line_ending(cls, text: str) -> str:
+        """Refuse a line ending in single quotes, which TOML would send as a backslash and a letter."""
         if text.endswith((r"\n", r"\r")):
             raise ValueError('it ends in a backslash and a letter; a line ending needs "double quotes"')
         return text
@@ -289,18 +296,20 @@ class Rig(_Table):
         return hash(self.name)
 
     def camera(self, name: str) -> Camera:
+        """Return the camera with this name."""
         return {camera.name: camera for camera in self.cameras}[name]
 
     def bank(self, name: str) -> Bank:
+        """Return the bank with this name."""
         return {bank.name: bank for bank in self.banks}[name]
 
     def cameras_for(self, step: Step | None) -> tuple[Camera, ...]:
-        """The cameras that record a step. The infrared ones record a dark frame, which is None."""
+        """Return the cameras that record a step. None is a dark frame, which the infrared cameras record."""
         colour = step is not None and step.role == "colour"
         return tuple(camera for camera in self.cameras if camera.colour == colour)
 
     def steps_for(self, camera: Camera) -> tuple[Step, ...]:
-        """The steps that a camera records, in order."""
+        """Return the steps that a camera records, in order."""
         return tuple(step for step in self.sequence if camera in self.cameras_for(step))
 
     @property
@@ -325,7 +334,7 @@ class Rig(_Table):
     @field_validator("limits")
     @classmethod
     def _blur_for_anatomy(cls, limits: Limits, known: ValidationInfo) -> Limits:
-        """A whole hand curves away from the light, so its outline is soft even when it is in focus."""
+        """Allow more blur by default for a whole hand, whose outline is soft even when it is in focus."""
         if known.data.get("anatomy") in ("dorsal", "palm") and "max_blur_mm" not in limits.model_fields_set:
             return limits.model_copy(update={"max_blur_mm": WHOLE_HAND_BLUR_MM})
         return limits
@@ -333,7 +342,7 @@ class Rig(_Table):
     @field_validator("sequence")
     @classmethod
     def _with_defaults(cls, steps: tuple[Step, ...], known: ValidationInfo) -> tuple[Step, ...]:
-        """No sequence is one vein frame, and a step that names no banks lights them all."""
+        """Make a missing sequence one vein frame, and let a step that names no banks light them all."""
         banks = known.data.get("banks", ())
         if not steps:
             wavelength = banks[0].wavelengths[0] if banks else USUAL_WAVELENGTH
@@ -342,14 +351,22 @@ class Rig(_Table):
         return tuple(step if step.banks else step.model_copy(update={"banks": every_bank}) for step in steps)
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _has_what_version_2_needs(self) -> Self:
         if self.format_version > 1 and "anatomy" not in self.model_fields_set:
             raise ValueError(f"say what the rig sees, with anatomy = one of {ANATOMY_CHOICES}")
         if self.format_version > 1 and not self.cameras_for(None):
             raise ValueError('every camera is "BGR", so none records infrared; leave pixel_format out')
+        return self
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
         _require_distinct("camera", (camera.name for camera in self.cameras))
         _require_distinct("bank", (bank.name for bank in self.banks))
         _require_distinct("step", map(_describe, self.sequence))
+        return self
+
+    @model_validator(mode="after")
+    def _steps_have_cameras_and_banks(self) -> Self:
         offered = {bank.name: bank.wavelengths for bank in self.banks}
         for number, step in enumerate(self.sequence, 1):
             if not self.cameras_for(step):
@@ -362,15 +379,20 @@ class Rig(_Table):
                     raise ValueError(
                         f'step {number} asks for {step.wavelength} nm, which bank "{name}" lacks'
                     )
-        sets = Counter((step.wavelength, step.shot) for step in self.sequence if step.role == "photometric")
-        for (_, shot), count in sets.items():
+        return self
+
+    @model_validator(mode="after")
+    def _photometric_sets_can_give_normals(self) -> Self:
+        steps = [step for step in self.sequence if step.role == "photometric"]
+        set_sizes = Counter((step.wavelength, step.shot) for step in steps)
+        for (_, shot), count in set_sizes.items():
             if count < 3:
                 raise ValueError(f"photometric set {shot} has {count} frames, and normals need at least 3")
-        if sets and not self.has_geometry:
+        if steps and not self.has_geometry:
             raise ValueError("photometric steps need distance_mm, and each camera's size and focal_px")
-        lit_alone = {step.banks[0] for step in self.sequence if step.role == "photometric"}
+        used_banks = {step.banks[0] for step in steps}
         for bank in self.banks:
-            if bank.name in lit_alone and "direction" not in bank.model_fields_set:
+            if bank.name in used_banks and "direction" not in bank.model_fields_set:
                 raise ValueError(f'bank "{bank.name}" lights a photometric step, so it needs a direction')
         return self
 
@@ -387,7 +409,7 @@ class Rig(_Table):
 
     @model_validator(mode="after")
     def _commands_tell_lights_apart(self) -> Self:
-        """Otherwise frames would be labelled with a light that was never asked for."""
+        """Refuse an `on` command that is the same for two lights, since their frames would be mislabelled."""
         if self.controller is None:
             return self
         on = self.controller.on
@@ -402,11 +424,13 @@ class Rig(_Table):
 
 
 def _describe(step: Step) -> str:
+    """Name a step in words. Two steps with the same words could not be told apart in a dataset."""
     bank = f" of bank {step.banks[0]}" if step.role == "photometric" else ""
     return f"{step.role} shot {step.shot}{bank} at {step.wavelength} nm"
 
 
 def _require_distinct(what: str, names: Iterable[Hashable]) -> None:
+    """Refuse a name that is given twice. `what` says what the names stand for."""
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f'{what} "{name}" is given {count} times')

@@ -27,7 +27,7 @@ PEOPLE_PER_TARGET = 6
 
 @dataclass(frozen=True, slots=True)
 class SimulatedFrame(Source):
-    """The `Source` of one frame."""
+    """The source of one simulated frame, which is rendered each time that it is loaded."""
 
     scene: Scene
     camera: Camera
@@ -88,7 +88,8 @@ def candy_catalogue(
     require_one_of("part", part, (1, 2))
     people = numbered_people(subjects, fewest=part)
     rig = rig or load_rig()
-    hands, targets = (HANDS, []) if part == 1 else (("right",), _targets(len(people)))
+    hands = HANDS if part == 1 else ("right",)
+    targets = [] if part == 1 else _targets(len(people))
     scenes = [
         Presentation(person, hand, capture, species, seed=seed, rig=rig)
         for person in people
@@ -170,19 +171,20 @@ def sensor_catalogue(anatomy: str, subjects: int = 30, sensor: int = 1, seed: in
 
 
 def numbered_people(subjects: int, fewest: int = 1) -> range:
-    """The numbers of so many people, within the one limit on all that is simulated."""
+    """Return the numbers from 1 to `subjects`, or refuse a count that the simulator does not take."""
     if not fewest <= whole_number("subjects", subjects) <= MAX_SUBJECTS:
         raise InputError(f"subjects is {subjects}; the simulator takes {fewest} to {MAX_SUBJECTS:,}")
     return range(1, subjects + 1)
 
 
 def _targets(subjects: int) -> list[int]:
-    """The middle person of each equal run of people."""
+    """Choose the people whom attacks copy: about every sixth, spread evenly, and at least two."""
     count = max(2, round(subjects / PEOPLE_PER_TARGET))
     return [(2 * run + 1) * subjects // (2 * count) + 1 for run in range(count)]
 
 
 def _catalogue(scenes: Sequence[HandScene], rig: Rig) -> pd.DataFrame:
+    """Make a catalogue with a row for each frame that the rig records of each scene."""
     frames = [(camera, step) for camera in rig.cameras for step in rig.steps_for(camera)]
     by_scene = pd.DataFrame(map(_scene_row, scenes))
     by_frame = pd.DataFrame(_frame_row(rig, camera, step) for camera, step in frames)
@@ -194,10 +196,12 @@ def _catalogue(scenes: Sequence[HandScene], rig: Rig) -> pd.DataFrame:
 
 
 def _folder(scene: HandScene) -> str:
+    """Return the start of the keys of a scene's frames, such as "001/left/bonafide_2"."""
     return f"{scene.owner.name}/{scene.hand}/{scene.species or 'bonafide'}_{scene.capture}"
 
 
 def _scene_row(scene: HandScene) -> dict[str, object]:
+    """Return the catalogue's fields that all the frames of a scene share."""
     return {
         "folder": _folder(scene),
         "person": scene.owner.name,
@@ -210,6 +214,7 @@ def _scene_row(scene: HandScene) -> dict[str, object]:
 
 
 def _frame_row(rig: Rig, camera: Camera, step: Step) -> dict[str, object]:
+    """Return the catalogue's fields that describe one frame of a rig, whatever the scene."""
     file = f"{camera.name}_{step.role}_{step.wavelength}_{step.shot}"
     light = (np.nan, np.nan, np.nan)
     if step.role == "photometric":
@@ -226,5 +231,6 @@ def _frame_row(rig: Rig, camera: Camera, step: Step) -> dict[str, object]:
 
 @lru_cache(maxsize=256)
 def _digest(*settings: Rig | Camera | Step) -> str:
+    """Return a digest of the simulator's code and of the settings that a frame depends on."""
     text = "".join(setting.model_dump_json() for setting in settings)
     return hashlib.blake2b(simulator_version() + text.encode(), digest_size=16).hexdigest()

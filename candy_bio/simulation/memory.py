@@ -1,4 +1,4 @@
-"""Reuse of what was just computed, for callers who ask for related frames one after another."""
+"""A cache of one result for each thread, for callers that ask for related frames one after another."""
 
 import threading
 from collections.abc import Callable
@@ -11,18 +11,20 @@ Result = TypeVar("Result")
 def keep_latest(
     function: Callable[..., Result], slot: Callable[..., str] = lambda *_: ""
 ) -> Callable[..., Result]:
-    """Remember one result for each thread and `slot`.
+    """Wrap a function so that it reuses its latest result while its arguments stay the same.
 
-    A shared cache would have to grow with the number of threads, or they would evict each other's work.
+    Each thread has its own cache, since threads that shared a small one would evict each other's results.
+    `slot` maps the arguments to a name, and one result is kept for each name.
     """
     local = threading.local()
 
     @wraps(function, updated=())
-    def remembering(*arguments: Any) -> Result:
-        kept, key = vars(local), slot(*arguments)
-        if key not in kept or kept[key][0] != arguments:
-            kept[key] = arguments, function(*arguments)
-        result: Result = kept[key][1]
+    def cached(*arguments: Any) -> Result:
+        latest = vars(local)  # for each slot, the arguments and the result of its latest call
+        name = slot(*arguments)
+        if name not in latest or latest[name][0] != arguments:
+            latest[name] = arguments, function(*arguments)
+        result: Result = latest[name][1]
         return result
 
-    return remembering
+    return cached

@@ -1,4 +1,7 @@
-"""What can be put before a rig's cameras: scenes, which import the renderer only to render."""
+"""Scenes: the things that can be put before a rig's cameras.
+
+The renderer is imported only when a scene is rendered, so that listing a dataset stays quick.
+"""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache
@@ -29,16 +32,17 @@ class Scene(Recipe):
     """
 
     def render(self, camera: Camera, step: Step | None, take: int = 0) -> NDArray[Any]:
-        """One frame as stored: (H, W), or RGB from a colour camera.
+        """Render one frame as the camera would store it: (H, W), or RGB from a colour camera.
 
-        `step` may light any of the rig's banks at any wavelength, and None leaves them all off.
-        Another `take` has other noise.
+        `step` may light any of the rig's banks at any wavelength, and None leaves them all off. Each value of
+        `take` gives other noise.
         """
         from candy_bio.simulation.optics.rendering import view
 
         return view(self, camera).frame(step, take)
 
     def truth(self, camera: Camera) -> Truth:
+        """Return what each pixel of the camera really shows."""
         from candy_bio.simulation.optics.rendering import view
 
         return view(self, camera).truth()
@@ -144,7 +148,10 @@ class Presentation(HandScene):
 
 @cache
 def dorsal_rig(light_slope: float = 0.4) -> Rig:
-    """The dorsal-hand paper's box: one camera, and an 850 nm LED in each upper corner. Sizes are nominal."""
+    """Return the dorsal-hand paper's box: one camera, and an 850 nm LED in each upper corner.
+
+    The sizes are our guesses. `light_slope` is how far the LEDs lie to the side, for each unit of height.
+    """
     corners = {"ne": (1, 1), "nw": (-1, 1), "sw": (-1, -1), "se": (1, -1)}
     return Rig(
         format_version=1,

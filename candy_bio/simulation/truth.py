@@ -30,7 +30,9 @@ class Truth:
 
     @property
     def mask(self) -> NDArray[np.bool_]:
+        """The pixels that show anything but the background."""
         return self.labels > 0
 
     def finger(self, name: str) -> NDArray[np.bool_]:
+        """Return the pixels of the finger with this name, such as "index"."""
         return self.labels == FINGERS[name]

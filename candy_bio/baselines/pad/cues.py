@@ -34,25 +34,26 @@ class Cue(NamedTuple):
 
 
 def explain_cues(steps: Iterable[Any], features: ArrayLike) -> list[Cue]:
-    """Each cue of one presentation, with the one that is furthest from the bona fide mean first.
+    """List the cues of one presentation, with the one that is furthest from the bona fide mean first.
 
     Parameters
     ----------
     steps : Pipeline, or its steps without their names
-        A fitted detector.
+        A trained detector.
     features : array
-        What the last step but one made of the presentation.
+        The classifier's input for the presentation.
 
     Returns
     -------
     list of Cue
-        Empty for a detector that has no named cues. `texture`, `multicue` and their one-class forms have.
+        It is empty unless the detector has named cues, as `texture` and `multicue` do.
     """
     *transformers, classifier = steps
     names = getattr(transformers[-1], "cue_names", ()) if transformers else ()
     if not names or not isinstance(classifier, CueClassifier):
         return []
-    values, means, spreads = np.asarray(features, float), classifier.centre_, classifier.spreads()
+    values = np.asarray(features, float)
+    means, spreads = classifier.centre_, classifier.spreads()
     reach = RANGE_DEVIATIONS * spreads
     rows = np.column_stack([values, means - reach, means + reach, (values - means) / spreads])
     # A rig with three lights lacks the last of `multicue`'s cues.

@@ -32,12 +32,12 @@ from candy_bio.imaging.devices import require_torch_extra
 
 
 def texture(anatomy: Anatomy = "dorsal") -> Pipeline:
-    """The marks of a recapture in one picture, judged against the bona fide samples and the known attacks."""
+    """The marks of a print or a screen in one picture, scored against both classes of training samples."""
     return _single_image(SkinRegion(anatomy), TextureCues(), DistanceAndMargin())
 
 
 def texture_one_class(anatomy: Anatomy = "dorsal") -> Pipeline:
-    """The same cues, judged against the bona fide samples alone."""
+    """The cues of `texture`, scored against the bona fide samples alone."""
     return _single_image(SkinRegion(anatomy), TextureCues(), DistanceAndMargin(one_class=True))
 
 
@@ -47,12 +47,12 @@ def normals_gmm(anatomy: Anatomy = "hand") -> Pipeline:
 
 
 def multicue(anatomy: Anatomy = "hand") -> Pipeline:
-    """Shape and material cues, judged against both the bona fide samples and the known attacks."""
+    """Cues of shape and material, scored against both classes of training samples."""
     return Pipeline([("features", MaterialCues()), ("classifier", OpenSet())])
 
 
 def multicue_one_class(anatomy: Anatomy = "hand") -> Pipeline:
-    """The same cues, judged against the bona fide samples alone."""
+    """The cues of `multicue`, scored against the bona fide samples alone."""
     return Pipeline([("features", MaterialCues()), ("classifier", OpenSet(one_class=True))])
 
 
@@ -98,4 +98,5 @@ def resnet(anatomy: Anatomy = "dorsal") -> Pipeline:
 
 
 def _single_image(region: BaseEstimator, features: BaseEstimator, classifier: BaseEstimator) -> Pipeline:
+    """Join the three steps of a single-image detector, under the names that `--set` uses."""
     return Pipeline([("region", region), ("features", features), ("classifier", classifier)])

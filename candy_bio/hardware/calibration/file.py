@@ -1,4 +1,4 @@
-"""A rig's calibration on disk, tied to the optics that it was measured with."""
+"""Storing a rig's calibration. The file names the rig's optics, and is refused once they change."""
 
 import io
 from pathlib import Path
@@ -21,7 +21,7 @@ _CONNECTION = {"device", "queued_frames", "timeout_s"}
 
 
 def default_calibration_path(rig: str | Path, *, simulated: bool) -> Path:
-    """Beside the rig file; for a built-in rig, in the working folder."""
+    """Return the usual path of a rig's calibration: beside its file, or in the working folder if built in."""
     rig_file(rig)  # refuses what is no rig
     return Path(rig).with_suffix(".simulated.calibration.h5" if simulated else ".calibration.h5")
 
@@ -72,8 +72,9 @@ def read_calibration(path: Path, rig: Rig, *, simulated: bool) -> dict[str, Cali
             require_version(int(file.attrs["format_version"]), FORMAT_VERSION, path)
             if bool(file.attrs["simulated"]) != simulated:
                 raise AcquisitionError(f"measured on a {'real' if simulated else 'simulated'} rig")
-            then, now = _optics(stored_rig(file)), _optics(rig)
-            if changed := [name for name in now if now[name] != then.get(name)]:
+            calibrated, current = _optics(stored_rig(file)), _optics(rig)
+            changed = [name for name in current if current[name] != calibrated.get(name)]
+            if changed:
                 raise AcquisitionError(f"the rig's {changed[0]} has changed since")
             found = {
                 camera.name: stored_calibration(file, rig, camera.name) for camera in rig.cameras_for(None)
@@ -86,15 +87,17 @@ def read_calibration(path: Path, rig: Rig, *, simulated: bool) -> dict[str, Cali
 
 
 def _optics(rig: Rig) -> dict[str, Any]:
-    """What a calibration depends on. Plugging a camera into another port changes none of it."""
+    """Return the settings that a calibration depends on, each under the name that a message gives it.
+
+    Plugging a camera into another port changes none of them.
+    """
     optics: dict[str, Any] = {
         "distance_mm": rig.distance_mm,
         "set of banks": list(photometric_lightings(rig)),
     }
     for camera in rig.cameras_for(None):
-        optics |= {
-            f'{key} of camera "{camera.name}"': v for key, v in camera.model_dump(exclude=_CONNECTION).items()
-        }
+        settings = camera.model_dump(exclude=_CONNECTION)
+        optics |= {f'{key} of camera "{camera.name}"': value for key, value in settings.items()}
     for bank in rig.banks:
         optics |= {f'{key} of bank "{bank.name}"': value for key, value in bank.model_dump().items()}
     return optics

@@ -1,4 +1,7 @@
-"""Measuring a rig's dark frames, flat fields and light directions."""
+"""Measuring a rig's dark frames, flat fields and light directions.
+
+Levels are shares of a camera's full scale. A stack is an array of frames, (K, H, W).
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -57,22 +60,23 @@ def calibrate(station: Station, operator: Operator | None = None) -> dict[str, C
     plan = [item for step in steps for item in (None, *[step] * REPEATS)]
     cards = measure("card", plan, lambda camera, stack: _card(camera, stack, darks[camera.name], steps))
     lights = measure("sphere", steps, lambda camera, stack: _directions(camera, stack - darks[camera.name]))
-    return {
-        name: Calibration.of(
-            rig, rig.camera(name), dark, lights[name], flat_fields(cards[name], lights[name])
-        )
-        for name, dark in darks.items()
-    }
+
+    calibrations = {}
+    for name, dark in darks.items():
+        flats = flat_fields(cards[name], lights[name])
+        calibrations[name] = Calibration.of(rig, rig.camera(name), dark, lights[name], flats)
+    return calibrations
 
 
 def flat_fields(cards: Stack, directions: NDArray[np.floating]) -> Stack:
-    """Each light's strength across the view, from a flat matte card (K, H, W) that faces the camera."""
+    """Return each light's strength across the view, from pictures of a matte card that faces the camera."""
     small = np.stack([cv2.resize(card, FLAT_SHAPE[::-1], interpolation=cv2.INTER_AREA) for card in cards])
     strength = small / directions[:, 2, None, None]  # a slanted light looks dimmer than it is
     return np.maximum(strength / _middle(strength).mean(), MIN_FLAT).astype(np.float32)
 
 
 def _each_camera(station: Station, read: Callable[[Camera, Stack], Any], frames: Frames) -> Mapping[str, Any]:
+    """Apply `read` to each infrared camera's stack. An error is given the camera's name."""
     results = {}
     for camera in station.rig.cameras_for(None):
         try:
@@ -83,6 +87,7 @@ def _each_camera(station: Station, read: Callable[[Camera, Stack], Any], frames:
 
 
 def _dark(camera: Camera, stack: Stack) -> Stack:
+    """Return the mean dark frame, or refuse a room that is too bright."""
     dark = stack.mean(axis=0)
     level = dark.mean() / camera.full_scale
     if level > MAX_DARK_LEVEL:
@@ -91,6 +96,10 @@ def _dark(camera: Camera, stack: Stack) -> Stack:
 
 
 def _card(camera: Camera, stack: Stack, dark: Stack, steps: Sequence[Step]) -> Stack:
+    """Return the card's mean picture under each step, less the dark frame, or refuse poor pictures.
+
+    For each step, the stack has one dark frame and then `REPEATS` lit ones.
+    """
     lit = stack.reshape(len(steps), REPEATS + 1, *dark.shape)[:, 1:]
     for step, frames in zip(steps, lit, strict=True):
         signal = _middle(frames - dark) / camera.full_scale
@@ -110,6 +119,7 @@ def _card(camera: Camera, stack: Stack, dark: Stack, steps: Sequence[Step]) -> S
 
 
 def _directions(camera: Camera, stack: Stack) -> NDArray[np.float64]:
+    """Return the lights' directions from pictures of the sphere, or refuse ones that cannot give normals."""
     directions = light_directions(stack, focal_px=camera.focal_px)
     if directions[:, 2].min() <= 0:
         raise AcquisitionError("a highlight lies on the sphere's rim; is something else reflected in it?")
@@ -121,5 +131,6 @@ def _directions(camera: Camera, stack: Stack) -> NDArray[np.float64]:
 
 
 def _middle(images: Stack) -> Stack:
+    """Return the middle half of each picture's width and height."""
     height, width = images.shape[-2:]
     return images[..., height // 4 : -height // 4, width // 4 : -width // 4]

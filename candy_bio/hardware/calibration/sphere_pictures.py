@@ -16,7 +16,10 @@ MAX_LIGHTS = 256
 
 
 def directions_in(folder: Path, focal_px: float | None = None) -> dict[str, NDArray[np.float64]]:
-    """The direction for each picture, in order of name. One called "mask" shows the sphere in white."""
+    """Return the light's direction for each picture in a folder, in order of name.
+
+    A picture whose name ends in "mask" shows the sphere in white.
+    """
     files = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.name[0] != "."]
     masks = [path for path in files if path.stem.lower().endswith("mask")]
     lit = sorted(set(files) - set(masks), key=lambda path: natural_order(path.name))
@@ -38,6 +41,7 @@ def directions_in(folder: Path, focal_px: float | None = None) -> dict[str, NDAr
 
 
 def _grey(path: Path) -> NDArray[Any]:
+    """Read a picture as grey, keeping its highlight."""
     try:
         return with_highlights(read_image(path))
     except AcquisitionError as error:

@@ -11,16 +11,22 @@ from candy_bio.rigs import Camera
 
 
 def conform(frame: NDArray[Any], camera: Camera) -> NDArray[Any]:
-    """A grey or BGR frame as it is stored: (H, W) uint8 or uint16, or (H, W, 3) RGB."""
+    """Convert a driver's grey or BGR frame to its stored form: (H, W) uint8 or uint16, or (H, W, 3) RGB.
+
+    Raises `DeviceError` if the frame has another size or depth than the rig file states.
+    """
     size = (camera.height, camera.width) if camera.width else frame.shape[:2]
-    dtype = np.dtype("uint16" if camera.deep else "uint8")
-    if camera.deep and frame.ndim == 2 and len(frame) == 1 and frame.nbytes == 2 * size[0] * size[1]:
+    is_one_row = frame.ndim == 2 and len(frame) == 1
+    if camera.deep and is_one_row and frame.nbytes == 2 * size[0] * size[1]:
         frame = frame.view("<u2").reshape(size)  # some OpenCV versions hand over V4L2's buffer as one row
     elif not camera.deep and frame.shape == (*size, 3):
         frame = cv2.cvtColor(frame, cv2.COLOR_BGR2RGB if camera.colour else cv2.COLOR_BGR2GRAY)
+
     shape = (*size, 3) if camera.colour else size
+    dtype = np.dtype("uint16" if camera.deep else "uint8")
     if frame.shape != shape or frame.dtype != dtype:
-        arrived, wanted = ("x".join(map(str, sizes)) for sizes in (frame.shape, shape))
+        arrived = "x".join(map(str, frame.shape))
+        wanted = "x".join(map(str, shape))
         raise camera_fault(
             camera,
             f"sent {arrived} {frame.dtype}, but {camera.pixel_format} is {wanted} {dtype}; "
@@ -34,4 +40,5 @@ def conform(frame: NDArray[Any], camera: Camera) -> NDArray[Any]:
 
 
 def camera_fault(camera: Camera, problem: str) -> DeviceError:
+    """Make the error for a fault of a camera. `problem` continues a sentence whose subject is the camera."""
     return DeviceError(f'camera "{camera.name}" ({camera.device}) {problem}')

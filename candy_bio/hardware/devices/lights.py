@@ -1,6 +1,8 @@
 """A rig's lights: steady, on GPIO pins, or behind a controller on a serial port.
 
-Each kind has `show`, which the `Lights` protocol of a station describes, and `dark` and `close`.
+Each class has the same three members. `show(step)` lights that step's banks, or none for None, and returns
+whether the frames that wait in a camera are now out of date. `dark` says whether every light is known to be
+off. `close` releases the device.
 """
 
 import time
@@ -21,7 +23,7 @@ class SteadyLights:
         self.dark = True
 
     def show(self, step: Step | None) -> bool:
-        """True at the start of a recording, since the frames that wait in a camera are from before it."""
+        """Switch nothing, but return True at the start of a recording, since waiting frames are older."""
         starting = self.dark and step is not None
         self.dark = step is None
         return starting
@@ -31,7 +33,7 @@ class SteadyLights:
 
 
 class PinLights:
-    """Lights whose drivers hang on GPIO pins, with a pin for each bank and wavelength."""
+    """Lights whose drivers are wired to GPIO pins, with a pin for each bank and wavelength."""
 
     def __init__(self, rig: Rig) -> None:
         try:
@@ -60,7 +62,7 @@ class PinLights:
         wanted = {(bank, step.wavelength) for bank in step.banks} if step else set()
         if wanted and wanted == self._lit:
             return False
-        self._lit = None
+        self._lit = None  # unknown until the switching is done
         for output in self._outputs.values():
             output.off()
         for light in wanted:
@@ -73,7 +75,7 @@ class PinLights:
 
 
 class SerialLights:
-    """Sends one command at a time, and takes it as done only when the controller acknowledges it."""
+    """Lights behind a serial controller, which must acknowledge each command."""
 
     def __init__(self, rig: Rig, controller: Controller) -> None:
         self._rig = rig
@@ -98,10 +100,10 @@ class SerialLights:
         return self._lit == []
 
     def show(self, step: Step | None) -> bool:
-        commands = [self._on(bank, step.wavelength) for bank in step.banks] if step else []
+        commands = [self._on_command(bank, step.wavelength) for bank in step.banks] if step else []
         if commands and commands == self._lit:
             return False
-        self._lit = None
+        self._lit = None  # unknown until every command is acknowledged
         self._send(self._controller.off, "the lights may still be on, so check it or cut its power")
         for command in commands:
             self._send(command, "check [controller] in the rig file")
@@ -112,7 +114,8 @@ class SerialLights:
     def close(self) -> None:
         self._port.close()
 
-    def _on(self, name: str, wavelength: int) -> str:
+    def _on_command(self, name: str, wavelength: int) -> str:
+        """Return the command that turns on one wavelength of the bank with this name."""
         bank = self._rig.bank(name)
         channel = bank.channels[bank.wavelengths.index(wavelength)] if bank.channels else ""
         # Not str.format: a controller that speaks JSON has braces of its own.
@@ -120,6 +123,7 @@ class SerialLights:
         return command.replace("{channel}", channel)
 
     def _send(self, command: str, advice: str) -> None:
+        """Send one command and wait for its acknowledgement. `advice` ends the message of any error."""
         expected = self._controller.acknowledgement
         if not self._has_answered:
             advice += (

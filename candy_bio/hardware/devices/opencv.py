@@ -18,15 +18,16 @@ from candy_bio.rigs import Camera
 V4L2_MANUAL_EXPOSURE = 1
 V4L2_MAX_BUFFERS = 10
 V4L2_MIN_QUEUED = 2
-"""Even with one buffer, so many frames are stale."""
+"""Even with a single buffer, a V4L2 driver delivers this many frames from before a recording."""
 READ_BACK = ("FOURCC", "FRAME_WIDTH", "FRAME_HEIGHT", "EXPOSURE", "GAIN")
+"""The properties that are read back after they are set."""
 FFMPEG_GREY_16 = int.from_bytes(b"Y1\x00\x10", "little")
 
 T = TypeVar("T")
 
 
 class OpenCVCamera:
-    """Delivers frames in the rig file's pixel format, or says what arrived instead."""
+    """A camera that delivers frames in the rig file's format, or raises `DeviceError` in good time."""
 
     def __init__(self, camera: Camera) -> None:
         self._camera = camera
@@ -44,7 +45,11 @@ class OpenCVCamera:
             self._video.release()
 
     def _in_time(self, call: Callable[[], T], failure: str) -> T:
-        """OpenCV's own timeouts leave out V4L2 and no signal interrupts it, so a thread does the waiting."""
+        """Return the result of `call`, or raise `DeviceError` with `failure` if the camera's timeout passes.
+
+        The call runs in a thread, because OpenCV's own timeouts do not cover V4L2, and no signal interrupts
+        it.
+        """
         if self._busy:
             raise camera_fault(self._camera, "is still stalled; open the rig again")
         outcome: Future[T] = Future()
@@ -71,6 +76,7 @@ class OpenCVCamera:
 
 
 def _open(camera: Camera) -> cv2.VideoCapture:
+    """Open a camera's `device`, which is a number, a GStreamer pipeline, a V4L2 device or a video file."""
     numbered = camera.device.isdecimal()
     if numbered and sys.platform != "linux":
         return _configure(_connect(camera, int(camera.device), cv2.CAP_ANY), camera, v4l2=False)
@@ -94,6 +100,7 @@ def _open(camera: Camera) -> cv2.VideoCapture:
 
 
 def _open_video(camera: Camera, path: Path) -> cv2.VideoCapture:
+    """Open a video file. One of 16 bits is refused unless the rig file asks for all of its bits."""
     absolute = str(path.resolve())  # keeps FFmpeg from reading the name as a protocol
     video = _connect(camera, absolute, cv2.CAP_FFMPEG, cv2.CAP_PROP_CONVERT_RGB, int(not camera.deep))
     if camera.pixel_format == "ANY" and video.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT) == FFMPEG_GREY_16:
@@ -103,6 +110,7 @@ def _open_video(camera: Camera, path: Path) -> cv2.VideoCapture:
 
 
 def _connect(camera: Camera, source: str | int, backend: int, *parameters: int) -> cv2.VideoCapture:
+    """Open a source with one OpenCV backend. `parameters` alternates between a property and its value."""
     silence_opencv()
     video = cv2.VideoCapture(source, backend, parameters)
     if not video.isOpened():
@@ -113,6 +121,7 @@ def _connect(camera: Camera, source: str | int, backend: int, *parameters: int) 
 
 
 def _configure(video: cv2.VideoCapture, camera: Camera, *, v4l2: bool) -> cv2.VideoCapture:
+    """Apply the rig file's settings to a device, and check that its driver has really taken them."""
     settings = _settings(camera, v4l2)
     try:
         for name, value in settings.items():
@@ -120,9 +129,11 @@ def _configure(video: cv2.VideoCapture, camera: Camera, *, v4l2: bool) -> cv2.Vi
             if not video.set(getattr(cv2, f"CAP_PROP_{name}"), value) and name != "AUTO_EXPOSURE":
                 raise _refusal(camera, f"refused {name} = {_shown(name, value)}", v4l2)
         # Success is also reported when a driver clamps a value, or OpenCV falls back to another format.
-        for name in filter(settings.__contains__, READ_BACK):
+        for name in READ_BACK:
+            if name not in settings or (name == "FOURCC" and not v4l2):
+                continue
             taken = video.get(getattr(cv2, f"CAP_PROP_{name}"))
-            if abs(taken - settings[name]) > 0.5 and (v4l2 or name != "FOURCC"):  # controls are whole numbers
+            if abs(taken - settings[name]) > 0.5:  # controls are whole numbers
                 problem = f"took {name} = {_shown(name, taken)} in place of {_shown(name, settings[name])}"
                 if name == "GAIN" and v4l2:  # OpenCV cannot reach that control
                     problem += " (if its gain is automatic, first run `v4l2-ctl -c gain_automatic=0`)"
@@ -134,7 +145,7 @@ def _configure(video: cv2.VideoCapture, camera: Camera, *, v4l2: bool) -> cv2.Vi
 
 
 def _settings(camera: Camera, v4l2: bool) -> dict[str, float]:
-    """OpenCV's properties, in the order to set them: the format decides which sizes there are."""
+    """Return the OpenCV properties to set, in order. The format is first, since it limits the sizes."""
     settings: dict[str, float] = {}
     driver_chooses = camera.pixel_format in ("ANY", "BGR")
     if camera.deep or (v4l2 and not driver_chooses):  # left alone, OpenCV prefers YUYV and MJPG to GREY
@@ -154,11 +165,13 @@ def _settings(camera: Camera, v4l2: bool) -> dict[str, float]:
 
 
 def _shown(name: str, value: float) -> str:
+    """Format a property's value for a message. A pixel format is shown as its four letters."""
     if name == "FOURCC":
         return (int(value) % 2**32).to_bytes(4, "little").decode("latin-1").strip()
     return f"{value:g}"
 
 
 def _refusal(camera: Camera, problem: str, v4l2: bool) -> DeviceError:
+    """Make the error for a setting that the camera does not take."""
     hint = ", as `v4l2-ctl --all --list-formats-ext` shows it" if v4l2 else ""
     return camera_fault(camera, f"{problem}; give the rig file what the camera offers{hint}")

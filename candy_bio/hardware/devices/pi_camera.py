@@ -11,11 +11,11 @@ from candy_bio.rigs import Camera
 FRAME_MICROSECONDS = 33_333
 NOISE_REDUCTION_OFF = 0
 TOLERANCE = 0.1
-"""A sensor rounds its exposure to whole lines, and its gain to a step."""
+"""The relative error that is allowed. A sensor rounds its exposure to whole lines, and its gain to a step."""
 
 
 class PiCamera:
-    """Delivers 8-bit frames at the rig file's exposure and gain, or says what the sensor used instead."""
+    """A camera that delivers 8-bit frames at the rig file's exposure and gain, or raises `DeviceError`."""
 
     def __init__(self, camera: Camera) -> None:
         try:
@@ -67,7 +67,7 @@ class PiCamera:
         self._device.start()
 
     def _controls(self) -> dict[str, Any]:
-        """Everything that libcamera would otherwise adjust from frame to frame."""
+        """Return fixed values for everything that libcamera would otherwise adjust from frame to frame."""
         exposure = round(self._camera.exposure or 0)
         frame_time = max(FRAME_MICROSECONDS, exposure + 1000)  # an exposure cannot outlast its frame
         controls = {
@@ -82,7 +82,10 @@ class PiCamera:
         return {name: value for name, value in controls.items() if name in offered}
 
     def _require_settings(self, metadata: dict[str, Any]) -> None:
-        """libcamera clamps a value that is out of range, and only a frame's metadata shows it."""
+        """Refuse a frame that was taken at another exposure or gain than the rig file's.
+
+        libcamera silently clamps a value that is out of range, and only the frame's metadata shows that.
+        """
         settings = {"ExposureTime": self._camera.exposure, "AnalogueGain": self._camera.gain}
         for name, wanted in settings.items():
             taken = metadata.get(name, math.nan)

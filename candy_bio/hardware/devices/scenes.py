@@ -27,7 +27,7 @@ UNSTATED_SHAPE = (240, 320)
 
 
 def scene_for(rig: Rig, subject: Subject, seed: int) -> "simulation.Scene | MadeUpScene":
-    """Something whose `render` gives the frames of a subject on this rig."""
+    """Return a scene whose `render` gives the frames of a subject on this rig."""
     if not (rig.has_geometry and rig.anatomy in ("hand", "dorsal")):
         if any(step.role != "vein" for step in rig.sequence):
             raise InputError(f"only vein steps are simulated on a rig like {rig.name}, which has others")
@@ -54,6 +54,7 @@ class MadeUpScene:
             require_one_of("species", self.shown.species, [*simulation.PRINTERS, *simulation.DISPLAYS])
 
     def render(self, camera: Camera, step: Step | None, take: int = 0) -> NDArray[Any]:
+        """Return one frame as the camera would store it. It is black if nothing is shown or lit."""
         dtype = np.uint16 if camera.deep else np.uint8
         if self.shown is None or step is None:
             return np.zeros((camera.height, camera.width) if camera.width else UNSTATED_SHAPE, dtype)
@@ -65,6 +66,7 @@ class MadeUpScene:
         return np.round(recorded * (camera.full_scale / 255)).astype(dtype)
 
     def _skin(self, shown: Presentation) -> NDArray[np.uint8]:
+        """Return the simulator's picture of the hand or finger, before any attack."""
         person = _number(shown.person)
         if self.anatomy == "dorsal":
             scene = simulation.DorsalPresentation(person, shown.hand, shown.capture, seed=self.seed)
@@ -77,7 +79,11 @@ class MadeUpScene:
         ).load()
 
     def _recorded(self, picture: NDArray[np.uint8], species: str, seed: int) -> NDArray[Any]:
-        """Skin passes the sensor a second time too, or a detector would learn only that an attack has."""
+        """Return the picture as the sensor records it, directly or from a print or a screen.
+
+        A bona fide picture passes through the simulated sensor too. Otherwise a detector would only learn
+        that an attack has passed through it twice.
+        """
         view_mm = VIEW_MM[self.anatomy]
         if species in simulation.PRINTERS:
             return simulation.print_attack(picture, species, seed=seed, view_mm=view_mm)
@@ -87,4 +93,5 @@ class MadeUpScene:
 
 
 def _number(person: str) -> int:
+    """Return the number of the simulated person who stands for a name. A name of digits is that number."""
     return int(person) if person.isdecimal() else zlib.crc32(person.encode())

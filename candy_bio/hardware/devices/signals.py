@@ -11,13 +11,13 @@ TERMINATING = ("SIGTERM", "SIGHUP", "SIGQUIT")
 
 
 def exiting_cleanly() -> AbstractContextManager[None]:
-    """Within the block, `kill` or a closed terminal unwinds the stack, as Ctrl-C does."""
+    """Make `kill` and a closed terminal raise `SystemExit` within a block, so that its cleanup runs."""
     return _handled(TERMINATING, lambda number, _: sys.exit(128 + number))
 
 
 @contextmanager
 def postponed(*names: str) -> Iterator[None]:
-    """Signals of these names take effect only after the block."""
+    """Hold back the signals with these names until the end of a block."""
     received: list[int] = []
     try:
         with _handled(names, lambda number, _: received.append(number)):
@@ -29,11 +29,13 @@ def postponed(*names: str) -> Iterator[None]:
 
 @contextmanager
 def _handled(names: Iterable[str], handler: Callable[[int, Any], Any]) -> Iterator[None]:
+    """Install a handler for the named signals within a block. Signals that are ignored stay ignored."""
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]  # Windows lacks some
     previous = {}
     try:
         if threading.current_thread() is threading.main_thread():  # no other thread may set handlers
-            for number in (getattr(signal, name) for name in names if hasattr(signal, name)):
-                if signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under nohup
+            for number in numbers:
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):  # nohup ignores SIGHUP
                     previous[number] = signal.signal(number, handler)
         yield
     finally:

@@ -16,9 +16,12 @@ from candy_bio.hardware.devices.station import Presentation, Station, Subject
 from candy_bio.rigs import Camera, Rig, Step
 
 POSES_PER_RETAKE = 1_000_000
+"""Added to the capture number for each retake, so that its pose is not that of any other capture."""
 
 
 class _Switch:
+    """Lights that only record which step is lit."""
+
     step: Step | None = None
 
     def show(self, step: Step | None) -> bool:
@@ -28,20 +31,29 @@ class _Switch:
 
 @dataclass(frozen=True)
 class _Feed:
+    """A camera whose frames come from a function."""
+
     read: Callable[[], NDArray[Any]]
 
 
 class _StandIn(Station):
+    """A station with no devices. A subclass makes each frame on demand."""
+
     def __init__(self, rig: Rig) -> None:
         self._switch = _Switch()
-        super().__init__(rig, {c.name: _Feed(partial(self._frame, c)) for c in rig.cameras}, self._switch)
+        feeds = {camera.name: _Feed(partial(self._frame, camera)) for camera in rig.cameras}
+        super().__init__(rig, feeds, self._switch)
 
     def _frame(self, camera: Camera) -> NDArray[Any]:
+        """Return a camera's frame under the step that is now lit."""
         raise NotImplementedError
 
 
 class SimulatedStation(_StandIn):
-    """Renders what it is told to expect. Person "007" is the simulated dataset's; any name is some person.
+    """A station that renders its frames with the simulator.
+
+    A person named by a number, such as "007", is that person of the simulated datasets. Any other name also
+    stands for one fixed person.
 
     Parameters
     ----------
@@ -60,6 +72,7 @@ class SimulatedStation(_StandIn):
         self.expect("nothing")
 
     def expect(self, subject: Subject) -> None:
+        """Put the subject into the scene. A presentation that is repeated gets a new pose each time."""
         self._takes: Counter[tuple[str, Step | None]] = Counter()
         if isinstance(subject, Presentation):
             retakes = self._shown[subject]
@@ -93,6 +106,7 @@ class ReplayStation(_StandIn):
         self.simulated, self.calibration = self._capture.simulated, self._capture.calibration
 
     def expect(self, subject: Subject) -> None:
+        """Move on to the next stored capture, whoever the subject is said to be."""
         if not isinstance(subject, Presentation):
             raise InputError("stored captures hold no calibration targets")
         if not self._waiting:
@@ -113,4 +127,5 @@ class ReplayStation(_StandIn):
         return list(self._waiting)
 
     def _frame(self, camera: Camera) -> NDArray[Any]:
-        return self._capture.frames[camera.name][self.rig.steps_for(camera).index(self._switch.step)]
+        index = self.rig.steps_for(camera).index(self._switch.step)
+        return self._capture.frames[camera.name][index]

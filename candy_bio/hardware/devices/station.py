@@ -1,4 +1,8 @@
-"""A rig's cameras and lights, working together."""
+"""A station: a rig's cameras and lights, opened and working together.
+
+A camera keeps a queue of frames, so the frames that it delivers just after a change of light are stale. They
+are dropped. The lights are switched off on every way out, including signals.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -21,13 +25,17 @@ Frames = dict[str, list[NDArray[Any]]]
 
 
 class FrameSource(Protocol):
+    """What a station needs of a camera."""
+
     def read(self) -> NDArray[Any]:
-        """The oldest frame not yet read. Raises `DeviceError` rather than wait for ever."""
+        """Return the oldest unread frame. Raise `DeviceError` rather than wait for ever."""
 
 
 class Lights(Protocol):
+    """What a station needs of its lights."""
+
     def show(self, step: Step | None) -> bool:
-        """Light the step's banks and no others, or none. True if frames under way saw another light."""
+        """Light only the step's banks, or none for None. Return whether waiting frames are now stale."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,7 @@ class Presentation:
 
 
 Subject = Presentation | Literal["nothing", "card", "sphere"]
+"""What is held before a rig: a presentation, or one of the three targets for calibration."""
 
 
 class Station:
@@ -89,10 +98,13 @@ class Station:
         self.calibration: Mapping[str, Calibration] = {}
 
     def expect(self, subject: Subject) -> None:
-        """Say what comes next. On a real rig, a person puts it there."""
+        """Announce the next subject. A simulated station needs this, and a real one ignores it."""
 
     def record(self, steps: Sequence[Step | None] | None = None) -> Frames:
-        """Run the rig's sequence, or these steps, where None is a dark frame. Ends with the lights off."""
+        """Record the rig's sequence, or these steps, and then switch the lights off.
+
+        A step of None is a dark frame.
+        """
         frames: Frames = {camera.name: [] for camera in self.rig.cameras}
         with postponed("SIGTSTP"):
             try:
@@ -118,6 +130,7 @@ class Station:
                 _switch_off(self.lights)
 
     def _drop_stale(self, cameras: Sequence[Camera]) -> None:
+        """Read and discard the frames that wait in each camera's queue."""
         # Taking turns keeps the cameras in step, and waits for them all at once.
         for age in range(max(camera.queued_frames for camera in cameras)):
             for camera in cameras:
@@ -153,6 +166,7 @@ def open_rig(rig: Rig) -> Iterator[Station]:
 
 
 def _require_complete(rig: Rig) -> None:
+    """Refuse a rig whose file lacks a device, or a way to switch lights that must change."""
     missing = [f'`device` of camera "{camera.name}"' for camera in rig.cameras if not camera.device]
     lightings = {(step.wavelength, frozenset(step.banks)) for step in rig.sequence}
     if len(lightings) > 1 and not (rig.controller or rig.has_pins):
@@ -165,7 +179,7 @@ def _require_complete(rig: Rig) -> None:
 
 
 def _under_steady_light(camera: Camera) -> Camera:
-    """A video file waits until it is read. Under steady light, none of its frames is stale."""
+    """Return the camera as it is used under steady light, where a video file has no stale frames."""
     if Path(camera.device).is_file() and "queued_frames" not in camera.model_fields_set:
         return camera.model_copy(update={"queued_frames": 0})
     return camera
@@ -182,5 +196,6 @@ def _open_camera(camera: Camera) -> OpenCVCamera | PiCamera:
 
 
 def _switch_off(lights: Lights) -> None:
+    """Switch every light off, without letting a signal interrupt that."""
     with postponed("SIGINT", *TERMINATING):  # an impatient second Ctrl-C must not cut this short
         lights.show(None)

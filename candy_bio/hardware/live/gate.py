@@ -1,4 +1,4 @@
-"""Enrolling and verifying at a rig. Whatever cannot be judged is rejected."""
+"""Enrolling and verifying people at a rig. A presentation that cannot be scored is rejected."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,6 +19,8 @@ from candy_bio.runtime.workers import one_thread_each
 
 @dataclass(frozen=True)
 class Check:
+    """A score, and the threshold that it must reach."""
+
     score: float
     threshold: float
 
@@ -39,7 +41,7 @@ class Decision:
         Why there are no scores.
     same_hand : Check or None
         The matcher's score of the frame that was matched against the frames that a photometric detector
-        judged. A single-image detector judges the matched frame itself, and then there is none.
+        scored. It is None for a single-image detector, which scores the matched frame itself.
     furthest_cue : Cue or None
         Of a detector's named cues, the one that is furthest from its bona fide mean.
     """
@@ -52,7 +54,7 @@ class Decision:
 
     @property
     def reason(self) -> str:
-        """Why it is rejected; empty if it is accepted."""
+        """Why the presentation is rejected, or "" if it is accepted."""
         if self.pad is None:
             return f"no usable capture: {self.failure}"
         checks = {
@@ -91,14 +93,17 @@ class Gate:
     def enrol(
         self, name: str, shown: Presentation, operator: Operator | None = None
     ) -> tuple[Decision, Template | None]:
-        """The template is None unless the presentation is judged bona fide."""
+        """Record a presentation, and return the decision and its template.
+
+        The template is None unless the detector accepts the presentation as bona fide.
+        """
         rig, matching = self.station.rig, self.matching
         shown = replace(shown, finger=finger_for(rig, shown.finger))
 
         def enrolled(frames: Frames) -> tuple[Decision, Template | None]:
             capture = self._checked(frames)
             features = matching.features(capture)
-            decision = self._judged(capture, features)
+            decision = self._detect(capture, features)
             template = Template(
                 name,
                 shown.hand,
@@ -117,7 +122,10 @@ class Gate:
             return Decision(failure=str(error)), None
 
     def verify(self, template: Template, shown: Presentation, operator: Operator | None = None) -> Decision:
-        """Only a capture that cannot be scored is taken again: a rejection is final."""
+        """Record a presentation, and compare it with a template.
+
+        A recording that cannot be scored may be taken again, but a rejection by a score is final.
+        """
         self._require_comparable(template)
         try:
             return acquire(self.station, shown, operator or Operator(), partial(self._decide, template))
@@ -125,7 +133,7 @@ class Gate:
             return Decision(failure=str(error))
 
     def decide(self, template: Template, frames: Frames) -> Decision:
-        """Judge frames that are already recorded. Raises `AcquisitionError` if they cannot be scored."""
+        """Decide on frames that are already recorded. Raises `AcquisitionError` if they cannot be scored."""
         self._require_comparable(template)
         return self._decide(template, frames)
 
@@ -133,28 +141,32 @@ class Gate:
         capture = self._checked(frames)
         with one_thread_each():  # one pair is too little work to share, and on a busy machine threads wait
             features = self.matching.features(capture)
-            return replace(self._judged(capture, features), match=self._match(template.features, features))
+            decision = self._detect(capture, features)
+            return replace(decision, match=self._match(template.features, features))
 
     def _checked(self, frames: Frames) -> Capture:
+        """Return the frames as a capture, or raise `AcquisitionError` if their quality is poor."""
         check_quality(self.station.rig, frames)
         return Capture(self.station.rig, frames, person="", hand="", calibration=self.station.calibration)
 
-    def _judged(self, capture: Capture, features: list[Any]) -> Decision:
-        """The detector's verdict, and whether it is on the object that was matched.
+    def _detect(self, capture: Capture, features: list[Any]) -> Decision:
+        """Run the attack detector, and check that it saw the same object as the matcher.
 
-        Photometric frames follow the matched one, so a print could be matched and a live hand then judged.
+        Photometric frames are recorded after the matched frame. Without this check, an attacker could show a
+        print to the matcher, and then a live hand to the detector.
         """
         score, cue = self.detection.score_and_cue(capture)
         pad = Check(score, self.detection.result.threshold)
         if not (pad.passed and self.detection.is_photometric):
             return Decision(pad, furthest_cue=cue)
-        judged = self.matching.features_during(capture, self.detection.steps_judged(capture))
-        return Decision(pad, same_hand=self._match(judged, features), furthest_cue=cue)
+        later_features = self.matching.features_during(capture, self.detection.steps_scored(capture))
+        return Decision(pad, same_hand=self._match(later_features, features), furthest_cue=cue)
 
     def _match(self, reference: list[Any], probe: list[Any]) -> Check:
         return Check(self.matching.score(reference, probe), self.matching.result.threshold)
 
     def _require_comparable(self, template: Template) -> None:
+        """Refuse a template that another kind of rig, or another matcher, has made."""
         whose, advice = f'the template of "{template.name}"', "enrol again with --replace"
         if template.simulated != self.station.simulated:
             kind = "simulated" if template.simulated else "real"
@@ -164,6 +176,7 @@ class Gate:
 
 
 def _require_frames_for(detection: Detection, matching: Matching, rig: Rig) -> None:
+    """Refuse a detector whose frames the rig lacks, or whose single frame is not the matched one."""
     if detection.is_photometric:
         if not any(step.role == "photometric" for step in rig.sequence):
             raise InputError(
@@ -171,15 +184,16 @@ def _require_frames_for(detection: Detection, matching: Matching, rig: Rig) -> N
                 "use a single-image detector, such as texture"
             )
         return
-    judged, matched = detection.vein_frame(rig), matching.vein_frame(rig)
-    if judged != matched:
+    scored, matched = detection.vein_frame(rig), matching.vein_frame(rig)
+    if scored != matched:
         raise InputError(
-            f"{detection.label} would judge {judged}, but the frame that is matched is of {matched}; "
+            f"{detection.label} would score the frame of {scored}, but the matcher takes that of {matched}; "
             "train the detector on those frames"
         )
 
 
 def require_fit_for_thresholds(label: str, simulated: bool, station: Station) -> None:
+    """Refuse to use a run on simulated data for a real rig. `label` names the run in the message."""
     if simulated and not station.simulated:
         raise InputError(
             f"{label} was made on simulated data, so it cannot set thresholds for a real rig; "

@@ -26,7 +26,11 @@ from candy_bio.runtime.engine import Engine
 
 
 class Scorer:
-    """A run's model, at a threshold that the run's scores support."""
+    """A run's kept model, with a threshold that the run's scores support.
+
+    A subclass sets the `task` of its runs, the command line's `option` that names a user's pipeline, and the
+    function `doubt` that objects to an unsafe threshold.
+    """
 
     task: Task
     option: str
@@ -40,14 +44,17 @@ class Scorer:
         unit = "hand" if "hand" in run.tables else run.main_unit  # a hand's fingers are fused
         self.result = run.at(criterion or run.criteria[0], unit)
         # A threshold that the operator gives as a number is their own responsibility.
-        if criterion in (None, KEPT) or Criterion.parse(criterion or "").threshold is None:
+        is_given_as_number = (
+            criterion and criterion != KEPT and Criterion.parse(criterion).threshold is not None
+        )
+        if not is_given_as_number:
             self._require_support()
         if isinstance(run.kept, Path):
             self.model = open_model(run.kept, pipeline, allow_changed_code, self.option)
         else:
             self.model = run.model
-        own, threshold = self.model.threshold_at()
-        if self.model.task != self.task or run.at(own, unit).threshold != threshold:
+        model_criterion, model_threshold = self.model.threshold_at()
+        if self.model.task != self.task or run.at(model_criterion, unit).threshold != model_threshold:
             raise InputError(
                 f"{self.label} has other scores than its model gave; use the run that made the model"
             )
@@ -55,13 +62,14 @@ class Scorer:
         self.simulated = run.simulated or self.model.simulated
 
     def vein_frame(self, rig: Rig) -> str:
-        """Which of a rig's frames the model takes, if it takes just one."""
+        """Name in words the one frame of a rig's sequence that the model takes."""
         empty = Capture(rig, {camera.name: [] for camera in rig.cameras}, person="", hand="")
         camera = self.model.form.camera(empty)
         step = empty.steps(camera)[self.model.form.vein_index(empty)]
         return f'camera "{camera}" at {step.wavelength} nm'
 
     def _require_support(self) -> None:
+        """Refuse the run if its own scores show that the threshold is not safe."""
         criterion = self.result.criterion
         rule = "eer" if criterion == KEPT else criterion  # neither names a target
         if doubt := self.doubt(self.run.score_tables[self.result.unit], rule, self.result.threshold):
@@ -114,16 +122,16 @@ class Matching(Scorer):
             self.made_by["run"] = xxhash.xxh3_64_hexdigest(unfused.scores.astype(np.float32).tobytes())
 
     def difference_from(self, template: Template) -> str:
-        """Why this matcher cannot use the template; empty if it can."""
+        """Say why this matcher cannot use the template, or return "" if it can."""
         if template.anatomy != self.model.anatomy:
             return f"is of anatomy {template.anatomy}, but this run's is {self.model.anatomy}"
-        then, now = template.made_by, self.made_by
-        for key in {**now, **then}:
+        enrolled, current = template.made_by, self.made_by
+        for key in {**current, **enrolled}:
             # A release adds or drops a parameter only in a way that leaves the features as they were.
-            is_added_or_dropped = "__" in key and not (key in then and key in now)
-            if then.get(key) != now.get(key) and not is_added_or_dropped:
-                return f"was made with {key} = {then.get(key)!r}, but this run has {now.get(key)!r}"
-        if "run" in now:  # the run's scores are the same, and so are its features
+            is_added_or_dropped = "__" in key and not (key in enrolled and key in current)
+            if enrolled.get(key) != current.get(key) and not is_added_or_dropped:
+                return f"was made with {key} = {enrolled.get(key)!r}, but this run has {current.get(key)!r}"
+        if "run" in current:  # the run's scores are the same, and so are its features
             return ""
         if template.weights is None:
             return "was made by release 0.1, whose features differ"
@@ -133,16 +141,17 @@ class Matching(Scorer):
         return ""
 
     def features(self, capture: Capture) -> list[Any]:
-        """What the matcher takes of the capture's vein frame, for each of its regions."""
+        """Return the matcher's input for each region of the capture's vein frame."""
         return self.model.features(capture)
 
     def features_during(self, capture: Capture, steps: Sequence[Step]) -> list[Any]:
-        """Those of the mean of what the matcher's camera saw under these lights."""
+        """Return the matcher's input for the mean of the frames that its camera took in these steps."""
         camera = self.model.form.camera(capture)
         frames = [capture.frames[camera][capture.steps(camera).index(step)] for step in steps]
         return self.model.features(np.mean(frames, axis=0, dtype=np.float32))
 
     def score(self, reference: list[Any], probe: list[Any]) -> float:
+        """Compare two captures' features. A hand's finger scores are fused into one."""
         return self.model.fused(self.model.part_scores([reference], [probe])).item()
 
 
@@ -173,21 +182,21 @@ class Detection(Scorer):
 
     @property
     def is_photometric(self) -> bool:
-        """Whether the detector judges a set of frames under different lights, and not a single image."""
+        """Whether the detector scores a set of frames under different lights, and not a single image."""
         return bool(self.model.form.lights)
 
-    def steps_judged(self, capture: Capture) -> list[Step]:
-        """The steps of the rig's sequence whose frames a photometric detector's verdict is on."""
+    def steps_scored(self, capture: Capture) -> list[Step]:
+        """Return the steps whose frames a photometric detector scores: those of the capture's first set."""
         steps = capture.steps(self.model.form.camera(capture))
         first = min(step.shot for step in steps if step.role == "photometric")
         return [step for step in steps if step.role == "photometric" and step.shot == first]
 
     def score(self, capture: Capture) -> float:
-        """The detector is given what it was trained on, or nothing."""
+        """Return the capture's score. A higher score means bona fide."""
         return self.model.detect(capture)
 
     def score_and_cue(self, capture: Capture) -> tuple[float, Cue | None]:
-        """The score, and the cue that is furthest from its bona fide mean if the detector has named cues."""
+        """Return the capture's score, and the cue that is furthest from its bona fide mean, if any."""
         features = self.model.features(capture)
         cues = self.model.cues_of(features)
         return self.model.verdict(features), cues[0] if cues else None

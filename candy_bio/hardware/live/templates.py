@@ -1,4 +1,7 @@
-"""Enrolled templates on disk: a file for each name, which holds data only and is its owner's alone."""
+"""Storing enrolled templates, one file for each name.
+
+A file holds `MAGIC`, a checksum and the template's fields. It holds no code, and only its owner can read it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -54,16 +57,17 @@ class Template:
 
 
 def template_path(folder: str | Path, name: str) -> Path:
+    """Return the path of a name's template, whether or not the file exists."""
     return Path(folder, f"{checked_name(name, 'name')}.template")
 
 
 def enrolled_names(folder: str | Path) -> list[str]:
-    """The names that have a template file, whether or not it can be read."""
+    """List the names that have a template file, whether or not the file can be read."""
     return sorted((path.stem for path in Path(folder).glob("[!.]*.template")), key=natural_order)
 
 
 def remove_template(folder: str | Path, name: str) -> Path:
-    """Delete a template, even a damaged one, and give the path that it had."""
+    """Delete a template, even a damaged one, and return the path that it had."""
     path = template_path(folder, name)
     if name not in enrolled_names(folder):  # by the listing, since a disk may ignore case
         raise InputError(f'"{name}" is not enrolled in {folder}; `candy-bio live list` shows who is')
@@ -132,6 +136,7 @@ def read_template(folder: str | Path, name: str) -> Template:
 
 
 def _from_fields(fields: dict[str, Any], path: Path) -> Template:
+    """Make a template from the stored fields of any format version."""
     version = fields.pop("format_version")
     require_version(version, FORMAT_VERSION, path)
     if version < 3:  # in place of digests, these hold the features of a simulated picture

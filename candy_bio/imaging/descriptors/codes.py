@@ -3,6 +3,7 @@
 Filters are an array of shape (bits, side, side). Each has a mean of 0, so brightness plays no part.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -16,10 +17,15 @@ from candy_bio.core.errors import AcquisitionError, InputError
 
 _TRAINING_PATCHES = 20_000
 _NEIGHBOUR_CORRELATION = 0.9
+"""LPQ's model of a picture: the correlation between two pixels that are 1 pixel apart."""
 
 
 def code_histogram(image: NDArray[Any], filters: NDArray[Any]) -> NDArray[np.float64]:
-    """The share of pixels with each code, where the filters fit. Bit i is set if filter i's sum is over 0."""
+    """Return the share of pixels that have each code.
+
+    Bit i of a pixel's code is set if filter i's response is over 0. Pixels so near the border that the
+    filters do not fit are left out.
+    """
     bits, side, _ = filters.shape
     if min(image.shape) < side:
         raise AcquisitionError("the region is smaller than the filters")
@@ -34,7 +40,7 @@ def code_histogram(image: NDArray[Any], filters: NDArray[Any]) -> NDArray[np.flo
 
 @cache
 def local_phase_filters(side: int, decorrelate: bool = True) -> NDArray[np.float64]:
-    """The 8 filters of local phase quantisation, LPQ (Ojansivu and Heikkilä, 2008).
+    """Return the 8 filters of local phase quantisation, LPQ (Ojansivu and Heikkilä, 2008).
 
     They are the real and imaginary parts of a window's Fourier transform at its four lowest frequencies. A
     symmetric blur leaves the phase there unchanged. Decorrelating them makes the codes more even.
@@ -51,6 +57,7 @@ def local_phase_filters(side: int, decorrelate: bool = True) -> NDArray[np.float
         # By symmetry some eigenvalues are equal, and each processor would choose other axes for them.
         unequal = np.diag(1 + 1e-6 * np.arange(8))
         axes = np.linalg.eigh(unequal @ covariance @ unequal)[1].T
+        # An eigenvector's sign is arbitrary too, so it is fixed by a rule.
         signs = np.sign(axes @ 2.0 ** np.arange(8))
         filters = signs[:, None] * axes @ filters
     return filters.reshape(8, side, side)
@@ -72,7 +79,7 @@ def independent_filters(
     if not 1 <= bits <= min(12, side * side - 1):
         raise InputError(f"bits is {bits!r}; give 1 to 12, and fewer than a filter's {side * side} pixels")
     rng = np.random.default_rng(seed)
-    count = -(-_TRAINING_PATCHES // len(images))
+    count = math.ceil(_TRAINING_PATCHES / len(images))
     drawn = []
     for image in images:
         windows = sliding_window_view(np.asarray(image), (side, side))

@@ -20,7 +20,7 @@ OUTLINE = 4
 def sift_descriptors(
     image: NDArray[Any], mask: NDArray[np.bool_], contrast: float = 0.02, most: int = 500
 ) -> NDArray[np.uint8]:
-    """(keypoints, 128), for the `most` strongest keypoints of the equalised picture inside the mask."""
+    """Describe the `most` strongest keypoints inside the mask, as an array of shape (keypoints, 128)."""
     sift = cv2.SIFT.create(nfeatures=most, contrastThreshold=contrast)
     inside = cv2.erode(mask.astype(np.uint8), disc(OUTLINE))
     keypoints, descriptors = sift.detectAndCompute(equalise(image, clip_limit=4.0, tiles=4), inside)
@@ -32,9 +32,11 @@ def sift_descriptors(
 def descriptor_distances(
     references: Sequence[NDArray[np.uint8]], probes: Sequence[NDArray[np.uint8]]
 ) -> NDArray[np.float64]:
-    """(references, probes): the root mean square distance between descriptors that are each other's nearest.
+    """Return the distance of each reference from each probe, as an array of shape (references, probes).
 
-    Two sets always have such a pair. Sums of byte products are exact in float32, so ties never vary.
+    The distance of two sets of descriptors is the root mean square distance over the pairs that are each
+    other's nearest. Two sets always have such a pair. Sums of products of bytes are exact in float32, so ties
+    are broken in the same way on every machine.
     """
     distances = np.empty((len(references), len(probes)))
     if not distances.size:
@@ -43,8 +45,9 @@ def descriptor_distances(
     pooled_norms = np.einsum("ij,ij->i", pooled, pooled)
     bounds = np.cumsum([0, *map(len, probes)])
     for reference, row in zip(references, distances, strict=True):
-        own = reference.astype(np.float32)
-        _mutual_distances(pooled @ own.T, pooled_norms, np.einsum("ij,ij->i", own, own), bounds, row)
+        descriptors = reference.astype(np.float32)
+        norms = np.einsum("ij,ij->i", descriptors, descriptors)
+        _mutual_distances(pooled @ descriptors.T, pooled_norms, norms, bounds, row)
     return distances
 
 
@@ -56,8 +59,15 @@ def _mutual_distances(
     bounds: NDArray[Any],
     distances: NDArray[Any],
 ) -> None:
+    """Fill `distances` with one reference's distance from each probe.
+
+    The descriptors of all probes are pooled, and those of probe i lie from `bounds[i]` to `bounds[i + 1]`.
+    `products` has their dot products with the reference's descriptors, and the norms are squared.
+    """
     count = len(reference_norms)
+    # For each descriptor of the reference: the probe's nearest (`partner`), and its squared distance.
     least, partner = np.empty(count, np.int32), np.empty(count, np.int32)
+    # For each descriptor of a probe: the reference's nearest.
     nearest = np.empty(len(products), np.int64)
     for probe in range(len(distances)):
         least[:] = np.iinfo(np.int32).max

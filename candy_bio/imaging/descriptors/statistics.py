@@ -44,7 +44,11 @@ def quality_measures(image: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _scene_statistics(grey: NDArray[Any]) -> list[float]:
-    """How the locally normalised contrast is distributed, and its product with each of four neighbours."""
+    """Return BRISQUE's 18 statistics of one scale.
+
+    They describe the distribution of the locally normalised contrast, and of its product with the contrast of
+    each of four neighbours.
+    """
     mean = cv2.GaussianBlur(grey, (7, 7), 7 / 6)
     variance = cv2.GaussianBlur(grey * grey, (7, 7), 7 / 6) - mean * mean
     contrast = (grey - mean) / (np.sqrt(np.abs(variance)) + 1)
@@ -62,11 +66,9 @@ def _scene_statistics(grey: NDArray[Any]) -> list[float]:
 
 
 def fit_asymmetric_gaussian(values: NDArray[Any]) -> list[float]:
-    """The shape, mean, left variance and right variance of an asymmetric generalised Gaussian, by moments."""
-    left, right = (
-        float(np.sum(side**2) / max(side.size, 1)) + _TINY
-        for side in (values[values < 0], values[values > 0])
-    )
+    """Fit an asymmetric generalised Gaussian by moments. Return its shape, mean and two variances."""
+    left = _mean_square(values[values < 0])
+    right = _mean_square(values[values > 0])
     skew = np.sqrt(left / right)
     ratio = np.mean(np.abs(values)) ** 2 / (np.mean(values**2) + _TINY)
     shape = _shape(ratio * (skew**3 + 1) * (skew + 1) / (skew**2 + 1) ** 2)
@@ -74,6 +76,11 @@ def fit_asymmetric_gaussian(values: NDArray[Any]) -> list[float]:
     return [shape, float(mean), left, right]
 
 
+def _mean_square(values: NDArray[Any]) -> float:
+    """Return the mean of the squares. It is never 0, even if there are no values."""
+    return float(np.sum(values**2) / max(values.size, 1)) + _TINY
+
+
 def _shape(moment_ratio: float) -> float:
-    """2 for a Gaussian, and 1 for a Laplace distribution."""
+    """Return the shape of the generalised Gaussian with this ratio: 2 if Gaussian, and 1 if Laplacian."""
     return float(np.interp(moment_ratio, _MOMENT_RATIOS, _SHAPES))

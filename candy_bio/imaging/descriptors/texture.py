@@ -49,17 +49,18 @@ def oriented_gradients(
         raise InputError(f"cells of {cells} pixels do not fit twice into a picture of {image.shape}")
     grey = np.asarray(image, np.float32)
     down, across = np.zeros_like(grey), np.zeros_like(grey)
-    down[1:-1], across[:, 1:-1] = grey[2:] - grey[:-2], grey[:, 2:] - grey[:, :-2]
+    down[1:-1] = grey[2:] - grey[:-2]
+    across[:, 1:-1] = grey[:, 2:] - grey[:, :-2]
     slant = np.divide(-across, down, out=np.full(grey.shape, -np.inf), where=down != 0, dtype=np.float64)
+    # A gradient's bin is the number of boundaries between bins that its slant has passed.
     orientation = (slant >= _SLANTS[:, None, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
     magnitude = np.sqrt(down * down + across * across)
     vectors = []
     for cell in cells:
         rows, columns = grey.shape[0] // cell, grey.shape[1] // cell
         blocks = np.empty((rows - 1, columns - 1, 4 * ORIENTATIONS), np.float32)
-        _fill_blocks(
-            orientation, magnitude, cell, np.zeros((rows, columns * ORIENTATIONS), np.float32), blocks
-        )
+        histograms = np.zeros((rows, columns * ORIENTATIONS), np.float32)
+        _fill_blocks(orientation, magnitude, cell, histograms, blocks)
         vectors.append(blocks.ravel())
     return vectors
 
@@ -72,16 +73,19 @@ def uniform_patterns(image: NDArray[Any]) -> NDArray[np.float64]:
     height, width = image.shape
     centre = image[1:-1, 1:-1]
     codes = np.zeros(centre.shape, np.uint8)
-    for bit, (row, column) in enumerate([(0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0)]):
-        codes |= (image[row : row + height - 2, column : column + width - 2] >= centre).view(np.uint8) << bit
+    clockwise = [(0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0)]
+    for bit, (row, column) in enumerate(clockwise):
+        neighbour = image[row : row + height - 2, column : column + width - 2]
+        codes |= (neighbour >= centre).view(np.uint8) << bit
     counts = np.bincount(codes.ravel(), minlength=256)
     patterns = np.arange(256, dtype=np.uint8)
-    uniform = np.bitwise_count(patterns ^ (patterns << 1 | patterns >> 7)) <= 2
+    rotated = patterns << 1 | patterns >> 7
+    uniform = np.bitwise_count(patterns ^ rotated) <= 2
     return np.append(counts[uniform], counts[~uniform].sum()) / codes.size
 
 
 def block_patterns(image: NDArray[Any], blocks: int = 3) -> NDArray[np.float64]:
-    """`uniform_patterns` of each of `blocks` x `blocks` parts of a picture, row by row."""
+    """Join the `uniform_patterns` of each of `blocks` x `blocks` parts of a picture, row by row."""
     if not 1 <= blocks <= min(image.shape) // 3:
         raise InputError(f"{blocks} blocks of 3 pixels or more do not fit across a picture of {image.shape}")
     rows = np.array_split(np.asarray(image), blocks)
@@ -106,6 +110,10 @@ def _fill_blocks(
     cells: NDArray[Any],
     blocks: NDArray[Any],
 ) -> None:
+    """Sum the gradients into each cell's histogram, and write the normalised blocks of 2 x 2 cells.
+
+    `cells` is zeroed space for the histograms, with those of one row of cells side by side.
+    """
     rows, columns = len(cells), cells.shape[1] // ORIENTATIONS
     for y in range(rows * cell):
         histograms = cells[y // cell]
@@ -124,6 +132,7 @@ def _fill_blocks(
 
 @inner
 def _normalise(block: NDArray[np.float32], ceiling: np.float32) -> None:
+    """Scale a block to unit length in place, and clip it at `ceiling`. L2-Hys does this twice."""
     energy = np.float32(1e-10)
     for i in range(len(block)):
         energy += block[i] * block[i]

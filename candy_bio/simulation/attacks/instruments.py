@@ -23,7 +23,7 @@ from candy_bio.simulation.people.poses import held_pose
 from candy_bio.simulation.recipes import HandRecipe
 
 STOLEN_CAPTURE = 0
-"""In no catalogue, so that an instrument never shares its noise with an enrolled picture."""
+"""The capture that attacks are made from. It is in no catalogue, so no enrolled picture shares its noise."""
 SHEET_MM = (297, 210)
 FILM_GAP_MM = 9
 # A cut-out has lost the stiffness of its margins, and a film lies on a box.
@@ -31,7 +31,9 @@ SLACK = {"transparency": 0.15, "sheet": 1, "cut-out": 3}
 
 
 def instrument(scene: HandRecipe) -> list[Surface]:
-    form, source = SPECIES[scene.species].form, replace(scene, capture=STOLEN_CAPTURE)
+    """Return the surfaces of a scene's attack, posed before the cameras, from the farthest to the nearest."""
+    form = SPECIES[scene.species].form
+    source = replace(scene, capture=STOLEN_CAPTURE)
     # Each target has an attacker of their own, so that no hand is in two groups of a protocol.
     attacker = replace(scene, cohort=f"attacker of {scene.cohort}", veins=0)
     if form == "glove":
@@ -46,13 +48,21 @@ def instrument(scene: HandRecipe) -> list[Surface]:
 
 
 def _sheet(source: HandRecipe, slack: float, held: np.random.Generator) -> Surface:
-    """A sheet keeps its curl and its cockles, and sags anew each time that it is held."""
-    material, kept = printed(source), source.generator("curl")
-    x, y = np.linspace(-0.5, 0.5, 61) * SHEET_MM[0], np.linspace(-0.5, 0.5, 43)[:, None] * SHEET_MM[1]
-    across, along, twist = kept.normal(0, (7e-4, 4e-4, 2e-4)) + held.normal(0, (5e-4, 4e-4, 2e-4))
-    bent_x, bent_y = 70 * np.tanh(x / 70), 90 * np.tanh(y / 90)
+    """Build a printed sheet, which bends in proportion to `slack`.
+
+    Its curl and its wrinkles are the same in every capture. Its sag is drawn anew, from `held`.
+    """
+    material = printed(source)
+    permanent = source.generator("curl")
+    x = np.linspace(-0.5, 0.5, 61) * SHEET_MM[0]
+    y = np.linspace(-0.5, 0.5, 43)[:, None] * SHEET_MM[1]
+
+    across, along, twist = permanent.normal(0, (7e-4, 4e-4, 2e-4)) + held.normal(0, (5e-4, 4e-4, 2e-4))
+    bent_x, bent_y = 70 * np.tanh(x / 70), 90 * np.tanh(y / 90)  # the bending levels off towards the edges
     z = across * bent_x**2 + along * bent_y**2 + twist * bent_x * bent_y
-    z += 0.12 * mottle(kept, z.shape, 5)
+    z += 0.12 * mottle(permanent, z.shape, 5)
+
+    # The picture is printed in the middle of the sheet.
     rows, columns = material.pigments[0].amount.shape
     middle = np.array([columns - 1, rows - 1]) / 2 / material.px_per_mm
     places = grid(np.clip(x, -middle[0], middle[0]), y) + middle
@@ -60,7 +70,10 @@ def _sheet(source: HandRecipe, slack: float, held: np.random.Generator) -> Surfa
 
 
 def _glove(source: HandRecipe, skin: Material) -> Material:
-    """Thin latex veils the wearer's skin, bridges its creases, and has wrinkles of its own."""
+    """Return the material of a hand in a latex glove, with the target's veins drawn on it.
+
+    Thin latex veils the wearer's skin, bridges its creases, and has wrinkles of its own.
+    """
     rng = source.generator("instrument")
     strokes, wrinkles = _glove_marks(source)
     veil = rng.uniform(0.3, 0.65)
@@ -82,8 +95,9 @@ def _glove(source: HandRecipe, skin: Material) -> Material:
 
 @keep_latest
 def _glove_marks(source: HandRecipe) -> tuple[Pigment, Plane]:
-    """The target's veins, copied freehand, and the folds where the glove is slack."""
-    rng, vessels = source.generator("marks"), palmar_skin(source.owner, source.hand, source.veins).vessels
+    """Return a glove's marker strokes, which copy the target's veins freehand, and its wrinkles."""
+    rng = source.generator("marks")
+    vessels = palmar_skin(source.owner, source.hand, source.veins).vessels
     assert vessels is not None
     shape, scale = vessels.shape, vessels.px_per_mm
     slack = np.maximum(mottle(rng, shape, 12 * scale) - 0.3, 0)

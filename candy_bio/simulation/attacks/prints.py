@@ -1,4 +1,4 @@
-"""Paper and film, printed from one stolen 850 nm picture of the target."""
+"""The Candy paper's prints on paper and film, made from one stolen 850 nm picture of the target."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -18,7 +18,10 @@ from candy_bio.simulation.recipes import HandRecipe
 
 
 class Stolen(NamedTuple):
-    """Life-sized and upright, with the hand in the middle and the first row at the bottom."""
+    """The attacker's picture of a hand, with masks of the hand and of its veins.
+
+    The hand is life-sized, upright and in the middle. The first row of each array is at the bottom.
+    """
 
     picture: Plane
     hand: Plane
@@ -28,8 +31,9 @@ class Stolen(NamedTuple):
 
 @keep_latest
 def printed(source: HandRecipe) -> Material:
-    """Each instrument has its own paper, printer settings and handiwork."""
-    species, rng = SPECIES[source.species], source.generator("instrument")
+    """Return the material of a printed attack. Each has its own paper, printer settings and handiwork."""
+    species = SPECIES[source.species]
+    rng = source.generator("instrument")
     stolen = _stolen(replace(source, species=""))
     scale = stolen.px_per_mm
     pigments = (_ink(stolen, species.laser, rng),)
@@ -39,7 +43,8 @@ def printed(source: HandRecipe) -> Material:
             NEUTRAL.times(0.92), scale, pigments, gloss=0.08, roughness=roughness, scatter_mm=3, clear=True
         )
     strokes = (marker_strokes(stolen.veins, scale, 0.25, rng),) if species.marker else ()
-    white, fibres_mm = rng.uniform(0.75, 0.9), rng.uniform(0.001, 0.003) * (1 if species.glossy else 3)
+    white = rng.uniform(0.75, 0.9)
+    fibres_mm = rng.uniform(0.001, 0.003) * (1 if species.glossy else 3)
     return Material(
         reflectance=NEUTRAL.times(white)._replace(nm950=white * rng.uniform(0.93, 1)),
         px_per_mm=scale,
@@ -52,6 +57,7 @@ def printed(source: HandRecipe) -> Material:
 
 
 def _ink(stolen: Stolen, laser: bool, rng: np.random.Generator) -> Pigment:
+    """Return the toner or the dye with which a laser or an inkjet printer reproduces the picture."""
     shape, scale = stolen.picture.shape, stolen.px_per_mm
     tone = blur(stolen.picture, (0.12 if laser else 0.2) * scale) ** rng.uniform(0.9, 1.6)
     # The halftone is finer than a camera resolves. Its grain shows, and so do the bands of a drum or a head.
@@ -69,14 +75,17 @@ def _ink(stolen: Stolen, laser: bool, rng: np.random.Generator) -> Pigment:
 
 @keep_latest
 def _stolen(source: HandRecipe) -> Stolen:
+    """Take the attacker's picture of a hand with the rig itself, and straighten and centre it."""
     rig, pose = source.rig, held_pose(source)
-    camera = min(rig.cameras, key=lambda camera: camera.colour)
+    camera = min(rig.cameras, key=lambda camera: camera.colour)  # the first infrared one
     view = View(source, camera)
-    frame = view.frame(
-        Step(role="vein", wavelength=INFRARED, banks=tuple(bank.name for bank in rig.banks)), 0
-    )
+    every_bank = tuple(bank.name for bank in rig.banks)
+    frame = view.frame(Step(role="vein", wavelength=INFRARED, banks=every_bank), 0)
+
+    # The map from the straightened picture to the frame, once that is padded by its own width on each side.
     x, y, z = np.subtract(pose.shift, camera.position_mm).tolist()
-    px_per_mm, middle = camera.focal_px / -z, np.array([camera.width - 1, camera.height - 1]) / 2
+    px_per_mm = camera.focal_px / -z
+    middle = np.array([camera.width - 1, camera.height - 1]) / 2
     cos, sin = np.cos(pose.yaw), np.sin(pose.yaw)
     turn = np.array([[cos, -sin], [-sin, -cos]])
     to_frame = np.c_[turn, middle + px_per_mm * np.array([x, -y]) - turn @ middle + (camera.width, 0)]

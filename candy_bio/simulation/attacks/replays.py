@@ -1,7 +1,7 @@
 """Attacks made from one picture: it is printed or shown on a screen, and the sensor takes it again.
 
-Light runs from 0 to 1, where 1 is the instrument's white. Each seed varies an instrument around its row in
-`species`, as another unit with other settings would.
+Light runs from 0 to 1, where 1 is the instrument's white. `species` gives each instrument's usual settings.
+Each seed varies them, as another unit of the same kind would.
 """
 
 from typing import Any
@@ -21,7 +21,7 @@ from candy_bio.simulation.seeds import bounded_normal, generator
 VIEW_MM = 160.0
 """The width of a picture of the back of a hand."""
 GAMMA = 2.2
-"""Of the coding of a picture file."""
+"""The exponent with which a picture file codes light."""
 
 
 def display_attack(
@@ -54,7 +54,7 @@ def display_attack(
 
 
 def displayed(scene: Plane, display: Display, rng: Generator, view_mm: float = VIEW_MM) -> Plane:
-    """The light that reaches the sensor from a screen that shows the attacker's picture of `scene`."""
+    """Return the light that reaches the sensor from a screen that shows the attacker's picture of `scene`."""
     px_per_mm = _px_per_mm(scene, view_mm)
     picture = _photograph(scene, px_per_mm, rng) if display.photographed else scene
     picture = _sharpen(picture, display.sharpening, rng)
@@ -128,18 +128,23 @@ def retake(image: ArrayLike, seed: int = 0) -> NDArray[Any]:
 
 
 def _px_per_mm(picture: Plane, view_mm: float) -> float:
+    """Return a picture's scale from the width of its scene, or refuse a width that cannot be right."""
     if not 10 <= view_mm <= 1000:
         raise InputError(f"view_mm is {view_mm!r}; give the scene's width, from 10 to 1000 mm")
     return picture.shape[1] / view_mm
 
 
 def _varied(nominal: float, rng: Generator) -> float:
-    """From about half to twice the nominal value."""
+    """Draw a value from about half to twice the nominal one."""
     return nominal * float(np.exp(bounded_normal(rng, 0.3)))
 
 
 def _photograph(light: Plane, px_per_mm: float, rng: Generator) -> Plane:
-    """A phone filters out most infrared, so its picture is noisy. It then sharpens and compresses it."""
+    """Photograph a scene with a phone.
+
+    A phone filters out most infrared light, so its picture is noisy. It then sharpens and compresses the
+    picture.
+    """
     focused = 0.85 * blur(light, rng.uniform(0.25, 0.5) * px_per_mm)
     grain = mottle(rng, light.shape, max(0.6 * px_per_mm, 1))
     noisy = focused + rng.uniform(0.012, 0.03) * np.sqrt(focused + 0.01) * grain
@@ -151,7 +156,7 @@ def _photograph(light: Plane, px_per_mm: float, rng: Generator) -> Plane:
 
 
 def _sharpen(picture: Plane, amount: float, rng: Generator) -> Plane:
-    """An unsharp mask."""
+    """Boost fine detail with an unsharp mask of about this strength."""
     if not amount:
         return picture
     detail = picture - blur(picture, _varied(1.5, rng))
@@ -159,7 +164,7 @@ def _sharpen(picture: Plane, amount: float, rng: Generator) -> Plane:
 
 
 def _hold(picture: Plane, rng: Generator) -> Plane:
-    """The picture a little turned, and nearer or further, than the hand was."""
+    """Turn and scale a picture a little, since nothing is held twice in exactly the same place."""
     rows, columns = picture.shape
     degrees, scale = bounded_normal(rng, 0.7), 1 + bounded_normal(rng, 0.01)
     matrix = cv2.getRotationMatrix2D((columns / 2, rows / 2), degrees, scale)
@@ -168,7 +173,7 @@ def _hold(picture: Plane, rng: Generator) -> Plane:
 
 
 def _show(picture: Plane, display: Display, px_per_mm: float, rng: Generator) -> Plane:
-    """The light that leaves a screen."""
+    """Return the light that leaves a screen that shows the picture."""
     steps = display.levels - 1
     coded = np.round(steps * picture ** (1 / GAMMA)) / steps
     light = _varied(display.black, rng) + coded ** (GAMMA * display.gamma * rng.lognormal(0, 0.05))
@@ -187,7 +192,7 @@ def _show(picture: Plane, display: Display, px_per_mm: float, rng: Generator) ->
 
 
 def _print(picture: Plane, printer: Printer, px_per_mm: float, rng: Generator) -> Plane:
-    """The share of the paper's white that the ink leaves, as far as the sensor resolves it."""
+    """Return the share of the paper's white that the ink leaves, as far as the sensor resolves it."""
     shape = picture.shape
     pitch = printer.pitch_mm * px_per_mm * rng.lognormal(0, 0.12)
     tones = blur(picture, 0.4 * pitch) ** (printer.gamma * rng.lognormal(0, 0.06))
@@ -210,7 +215,7 @@ def _print(picture: Plane, printer: Printer, px_per_mm: float, rng: Generator) -
 
 
 def _light_sheet(tones: Plane, paper: Paper, px_per_mm: float, rng: Generator) -> Plane:
-    """The light that a printed sheet returns."""
+    """Return the light that a sheet reflects, once these tones are printed on it."""
     black = _varied(paper.black, rng)
     light = black + (1 - black) * blur(tones, _varied(paper.spread_mm, rng) * px_per_mm)
     for size_mm in (0.4, 2.5):  # fibres, and the flocs that they settle in
@@ -221,7 +226,10 @@ def _light_sheet(tones: Plane, paper: Paper, px_per_mm: float, rng: Generator) -
 
 
 def _grid(shape: tuple[int, ...], pitch: float, angle: float, rng: Generator) -> Plane:
-    """Two crossed waves, from -2 to 2, read at each pixel's centre. A pitch under 2 pixels gives moiré."""
+    """Return a grid of dots or pixels as two crossed waves, from -2 to 2.
+
+    The waves are read at each pixel's centre, so a pitch under 2 pixels gives moiré.
+    """
     waves = np.zeros(shape, np.float32)
     for direction in (angle, angle + np.pi / 2):
         down = np.arange(shape[0]) * np.sin(direction) / pitch + rng.random()
@@ -232,7 +240,7 @@ def _grid(shape: tuple[int, ...], pitch: float, angle: float, rng: Generator) ->
 
 
 def _streaks(shape: tuple[int, ...], width: float, rng: Generator) -> Plane:
-    """Noise of about unit deviation that runs along the rows or the columns, as the sheet was fed."""
+    """Return streaks of about unit deviation, along the rows or the columns as the sheet was fed."""
     if rng.random() < 0.5:
         return mottle(rng, shape, max(width, 1), stretch=300)
     return mottle(rng, shape[::-1], max(width, 1), stretch=300).T

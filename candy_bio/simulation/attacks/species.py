@@ -1,9 +1,11 @@
-"""What each attack species is made of."""
+"""Tables of what each simulated attack is made of. No value was measured on a real instrument."""
 
 from typing import Literal, NamedTuple
 
 
 class Species(NamedTuple):
+    """One of the Candy paper's attacks."""
+
     form: Literal["sheet", "cut-out", "transparency", "glove"]
     laser: bool = False
     """Printed with toner, and not with an inkjet's dye."""
@@ -32,6 +34,8 @@ SPECIES = {
 
 
 class Display(NamedTuple):
+    """A screen's usual settings. `pitch_mm` is the distance between its pixels."""
+
     pitch_mm: float
     gamma: float
     """Of the whole path from the attacker's picture to the screen; 1 would keep the tones."""
@@ -65,6 +69,8 @@ DISPLAYS = ARTEFACTS | {
 
 
 class Printer(NamedTuple):
+    """A printer's usual settings."""
+
     screen: Literal["halftone", "dither", "continuous"]
     """How greys are made: by a grid of dots that grow, by scattered drops, or by the amount of dye."""
     pitch_mm: float
@@ -89,6 +95,8 @@ PRINTERS = {
 
 
 class Paper(NamedTuple):
+    """A paper's usual properties."""
+
     black: float
     """Light that the darkest print returns, as a share of the blank paper's."""
     spread_mm: float

@@ -1,4 +1,8 @@
-"""The light that one surface sends to one camera: diffuse, mirrored, and scattered under the skin."""
+"""The light that one surface sends to one camera: diffuse, mirrored, and scattered under the skin.
+
+The kernels work on `LANES` pixels at a time. The last vector of a row is moved left to fit, and so overlaps
+the one before it. A kernel that updates pixels in place masks that overlap out.
+"""
 
 import math
 from collections.abc import Sequence
@@ -21,7 +25,10 @@ BOUNCED = 0.05
 
 
 class LitSurface:
-    """Keeps what each bank and wavelength contributes, since a capture's frames share them."""
+    """One surface as one camera sees it, ready to be painted under any of the rig's lights.
+
+    What each bank and each wavelength contributes is cached, since the frames of a capture share it.
+    """
 
     def __init__(self, surface: Surface, camera: Camera, rig: Rig) -> None:
         self.material = material = surface.material
@@ -39,14 +46,15 @@ class LitSurface:
         self._transmitted: dict[int, Plane] = {}
 
     def paint(self, canvas: Plane, banks: Sequence[int], wavelength: int) -> None:
-        """Draw over what lies behind, under the mean light of the rig's banks with these indices."""
+        """Draw the surface over the canvas, under the mean light of the rig's banks with these indices."""
         if len(banks) == 1:
             direct, mirrored = self._lights[banks[0]]
         elif sorted(banks) == list(range(len(self._lights) - 1)):
             direct, mirrored = self._lights[-1]
         else:
             direct, mirrored = self._lights[list(banks)].mean(axis=0)
-        colour, (rows, columns) = self._colour(wavelength), self.projection.window
+        colour = self._colour(wavelength)
+        rows, columns = self.projection.window
         if self.material.clear:
             # Light crosses a film twice, and the shadow of its way in is out of focus.
             if wavelength not in self._transmitted:
@@ -59,10 +67,12 @@ class LitSurface:
         _paint(canvas, rows.start, columns.start, self.cover, colour, direct, spread, share, mirrored)
 
     def _spread(self, plane: Plane) -> Plane:
+        """Blur light by as much as it scatters inside the material. This is done at half size, for speed."""
         half = blur(np.asarray(cv2.pyrDown(plane)), self.material.scatter_mm * self._px_per_mm / 2)
         return np.asarray(cv2.resize(half, plane.shape[::-1]))
 
     def _colour(self, wavelength: int) -> Plane:
+        """Return the share of light that each pixel reflects at a wavelength, after all pigments."""
         if wavelength not in self._colours:
             log = np.full_like(self.cover, math.log(self.material.reflectance.at(wavelength)))
             for amount, pigment in zip(self._amounts, self.material.pigments, strict=True):
@@ -71,8 +81,9 @@ class LitSurface:
         return self._colours[wavelength]
 
     def _shaded(self, banks: Sequence[Bank]) -> Plane:
-        """(banks + 1, 2, H, W): the direct and the mirrored light of each bank, and last their means."""
-        camera, material, (rows, columns) = self._camera, self.material, self.projection.window
+        """Return each bank's direct and mirrored light, and last their means, as (banks + 1, 2, H, W)."""
+        camera, material = self._camera, self.material
+        rows, columns = self.projection.window
         relief = (
             np.zeros_like(self.cover) if material.relief is None else self.projection.look_up(material.relief)
         )
@@ -88,7 +99,11 @@ class LitSurface:
         return lights
 
     def _cast_shadows(self, bank: Bank, lit: Plane) -> None:
-        """Fill `lit`, 0 in full shadow. Rays to a lamp beside the lens are parallel in (x, y, 1 / depth)."""
+        """Fill `lit` with the share of a bank's light that reaches each pixel, which is 0 in full shadow.
+
+        The rays to a lamp beside the lens are parallel in the coordinates (x, y, 1 / depth). So the shadows
+        are found in one sweep across the picture. For a lamp at the side, the picture is transposed first.
+        """
         x, y, z = bank.direction
         nearness = self.projection.planes[NEARNESS]
         sideways = abs(x) > abs(y)
@@ -97,9 +112,8 @@ class LitSurface:
             lit.fill(1)
             return
         fall = z / (abs(along) * self._camera.focal_px * self._distance)
-        heights, swept = (
-            (cv2.transpose(nearness), np.empty_like(lit.T, order="C")) if sideways else (nearness, lit)
-        )
+        heights = cv2.transpose(nearness) if sideways else nearness
+        swept = np.empty_like(lit.T, order="C") if sideways else lit
         ceilings = np.zeros((2, heights.shape[1] + 2), np.float32)
         sharpness = self._distance**2 / PENUMBRA_MM
         _sweep_shadows(heights, along > 0, across / abs(along), fall, sharpness, ceilings, swept)
@@ -111,7 +125,11 @@ class LitSurface:
 def _sweep_shadows(
     heights: Plane, from_below: bool, drift: float, fall: float, sharpness: float, ceilings: Plane, lit: Plane
 ) -> None:
-    """Carry the shadow's ceiling from row to row, away from a light that is `drift` columns aside per row."""
+    """Fill `lit` row by row, moving away from the light.
+
+    `ceilings` holds the height below which each column is in shadow, for the last row and for this one. With
+    each row, that height drops by `fall`, and moves aside by `drift` columns.
+    """
     rows, columns = heights.shape
     aside, weight = (2, drift) if drift > 0 else (0, -drift)
     for step in range(rows):
@@ -129,9 +147,10 @@ def _sweep_shadows(
 def _shade(
     planes: Plane, relief: Plane, directions: Plane, settings: tuple[float, ...], lights: Plane
 ) -> None:
-    """Lambert's law and a GGX highlight. The direct light comes in as its unshadowed share.
+    """Compute each bank's direct light by Lambert's law, and its mirrored light by the GGX model.
 
-    `relief` has a border of one pixel.
+    On entry, the direct light in `lights` holds the share that is not in shadow. `relief` has a border of one
+    pixel.
     """
     axis_x, axis_y, focal, distance, gloss, roughness = settings
     banks, rows, columns = len(directions), planes.shape[1], planes.shape[2]
@@ -140,6 +159,7 @@ def _shade(
         for start in range(0, columns, LANES):
             column = min(start, columns - LANES)
             x, y = (ramp() + (column - axis_x)) * (1 / focal), floats((axis_y - row) / focal)
+            # The normal, tilted by the fine relief.
             slope_x = load(relief, (row + 1, column + 2)) - load(relief, (row + 1, column))
             slope_y = load(relief, (row, column + 1)) - load(relief, (row + 2, column + 1))
             nz = load(planes, (NORMAL + 2, row, column))
@@ -178,7 +198,11 @@ def _paint(
     share: float,
     mirrored: Plane,
 ) -> None:
-    """`share` of the diffuse light is `spread` under the surface."""
+    """Blend a surface into the canvas at (`top`, `left`), as far as `cover` says.
+
+    Of its diffuse light, `share` is taken from `spread`, which has scattered under the surface, and the rest
+    from `direct`.
+    """
     rows, columns = cover.shape
     for row in range(rows):
         for start in range(0, columns, LANES):

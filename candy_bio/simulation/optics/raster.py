@@ -10,17 +10,26 @@ from candy_bio.rigs import Camera
 from candy_bio.simulation.optics.surfaces import Grid, Patch, Plane, Surface
 
 TISSUE_INDEX = 1.4
+"""The refractive index of skin, which lessens how far a buried vein shifts when it is seen from the side."""
 MARGIN_PX = 8
-"""Round a surface. The two margins also make a window as wide as a vector."""
+"""The margin around a surface. Two margins also make every window at least as wide as a vector."""
 NEAREST_MM = 1
 
-# What a vertex carries, and so a pixel: 1 / depth, the normal, the column and row in the material's maps, how
-# far those shift for each mm that a pigment is buried, and the patch's label. A vertex also has its pixel.
-NEARNESS, NORMAL, PLACE, PARALLAX, LABEL, PIXEL = 0, 1, 4, 6, 8, 9
+# The first plane of each value that a vertex carries, and that a pixel gets by interpolation.
+NEARNESS = 0  # 1 / depth
+NORMAL = 1  # x, y and z
+PLACE = 4  # the column and the row in the material's maps
+PARALLAX = 6  # how far that column and row shift for each mm that a pigment is buried
+LABEL = 8  # the patch's label
+PIXEL = 9  # for a vertex only: its column and row in the picture
 
 
 class Projection:
-    """The pixels of the window that a surface falls in."""
+    """A surface as one camera sees it.
+
+    `window` is the part of the frame that the surface falls in. `planes` holds what each pixel of that window
+    shows, in the order of the constants above.
+    """
 
     def __init__(self, surface: Surface, camera: Camera) -> None:
         material = surface.material
@@ -32,16 +41,20 @@ class Projection:
         for mesh in self._meshes:
             mesh[PIXEL] -= left
             mesh[PIXEL + 1] -= top
-        self.window, self.shape = (slice(top, bottom), slice(left, right)), (bottom - top, right - left)
-        self.planes = self._drawn(
-            LABEL if any(pigment.depth_mm for pigment in material.pigments) else PARALLAX
-        )
+        self.window = slice(top, bottom), slice(left, right)
+        self.shape = bottom - top, right - left
+        needs_parallax = any(pigment.depth_mm for pigment in material.pigments)
+        self.planes = self._drawn(LABEL if needs_parallax else PARALLAX)
 
     def labels(self) -> NDArray[np.uint8]:
+        """Return the label of the patch that each pixel shows, or 0."""
         return self._drawn(LABEL + 1)[LABEL].round().astype(np.uint8)
 
     def look_up(self, texture: Plane, depth_mm: float = 0) -> Plane:
-        """A material's map, as the camera sees it. It is mirrored beyond its edges."""
+        """Return one of the material's maps as the camera sees it, if it lies `depth_mm` under the surface.
+
+        The map is mirrored beyond its edges.
+        """
         column, row = self.planes[PLACE:PARALLAX]
         if depth_mm:
             column, row = (
@@ -50,6 +63,7 @@ class Projection:
         return np.asarray(cv2.remap(texture, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT))
 
     def _drawn(self, count: int) -> Plane:
+        """Rasterise every patch, and return the first `count` planes."""
         planes = np.zeros((count, *self.shape), np.float32)
         for mesh in self._meshes:
             _draw(mesh.reshape(len(mesh), -1), mesh.shape[2], planes)
@@ -57,6 +71,7 @@ class Projection:
 
 
 def _dot(first: Grid, second: Grid) -> Grid:
+    """Return the dot products of two grids of vectors, whose components are on the first axis."""
     return np.einsum("i...,i...->...", first, second)
 
 
@@ -65,15 +80,18 @@ def _unit(vectors: Grid) -> Grid:
 
 
 def _vertices(patch: Patch, camera: Camera, px_per_mm: float) -> Plane:
-    """(PIXEL + 2, rows, columns)."""
+    """Return what each vertex of a patch carries, as (PIXEL + 2, rows, columns)."""
     points = np.subtract(
         patch.points.transpose(2, 0, 1), np.reshape(camera.position_mm, (3, 1, 1)), order="C"
     )
     up, right = map(_unit, np.gradient(points, axis=(1, 2)))
-    places, sight = patch.places.transpose(2, 0, 1) * px_per_mm, _unit(points) * (px_per_mm / TISSUE_INDEX)
+    places = patch.places.transpose(2, 0, 1) * px_per_mm
+    sight = _unit(points) * (px_per_mm / TISSUE_INDEX)
     mesh = np.empty((PIXEL + 2, *points.shape[1:]), np.float32)
     mesh[NEARNESS] = nearness = 1 / np.maximum(-points[2], NEAREST_MM)
-    mesh[NORMAL:PLACE] = _unit(right[[1, 2, 0]] * up[[2, 0, 1]] - right[[2, 0, 1]] * up[[1, 2, 0]])
+    mesh[NORMAL:PLACE] = _unit(
+        right[[1, 2, 0]] * up[[2, 0, 1]] - right[[2, 0, 1]] * up[[1, 2, 0]]
+    )  # right x up
     mesh[LABEL], mesh[PLACE:PARALLAX] = patch.label, places
     mesh[PARALLAX] = _dot(sight, right) * np.sign(places[0, 0, -1] - places[0, 0, 0])
     mesh[PARALLAX + 1] = _dot(sight, up) * np.sign(places[1, -1, 0] - places[1, 0, 0])
@@ -89,12 +107,12 @@ def _draw(mesh: Plane, per_row: int, planes: Plane) -> None:
     x, y = mesh[PIXEL], mesh[PIXEL + 1]
     for triangle in range(2 * (len(x) - per_row)):
         a, half = triangle >> 1, triangle & 1
-        if (a + 1) % per_row == 0:
+        if (a + 1) % per_row == 0:  # the last vertex of a row starts no cell
             continue
         b, c = a + per_row + 1 - half, a + half * per_row + 1
         bx, by, cx, cy = x[b] - x[a], y[b] - y[a], x[c] - x[a], y[c] - y[a]
         area = bx * cy - by * cx
-        if area <= 0:
+        if area <= 0:  # it faces away
             continue
         top, bottom = max(int(np.ceil(min(y[a], min(y[b], y[c])))), 0), int(max(y[a], max(y[b], y[c]))) + 1
         left, right = max(int(min(x[a], min(x[b], x[c]))), 0), int(max(x[a], max(x[b], x[c]))) + 1
@@ -103,6 +121,7 @@ def _draw(mesh: Plane, per_row: int, planes: Plane) -> None:
             dx = ramp() + column - x[a]
             for row in range(top, min(bottom, height)):
                 dy = floats(row) - y[a]
+                # The pixel's barycentric weights of the corners a, b and c.
                 to_b, to_c = (dx * cy - dy * cx) * (1 / area), (dy * bx - dx * by) * (1 / area)
                 to_a = 1 - to_b - to_c
                 nearness = to_a * mesh[NEARNESS, a] + to_b * mesh[NEARNESS, b] + to_c * mesh[NEARNESS, c]

@@ -19,7 +19,7 @@ from candy_bio.simulation.truth import Truth
 RED, GREEN, BLUE, INFRARED = 610, 540, 460, 850
 INFRARED_CUT = 700
 ROOM = 0.006
-"""What the distant room sends back, beside a white card's 1."""
+"""The light that the distant room reflects, where a white card reflects 1."""
 TREMOR_MM = 0.05
 MAX_KEPT_LIGHTS = 8
 
@@ -27,7 +27,10 @@ _step_name = lru_cache(maxsize=256)(str)  # pydantic takes as long to print a st
 
 
 class View:
-    """Nothing that it keeps depends on the order in which frames are asked for."""
+    """One camera's view of one scene.
+
+    It caches what its frames share. No frame depends on which others were rendered before it.
+    """
 
     def __init__(self, scene: Recipe, camera: Camera) -> None:
         self._scene, self._camera = scene, camera
@@ -44,19 +47,23 @@ class View:
         self._gain = (rng.lognormal(0, 0.06) if scene.hand_held else 1) * metered_gain(metered)
 
     def frame(self, step: Step | None, take: int) -> NDArray[Any]:
+        """Render the frame of one step, or a dark frame for None. Each `take` has other noise."""
         scene, camera = self._scene, self._camera
         rng = generator("frame", self._name, camera.name, _step_name(step), take)
         tremor = scene.hand_held * TREMOR_MM * camera.focal_px / scene.rig.distance_mm
-        shake, flicker = (rng.normal(0, tremor), rng.normal(0, tremor)), rng.normal(1, 0.004)
+        shake = rng.normal(0, tremor), rng.normal(0, tremor)
+        flicker = rng.normal(1, 0.004)
         channels = self._channels(step)
         frames = [record(light, gain * flicker, camera.full_scale, rng, shake) for light, gain in channels]
         return np.dstack(frames) if camera.colour else frames[0]
 
     def truth(self) -> Truth:
+        """Return what each pixel really shows, on the nearest surface."""
         shape = (self._camera.height, self._camera.width)
         truth = Truth(np.zeros(shape, np.uint8), np.zeros(shape, bool), np.zeros((*shape, 3), np.float32))
         for layer in self._layers:
-            projection, material, seen = layer.projection, layer.material, layer.cover > 0.5
+            projection, material = layer.projection, layer.material
+            seen = layer.cover > 0.5
             normals = projection.planes[NORMAL:PLACE][:, seen].T
             truth.labels[projection.window][seen] = projection.labels()[seen]
             truth.normals[projection.window][seen] = normals / np.linalg.norm(normals, axis=1, keepdims=True)
@@ -67,7 +74,7 @@ class View:
         return truth
 
     def _channels(self, step: Step | None) -> list[tuple[Plane, float]]:
-        """The light on each of the sensor's channels, and the gain that it is exposed with."""
+        """Return the light on each of the sensor's colour channels, and the gain that it is exposed with."""
         camera = self._camera
         if step is None or (camera.colour and step.wavelength > INFRARED_CUT):
             return [(np.zeros((camera.height, camera.width), np.float32), 0)] * (3 if camera.colour else 1)
@@ -82,7 +89,7 @@ class View:
         return [(self._light(step.banks, wavelength), self._gains[wavelength])]
 
     def _light(self, names: tuple[str, ...], wavelength: int) -> Plane:
-        """What reaches the sensor. The exposure time is shared out among the banks that are lit."""
+        """Return the light that reaches the sensor from the named banks, which share the exposure time."""
         if (names, wavelength) not in self._lights:
             banks = [bank.name for bank in self._scene.rig.banks]
             for name in names:
@@ -97,3 +104,4 @@ class View:
 
 
 view = keep_latest(View, slot=lambda scene, camera: camera.name)
+"""Returns the `View` of a scene and a camera, and reuses the latest one of each camera."""

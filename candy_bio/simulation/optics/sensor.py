@@ -23,7 +23,7 @@ _READ_VARIANCE = (READ_ELECTRONS / FULL_WELL_ELECTRONS) ** 2
 
 
 def metered_gain(light: Plane) -> float:
-    """Automatic exposure, which brings the bright parts of the middle of the view to a set level."""
+    """Return the automatic exposure that brings the bright parts of the middle of the view to a set level."""
     rows, columns = light.shape[:2]
     middle = light[rows // 4 : -rows // 4 : 4, columns // 3 : -columns // 3 : 4].ravel()
     rank = int(0.95 * middle.size)
@@ -33,11 +33,15 @@ def metered_gain(light: Plane) -> float:
 def record(
     light: Plane, gain: float, full_scale: int, rng: np.random.Generator, shake: tuple[float, float] = (0, 0)
 ) -> NDArray[Any]:
-    """Add photon and read noise to `light * gain`, moved by under a pixel, and round it to stored values."""
+    """Return the stored frame of `light * gain`, with photon and read noise.
+
+    `shake` moves the picture by up to one pixel, in x and in y.
+    """
     rows, columns = light.shape
     starts = rng.integers(NOISE_POOL - columns, size=(rows, 2))
     stored = np.empty((rows, columns), np.uint16)
-    settings = tuple(map(float, (gain, full_scale, *(min(max(shift, -1), 1) for shift in shake))))
+    dx, dy = (min(max(shift, -1), 1) for shift in shake)
+    settings = float(gain), float(full_scale), float(dx), float(dy)
     light = np.ascontiguousarray(light, np.float32)
     _expose(light, settings, _noise_pool(), starts, np.empty(columns + 2, np.float32), stored)
     return stored.astype(np.min_scalar_type(full_scale), copy=False)
@@ -45,7 +49,10 @@ def record(
 
 @cache
 def _noise_pool() -> Plane:
-    """Each row of a frame adds two random stretches of this pool, which is far cheaper than new draws."""
+    """Return a fixed pool of Gaussian noise.
+
+    Each row of a frame gets the sum of two random stretches of the pool, which is far cheaper than new draws.
+    """
     return generator("noise").standard_normal(NOISE_POOL, dtype=np.float32) * np.float32(0.5**0.5)
 
 
@@ -58,7 +65,11 @@ def _expose(
     line: Plane,
     stored: NDArray[np.uint16],
 ) -> None:
-    """`line` is room for a row and one more pixel at each end."""
+    """Fill `stored` with the shifted, noisy and rounded light.
+
+    `starts` gives each row's two stretches of the noise `pool`. `line` is scratch space for one row, with one
+    more pixel at each end.
+    """
     gain, full_scale, dx, dy = settings
     rows, columns = light.shape
     below, down = (-1, dy) if dy > 0 else (1, -dy)

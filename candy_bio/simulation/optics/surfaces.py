@@ -16,7 +16,7 @@ Plane = NDArray[Any]
 Grid = NDArray[np.float64]
 
 _FEW_KNOTS = 32
-"""With fewer rows of them, two matrix products interpolate several times faster than OpenCV does."""
+"""With up to this many rows of knots, two matrix products interpolate noise faster than OpenCV does."""
 
 
 class Spectrum(NamedTuple):
@@ -49,7 +49,11 @@ class Pigment(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Material:
-    """Its maps are looked up by a patch's `places`, in mm from their first pixel."""
+    """How a surface reflects light.
+
+    Its maps, such as the pigments and the relief, are arrays with `px_per_mm` pixels to the millimetre. A
+    patch's `places` say where in them each of its points lies.
+    """
 
     reflectance: Spectrum
     px_per_mm: float = 1
@@ -70,7 +74,7 @@ class Material:
 
 
 class Patch(NamedTuple):
-    """Seen from outside, a grid's rows run up and its columns run right."""
+    """A piece of a surface, as a grid of points. Seen from outside, rows run up and columns run right."""
 
     points: Grid
     """(rows, columns, 3)."""
@@ -79,15 +83,19 @@ class Patch(NamedTuple):
     label: int = OBJECT
 
     def mirrored(self) -> "Patch":
+        """Return the mirror image in x, which turns a right hand into a left one."""
         return Patch(self.points[:, ::-1] * (-1, 1, 1), self.places[:, ::-1], self.label)
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
+    """An object: patches that share one material."""
+
     patches: list[Patch]
     material: Material
 
     def moved(self, rotation: Grid, shift: ArrayLike) -> "Surface":
+        """Return the surface rotated about the origin, and then shifted."""
         patches = [
             patch._replace(points=patch.points @ rotation.T + np.asarray(shift)) for patch in self.patches
         ]
@@ -100,11 +108,15 @@ def grid(*coordinates: ArrayLike) -> Grid:
 
 
 def bell(offset: ArrayLike, width: ArrayLike) -> Grid:
+    """Return a Gaussian bump of height 1, whose standard deviation is `width`."""
     return np.exp(-0.5 * np.divide(offset, width) ** 2)
 
 
 def mottle(rng: np.random.Generator, shape: tuple[int, ...], size: float, stretch: float = 1) -> Plane:
-    """Smooth noise of about unit deviation, in blobs `size` pixels high and `stretch` times as wide."""
+    """Return smooth noise of about unit deviation.
+
+    Its blobs are `size` pixels high, and `stretch` times as wide.
+    """
     rows, columns = int(shape[0] / size) + 3, int(shape[1] / size / stretch) + 3
     knots = (rng.random((rows, columns), dtype=np.float32) - 0.5) * 4
     if max(rows, columns / 3) > _FEW_KNOTS:
@@ -114,10 +126,12 @@ def mottle(rng: np.random.Generator, shape: tuple[int, ...], size: float, stretc
 
 @lru_cache(maxsize=32)
 def _cubic_weights(knots: int, pixels: int) -> Plane:
+    """Return the (pixels, knots) matrix that interpolates evenly spaced knots by cubics."""
     return np.asarray(
         cv2.resize(np.eye(knots, dtype=np.float32), (knots, pixels), interpolation=cv2.INTER_CUBIC)
     )
 
 
 def blur(plane: Plane, sigma: float) -> Plane:
+    """Blur with a Gaussian of `sigma` pixels."""
     return np.asarray(cv2.GaussianBlur(plane, (2 * round(2.5 * sigma + 0.5) + 1,) * 2, sigma))

@@ -35,7 +35,7 @@ ORIGIN = np.array([-8.0, 31.0, 7.0])
 
 @dataclass(frozen=True, eq=False)
 class HandShape:
-    """Each array has a value for the index, middle, ring and little finger."""
+    """The sizes of one hand's fingers, in mm. Each array has the index, middle, ring and little finger."""
 
     lengths: Grid
     bases: Grid
@@ -47,11 +47,16 @@ class HandShape:
     bend: float
 
     def half_width(self, finger: int, y: Grid) -> Grid:
+        """Return half of a finger's width at each height `y`."""
         narrowing = self.tapers[finger] * (y - self.bases[finger]) / self.lengths[finger]
         return self.half_widths[finger] * (1 - narrowing)
 
     def centre(self, finger: int, y: Grid, spread: Grid) -> Grid:
-        """Each finger leans on its neighbour, from the middle one outwards, and parts from it by `spread`."""
+        """Return the x of a finger's axis at each height `y`.
+
+        Each finger lies against its neighbour on the side of the middle finger, and parts from it by the
+        angle `spread`.
+        """
         if finger == 1:
             return self.bend * np.maximum(y / self.lengths[1], 0) ** 2
         inner, side = (1, 1) if finger == 0 else (finger - 1, -1)
@@ -61,22 +66,23 @@ class HandShape:
 
 
 def hand_of(scene: HandRecipe) -> Surface:
-    """The hand as it is in one capture, before it is held up to the cameras."""
+    """Build the hand as it is in one capture, before it is posed for the cameras."""
     skin = at_capture(palmar_skin(scene.owner, scene.hand, scene.veins), scene.generator("skin"))
     return Surface(_patches(scene), skin)
 
 
 def hand_shape(person: Person, hand: str) -> HandShape:
-    """A person's two hands are nearly mirror images."""
-    rng, own = generator("shape", person), generator("shape", person, hand)
+    """Draw the sizes of one hand. A person's two hands are nearly mirror images."""
+    rng = generator("shape", person)
+    this_hand = generator("shape", person, hand)
     size = (1.03 if person.gender == "male" else 0.95) + bounded_normal(rng, 0.035)
     build = size * (1.03 if person.gender == "male" else 0.96) * (1 + bounded_normal(rng, 0.04))
-    lengths = size * (np.array([71, 78, 72.5, 58]) + rng.normal(0, 1.2, 4) + own.normal(0, 0.5, 4))
+    lengths = size * (np.array([71, 78, 72.5, 58]) + rng.normal(0, 1.2, 4) + this_hand.normal(0, 0.5, 4))
     return HandShape(
         lengths=lengths,
         bases=size * (np.array([-3, 0, -3, -10.5]) + rng.normal(0, 0.7, 4)),
         half_widths=build
-        * (np.array([10.1, 10.0, 9.4, 8.5]) + rng.normal(0, 0.22, 4) + own.normal(0, 0.1, 4)),
+        * (np.array([10.1, 10.0, 9.4, 8.5]) + rng.normal(0, 0.22, 4) + this_hand.normal(0, 0.1, 4)),
         tapers=rng.uniform(0.17, 0.26) + rng.normal(0, 0.015, 4),
         joints=lengths[:, None] * (np.array([0.34, 0.66]) + rng.normal(0, 0.014, (4, 2))),
         knuckles=rng.uniform(0.03, 0.07),
@@ -85,8 +91,9 @@ def hand_shape(person: Person, hand: str) -> HandShape:
 
 
 def _patches(scene: HandRecipe) -> list[Patch]:
-    """The fingers bend, roll and spread anew in each capture."""
-    shape, rng = hand_shape(scene.owner, scene.hand), scene.generator("fingers")
+    """Build the four fingers and the palm. The fingers bend, roll and spread anew in each capture."""
+    shape = hand_shape(scene.owner, scene.hand)
+    rng = scene.generator("fingers")
     spread = np.radians(np.minimum(rng.exponential(0.4, 4), 1.6))
     flexion = np.radians(
         (3 + bounded_normal(rng, 3)) * np.array([0.6, 1.2, 0.8]) + rng.normal(0, 1.2, (4, 3))
@@ -99,14 +106,24 @@ def _patches(scene: HandRecipe) -> list[Patch]:
 
 
 def _finger(shape: HandShape, finger: int, spread: Grid, flexion: Grid, roll: float) -> Patch:
-    length, joints = shape.lengths[finger], np.array([0, *shape.joints[finger]])
-    tip, dome = 1.15 * shape.half_widths[finger], np.linspace(0, np.pi / 2 - 0.02, 11)
+    """Build one finger as a tube with a rounded tip. `flexion` has the angles of its three joints."""
+    length = shape.lengths[finger]
+    joints = np.array([0, *shape.joints[finger]])
+
+    # The grid's rows lie at these distances from the base: 40 on the tube, and 11 on the dome of the tip.
+    tip = 1.15 * shape.half_widths[finger]
+    dome = np.linspace(0, np.pi / 2 - 0.02, 11)
     along = np.r_[np.linspace(-ROOT_MM, length - tip, 40, endpoint=False), length - tip + tip * np.sin(dome)]
-    y, from_joints = along + shape.bases[finger], along[:, None] - joints
+    y = along + shape.bases[finger]
+    from_joints = along[:, None] - joints
+
+    # The finger is wider and flatter at its joints, and narrows where it enters the palm.
     half_width = shape.half_width(finger, y) * np.r_[np.ones(40), np.cos(dome)]
     half_width *= 1 + shape.knuckles * (bell(from_joints, 6) @ (0, 1, 0.8))
     half_width *= 1 - 0.2 * (np.minimum(along, 0) / ROOT_MM) ** 2
     half_depth = 0.9 * half_width * (1 - bell(from_joints, 3) @ (0.02, 0.15, 0.12))
+
+    # Its axis bends towards the camera at each joint.
     slope = (0.5 + 0.5 * np.tanh(from_joints / 4)) @ flexion
     steps = np.diff(along, prepend=along[0])
     axis = grid(
@@ -114,13 +131,14 @@ def _finger(shape: HandShape, finger: int, spread: Grid, flexion: Grid, roll: fl
         y[0] + np.cumsum(steps * np.cos(slope)),
         np.cumsum(steps * np.sin(slope)),
     )
+
+    # The grid's columns go around the axis, on a section that is a little fuller than an ellipse.
     angle = np.linspace(-2.2, 2.2, 27)
     fullness = 1 + 0.04 * np.sin(2 * angle) ** 2
-    across, out = (
-        np.outer(half_width, fullness * np.sin(angle)),
-        np.outer(half_depth, fullness * np.cos(angle)),
-    )
+    across = np.outer(half_width, fullness * np.sin(angle))
+    out = np.outer(half_depth, fullness * np.cos(angle))
     points = axis[:, None] + grid(across, -out * np.sin(slope)[:, None], out * np.cos(slope)[:, None])
+
     # The palm holds a finger's base still, so it twists more towards its tip.
     twist = roll * (0.5 + 0.7 * along / length)
     column = (finger + 0.5) * STRIP_MM + MM_PER_RADIAN * (angle - twist[:, None])
@@ -128,27 +146,38 @@ def _finger(shape: HandShape, finger: int, spread: Grid, flexion: Grid, roll: fl
 
 
 def _palm(shape: HandShape, cupping: float) -> Patch:
+    """Build the palm as a slab with rounded edges. `cupping` is the depth of its hollow in mm."""
     centres = np.array([shape.centre(finger, shape.bases[finger], np.zeros(4)) for finger in range(4)])
     left, right = centres[3] + 1, centres[0] - 0.5
-    edge, dome = np.linspace(0.15, 2, 9), np.linspace(0, np.pi / 2 - 0.02, 9)
+
+    # The grid's columns go around the left edge, across the flat core, and around the right edge.
+    edge = np.linspace(0.15, 2, 9)
     angle = np.r_[-edge[::-1], np.zeros(30), edge]
     core = np.r_[np.full(9, left), np.linspace(left, right, 30), np.full(9, right)]
+
+    # Its rows go from the wrist to the rounded rim at the fingers. `back` is the distance behind that rim.
+    dome = np.linspace(0, np.pi / 2 - 0.02, 9)
     back = np.r_[np.geomspace(88, 4, 20) - 2, -9 * np.sin(dome)][:, None]
     radius = 0.97 * shape.half_widths[1] + 4.5 * np.tanh(np.maximum(back, 0) / 25)
     radius *= np.r_[np.ones(20), np.cos(dome)][:, None]
     x = core + radius * np.sin(angle)
     rim = np.polyval(np.polyfit(centres, shape.bases, 2), core) - 3
-    pads = 0.9 * bell(x[..., None] - (centres[1:] + centres[:-1]) / 2, 6).sum(axis=-1) * bell(back - 6, 7)
+
+    between_fingers = (centres[1:] + centres[:-1]) / 2
+    pads = 0.9 * bell(x[..., None] - between_fingers, 6).sum(axis=-1) * bell(back - 6, 7)
     hollow = cupping * bell(x - core.mean(), 17) * bell(back - 38, 16)
     ball_of_thumb = 6 * bell(x - right, 16) * bell(back - 62, 17)
     z = (radius + pads - hollow + ball_of_thumb) * np.cos(angle)
+
     places = grid(PALM_CENTRE + core - core.mean() + 11 * angle, LENGTH_MM - 10 - back)
     return Patch(grid(x, rim - back, z), places, label=HAND)
 
 
 @keep_latest
 def palmar_skin(person: Person, hand: str, veins: int) -> Material:
-    rng, depth = generator("veins", person, hand, veins), vein_depth(person)
+    """Build the skin of one hand, with its veins and creases. It is the same in every capture."""
+    rng = generator("veins", person, hand, veins)
+    depth = vein_depth(person)
     finger = FINGER_BED._replace(depth=FINGER_BED.depth * depth)
     beds = [
         finger._replace(left=finger.left + n * STRIP_MM, trunks=int(rng.integers(6, 8))) for n in range(4)
@@ -160,7 +189,7 @@ def palmar_skin(person: Person, hand: str, veins: int) -> Material:
 
 
 def _creases(shape: HandShape, rng: np.random.Generator) -> Plane:
-    """Depth in mm of the folds at the joints, the fine lines between them, and the lines of the palm."""
+    """Draw the creases of the fingers and the lines of the palm, as a map of their depth in mm."""
     canvas = np.zeros(MAP_SHAPE, np.uint8)
     along = np.linspace(-1, 1, 12)
 
@@ -170,8 +199,10 @@ def _creases(shape: HandShape, rng: np.random.Generator) -> Plane:
 
     for finger, (first, second) in enumerate(shape.joints + ROOT_MM):
         middle = (finger + 0.5) * STRIP_MM
+        # Fine lines run along the finger.
         for x, y, length, lean in rng.uniform((-9, ROOT_MM, 2, -1), (9, second, 6, 1), (8, 4)):
             draw(middle + x + lean * along, y + length * along, 0.2)
+        # Two folds cross it at its base, and two at each joint.
         for y in (ROOT_MM + 1.5, ROOT_MM + 4, first - 1.2, first + 1.2, second, second + rng.normal(0, 2)):
             offset, lean, bow = rng.normal(0, (1.5, 0.6, 0.8))
             draw(
@@ -179,6 +210,7 @@ def _creases(shape: HandShape, rng: np.random.Generator) -> Plane:
                 y + lean * along + bow * along**2,
                 rng.uniform(0.4, 1),
             )
+    # The palm has three main lines.
     for x, y, reach, rise, bow in ((-14, 76, 32, 4, 5), (10, 62, 34, 9, -2), (26, 48, 16, 22, -9)):
         x, y, rise, bow = rng.normal((x, y, rise, bow), 1.5)
         draw(

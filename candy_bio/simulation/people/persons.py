@@ -7,7 +7,7 @@ AGE_GROUPS = ("18-30", "31-50", "51+")
 
 @dataclass(frozen=True)
 class Person:
-    """Everything about a person follows from these three values. Two cohorts never share a person."""
+    """A simulated person. Every trait is drawn from these three values, and no two cohorts share a person."""
 
     number: int
     seed: int

@@ -11,7 +11,11 @@ from candy_bio.simulation.seeds import bounded_normal
 
 
 class Pose(NamedTuple):
-    """Angles are in radians: roll about the fingers' axis, pitch across it, yaw in the picture's plane."""
+    """The turn and the shift of something that is held before the cameras.
+
+    Angles are in radians. Roll is about the fingers' axis, pitch is across it, and yaw is in the picture's
+    plane.
+    """
 
     roll: float
     pitch: float
@@ -24,11 +28,15 @@ class Pose(NamedTuple):
         return np.linalg.multi_dot([cv2.Rodrigues(np.array(turn))[0] for turn in turns])
 
     def place(self, surface: Surface) -> Surface:
+        """Return the surface in this pose."""
         return surface.moved(self.rotation, self.shift)
 
 
 def held_pose(scene: HandRecipe) -> Pose:
-    """One distribution for hands and for attack instruments, so that a pose never tells them apart."""
+    """Draw the pose of a presentation.
+
+    Hands and attacks share one distribution, so that a pose never tells them apart.
+    """
     rng = scene.generator("pose")
     roll, pitch, yaw = (np.radians(bounded_normal(rng, degrees)) for degrees in (6, 4, 3.5))
     distance = scene.rig.distance_mm * (1 + bounded_normal(rng, 0.036))

@@ -18,7 +18,11 @@ BLOOD = Spectrum(0.1, 0.25, 0.6, 1, 0.8)
 
 
 def living_skin(person: Person, vessels: Vessels, furrows: Plane, rng: np.random.Generator) -> Material:
-    """Skin over `vessels`. `furrows` is the depth of its creases in mm, and `rng` draws its finer marks."""
+    """Build a person's skin over `vessels`.
+
+    `furrows` is the depth of its creases in mm, and `rng` draws its finer marks. The result's first pigment
+    is the skin's own stains, and the second is the blood.
+    """
     traits = generator("skin", person)
     absorbed = traits.gamma(1.5, 0.5) * np.array(MELANIN) + traits.normal(1, 0.25) * np.array(WATER)
     wear = traits.lognormal(0, 0.25) * (1 + 0.2 * AGE_GROUPS.index(person.age_group))
@@ -43,12 +47,15 @@ def living_skin(person: Person, vessels: Vessels, furrows: Plane, rng: np.random
 
 
 def vein_depth(person: Person) -> float:
-    """How deep this person's veins lie, relative to most people's."""
+    """Return how deep this person's veins lie, as a multiple of the usual depth."""
     return float(generator("fat", person).lognormal(0.05 if person.gender == "female" else -0.05, 0.11))
 
 
 def at_capture(skin: Material, rng: np.random.Generator) -> Material:
-    """Veins fill and empty with warmth, blood pools in blotches, and sweat adds shine."""
+    """Return the skin as it is in one capture.
+
+    Veins fill and empty with warmth, blood pools in blotches, and sweat adds shine.
+    """
     stains, veins, *others = skin.pigments
     shape = veins.amount.shape
     blood = veins.amount * (rng.lognormal(0, 0.15) + 0.15 * mottle(rng, shape, 14 * skin.px_per_mm))

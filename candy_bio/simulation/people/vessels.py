@@ -18,10 +18,14 @@ FAINTEST_VISIBLE = 0.02
 
 Curves = NDArray[np.float64]
 """(curves, KNOTS, 4): x, y, radius and depth along each, in mm."""
+X, Y, RADIUS, DEPTH = range(4)
 
 
 class Bed(NamedTuple):
-    """A rectangle of skin. Its trunks run along y, and drain towards y = 0."""
+    """A rectangle of skin, and the settings of the veins that grow under it. Lengths are in mm.
+
+    The main veins, or trunks, run along y and drain towards y = 0. `meander` is how far they wander sideways.
+    """
 
     left: float
     width: float
@@ -35,60 +39,66 @@ class Bed(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Vessels:
+    """A network of veins, and the shape and the scale of the map that it is drawn on."""
+
     curves: Curves
     shape: tuple[int, int]
     px_per_mm: float
 
     @property
     def depth_mm(self) -> float:
-        return float(self.curves[..., 3].mean())
+        return float(self.curves[..., DEPTH].mean())
 
     def absorbance(self) -> NDArray[np.float32]:
-        """A vein casts a wider and fainter shadow the deeper it lies under scattering tissue."""
+        """Draw how much light the veins absorb. A deeper vein casts a wider and fainter shadow."""
         lines = self._paint(*self._shadow())
         lines /= 1 + 1.5 * lines  # where veins overlap, the upper one has already taken the light
         return lines
 
     def mask(self) -> NDArray[np.float32]:
-        """1 on the veins that can be seen, at their true width but no thinner than a camera resolves."""
+        """Draw the visible veins as 1, at their true width but no thinner than a camera resolves."""
         _, darkness = self._shadow()
-        half_width = np.maximum(self.curves[..., 2], 0.4)
+        half_width = np.maximum(self.curves[..., RADIUS], 0.4)
         lines = self._paint(
             half_width / np.sqrt(2 * np.log(2)), np.where(darkness > FAINTEST_VISIBLE, 1.0, 0.0)
         )
         return (lines > 0.5).astype(np.float32)
 
     def _shadow(self) -> tuple[Curves, Curves]:
-        radius, depth = self.curves[..., 2], self.curves[..., 3]
+        """Return the width (as a Gaussian's sigma, in mm) and the darkness of the shadow at each knot."""
+        radius, depth = self.curves[..., RADIUS], self.curves[..., DEPTH]
         spread = np.hypot(0.6 * radius, 0.12 + BLUR_PER_DEPTH * depth)
         absorbed = 1 - np.exp(-2 * radius * BLOOD_PER_MM)
         return spread, absorbed * radius / spread * np.exp(-depth / FADING_DEPTH_MM)
 
     def _paint(self, spread: Curves, darkness: Curves) -> NDArray[np.float32]:
-        """Lines of Gaussian profile and peak `darkness`, as dabs no farther apart than their spread."""
-        (height, width), points = self.shape, self.curves[..., :2] * self.px_per_mm
-        canvas, profile = np.zeros((height, width + LANES), np.float32), np.empty(width + LANES, np.float32)
+        """Draw the curves as lines with a Gaussian profile of sigma `spread`, and a peak of `darkness`."""
+        height, width = self.shape
+        points = self.curves[..., :2] * self.px_per_mm
+        canvas = np.zeros((height, width + LANES), np.float32)
+        profile = np.empty(width + LANES, np.float32)
         weights = np.minimum(darkness[:, :-1], darkness[:, 1:]) / np.sqrt(2 * np.pi)
         _paint_dabs(points, spread * self.px_per_mm, weights, profile, canvas)
         return canvas[:, :width].copy()
 
 
 def grow(rng: np.random.Generator, bed: Bed) -> Curves:
-    """Wandering trunks, some of which join, with bridges between them and twigs that feed them."""
+    """Grow the veins of a bed: trunks that wander and may join, bridges between them, and twigs."""
     trunks = _trunks(rng, bed)
     curves = np.concatenate([trunks, _branches(rng, bed, trunks)])
-    curves[..., 0] = np.clip(curves[..., 0], 0, bed.width) + bed.left
+    curves[..., X] = np.clip(curves[..., X], 0, bed.width) + bed.left
     return curves
 
 
 def _wander(rng: np.random.Generator, count: int, waves: float) -> NDArray[np.float64]:
-    """(count, KNOTS) smooth random curves of about unit deviation, with up to `waves` turns."""
+    """Return (count, KNOTS) smooth random curves of about unit deviation, with up to `waves` turns."""
     turns = rng.uniform(0.5, 1, (count, 4, 1)) * waves * np.array([[0.2], [0.4], [0.7], [1]])
     phase = 2 * np.pi * (turns * np.linspace(0, 1, KNOTS) + rng.random((count, 4, 1)))
     return (np.sin(phase) * np.array([[1.1], [0.75], [0.4], [0.25]])).sum(axis=1)
 
 
 def _trunks(rng: np.random.Generator, bed: Bed) -> Curves:
+    """Grow the main veins, which lie side by side, and become thinner and deeper towards their ends."""
     count, along = bed.trunks, np.linspace(0, 1, KNOTS)
     lanes = (np.arange(count) + rng.uniform(0.1, 0.9, count)) / count * bed.width
     x = lanes[:, None] + bed.meander * _wander(rng, count, 6)
@@ -97,7 +107,9 @@ def _trunks(rng: np.random.Generator, bed: Bed) -> Curves:
     depth = bed.depth * np.exp(rng.normal(0, 0.15, (count, 1)) + 0.18 * _wander(rng, count, 4))
     depth *= 1 + 0.9 * along**6  # the last vessels are buried in the pulp
     # Only every other trunk may end in its neighbour, so that none ends in one that has ended itself.
-    for trunk in np.flatnonzero((np.arange(count) % 2 == rng.integers(2)) & (rng.random(count) < 0.7)):
+    may_join = np.arange(count) % 2 == rng.integers(2)
+    joins = may_join & (rng.random(count) < 0.7)
+    for trunk in np.flatnonzero(joins):
         other = _neighbour(rng, np.array(trunk), count)
         apart = np.clip((along - rng.uniform(0.1, 0.55)) / rng.uniform(0.2, 0.4), 0, 1)
         x[trunk] += (x[other] - x[trunk]) * (1 - apart) ** 2
@@ -107,23 +119,31 @@ def _trunks(rng: np.random.Generator, bed: Bed) -> Curves:
 
 
 def _neighbour(rng: np.random.Generator, trunk: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    """Choose a random neighbour for each trunk."""
     stepped = trunk + rng.choice((-1, 1), trunk.shape)
     return count - 1 - np.abs(count - 1 - np.abs(stepped))  # the outermost trunks have one neighbour
 
 
 def _branches(rng: np.random.Generator, bed: Bed, trunks: Curves) -> Curves:
+    """Grow the side veins. A bridge joins two neighbouring trunks, and a twig ends deep in the tissue."""
     count, along = bed.branches, np.linspace(0, 1, KNOTS)[:, None]
-    parent, knot = rng.integers(bed.trunks, size=count), rng.integers(2, KNOTS - 3, size=count)
-    start = trunks[parent, knot]
-    end = trunks[_neighbour(rng, parent, bed.trunks), np.minimum(knot + rng.integers(0, 8, count), KNOTS - 1)]
-    twig = (rng.random(count) < 0.45) | (end[:, 2] == 0)
-    end[twig, 0] += rng.normal(0, 0.4 * bed.width / bed.trunks, twig.sum())
-    end[twig, 3] *= 1.5
-    start[:, 2] *= rng.uniform(0.6, 1, count)
-    end[:, 2] = start[:, 2] * np.where(twig, 0.4, 0.9)
+    parent = rng.integers(bed.trunks, size=count)
+    knot = rng.integers(2, KNOTS - 3, size=count)
+    neighbour = _neighbour(rng, parent, bed.trunks)
+    end_knot = np.minimum(knot + rng.integers(0, 8, count), KNOTS - 1)
+    start, end = trunks[parent, knot], trunks[neighbour, end_knot]
+
+    # A branch is also a twig if its neighbouring trunk has ended there.
+    twig = (rng.random(count) < 0.45) | (end[:, RADIUS] == 0)
+    end[twig, X] += rng.normal(0, 0.4 * bed.width / bed.trunks, twig.sum())
+    end[twig, DEPTH] *= 1.5
+    start[:, RADIUS] *= rng.uniform(0.6, 1, count)
+    end[:, RADIUS] = start[:, RADIUS] * np.where(twig, 0.4, 0.9)
+
+    # Each branch is a straight line, bent to the sides between its two ends.
     curves = start[:, None] * (1 - along) + end[:, None] * along
     reach = np.hypot(*(end - start)[:, :2].T)[:, None]
-    for axis in (0, 1):
+    for axis in (X, Y):
         curves[..., axis] += 0.11 * reach * np.sin(np.pi * along.T) * _wander(rng, count, 2.5)
     return curves
 
@@ -132,7 +152,10 @@ def _branches(rng: np.random.Generator, bed: Bed, trunks: Curves) -> Curves:
 def _paint_dabs(
     points: Curves, spread: Curves, weights: Curves, profile: NDArray[np.float32], canvas: NDArray[np.float32]
 ) -> None:
-    """Each row of `canvas`, like `profile`, has room for one more vector."""
+    """Add the curves to `canvas` as Gaussian dabs, each one sigma after the last.
+
+    Each row of `canvas`, like the scratch space `profile`, has room for one more vector.
+    """
     height, width = len(canvas), len(profile) - LANES
     for curve in range(len(points)):
         carried = 0.0

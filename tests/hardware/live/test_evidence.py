@@ -5,7 +5,7 @@ from candy_bio.hardware.live.evidence import doubt_about_detector, doubt_about_m
 from candy_bio.metrics import ScoreTable
 
 
-def strangers(count):
+def impostors(count):
     return ScoreTable.from_arrays([9.0], np.linspace(-1, 1, count))
 
 
@@ -18,8 +18,8 @@ def strangers(count):
         (1000, 0.8, "accepts 100 of"),
     ],
 )
-def test_a_threshold_needs_enough_strangers_or_a_clear_gap(count, threshold, doubt):
-    found = doubt_about_matcher({"dev": strangers(count), "eval": strangers(count)}, "fmr=0.1%", threshold)
+def test_a_threshold_needs_enough_impostors_or_a_clear_gap(count, threshold, doubt):
+    found = doubt_about_matcher({"dev": impostors(count), "eval": impostors(count)}, "fmr=0.1%", threshold)
     assert doubt in found and bool(found) == bool(doubt)
 
 

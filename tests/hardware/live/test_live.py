@@ -138,7 +138,7 @@ def simulated_gate(lab, scorers):
     return hardware.Gate(hardware.SimulatedStation(load_rig(lab / "my.toml")), *scorers)
 
 
-def test_four_people_and_the_default_matcher_let_no_stranger_in(lab, defaults):
+def test_four_people_and_the_default_matcher_let_no_impostor_in(lab, defaults):
     _, template = replaying(lab, defaults, "001/right_1.h5").enrol("ann", hardware.Presentation("ann"))
     gate = simulated_gate(lab, defaults)
     people = ["001", *map(str, range(11, 19))]
@@ -157,8 +157,8 @@ def test_the_frame_that_is_matched_must_show_the_hand_that_was_judged(lab, defau
     assert gate.decide(template, frames).reason.startswith("the object changed between frames")
 
 
-def test_a_run_that_lets_strangers_or_attacks_in_decides_nothing(runs):
-    with pytest.raises(InputError, match=r"cannot support a decision: .* comparisons of strangers in"):
+def test_a_run_that_lets_impostors_or_attacks_in_decides_nothing(runs):
+    with pytest.raises(InputError, match=r"cannot support a decision: .* impostor comparisons in"):
         hardware.Matching(shuffled(runs[0]))
     with pytest.raises(InputError, match=r"cannot support a decision: .* attacks"):
         hardware.Detection(runs[1], criterion="apcer=100%")

@@ -91,7 +91,7 @@ def test_a_detector_may_not_judge_another_frame_than_is_matched(scorers, monkeyp
     station = hardware.SimulatedStation(load_rig("finger").model_copy(update={"sequence": bands}))
     form = replace(detection.model.form, channels={"wavelength": [940]})
     monkeypatch.setattr(detection, "model", replace(detection.model, form=form))
-    with pytest.raises(InputError, match=r"would judge .* 940 nm, but .* 850 nm"):
+    with pytest.raises(InputError, match=r"would score .* 940 nm, but .* 850 nm"):
         hardware.Gate(station, matching, detection)
 
 
