@@ -33,7 +33,7 @@ _BLOCKS_ACROSS = 8
 _LEAST_JPEG_TRACE = 0.07
 """Real pictures that were never JPEG stay under 0.04, and those saved at a quality up to 98 are over 0.1."""
 _MARGIN = 2
-"""In cells of a `Layout`. So much more than the skin is blanked, since its edge is not sharp."""
+"""How many cells around the skin are blanked too, since its edge is not sharp."""
 _LEAST_BACKGROUND = 0.02
 _FAINTEST_SPOT = 0.03
 """As a share of the picture's white. Anything fainter is noise, which resizing or JPEG would change."""
@@ -53,14 +53,17 @@ class Layout(NamedTuple):
 
 
 def picture_of(stored: Any) -> NDArray[Any]:
-    """The one picture that stands for a sample. Of a set of frames, it is the first with every light on."""
+    """Return the one picture that stands for a sample.
+
+    Of a set of frames, it is the first with all lights on.
+    """
     if isinstance(stored, LitFrames):
         return next(iter(stored.bands.values()), stored.images[0])
     return np.asarray(stored)
 
 
 def pixel_properties(picture: NDArray[Any]) -> Properties:
-    """What the pixels themselves tell of how a picture was saved."""
+    """Measure what the pixels themselves show of how a picture was saved."""
     height, width = picture.shape[:2]
     return {
         "width": width,
@@ -114,7 +117,10 @@ def jpeg_trace(picture: NDArray[Any]) -> float:
 
 
 def _in_grey_steps(patch: NDArray[Any]) -> NDArray[np.float32]:
-    """The luminance that JPEG codes, in units of the least step, so that 8 bits inside 16 are 8 again."""
+    """Return a patch's luminance, in units of the smallest step between its values.
+
+    An 8-bit picture that was stored in 16 bits thus gets its 8-bit values back.
+    """
     steps = np.diff(np.unique(patch).astype(np.float32))
     levels = patch.astype(np.float32) / (steps.min() if steps.size else 1)
     is_rgb = levels.shape[2:] == (3,)
@@ -122,7 +128,7 @@ def _in_grey_steps(patch: NDArray[Any]) -> NDArray[np.float32]:
 
 
 def brightness_properties(picture: NDArray[Any]) -> Properties:
-    """How bright a picture is as stored, and how bright it is once a run has scaled it."""
+    """Measure how bright a picture is as stored, and how bright it is once a run has scaled it."""
     grey = to_grey(picture)
     mean, peak = float(grey[::2, ::2].mean()), float(grey.max())
     white = white_level(grey, peak)
@@ -137,7 +143,7 @@ def brightness_properties(picture: NDArray[Any]) -> Properties:
 
 
 def layout_of(picture: NDArray[Any]) -> Layout:
-    """A picture's thumbnail, with its skin and its background marked."""
+    """Make a picture's thumbnail, and mark its skin and its background."""
     grey = to_grey(picture).astype(np.float32)
     if (white := white_level(grey, float(grey.max()))) < grey.max():
         fill_outliers(grey, white)
@@ -156,9 +162,9 @@ def layout_of(picture: NDArray[Any]) -> Layout:
 
 
 def _skin_shares(view: NDArray[np.float32]) -> NDArray[np.float32]:
-    """How much of each cell is skin, by one look of the skin finder, which also knows whole hands.
+    """Return how much of each cell is skin, from one pass of the skin finder.
 
-    A region step may refuse a picture, but a control must still blank whatever was presented. So where the
+    A region step may refuse a picture, but a control must still blank whatever was presented. So if the
     network is in doubt, the largest bright object counts as skin too.
     """
     shares = class_shares("skin-finder", view)[1]
@@ -170,16 +176,21 @@ def _skin_shares(view: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _in_cells(image: NDArray[Any]) -> NDArray[np.float32]:
+    """Average a picture into the cells of a `Layout`."""
     return np.asarray(cv2.resize(image, CELLS[::-1], interpolation=cv2.INTER_AREA), np.float32)
 
 
 def _largest_part(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Keep only the largest connected part of a mask."""
     count, labels = cv2.connectedComponents(mask.view(np.uint8))
     return labels == np.bincount(labels[mask]).argmax() if count > 1 else mask
 
 
 def background_properties(layout: Layout) -> Properties:
-    """The level of each ninth of the background, and of its bright and dark spots. Empty if there is none."""
+    """Measure the level and the brightest and darkest spots of each ninth of the background.
+
+    The result is empty if the picture has no background.
+    """
     if not layout.background.any():
         return {}
     everywhere = quantiles(layout.levels[layout.background], 0.5)

@@ -19,6 +19,7 @@ from candy_bio.rigs import Camera, Rig, Step
 
 MIN_HAND_SHARE = 0.02
 ALL_SKIN = 0.9
+"""If skin fills more than this share of the view, it has no outline to measure."""
 SEARCH_PX = 24
 """The largest movement that is measured; any larger one reads as about this much."""
 
@@ -26,24 +27,24 @@ Image = NDArray[Any]
 Mask = NDArray[np.bool_]
 
 
-class _Target(NamedTuple):
+class _BodyPart(NamedTuple):
     """What the checks need to know of an anatomy."""
 
     noun: str
     advice: str
     """What to do if its region is not found."""
     width_mm: float
-    """An adult's, which gives the picture's scale if the rig file does not."""
+    """An adult's usual width. It gives the picture's scale if the rig file does not."""
     against_dark: bool
     """Whether it is the brightest thing in view. Otherwise only its region tells it from a housing."""
 
 
-_TARGETS = {
-    "hand": _Target("hand", "show four fingers, side by side", 75, against_dark=True),
-    "finger": _Target("finger", "show one finger, with both of its edges", 18, against_dark=False),
-    "dorsal": _Target("hand", "show the back of the hand", 80, against_dark=False),
-    "palm": _Target("hand", "show the palm, with the fingers spread", 85, against_dark=True),
-    "crop": _Target("skin", "fill the view with skin", 60, against_dark=False),
+_BODY_PARTS = {
+    "hand": _BodyPart("hand", "show four fingers, side by side", 75, against_dark=True),
+    "finger": _BodyPart("finger", "show one finger, with both of its edges", 18, against_dark=False),
+    "dorsal": _BodyPart("hand", "show the back of the hand", 80, against_dark=False),
+    "palm": _BodyPart("hand", "show the palm, with the fingers spread", 85, against_dark=True),
+    "crop": _BodyPart("skin", "fill the view with skin", 60, against_dark=False),
 }
 
 
@@ -51,7 +52,7 @@ class Assessment(NamedTuple):
     """What the checks find in one camera's frames."""
 
     frame: Image
-    """The one that shows the skin best."""
+    """The frame that shows the skin best."""
     problems: list[str]
     placements: Sequence[Placement] = ()
     """Where the regions lie, if they were found."""
@@ -60,7 +61,7 @@ class Assessment(NamedTuple):
 
 
 def check_quality(rig: Rig, frames: Frames) -> None:
-    """Raise an `AcquisitionError` that lists what to put right."""
+    """Raise an `AcquisitionError` that lists the problems of a recording, if it has any."""
     cameras_with: dict[str, list[str]] = {}
     for name, assessment in _assessments(rig, frames).items():
         for problem in assessment.problems:
@@ -76,6 +77,7 @@ def in_view(rig: Rig, frames: Frames) -> bool:
 
 
 def _assessments(rig: Rig, frames: Frames) -> dict[str, Assessment]:
+    """Check each infrared camera's frames of the rig's sequence."""
     return {
         camera.name: assess(rig, camera, rig.steps_for(camera), frames[camera.name])
         for camera in rig.cameras_for(None)
@@ -83,27 +85,27 @@ def _assessments(rig: Rig, frames: Frames) -> dict[str, Assessment]:
 
 
 def clearest(steps: Sequence[Step]) -> int:
-    """The place of the step whose frame shows the skin best: the first vein step, if there is one."""
+    """Return the index of the step that shows the skin best: the first vein step, or else the first step."""
     return next((index for index, step in enumerate(steps) if step.role == "vein"), 0)
 
 
 def assess(rig: Rig, camera: Camera, steps: Sequence[Step], frames: Sequence[Image]) -> Assessment:
     """Check one camera's frames, of which there is one for each step."""
-    target = _TARGETS[rig.anatomy]
+    body_part = _BODY_PARTS[rig.anatomy]
     frame = frames[clearest(steps)]
     try:
         image = normalise(frame)
         skin = _foreground(image)
     except AcquisitionError:
-        problem = "overexposed" if frame.min() >= camera.full_scale else f"no {target.noun} in view"
+        problem = "overexposed" if frame.min() >= camera.full_scale else f"no {body_part.noun} in view"
         return Assessment(frame, [problem])
 
     problems, placements = [], []
     try:
         placements = default_region(rig.anatomy).placements(image)
     except AcquisitionError as error:
-        problems.append(f"{error}: {target.advice}")
-    if placements and not target.against_dark:
+        problems.append(f"{error}: {body_part.advice}")
+    if placements and not body_part.against_dark:
         skin = region_mask(placements, image.shape)
 
     samples = np.array([one[::4, ::4][skin[::4, ::4]] for one in frames])
@@ -122,7 +124,7 @@ def assess(rig: Rig, camera: Camera, steps: Sequence[Step], frames: Sequence[Ima
 
 
 def region_mask(placements: Sequence[Placement], shape: tuple[int, ...]) -> Mask:
-    """The pixels of a picture that lie in any of its regions."""
+    """Mark the pixels of a picture that lie in any of its regions."""
     mask = np.zeros(shape, bool)
     for to_canvas, inside in placements:
         backwards = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
@@ -131,6 +133,7 @@ def region_mask(placements: Sequence[Placement], shape: tuple[int, ...]) -> Mask
 
 
 def _focus_problems(rig: Rig, blur_mm: float) -> list[str]:
+    """Return the message for too much blur, or an empty list."""
     if blur_mm <= rig.limits.max_blur_mm:
         return []
     advice = f"hold it {rig.distance_mm:g} mm away" if rig.distance_mm else "move it, or focus the lens"
@@ -140,6 +143,7 @@ def _focus_problems(rig: Rig, blur_mm: float) -> list[str]:
 def _movement_problems(
     rig: Rig, steps: Sequence[Step], frames: Sequence[Image], skin: Mask, mm_per_px: float
 ) -> list[str]:
+    """Return the message for too much movement within a photometric set, or an empty list."""
     sets = defaultdict(list)
     for step, frame in zip(steps, frames, strict=True):
         if step.role == "photometric":
@@ -151,14 +155,15 @@ def _movement_problems(
 
 
 def _mm_per_px(rig: Rig, camera: Camera, skin: Mask) -> float:
-    """From the rig file, or else from the widest circle that fits on the skin."""
+    """Return the picture's scale from the rig file, or else estimate it from the width of the skin."""
     if rig.distance_mm and camera.focal_px:
         return rig.distance_mm / camera.focal_px
     radius_px = cv2.distanceTransform(np.pad(skin, 1).view(np.uint8), cv2.DIST_L2, 3).max()
-    return _TARGETS[rig.anatomy].width_mm / (2 * float(radius_px))
+    return _BODY_PARTS[rig.anatomy].width_mm / (2 * float(radius_px))
 
 
 def _foreground(image: NDArray[np.float32]) -> Mask:
+    """Mark the largest bright object, or raise `AcquisitionError` if it is too small to be a hand."""
     small = thumbnail(image, 160 * 120)
     blob = largest_blob(small > 0.7 * otsu_level(small), opening=2)
     if blob.mean() < MIN_HAND_SHARE:
@@ -167,7 +172,11 @@ def _foreground(image: NDArray[np.float32]) -> Mask:
 
 
 def blur_px(image: NDArray[np.float32], hand: Mask) -> float:
-    """The Gaussian blur of the hand's sharpest edges, from how much a known blur flattens them further."""
+    """Estimate the Gaussian blur of the hand's sharpest edges, in pixels.
+
+    The picture is blurred by two known amounts. The sharper an edge was, the more the stronger blur flattens
+    it.
+    """
     near = cv2.dilate(hand.view(np.uint8), disc(4)) > 0
     fine, coarse = 1.0, 3.0
     sharp, soft = (steepness(cv2.GaussianBlur(image, (0, 0), sigma))[near] for sigma in (fine, coarse))
@@ -178,7 +187,7 @@ def blur_px(image: NDArray[np.float32], hand: Mask) -> float:
 
 
 def movement_px(frames: Sequence[Image], hand: Mask) -> float:
-    """The greatest distance between the hand's places in frames that are lit from different sides."""
+    """Return the greatest distance between the hand's places in frames that are lit from different sides."""
     first, *others = (_edges(frame) for frame in frames)
     near = cv2.dilate(cv2.resize(hand.view(np.uint8), first.shape[::-1]), disc(4))
     left, top, width, height = cv2.boundingRect(near)
@@ -192,7 +201,10 @@ def movement_px(frames: Sequence[Image], hand: Mask) -> float:
 
 
 def _edges(frame: Image) -> NDArray[np.float32]:
-    """At half size. Shading multiplies an image, so it hardly moves the edges of the logarithm."""
+    """Return the steepness of a frame's logarithm, at half size.
+
+    Shading multiplies a picture, so it hardly moves the edges of the logarithm.
+    """
     levels = frame.astype(np.float32)
     fill_outliers(levels, white_level(levels, float(levels.max())))  # stuck pixels would seem to hold still
     half = cv2.resize(levels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
@@ -200,7 +212,7 @@ def _edges(frame: Image) -> NDArray[np.float32]:
 
 
 def _peak(surface: Image) -> NDArray[np.float64]:
-    """Row and column of the maximum, to a fraction of a pixel."""
+    """Return the row and the column of a maximum, to a fraction of a pixel, by fitting a parabola."""
     row, column = np.unravel_index(surface.argmax(), surface.shape)
     place = []
     for index, line in ((row, surface[:, column]), (column, surface[row])):

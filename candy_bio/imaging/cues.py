@@ -35,7 +35,10 @@ Plane = NDArray[Any]
 
 
 def material_cues(frames: LitFrames) -> dict[str, float]:
-    """Named cues of one presentation. Raises `AcquisitionError` for missing or blank frames, or no hand."""
+    """Measure the `MATERIAL_CUES` of one presentation.
+
+    Raises `AcquisitionError` if a frame is missing or blank, or if no hand is found.
+    """
     surface = reconstruct(frames)
     near, far = _bands(frames)
     images = without_lone_glints(frames).images
@@ -44,6 +47,7 @@ def material_cues(frames: LitFrames) -> dict[str, float]:
     box = np.s_[top : top + height, left : left + width]
 
     def shrunk(image: NDArray[Any]) -> Plane:
+        """Cut a picture to the hand's box, and reduce it to the working resolution."""
         part = np.asarray(image[box], np.float32)
         rows, columns = max(1, height // factor), max(1, width // factor)
         return cv2.resize(
@@ -57,7 +61,8 @@ def material_cues(frames: LitFrames) -> dict[str, float]:
         (shrunk(surface.region) > 0).view(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8)
     )
     hand = _inner(hand, otherwise=np.ones_like(hand))
-    whole, front = _Area(hand), _Area(_inner(hand * (z > FACING), otherwise=hand))
+    whole = _Area(hand)
+    front = _Area(_inner(hand * (z > FACING), otherwise=hand))
     return {
         **_shape(x, y, whole),
         **_spectrum(shrunk(near), shrunk(far), front),
@@ -68,7 +73,7 @@ def material_cues(frames: LitFrames) -> dict[str, float]:
 
 
 class _Area:
-    """Samples and local means of a plane, which ignore everything outside a mask."""
+    """A mask, within which a plane's values and local means are taken."""
 
     def __init__(self, mask: Plane) -> None:
         self.mask = mask.astype(np.float32)
@@ -76,14 +81,16 @@ class _Area:
         self._cover = {scale: self.values(_blur(self.mask, scale)) for scale in (FINE, VEIN, FINGER)}
 
     def values(self, plane: Plane) -> Plane:
+        """Return a plane's values inside the mask, as a vector."""
         return plane.take(self.pixels)
 
     def smooth(self, plane: Plane, scale: float) -> Plane:
+        """Return the Gaussian local mean at each pixel of the mask, ignoring every pixel outside it."""
         return self.values(_blur(plane * self.mask, scale)) / self._cover[scale]
 
 
 def _shape(x: Plane, y: Plane, area: _Area) -> dict[str, float]:
-    """Fingers are convex tubes. A sheet is flat, or bends slowly."""
+    """Measure the shape from the normals' x and y. Fingers are convex tubes, and a sheet is nearly flat."""
     tilts, local = (np.array([area.smooth(x, scale), area.smooth(y, scale)]) for scale in (FINE, FINGER))
     least, most = np.linalg.eigvalsh(np.cov(tilts, bias=True))
     divergence = cv2.Sobel(x, -1, 1, 0, scale=1 / 8) - cv2.Sobel(y, -1, 0, 1, scale=1 / 8)
@@ -96,10 +103,15 @@ def _shape(x: Plane, y: Plane, area: _Area) -> dict[str, float]:
 
 
 def _spectrum(near: Plane, far: Plane, area: _Area) -> dict[str, float]:
-    """Water darkens tissue at 950 nm, and blood changes too. Paper, latex, toner and ink change less."""
+    """Compare the frame at 950 nm (`far`) with the frame at 850 nm (`near`).
+
+    Water darkens tissue at 950 nm, and the contrast of blood changes too. Paper, latex, toner and ink change
+    less.
+    """
     near, far = _log_plane(near), _log_plane(far)
     near_level, far_level = area.smooth(near, FINE), area.smooth(far, FINE)
-    near_detail, far_detail = near_level - area.smooth(near, FINGER), far_level - area.smooth(far, FINGER)
+    near_detail = near_level - area.smooth(near, FINGER)
+    far_detail = far_level - area.smooth(far, FINGER)
     low, middle, high = _quantiles(far_level - near_level, 0.1, 0.5, 0.9)
     return {
         "ratio_950_850": middle,
@@ -109,7 +121,11 @@ def _spectrum(near: Plane, far: Plane, area: _Area) -> dict[str, float]:
 
 
 def _texture(albedo: Plane, area: _Area) -> dict[str, float]:
-    """Veins lie under scattering tissue, so they are faint. Toner and marker are darker, ink fainter."""
+    """Measure the albedo's contrast at three scales.
+
+    Veins lie under scattering tissue, so they are faint. Toner and marker are darker, and inkjet ink is
+    fainter.
+    """
     albedo = _log_plane(albedo)
     fine, vein, finger = (area.smooth(albedo, scale) for scale in (FINE, VEIN, FINGER))
     details = {"fine": area.values(albedo) - fine, "vein": fine - vein, "finger": vein - finger}
@@ -119,7 +135,11 @@ def _texture(albedo: Plane, area: _Area) -> dict[str, float]:
 
 
 def _sharpness(albedo: Plane, area: _Area, factor: int) -> float:
-    """How much a slight blur flattens the strongest edges, at full size. Tissue has blurred veins already."""
+    """Measure how much a slight blur flattens the albedo's strongest edges, at full resolution.
+
+    It hardly flattens real veins, which tissue has blurred already. `area` is `factor` times smaller than the
+    albedo.
+    """
     rows, columns = np.divmod(area.pixels, area.mask.shape[1])
     pixels = (rows * albedo.shape[1] + columns) * factor
     sharp = _log_plane(albedo)
@@ -129,14 +149,20 @@ def _sharpness(albedo: Plane, area: _Area, factor: int) -> float:
     )
     strength = (soft * soft).sum(axis=0)
     edges = strength >= _quantiles(strength, 0.9)[0]
-    return _log(_quantiles((crisp * soft).sum(axis=0)[edges] / (strength[edges] + TINY), 0.65)[0])
+    ratios = (crisp * soft).sum(axis=0)[edges] / (strength[edges] + TINY)
+    return _log(_quantiles(ratios, 0.65)[0])
 
 
 def _reflection(images: Plane, lights: NDArray[Any], area: _Area) -> dict[str, float]:
-    """The Lambertian fit's residual: typical for a sheen or translucence, and at its worst for gloss."""
+    """Measure the light that a matte surface cannot explain.
+
+    Its median rises with sheen or translucence, and its highest values rise with gloss.
+    """
     if len(lights) == 3:
         return {}  # three readings always fit
-    unexplained = np.tensordot(np.linalg.svd(lights)[0][:, 3:].T.astype(np.float32), images, 1)
+    # A matte surface's readings lie in the span of the lights' x, y and z. These vectors span the rest.
+    complement = np.linalg.svd(lights)[0][:, 3:].T.astype(np.float32)
+    unexplained = np.tensordot(complement, images, 1)
     residual = np.linalg.norm([area.smooth(plane, FINE) for plane in unexplained], axis=0)
     brightness = area.smooth(np.abs(images).sum(axis=0), FINE)
     typical, highlights = _quantiles(residual / (brightness + TINY * brightness.max()), 0.5, 0.98)
@@ -144,6 +170,7 @@ def _reflection(images: Plane, lights: NDArray[Any], area: _Area) -> dict[str, f
 
 
 def _bands(frames: LitFrames) -> list[NDArray[Any]]:
+    """Return the frames at 850 and 950 nm, or raise `AcquisitionError` if one is missing or blank."""
     for wavelength in WAVELENGTHS:
         if np.shape(frames.bands.get(wavelength, ())) != np.shape(frames.images)[1:]:
             raise AcquisitionError(f"missing {wavelength} nm frame")
@@ -153,6 +180,7 @@ def _bands(frames: LitFrames) -> list[NDArray[Any]]:
 
 
 def _inner(mask: Plane, otherwise: Plane) -> Plane:
+    """Return a mask without its rim, or `otherwise` if nothing would be left."""
     inner = cv2.erode(mask, np.ones((5, 5), np.uint8), borderValue=0)
     return inner if inner.any() else otherwise
 
@@ -163,13 +191,14 @@ def _blur(plane: Plane, scale: float) -> Plane:
 
 
 def _quantiles(values: NDArray[Any], *shares: float) -> list[float]:
+    """Return the values at these shares of the sorted order, without interpolating."""
     return np.sort(values)[(np.array(shares) * len(values)).astype(int)].tolist()
 
 
 def _log_plane(plane: Plane) -> Plane:
-    return np.log(
-        np.maximum(plane, max(0.01 * white_level(plane, float(plane.max())), np.finfo(np.float32).tiny))
-    )
+    """Return the logarithm of a plane, whose darkest values are first raised to 1% of its white."""
+    floor = max(0.01 * white_level(plane, float(plane.max())), np.finfo(np.float32).tiny)
+    return np.log(np.maximum(plane, floor))
 
 
 def _log(value: float) -> float:

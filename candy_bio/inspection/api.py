@@ -1,4 +1,4 @@
-"""A picture of one sample or one pair, and in words what became of it."""
+"""`inspect`: a figure of one sample or of one pair, and the result in words."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -103,9 +103,10 @@ def inspect(
 
 
 def examine(choices: Choices) -> Inspection:
-    """The figure of `inspect`, with the lines that the command prints."""
+    """Make the figure of `inspect`, and the lines that the command prints."""
     opened = open_choices(choices)
-    transformers = opened.links if opened.unfitted else opened.links[:-1]
+    # The last step is the matcher or the classifier, unless the steps end early at an untrained one.
+    transformers = opened.links if opened.untrained_step else opened.links[:-1]
     traces = []
     for sample in opened.samples:
         try:
@@ -125,13 +126,15 @@ def examine(choices: Choices) -> Inspection:
 
 
 def _examine_matcher(choices: Choices, opened: Opened, traces: list[Trace]) -> tuple[Figure, list[str]]:
+    """Draw one sample, or a reference and a probe. Return the figure and the lines of the verdict."""
     model = opened.model
     matches = match(opened.links[-1], *traces) if len(traces) == 2 else []
     parts = parts_of(link.step for link in opened.links)
     verdict = []
     if model and len(traces) == 2:
-        scores = np.array([one.score for one in matches])
-        verdict.append(_decision(model, choices.criterion, model.fused(scores).item() if matches else None))
+        part_scores = np.array([one.score for one in matches])
+        score = model.fused(part_scores).item() if matches else None
+        verdict.append(_decision(model, choices.criterion, score))
         if not model.form.single_frames:
             choices.say("The run's templates have several samples each. Only one of each is compared here.")
     elif model:
@@ -141,11 +144,12 @@ def _examine_matcher(choices: Choices, opened: Opened, traces: list[Trace]) -> t
 
 
 def _examine_detector(choices: Choices, opened: Opened, traces: list[Trace]) -> tuple[Figure, list[str]]:
+    """Draw one sample and the detector's reasons. Return the figure and the lines of the verdict."""
     [traced] = traces
     reasons, verdict = None, []
-    if opened.unfitted:
+    if opened.untrained_step:
         verdict.append(
-            f'no score, since step "{opened.unfitted}" learns from data; give --model or --protocol'
+            f'no score, since step "{opened.untrained_step}" learns from data; give --model or --protocol'
         )
     elif not traced.failure:
         seed = opened.seed if choices.seed is None else choices.seed
@@ -161,7 +165,7 @@ def _examine_detector(choices: Choices, opened: Opened, traces: list[Trace]) -> 
 
 
 def _decision(model: Model, criterion: str | None, score: float | None) -> str:
-    """The model's decision in words. What has no score is rejected."""
+    """Put the model's decision into words. A sample with no score is rejected."""
     criterion, threshold = model.threshold_at(criterion)
     if score is None:
         return f"REJECTED: no score, against the threshold {threshold:.6g} ({criterion})"
@@ -170,6 +174,7 @@ def _decision(model: Model, criterion: str | None, score: float | None) -> str:
 
 
 def _heading(opened: Opened) -> str:
+    """Return the figure's first line: the pipeline's name, and any warnings."""
     notes = [_simulated(opened)] if _simulated(opened) else []
     if opened.model and opened.model.changed:
         notes.append("its code has changed since its run")
@@ -177,7 +182,7 @@ def _heading(opened: Opened) -> str:
 
 
 def _simulated(opened: Opened) -> str:
-    """What is simulated, in a few words. Empty if nothing is."""
+    """Say in a few words what is simulated, or return "" if nothing is."""
     if any(sample.simulated for sample in opened.samples):
         return "simulated data"
     if opened.model and opened.model.simulated:

@@ -46,7 +46,7 @@ _USUAL_PROTOCOL = {"verification": "P5", "pad": "candy"}
 
 @dataclass(frozen=True, kw_only=True)
 class Choices:
-    """The arguments of `inspect`, which describes them."""
+    """The arguments of `inspect`. Its docstring describes them."""
 
     samples: Sequence[str] = ()
     protocol: ProtocolLike | None = None
@@ -63,10 +63,10 @@ class Choices:
     seed: int | None = None
     progress: Progress = silent
     say: Callable[[str], None] = field(repr=False)
-    """Is told at once what the user should know, such as that a pipeline is being fitted."""
+    """Shows the user a message at once, such as that a pipeline is being trained."""
 
 
-class Shown(NamedTuple):
+class Sample(NamedTuple):
     """A sample to draw."""
 
     key: str
@@ -77,21 +77,21 @@ class Shown(NamedTuple):
 
 @dataclass(frozen=True)
 class Opened:
-    """All that the choices name, ready for use."""
+    """Everything that the choices name, opened and ready for use."""
 
     task: Task
-    samples: Sequence[Shown]
+    samples: Sequence[Sample]
     name: str
-    """The pipeline's."""
+    """The pipeline's name."""
     links: Sequence[Link]
-    unfitted: str
+    untrained_step: str
     """The name of a detector's step that had nothing to learn from. `links` then ends before it."""
     model: Model | None
     protocol: AnyProtocol | None
     seed: int
 
     def loaded(self, source: Source | str) -> Any:
-        """What the first step is given. May raise `AcquisitionError`."""
+        """Load a sample in the form that the first step takes. May raise `AcquisitionError`."""
         first_step = self.links[0].step if self.links else None
         if self.model:
             return self.model.form.normalised(source, first_step)
@@ -102,7 +102,8 @@ class Opened:
 def open_choices(choices: Choices) -> Opened:
     """Open everything, and fit the steps that learn unless a model is given."""
     model = _model(choices)
-    task: Task = model.task if model else "pad" if choices.pad else "verification"
+    asked_task: Task = "pad" if choices.pad else "verification"
+    task = model.task if model else asked_task
     if len(choices.samples) > (1 if task == "pad" else 2):
         raise InputError(
             f"{len(choices.samples)} samples were named; give one, or to a matcher a reference and a probe"
@@ -111,32 +112,32 @@ def open_choices(choices: Choices) -> Opened:
     samples = [_sample(name, protocol, task, model) for name in choices.samples or [""]]
     seed = model.seed if model else choices.seed or 0
 
+    must_train, untrained_step = False, ""
     if model:
-        name, steps, is_fitted_here = model.name, list(model.steps), False
+        name, steps = model.name, list(model.steps)
     else:
         name, pipeline = _pipeline(choices, task, protocol, samples[0])
-        is_fitted_here = protocol is not None and any(learns(step) for _, step in pipeline.steps)
-        steps = (
-            _fitted(name, pipeline, protocol, choices) if is_fitted_here else _untrained(pipeline, task, seed)
-        )
-    if choices.cache is not None and not is_fitted_here:
+        must_train = protocol is not None and any(learns(step) for _, step in pipeline.steps)
+        if must_train:
+            steps = _trained_steps(name, pipeline, protocol, choices)
+        else:
+            steps = _untrained_steps(pipeline, task, seed)
+        if len(steps) < len(pipeline.steps):
+            untrained_step, _ = pipeline.steps[len(steps)]
+    if choices.cache is not None and not must_train:
         choices.say("--cache is not used, since nothing is fitted.")
 
-    links = [Link(own, step, is_built_in(step), "", "", seed) for own, step in steps]
-    unfitted = "" if model or len(steps) == len(pipeline.steps) else pipeline.steps[len(steps)][0]
-    return Opened(task, samples, name, links, unfitted, model, protocol, seed)
+    links = [Link(step_name, step, is_built_in(step), "", "", seed) for step_name, step in steps]
+    return Opened(task, samples, name, links, untrained_step, model, protocol, seed)
 
 
 def _model(choices: Choices) -> Model | None:
-    """The kept model, once the other options are known to agree with it."""
+    """Load the kept model, if one is named, and refuse the options that contradict it."""
     given = choices.model
     if given is None:
-        for option, value in (
-            ("criterion", choices.criterion),
-            ("allow-changed-code", choices.allow_changed_code),
-        ):
-            if value:
-                raise InputError(f"--{option} is for a kept model; give its run with --model")
+        if choices.criterion or choices.allow_changed_code:
+            option = "--criterion" if choices.criterion else "--allow-changed-code"
+            raise InputError(f"{option} is for a kept model; give its run with --model")
         return None
     if choices.settings:
         raise InputError("--set cannot change a kept model; leave out --set or --model")
@@ -158,12 +159,16 @@ def _model(choices: Choices) -> Model | None:
         )
     if choices.pad:
         model.require_task("pad")
-    model.threshold_at(choices.criterion)
+    model.threshold_at(choices.criterion)  # refuses a criterion that the model lacks
     return model
 
 
 def _protocol(choices: Choices, task: Task, model: Model | None) -> AnyProtocol | None:
-    """The protocol that is named, or else the model's own or the usual one, if there is a use for it."""
+    """Open the protocol in which keys and training samples are found, or return None if none is needed.
+
+    It is the one that is named. Otherwise it is that of the model's run, or with no model the task's usual
+    one.
+    """
     are_files = [_file_of(name).is_file() for name in choices.samples]
     only_files = bool(are_files) and (all(are_files) if model else any(are_files))
     changes_data = choices.data is not None or choices.subjects is not None
@@ -202,7 +207,10 @@ def _protocol(choices: Choices, task: Task, model: Model | None) -> AnyProtocol 
 
 
 def _protocol_of_run(choices: Choices) -> AnyProtocol:
-    """The protocol that the model's run was made on, with any of its options that are given anew."""
+    """Open the protocol that the model's run was made on.
+
+    `--data`, `--subjects` and `--seed` replace the run's own values.
+    """
     run = choices.model
     if isinstance(run, str | PathLike):
         folder = Path(run).expanduser()
@@ -230,12 +238,12 @@ def _protocol_of_run(choices: Choices) -> AnyProtocol:
 
 
 def _file_of(name: str) -> Path:
-    """The file of a name, which may go on to one of its frames, as in "FILE#left/2"."""
+    """Return the file that a name refers to. The name may add one of its frames, as in "FILE#left/2"."""
     return Path(name if Path(name).exists() else name.rpartition("#")[0] or name)
 
 
-def _sample(name: str, protocol: AnyProtocol | None, task: Task, model: Model | None) -> Shown:
-    """The sample that a file's name or a protocol's key stands for."""
+def _sample(name: str, protocol: AnyProtocol | None, task: Task, model: Model | None) -> Sample:
+    """Find the sample that a file's name or a protocol's key stands for."""
     library = Library.of([protocol]) if protocol else None
     file = _file_of(name) if model else Path(name)
     source: Source | str
@@ -250,21 +258,26 @@ def _sample(name: str, protocol: AnyProtocol | None, task: Task, model: Model | 
         capture = _capture_in(file)
         simulated = capture is not None and capture.simulated
         key, source = (name, name) if model else _first_frames(file, capture, task)
-    return Shown(key, source, simulated)
+    return Sample(key, source, simulated)
 
 
 def _capture_in(file: Path) -> CaptureRows | None:
+    """Read the labels of a file if it is a capture, and otherwise return None."""
     return capture_rows(file.resolve().parent, [file.name]) if file.suffix.lower() in HDF5_SUFFIXES else None
 
 
 def _anatomy_of(file: Path) -> Anatomy:
+    """Return the anatomy that a capture records. For any other file, ask for `--anatomy`."""
     if capture := _capture_in(file):
         return capture.anatomy
     raise InputError(f"say what the image shows with --anatomy, one of {ANATOMY_CHOICES}")
 
 
 def _first_frames(file: Path, capture: CaptureRows | None, task: Task) -> tuple[str, Source]:
-    """The key and the source of a capture's first photometric set for a detector, or else its vein frame."""
+    """Return the key and the source of the frames to draw from a capture.
+
+    A detector gets the first photometric set, if there is one. Otherwise it is the first vein frame.
+    """
     if capture is None:
         raise InputError(
             f"{file} is not a readable capture; name one of its frames with --protocol and --data"
@@ -281,9 +294,9 @@ def _first_frames(file: Path, capture: CaptureRows | None, task: Task) -> tuple[
 
 
 def _pipeline(
-    choices: Choices, task: Task, protocol: AnyProtocol | None, sample: Shown
+    choices: Choices, task: Task, protocol: AnyProtocol | None, sample: Sample
 ) -> tuple[str, Pipeline]:
-    """The name of the pipeline that is asked for, and its unfitted steps."""
+    """Return the name of the pipeline that is asked for, and the pipeline itself, untrained."""
     if protocol:
         anatomy, usual = protocol.anatomy, protocol.pipeline
     else:
@@ -300,8 +313,8 @@ def _pipeline(
     return pipeline_name(source), with_settings(pipeline, choices.settings or {})
 
 
-def _fitted(name: str, pipeline: Pipeline, protocol: Any, choices: Choices) -> list[tuple[str, Any]]:
-    """The steps, fitted as a run would fit them."""
+def _trained_steps(name: str, pipeline: Pipeline, protocol: Any, choices: Choices) -> list[tuple[str, Any]]:
+    """Train the pipeline as a run would, and return its named steps."""
     is_detector = isinstance(protocol, PadProtocol)
     if not is_detector:
         protocol, _ = with_training_group(protocol, pipeline)
@@ -321,8 +334,11 @@ def _fitted(name: str, pipeline: Pipeline, protocol: Any, choices: Choices) -> l
     return [(link.name, link.step) for link in (*comparer.chain.links, comparer.matcher)]
 
 
-def _untrained(pipeline: Pipeline, task: Task, seed: int) -> list[tuple[str, Any]]:
-    """The steps that need no training. A detector may be drawn as far as its first step that does."""
+def _untrained_steps(pipeline: Pipeline, task: Task, seed: int) -> list[tuple[str, Any]]:
+    """Return the named steps without training any.
+
+    A detector's steps end before the first one that learns. A matcher with such a step is refused.
+    """
     steps = []
     for name, step in pipeline.steps:
         if not learns(step):

@@ -27,7 +27,7 @@ from candy_bio.inspection.stages import Trace
 _ATTACK, _BONA_FIDE = "#B2182B", "#2166AC"
 _BLOCK_COLOURS = ("#E69F00", "#009E73", "#CC79A7")
 _LEAST_FULL_COLOUR = 0.05
-"""As a share of the distance between a model's classes. An effect that is smaller than this stays pale."""
+"""An effect stays pale if it is under this share of the distance between a model's two classes."""
 _ROUNDING = 1e-12
 _WHY_INCHES = 4.8
 
@@ -36,7 +36,7 @@ Row = tuple[float, Callable[[SubFigure], None]]
 
 
 def draw_detector(opened: Opened, traced: Trace, reasons: Reasons | None, title: Sequence[str]) -> Figure:
-    """Rows for what the detector saw, and a last row for its reasons, if it gave a score."""
+    """Draw rows for what the detector saw, and a last row for its reasons if it gave a score."""
     [value] = traced.stages["input"]
     steps = [link.step for link in opened.links]
     rows: list[Row] = []
@@ -64,7 +64,7 @@ def draw_detector(opened: Opened, traced: Trace, reasons: Reasons | None, title:
 
 
 def _without_vectors(opened: Opened, traced: Trace, reasons: Reasons | None) -> Trace:
-    """The trace without the features that a later row shows better."""
+    """Return the trace without the feature vectors that a later row shows in a clearer form."""
     hidden = [link.name for link in opened.links if isinstance(link.step, OrientedGradients)]
     if reasons and reasons.cues:
         hidden.append(opened.links[-2].name)
@@ -72,7 +72,7 @@ def _without_vectors(opened: Opened, traced: Trace, reasons: Reasons | None) -> 
 
 
 def _draw_capture(frames: LitFrames, step: Any, failure: str, row: SubFigure) -> None:
-    """The frames of a photometric set, and the normals, albedo, region and histogram that they give."""
+    """Draw the frames of a photometric set, and below them what the detector computes from them."""
     grid = row.add_gridspec(2, max(4, len(frames.images)))
     for index, (image, light) in enumerate(zip(frames.images, frames.lights, strict=False)):
         title = "light ({:.2f}, {:.2f}, {:.2f})".format(*light)
@@ -107,9 +107,10 @@ def _draw_capture(frames: LitFrames, step: Any, failure: str, row: SubFigure) ->
 def _draw_gradients(
     opened: Opened, traced: Trace, place: int, reasons: Reasons | None, row: SubFigure
 ) -> None:
-    """The filtered image and one block's histograms at each scale: the dorsal-hand paper's Figures 2 and 5.
+    """Draw the filtered image, and the histograms of one block at each scale.
 
-    The blocks are those nearest to where the map is strongest, or without a map to the middle.
+    These are Figures 2 and 5 of the dorsal-hand paper. `place` is the index of the gradients' step. The
+    blocks are those nearest to where the map is strongest, or without a map those nearest to the middle.
     """
     step = opened.links[place].step
     [patch], [vectors] = list(traced.stages.values())[place : place + 2]
@@ -141,7 +142,7 @@ def _draw_gradients(
 
 
 def _draw_block(axes: Axes, block: Any, colour: str, title: str) -> None:
-    """The histograms of a block's four cells, side by side."""
+    """Draw the histograms of a block's four cells, side by side."""
     axes.bar(np.arange(len(block)) + 0.5, block, color=colour)
     for edge in range(ORIENTATIONS, len(block), ORIENTATIONS):
         axes.axvline(edge, color="0.6", linewidth=0.6)
@@ -154,6 +155,7 @@ def _draw_block(axes: Axes, block: Any, colour: str, title: str) -> None:
 
 
 def _draw_reasons(reasons: Reasons, least_full_colour: float, row: SubFigure) -> None:
+    """Draw the map and the cues side by side, or whichever of them there is."""
     panels = list(row.subplots(1, bool(reasons.saliency) + bool(reasons.cues), squeeze=False)[0])
     if reasons.saliency:
         _draw_map(panels[0], reasons.picture, reasons.saliency, least_full_colour)
@@ -162,7 +164,7 @@ def _draw_reasons(reasons: Reasons, least_full_colour: float, row: SubFigure) ->
 
 
 def _draw_map(axes: Axes, picture: Any, saliency: Saliency, least_full_colour: float) -> None:
-    """The picture in pale grey, under red where it lowers the score and blue where it raises it."""
+    """Draw the picture in pale grey, in red where it lowers the score and in blue where it raises it."""
     grey = planes_of(picture).mean(axis=0)
     axes.imshow(for_display(grey), cmap="gray")
     limit = max(float(np.abs(saliency.effects).max()), least_full_colour, _ROUNDING)
@@ -190,7 +192,7 @@ def _draw_map(axes: Axes, picture: Any, saliency: Saliency, least_full_colour: f
 
 
 def _draw_cues(axes: Axes, cues: Sequence[Cue]) -> None:
-    """A line for each cue, on one axis of standard deviations, with its own values at the right."""
+    """Draw each cue as a line on one axis of standard deviations, with its value and range at the right."""
     places = np.arange(len(cues))
     deviations = [cue.deviations for cue in cues]
     colours = [_BONA_FIDE if cue.in_range else _ATTACK for cue in cues]

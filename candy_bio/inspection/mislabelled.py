@@ -16,12 +16,12 @@ from candy_bio.protocols.building import selecting
 from candy_bio.protocols.model import Trials, VerificationProtocol
 
 NEIGHBOURS = 50
-"""A sample meets this many subjects on either side of its own, in name order, so the cost is linear."""
+"""A sample is compared with this many subjects on either side of its own, in name order."""
 MIN_SCORE, MIN_LEAD = 0.65, 0.5
 """What another subject must score, and by how much it must lead a sample's own, where chance is 0 and a
 typical best match is 1. Chosen on the real two-visit sets of dorsal hands and of fingers."""
 MIN_SEPARATION = 4
-"""Deviations of the non-mated scores between chance and a typical best match. Noise alone gives 2 or 3."""
+"""How far a typical best match must lie above chance, in standard deviations. Noise alone gives 2 or 3."""
 
 
 class Mismatch(NamedTuple):
@@ -35,22 +35,27 @@ class Mismatch(NamedTuple):
 def find_mislabelled(
     dataset: Dataset, anatomy: str | None = None, progress: Progress = silent
 ) -> list[Mismatch]:
-    """Match each bona fide sample, by `ridge`, with the first and last samples of its own and other subjects.
+    """Find the bona fide samples that match another subject far better than their own.
 
-    With both, a swap shows whichever of a subject's visits it is in. Raises `InputError`, with the reason, if
-    the data cannot be judged.
+    `ridge` compares each sample with the first and the last sample of its own subject and of others. Using
+    both ends shows a swap in either of a subject's visits. Raises `InputError`, with the reason, if the data
+    is not fit for this search.
     """
     anatomy = selecting.chosen_anatomy(anatomy, dataset)
     selection = selecting.Selection.of(dataset)
     rows = selection.vein_images()
-    kinds = [one for _, one in rows.groupby(fields)] if (fields := _kind_fields(rows)) else [rows]
+    fields = _kind_fields(rows)
+    kinds = [kind for _, kind in rows.groupby(fields)] if fields else [rows]
     kinds = [selecting.numbered(kind, selection.subject_fields(kind, None)) for kind in kinds]
     protocols = [_protocol(kind, anatomy, dataset.origin) for kind in kinds]
     return [found for protocol in protocols for found in mismatches(_scores(protocol, progress))]
 
 
 def _kind_fields(rows: pd.DataFrame) -> list[str]:
-    """The fields, such as a sensor or a crop, that tell apart samples of one subject with the same number."""
+    """Name the fields, such as a sensor, that distinguish two samples of one subject with the same number.
+
+    Samples that differ in such a field are of different kinds, and are not compared.
+    """
     known = rows.columns.intersection(["person", "hand", "finger", *selecting.NUMBERING]).tolist()
     if not set(known) & set(selecting.NUMBERING):
         return []
@@ -59,6 +64,7 @@ def _kind_fields(rows: pd.DataFrame) -> list[str]:
 
 
 def _protocol(rows: pd.DataFrame, anatomy: str, origin: Origin) -> VerificationProtocol:
+    """Make the protocol in which every sample probes, and each subject's first and last samples enrol."""
     rows = rows[["key", "source", "person", "subject_id", "template_id"]]
     if rows["subject_id"].nunique() < 3 or rows["subject_id"].is_unique:
         raise InputError("it takes three subjects, and two samples of one")
@@ -71,22 +77,23 @@ def _protocol(rows: pd.DataFrame, anatomy: str, origin: Origin) -> VerificationP
 
 
 def _nearby_pairs(references: pd.DataFrame, probes: pd.DataFrame) -> pd.DataFrame:
+    """Pair each probe with the references of the subjects near its own in name order, but not with itself."""
     subjects = pd.Index(probes["subject_id"].unique())
     width = min(2 * NEIGHBOURS + 1, len(subjects))
     starts = np.clip(subjects.get_indexer(probes["subject_id"]) - NEIGHBOURS, 0, len(subjects) - width)
-    met = pd.DataFrame(
+    pairs = pd.DataFrame(
         {
             "probe": probes["template_id"].array.repeat(width),
             "probe_key": probes["key"].array.repeat(width),
             "subject_id": subjects[(starts[:, None] + np.arange(width)).ravel()],
         }
     ).merge(references[["subject_id", "template_id", "key"]])
-    met = met[met["probe_key"] != met["key"]].rename(columns={"template_id": "reference"})
-    return met[["reference", "probe"]].reset_index(drop=True)
+    pairs = pairs[pairs["probe_key"] != pairs["key"]].rename(columns={"template_id": "reference"})
+    return pairs[["reference", "probe"]].reset_index(drop=True)
 
 
 def _scores(protocol: VerificationProtocol, progress: Progress) -> pd.DataFrame:
-    """A row for each trial that has a score. That of a hand is the mean of its fingers'."""
+    """Run `ridge`, and return the table that `mismatches` takes. A hand scores the mean of its fingers."""
     table = verify(protocol, "ridge", progress=progress).scores("dev")
     trials = protocol.groups["dev"]
     scores = table.groupby(["probe_key", "bio_ref_key"], observed=True)["score"].mean().dropna().reset_index()
@@ -103,18 +110,27 @@ def _scores(protocol: VerificationProtocol, progress: Progress) -> pd.DataFrame:
 
 
 def mismatches(scores: pd.DataFrame) -> list[Mismatch]:
-    """Judge trials: the probe's `key` and `subject`, the `reference` subject and its `end`, and a `score`."""
-    mated = scores["subject"] == scores["reference"]
-    chance = scores["score"][~mated].median()
-    deviation = 1.4826 * (scores["score"][~mated] - chance).abs().median()  # a few wrong names do not move it
-    best = scores[~mated].sort_values("score", kind="stable").drop_duplicates(["key", "end"], keep="last")
-    best = scores[mated][["key", "end", "score"]].rename(columns={"score": "own"}).merge(best)
+    """Find the probes whose best other subject scores well, and far above their own subject.
+
+    Each row is a trial, with the probe's `key` and `subject`, the `reference` subject, the `end` (first or
+    last) that the reference's sample is from, and the `score`.
+    """
+    is_mated = scores["subject"] == scores["reference"]
+    mated, non_mated = scores[is_mated], scores[~is_mated]
+    # The median and the median absolute deviation are not moved by a few wrong names.
+    chance = non_mated["score"].median()
+    deviation = 1.4826 * (non_mated["score"] - chance).abs().median()
+
+    # A row for each probe and end: its score against its `own` subject, and its best against another.
+    best_other = non_mated.sort_values("score", kind="stable").drop_duplicates(["key", "end"], keep="last")
+    best = mated[["key", "end", "score"]].rename(columns={"score": "own"}).merge(best_other)
     typical = best[["own", "score"]].max(axis=1).median() - chance
     if not typical > MIN_SEPARATION * deviation:
         raise InputError("ridge does not tell these subjects apart well enough")
-    suspects = best[
-        (best["score"] - chance > MIN_SCORE * typical) & (best["score"] - best["own"] > MIN_LEAD * typical)
-    ]
+
+    matches_other = best["score"] - chance > MIN_SCORE * typical
+    prefers_other = best["score"] - best["own"] > MIN_LEAD * typical
+    suspects = best[matches_other & prefers_other]
     return [
         Mismatch(subject, other, list(rows["key"].unique()))
         for (subject, other), rows in suspects.groupby(["subject", "reference"], sort=False)

@@ -23,7 +23,7 @@ _LETTERS_PER_COLUMN = 34
 def titled_rows(
     title: Sequence[str], columns: int, heights: Sequence[float]
 ) -> tuple[Figure, list[SubFigure]]:
-    """A figure with these lines as its title, and a row of each height in inches."""
+    """Make a figure with these lines as its title, and a row of each height in inches."""
     lines = [part for line in title for part in textwrap.wrap(line, columns * _LETTERS_PER_COLUMN)]
     inches = columns * COLUMN_INCHES, sum(heights) + 0.2 * (len(lines) + 1)
     figure = Figure(figsize=inches, layout="constrained")
@@ -34,7 +34,7 @@ def titled_rows(
 def draw_stages(
     traces: Sequence[Trace], matches: Sequence[Match], parts: Sequence[str], title: Sequence[str]
 ) -> Figure:
-    """A row for each sample and a column for each step; with matches, a last row of overlaid templates."""
+    """Draw a row for each sample, with a column for each step. Add a row of overlaid templates for a pair."""
     columns = max(2, *(len(trace.stages) + bool(trace.failure) for trace in traces))
     heights = [ROW_INCHES] * len(traces)
     if matches:
@@ -47,15 +47,14 @@ def draw_stages(
     if matches:
         rows[-1].suptitle("reference in orange, probe in blue, both in white", fontsize=9)
         cells = rows[-1].subplots(1, len(parts), squeeze=False)[0]
-        for axes, part, match, *pair in zip(
-            cells, parts, matches, *(t.templates for t in traces), strict=True
-        ):
+        pairs = zip(*(trace.templates for trace in traces), strict=True)
+        for axes, part, match, pair in zip(cells, parts, matches, pairs, strict=True):
             _overlay(axes, pair, match, part)
     return figure
 
 
 def draw_trace(row: SubFigure, trace: Trace, parts: Sequence[str], columns: int) -> None:
-    """A column for each step's output, and one for the reason if a step rejected the sample."""
+    """Draw each step's output in a column. If a step rejected the sample, add a column with the reason."""
     grid = row.add_gridspec(len(parts), columns)
     for column, (name, values) in enumerate(trace.stages.items()):
         for index, value in enumerate(values):
@@ -66,16 +65,20 @@ def draw_trace(row: SubFigure, trace: Trace, parts: Sequence[str], columns: int)
 
 
 def _picture(value: Any) -> NDArray[Any] | None:
-    """The array to draw for a step's output: itself, or the first that it holds."""
+    """Return the array to draw for a step's output: the output itself, or the first array that it holds."""
     if isinstance(value, LitFrames):
         return value.images.mean(axis=0)
     if isinstance(value, np.ndarray):
         return value if value.ndim and value.size else None
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, tuple | list) else ()
-    return next((picture for picture in map(_picture, items) if picture is not None), None)
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, tuple | list):
+        return next((picture for picture in map(_picture, value) if picture is not None), None)
+    return None
 
 
 def _show(axes: Axes, value: Any, title: str) -> None:
+    """Draw a step's output as a picture with its mask outlined, or as a curve if it is a vector."""
     picture = _picture(value)
     if picture is None:
         draw_text(axes, f"{title}: nothing to draw")
@@ -94,6 +97,7 @@ def _show(axes: Axes, value: Any, title: str) -> None:
 
 
 def _overlay(axes: Axes, templates: Sequence[Any], match: Match, part: str) -> None:
+    """Draw a reference's template and a probe's on top of each other, aligned if the matcher says how."""
     title = f"{part} score {match.score:.4f}".strip()
     pictures = [_picture(template) for template in templates]
     if not all(map(is_image, pictures)):
@@ -107,6 +111,7 @@ def _overlay(axes: Axes, templates: Sequence[Any], match: Match, part: str) -> N
 
 
 def _strength(picture: Any) -> NDArray[Any]:
+    """Scale a template's positive values to the range from 0 to 1, for blending."""
     positive = np.clip(np.nan_to_num(np.asarray(picture, np.float32)), 0, None) * mask_of(picture)
     return np.clip(positive / np.percentile(positive[positive > 0], 95), 0, 1) if positive.any() else positive
 
@@ -114,12 +119,14 @@ def _strength(picture: Any) -> NDArray[Any]:
 def draw_image(
     axes: Axes, image: NDArray[Any], title: str, vmin: float = 0, vmax: float | None = None
 ) -> None:
+    """Draw a grey or RGB picture with a title and no axes."""
     axes.imshow(np.asarray(image, np.float32), cmap="gray", vmin=vmin, vmax=vmax)
     axes.set_title(title, fontsize=9, parse_math=False)
     axes.set_axis_off()
 
 
 def draw_text(axes: Axes, text: str) -> None:
+    """Write a message in place of a picture."""
     lines = [textwrap.fill(line, _LETTERS_PER_COLUMN) for line in text.replace(": ", ":\n").splitlines()]
     axes.text(0.5, 0.5, "\n".join(lines), ha="center", va="center", parse_math=False)
     axes.set_axis_off()

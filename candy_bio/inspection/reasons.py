@@ -41,10 +41,10 @@ class Reasons:
 
 
 def find_reasons(opened: Opened, traced: Trace, seed: int, progress: Progress) -> Reasons:
-    """The reasons of a fitted detector, for a sample that it has not rejected.
+    """Explain a trained detector's score of a sample that all of its steps have accepted.
 
-    The region is found once, and its parts are replaced. A region step that saw each change would move or
-    refuse the region, and the map would show that.
+    The region is found once, and only its parts are replaced. If the region step saw each change, it would
+    move or refuse the region, and the map would show that in place of the detector's reasons.
     """
     steps = [(link.name, link.step) for link in opened.links]
     start = _steps_to_region(opened, traced)
@@ -56,18 +56,18 @@ def find_reasons(opened: Opened, traced: Trace, seed: int, progress: Progress) -
             raise AcquisitionError(verdict)
         return verdict
 
-    found = None
+    score_map = None
     if is_image(picture) or isinstance(picture, LitFrames):
         bona_fide = _bona_fide(opened, start, seed)
         with threadpool_limits(1, "blas"):  # on one small picture, more threads only wait for each other
-            found = saliency(score, picture, bona_fide, seed, progress, _unsqueezing(steps[-1][1]))
+            score_map = saliency(score, picture, bona_fide, seed, progress, _unsqueezing(steps[-1][1]))
     cues = explain_cues([step for _, step in steps], traced.templates[0])
-    own_score = opened.model.detect(opened.samples[0].source) if opened.model else score(picture)
-    return Reasons(own_score, cues, picture, found)
+    sample_score = opened.model.detect(opened.samples[0].source) if opened.model else score(picture)
+    return Reasons(sample_score, cues, picture, score_map)
 
 
 def _unsqueezing(classifier: Any) -> Callable[[float], float]:
-    """A function that frees the classifier's scores of their bounds, if they are known to have any."""
+    """Return the function that removes the bounds of a classifier's scores, if it is known to have any."""
     if isinstance(classifier, CueClassifier):
         return lambda score: score / math.sqrt(max(1 - score**2, _NEAREST_TO_BOUND))
     if score_method(classifier)[0] == "predict_proba":
@@ -76,7 +76,7 @@ def _unsqueezing(classifier: Any) -> Callable[[float], float]:
 
 
 def _steps_to_region(opened: Opened, traced: Trace) -> int:
-    """How many steps lead to the detector's region, which is 0 if it has none."""
+    """Count the steps up to and including the detector's region step. Return 0 if it has none."""
     for count, link in enumerate(opened.links[:-1], 1):
         is_region_step = link.name == "region" or isinstance(link.step, RegionStep)
         if is_region_step and is_image(traced.stages[link.name][0]):
@@ -85,7 +85,7 @@ def _steps_to_region(opened: Opened, traced: Trace) -> int:
 
 
 def _bona_fide(opened: Opened, start: int, seed: int) -> list[Any]:
-    """Some bona fide training samples of the protocol, after the first `start` steps."""
+    """Return a bona fide training sample for each round of the map, as the first `start` steps leave it."""
     if not isinstance(opened.protocol, PadProtocol):
         return []
     train = opened.protocol.groups["train"]

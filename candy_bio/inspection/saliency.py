@@ -59,11 +59,13 @@ def saliency(
     progress: Progress = silent,
     unsqueezed: Callable[[float], float] = float,
 ) -> Saliency:
-    """Credit the parts of a picture or a photometric set with its score. See the module's description.
+    """Map how much each part of a picture, or of a photometric set, adds to its score.
 
-    A score that is squeezed between bounds hardly moves until nearly every part is replaced, so whichever
-    part comes last would get all the credit. `unsqueezed` undoes that. A round's whole change in the score is
-    then shared among the parts by their changes in the unsqueezed score.
+    `score` takes a sample of the same form as `sample`, and may raise `AcquisitionError`. The replacements
+    come from the pictures in `bona_fide`, or from the sample itself if none of those fits.
+
+    A score that is squeezed between bounds hardly moves until nearly every part is replaced, so the last part
+    would get all the credit. For such a score, `unsqueezed` is the function that removes the bounds.
     """
     rng = np.random.default_rng(seed)
     picture = planes_of(sample)
@@ -73,10 +75,11 @@ def saliency(
     # Each row and each column of offsets is used once, so that the grids' lines spread evenly.
     offsets = np.column_stack([rng.permutation(ROUNDS), rng.permutation(ROUNDS)]) * side // ROUNDS
 
-    limits = min(one.min() for one in [picture, *donors]), max(one.max() for one in [picture, *donors])
+    darkest = min(planes.min() for planes in [picture, *donors])
+    brightest = max(planes.max() for planes in [picture, *donors])
 
     def score_of(planes: Planes) -> float:
-        return score(_like(sample, np.clip(planes, *limits)))
+        return score(_in_form_of(sample, np.clip(planes, darkest, brightest)))
 
     original = score_of(picture)
     credits = np.zeros((ROUNDS, *picture.shape[1:]), np.float32)
@@ -85,30 +88,50 @@ def saliency(
         progress("replacing parts of the picture", number, ROUNDS)
         graft = _Graft(picture, donors[number % len(donors)] if donors else None, side)
         boxes = _grid(picture.shape[1:], side, offset)
-        changed, before = picture.copy(), original
-        for index in rng.permutation(len(boxes)):
-            area, change = graft.change(boxes[index])
+        order = [boxes[index] for index in rng.permutation(len(boxes))]
+
+        changed = picture.copy()
+        scores = [original]
+        for box in order:
+            area, change = graft.change(box)
             changed[:, *area] += change
             try:
-                after = score_of(changed)
+                scores.append(score_of(changed))
             except AcquisitionError:
                 changed[:, *area] -= change
+                scores.append(scores[-1])
                 refused += 1
-                continue
-            if math.isfinite(credit := unsqueezed(before) - unsqueezed(after)):
-                credits[number][boxes[index]] = credit
-            before = after
-        whole_change = unsqueezed(original) - unsqueezed(before)
-        if whole_change and math.isfinite(whole_change):
-            credits[number] *= (original - before) / whole_change
-        last_scores.append(before)
+
+        for box, (before, after) in zip(order, pairwise(_respaced(scores, unsqueezed)), strict=True):
+            if math.isfinite(before - after):
+                credits[number][box] = before - after
+        last_scores.append(scores[-1])
     progress("replacing parts of the picture", ROUNDS, ROUNDS)
 
-    return Saliency(_agreed(credits, side), float(np.median(last_scores)), bool(donors), refused)
+    return Saliency(_cautious_mean(credits, side), float(np.median(last_scores)), bool(donors), refused)
 
 
-def _agreed(credits: NDArray[np.float32], side: int) -> NDArray[np.float64]:
-    """The mean of the rounds' maps, less its standard error. It is blurred, to show no more than it knows."""
+def _respaced(scores: list[float], unsqueezed: Callable[[float], float]) -> list[float]:
+    """Respace one round's scores, so that their steps are in proportion to those of the unsqueezed scores.
+
+    The first and the last score stay as they are. So does any score outside their range, since unsqueezing
+    would magnify a passing dip, such as the seam of a replacement makes.
+    """
+    low, high = sorted([scores[0], scores[-1]])
+    unsqueezed_range = unsqueezed(low), unsqueezed(high)
+    if not 0 < unsqueezed_range[1] - unsqueezed_range[0] < math.inf:
+        return scores
+    return [
+        float(np.interp(unsqueezed(score), unsqueezed_range, [low, high])) if low < score < high else score
+        for score in scores
+    ]
+
+
+def _cautious_mean(credits: NDArray[np.float32], side: int) -> NDArray[np.float64]:
+    """Return the mean of the rounds' maps, moved towards 0 by its standard error.
+
+    Each map is blurred first, since a round says nothing about places smaller than its parts.
+    """
     width = 2 * (side // 3) + 1
     blurred = np.array([cv2.blur(one, (width, width)) for one in credits])
     mean = blurred.mean(axis=0, dtype=np.float64)
@@ -117,14 +140,14 @@ def _agreed(credits: NDArray[np.float32], side: int) -> NDArray[np.float64]:
 
 
 def planes_of(sample: NDArray[Any] | LitFrames) -> Planes:
-    """A picture as (1, H, W), or a photometric set's frames and then its bands as (K, H, W)."""
+    """Return a picture as (1, H, W), or a photometric set's frames and then its bands as (K, H, W)."""
     if isinstance(sample, LitFrames):
         return np.array([*sample.images, *(sample.bands[nm] for nm in sorted(sample.bands))], np.float32)
     return np.array([sample], np.float32)
 
 
-def _like(sample: NDArray[Any] | LitFrames, planes: Planes) -> Any:
-    """The planes, in the form that the sample has."""
+def _in_form_of(sample: NDArray[Any] | LitFrames, planes: Planes) -> Any:
+    """Convert planes back to the form and the type of `sample`."""
     if isinstance(sample, LitFrames):
         images, bands = np.split(planes, [len(sample.images)])
         return replace(sample, images=images, bands=dict(zip(sorted(sample.bands), bands, strict=True)))
@@ -135,7 +158,7 @@ def _like(sample: NDArray[Any] | LitFrames, planes: Planes) -> Any:
 
 
 def _grid(shape: Sequence[int], side: int, offset: Sequence[int]) -> list[Box]:
-    """Squares that cover a picture, and are cut short at its borders."""
+    """Return squares that cover a picture, starting from `offset`. Those at the borders are cut short."""
     spans = []
     for length, start in zip(shape, offset, strict=True):
         lines = sorted({0, *range(start, length, side), length})
@@ -144,10 +167,11 @@ def _grid(shape: Sequence[int], side: int, offset: Sequence[int]) -> list[Box]:
 
 
 class _Graft:
-    """Finds and blends in the replacements for a picture's parts. With no donor, the picture is its own.
+    """Finds and blends in the replacements for a picture's parts.
 
-    Shading is faded in, so that no edge appears. Detail is switched at once, since a mean of two noisy
-    pictures would be smoother than either.
+    The replacements come from the picture `donor`, or else from elsewhere in the picture itself. The
+    difference in shading is faded in, so that no edge appears. The fine detail is switched at once, since a
+    mean of two noisy pictures would be smoother than either.
     """
 
     def __init__(self, picture: Planes, donor: Planes | None, side: int) -> None:
@@ -159,7 +183,7 @@ class _Graft:
         self.small_picture, self.small_donor = self._small(self.picture), self._small(self.donor)
 
     def change(self, box: Box) -> tuple[Box, Planes]:
-        """An area a little larger than the part, and what to add to it in order to replace the part."""
+        """Return an area a little larger than the part, and what to add there to replace the part."""
         shape = self.picture.shape[1:]
         area = _grown(box, self.fade, shape)
         source = self._best_place(box, area)
@@ -176,7 +200,11 @@ class _Graft:
         return area, faded * shading + inside[area] * (difference - shading)
 
     def _best_place(self, box: Box, area: Box) -> tuple[int, int]:
-        """The corner of the donor's area whose surroundings are most like the part's."""
+        """Return the corner of the area in the donor whose surroundings are most like the part's.
+
+        In another picture, the area must be near the part's own place. In the same picture, it must be away
+        from it.
+        """
         shape = self.small_picture.shape
         part = self._in_small(box, shape)
         window = _grown(part, _SEARCH_SIDE // 4, shape)
@@ -199,10 +227,12 @@ class _Graft:
         return area[0].start + row, area[1].start + column
 
     def _small(self, planes: Planes) -> NDArray[Any]:
+        """Return the small grey picture in which replacements are searched for."""
         rows, columns = (max(1, round(length / self.step)) for length in planes.shape[1:])
         return cv2.resize(planes.mean(axis=0), (columns, rows), interpolation=cv2.INTER_AREA)
 
     def _in_small(self, box: Box, shape: Sequence[int]) -> Box:
+        """Return the place of a box in the small picture, which has this shape."""
         spans = []
         for span, length in zip(box, shape, strict=True):
             start = min(round(span.start / self.step), length - 1)
@@ -211,7 +241,7 @@ class _Graft:
 
 
 def _grown(box: Box, margin: int, shape: Sequence[int]) -> Box:
-    """The box with a margin, as far as the picture reaches."""
+    """Return the box with a margin, as far as the picture reaches."""
     rows, columns = (
         slice(max(span.start - margin, 0), min(span.stop + margin, length))
         for span, length in zip(box, shape, strict=True)
@@ -220,6 +250,6 @@ def _grown(box: Box, margin: int, shape: Sequence[int]) -> Box:
 
 
 def _mirrored(indices: NDArray[np.int_], length: int) -> NDArray[np.int_]:
-    """Indices that lie beyond either end of an axis, reflected back into it."""
+    """Reflect the indices that lie beyond either end of an axis back into it."""
     folded = indices % (2 * length)
     return np.minimum(folded, 2 * length - 1 - folded)

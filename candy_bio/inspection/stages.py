@@ -25,6 +25,7 @@ class Trace:
 
     @property
     def templates(self) -> list[Any]:
+        """The output of the last step that ran, for each part."""
         return list(list(self.stages.values())[-1])
 
 
@@ -38,7 +39,7 @@ class Match:
 
 
 def trace(key: str, value: Any, links: Sequence[Link]) -> Trace:
-    """What each step makes of a loaded sample, up to the one that rejects it, if any does."""
+    """Take a loaded sample through the steps, and keep each output. Stop at a step that rejects it."""
     values, pixels = [value], pixel_digest(value)
     stages = {"input": values}
     for link in links:
@@ -52,7 +53,10 @@ def trace(key: str, value: Any, links: Sequence[Link]) -> Trace:
 
 
 def match(matcher: Link, reference: Trace, probe: Trace) -> list[Match]:
-    """For each part, the score and the matcher's alignment if it gives one. Empty if a sample failed."""
+    """Compare two samples part by part, with the matcher's alignment if it has one.
+
+    The list is empty if either sample failed.
+    """
     if reference.failure or probe.failure:
         return []
     name, step = matcher.name, matcher.step

@@ -44,7 +44,7 @@ _MARGIN = 12
 _LEAST_SQUARE = 15
 
 Vectors = tuple[NDArray[Any], ...]
-"""What the baselines' classifiers take. Each vector gets an SVM of its own."""
+"""A sample's feature vectors. The baselines' classifiers train one support vector machine for each."""
 
 
 @dataclass(eq=False, repr=False)
@@ -82,19 +82,19 @@ class _FindsSkin(RunsNetworks, Step):
         return region.networks_used() if isinstance(region, RunsNetworks) else ()
 
     def _region_step(self) -> CanvasRegion:
+        """Make the anatomy's region step, with this step's own networks."""
         region = default_region(self.anatomy)
         if isinstance(region, RunsNetworks):
             region.networks = self.networks
         return region
 
     def _skin_mask(self, image: NDArray[np.float32]) -> NDArray[np.bool_]:
-        """The pixels of the picture that lie in any of the anatomy's regions."""
+        """Mark the pixels of the picture that lie in any of the anatomy's regions."""
         skin = np.zeros(image.shape, bool)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         for to_canvas, inside in self._region_step().placements(image):
-            skin |= (
-                cv2.warpAffine(inside * np.uint8(255), to_canvas[:2], image.shape[::-1], flags=flags) > 127
-            )
+            in_picture = cv2.warpAffine(inside * np.uint8(255), to_canvas[:2], image.shape[::-1], flags=flags)
+            skin |= in_picture > 127
         if not skin.any():
             raise AcquisitionError("no skin found")
         return skin
@@ -132,9 +132,9 @@ class PresentationRegion(_FindsSkin):
 
 @dataclass(eq=False, repr=False)
 class SkinRegion(_FindsSkin):
-    """One `Region` at full resolution, with all the skin and a margin that shows its outline.
+    """Cuts out all the skin at full resolution, as one `Region` with a margin that shows its outline.
 
-    A hand's fingers share the one mask, so that a presentation gets one score.
+    The fingers of a hand share one mask, so that a presentation gets one score.
     """
 
     anatomy: Anatomy = "dorsal"
@@ -151,7 +151,7 @@ class SkinRegion(_FindsSkin):
 
 @dataclass(eq=False, repr=False)
 class SkinSquare(_FindsSkin):
-    """The middle of the largest square of skin, at full resolution, with at most `size` pixels a side."""
+    """Cuts out the middle of the largest square of skin, unscaled and at most `size` pixels wide."""
 
     anatomy: Anatomy = "dorsal"
     size: int = 160
@@ -188,6 +188,7 @@ class TexturePatch(_FindsSkin):
         return cv2.resize(equalised, (self.size, self.size), interpolation=cv2.INTER_AREA)
 
     def _skin(self, image: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Return the part of the picture that is equalised."""
         if self.mask == "network":
             return image[largest_square(self._skin_mask(image))]
         if self.mask != "otsu":
@@ -213,7 +214,7 @@ class TextureCues(Step):
 
 @dataclass(eq=False, repr=False)
 class OrientedGradients(Step):
-    """Laplacian of Gaussian, then a tuple of HoG vectors, one for each cell size."""
+    """Filters with a Laplacian of Gaussian, and gives histograms of oriented gradients for each cell size."""
 
     sigma: float = 1.4
     cells: tuple[int, ...] = (4, 25, 50)
@@ -223,14 +224,14 @@ class OrientedGradients(Step):
 
 
 class UniformPatterns(Step):
-    """The 59-bin LBP histogram, alone in a tuple."""
+    """Gives one feature vector: the 59-bin histogram of uniform local binary patterns."""
 
     def apply(self, sample: NDArray[Any]) -> Vectors:
         return (uniform_patterns(sample),)
 
 
 class SpectralBandwidths(Step):
-    """The bandwidths of the vertical and the horizontal Fourier spectrum, alone in a tuple."""
+    """Gives one feature vector: the bandwidths of the vertical and the horizontal Fourier spectrum."""
 
     def apply(self, sample: NDArray[Any]) -> Vectors:
         return (spectral_bandwidths(sample),)
@@ -238,7 +239,7 @@ class SpectralBandwidths(Step):
 
 @dataclass(eq=False, repr=False)
 class LocalPhases(Step):
-    """The 256-bin LPQ histogram of windows that are `side` pixels wide, alone in a tuple."""
+    """Gives one feature vector: the 256-bin histogram of local phase in windows `side` pixels wide."""
 
     side: int = 5
 
@@ -248,7 +249,10 @@ class LocalPhases(Step):
 
 @dataclass(eq=False, repr=False)
 class BinarisedFeatures(TransformerMixin, BaseEstimator):
-    """The BSIF histogram, alone in a tuple. `fit` learns `bits` filters, each `side` pixels wide."""
+    """Gives one feature vector: the histogram of binarised statistical image features (BSIF).
+
+    `fit` learns `bits` filters, each `side` pixels wide.
+    """
 
     side: int = 3
     bits: int = 8
@@ -265,7 +269,10 @@ class BinarisedFeatures(TransformerMixin, BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class TotalVariationPatterns(Step):
-    """The LBP histograms of `blocks` x `blocks` parts of the picture's structure, and those of its noise."""
+    """Gives two feature vectors: the local binary patterns of the picture's structure, and of its noise.
+
+    Each joins the histograms of `blocks` x `blocks` parts of the picture.
+    """
 
     weight: float = 0.02
     blocks: int = 3
@@ -275,13 +282,14 @@ class TotalVariationPatterns(Step):
 
 
 class QualityMeasures(Step):
-    """No-reference measures of image quality, alone in a tuple."""
+    """Gives one feature vector: measures of image quality that need no reference picture."""
 
     def apply(self, sample: NDArray[Any]) -> Vectors:
         return (quality_measures(sample),)
 
 
 def _lit_frames(sample: Any) -> LitFrames:
+    """Return the sample if it is a photometric set, and otherwise refuse it."""
     if not isinstance(sample, LitFrames):
         raise InputError(
             f"this detector needs a frame for each light (LitFrames), and got an array of shape "
@@ -291,11 +299,12 @@ def _lit_frames(sample: Any) -> LitFrames:
 
 
 def _single_picture(sample: Any) -> NDArray[np.float32]:
-    """Grey, with a peak of 1."""
+    """Return the one frame that a single-image detector takes, as grey levels from 0 to 1."""
     return np.asarray(normalise(_single_frame(sample)))
 
 
 def _single_frame(sample: Any) -> Any:
+    """Return a single image as it is, or the frame at 850 nm of a set of frames."""
     if not isinstance(sample, LitFrames):
         return sample
     if TEXTURE_WAVELENGTH not in sample.bands:

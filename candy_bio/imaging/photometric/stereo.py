@@ -17,7 +17,7 @@ from candy_bio.imaging.vectors import LANES, any_lane, floats, load, maximum, sq
 SHADOW = 0.1
 """A reading under this share of its pixel's brightest is in shadow."""
 CAST_SHADOW = 0.3
-"""...unless the other lights predict a little more than it, but under this share: then it is merely dim."""
+"""A dark reading is only dim, and is kept, if the other lights predict more than it by under this share."""
 NOISE_GAIN = 4.0
 """Readings are left out only while that raises the variance of the fit by less than this factor."""
 COPLANAR = 0.01
@@ -73,19 +73,23 @@ def photometric_stereo(
 
 
 def fit_surface(images: NDArray[Any], lights: NDArray[Any], peak: float) -> NDArray[np.float32]:
-    """(4, H, W): the normals' x, y and z, and the albedo, from a finite image for each light."""
+    """Fit every pixel, and return the normals' x, y and z and the albedo as (4, H, W).
+
+    The images must be finite. Readings at `peak` count as saturated.
+    """
     readings = np.ascontiguousarray(images, np.float32).reshape(len(images), -1)
     pixels = readings.shape[1]
     if pixels < LANES:
         readings = np.pad(readings, ((0, 0), (0, LANES)))
     fit = np.empty((4, readings.shape[1]), np.float32)
-    _fit(readings, *_solver(tuple(map(tuple, np.asarray(lights).tolist()))), float(peak), fit)
+    hashable_lights = tuple(map(tuple, np.asarray(lights).tolist()))
+    _fit(readings, *_solver(hashable_lights), float(peak), fit)
     return fit[:, :pixels].reshape(4, *images.shape[1:])
 
 
 @lru_cache(maxsize=16)
 def _solver(lights: tuple[tuple[float, ...], ...]) -> tuple[NDArray[np.float32], NDArray[np.float32], float]:
-    """The lights, their pseudo-inverse as (K, 3), and the most variance that leaving some out may give."""
+    """Return the lights, their pseudo-inverse as (K, 3), and the highest variance that a fit may have."""
     inverse = np.linalg.pinv(checked_lights(lights)).T
     return (
         np.array(lights, np.float32),
@@ -95,7 +99,7 @@ def _solver(lights: tuple[tuple[float, ...], ...]) -> tuple[NDArray[np.float32],
 
 
 def checked_lights(lights: ArrayLike) -> NDArray[np.floating]:
-    """The lights as a (K, 3) array, if they can determine a normal."""
+    """Return the lights as a (K, 3) array, or refuse them if they cannot determine a normal."""
     directions = np.asarray(lights, dtype=float)
     if directions.ndim != 2 or directions.shape[1] != 3 or not np.isfinite(directions).all():
         raise InputError(f"lights {directions.tolist()} are not directions; give x, y and z for each light")
@@ -117,6 +121,12 @@ def _fit(
     peak: float,
     fit: NDArray[Any],
 ) -> None:
+    """Fill `fit` with each pixel's normal and albedo.
+
+    Each pixel is first fitted to all of its readings. If some are shadowed or saturated, it is fitted again
+    without them, by solving the 3 x 3 normal equations with their cofactors. The second fit is used if it is
+    well determined, and agrees that the dark readings are in shadow.
+    """
     count, pixels = readings.shape
     for start in range(0, pixels, LANES):
         at = min(start, pixels - LANES)
@@ -149,6 +159,7 @@ def _fit(
             kept_x = (cxx * bx + cxy * by + cxz * bz) * scale
             kept_y = (cxy * bx + cyy * by + cyz * bz) * scale
             kept_z = (cxz * bx + cyz * by + czz * bz) * scale
+            # How much more light the second fit predicts for the dark readings than they have.
             missing = kept_x * dark_x + kept_y * dark_y + kept_z * dark_z - dark
             better = (
                 (usable < count)

@@ -30,6 +30,8 @@ DARK_FRAME = 0.05
 
 @dataclass(frozen=True, eq=False)
 class RecoveredShape:
+    """Each pixel's normal and albedo, and the region of the hand or the attack."""
+
     normals: NDArray[np.float32]
     """(H, W, 3)"""
     albedo: NDArray[np.float32]
@@ -48,16 +50,20 @@ class RecoveredShape:
 
 @lru_cache(maxsize=4)
 def _bins(bins: int) -> tuple[NDArray[np.float64], NDArray[np.uint16]]:
-    """The sines of the bins' upper edges, and the bin of each of some evenly spaced sines.
+    """Return the sines of the bins' upper edges, and a table of the bin of evenly spaced sines.
 
-    That table, finer than the narrowest bin, stands in for the arcsine: it is at most one bin short.
+    Looking a sine up in the table is quicker than an arcsine. The table is finer than the narrowest bin, so
+    its answer is at most one bin too low, and one comparison with an edge corrects that.
     """
     edges = np.r_[np.sin(np.linspace(-np.pi / 2, np.pi / 2, bins + 1))[1:-1], np.inf]
     return edges, np.searchsorted(edges, np.linspace(-1, 1, bins * bins + 1), side="right").astype(np.uint16)
 
 
 def reconstruct(frames: LitFrames) -> RecoveredShape:
-    """Normals, albedo and hand region. Raises `AcquisitionError` for missing or blank frames, or no hand."""
+    """Recover the normals, the albedo and the region of a photometric set.
+
+    Raises `AcquisitionError` if a frame is missing or blank, or if no hand is found.
+    """
     if len(frames.images) < max(3, len(frames.lights)):
         raise AcquisitionError("missing frames")
     if len(frames.images) > len(frames.lights):
@@ -93,21 +99,36 @@ def hand_region(fit: NDArray[np.float32]) -> NDArray[np.bool_]:
 
 
 def _two_means(points: NDArray[np.float32]) -> tuple[NDArray[np.float32], np.float32]:
-    """Lloyd's algorithm on (4, N) points. A point p is in the brighter cluster if direction . p > offset."""
-    total, size, previous = points.sum(axis=1), points.shape[1], -1.0
-    direction, offset, inside = np.array([0, 0, 0, 1], np.float32), total[3] / size, np.empty(4, np.float32)
+    """Split (4, N) points into two clusters by k-means, and return the plane between the clusters.
+
+    A point p is in the brighter cluster if `direction @ p > offset`.
+    """
+    total, size = points.sum(axis=1), points.shape[1]
+    # The first split is at the mean albedo.
+    direction, offset = np.array([0, 0, 0, 1], np.float32), total[3] / size
+    bright_sum = np.empty(4, np.float32)
+    previous_count = -1.0
     for _ in range(100):
-        if (count := _sum_beyond(points, direction, offset, inside)) in (previous, 0, size):
+        count = _sum_beyond(points, direction, offset, bright_sum)
+        if count in (previous_count, 0, size):
             break
-        bright, dark, previous = inside / count, (total - inside) / (size - count), count
-        direction, offset = bright - dark, (bright @ bright - dark @ dark) / 2
+        previous_count = count
+        bright = bright_sum / count
+        dark = (total - bright_sum) / (size - count)
+        direction = bright - dark
+        offset = (bright @ bright - dark @ dark) / 2
     return direction, offset
 
 
 def _largest_component(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Filling from one pixel nearly always finds it, several times faster than labelling every part."""
-    filled, row = mask.astype(np.uint8), int(mask.view(np.uint8)[:, ::8].sum(axis=1).argmax())
-    if (columns := np.flatnonzero(mask[row])).size:
+    """Keep the largest connected part of a mask.
+
+    A flood fill from the fullest row nearly always finds it, several times faster than labelling every part.
+    """
+    filled = mask.astype(np.uint8)
+    row = int(filled[:, ::8].sum(axis=1).argmax())
+    columns = np.flatnonzero(mask[row])
+    if columns.size:
         area = cv2.floodFill(filled, None, (int(columns[len(columns) // 2]), row), (2,), flags=4)[0]
         if 2 * area > np.count_nonzero(mask):
             return filled == 2
@@ -116,7 +137,10 @@ def _largest_component(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def require_frames(images: Iterable[NDArray[Any]]) -> float:
-    """The peak of one scene's frames. Fails if any is blank or unlit, or the brightest shows only noise."""
+    """Check that one scene's frames show something, and return their highest value.
+
+    Raises `AcquisitionError` if a frame is blank or unlit, or if the brightest frame shows only noise.
+    """
     rows, peak = [], -np.inf
     for image in images:
         darkest, brightest = image.min(), image.max()
@@ -131,11 +155,12 @@ def require_frames(images: Iterable[NDArray[Any]]) -> float:
         raise AcquisitionError("blank image")
     line = rows[light.argmax()]
     bright = (line[1:-1] >= light.max()).astype(np.float32)
+    count = max(1, bright.sum())
+    signal = line[1:-1] @ bright / count
     # For white noise, the mean size of the second difference is 1.95 standard deviations.
-    signal, noise = (
-        values @ bright / max(1, bright.sum()) for values in (line[1:-1], abs(np.diff(line, 2)) / 1.95)
-    )
-    if signal <= noise * (DIM if line.std() > 2 * noise else DIM_AND_EVEN):
+    noise = (abs(np.diff(line, 2)) / 1.95) @ bright / count
+    has_features = line.std() > 2 * noise
+    if signal <= noise * (DIM if has_features else DIM_AND_EVEN):
         raise AcquisitionError("no hand found")
     return peak
 
@@ -165,6 +190,7 @@ def _count_angles(
     table: NDArray[Any],
     counts: NDArray[Any],
 ) -> None:
+    """Add each pixel of the region to `counts`, by its normal's z and x. `_bins` gives the tables."""
     scale = (len(table) - 1) / 2
     for p in range(len(region)):
         if region[p]:

@@ -45,6 +45,7 @@ class MeasuredSensor:
 
     @classmethod
     def of(cls, image: ArrayLike) -> Self:
+        """Measure the noise, the stripes and the quantisation of the sensor that took a picture."""
         stored = np.asarray(image)
         if stored.ndim < 2 or min(stored.shape[:2]) < TILE:
             raise InputError(
@@ -64,7 +65,7 @@ class MeasuredSensor:
         return cls(scene, curve, _noise_filter(scene, deviation, step), stripes, step, peak, stored.dtype)
 
     def record(self, light: Plane, rng: np.random.Generator) -> NDArray[Any]:
-        """The stored picture of `light`, exposed as the scene was."""
+        """Return the picture that the sensor would store of `light`, exposed as the original scene was."""
         exposed = blur(light, LENS_BLUR) * matching_gain(light, self.scene)
         white = rng.standard_normal(light.shape, np.float32)
         noise = cv2.filter2D(white, -1, self.noise_filter, borderType=cv2.BORDER_REFLECT)
@@ -78,24 +79,29 @@ class MeasuredSensor:
 
 
 def matching_gain(light: Plane, scene: Plane) -> float:
-    """The exposure that makes the brighter part of `light` as bright as that of `scene`."""
+    """Return the exposure that makes the brighter part of `light` as bright as that of `scene`."""
     return _bright(scene) / _bright(light)
 
 
 def _bright(plane: Plane) -> float:
+    """Return the mean of the pixels that are at least as bright as the plane's mean."""
     sampled = plane[::2, ::2]
     return max(float(sampled[sampled >= sampled.mean()].mean()), 1e-6)
 
 
 def _tiles(plane: Plane) -> Plane:
-    """(tiles, TILE, TILE), without what is left over at the right and the bottom."""
+    """Cut a plane into (tiles, TILE, TILE), dropping what is left over at the right and the bottom."""
     rows, columns = plane.shape[0] // TILE, plane.shape[1] // TILE
     whole = plane[: rows * TILE, : columns * TILE]
     return whole.reshape(rows, TILE, columns, TILE).swapaxes(1, 2).reshape(-1, TILE, TILE)
 
 
 def _noise_curve(picture: Plane) -> tuple[Plane, Plane]:
-    """The brightness of each class of tiles, and the typical deviation of its finest detail."""
+    """Measure the noise at each brightness.
+
+    The tiles are sorted into classes by brightness. The result has each class's median brightness, and the
+    median deviation of its finest detail.
+    """
     # A second difference both ways cancels shading and stripes. This one keeps white noise's deviation.
     difference = np.array([1, -2, 1], np.float32) / 6**0.5
     finest = cv2.sepFilter2D(picture, -1, difference, difference)
@@ -111,12 +117,13 @@ def _noise_curve(picture: Plane) -> tuple[Plane, Plane]:
 
 
 def _deviation_at(brightness: Plane, curve: tuple[Plane, Plane]) -> Plane:
+    """Look up the noise's standard deviation for each pixel's brightness."""
     table = np.interp(np.linspace(0, 1, 256), *curve).astype(np.float32)
     return cv2.LUT(cv2.convertScaleAbs(brightness, alpha=255), np.maximum(table, 1e-6))
 
 
 def _stripes(picture: Plane, smooth: Plane, deviation: Plane) -> Plane:
-    """The fine detail that all of a column shares, plus what all of a row shares."""
+    """Measure the stripes: the fine detail that a whole column shares, plus what a whole row shares."""
     detail = (picture - smooth) / deviation
     # An outline that runs down a column is no stripe, and a clipped area shows none.
     slope = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
@@ -134,7 +141,10 @@ def _stripes(picture: Plane, smooth: Plane, deviation: Plane) -> Plane:
 
 
 def _noise_filter(scene: Plane, deviation: Plane, step: float) -> Plane:
-    """The filter that gives white noise the spectrum of the smoothest bright tiles, in deviations."""
+    """Return the filter that gives white noise the spectrum of the smoothest bright tiles.
+
+    The filtered noise is in units of `deviation`.
+    """
     tiles, deviations = _tiles(scene), _tiles(deviation).mean(axis=(1, 2))
     brightness, contrast = tiles.mean(axis=(1, 2)), tiles.std(axis=(1, 2))
     bright = brightness >= min(brightness.mean(), brightness.max())
