@@ -45,9 +45,11 @@ plugins:
 nav:
   - Start: index.md
   - Tutorials:
+      - tutorials/my-images.md
       - tutorials/my-attacks.md
       - tutorials/my-scores.md
       - tutorials/my-rig.md
+      - tutorials/papers.md
   - Explanations:
       - explanations/rates.md
       - explanations/thresholds.md
@@ -79,6 +81,7 @@ nav:
       - reference/live.md
       - reference/clusters.md
       - reference/formats.md
+      - reference/limits.md
       - reference/from-bob.md
       - Python:
           - reference/api.md

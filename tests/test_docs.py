@@ -30,8 +30,8 @@ def cli_beside_examples(cli, tmp_path):
     return cli
 
 
-def run_commands(text, cli):
-    """Run a block of commands, and return what they print.
+def run_commands(text, cli, status=0):
+    """Run a block of commands, which must exit with `status`, and return what they print.
 
     Plain candy-bio commands run in this process, which spares the start-up of each.
     """
@@ -48,7 +48,7 @@ def run_commands(text, cli):
             )
         ]
     for result in results:
-        assert result.returncode == 0, f"{result.args}\n{result.stderr}"
+        assert result.returncode == status, f"{result.args}\n{result.stderr}"
     return "\n".join(result.stdout + result.stderr for result in results)
 
 
@@ -62,7 +62,9 @@ def test_the_commands_and_snippets_run(page, cli_beside_examples, capsys):
     names = {"__name__": "__main__"}
     for language, text, shown in BLOCK.findall(page.read_text()):
         if language == "sh":
-            printed = run_commands(text, cli_beside_examples)
+            # `database check` exits with 1 when it says this.
+            status = 1 if "The folder needs attention." in shown else 0
+            printed = run_commands(text, cli_beside_examples, status)
         else:
             exec(compile(text, page.name, "exec"), names)
             printed = "\n".join(capsys.readouterr())
