@@ -27,7 +27,7 @@ def main() -> None:
     print("| Set, protocol | Pipeline | EER | FNMR at FMR 0.1% |\n|---|---|---|---|")
     for name in SETS:
         for pipeline in BUILT_IN["verification"]:
-            if pipeline not in ("cnn", "resnet"):  # they need people to train on; learned.py has them
+            if pipeline not in ("cnn", "resnet", "dinov2"):  # they need people to train on: see learned.py
                 print(row(name, "all", pipeline, "dev"), flush=True)
 
 

@@ -97,7 +97,7 @@ def pad_draws(everyone: Training, engine: Engine, size: int) -> Iterator[Row]:
         row: Row = {}
         for way, train in (
             ("in-sample ", scores[rows]),
-            ("", training.out_of_fold(engine, scores[rows], "")),
+            ("", training.held_out_scores(engine, scores[rows], "").scores),
         ):
             threshold = choose_threshold(train[~attack[rows]], train[attack[rows]], "eer")
             row[f"{way}Train EER"] = np.mean(train[~attack[rows]] < threshold)

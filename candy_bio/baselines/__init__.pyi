@@ -1,3 +1,4 @@
+from .learning.aligned_cosine import AlignedCosineMatcher as AlignedCosineMatcher
 from .learning.estimators import Cnn as Cnn
 from .learning.estimators import CnnClassifier as CnnClassifier
 from .learning.training_set import TrainingSet as TrainingSet

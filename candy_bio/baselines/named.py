@@ -35,11 +35,12 @@ BUILT_IN: Mapping[Task, Mapping[str, str]] = {
         "sift": "verification.sift",
         "cnn": "verification.learned",
         "resnet": "verification.learned",
+        "dinov2": "verification.learned",
     },
     "pad": dict.fromkeys(
         (
             *("texture", "texture-one-class", "multicue", "multicue-one-class", "normals-gmm"),
-            *("hog-svm", "lbp-svm", "fourier", "bsif", "lpq", "tv-lbp", "iqm", "resnet"),
+            *("hog-svm", "lbp-svm", "fourier", "bsif", "lpq", "tv-lbp", "iqm", "resnet", "dinov2"),
         ),
         "pad.detectors",
     ),

@@ -48,8 +48,7 @@ def carry_out(request: Request, *, only_one_run: bool = False) -> Outcome:
         raise InputError(f"that makes {len(jobs)} runs; use run_experiment for more than one")
 
     with Engine(request.workers, request.scheduler, request.cache, request.progress) as engine:
-        runner = Runner(opener, engine)
-        runs = [runner.run(job) for job in jobs]
+        runs = Runner(opener, engine).run_all(jobs)
     if request.workers is not None and engine.on_cluster:
         runs = [replace(run, notes=(*run.notes, _WORKERS_ON_A_CLUSTER)) for run in runs]
     if request.fuse:

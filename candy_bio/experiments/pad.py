@@ -57,20 +57,20 @@ def open_protocols(choice: ProtocolChoice, seed: int) -> list[PadProtocol]:
     protocols = pad_protocols(
         [choice.source], data=choice.data, anatomy=choice.anatomy, subjects=choice.subjects, seed=seed
     )
-    return [_judging_level(one, choice.level) for one in protocols] if choice.level else protocols
+    return [_with_one_level(one, choice.level) for one in protocols] if choice.level else protocols
 
 
 def score(setup: Setup, engine: Engine) -> Scored:
     """Fit the detector on the training group, unless a model is given, and score every group."""
-    judged = {group: rows for group, rows in setup.protocol.groups.items() if group != "train"}
-    refuse_declared_leaks(setup.pipeline.steps, setup.protocol.name, judged)
-    fitted = _judge_model(setup, setup.model, engine) if setup.model else fit_and_score(setup, engine)
-    samples = [sample for own in fitted.samples.values() for sample in own]
-    return Scored(fitted.run, partial(_score_more, setup, fitted.detector), samples)
+    evaluated = {group: rows for group, rows in setup.protocol.groups.items() if group != "train"}
+    refuse_declared_leaks(setup.pipeline.steps, setup.protocol.name, evaluated)
+    outcome = _score_model(setup, setup.model, engine) if setup.model else fit_and_score(setup, engine)
+    samples = [sample for own in outcome.samples.values() for sample in own]
+    return Scored(outcome.run, partial(_score_more, setup, outcome.detector), samples)
 
 
 def fit_and_score(setup: Setup, engine: Engine) -> DetectorRun:
-    """The detector that is fitted on the training group, and its run."""
+    """Fit the detector on the training group, score every group, and keep the detector as the run's model."""
     protocol: PadProtocol = setup.protocol
     training = Training.of(protocol, setup.pipeline, setup.start, engine, setup.label)
     detector = training.fit()
@@ -78,29 +78,46 @@ def fit_and_score(setup: Setup, engine: Engine) -> DetectorRun:
     for group in protocol.groups:
         if group != "train":
             samples[group] = extract_group(protocol, group, detector.chain, engine, setup.label)
-
-    is_trained = any(learns(step) for _, step in training.steps)
-    train_sets_threshold = is_trained and "dev" not in protocol.groups
     tables = _score_tables(setup, detector, samples, engine)
     proof = detector_trials(tables, samples)
-    if train_sets_threshold and not setup.in_sample:
-        held_out = training.out_of_fold(engine, tables["train"].scores, setup.label)
-        tables["train"] = with_scores(tables["train"], held_out, tables["train"].name)
-    notes = [_IN_SAMPLE] if train_sets_threshold and setup.in_sample else []
+
+    is_trained = any(learns(step) for _, step in training.steps)
+    notes: list[str] = []
+    if is_trained and "dev" not in protocol.groups:
+        tables["train"], notes = _threshold_scores(setup, training, tables["train"], engine)
     if training.validating_steps:
         notes.append(_DEV_VALIDATES if training.dev else _TRAIN_VALIDATES)
     run = replace(_new_run(setup, detector, tables, samples, notes), proof=proof)
 
     groups = {group: (protocol.groups[group], own) for group, own in samples.items()}
-    steps = [*((link.name, link.step) for link in detector.chain.links), *detector.fitted]
+    cached_steps = [(link.name, link.step) for link in detector.chain.links]
+    steps = [*cached_steps, *detector.fitted]
     trained = groups["train"] if is_trained else None
-    cached_steps = len(detector.chain.links)
-    run = keeping.with_new_model(run, setup, steps, groups, trained, cached_steps=cached_steps)
+    run = keeping.with_new_model(run, setup, steps, groups, trained, cached_steps=len(cached_steps))
     return DetectorRun(detector, run, samples)
 
 
-def _judge_model(setup: Setup, model: Model, engine: Engine) -> DetectorRun:
-    """Score a fitted model. The training group only stands in for a missing development group."""
+def _threshold_scores(
+    setup: Setup, training: Training, in_sample: ScoreTable, engine: Engine
+) -> tuple[ScoreTable, list[str]]:
+    """The training group's table as it sets the threshold, and the notes that say how it was made."""
+    if setup.in_sample:
+        return in_sample, [_IN_SAMPLE]
+    scores, rows = training.held_out_scores(engine, in_sample.scores, setup.label)
+    table = with_scores(in_sample, scores, in_sample.name)
+    if rows.all():
+        return table, []
+    people = training.catalogue["person"]
+    note = (
+        f"{setup.name} is slow to train, so its threshold comes from one further fit. Train's scores are of "
+        f"the {rows.sum()} of its {len(rows)} samples that this fit left out, from {people[rows].nunique()} "
+        f"of {people.nunique()} people."
+    )
+    return table[np.flatnonzero(rows)], [note]
+
+
+def _score_model(setup: Setup, model: Model, engine: Engine) -> DetectorRun:
+    """Score a fitted model. The training group is scored only if it stands in for a development group."""
     protocol: PadProtocol = setup.protocol
     detector = FittedDetector(setup.start, model.pipeline.steps[len(setup.start.links) :])
     samples, notes = {}, []
@@ -108,9 +125,9 @@ def _judge_model(setup: Setup, model: Model, engine: Engine) -> DetectorRun:
         if group == "train" and "dev" in protocol.groups:
             continue
         try:
-            keeping.checked_for_leaks(model, protocol, {group: (rows, ())})
+            keeping.checked_for_leaks(model, protocol, {group: (rows, ())})  # by name, before the work
             extracted = extract_group(protocol, group, detector.chain, engine, setup.label)
-            keeping.checked_for_leaks(model, protocol, {group: (rows, extracted)})
+            keeping.checked_for_leaks(model, protocol, {group: (rows, extracted)})  # and by picture
             samples[group] = extracted
         except LeakError:
             if group != "train":
@@ -135,11 +152,12 @@ def _score_more(
 def _score_tables(
     setup: Setup, detector: FittedDetector, samples: Mapping[str, Sequence[Sample]], engine: Engine
 ) -> dict[str, ScoreTable]:
+    """For each group, a table with the detector's score of each presentation."""
     tables = {}
     for group, extracted in without_copies(samples).items():
         rows = setup.protocol.groups[group]
-        judged, scores = detector.score(engine, extracted, f"{setup.label}: {group} scores")
-        table = with_scores(pad_table(setup.protocol, rows, judged), scores, f"{setup.label} ({group})")
+        scored, scores = detector.score(engine, extracted, f"{setup.label}: {group} scores")
+        table = with_scores(pad_table(setup.protocol, rows, scored), scores, f"{setup.label} ({group})")
         if setup.measures_quality:  # only on request, since it reads every picture again
             table = with_picture_qualities(table, _picture_qualities(rows, engine, setup.label))
         tables[group] = table
@@ -154,13 +172,16 @@ def _picture_qualities(rows: pd.DataFrame, engine: Engine, label: str) -> list[f
 
 
 def _measure_pictures(chain: Chain, samples: Sequence[Sample]) -> list[float]:
+    """The vein quality of each sample's picture, from the cache if it is there."""
     key = key_of(installation_digest(), "qualities", *(sample.fingerprint for sample in samples))
     if (entry := chain.cache.read(key)) is not None:
         return list(arrays.loads(entry))
     found = []
     for sample in samples:
         picture = None if sample.failure else chain.values([sample])[0][0]
-        found += qualities([np.mean(picture.images, axis=0) if isinstance(picture, LitFrames) else picture])
+        if isinstance(picture, LitFrames):
+            picture = np.mean(picture.images, axis=0)
+        found += qualities([picture])
     chain.cache.write(key, arrays.dumps(found))
     return found
 
@@ -212,8 +233,8 @@ def tuning_error(figures: Mapping[str, Any]) -> float:
     return float(figures["apcer"].rate + bona_fide_rejected) / 2
 
 
-def _judging_level(protocol: PadProtocol, level: str) -> PadProtocol:
-    """The protocol with only one level's species judged. Training and the threshold still use them all."""
+def _with_one_level(protocol: PadProtocol, level: str) -> PadProtocol:
+    """The protocol with only one level's species in eval. Training and the threshold still use them all."""
     levels = sorted(set(protocol.levels.values()))
     if level.upper() not in levels:
         known = f"its levels are {', '.join(levels)}" if levels else "its species have no levels"
@@ -223,9 +244,9 @@ def _judging_level(protocol: PadProtocol, level: str) -> PadProtocol:
             f"--level chooses among the attacks of eval, and {protocol.name} has no eval list; add eval.csv, "
             "or leave --level out and read each level's APCER on dev"
         )
-    judged = protocol.groups["eval"]
-    kept = judged["species"].map(lambda species: protocol.levels.get(species) == level.upper()).astype(bool)
+    rows = protocol.groups["eval"]
+    kept = rows["species"].map(protocol.levels) == level.upper()
     if not kept.any():
-        raise InputError(f"{protocol.name} judges no species of level {level.upper()}")
-    groups = {**protocol.groups, "eval": judged[kept | (judged["species"] == "")]}
+        raise InputError(f"{protocol.name} has no attacks of level {level.upper()} in eval; choose another")
+    groups = {**protocol.groups, "eval": rows[kept | (rows["species"] == "")]}
     return narrowed(protocol, replace(protocol, groups=groups), "left out by --level")

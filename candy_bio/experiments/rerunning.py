@@ -127,8 +127,7 @@ def rerun(
         check_job(job, opener)
 
     with scratch_folder() as cache, Engine(workers, cache=cache, progress=progress) as engine:
-        runner = Runner(opener, engine)
-        made = {run: runner.run(job) for run, job in restored.items()}
+        made = dict(zip(restored, Runner(opener, engine).run_all(list(restored.values())), strict=True))
     made |= _fused_again(stored, made, jobs[0].seed)
     return [_compared(then, _named_as(then, made[then])) for then in stored]
 
@@ -217,12 +216,28 @@ class _Restorer:
                 raise _unnamed(run, choice.source, "--pipeline")
             # The stored steps have the settings and the variant in them.
             return replace(choice, source=steps, settings={}, variant={})
+        settings = {name: _with_weights(value, folder) for name, value in choice.settings.items()}
         return replace(
             choice,
             source=choice.source if _is_built_in(choice.source, job.task) else self._pipeline,
-            settings={name: _with_weights(value, folder) for name, value in choice.settings.items()},
+            settings=settings | _backbone_revisions(run, choice),
             variant={name: _with_weights(value, folder) for name, value in choice.variant.items()},
         )
+
+
+def _backbone_revisions(run: Run, choice: PipelineChoice) -> dict[str, str]:
+    """The settings that ask for the same pretrained weights as the run had.
+
+    A backbone that a sweep chose is left out, since its revision would not fit the other candidates.
+    """
+    parameters = run.provenance.get("parameters", {})
+    revisions = {}
+    for name in parameters:
+        step, _, parameter = name.rpartition("__")
+        revision = parameters.get(f"{step}__revision")
+        if parameter == "backbone" and revision and name not in choice.sweep:
+            revisions[f"{step}__revision"] = revision
+    return revisions
 
 
 def _is_built_in(source: object, task: Task) -> bool:

@@ -17,6 +17,7 @@ from candy_bio.core.json_values import json_ready
 from candy_bio.experiments.conditions import degraded, with_copies_failed, with_degraded_scores
 from candy_bio.experiments.controls import measuring_chain, run_controls
 from candy_bio.experiments.costs import measure_cost
+from candy_bio.experiments.fits import planned_fits
 from candy_bio.experiments.keeping import with_fitted_steps
 from candy_bio.experiments.opening import Memo, Opener, as_hashable
 from candy_bio.experiments.recording import with_record
@@ -27,6 +28,7 @@ from candy_bio.experiments.vulnerability import Guard, detector_protocol, detect
 from candy_bio.metrics.table import ScoreTable, arrays
 from candy_bio.models.model import Model
 from candy_bio.pipelines.fitting import training_seeds
+from candy_bio.pipelines.networks import backbone_notes, loss_curves, pin_backbones
 from candy_bio.pipelines.parameters import with_settings
 from candy_bio.pipelines.preparation import fixed_start
 from candy_bio.protocols.model import AnyProtocol, VerificationProtocol
@@ -48,6 +50,11 @@ class Runner:
         self._engine = engine
         self._memo = Memo()
         self._current_pipeline: object = None
+
+    def run_all(self, jobs: Sequence[Job]) -> list[Run]:
+        """Say how many fits of a network the jobs will make, and run them."""
+        self._engine.fits.plan(planned_fits(jobs, self._opener))
+        return [self.run(job) for job in jobs]
 
     def run(self, job: Job) -> Run:
         """Fit, score and record one job."""
@@ -76,10 +83,12 @@ class Runner:
         return {unit: with_copies_failed(table, clean[unit]) for unit, table in tables.items()}
 
     def _with_seeds_and_cost(self, run: Run, job: Job) -> Run:
-        """The run with its model's training seeds, and with its cost if the job asks for that."""
+        """The run with its training seeds and loss curves, and its cost if the job asks for that."""
         model = run.kept
         assert isinstance(model, Model)
         run = replace(run, training_seeds=training_seeds(model.steps, model.seed))
+        run = replace(run, loss_curves=loss_curves(model.steps))
+        run = replace(run, notes=(*run.notes, *backbone_notes(run.pipeline, model.steps)))
         if not job.measures_cost:
             return run
         self._turn_to(job.pipeline.source)
@@ -143,6 +152,7 @@ class Runner:
     ) -> Setup:
         """What the job's task needs to score the pipeline with these further settings."""
         pipeline = with_settings(pipeline, settings)
+        pin_backbones(pipeline)
         # The folds share the first steps, so that the cache serves them all even if those are a user's.
         key = ("start", job.protocol, job.pipeline, job.seed, settings)
         start = self._memo.get(key, lambda: fixed_start(pipeline, job.task, self._empty_chain(job)))

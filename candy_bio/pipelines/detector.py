@@ -40,10 +40,11 @@ class FittedDetector:
     ) -> tuple[list[Sample], NDArray[np.float64]]:
         """The samples with any further failures, and scores: higher for bona fide, NaN for a failure."""
         samples, scores = list(samples), np.full(len(samples), np.nan)
+        chain = self.chain.then_frozen_part(*self.fitted[0])
         usable = [index for index, sample in enumerate(samples) if not sample.failure]
         for start in range(0, len(usable), _SCORED_AT_ONCE):
             chosen = usable[start : start + _SCORED_AT_ONCE]
-            values = extraction.gather(engine, self.chain, [samples[index] for index in chosen], label)
+            values = extraction.gather(engine, chain, [samples[index] for index in chosen], label)
             batch = [(samples[index].key, parts) for index, parts in zip(chosen, values, strict=True)]
             if start == 0:
                 self._require_fixed_steps(batch[:SAMPLES_TRIED])

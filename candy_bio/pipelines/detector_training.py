@@ -1,7 +1,11 @@
-"""Fitting a PAD pipeline on a training group, whole or with some of its people held out."""
+"""Fitting a presentation attack detection (PAD) pipeline on a training group.
+
+The detector that is evaluated is fitted on the whole group. If the protocol has no development group, further
+fits leave some people out, and the scores of those people set the threshold.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -14,15 +18,20 @@ from sklearn.pipeline import Pipeline
 from candy_bio.baselines.learning.training_set import TrainingSet
 from candy_bio.baselines.steps import parts_of
 from candy_bio.core.errors import CandyError, InputError
+from candy_bio.core.progress import FitCounter
 from candy_bio.pipelines import fitting
 from candy_bio.pipelines.detector import FittedDetector
-from candy_bio.pipelines.held_out import NEVER_HELD_OUT, presentation_folds
+from candy_bio.pipelines.held_out import NEVER_HELD_OUT, presentation_folds, single_fold
 from candy_bio.pipelines.last_step import seeded_apply
+from candy_bio.pipelines.networks import Steps, counting, has_costly_fit
 from candy_bio.protocols.model import PadProtocol
 from candy_bio.runtime import extraction
 from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine
 from candy_bio.runtime.failures import refuse_mass_failure
+
+Rows = NDArray[np.bool_]
+"""A choice among the rows of a group, or among some examples."""
 
 _ONE_IN = 5
 """If the development group cannot validate, one training person in so many does."""
@@ -38,13 +47,14 @@ class _Examples(NamedTuple):
     labels: NDArray[Any]
     """1 for bona fide, and 0 for an attack."""
 
-    def where(self, kept: NDArray[np.bool_]) -> "_Examples":
+    def where(self, kept: Rows) -> "_Examples":
+        """The examples that `kept` marks."""
         is_lazy = isinstance(self.values, TrainingSet)
         values = self.values[kept] if is_lazy else list(compress(self.values, kept))
         return _Examples(self.rows[kept], values, self.labels[kept])
 
     def through(self, name: str, step: Any, seed: int) -> "_Examples":
-        """What a fitted step makes of them, less those that it rejects."""
+        """What a fitted step makes of the examples, without those that it rejects."""
         batch = [("from the training group", [value]) for value in self.values]
         outcomes = seeded_apply(name, step, batch, seed)
         kept = np.array([not isinstance(outcome, str) for outcome in outcomes], bool)
@@ -52,18 +62,28 @@ class _Examples(NamedTuple):
         return _Examples(self.rows[kept], values, self.labels[kept])
 
 
+class HeldOutScores(NamedTuple):
+    """The training group's scores for setting a threshold."""
+
+    scores: NDArray[np.float64]
+    """One for each row of the group."""
+    rows: Rows
+    """The rows that may set the threshold. The others have trained every fit."""
+
+
 @dataclass(frozen=True)
 class Training:
     """A training group's features, and the steps that are still to be fitted on them."""
 
     chain: Chain
-    steps: Sequence[tuple[str, Any]]
+    steps: Steps
     catalogue: pd.DataFrame
     samples: list[Sample]
     examples: _Examples
     """The samples that train."""
     dev: _Examples | None = None
     """The development group, if there is one and a step takes validation samples."""
+    fits: FitCounter = field(default_factory=FitCounter)
 
     @classmethod
     def of(
@@ -73,41 +93,19 @@ class Training:
 
         The development group follows only if a step asks for it. The evaluation group is never touched.
         """
-        train = protocol.groups["train"]
-        bona_fide = (train["species"] == "").to_numpy()
-        if not bona_fide.any():
-            raise InputError(f"the training group of {protocol.name} has no bona fide samples")
-        if bona_fide.all() and "dev" not in protocol.groups:
-            raise InputError(
-                f"the training group of {protocol.name} has no attacks, so no threshold can be set on it"
-            )
-        if len(parts_of(pipeline)) > 1:
-            raise InputError(
-                "a PAD pipeline scores a whole presentation; its region step must give one region"
-            )
+        _require_trainable(protocol, pipeline)
         steps = pipeline.steps[len(chain.links) :]
 
-        def examples_of(group: str) -> tuple[list[Sample], _Examples]:
-            rows = protocol.groups[group]
+        def prepared(group: str) -> tuple[list[Sample], _Examples]:
             samples = extract_group(protocol, group, chain, engine, label)
-            labels = (rows["species"] == "").to_numpy(int)
-            usable = np.array([not sample.failure for sample in samples])
-            if _is_one_class(pipeline[-1]):
-                usable &= labels == 1
-            chosen, (name, step) = list(compress(samples, usable)), steps[0]
-            values: Any
-            if fitting.fits_lazily(step) and chosen:
-                people = rows["person"][usable]
-                values = fitting.training_set(engine, chain, chosen, labels[usable], people, name, step)
-            else:
-                parts = fitting.training_values(engine, chain, chosen, name, f"{label}: {group}")
-                values = [only for (only,) in parts]
-            return samples, _Examples(np.flatnonzero(usable), values, labels[usable])
+            examples = _examples(protocol.groups[group], samples, steps, chain, engine, f"{label}: {group}")
+            return samples, examples
 
-        training = cls(chain, steps, train, *examples_of("train"))
-        # Without an evaluation group, dev is the one that is judged, so it must not guide the training.
+        training = cls(chain, steps, protocol.groups["train"], *prepared("train"), fits=engine.fits)
+        # Without an evaluation group, dev is the one that is evaluated, so it must not guide the training.
         if training.validating_steps and {"dev", "eval"} <= protocol.groups.keys():
-            return replace(training, dev=examples_of("dev")[1])
+            _, dev = prepared("dev")
+            return replace(training, dev=dev)
         return training
 
     @property
@@ -115,7 +113,7 @@ class Training:
         """The names of the steps whose `fit` takes validation samples."""
         return [name for name, step in self.steps if fitting.takes_validation(step)]
 
-    def fit(self, held_out: NDArray[np.bool_] | None = None) -> FittedDetector:
+    def fit(self, held_out: Rows | None = None) -> FittedDetector:
         """Fit the steps, without those rows of the training group that are `held_out`."""
         examples, validation = self.examples, self.dev
         if held_out is not None:
@@ -123,14 +121,15 @@ class Training:
         if self.validating_steps and validation is None:
             validates = self._validating_rows(examples)
             examples, validation = examples.where(~validates), examples.where(validates)
-        return FittedDetector(self.chain, _fitted(self.steps, examples, validation, self.chain.seed))
+        with counting(self.fits, self.steps, "fitting the detector"):
+            return FittedDetector(self.chain, _fit_steps(self.steps, examples, validation, self.chain.seed))
 
-    def _validating_rows(self, examples: _Examples) -> NDArray[np.bool_]:
+    def _validating_rows(self, examples: _Examples) -> Rows:
         """Which examples stand in for a development group: all those of some people, with each class."""
         people = self.catalogue["person"].iloc[examples.rows]
-        copied = people[examples.labels == 0].unique()
-        others = people[~people.isin(copied)].unique()
-        validates = people.isin([*copied[1::_ONE_IN], *others[1::_ONE_IN]]).to_numpy()
+        attacked = people[examples.labels == 0].unique()
+        others = people[~people.isin(attacked)].unique()
+        validates = people.isin([*attacked[1::_ONE_IN], *others[1::_ONE_IN]]).to_numpy()
         if set(examples.labels[validates]) != set(examples.labels):
             raise InputError(
                 f'step "{self.validating_steps[0]}" takes X_val, and there are too few training people to '
@@ -138,22 +137,44 @@ class Training:
             )
         return np.asarray(validates)
 
-    def out_of_fold(self, engine: Engine, scores: NDArray[np.floating], label: str) -> NDArray[np.float64]:
-        """`scores` with each one replaced by that of a detector fitted without its fold."""
-        scores, folds = scores.astype(np.float64), np.full(len(scores), NEVER_HELD_OUT)
-        scored = ~np.isnan(scores)
-        folds[scored] = presentation_folds(self.catalogue[scored])
-        for fold in sorted(set(folds) - {NEVER_HELD_OUT}):
+    def held_out_scores(self, engine: Engine, in_sample: NDArray[np.floating], label: str) -> HeldOutScores:
+        """Score each of the `held_out_sets` with a detector that is fitted without it.
+
+        `in_sample` has the scores of the detector that was fitted on the whole group, with NaN for a failure.
+        A class that has only one capture cannot be held out, and keeps those scores.
+        """
+        scores = in_sample.astype(np.float64)
+        scored = np.flatnonzero(~np.isnan(scores))
+        catalogue = self.catalogue.iloc[scored]
+        sets_threshold = np.ones(len(scores), bool)
+        sets_threshold[scored] = presentation_folds(catalogue) == NEVER_HELD_OUT
+        for chosen in held_out_sets(catalogue, self.steps):
+            held_out = np.isin(np.arange(len(scores)), scored[chosen])
             try:
-                detector = self.fit(held_out=folds == fold)
+                detector = self.fit(held_out)
             except CandyError as error:
                 raise InputError(
                     f"{label}: the detector cannot be fitted with some people held out, which its threshold "
                     f"needs; add people or a dev group, or accept optimistic rates with --in-sample. {error}"
                 ) from None
-            held_out = list(compress(self.samples, folds == fold))
-            _, scores[folds == fold] = detector.score(engine, held_out, f"{label}: train scores, out of fold")
-        return scores
+            samples = list(compress(self.samples, held_out))
+            _, scores[held_out] = detector.score(engine, samples, f"{label}: train scores, held out")
+            sets_threshold |= held_out
+
+        # A failed sample counts only with its person, or the rate of failures would be too high.
+        people, failed = self.catalogue["person"], np.isnan(in_sample)
+        left_out_people = set(people[~sets_threshold]) - set(people[sets_threshold & ~failed])
+        return HeldOutScores(scores, sets_threshold & ~people.isin(left_out_people).to_numpy())
+
+
+def held_out_sets(catalogue: pd.DataFrame, steps: Steps) -> list[Rows]:
+    """The rows that each of a threshold's fits leaves out: ten folds, or one fold for a costly step."""
+    if has_costly_fit(steps):
+        sets = [single_fold(catalogue)]
+    else:
+        folds = presentation_folds(catalogue)
+        sets = [folds == fold for fold in sorted(set(folds) - {NEVER_HELD_OUT})]
+    return [rows for rows in sets if rows.any()]
 
 
 def extract_group(
@@ -170,23 +191,56 @@ def extract_group(
     return samples
 
 
-def _fitted(
-    steps: Sequence[tuple[str, Any]], examples: _Examples, validation: _Examples | None, seed: int
-) -> list[tuple[str, Any]]:
+def _require_trainable(protocol: PadProtocol, pipeline: Pipeline) -> None:
+    """Refuse a training group that lacks a class it needs, and a pipeline that cuts a picture into parts."""
+    is_bona_fide = protocol.groups["train"]["species"] == ""
+    if not is_bona_fide.any():
+        raise InputError(f"the training group of {protocol.name} has no bona fide samples; add some")
+    if is_bona_fide.all() and "dev" not in protocol.groups:
+        raise InputError(
+            f"the training group of {protocol.name} has no attacks, so no threshold can be set on it; add "
+            "attacks, or a dev group that has some"
+        )
+    if len(parts_of(pipeline)) > 1:
+        raise InputError("a PAD pipeline scores a whole presentation; its region step must give one region")
+
+
+def _examples(
+    rows: pd.DataFrame, samples: Sequence[Sample], steps: Steps, chain: Chain, engine: Engine, label: str
+) -> _Examples:
+    """The group's samples from which the steps may learn, in the form that the first of them takes."""
+    (name, first_step), (_, classifier) = steps[0], steps[-1]
+    labels = (rows["species"] == "").to_numpy(int)
+    usable = np.array([not sample.failure for sample in samples])
+    if _is_one_class(classifier):
+        usable &= labels == 1
+    chosen = list(compress(samples, usable))
+    values: Any
+    if fitting.fits_lazily(first_step) and chosen:
+        people = rows["person"][usable]
+        values = fitting.training_set(engine, chain, chosen, labels[usable], people, name, first_step)
+    else:
+        values = [only_part for (only_part,) in fitting.training_values(engine, chain, chosen, name, label)]
+    return _Examples(np.flatnonzero(usable), values, labels[usable])
+
+
+def _fit_steps(steps: Steps, examples: _Examples, validation: _Examples | None, seed: int) -> Steps:
     """Fit each step on what the steps before it make of the examples."""
 
     def fit(name: str, step: Any) -> Any:
-        given = (
-            (validation.values, validation.labels) if validation and fitting.takes_validation(step) else None
-        )
-        return fitting.fitted(name, step, examples.values, examples.labels, seed, given)
+        held_out = None
+        if validation and fitting.takes_validation(step):
+            held_out = validation.values, validation.labels
+        return fitting.fit_copy(name, step, examples.values, examples.labels, seed, held_out)
 
     *transformers, (last_name, classifier) = steps
-    fitted = []
+    fitted_steps = []
     for name, step in transformers:
-        fitted.append((name, fit(name, step)))
-        examples = examples.through(*fitted[-1], seed)
-        validation = validation and validation.through(*fitted[-1], seed)
+        transformer = fit(name, step)
+        fitted_steps.append((name, transformer))
+        examples = examples.through(name, transformer, seed)
+        if validation:
+            validation = validation.through(name, transformer, seed)
     classifier = fit(last_name, classifier)
     classes = np.asarray(getattr(classifier, "classes_", [0, 1])).tolist()
     if classes not in ([0, 1], [-1, 1]):
@@ -194,11 +248,11 @@ def _fitted(
             f'step "{last_name}" knows the classes {classes}; it must learn from both bona fide samples, '
             "as 1, and attacks, as 0, or be a one-class estimator"
         )
-    return [*fitted, (last_name, classifier)]
+    return [*fitted_steps, (last_name, classifier)]
 
 
 def _is_one_class(classifier: Any) -> bool:
-    """These ignore labels, and would take the attacks for normal if they saw any."""
+    """Whether the classifier ignores labels, and so would take any attacks that it saw for bona fide."""
     if hasattr(classifier, "__sklearn_tags__") and is_outlier_detector(classifier):
         return True
     return hasattr(classifier, "score_samples") and not hasattr(classifier, "decision_function")

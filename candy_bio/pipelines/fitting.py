@@ -2,12 +2,12 @@
 
 import dis
 import inspect
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -16,7 +16,6 @@ from candy_bio.baselines.learning.training_set import TrainingSet
 from candy_bio.baselines.named import fresh_copy
 from candy_bio.core.errors import InputError
 from candy_bio.core.memory import memory_limit
-from candy_bio.core.progress import Progress, silent
 from candy_bio.pipelines.randomness import noting_draws, training_seed
 from candy_bio.runtime import extraction
 from candy_bio.runtime.calls import as_input, naming_faults
@@ -58,34 +57,28 @@ def training_set(
     parts = len(labels) // len(samples)
     people = np.repeat(np.asarray(people, str), parts)
     # The step's key covers those before it, and marks a checkpoint that only this run may use.
-    entry = chain.link(name, step).entry(
-        *(s.fingerprint for s in samples), repr((labels.tolist(), people.tolist()))
-    )
+    fingerprints = [sample.fingerprint for sample in samples]
+    entry = chain.link(name, step).entry(*fingerprints, repr((labels.tolist(), people.tolist())))
 
-    return TrainingSet(
-        partial(_value, chain, samples, parts),
-        np.arange(len(labels)),
-        labels,
-        people,
-        _Stage(engine.progress, f"fitting {name}"),
-        chain.cache.scratch_file(entry),
-    )
+    def progress(detail: str, done: int, total: int) -> None:
+        engine.progress(f"fitting {name}: {detail}", done, total)
 
+    def cached(next_step: Any, rows: NDArray[np.intp]) -> Callable[[int], Any]:
+        longer = chain.then(f"{name}, frozen part", next_step)
+        needed = [samples[index] for index in np.unique(rows // parts)]
+        extraction.extract(engine, longer, needed, f"fitting {name}: frozen features")
+        return partial(_read_value, longer, samples, parts)
 
-@dataclass(frozen=True)
-class _Stage:
-    progress: Progress
-    name: str
-
-    def __call__(self, detail: str, done: int, total: int) -> None:
-        self.progress(f"{self.name}: {detail}", done, total)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Stage, (silent, self.name)  # a DataLoader's workers have no terminal
+    read = partial(_read_value, chain, samples, parts)
+    checkpoint = chain.cache.scratch_file(entry)
+    return TrainingSet(read, np.arange(len(labels)), labels, people, progress, checkpoint, cached)
 
 
-def _value(chain: Chain, samples: Sequence[Sample], parts: int, row: int) -> Any:
-    return chain.values([samples[row // parts]])[0][row % parts]
+def _read_value(chain: Chain, samples: Sequence[Sample], parts: int, row: int) -> Any:
+    """The value in one row of a training set, which has a row for each part of each sample."""
+    index, part = divmod(row, parts)
+    [values] = chain.values([samples[index]])
+    return values[part]
 
 
 def takes_validation(step: Any) -> bool:
@@ -101,7 +94,7 @@ def takes_validation(step: Any) -> bool:
     return True
 
 
-def fitted(
+def fit_copy(
     name: str,
     step: Any,
     values: Sequence[Any],

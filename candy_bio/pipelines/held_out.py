@@ -19,6 +19,7 @@ from candy_bio.metrics.table.arrays import apply, take
 from candy_bio.metrics.table.selecting import random_rows
 
 PAD_FOLDS = 10
+_COSTLY_FOLDS = 3
 FUSION_FOLDS = 4
 """A trial has two people, so this takes a model for each pair of folds: ten in all."""
 NEVER_HELD_OUT = -1
@@ -28,24 +29,45 @@ _RECOMBINED = 100_000
 _TAIL_SHARES = [1e-5, 1e-4, 1e-3, 1e-2, 1e-1]
 
 
-def presentation_folds(catalogue: pd.DataFrame) -> NDArray[np.intp]:
+def presentation_folds(catalogue: pd.DataFrame, most_folds: int = PAD_FOLDS) -> NDArray[np.intp]:
     """The fold of each presentation of a PAD training group. A person's are all in one, where possible.
 
-    Every model needs both classes. So a class that comes from one person is dealt by species, or else by
+    Every model needs both classes. So a class that comes from one person is divided by species, or else by
     capture, and a class of one capture is `NEVER_HELD_OUT`.
     """
-    attack = (catalogue["species"] != "").to_numpy()
-    person, capture = catalogue["person"], catalogue["key"].astype(str).str.partition("#")[0]
+    is_attack = (catalogue["species"] != "").to_numpy()
+    person = catalogue["person"]
+    capture = catalogue["key"].astype(str).str.partition("#")[0]
     # Those who have both classes come first, so that each class is spread over the folds.
-    targets, others = person[attack].unique(), person[~attack].unique()
-    people = list(dict.fromkeys([*np.intersect1d(targets, others), *targets, *others]))
-    count = max(2, min(PAD_FOLDS, len(people)))
+    attacked, bona_fide = person[is_attack].unique(), person[~is_attack].unique()
+    people = list(dict.fromkeys([*np.intersect1d(attacked, bona_fide), *attacked, *bona_fide]))
+    count = max(2, min(most_folds, len(people)))
     by_person = pd.Index(people).get_indexer(person) % count
-    dealings = [by_person, *(pd.factorize(column)[0] % count for column in (catalogue["species"], capture))]
+    by_species = pd.factorize(catalogue["species"])[0] % count
+    by_capture = pd.factorize(capture)[0] % count
+
     folds = np.full(len(catalogue), NEVER_HELD_OUT)
-    for rows in (attack, ~attack):
-        folds[rows] = next((one[rows] for one in dealings if len(set(one[rows])) > 1), NEVER_HELD_OUT)
+    for one_class in (is_attack, ~is_attack):
+        for division in (by_person, by_species, by_capture):
+            if len(set(division[one_class])) > 1:
+                folds[one_class] = division[one_class]
+                break
     return folds
+
+
+def single_fold(catalogue: pd.DataFrame) -> NDArray[np.bool_]:
+    """The presentations that one fit of a costly detector leaves out: those of about a third of the people.
+
+    The last fold is the smallest, and is taken if it has each class that can be held out at all.
+    """
+    folds = presentation_folds(catalogue, _COSTLY_FOLDS)
+    is_attack = (catalogue["species"] != "").to_numpy()
+    held_out = np.zeros(len(catalogue), bool)
+    classes = [set(folds[rows]) - {NEVER_HELD_OUT} for rows in (is_attack, ~is_attack)]
+    # Two or more of three folds have each class, so the two classes always share one.
+    if can_be_held_out := [own_folds for own_folds in classes if own_folds]:
+        held_out = folds == max(set.intersection(*can_be_held_out))
+    return held_out
 
 
 def fitted_fusion(scores: NDArray[np.floating], table: ScoreTable, method: str) -> Fusion:

@@ -14,6 +14,7 @@ from candy_bio.core.tasks import Task
 from candy_bio.database.readers.tree import people_of
 from candy_bio.pipelines import fitting
 from candy_bio.pipelines.matching import Comparer
+from candy_bio.pipelines.networks import counting
 from candy_bio.protocols import trials
 from candy_bio.protocols.model import VerificationProtocol, without_attacks
 from candy_bio.runtime import extraction
@@ -64,12 +65,13 @@ def fixed_start(pipeline: Pipeline, task: Task, chain: Chain) -> Chain:
 
 def prepare(protocol: VerificationProtocol, pipeline: Pipeline, start: Chain, engine: Engine) -> Comparer:
     """The pipeline ready to score. The steps after its `fixed_start` are fitted on `protocol.train`."""
-    chain = start
-    for name, step in pipeline.steps[len(start.links) :]:
-        if fitting.learns(step):
-            chain = chain.then(name, _trained(name, step, chain, protocol, engine), learnt=True)
-        else:
-            chain = chain.then(name, fitting.untrained(name, step, chain.seed))
+    chain, steps = start, pipeline.steps[len(start.links) :]
+    with counting(engine.fits, steps, protocol.name):
+        for name, step in steps:
+            if fitting.learns(step):
+                chain = chain.then(name, _trained(name, step, chain, protocol, engine), learnt=True)
+            else:
+                chain = chain.then(name, fitting.untrained(name, step, chain.seed))
     return Comparer.of(chain)
 
 
@@ -83,7 +85,7 @@ def _trained(name: str, step: Any, chain: Chain, protocol: VerificationProtocol,
         values = [
             one for parts in fitting.training_values(engine, chain, samples, name, label) for one in parts
         ]
-    return fitting.fitted(name, step, values, labels, chain.seed)
+    return fitting.fit_copy(name, step, values, labels, chain.seed)
 
 
 def training_samples(

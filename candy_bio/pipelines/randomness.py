@@ -36,6 +36,8 @@ def training_seed(step: Any, run_seed: int, *, has_learnt: bool) -> int | None:
     Training is random if the step has a parameter `seed` or `random_state`, if it trains a torch network, or
     if its `fit` drew from the global generators. A parameter that has been set overrules the run's seed.
     """
+    if is_built_in(step) and getattr(step, "frozen_part", None):  # its head is solved for exactly
+        return None
     is_fixed = not has_learnt and (is_built_in(step) or _is_from_sklearn(step))
     seeds = [
         getattr(owner, name)

@@ -178,9 +178,19 @@ def draw_pictures(study: Study, folder: Path) -> dict[str, str]:
     return captions
 
 
+def _loss_curves(study: Study) -> dict[str, list[Any]]:
+    """For each step that trained a network, the history of each of its fits."""
+    fits: dict[str, list[Any]] = {}
+    for run in study.runs:
+        if part_of(run).condition is None:  # a run on degraded probes has the clean run's network
+            for step, history in run.loss_curves.items():
+                fits.setdefault(f"{run.pipeline}: {step}", []).append(history)
+    return fits
+
+
 def _pictures(study: Study, *, with_histogram: bool) -> Iterator[_Picture]:
     """The plots of a study of one task: the DET plot, and one for each view that was asked for."""
-    from candy_bio.metrics.plots import charts, trends
+    from candy_bio.metrics.plots import charts, losses, trends
 
     series = study_series(study)
     first_table = series[0].table
@@ -210,6 +220,9 @@ def _pictures(study: Study, *, with_histogram: bool) -> Iterator[_Picture]:
     if study.quality and (rated := [one for one in series if one.table.has_column(study.quality)]):
         caption = "Errors as the samples of lowest quality are discarded. A thin line discards at random."
         yield _Picture("discard", caption, trends.plot_discard(rated, quality=study.quality))
+    if fits := _loss_curves(study):
+        caption = "The loss during training, with a curve for each fold or repeat."
+        yield _Picture("losses", caption, losses.plot_losses(fits, simulated=study.simulated))
     if study.rank:
         searches = study_series(study, searches=True)
         sizes = " or ".join(distinct(line.gallery for line in _drawn_lines(study)))

@@ -78,6 +78,7 @@ def describe(run: Run) -> dict[str, Any]:
         "thresholds": run.thresholds.to_json(),
         "sweep": [json_ready(candidate._asdict()) for candidate in run.sweep],
         "searches": {unit: len(table) for unit, table in run.searches.items()},
+        "loss_curves": json_ready(run.loss_curves),
         "cost": run.cost._asdict() if run.cost else None,
         "controls": [json_ready(asdict(control)) for control in run.controls],
         "distance": any(table.distance for table in run.score_tables[run.main_unit].values()),
@@ -154,6 +155,7 @@ def _load(top: Path, description: dict[str, Any], printed: Iterator[dict[str, An
             unit: _searches(score_file(folder, unit, SEARCH, main_unit), count)
             for unit, count in description["searches"].items()
         },
+        loss_curves=description.get("loss_curves", {}),
         cost=Cost(**description["cost"]) if description["cost"] else None,
         controls=tuple(map(Control.from_json, description.get("controls", ()))),
     )

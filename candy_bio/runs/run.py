@@ -134,6 +134,8 @@ class Run:
         By unit, a fold's probes against the references of all the folds, if identification was asked for.
     training_seeds : dict
         The seed of each step whose training is random. A verdict on such a run needs several seeds.
+    loss_curves : dict
+        By the name of each step that trained a network, its losses at each check.
     cost : Cost or None
         The times, template size and parameter count, if a figure of cost was asked for.
     account : Account or None
@@ -169,6 +171,7 @@ class Run:
     model_history: str = ""
     searches: Mapping[str, ScoreTable] = field(default_factory=dict)
     training_seeds: Mapping[str, int] = field(default_factory=dict)
+    loss_curves: Mapping[str, Sequence[Mapping[str, float]]] = field(default_factory=dict)
     cost: Cost | None = None
     controls: tuple[Control, ...] = ()
     views: Views = field(default_factory=Views)

@@ -77,6 +77,8 @@ class Link:
     tag: str
     """The end of the key of a temporary entry, which only this run may use. It is empty otherwise."""
     seed: int
+    frozen: "Link | None" = None
+    """The step's `frozen_part`, if it has one. Every fit of the step shares that part's cached results."""
 
     @property
     def needs_checking(self) -> bool:
@@ -155,7 +157,10 @@ class Chain:
             key = key_of(key, "own brightness")
         state = state_digest(step)
         if state and is_built_in(step):
-            return Link(name, step, is_built_in=True, key=key_of(key, state), tag=tag, seed=self.seed)
+            frozen_part = getattr(step, "frozen_part", None)
+            frozen = self.link(name, frozen_part) if frozen_part else None
+            key = key_of(key, state)
+            return Link(name, step, is_built_in=True, key=key, tag=tag, seed=self.seed, frozen=frozen)
 
         version = getattr(step, "cache_version", None)
         if state is None or version is None:
@@ -168,6 +173,11 @@ class Chain:
     def then(self, name: str, step: Any, *, learnt: bool = False) -> "Chain":
         """This chain and one more step."""
         return replace(self.for_first_step(step), links=(*self.links, self.link(name, step, learnt=learnt)))
+
+    def then_frozen_part(self, name: str, step: Any) -> "Chain":
+        """This chain and the part of a built-in network that learns nothing, if the step has such a part."""
+        frozen_part = getattr(step, "frozen_part", None) if is_built_in(step) else None
+        return self.then(name, frozen_part) if frozen_part else self
 
     @property
     def users_steps(self) -> list[str]:
@@ -230,7 +240,10 @@ class Chain:
     def _compute(self, depth: int, samples: Sequence[Sample]) -> Iterator[_Output]:
         """Apply step number `depth`, counted from 1, to the samples, a batch at a time."""
         link = self.links[depth - 1]
-        earlier = self._results(depth - 1, samples) if depth > 1 else []
+        if link.frozen:
+            earlier = replace(self, links=(*self.links[: depth - 1], link.frozen))._results(depth, samples)
+        else:
+            earlier = self._results(depth - 1, samples) if depth > 1 else []
         for batch in _batches(range(len(samples)), batch_size(link.step)):
             if earlier:
                 inputs = [earlier[index] for index in batch]

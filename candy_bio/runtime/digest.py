@@ -41,6 +41,7 @@ LIBRARIES = {
     "sklearn": "scikit-learn",
     "tifffile": "tifffile",
     "torch": "torch",
+    "transformers": "transformers",
     "xarray": "xarray",
 }
 """The libraries, beside OpenCV, that can move a cached value: each one's module, and its name for pip."""

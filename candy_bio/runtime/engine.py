@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Self
 from candy_bio.core.errors import CandyError, InputError, StepError
 from candy_bio.core.files import scratch_name
 from candy_bio.core.parallel import Finish, Function, core_count, run_on_threads
-from candy_bio.core.progress import Progress, silent
+from candy_bio.core.progress import FitCounter, Progress, silent
 from candy_bio.runtime.cache import Cache
 from candy_bio.runtime.chain import Chain
 from candy_bio.runtime.workers import (
@@ -70,7 +70,8 @@ class Engine:
             )
         self.cache = Cache.open(cache)
         self.workers = workers or core_count()
-        self.progress = progress or silent
+        self.fits = FitCounter(progress or silent)
+        self.progress: Progress = self.fits
         self._scheduler: Any = scheduler or _current_client()
         self._resources = ExitStack()
         self._pool: Any = None

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from candy_bio.core.progress import Progress
+from candy_bio.core.progress import Announcement, Progress, about
 from candy_bio.core.tables import printable
 
 LOG_SECONDS = 5
@@ -53,6 +53,9 @@ def progress_bar() -> Iterator[Progress]:
         task = bar.add_task("starting", total=None)
 
         def show(label: str, done: int, total: int) -> None:
+            if isinstance(label, Announcement):
+                bar.console.print(printable(label), markup=False, highlight=False)
+                return
             change = bar.update if done else bar.reset  # a new stage starts the estimate of time afresh
             change(task, description=printable(label), completed=done, total=total)
 
@@ -60,13 +63,20 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def _log_lines() -> Progress:
-    """A progress function that prints a line every `LOG_SECONDS`."""
-    last = time.monotonic()
+    """A progress function that prints a line every `LOG_SECONDS`, with the time that the stage has left."""
+    last_line = stage_began = time.monotonic()
 
     def log(label: str, done: int, total: int) -> None:
-        nonlocal last
-        if time.monotonic() > last + LOG_SECONDS:
-            last = time.monotonic()
-            say(f"{label} {done}/{total}")
+        nonlocal last_line, stage_began
+        now = time.monotonic()
+        if done == 0:
+            stage_began = now
+        if isinstance(label, Announcement):
+            say(label)
+        elif now > last_line + LOG_SECONDS:
+            last_line = now
+            seconds_left = (now - stage_began) * (total - done) / done if done else 0
+            time_left = f", {about(seconds_left)} left" if seconds_left else ""
+            say(f"{label} {done}/{total}{time_left}")
 
     return log

@@ -29,7 +29,10 @@ CHECKS = (
 def estimator_classes():
     """Those that are exported or in a built-in pipeline, and can be made without arguments."""
     pipelines = [
-        (task, name) for task in BUILT_IN for name in BUILT_IN[task] if name not in ("cnn", "resnet")
+        (task, name)
+        for task in BUILT_IN
+        for name in BUILT_IN[task]
+        if name not in ("cnn", "resnet", "dinov2")
     ]
     found = {type(step) for task, name in pipelines for step in load_pipeline(name, "hand", task)}
     exported = (getattr(baselines, name) for name in baselines.__all__)

@@ -62,12 +62,14 @@ def test_parameters_are_counted_as_by_hand():
 
 def test_a_networks_parameters_are_those_that_torch_counts():
     torch = pytest.importorskip("torch")
-    from candy_bio.baselines.learning.resnet import resnet
+    from candy_bio.baselines.learning.backbones import Backbone
+    from candy_bio.baselines.learning.modules import network_with_head
 
     network = torch.nn.Sequential(torch.nn.Linear(4, 3), torch.nn.BatchNorm1d(3))
     assert count_parameters([TorchStep(network)]) == 4 * 3 + 3 + 2 * 3
     cnn = Cnn(steps=2, size=32).fit(list(np.random.default_rng(0).random((4, 32, 32))), list("aabb"))
-    assert count_parameters([cnn]) == sum(one.numel() for one in resnet(cnn.weights_).parameters())
+    built = network_with_head(Backbone(cnn.architecture_, cnn.weights_), cnn.head_)
+    assert count_parameters([cnn]) == sum(one.numel() for one in built.parameters())
     assert 4 * count_parameters([Enhancer()]) == pytest.approx(
         Enhancer.networks["enhancer"].stat().st_size, rel=0.1
     )

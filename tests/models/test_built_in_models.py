@@ -58,7 +58,7 @@ def test_match_gives_the_fused_score_of_two_captures(captures, tmp_path, cli, na
 
 @pytest.mark.parametrize("name", BUILT_IN["pad"])
 def test_detect_gives_every_detectors_score(captures, tmp_path, cli, name):
-    if name == "resnet":
+    if name in ("resnet", "dinov2"):
         pytest.skip("needs a backbone; its own tests keep its model")
     run = stored(candy_bio.pad, captures, tmp_path, "candy", name)
     rows = run.scores("eval")

@@ -109,3 +109,14 @@ def test_the_papers_way_is_there_by_name():
     ]
     assert same == [False, True]
     assert "optimistic" in paper.notes[0] and not held_out.notes
+
+
+def test_a_costly_detectors_one_fold_leaves_each_class_on_both_sides():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        size = rng.integers(4, 20)
+        species = np.r_[["", "", "print", "print"], rng.choice(["", "print", "display"], size - 4)]
+        people = rng.integers(rng.integers(1, 8), size=size).astype(str)
+        table = pd.DataFrame({"species": species, "person": people, "key": range(size)})
+        left_out = held_out.single_fold(table)
+        assert set(species[left_out] == "") == set(species[~left_out] == "") == {True, False}

@@ -76,6 +76,59 @@ def test_the_judged_group_never_validates(write, judged):
     assert sorted([*spy.train_, *spy.validation_]) == list(range(7)) and len(spy.validation_) == 2
 
 
+class Counted(BaseEstimator):
+    """It notes the people of each of its fits, and scores a person 1 if they trained it."""
+
+    fits = []  # noqa: RUF012 - a run fits copies of the step
+
+    def fit(self, X, y):
+        self.people_ = np.unique(X)
+        self.fits.append(self.people_.tolist())
+        return self
+
+    def decision_function(self, X):
+        return np.isin(X[:, 0], self.people_).astype(float)
+
+
+def new_layer():
+    return torch.nn.Linear(1, 1)
+
+
+class BuildsNetwork(Counted):
+    def fit(self, X, y):
+        self.slope_ = new_layer().weight.item()
+        return super().fit(X, y)
+
+
+class DeclaredCostly(Counted):
+    costly_fit = True
+
+
+class DeclaredCheap(BuildsNetwork):
+    costly_fit = False
+
+
+@pytest.mark.parametrize(
+    ("kind", "fits", "announced"),
+    [(Counted, 11, 0), (BuildsNetwork, 2, 2), (DeclaredCostly, 2, 2), (DeclaredCheap, 11, 11)],
+)
+def test_a_costly_detectors_threshold_takes_one_more_fit(write, kind, fits, announced):
+    Counted.fits.clear()
+    labels = []
+    options = write(groups={"train": range(12), "eval": range(12, 14)})
+    run = candy_bio.pad(
+        pipeline=[Person(), kind()],
+        controls=False,
+        progress=lambda label, *_: labels.append(label),
+        **options,
+    )
+    assert len(Counted.fits) == fits and Counted.fits[0] == list(range(12))
+    train = run.scores("train")
+    assert not train["score"].any() and len(train) == 8 * (4 if fits == 2 else 12)
+    assert any("32 of its 96 samples" in note for note in run.notes) == (fits == 2)
+    assert (f"Training will make {announced} fits." in labels) == bool(announced)
+
+
 @pytest.mark.skipif(sklearn.__version__.startswith("1.6."), reason="it takes X_val from 1.7")
 def test_scikit_learns_own_estimators_must_ask():
     booster = HistGradientBoostingClassifier(early_stopping=True)
@@ -94,11 +147,13 @@ class MeanLevel(Step):
 
 
 def with_white_corner(picture):
-    picture[0, 0] = 255
+    """The corner is too large for a speck. The rest is a little darker, so that the mean stays the same."""
+    picture -= 4.4
+    picture[:8, :8] = 255
     return picture
 
 
-def test_one_white_pixel_fools_only_a_step_that_takes_scaled_pictures_and_is_flagged(write):
+def test_a_white_corner_fools_only_a_step_that_takes_scaled_pictures_and_is_flagged(write):
     options = write(with_white_corner)
     scaled = candy_bio.pad(pipeline=[MeanLevel(), LogisticRegression()], **options)
     own = candy_bio.pad(pipeline=[MeanLevel(own_brightness=True), LogisticRegression()], **options)

@@ -39,7 +39,7 @@ class Projection(Step):
 def test_a_step_depends_on_a_seed_only_if_its_training_is_random(step, seed):
     values, labels = list(np.random.default_rng(0).normal(size=(12, 3))), [0, 1] * 6
     if fitting.learns(step):
-        ready = fitting.fitted("step", step, values, labels, 7)
+        ready = fitting.fit_copy("step", step, values, labels, 7)
     else:
         ready = fitting.untrained("step", step, 7)
     assert fitting.training_seeds([("step", ready)], 7).get("step") == seed

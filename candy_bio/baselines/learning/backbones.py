@@ -1,99 +1,120 @@
-"""A ResNet's first weights: pretrained, from the model hub or a folder, or small and random."""
+"""A backbone as plain data: the configuration from which transformers builds it, and its weights.
+
+Plain data can be stored without pickle, and can be part of a cache key. `pretrained` reads a backbone from
+its files, and `modules` makes a torch module of it.
+
+A backbone has four stages, and only the first few are kept. For a vision transformer, a stage is a quarter
+of its layers.
+"""
 
 import re
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from candy_bio.core.errors import InputError
-from candy_bio.imaging.devices import require_torch_extra
-
 Weights = dict[str, NDArray[Any]]
-"""By the names that torchvision and timm use."""
+"""Arrays by the names that their module's `state_dict` gives them."""
+Architecture = dict[str, Any]
+"""It has "config" for transformers, and "stages". A backbone for colour also has "mean" and "std"."""
 
-RESNET_18 = "timm/resnet18.a1_in1k"
-FILE = "model.safetensors"
+STAGES = 4
 _SMALL_WIDTHS = (24, 48, 96, 192)
-_FROM_TRANSFORMERS = {
+STEM = "embedder.embedder.convolution.weight"
+_TIMM_NAMES = {
     r"^resnet\.": "",
-    r"^embedder\.embedder\.convolution": "conv1",
-    r"^embedder\.embedder\.normalization": "bn1",
-    r"^encoder\.stages\.(\d)\.layers": lambda found: f"layer{int(found[1]) + 1}",
-    r"layer\.(\d)\.convolution": lambda found: f"conv{int(found[1]) + 1}",
-    r"layer\.(\d)\.normalization": lambda found: f"bn{int(found[1]) + 1}",
-    r"shortcut\.convolution": "downsample.0",
-    r"shortcut\.normalization": "downsample.1",
+    r"^conv1\.": "embedder.embedder.convolution.",
+    r"^bn1\.": "embedder.embedder.normalization.",
+    r"^layer(\d)\.": lambda found: f"encoder.stages.{int(found[1]) - 1}.layers.",
+    r"\.conv(\d)\.": lambda found: f".layer.{int(found[1]) - 1}.convolution.",
+    r"\.bn(\d)\.": lambda found: f".layer.{int(found[1]) - 1}.normalization.",
+    r"\.downsample\.0\.": ".shortcut.convolution.",
+    r"\.downsample\.1\.": ".shortcut.normalization.",
 }
+"""From the names that timm and torchvision give a ResNet's weights, to those of transformers."""
 
 
-def pretrained(backbone: str | Path, stages: int) -> Weights:
-    """The stem and the first stages, for grey pictures. Only safetensors are read, so no code runs."""
-    require_torch_extra("huggingface_hub", "safetensors")
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
-    path = _located(backbone)
-    try:
-        stored = {_common_name(name): value for name, value in load_file(path).items()}
-    except SafetensorError:
-        raise InputError(f"{path} is damaged, or is no safetensors file") from None
-    if not all(name in stored for name in ("conv1.weight", f"layer{stages}.0.conv2.weight")):
-        raise InputError(
-            f"backbone {backbone} is no ResNet of {stages} stages or more, as timm, torchvision or "
-            f"transformers saves one; use one such as {RESNET_18}, or run your network with TorchStep"
-        )
-    kept = re.compile(rf"(conv1|bn1|layer[1-{stages}])\..*(weight|bias|running_mean|running_var)")
-    weights = {name: value.float().numpy() for name, value in stored.items() if kept.fullmatch(name)}
-    weights["conv1.weight"] = weights["conv1.weight"].sum(axis=1, keepdims=True)
-    return weights
+class Backbone(NamedTuple):
+    architecture: Architecture
+    weights: Weights
 
 
-def _common_name(name: str) -> str:
-    for pattern, replacement in _FROM_TRANSFORMERS.items():
-        name = re.sub(pattern, replacement, name)  # type: ignore[call-overload]
-    return name
-
-
-def _located(backbone: str | Path) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    path = Path(backbone).expanduser()
-    if path.is_dir():
-        if not (path / FILE).is_file():
-            raise InputError(f"backbone {path} holds no {FILE}; weights in other formats are not read")
-        return path / FILE
-    if path.is_file():
-        return path
-    if not isinstance(backbone, str) or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", backbone):
-        raise InputError(f"backbone {backbone} is neither a folder nor a model's name, such as {RESNET_18}")
-    try:
-        return Path(hf_hub_download(backbone, FILE))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"backbone {backbone} is no folder here, and its {FILE} cannot be had from the model hub "
-            f"({type(error).__name__}); download it where there is a network, and name its folder as backbone"
-        ) from None
-
-
-def filter_spread(weights: Weights) -> float:
-    """The standard deviation of all the convolutions' weights."""
-    return float(np.concatenate([value.ravel() for value in weights.values() if value.ndim == 4]).std())
-
-
-def small(stages: int, random: np.random.Generator) -> Weights:
-    """A narrow ResNet of one block a stage, to be trained from nothing."""
+def small(stages: int, random: np.random.Generator) -> Backbone:
+    """A narrow ResNet with one block in each stage and random weights, to be trained from nothing."""
     inputs = _SMALL_WIDTHS[0]
     weights = {"conv1.weight": random_filters((inputs, 1, 7, 7), random)}
     for stage, width in enumerate(_SMALL_WIDTHS[:stages], 1):
         shapes = {"conv1": (width, inputs, 3, 3), "conv2": (width, width, 3, 3)}
-        shapes |= {"downsample.0": (width, inputs, 1, 1)} if stage > 1 else {}
-        weights |= {f"layer{stage}.0.{name}.weight": random_filters(s, random) for name, s in shapes.items()}
+        if stage > 1:
+            shapes["downsample.0"] = (width, inputs, 1, 1)
+        for name, shape in shapes.items():
+            weights[f"layer{stage}.0.{name}.weight"] = random_filters(shape, random)
         inputs = width
-    return weights
+    return resnet_of(weights)
+
+
+def resnet_of(weights: Weights) -> Backbone:
+    """The ResNet that has these weights, under the names of timm or transformers.
+
+    Its depth and widths are read from their shapes. A batch normalisation that has no weights starts as
+    torch's does.
+    """
+    weights = {transformers_name(name): value for name, value in weights.items()}
+    is_bottleneck = convolution_name(0, 0, 2) in weights
+    last_layer = 2 if is_bottleneck else 1
+    depths, widths = [], []
+    for stage in range(STAGES):
+        any_block = convolution_name(stage, r"\d+", last_layer)
+        blocks = [name for name in weights if re.fullmatch(any_block, name)]
+        if blocks:
+            depths.append(len(blocks))
+            widths.append(len(weights[blocks[0]]))
+    config = {
+        "model_type": "resnet",
+        "num_channels": weights[STEM].shape[1],
+        "embedding_size": len(weights[STEM]),
+        "layer_type": "bottleneck" if is_bottleneck else "basic",
+        "depths": depths,
+        "hidden_sizes": widths,
+    }
+    return Backbone({"config": config, "stages": len(depths)}, _fresh_normalisations(weights) | weights)
+
+
+def transformers_name(name: str) -> str:
+    """The name that transformers gives to one of a ResNet's weights."""
+    for pattern, replacement in _TIMM_NAMES.items():
+        name = re.sub(pattern, replacement, name)  # type: ignore[call-overload]
+    return name
+
+
+def convolution_name(stage: int, block: int | str, layer: int) -> str:
+    """What transformers calls the filters of one convolution of a ResNet. Everything counts from 0."""
+    return f"encoder.stages.{stage}.layers.{block}.layer.{layer}.convolution.weight"
+
+
+def _fresh_normalisations(weights: Weights) -> Weights:
+    """The starting values of the batch normalisation that follows each of a ResNet's convolutions."""
+    starts = {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}
+    fresh = {}
+    for name, filters in weights.items():
+        if name.endswith(".convolution.weight"):
+            layer = name.removesuffix(".convolution.weight")
+            for part, start in starts.items():
+                fresh[f"{layer}.normalization.{part}"] = np.full(len(filters), start, np.float32)
+    return fresh
+
+
+def patch_size(architecture: Architecture) -> int:
+    """The side of the patches into which the backbone cuts a picture, or 1 if it cuts none."""
+    side = architecture["config"].get("patch_size", 1)
+    return side if isinstance(side, int) else max(side)
+
+
+def filter_spread(weights: Weights) -> float:
+    """The standard deviation of the weights of all the convolutions and linear layers."""
+    return float(np.concatenate([value.ravel() for value in weights.values() if value.ndim in (2, 4)]).std())
 
 
 def random_filters(shape: tuple[int, ...], random: np.random.Generator) -> NDArray[np.float32]:
-    """As torch starts a convolution."""
+    """Starting weights for a convolution, drawn as torch draws them."""
     return (random.uniform(-1, 1, shape) / np.sqrt(np.prod(shape[1:]))).astype(np.float32)

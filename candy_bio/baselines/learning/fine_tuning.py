@@ -1,6 +1,7 @@
 """Training that stops on the validation people, keeps its best weights, and resumes after a kill."""
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,9 @@ import torch
 import xxhash
 from torch import Tensor, nn
 
-from candy_bio.baselines.learning.backbones import Weights
+from candy_bio.baselines.learning.backbones import Backbone, Weights
 from candy_bio.baselines.learning.losses import BatchLoss
-from candy_bio.baselines.learning.resnet import resnet, weights_of
+from candy_bio.baselines.learning.modules import network_with_head, weights_of
 from candy_bio.baselines.learning.training_set import TrainingSet
 from candy_bio.baselines.training.loop import Checkpoint, train
 from candy_bio.core.errors import InputError
@@ -25,6 +26,8 @@ _VALIDATION_BATCHES = 8
 
 @dataclass(frozen=True)
 class Schedule:
+    """How long, how fast and where a network is trained."""
+
     steps: int
     learning_rate: float
     seed: int
@@ -38,8 +41,10 @@ class _State(nn.Module):
 
     def __init__(self, network: nn.Module, steps: int) -> None:
         super().__init__()
-        self.network, self.best = network, copy.deepcopy(network).requires_grad_(False)
-        self.register_buffer("losses", torch.full((-(-steps // STEPS_BETWEEN_CHECKS), 2), torch.nan))
+        self.network = network
+        self.best = copy.deepcopy(network).requires_grad_(False)
+        most_checks = math.ceil(steps / STEPS_BETWEEN_CHECKS)
+        self.register_buffer("losses", torch.full((most_checks, 2), torch.nan))
 
     @property
     def checks(self) -> list[list[float]]:
@@ -48,21 +53,23 @@ class _State(nn.Module):
 
     @property
     def checks_since_best(self) -> int:
-        """0 if nothing validates, so that the last weights count."""
+        """How many checks ago the validation loss was lowest. It is always 0 if nothing validates."""
         latest_first = [validation for _, validation in reversed(self.checks)]
         return int(np.argmin(latest_first)) if latest_first else 0
 
 
 def fine_tune(
-    weights: Weights,
+    backbone: Backbone,
+    head: Weights,
     loss_on: Callable[[TrainingSet], BatchLoss],
     samples: TrainingSet,
     validation: TrainingSet | None,
     schedule: Schedule,
-) -> tuple[Weights, list[dict[str, float]]]:
-    """The best weights, and the step and both losses at each check."""
-    state = _State(resnet(weights, fresh=True), schedule.steps).to(schedule.device)
-    training_loss, validation_loss = loss_on(samples), loss_on(validation) if validation else None
+) -> tuple[Weights, Weights, list[dict[str, float]]]:
+    """Train a backbone and its head. Returns the best weights of each, and the losses at each check."""
+    state = _State(network_with_head(backbone, head), schedule.steps).to(schedule.device)
+    training_loss = loss_on(samples)
+    validation_loss = loss_on(validation) if validation else None
     recent: list[float] = []
 
     def after_step(done: int, loss: float) -> None:
@@ -85,7 +92,7 @@ def fine_tune(
         lambda random: training_loss(state.network, random),
         schedule.steps,
         schedule.seed,
-        _checkpoint(samples.checkpoint, weights, schedule.device),
+        _checkpoint(samples.checkpoint, backbone.weights, schedule.device),
         learning_rate=schedule.learning_rate,
         after_step=after_step,
         finished=lambda: state.checks_since_best >= _PATIENCE,
@@ -95,11 +102,11 @@ def fine_tune(
         | ({"validation_loss": held_out} if validation else {})
         for number, (loss, held_out) in enumerate(state.checks, 1)
     ]
-    return weights_of(state.best), history
+    return *weights_of(state.best), history
 
 
 def _mean_loss(network: nn.Module, loss: BatchLoss | None, seed: int) -> float:
-    """Over the same batches at every check."""
+    """The mean loss over a few batches, which are the same at every check. Without a loss it is 0."""
     if loss is None:
         return 0.0
     random = np.random.default_rng(seed)
@@ -111,7 +118,10 @@ def _mean_loss(network: nn.Module, loss: BatchLoss | None, seed: int) -> float:
 
 
 def _checkpoint(place: Path | None, weights: Weights, device: torch.device) -> Checkpoint | None:
-    """The place covers the step's parameters, but not what a backbone's name stands for today."""
+    """The checkpoint for training that starts from these weights, if the run gives a `place` for one.
+
+    The place depends on the step's parameters and samples. The first weights and the device matter too.
+    """
     if place is None:
         return None
     start = xxhash.xxh3_64(f"{torch.__version__} {device.type}".encode())

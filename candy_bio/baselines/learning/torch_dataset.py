@@ -32,7 +32,7 @@ class RegionDataset(Dataset[tuple[Tensor, int]]):
     transform : callable, optional
         Is applied to each tensor, as for augmentation.
     protocol : VerificationProtocol or PadProtocol, optional
-        The protocol that the regions come from, on which a network that learnt from them is judged.
+        The protocol that the regions come from, on which a network that learnt from them is evaluated.
 
     Attributes
     ----------
@@ -41,7 +41,7 @@ class RegionDataset(Dataset[tuple[Tensor, int]]):
     targets : (N,) array of int
         Each item's class number. Labels that are integers, as for attack detection, stay as they are.
     people : list of str
-        Everyone in the set. As a step's `trained_on`, it makes a run refuse to judge them.
+        Everyone in the set. As a step's `trained_on`, it makes a run refuse to evaluate on them.
     """
 
     def __init__(
@@ -69,6 +69,5 @@ class RegionDataset(Dataset[tuple[Tensor, int]]):
         Each numbers its own classes from 0.
         """
         train, held_out = self.samples.split(validation, seed)
-        return RegionDataset(train, self.transform, self.protocol), RegionDataset(
-            held_out, None, self.protocol
-        )
+        training_set = RegionDataset(train, self.transform, self.protocol)
+        return training_set, RegionDataset(held_out, protocol=self.protocol)

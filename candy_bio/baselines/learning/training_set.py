@@ -38,6 +38,8 @@ class TrainingSet(Sequence[Any]):
     checkpoint : Path, optional
         A file in the cache that only this step with these samples uses, in which it may keep its state to go
         on from after a kill. Neither it nor its folder need exist.
+    cached : callable, optional
+        A run's way to do `through`. It is given the step and `rows`, and returns the new `read`.
 
     Examples
     --------
@@ -52,13 +54,15 @@ class TrainingSet(Sequence[Any]):
     people: NDArray[Any]
     progress: Progress = silent
     checkpoint: Path | None = None
+    cached: Callable[[Any, NDArray[np.intp]], Callable[[int], Any]] | None = None
 
     @classmethod
     def of(cls, X: Any, y: ArrayLike, people: ArrayLike | None = None) -> "TrainingSet":
         """A set as it is, or one of samples in memory. Without `people`, each label counts as a person."""
         if isinstance(X, TrainingSet):
             return replace(X, labels=np.asarray(y))
-        samples, labels = list(each_sample(X)), np.asarray(y)
+        samples = list(each_sample(X))
+        labels = np.asarray(y)
         if len(samples) != len(labels):
             raise InputError(f"there are {len(samples)} training samples and {len(labels)} labels")
         whose = labels if people is None else np.asarray(people)
@@ -76,8 +80,27 @@ class TrainingSet(Sequence[Any]):
             place = place.with_name(xxhash.xxh3_64_hexdigest(chosen["rows"].tobytes()) + place.name[-100:])
         return replace(self, **chosen, checkpoint=place)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The set without its ties to the run, which a `DataLoader`'s worker processes cannot have."""
+        return vars(self) | {"progress": silent, "cached": None}
+
+    def rows_by_label(self) -> list[NDArray[np.intp]]:
+        """For each label in sorted order, the indices of its samples."""
+        _, counts = np.unique(self.labels, return_counts=True)
+        return np.split(np.argsort(self.labels, kind="stable"), np.cumsum(counts)[:-1])
+
+    def through(self, step: Any) -> Self:
+        """The set of what a step that learns nothing makes of each sample.
+
+        In a run, the results are computed on every worker and kept in the cache, where other fits find them.
+        """
+        if self.cached:
+            return replace(self, read=self.cached(step, self.rows), cached=None)
+        results = dict(zip(self.rows.tolist(), step.transform(list(self)), strict=True))
+        return replace(self, read=results.__getitem__)
+
     def split(self, validation: float = 0.2, seed: int = 0) -> tuple[Self, Self]:
-        """The training and the validation samples. The second are of that share of the people."""
+        """The samples that train, and those that validate. The second set has that share of the people."""
         people = np.unique(self.people)
         if not 0 < validation < 1 or len(people) < 2:
             raise InputError(
@@ -85,7 +108,8 @@ class TrainingSet(Sequence[Any]):
                 "between 0 and 1, and there must be two people or more"
             )
         count = min(max(round(validation * len(people)), 1), len(people) - 1)
-        held_out = np.isin(self.people, np.random.default_rng(seed).permutation(people)[:count])
+        chosen = np.random.default_rng(seed).permutation(people)[:count]
+        held_out = np.isin(self.people, chosen)
         return self[~held_out], self[held_out]
 
     def to_torch(self, transform: Callable[[Any], Any] | None = None) -> "RegionDataset":

@@ -3,8 +3,8 @@
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from candy_bio.baselines.learning.backbones import RESNET_18
 from candy_bio.baselines.learning.estimators import CnnClassifier
+from candy_bio.baselines.learning.hub import DINOV2_SMALL, RESNET_18
 from candy_bio.baselines.pad.classifiers import (
     DistanceAndMargin,
     GaussianMixtures,
@@ -92,9 +92,20 @@ def iqm(anatomy: Anatomy = "dorsal") -> Pipeline:
 
 
 def resnet(anatomy: Anatomy = "dorsal") -> Pipeline:
-    """The first half of a ResNet-18 from the model hub, fine-tuned on the patches that `hog-svm` sees."""
-    require_torch_extra()
-    return Pipeline([("region", TexturePatch(anatomy)), ("classifier", CnnClassifier(backbone=RESNET_18))])
+    """The first half of a pretrained ResNet-18, frozen, and a logistic regression on its features."""
+    return _frozen_network(anatomy, RESNET_18)
+
+
+def dinov2(anatomy: Anatomy = "dorsal") -> Pipeline:
+    """The first half of the small DINOv2, frozen, and a logistic regression on its features."""
+    return _frozen_network(anatomy, DINOV2_SMALL)
+
+
+def _frozen_network(anatomy: Anatomy, backbone: str) -> Pipeline:
+    """A pretrained backbone on the patches that `hog-svm` sees."""
+    require_torch_extra("transformers")
+    classifier = CnnClassifier(backbone=backbone, steps=0)
+    return Pipeline([("region", TexturePatch(anatomy)), ("classifier", classifier)])
 
 
 def _single_image(region: BaseEstimator, features: BaseEstimator, classifier: BaseEstimator) -> Pipeline:

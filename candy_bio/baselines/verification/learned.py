@@ -2,12 +2,12 @@
 
 from sklearn.pipeline import Pipeline
 
-from candy_bio.baselines.learning.backbones import RESNET_18
+from candy_bio.baselines.learning.aligned_cosine import AlignedCosineMatcher
 from candy_bio.baselines.learning.estimators import Cnn
+from candy_bio.baselines.learning.hub import DINOV2_SMALL, RESNET_18
 from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.verification.classical import mc
 from candy_bio.baselines.verification.enhancer import Enhancer
-from candy_bio.baselines.verification.matchers import ShiftedCosineMatcher
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.imaging.devices import require_torch_extra
 
@@ -20,16 +20,21 @@ def candy(anatomy: Anatomy) -> Pipeline:
 
 def cnn(anatomy: Anatomy) -> Pipeline:
     """A small ResNet, trained from nothing on the protocol's training group."""
-    return _trained(anatomy, Cnn())
+    return _with_network(anatomy, Cnn())
 
 
 def resnet(anatomy: Anatomy) -> Pipeline:
-    """The first half of a ResNet-18 from the model hub, fine-tuned on the protocol's training group."""
-    return _trained(anatomy, Cnn(backbone=RESNET_18))
+    """The first half of a pretrained ResNet-18, frozen, with a head that is fitted on the training group."""
+    return _with_network(anatomy, Cnn(backbone=RESNET_18, steps=0))
 
 
-def _trained(anatomy: Anatomy, network: Cnn) -> Pipeline:
-    require_torch_extra()
-    return Pipeline(
-        [("region", default_region(anatomy)), ("network", network), ("matcher", ShiftedCosineMatcher())]
-    )
+def dinov2(anatomy: Anatomy) -> Pipeline:
+    """The first half of the small DINOv2, frozen, with a head that is fitted on the training group."""
+    network = Cnn(backbone=DINOV2_SMALL, steps=0, size=168)  # 12 x 12 patches
+    return _with_network(anatomy, network)
+
+
+def _with_network(anatomy: Anatomy, network: Cnn) -> Pipeline:
+    require_torch_extra("transformers")
+    region = default_region(anatomy)
+    return Pipeline([("region", region), ("network", network), ("matcher", AlignedCosineMatcher())])

@@ -35,7 +35,7 @@ def verify(
     It compares the protocol's probes with its references, sets a threshold on the dev group, and prints the
     error rates on the eval group. The scores, the plots and report.html go into a run folder.
 
-    Built-in pipelines: ridge, candy, mc, wld, rlt, pc, gabor, sift, cnn and resnet.
+    Built-in pipelines: ridge, candy, mc, wld, rlt, pc, gabor, sift, cnn, resnet and dinov2.
     """
     _run_and_print("verification", protocols, asked, output.chosen_format(table_format, json))
 
@@ -60,7 +60,7 @@ def pad(
     eval group. The scores, the plots and report.html go into a run folder.
 
     Built-in pipelines: texture, texture-one-class, multicue, multicue-one-class, normals-gmm, hog-svm,
-    lbp-svm, fourier, bsif, lpq, tv-lbp, iqm and resnet.
+    lbp-svm, fourier, bsif, lpq, tv-lbp, iqm, resnet and dinov2.
     """
     _run_and_print("pad", protocols or ["candy"], asked, output.chosen_format(table_format, json))
 

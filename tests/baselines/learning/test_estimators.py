@@ -57,7 +57,7 @@ def test_validation_people_stop_the_training_and_choose_the_weights(monkeypatch)
     monkeypatch.setattr(fine_tuning, "_mean_loss", scripted)
     step = Cnn(steps=100, **QUICK).fit(FIRST, SUBJECTS)
     assert [check["step"] for check in step.history_] == [3, 6, 9, 12, 15]
-    np.testing.assert_array_equal(step.weights_["head.weight"], seen[1])
+    np.testing.assert_array_equal(step.head_["head.weight"], seen[1])
 
 
 def test_no_batch_that_trains_holds_a_validation_person():
