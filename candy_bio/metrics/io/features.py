@@ -5,7 +5,7 @@ name and its kind say so. If just one of the two says so, the user is asked, and
 """
 
 import re
-from collections import defaultdict
+from collections import Counter
 from itertools import groupby
 from string import digits
 from typing import Any
@@ -81,28 +81,18 @@ def _is_named_as_metadata(name: str) -> bool:
     return is_label_column(name) or bool(_METADATA_NAME.fullmatch(column_name(name)))
 
 
-def _series(table: Table, places: list[int]) -> dict[str, list[int]]:
-    """The columns whose names differ only in a final number, as f0 and f1 do, under their shared stem."""
-    by_stem = defaultdict(list)
-    for place in places:
-        name = table.header[place] if table.header else ""
-        if name[-1:].isdigit():
-            by_stem[name.rstrip(digits)].append(place)
-    return {stem: members for stem, members in by_stem.items() if len(members) > 1}
-
-
 def _outside_every_series(table: Table, places: list[int]) -> set[int]:
-    """If some columns form a series, the columns that belong to none."""
-    series = _series(table, places).values()
-    return set(places).difference(*series) if series else set()
+    """If some names form a series, as f0 and f1 do, the columns that belong to no series."""
+    names = {place: table.header[place] if table.header else "" for place in places}
+    stems = {place: name.rstrip(digits) for place, name in names.items() if name[-1:].isdigit()}
+    sizes = Counter(stems.values())
+    in_series = {place for place, stem in stems.items() if sizes[stem] > 1}
+    return set(places) - in_series if in_series else set()
 
 
 def _whole_beside_fractions(table: Table, places: list[int]) -> set[int]:
-    """If some columns have fractions, those that have none. A named series counts as one column."""
+    """If some columns have fractions, the columns that have none."""
     with_fractions = {place for place in places if table.holds_fractions(place)}
-    for stem, members in _series(table, places).items():
-        if stem and with_fractions.intersection(members):
-            with_fractions.update(members)
     return set(places) - with_fractions if with_fractions else set()
 
 

@@ -189,36 +189,46 @@ def _grid_of_columns(table: Table, request: _Request) -> Grid:
 def _top_row(table: TextTable) -> TextRow | None:
     """The labels across the top of a matrix, with a cell for its corner; None if there are none.
 
-    Labels that are numbers, or that have no corner cell, are not found as a header. They are recognised
-    because they also start the rows.
+    Labels that are numbers, or that have no corner cell, are not found as a header.
     """
     layout = table.layout
     if layout.header:
         return layout.header
     for line, cells in [*layout.above[-1:], layout.rows[0]]:
-        if len(cells) == layout.width - 1:
-            cells = ["", *cells]
-        side = {row.cells[0] for row in layout.rows if row.line > line}
-        corner, *names = cells
-        has_corner = len(cells) == layout.width and not is_number(corner) and corner not in side
-        if has_corner and side.intersection(names) and not any(map(is_fraction, names)):
+        side = [row.cells[0] for row in layout.rows if row.line > line]
+        if len(cells) == layout.width and _labels_both_ways(cells, side):
             return TextRow(line, cells)
+        if len(cells) == layout.width - 1 and _shares_names(["", *cells], side):
+            return TextRow(line, ["", *cells])
     return None
+
+
+def _shares_names(top: list[str], side: list[str]) -> bool:
+    """Whether a line is a corner cell followed by names, some of which also start the rows below it."""
+    corner, *names = top
+    row_names = set(side) - {""}
+    is_corner = not is_number(corner) and corner not in row_names
+    return is_corner and bool(row_names.intersection(names)) and not any(map(is_fraction, names))
+
+
+def _labels_both_ways(top: list[str], side: list[str]) -> bool:
+    """Whether a line and the first column are a matrix's labels: they share names, or the corner is empty."""
+    return _shares_names(top, side) or not (top[0] or any(map(is_fraction, top)))
 
 
 def has_matrix_labels(table: Table) -> bool:
     """Whether names across the top of a table also start its rows, which otherwise hold numbers."""
     if not isinstance(table, TextTable) or table.width < 3:
         return False
-    top = _top_row(table)
+    top, side = _top_row(table), table.first_cells(0)
     if top is None:
         return False
-    side = table.first_cells(0)
     if "0" in top.cells and len(set(side)) == len(side):
         return False  # pandas numbers the rows and the columns of any table from 0
-    shared_names = set(top.cells[1:]) & set(side) - {""}
-    cells = [cell for row in table.layout.rows[-3:] for cell in row.cells[1:]]
-    return bool(shared_names) and 2 * sum(map(is_score, cells)) > len(cells)
+    rows_below = [row.cells for row in table.layout.rows if row.line > top.line]
+    last_cells = [cell for cells in rows_below[-3:] for cell in cells[1:]]
+    holds_scores = 2 * sum(map(is_score, last_cells)) > len(last_cells)
+    return holds_scores and _shares_names(top.cells, [cells[0] for cells in rows_below])
 
 
 def _text_matrix(table: TextTable) -> Grid:
@@ -255,17 +265,11 @@ def _text_matrix(table: TextTable) -> Grid:
 
 
 def _names_its_rows(table: Table) -> bool:
-    """Whether the first column has labels: text, anything under an empty corner, or the top row's names."""
-    cells = table.first_cells(0)
+    """Whether the first column of a matrix holds labels, and not scores."""
+    side = table.first_cells(0)
     if not table.holds_numbers(0):
-        return any(cells)
-    if table.header is None:
-        return False
-    corner, *names = table.header
-    if not corner:
-        return True
-    corner_is_a_title = corner not in names and not is_number(corner)
-    return corner_is_a_title and bool(set(names) & set(cells)) and not table.holds_fractions(0)
+        return any(side)
+    return table.header is not None and _labels_both_ways(table.header, side)
 
 
 def _labelled_matrix(

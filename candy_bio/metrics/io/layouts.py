@@ -4,8 +4,8 @@ Everything is decided from the file's first lines:
 
 1. The delimiter is the one that splits the most lines into equally many cells.
 2. The first row is the first line that has numbers and labels in the columns where the later lines have them.
-3. The header is the last line above that row which names a column's role. Failing that, it is one that
-   pandas could have written, or else the last line that is as wide as the rows.
+3. The header is the last line above that row which names a column's role, or which pandas could have written.
+   If there is none, it is the last line above that is as wide as the rows.
 4. Other lines above the first row are titles. A line that looks like a damaged row is kept as a row, so that
    reading it gives an error.
 """
@@ -17,7 +17,7 @@ from typing import NamedTuple
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import kind_of
 from candy_bio.core.tables import TextFile, read_head, split_cells
-from candy_bio.metrics.io.numbers import is_fraction, is_number, is_score
+from candy_bio.metrics.io.numbers import is_fraction, is_number, is_score, number_in
 from candy_bio.metrics.table.roles import role_of
 
 _DELIMITERS = (";", "\t", "|", " ", ",")
@@ -168,10 +168,9 @@ def _find_start(body: Layout, all_lines: list[TextRow]) -> tuple[TextRow | None,
         candidates = _possible_headers(above[::-1], body)
     else:  # a header and a row are both text, so the header can only be at the very top
         candidates = _possible_headers(all_lines, body)[:2]
-    headers = [row for row in candidates if _names_a_role(row)]
-    headers += [row for row in candidates if _is_pandas_header(row, body)]
-    if headers:
-        return headers[0], headers[0].line + 1
+    for header in candidates:
+        if _names_a_role(header) or _is_pandas_header(header, body):
+            return header, header.line + 1
 
     above = [row for row in above if row in body.rows]
     first = next((row for row in above if _is_damaged(row, body, types)), first)
@@ -206,8 +205,8 @@ def _fits(row: TextRow, body: Layout, types: dict[int, str]) -> bool:
 
 
 def _is_damaged(row: TextRow, body: Layout, types: dict[int, str]) -> bool:
-    """Whether a line that does not fit still starts or ends as a row does, or has a value where rows do."""
-    if _starts_as_another_row(row, body) or (len(row.cells) > 2 and is_fraction(row.cells[-1])):
+    """Whether a line that does not fit still starts as a row does, or has a value where the rows do."""
+    if _starts_as_another_row(row, body):
         return True
     if len(row.cells) != body.width:
         return False
@@ -243,25 +242,23 @@ def _names_a_role(row: TextRow) -> bool:
 
 
 def _is_pandas_header(row: TextRow, body: Layout) -> bool:
-    """Whether a line has an empty cell above an index, or numbers the columns."""
-    if any(map(is_fraction, row.cells)):
-        return False
-    later_rows = [other for other in body.rows if other.line > row.line and other.cells != row.cells]
-    below = body._replace(rows=later_rows)
-    index_place = next((place for place in range(body.width) if any(below.column(place))), 0)
-    index = below.column(index_place)
-    has_empty_corner = row in body.rows and not row.cells[index_place]  # and not one that was added to it
-    is_unscored_row = row.cells == ["", "1"]  # pandas would number its one column 0
-    if has_empty_corner and not is_unscored_row and all(index) and not any(map(is_fraction, index)):
-        return True
-
+    """Whether a line numbers the columns, or leaves the cell above an index empty, as pandas does."""
     numbers = [cell for cell in row.cells if is_number(cell)]
     counting = [str(number) for number in range(len(numbers) + 1)]
     if len(numbers) > 3:
         return numbers in (counting[:-1], counting[1:])
+    if list(map(number_in, numbers)) != list(range(len(numbers))):
+        return False
 
-    # "0,1" could be a row, unless the scores below have fractions. "0" and "0 1" are too often rows.
-    too_narrow = len(numbers) <= (2 if body.delimiter == " " else 1)
+    # So few numbers could also be a row. The cells below must show that they are not.
+    later_rows = [other for other in body.rows if other.line > row.line and other.cells != row.cells]
+    below = body._replace(rows=later_rows)
+    index_place = next((place for place in range(body.width) if any(below.column(place))), 0)
+    if not row.cells[index_place]:
+        index = below.column(index_place)
+        return row in body.rows and all(index) and not any(map(is_fraction, index))
+
+    too_narrow = len(numbers) <= (2 if body.delimiter == " " else 1)  # "0" and "0 1" are often rows
     if row.cells != counting[:-1] or too_narrow:
         return False
     return any(is_fraction(cell) for other in later_rows for cell in other.cells)

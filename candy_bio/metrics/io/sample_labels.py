@@ -120,8 +120,10 @@ def read_labels(source: Any) -> SampleLabels:
     table = _labels_table(source)
     places = table.places()
     cells = table.read(places, [])
-    if len(places) == 1 and not is_label_column(table.title(places[0])):
-        columns = {"subject_id": places[0]}
+    only = table.only_column()
+    if only is not None and not is_label_column(table.title(only)):  # a plain list, whatever heads it
+        columns = {"name": places[0]} if places[0] != only else {}
+        columns["subject_id"] = only
     else:
         columns = sample_columns(table, cells.text)
     if not columns.keys() & {"subject_id", "person"}:

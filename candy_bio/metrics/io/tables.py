@@ -155,9 +155,7 @@ class TextTable(Table):
 
     def read(self, text: Sequence[int], numbers: Sequence[int], called: str = "score") -> Cells:
         wanted = [*text, *numbers]
-        # In a pandas series, a row that has only its index is a missing value, and not an empty line.
-        filled = self.places() if self.only_column() is None else range(self.width)
-        rows = self._row_reader({*wanted, *filled})
+        rows = self._row_reader()
         number_reader = NumberReader(self.file.path, self.delimiter)
         words: dict[int, list[pa.DictionaryArray]] = {place: [] for place in text}
         values, lines, count = [], [], 0
@@ -187,10 +185,10 @@ class TextTable(Table):
             lines=np.concatenate(lines),
         )
 
-    def _row_reader(self, places: set[int]) -> RowReader:
-        """A reader of the columns at these places. It leaves out a row that is empty at all of them."""
+    def _row_reader(self) -> RowReader:
+        """A reader of the rows, in which each column is named by its place."""
         layout = self.layout
-        names = [str(place) if place in places else "" for place in range(self.width)]
+        names = [str(place) for place in range(self.width)]
         skipped = layout.header.line if layout.header else layout.rows[0].line - 1
         return RowReader(self.file, layout.delimiter, names, skipped, self.header or ())
 

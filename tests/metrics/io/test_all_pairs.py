@@ -73,6 +73,11 @@ def test_an_embedding_that_is_no_number_is_one_failed_sample(row):
     assert (dev["fta"], dev["fnmr"].trials, dev["frr"].trials) == (Rate(1, 30), 56, 60)
 
 
+def test_an_empty_row_that_has_an_index_is_a_failed_sample(tmp_path):
+    pd.DataFrame(np.where(np.arange(30)[:, None] == 7, np.nan, VECTORS)).to_csv(tmp_path / "e.csv")
+    assert np.isnan(score_embeddings(tmp_path / "e.csv", SUBJECTS).scores).sum() == 29
+
+
 def test_a_table_of_labels_gives_people_fingers_and_metadata():
     labels = pd.DataFrame(
         {"person": (SUBJECTS + 1) // 2, "finger": SUBJECTS % 2, "site": np.where(SUBJECTS < 3, "x", "y")}
