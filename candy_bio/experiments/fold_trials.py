@@ -136,7 +136,9 @@ def _listed_within_folds(
     for fold in people:
         fold_references, fold_probes = _of_people(fold, references, probes)
         allowed = _possible_impostors(fold_references, fold_probes, must_agree)
-        chosen = lists.drawn(fold_references, fold_probes, allowed, wanted_counts[fold_probes.index], seed)
+        chosen = lists.sampled_pairs(
+            fold_references, fold_probes, allowed, wanted_counts[fold_probes.index], seed
+        )
         pairs.append(lists.pairs_where(fold_references, fold_probes, chosen))
     trials = replace(whole, pairs=pd.concat(pairs, ignore_index=True).astype(str), partition=people)
     were_drawn = bool(wanted_counts.between(0, np.inf, inclusive="neither").any())
@@ -147,9 +149,9 @@ def _possible_impostors(
     references: pd.DataFrame, probes: pd.DataFrame, must_agree: Sequence[str]
 ) -> NDArray[np.bool_]:
     """(probes, references): whether the two are of different people, and agree in these columns."""
-    possible = ~lists.same(references, probes, "person")
+    possible = ~lists.pairs_with_same(references, probes, "person")
     for column in must_agree:
-        possible &= lists.same(references, probes, column)
+        possible &= lists.pairs_with_same(references, probes, column)
     return possible
 
 

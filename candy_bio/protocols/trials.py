@@ -136,7 +136,7 @@ def with_training_people(protocol: VerificationProtocol, people: Collection[str]
     return replace(protocol, train=train)
 
 
-def same(references: pd.DataFrame, probes: pd.DataFrame, column: str) -> "np.ndarray":
+def pairs_with_same(references: pd.DataFrame, probes: pd.DataFrame, column: str) -> "np.ndarray":
     """Return the pair matrix that is true where the probe and the reference have one value in `column`."""
     pair_count = len(references) * len(probes)
     if pair_count > MAX_PAIRS:
@@ -181,7 +181,7 @@ def seeded_pairs(
     return pd.DataFrame(pairs, columns=["reference", "probe"], dtype=str)
 
 
-def drawn(
+def sampled_pairs(
     references: pd.DataFrame, probes: pd.DataFrame, allowed: "np.ndarray", counts: pd.Series, seed: int
 ) -> "np.ndarray":
     """Return a pair matrix with, for each probe, a random `counts` of the trials that are `allowed`.
@@ -206,7 +206,7 @@ def attack_pairs(references: pd.DataFrame, probes: pd.DataFrame) -> pd.DataFrame
     """Return the pair table of bona fide probes against every reference, and attacks against their target."""
     references = references.drop_duplicates("template_id")
     bona_fide = (probes["species"] == "").to_numpy()[:, None]
-    return pairs_where(references, probes, bona_fide | same(references, probes, "subject_id"))
+    return pairs_where(references, probes, bona_fide | pairs_with_same(references, probes, "subject_id"))
 
 
 def with_detector_inputs(probes: pd.DataFrame, sets: pd.DataFrame) -> pd.DataFrame:

@@ -28,9 +28,9 @@ def test_simulated_data_reads_back_the_same_and_still_says_so(cli, tmp_path, two
     export_protocol(lazy, "exported")
     for other in (stored, *verification_protocols("exported", data="sim")):
         assert other.origin.simulated and "simulated" in other.origin.description
-        ours, theirs = lazy.groups["dev"], other.groups["dev"]
-        assert ours.pairs.equals(theirs.pairs) and ours.probes["gender"].equals(theirs.probes["gender"])
-        np.testing.assert_equal(*([source.load() for source in t.probes["source"]] for t in (ours, theirs)))
+        made, reread = lazy.groups["dev"], other.groups["dev"]
+        assert made.pairs.equals(reread.pairs) and made.probes["gender"].equals(reread.probes["gender"])
+        np.testing.assert_equal(*([source.load() for source in t.probes["source"]] for t in (made, reread)))
     lazy, stored = (pad_protocols(**where)[0].groups["eval"] for where in ({"subjects": 2}, {"data": "sim"}))
     assert lazy["species"].tolist() == stored["species"].tolist()
     np.testing.assert_equal(*(vars(rows["source"].iloc[-1].load()) for rows in (lazy, stored)))

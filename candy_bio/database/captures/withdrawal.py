@@ -118,6 +118,7 @@ def _label(path: Path) -> _Label | None:
 
 
 def _can_be_opened(path: Path) -> bool:
+    """Say whether a file is an undamaged HDF5 file, of any kind."""
     try:
         with opened(path):
             return True
@@ -131,6 +132,7 @@ def _is_unfinished(path: Path, suffix: str) -> bool:
 
 
 def _is_preview(path: Path) -> bool:
+    """Say whether a file is the picture that `capture --preview` draws, whole or half written."""
     return path.name == PREVIEW_FILE or _is_unfinished(path, ".png")
 
 

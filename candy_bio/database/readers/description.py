@@ -148,7 +148,7 @@ def _in_preferred_format(matches: dict[str, dict[str, str]], endings: list[str])
     for file, fields in matches.items():
         picture = frozenset((name, spelling_key(value)) for name, value in fields.items())
         files_of_picture[picture].append(file)
-    kept = {}
+    kept: dict[str, dict[str, str]] = {}
     for files in files_of_picture.values():
         best = min(map(rank, files))
         kept |= {file: matches[file] for file in files if rank(file) == best}

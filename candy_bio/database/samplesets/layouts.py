@@ -52,6 +52,7 @@ def _layout(value: Any, name: str) -> Layout:
 
 
 def _has_mask(value: Any) -> bool:
+    """Say whether a value is a `Region` that still has its mask."""
     return isinstance(value, Region) and value.mask is not None
 
 

@@ -67,6 +67,9 @@ class BuiltIn:
     """Makes it, given the sources and its name."""
 
 
+# The functions that a `BuiltIn` can have as its `make`. Each takes its dataset from the sources.
+
+
 def _candy_channel(sources: Sources, name: str) -> AnyProtocol:
     return candy.verification(sources.part1, name, sources.impostors, sources.seed)
 

@@ -95,7 +95,7 @@ def check(
             )
         print(
             "Next: name the fields (person, hand, finger, capture, shot, species ...) and give the pattern "
-            "to `candy-bio protocols new`, or write a dataset.toml as docs/reference/data.md shows."
+            "to `candy-bio protocols new`, or write a dataset.toml as docs/reference/formats.md shows."
         )
     if not findings.sound or has_swaps:
         print("The folder needs attention.")
@@ -106,7 +106,8 @@ def check(
 def _print_section(section: _Section, everything: bool) -> None:
     """Print a title and its indented lines. Unless `everything`, only the first few are shown."""
     shown = section.lines if everything else section.lines[:LISTED]
-    print(printable(section.title))
+    for line in section.title.split("\n"):  # a refusal may end in lines of Python to copy
+        print(printable(line))
     for line in shown:
         print(f"  {printable(line)}")
     if hidden := len(section.lines) - len(shown):

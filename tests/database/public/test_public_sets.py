@@ -156,8 +156,11 @@ def test_the_counts_are_the_published_ones_less_self_comparisons(
 
 def test_1vsall_leaves_out_the_published_fingers(whole):
     (protocol,) = verification_protocols("utfvp/1vsall", data=whole / "utfvp")
-    judged = {key[5:11] for key in protocol.groups["dev"].probes["key"]}
-    assert not judged & {"0001_1", "0002_2", "0006_6", "0007_1", "0035_5"} and {"0036_6", "0001_2"} <= judged
+    evaluated = {key[5:11] for key in protocol.groups["dev"].probes["key"]}
+    assert (
+        not evaluated & {"0001_1", "0002_2", "0006_6", "0007_1", "0035_5"}
+        and {"0036_6", "0001_2"} <= evaluated
+    )
     assert "140 published training images are not used" in protocol.notes[0]
 
 
@@ -181,7 +184,7 @@ def test_wilches_in_two_formats_is_read_once_and_across_its_visits(tmp_path):
 
 
 def test_real_files_give_the_trials_of_their_own_lists(real_data):
-    (ours,) = verification_protocols("wilches/all", data=real_data / "dorsal")
-    assert trial_counts(ours.groups["dev"]) == (414, 56_718, 0)
+    (made,) = verification_protocols("wilches/all", data=real_data / "dorsal")
+    assert trial_counts(made.groups["dev"]) == (414, 56_718, 0)
     fingers = open_dataset(real_data / "finger_mmcbnu", name="mmcbnu")
     assert "30 files, not the expected 6,000" in fingers.origin.description

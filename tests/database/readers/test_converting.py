@@ -43,6 +43,7 @@ def test_the_advice_for_files_that_are_not_read_works(tmp_path, cli, ending, wri
     result = cli("protocols", "new", folder, "--pattern", "{person}_{shot}" + ending, "--anatomy", "finger")
     advice, _, code = result.stderr.partition("\n\n")
     assert result.returncode == 1 and "not read as samples" in advice and f"in {new_ending}" in advice
+    assert code in cli("database", "check", folder, "--pattern", "{person}_{shot}" + ending).stdout
     exec(code, {})
     within = "1.png" if new_ending.endswith("/") else ""
     catalogue = open_dataset(folder, pattern="{person}_{shot}" + new_ending + within).catalogue

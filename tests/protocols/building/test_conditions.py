@@ -132,24 +132,24 @@ def test_attacks_of_a_folder_probe_only_their_target(new, impostors, non_mated):
     assert "candy-bio vulnerability p" in made.stdout
     (protocol,) = verification_protocols("p")
     assert [trial_counts(trials) for trials in protocol.groups.values()] == [(6, non_mated, 24)] * 2
-    judged = protocol.groups["eval"]
-    attacks = judged.pairs.merge(
-        judged.probes[judged.probes["species"] != ""], left_on="probe", right_on="template_id"
+    evaluated = protocol.groups["eval"]
+    attacks = evaluated.pairs.merge(
+        evaluated.probes[evaluated.probes["species"] != ""], left_on="probe", right_on="template_id"
     )
     assert (attacks["reference"] == attacks["subject_id"]).all()
-    assert judged.probes["pad_source"].equals(judged.probes["source"])
+    assert evaluated.probes["pad_source"].equals(evaluated.probes["source"])
 
 
 def test_a_detector_of_captures_reads_the_probes_own_presentation(tmp_path):
     export_protocol(make_vulnerability_protocol(Candy(part=2, subjects=4)), tmp_path / "p")
     probes = verification_protocols(tmp_path / "p")[0].groups["eval"].probes
     scenes = [(row.source.scene, row.pad_source.frames[0].scene) for row in probes.itertuples()]
-    assert len(scenes) == 2 * 12 + 70 * 3 and all(seen == judged for seen, judged in scenes)
+    assert len(scenes) == 2 * 12 + 70 * 3 and all(seen == evaluated for seen, evaluated in scenes)
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.integers(9, 14), st.integers(0, 1000), st.sampled_from([(0, 1, 1), (1, 1, 1)]), st.floats(0, 0.6))
-def test_no_judged_person_trains_or_sets_a_threshold(people, seed, split, unenrolled):
+def test_no_evaluated_person_trains_or_sets_a_threshold(people, seed, split, unenrolled):
     fields = product(map(str, range(people)), ("", "print", "glove"), (1, 2))
     rows = pd.DataFrame(fields, columns=["person", "species", "visit"])
     rows = rows.assign(key=rows.index.astype(str), source=None)
@@ -162,9 +162,9 @@ def test_no_judged_person_trains_or_sets_a_threshold(people, seed, split, unenro
         earlier += (
             [one for name, one in protocol.pad.groups.items() if name != "eval"] if protocol.pad else []
         )
-        judged, used = set(references["person"]) | set(probes["person"]), set(pd.concat(earlier)["person"])
-        assert not judged & used and len(judged | used) == people
+        evaluated, used = set(references["person"]) | set(probes["person"]), set(pd.concat(earlier)["person"])
+        assert not evaluated & used and len(evaluated | used) == people
     for protocol in leave_one_out(make_pad_protocol(rows, anatomy="finger", seed=seed)):
-        *earlier, judged = protocol.catalogues
-        assert not set(judged["person"]) & set(pd.concat(earlier)["person"])
-        assert set(judged["species"]) & set(pd.concat(earlier)["species"]) == {""}
+        *earlier, evaluated = protocol.catalogues
+        assert not set(evaluated["person"]) & set(pd.concat(earlier)["person"])
+        assert set(evaluated["species"]) & set(pd.concat(earlier)["species"]) == {""}

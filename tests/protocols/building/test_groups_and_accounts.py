@@ -180,9 +180,9 @@ def test_a_closed_set_divides_each_subjects_captures_and_never_one_capture():
 def test_a_closed_set_refuses_one_picture_in_two_groups(cli):
     touch(f"{person}_{shot}.png" for person, shot in product("abc", range(8)))
     assert new(cli, "--closed-set", pattern="{person}_{shot}.png").stderr == ""
-    judged = pd.read_csv("p/eval/for_probing.csv")
+    evaluated = pd.read_csv("p/eval/for_probing.csv")
     training = pd.read_csv("p/train/for_background_model.csv")
-    pd.concat([training, judged[:1][training.columns]]).to_csv(
+    pd.concat([training, evaluated[:1][training.columns]]).to_csv(
         "p/train/for_background_model.csv", index=False
     )
     assert "must not share images" in cli("protocols", "show", "p").stderr
@@ -339,7 +339,7 @@ def test_one_command_gives_the_protocol_across_two_real_visits(cli, real_data):
     )
     made = cli("protocols", "new", folder / "images", *options.split(), "-o", "p")
     assert "949 files: 543 enrol, 406 probe\n" in made.stdout
-    ours = verification_protocols("p")[0].groups["dev"]
-    assert trial_counts(ours) == (1621, 218837, 0)
-    for rows, name in ((ours.references, "for_enrolling.csv"), (ours.probes, "for_probing.csv")):
+    dev = verification_protocols("p")[0].groups["dev"]
+    assert trial_counts(dev) == (1621, 218837, 0)
+    for rows, name in ((dev.references, "for_enrolling.csv"), (dev.probes, "for_probing.csv")):
         assert set(rows["key"]) == set(pd.read_csv(folder / "protocols/across/dev" / name)["path"])

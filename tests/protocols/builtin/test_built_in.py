@@ -61,10 +61,10 @@ def test_unseen_species_are_kept_out_of_training():
     *each, a_to_b = pad_protocols(["candy/leave-one-out", "candy/without-b3", "candy/a-to-b"], subjects=4)
     assert len(each) == 14
     for protocol in each:
-        train, judged = species(protocol)
+        train, evaluated = species(protocol)
         assert (
-            judged == {protocol.name.removeprefix("candy/without-")}
-            and len(train - judged) == len(train) == 13
+            evaluated == {protocol.name.removeprefix("candy/without-")}
+            and len(train - evaluated) == len(train) == 13
         )
     assert [{name[0] for name in names} for names in species(a_to_b)] == [{"A"}, {"B"}]
 
@@ -80,7 +80,7 @@ def test_the_dorsal_protocols_have_156_images_a_class_and_group():
 @pytest.mark.parametrize(
     ("name", "counts"), [("dorsal/vulnerability", (36, 108, 72)), ("candy/vulnerability", (8, 8, 70))]
 )
-def test_a_vulnerability_study_judges_people_whom_its_detector_never_saw(name, counts):
+def test_a_vulnerability_study_evaluates_people_whom_its_detector_never_saw(name, counts):
     (protocol,) = verification_protocols(name, subjects=4)
     probes = protocol.groups["eval"].probes
     assert trial_counts(protocol.groups["eval"]) == counts
@@ -117,10 +117,10 @@ def test_an_exported_protocol_is_the_same_protocol(tmp_path, read, name):
     (after,) = read(tmp_path / "exported")
     for field in ("anatomy", "pipeline", "criteria", "origin", "levels"):
         assert getattr(after, field, None) == getattr(before, field, None)
-    for ours, theirs in zip(tables(before), tables(after), strict=True):
-        for column in ours:
-            text = ours[column].dtype != object
-            assert (ours[column].astype(str) if text else ours[column]).tolist() == theirs[column].tolist()
+    for made, reread in zip(tables(before), tables(after), strict=True):
+        for column in made:
+            text = made[column].dtype != object
+            assert (made[column].astype(str) if text else made[column]).tolist() == reread[column].tolist()
 
 
 @pytest.mark.parametrize(
