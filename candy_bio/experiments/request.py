@@ -104,7 +104,7 @@ class Request:
     )
     impostors: int | str = option(
         3,
-        "How many other subjects each probe is compared with, in the protocols P1 to P8.",
+        "How many other subjects each probe is compared with, in the protocols P1 to P8. Default: 3.",
         "N|all",
         section=DATA,
         commands=["verify"],

@@ -33,8 +33,11 @@ def study_as_csv(study: Study) -> str:
         header.append(_CLOSED_SET_COLUMN)
 
     rows: list[list[Any]] = []
-    for (run, result), group, figures in (*_results(study), *_differences(study), *_accounts(study)):
-        start = [run.protocol, run.pipeline, run.simulated, result.unit, result.criterion, result.threshold]
+    pooled = {id(line.whole) for line in study.lines if line.pooled}
+    for entry, group, figures in (*_results(study), *_differences(study), *_accounts(study)):
+        run, result = entry
+        threshold = None if id(entry) in pooled else result.threshold  # each fold has a threshold of its own
+        start = [run.protocol, run.pipeline, run.simulated, result.unit, result.criterion, threshold]
         end = [run.closed_set] if has_closed_set else []
         rows += [[*start, group, *cells, *end] for cells in _figure_cells(figures)]
     for one in controls_of(study.runs):  # a control belongs to no pipeline, and has no threshold

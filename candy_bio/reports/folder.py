@@ -1,4 +1,4 @@
-"""The run folder. It appears whole or not at all, and never replaces another."""
+"""Writing a run folder. It appears whole or not at all, and never replaces another."""
 
 import re
 import shutil
@@ -21,22 +21,12 @@ if TYPE_CHECKING:
     from candy_bio.reports.html.page import Images
 
 
-def _subfolders(runs: Sequence[Run]) -> list[str]:
-    """A different name for each run. A minus sign is spelled out, since hyphens already join the words."""
-    taken: dict[str, str] = {}
-    for run in runs:
-        name = stem = slug(re.sub(r"(?<!\w)-(?=[\d.])", "minus", run.name))
-        copies = 1
-        while name.lower() in taken:  # some file systems ignore case
-            name = f"{stem}-{(copies := copies + 1)}"
-        taken[name.lower()] = name
-    return list(taken.values())
-
-
 def save_runs(
     runs: Run | Sequence[Run] | Study, folder: str | PathLike[str], *, images: "Images | None" = None
 ) -> Path:
-    """Write score files, results.json, plots, report.html and the model; with several runs, in subfolders.
+    """Write a run folder: score files, results.json, plots, report.html and the model.
+
+    With several runs, each gets a subfolder.
 
     Parameters
     ----------
@@ -67,33 +57,54 @@ def save_runs(
 
 
 def save_study(study: Study, folder: Path, images: "Images | None") -> Study:
-    """Write a run folder. Gives the study, with a note on each run whose model could not be kept."""
+    """Write a run folder. Returns the study, with a note on each run whose model could not be kept."""
     with atomic_folder(folder) as scratch:
-        parts = _subfolders(study.runs) if len(study.runs) > 1 else [""]
-        runs = []
-        for run, part in zip(study.runs, parts, strict=True):
-            (scratch / part).mkdir(exist_ok=True)
-            for unit, groups in run.score_tables.items():
-                for group, table in groups.items():
-                    write_scores(table, score_file(scratch / part, unit, group, run.main_unit, table))
-                    if table.detector is not None:
-                        write_scores(table.detector, detector_file(scratch / part, group))
-            for unit, table in run.searches.items():
-                write_scores(table, score_file(scratch / part, unit, SEARCH, run.main_unit, table))
-            _write_inputs(run, scratch / part)
-            runs.append(_write_model(run, scratch / part))
-        if runs != list(study.runs):
-            study = replace(study, runs=runs)
+        subfolders = _subfolders(study.runs) if len(study.runs) > 1 else [""]
+        saved_runs = []
+        for run, name in zip(study.runs, subfolders, strict=True):
+            (scratch / name).mkdir(exist_ok=True)
+            _write_scores(run, scratch / name)
+            _write_inputs(run, scratch / name)
+            saved_runs.append(_write_model(run, scratch / name))
+        if saved_runs != list(study.runs):  # a new study must work its results out again
+            study = replace(study, runs=saved_runs)
 
         if len(study.runs) > 1:
-            _write_views(study, scratch, parts, images)
-        for run, part in zip(study.runs, parts, strict=True):
-            _write_views(study.alone(run), scratch / part, [""], images)
+            _write_report(study, scratch, subfolders, images)
+        for run, name in zip(study.runs, subfolders, strict=True):
+            _write_report(study.alone(run), scratch / name, [""], images)
     return study
 
 
+def _subfolders(runs: Sequence[Run]) -> list[str]:
+    """A different folder name for each run, even on a file system that ignores case."""
+    names: list[str] = []
+    taken = set()
+    for run in runs:
+        # Hyphens join the words of a name, so the minus sign of a level such as turn=-5 is spelled out.
+        stem = slug(re.sub(r"(?<!\w)-(?=[\d.])", "minus", run.name))
+        name, copies = stem, 1
+        while name.lower() in taken:
+            copies += 1
+            name = f"{stem}-{copies}"
+        taken.add(name.lower())
+        names.append(name)
+    return names
+
+
+def _write_scores(run: Run, folder: Path) -> None:
+    """Write a score file for each unit and group, and any scores of a detector or of searches."""
+    for unit, groups in run.score_tables.items():
+        for group, table in groups.items():
+            write_scores(table, score_file(folder, unit, group, run.main_unit, table))
+            if table.detector is not None:
+                write_scores(table.detector, detector_file(folder, group))
+    for unit, table in run.searches.items():
+        write_scores(table, score_file(folder, unit, SEARCH, run.main_unit, table))
+
+
 def _write_model(run: Run, folder: Path) -> Run:
-    """Write the run's model, if it has one. Gives the run, with a note if the model could not be kept."""
+    """Write the run's model, if it has one. Returns the run, with a note if the model could not be kept."""
     if isinstance(run.kept, Path) and (run.kept / MODEL).is_dir():
         shutil.copytree(run.kept / MODEL, folder / MODEL)
     if run.kept is None or isinstance(run.kept, Path):
@@ -113,20 +124,26 @@ def _write_model(run: Run, folder: Path) -> Run:
 
 
 def _write_inputs(run: Run, folder: Path) -> None:
+    """Write the copies of protocols and code that `rerun` needs."""
     for name, content in run.inputs.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         if callable(content):
-            content(folder / name)
+            content(path)
+        elif isinstance(content, Path):
+            path.write_bytes(content.read_bytes())
         else:
-            (folder / name).write_bytes(content.read_bytes() if isinstance(content, Path) else content)
+            path.write_bytes(content)
 
 
-def _write_views(study: Study, folder: Path, parts: Sequence[str], images: "Images | None") -> None:
+def _write_report(study: Study, folder: Path, subfolders: Sequence[str], images: "Images | None") -> None:
+    """Write results.json, the plots and report.html. `subfolders` says where each run's own files are."""
     from candy_bio.reports.html.page import report_page
 
     results = study.to_json()
-    for description, part in zip(results["runs"], parts, strict=True):
-        description["folder"] = part
+    for description, subfolder in zip(results["runs"], subfolders, strict=True):
+        description["folder"] = subfolder
     (folder / RESULTS).write_text(dump_json(results) + "\n", "utf-8")
-    page = report_page(study, folder, draw_pictures(study, folder), parts, images)
+    captions = draw_pictures(study, folder)
+    page = report_page(study, folder, captions, subfolders, images)
     (folder / "report.html").write_text(page, "utf-8", "replace")  # a path need not be UTF-8

@@ -122,7 +122,7 @@ def _split_by_column(series: Sequence[Series], column: str) -> list[Series]:
 
 def det_plot(study: Study, by: str | None = None, **options: Any) -> "Axes":
     """The DET plot, with a title that says which group it shows and which threshold it marks."""
-    from candy_bio.metrics.plots.charts import plot_det
+    from candy_bio.metrics.plots.trade_offs import plot_det
 
     ax = plot_det(study_series(study, by=by), **options)
     lines = _drawn_lines(study)
@@ -190,7 +190,7 @@ def _loss_curves(study: Study) -> dict[str, list[Any]]:
 
 def _pictures(study: Study, *, with_histogram: bool) -> Iterator[_Picture]:
     """The plots of a study of one task: the DET plot, and one for each view that was asked for."""
-    from candy_bio.metrics.plots import charts, losses, trends
+    from candy_bio.metrics.plots import histograms, losses, trade_offs, trends
 
     series = study_series(study)
     first_table = series[0].table
@@ -204,7 +204,7 @@ def _pictures(study: Study, *, with_histogram: bool) -> Iterator[_Picture]:
     yield _Picture("det", caption, det_plot(study))
     if with_histogram and arrays.count(arrays.safely_finite, first_table.scores):
         caption = "The scores of each class, and the threshold. The less they overlap, the better."
-        yield _Picture("scores", caption, charts.plot_histogram(series[0]))
+        yield _Picture("scores", caption, histograms.plot_histogram(series[0]))
     for column in filter(first_table.has_column, study.by):
         try:
             yield _Picture(
@@ -227,7 +227,7 @@ def _pictures(study: Study, *, with_histogram: bool) -> Iterator[_Picture]:
         searches = study_series(study, searches=True)
         sizes = " or ".join(distinct(line.gallery for line in _drawn_lines(study)))
         gallery = f"in a gallery of {sizes} subjects."
-        yield _Picture("cmc", f"The identification rate at each rank, {gallery}", charts.plot_cmc(searches))
+        yield _Picture("cmc", f"The identification rate at each rank, {gallery}", trends.plot_cmc(searches))
         if all(line.figures["identification"]["fpir"].trials for line in study.lines):
-            plot = charts.plot_open_set(searches, rank=study.rank)
+            plot = trade_offs.plot_open_set(searches, rank=study.rank)
             yield _Picture("fnir", f"FNIR against FPIR, {gallery}", plot)

@@ -59,6 +59,8 @@ class Study:
             study = cls(listed, *listed[0].views) if listed else cls(listed)
         if not study.runs:
             raise InputError("there are no runs to report")
+        if views.get("rank") is not None and study.tasks == ["pad"]:
+            raise InputError("a detector identifies nobody; leave the rank out")
 
         given: dict[str, Any] = {}
         for name, view in views.items():

@@ -4,7 +4,7 @@ Every table of a page gives a threshold with the same few digits. They are chose
 the printed number back in gets the same counts. JSON and CSV keep every digit.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
@@ -17,33 +17,42 @@ from candy_bio.reports.lines import Entry
 _FEWEST_DIGITS, _MOST_DIGITS = 4, 16
 
 
-def short_threshold(entry: Entry) -> float:
-    """The entry's threshold in the scores' own units, with no more digits than its decisions need."""
-    run, result = entry
-    tables = [*run.score_tables[result.unit].values()]
-    if result.unit in run.searches:
-        tables.append(run.searches[result.unit])
-    cut = _shortened(result.cut, tables)
-    return -cut + 0.0 if result.distance else cut  # adding 0.0 turns -0.0 into 0.0
+class ShortThresholds:
+    """The thresholds of a page's entries, each with no more digits than its decisions need.
+
+    Several entries may share a threshold, as clean and degraded probes do. One rounding must suit them all.
+    """
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        tables_at: dict[tuple[str, float], list[ScoreTable]] = {}
+        for run, result in entries:
+            tables = tables_at.setdefault((run.task, result.cut), [])
+            tables += run.score_tables[result.unit].values()
+            if result.unit in run.searches:
+                tables.append(run.searches[result.unit])
+        self._cuts = {(task, cut): _shortened(cut, tables) for (task, cut), tables in tables_at.items()}
+
+    def of(self, entry: Entry) -> float:
+        """The entry's threshold, in the scores' own units."""
+        cut = self._cuts[entry.run.task, entry.result.cut]
+        return -cut + 0.0 if entry.result.distance else cut  # adding 0.0 turns -0.0 into 0.0
+
+    def decision_rule(self, entry: Entry) -> str:
+        """The threshold and its origin in words, such as "accept score >= 0.1387 (eer on dev)"."""
+        return replace(entry.result, threshold=self.of(entry)).decision_rule
 
 
-def short_pad_threshold(entry: Entry) -> float:
-    """The threshold of the detector in front of the entry's matcher, shortened in the same way."""
-    run, result = entry
-    assert result.pad_threshold is not None
-    tables = run.score_tables[result.unit].values()
-    of_detector = [
-        replace(table, scores=table.pad_scores) for table in tables if table.pad_scores is not None
-    ]
-    return _shortened(result.pad_threshold, of_detector)
+def short_pad_thresholds(entries: Iterable[Entry]) -> list[float]:
+    """Each threshold of a detector in front of the entries' matchers, shortened in the same way."""
+    tables_at: dict[float, list[ScoreTable]] = {}
+    for run, result in entries:
+        for table in run.score_tables[result.unit].values():
+            if result.pad_threshold is not None and table.pad_scores is not None:
+                tables_at.setdefault(result.pad_threshold, []).append(replace(table, scores=table.pad_scores))
+    return [_shortened(threshold, tables) for threshold, tables in tables_at.items()]
 
 
-def decision_rule(entry: Entry) -> str:
-    """The threshold and its origin in words, such as "accept score >= 0.1387 (eer on dev)"."""
-    return replace(entry.result, threshold=short_threshold(entry)).decision_rule
-
-
-def _shortened(cut: float, tables: Iterable[ScoreTable]) -> float:
+def _shortened(cut: float, tables: Sequence[ScoreTable]) -> float:
     """The number with the fewest digits, from four, that accepts exactly the scores that `cut` accepts."""
     if not np.isfinite(cut):
         return float(cut)

@@ -72,7 +72,8 @@ def request_options(command: str) -> Callable[..., dict[str, Any]]:
     for name, declaration in OPTIONS.items():
         if command in declaration.commands:
             kind = declaration.kind if declaration.metavar else bool
-            default = None if DEFAULTS[name] == () else DEFAULTS[name]
+            # Typer turns the default of a text into text, which could not be told from one that was typed.
+            default = DEFAULTS[name] if kind in (int, bool) else None
             annotation = Annotated[kind | None, _of_request(name)]  # type: ignore[valid-type]
             parameters.append(inspect.Parameter(name, _KEYWORD, default=default, annotation=annotation))
     _show_parameters(parsed, parameters)

@@ -10,6 +10,7 @@ from candy_bio.reports import Study, render, save_runs
 from candy_bio.reports.html.hardest import hardest_trials
 from candy_bio.reports.pictures import study_series
 from candy_bio.reports.tables.people import errors_by_person
+from candy_bio.reports.thresholds import ShortThresholds
 from candy_bio.runs.job import Part
 from candy_bio.runs.parts import as_part
 
@@ -51,7 +52,8 @@ def folds(verification_run):
 
 
 def test_the_hardest_trial_of_all_folds_is_the_furthest_from_its_own_threshold(folds):
-    (_, mated), (_, non_mated) = hardest_trials(Study(folds).lines[0])
+    study = Study(folds)
+    (_, mated), (_, non_mated) = hardest_trials(study.lines[0], ShortThresholds(study.entries))
     assert (mated[0].keys, mated[0].score, mated[0].place) == (("020/1.png", "020/0.png"), 90, "fold-2")
     assert {trial.place for trial in non_mated} == {"fold-1", "fold-2"}
 

@@ -1,6 +1,7 @@
 """The command line as a whole."""
 
 import os
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -99,3 +100,21 @@ def test_running_out_of_memory_gives_a_message(cli, monkeypatch):
 def test_a_bad_place_is_refused_before_the_work(cli, tmp_path, arguments, message):
     (tmp_path / "file").touch()
     assert message in cli(*arguments).stderr
+
+
+@pytest.mark.parametrize(
+    "words", [("verify",), ("pad",), ("metrics",), ("protocols", "new"), ("cache", "show")]
+)
+def test_help_lists_every_option_once(cli, words):
+    listed = re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", cli(*words, "--help").stdout)
+    options = [one.opts[0] for one in COMMANDS[words].params if one.param_type_name == "option"]
+    assert sorted(listed) == sorted([*options, "--help"])
+
+
+def test_help_groups_the_commands_and_the_options_by_purpose(cli):
+    program = cli("--help").stdout
+    assert (
+        re.search(r"Run an experiment:\n  verify .*\n  pad ", program)
+        and "..." not in program.partition("\n")[2]
+    )
+    assert re.search(r"Thresholds:\n  -c, --criterion", cli("verify", "--help").stdout)

@@ -27,35 +27,22 @@ _MARKERS = "osD^vPX<>ph*"
 FONT = 8
 """In points, which stay points when a figure is printed at its own width."""
 COLUMN_WIDTH = 3.5
-_OURS = "candy-bio"
-_LEGEND_INSIDE = 4
+"""In inches."""
+_OWN_FIGURE = "candy-bio"
+"""The label of a figure that `new_axes` made, which has room for a legend under its axes."""
+_MOST_LABELS_INSIDE = 4
 _LONGEST_LABEL = 80
-_TICKS = (
-    0.01,
-    0.1,
-    1e-3,
-    1e-4,
-    1e-5,
-    1e-6,
-    1e-8,
-    0.5,
-    0.9,
-    0.99,
-    0.05,
-    0.2,
-    0.02,
-    0.005,
-    0.002,
-    0.3,
-    0.7,
-    5e-4,
-)
-"""Those that come first are kept where there is no room for all."""
+_TICKS_IN_PERCENT = (1, 10, 0.1, 0.01, 1e-3, 1e-4, 1e-6, 50, 90, 99, 5, 20, 2, 0.5, 0.2, 30, 70, 0.05)
+"""The ticks of a normal-deviate axis. Where there is no room for all, the first ones are kept."""
 _METADATA: dict[str, Any] = {".png": None, ".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+"""By file ending, the metadata that leaves the date out of a picture."""
+
+LegendEntries = Sequence[tuple[Any, str]]
+"""For each entry of a legend, its line and its label."""
 
 
 def style(index: int, width: float = 1.3) -> dict[str, Any]:
-    """Colour and dashes both change from line to line, so that neither is needed alone."""
+    """The style of a plot's nth line. Colour and dashes both change, so that a grey print still reads."""
     return {
         "color": COLOURS[index % len(COLOURS)],
         "linestyle": _DASHES[index % len(_DASHES)],
@@ -64,6 +51,7 @@ def style(index: int, width: float = 1.3) -> dict[str, Any]:
 
 
 def marker(index: int) -> dict[str, Any]:
+    """The marker of a plot's nth line."""
     return {
         "marker": _MARKERS[index % len(_MARKERS)],
         "markersize": 5.5,
@@ -72,49 +60,58 @@ def marker(index: int) -> dict[str, Any]:
     }
 
 
-def fitted(label: str) -> str:
-    """One line that leaves room for the plot. Both ends stay, since paths differ at either."""
-    half = _LONGEST_LABEL // 2
-    return printable(label if len(label) <= _LONGEST_LABEL else f"{label[:half]}...{label[-half:]}")
+def shortened(label: str, longest: int = _LONGEST_LABEL) -> str:
+    """The label as one line that leaves room for the plot. Paths differ at their ends, so those stay."""
+    half = longest // 2
+    return printable(label if len(label) <= longest else f"{label[:half]}...{label[-half:]}")
 
 
-def _outside(labels: Sequence[str]) -> bool:
-    return len(labels) > _LEGEND_INSIDE or max(map(len, labels), default=0) > 20
+def _legend_is_outside(labels: Sequence[str]) -> bool:
+    """Whether a legend of these labels is too large to stand inside the axes."""
+    return len(labels) > _MOST_LABELS_INSIDE or max(map(len, labels), default=0) > 20
 
 
 def _legend_columns(labels: Sequence[str]) -> int:
+    """How many columns a legend under the axes has."""
     return 2 if max(map(len, labels)) <= 18 else 1
 
 
 def new_axes(labels: Sequence[str], height: float = 2.7) -> Axes:
-    """Axes as wide as a journal's column, with room for this legend.
+    """Axes on a new figure as wide as a journal's column, with room for a legend of these labels.
 
-    The margins are fixed, since a layout pass draws everything twice.
+    Sizes are in inches. The margins are fixed, because matplotlib's automatic layout draws everything twice.
     """
     width, bottom = COLUMN_WIDTH, 0.42
-    if _outside(labels):
-        width = max(width, 0.7 + 0.062 * max(len(fitted(label)) for label in labels))
+    if _legend_is_outside(labels):
+        width = max(width, 0.7 + 0.062 * max(len(shortened(label)) for label in labels))
         bottom += 0.08 + 0.148 * math.ceil(len(labels) / _legend_columns(labels))
-    whole = bottom + height + 0.24
-    figure = Figure(figsize=(width, whole))
-    figure.set_label(_OURS)
-    return figure.add_axes((0.56 / width, bottom / whole, 1 - 0.7 / width, height / whole))
+    left, right, top = 0.56, 0.14, 0.24
+    whole_height = bottom + height + top
+    figure = Figure(figsize=(width, whole_height))
+    figure.set_label(_OWN_FIGURE)
+    return figure.add_axes(
+        (left / width, bottom / whole_height, 1 - (left + right) / width, height / whole_height)
+    )
 
 
 def finish(
-    ax: Axes, entries: Sequence[tuple[Any, str]], axes: tuple[str, str], corner: str, *, simulated: bool
+    ax: Axes, entries: LegendEntries, axis_names: tuple[str, str], corner: str, *, simulated: bool
 ) -> Axes:
+    """Add the legend, the names of the axes, and any warning of simulated data.
+
+    A small legend stands in the `corner`. A large one goes under the axes, or beside a user's own axes.
+    """
     labels = [label for _, label in entries]
     place: dict[str, Any] = {"loc": corner, "framealpha": 0.85}
-    if _outside(labels) and ax.figure.get_label() == _OURS:
+    if _legend_is_outside(labels) and ax.figure.get_label() == _OWN_FIGURE:
         place = {"loc": "lower center", "ncols": _legend_columns(labels), "frameon": False}
         place |= {"bbox_to_anchor": (0.5, 0), "bbox_transform": ax.figure.transFigure, "borderaxespad": 0}
-    elif _outside(labels):
+    elif _legend_is_outside(labels):
         place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "borderaxespad": 0, "frameon": False}
     handles = [handle for handle, _ in entries]
     legend = ax.legend(handles, ["."] * len(entries), fontsize=FONT - 1, handlelength=3, **place)
     name_entries(legend, labels)
-    label_axes(ax, axes)
+    label_axes(ax, axis_names)
     if simulated:
         ax.set_title(
             "Simulated data", loc="right", y=1, fontsize=FONT - 1, color=COLOURS[1], fontweight="bold"
@@ -125,7 +122,7 @@ def finish(
 def name_entries(legend: Legend, labels: Sequence[str]) -> None:
     """Give a legend its labels once it is made, since "$" or a leading "_" would be read as markup."""
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=fitted(label), parse_math=False, usetex=False)
+        text.set(text=shortened(label), parse_math=False, usetex=False)
 
 
 def label_axes(ax: Axes, names: tuple[str, str]) -> None:
@@ -138,25 +135,30 @@ def label_axes(ax: Axes, names: tuple[str, str]) -> None:
 
 
 def _percent(fraction: float) -> str:
+    """A tick's label: the fraction in percent, with no trailing zeros."""
     return np.format_float_positional(round(100 * fraction, 9), trim="-")
 
 
 def in_percent(axis: Axis) -> None:
-    """Room above 100%, as for a legend, gets no label."""
+    """Label an axis of fractions in percent. Any room above 100%, as for a legend, gets no label."""
     axis.set_major_formatter(lambda value, _: _percent(value) if value < 1 + 1e-9 else "")
 
 
 def normal_deviate_axis(ax: Axes, name: str, zero: float, low: float, top: float) -> None:
-    """Data stay fractions. A rate of 0 is off this scale, so it is drawn at `zero` and labelled 0."""
+    """Give the axis "x" or "y" the normal-deviate scale of a DET plot, from `low` to `top`.
+
+    Its data stay fractions. A rate of 0 is off this scale, so it is drawn at `zero`, which is labelled 0.
+    """
     axis = getattr(ax, f"{name}axis")
-    getattr(ax, f"set_{name}scale")(
-        "function", functions=(lambda p: ndtri(np.clip(p, 1e-15, 1 - 1e-15)), ndtr)
-    )
-    gap = (ndtri(top) - ndtri(low or zero)) / 11
+    set_scale = getattr(ax, f"set_{name}scale")
+    set_scale("function", functions=(lambda rate: ndtri(np.clip(rate, 1e-15, 1 - 1e-15)), ndtr))
+    start = low or zero
+    gap = (ndtri(top) - ndtri(start)) / 11  # the least distance between two ticks
     ticks = [] if low else [zero]
-    for tick in _TICKS:
-        room = gap * (1.5 if name == "x" and tick < 2e-3 else 1)
-        if (low or zero) <= tick <= top and all(abs(ndtri(tick) - ndtri(other)) > room for other in ticks):
+    for tick in (round(value / 100, 12) for value in _TICKS_IN_PERCENT):
+        has_wide_label = name == "x" and tick < 2e-3
+        room = 1.5 * gap if has_wide_label else gap
+        if start <= tick <= top and all(abs(ndtri(tick) - ndtri(other)) > room for other in ticks):
             ticks.append(tick)
     axis.set_major_locator(FixedLocator(sorted(ticks)))
     axis.set_minor_locator(NullLocator())
@@ -166,10 +168,11 @@ def normal_deviate_axis(ax: Axes, name: str, zero: float, low: float, top: float
 
 def shows_text(figure: Figure, text: str) -> bool:
     """Whether a title, a label or the legend of the figure holds this text."""
-    return any(fitted(text) in item.get_text() for item in figure.findobj(Text))
+    return any(shortened(text) in item.get_text() for item in figure.findobj(Text))
 
 
 def check_picture_name(path: Path) -> None:
+    """Refuse a name under which a plot could not be saved."""
     if path.suffix.lower() not in _METADATA:
         raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf, which chooses its format")
     if not path.parent.is_dir():
@@ -177,12 +180,14 @@ def check_picture_name(path: Path) -> None:
 
 
 def save_figure(figure: Any, path: str | PathLike[str], *, dpi: int = 300, overwrite: bool = False) -> None:
-    """PNG, SVG or PDF by the name's ending. The same figure gives the same bytes.
+    """Save a plot as PNG, SVG or PDF. The same figure always gives the same bytes.
 
     Parameters
     ----------
     figure : matplotlib Figure
+        Such as `ax.figure`, for the axes that a plot returns.
     path : path
+        The file to write. Its ending chooses the format.
     dpi : int
         Dots per inch of a PNG.
     overwrite : bool

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics.curves import rates_at
+from candy_bio.metrics.judging.identification import search
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
 
-_BAND_POINTS = 12
 LOWEST_CUT = -np.finfo(float).max
-"""Curves stop here, so that a score of -inf, as for what a PAD stops, is never accepted."""
+"""The lowest threshold of a curve. It still rejects -inf, the score of a probe that a detector stops."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +22,17 @@ class Series:
     Parameters
     ----------
     label : str
+        The system's name in the legend.
     table : ScoreTable
-    threshold, pad_threshold : float, optional
-        The operating point to mark, as `Result` gives it.
+        The scores to draw.
+    threshold : float, optional
+        The operating point to mark, as `Result.threshold` gives it.
+    pad_threshold : float, optional
+        The threshold of the attack detector in front of the matcher, whose scores the table must hold.
     dev : ScoreTable, optional
-        For an EPC, the scores on which thresholds are chosen.
+        The scores on which an expected performance curve chooses its thresholds.
     minor : bool
-        Drawn thin, and with no band by default: one species of many.
+        Whether to draw a thin line with no intervals, as for one species of many.
     score_name : str
         What a histogram's axis calls the scores, if they are not plain scores or distances.
     """
@@ -44,18 +47,21 @@ class Series:
 
     @property
     def is_guarded(self) -> bool:
+        """Whether an attack detector stands in front of the matcher."""
         return self.table.pad_scores is not None and self.pad_threshold is not None
 
     @property
     def cut(self) -> float | None:
+        """The threshold on `table.scores`, where higher is always better."""
         return -self.threshold if self.threshold is not None and self.table.distance else self.threshold
 
 
 Systems = Series | Sequence[Series] | Mapping[str, Any]
-"""Series, or by label a score table or a pair of arrays (mated, non-mated)."""
+"""What a plot takes: series, or for each label a score table or a pair of arrays (mated, non-mated)."""
 
 
 def as_series(systems: Systems) -> list[Series]:
+    """The systems as a list of series of one task. A detector's frames are merged into presentations."""
     if isinstance(systems, Mapping):
         systems = [
             Series(label, ScoreTable.from_arrays(*scores) if isinstance(scores, tuple) else scores)
@@ -80,18 +86,23 @@ def as_series(systems: Systems) -> list[Series]:
 
 
 def any_simulated(series: Sequence[Series]) -> bool:
+    """Whether a plot of these series must say that its data is simulated."""
     return any(one.table.simulated for one in series)
 
 
+def label_with_gallery(series: Series) -> str:
+    """The series' label with the size of its gallery, on which identification depends."""
+    return f"{series.label} (gallery of {search(series.table).gallery_text})"
+
+
 def _against(series: Series, label: str, attacks: NDArray[np.bool_]) -> Series:
-    """The mated scores against some attacks."""
-    return replace(
-        series, label=label, table=replace(series.table[(series.table.kinds == MATED) | attacks], task="pad")
-    )
+    """A series of the mated scores against the attacks in these rows."""
+    rows = (series.table.kinds == MATED) | attacks
+    return replace(series, label=label, table=replace(series.table[rows], task="pad"))
 
 
 def behind_pad(series: Series) -> Series:
-    """What the PAD stops, no threshold of the matcher accepts."""
+    """The series behind its attack detector. Each probe that the detector stops gets a score of -inf."""
 
     def guarded(table: ScoreTable) -> ScoreTable:
         stopped = table.scored & ~table.accepted(series.pad_threshold, table.pad_scores)  # type: ignore[arg-type]
@@ -100,15 +111,18 @@ def behind_pad(series: Series) -> Series:
     return replace(series, table=guarded(series.table), dev=series.dev and guarded(series.dev))
 
 
-def unfold(series: Series) -> list[Series]:
-    """One system's curves: per species for PAD; for a matcher, with and without attack and PAD."""
+def curves_of_one_system(series: Series) -> list[Series]:
+    """The curves that a system gets when it is drawn alone.
+
+    A detector gets one for each species. A matcher with attacks gets one with them and one without, and both
+    again behind any detector.
+    """
     table = series.table
     species = {name: rows for name, rows in table.species().items() if (rows & table.scored).any()}
     if table.task == "pad" and len(species) > 1:
-        parts = [
-            replace(_against(series, name, rows), minor=len(species) > 3) for name, rows in species.items()
-        ]
-        return [replace(series, label="all species"), *parts]
+        are_many = len(species) > 3
+        of_species = [replace(_against(series, name, rows), minor=are_many) for name, rows in species.items()]
+        return [replace(series, label="all species"), *of_species]
     if table.task == "pad" or not species:
         return [series]
     curves = [replace(series, label="no attack"), _against(series, "under attack", table.kinds == ATTACK)]
@@ -119,23 +133,3 @@ def unfold(series: Series) -> list[Series]:
             _against(guarded, "under attack, with PAD", table.kinds == ATTACK),
         ]
     return curves
-
-
-def band(table: ScoreTable) -> NDArray[np.float64]:
-    """(threshold, FMR or FNMR, low or high): both rates' 95% intervals at thresholds along the curve."""
-    classes = table.classes
-    cuts = [
-        scores[np.geomspace(1, scores.size, _BAND_POINTS).astype(int) - 1]
-        for scores in (classes.mated, classes.non_mated[::-1])
-    ]
-    cuts += [
-        classes.non_mated[[0, classes.non_mated.size // 4]],
-        np.nextafter([float(classes.non_mated[-1]), classes.mated[-1]], np.inf),
-    ]
-    thresholds = np.unique(np.maximum(np.concatenate(cuts), LOWEST_CUT)).tolist()
-    ends = np.array([(fmr.interval, fnmr.interval) for fmr, fnmr in rates_at(table, thresholds)])
-    # The true rates are monotone in the threshold, so a limit that is not is only noise.
-    for falling in (ends[:, 0], ends[::-1, 1]):
-        falling[:, 0] = np.minimum.accumulate(falling[:, 0])
-        falling[::-1, 1] = np.maximum.accumulate(falling[::-1, 1])
-    return ends

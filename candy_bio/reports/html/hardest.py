@@ -6,7 +6,7 @@ from typing import NamedTuple
 from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, NON_MATED
 from candy_bio.metrics.table.selecting import hardest_rows
 from candy_bio.reports.lines import Entry, Line
-from candy_bio.reports.thresholds import short_threshold
+from candy_bio.reports.thresholds import ShortThresholds
 from candy_bio.runs.parts import part_of
 
 SHOWN = 6
@@ -39,16 +39,15 @@ class HardTrial(NamedTuple):
         return f"{self.score:.6g}" if stays_above or stays_below else repr(self.score)
 
 
-def hardest_trials(line: Line) -> Iterator[tuple[str, list[HardTrial]]]:
+def hardest_trials(line: Line, thresholds: ShortThresholds) -> Iterator[tuple[str, list[HardTrial]]]:
     """For each class of the evaluated group, a title and its hardest trials among all folds and repeats.
 
     Each fold has a threshold of its own, so trials are ranked by their margins and not by their scores.
     """
-    thresholds = [short_threshold(part) for part in line.parts]
     for kind in (MATED, NON_MATED, ATTACK):
         trials: list[HardTrial] = []
-        for part, threshold in zip(line.parts, thresholds, strict=True):
-            trials += _hardest_of(part, kind, threshold, is_one_of_many=line.pooled)
+        for part in line.parts:
+            trials += _hardest_of(part, kind, thresholds.of(part), is_one_of_many=line.pooled)
         each_once: dict[tuple[object, ...], HardTrial] = {}
         for trial in sorted(trials, key=lambda trial: trial.margin):
             each_once.setdefault((trial.keys, trial.subjects), trial)  # repeats evaluate the same trials

@@ -26,6 +26,7 @@ from candy_bio.reports.lines import distinct, varying_labels
 from candy_bio.reports.rendering import dump_json
 from candy_bio.reports.study import Study
 from candy_bio.reports.terms import ABBREVIATIONS, WORDS, Term, terms_in
+from candy_bio.reports.thresholds import ShortThresholds
 from candy_bio.runs.run import Run
 
 Images = Callable[[str], NDArray[Any] | None]
@@ -43,9 +44,10 @@ def report_page(
     summary = summary_sentence(study)
 
     labels = varying_labels(study.main_lines)
+    thresholds = ShortThresholds(study.entries)
     hardest = []
     for line in study.main_lines:
-        if tables := list(hardest_trials(line)):
+        if tables := list(hardest_trials(line, thresholds)):
             hardest.append((" ".join(line.cells(labels)), tables))
     trials = [trial for _, tables in hardest for _, own in tables for trial in own]
     pictured_keys = {key for trial in trials if trial.has_pictures for key in trial.keys}

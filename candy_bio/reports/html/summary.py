@@ -42,6 +42,7 @@ def summary_sentence(study: Study) -> str:
     outcome = in_words(errors) if errors else "has no scored trials"
     clauses = [f"{_setting(lines)}, {pipeline} {outcome}"]
     clauses += _failure_clauses(lines, keys)
+    clauses += _detector_clauses(lines)
     clauses += _other_pipelines(study, lines)
     clauses += _control_clauses(study)
     return "; ".join(clauses) + "."
@@ -80,9 +81,11 @@ def _error_clauses(lines: Sequence[Line], keys: tuple[str, str]) -> list[str]:
             ("accepted", (accepts,), attacks),
         ]
     else:
+        first = lines[0].parts[0]
+        comparisons = f"{first.result.unit} comparisons" if len(first.run.tables) > 1 else "comparisons"
         errors = [
-            ("rejected", (rejects,), "genuine (mated) comparisons"),
-            ("accepted", (accepts,), "impostor (non-mated) comparisons"),
+            ("rejected", (rejects,), f"genuine (mated) {comparisons}"),
+            ("accepted", (accepts,), f"impostor (non-mated) {comparisons}"),
             ("accepted", ("iapar",), attacks),
         ]
 
@@ -90,9 +93,18 @@ def _error_clauses(lines: Sequence[Line], keys: tuple[str, str]) -> list[str]:
     for verb, path, trials in errors:
         if rates := _rates(lines, path):
             clauses.append(f"{verb} {_share(rates)} of the {trials}")
-    if clauses and _rates(lines, ("iapar",)) and (with_pad := _rates(lines, ("with_pad", "iapar"))):
-        clauses[-1] += f", or {_share(with_pad)} behind the attack detector"
     return clauses
+
+
+def _detector_clauses(lines: Sequence[Line]) -> list[str]:
+    """What an attack detector in front of the matcher gains, and what it costs."""
+    accepted, rejected = _rates(lines, ("with_pad", "iapar")), _rates(lines, ("with_pad", "frr"))
+    if not (accepted and rejected):
+        return []
+    return [
+        f"behind the attack detector, it accepted {_share(accepted)} of those attacks and rejected "
+        f"{_share(rejected)} of the genuine attempts"
+    ]
 
 
 def _rates(lines: Sequence[Line], path: tuple[str, ...]) -> list[Rate]:
@@ -104,7 +116,11 @@ def _rates(lines: Sequence[Line], path: tuple[str, ...]) -> list[Rate]:
 def _share(rates: Sequence[Rate]) -> str:
     """One rate with its count, such as "3.70% (4 of 108)", or the range of several."""
     if len(rates) == 1:
-        return f"{percent(rates[0].rate)}% ({rates[0].errors:,} of {rates[0].trials:,})"
+        [rate] = rates
+        count = f"{rate.errors:,} of {rate.trials:,}"
+        if not rate.errors and rate.interval:  # no errors must not read as a perfect system
+            count += f", though the true rate may be up to {percent(rate.interval[1])}%"
+        return f"{percent(rate.rate)}% ({count})"
     fractions = [rate.errors / rate.trials for rate in rates]
     lowest, highest = percent(min(fractions)), percent(max(fractions))
     return f"{lowest}%" if lowest == highest else f"{lowest}% to {highest}%"

@@ -7,7 +7,7 @@ from candy_bio.core.tables.formats import Table
 from candy_bio.metrics.judging.figures import Figures
 from candy_bio.reports.lines import Entry, varying
 from candy_bio.reports.tables.cells import figure_heading, figure_text
-from candy_bio.reports.thresholds import decision_rule
+from candy_bio.reports.thresholds import ShortThresholds
 
 
 class GridRow(NamedTuple):
@@ -60,24 +60,27 @@ def full_tables(entries: Sequence[Entry], keys_by_title: Mapping[str, Sequence[s
 
     One run gets a table for each of its results. Several runs get a table for each title.
     """
+    thresholds = ShortThresholds(entries)
     if len({id(entry.run) for entry in entries}) == 1:
         all_keys = [key for keys in keys_by_title.values() for key in keys]
         has_several_units = len({entry.result.unit for entry in entries}) > 1
         tables = []
         for entry in entries:
             start = f"All {entry.result.unit} rates" if has_several_units else "All rates"
-            tables.append(figures_down(f"{start}; {decision_rule(entry)}", group_rows([entry]), all_keys))
+            tables.append(
+                figures_down(f"{start}; {thresholds.decision_rule(entry)}", group_rows([entry]), all_keys)
+            )
         return tables
 
     rows = group_rows(entries)
     tables = [figures_across(title, rows, keys) for title, keys in keys_by_title.items() if keys]
-    return [*tables, _thresholds_table(entries)]
+    return [*tables, _thresholds_table(entries, thresholds)]
 
 
-def _thresholds_table(entries: Sequence[Entry]) -> Table:
+def _thresholds_table(entries: Sequence[Entry], thresholds: ShortThresholds) -> Table:
     """The decision rule of each entry."""
     labels = varying([entry.labels for entry in entries])
-    rows = [[*(entry.labels[name] for name in labels), decision_rule(entry)] for entry in entries]
+    rows = [[*(entry.labels[name] for name in labels), thresholds.decision_rule(entry)] for entry in entries]
     return Table("Thresholds", columns_named(*labels, "threshold"), rows, len(labels) + 1)
 
 

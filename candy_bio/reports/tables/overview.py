@@ -28,7 +28,7 @@ from candy_bio.reports.tables.cells import (
     spread_text,
 )
 from candy_bio.reports.tables.grids import GridRow, columns_named, figures_across
-from candy_bio.reports.thresholds import short_threshold
+from candy_bio.reports.thresholds import ShortThresholds
 
 Columns = dict[str, tuple[str, ...]]
 """By a column's heading, the keys that lead to its figure."""
@@ -56,7 +56,8 @@ def overview_table(lines: Sequence[Line], comparisons: Sequence[Comparison], ran
     keys = error_keys(lines, bool(verdicts))
     labels = varying_labels(lines)
     columns = _figure_columns(lines, keys, rank)
-    thresholds = ["" if line.pooled else repr(short_threshold(line.whole)) for line in lines]
+    short = ShortThresholds(part for line in lines for part in line.parts)
+    thresholds = ["" if line.pooled else repr(short.of(line.whole)) for line in lines]
 
     rows = []  # each row is a dict by heading, so that it can leave columns empty
     for line, threshold in zip(lines, thresholds, strict=True):

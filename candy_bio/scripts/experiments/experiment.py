@@ -5,15 +5,19 @@ Their options are declared in `experiments/request.py`.
 
 import faulthandler
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
 from candy_bio.core.tasks import Task
-from candy_bio.experiments.request import Request
+from candy_bio.experiments.request import DEFAULTS, Request
 from candy_bio.scripts import options, output
 from candy_bio.scripts.console import prints_to_stderr, progress_bar, say
+
+if TYPE_CHECKING:
+    from candy_bio.runs.run import Run
 
 
 @options.with_options(asked=options.request_options("verify"))
@@ -109,7 +113,21 @@ def _run_and_print(task: Task, protocols: list[str], asked: dict[str, Any], form
             **asked,
         )
         study, folder = carry_out(request)
+    if asked.get("impostors") == str(DEFAULTS["impostors"]):
+        _note_unused_impostors(study.runs)
     try:
         print(render(study, format))
     finally:  # even if stdout is closed, the user must learn where the work was saved
         say(f"Scores, plots and report.html are in {folder}")
+
+
+def _note_unused_impostors(runs: Sequence["Run"]) -> None:
+    """Name the protocols that have their own trials.
+
+    A protocol notes an unused --impostors itself, but it cannot tell the default from a 3 that was typed.
+    """
+    from candy_bio.protocols.builtin.candy import CHANNELS
+
+    for name in dict.fromkeys(run.job.protocol.name for run in runs if run.job):
+        if name not in CHANNELS:
+            say(f"note: --impostors is for P1 to P8; {name} has its own trials.")

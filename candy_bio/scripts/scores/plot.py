@@ -159,7 +159,7 @@ def plot(
     figure = _draw(kind, Study.of(runs), drawing)
     save_figure(figure, out, overwrite=True)
     output.say_readings(runs)
-    if label and len(label) == 1 and not shows_text(figure, label[0]):
+    if label and len(label) == 1 and kind is not Kind.HIST and not shows_text(figure, label[0]):
         say("note: --label is not used, because the legend names the curves of this one system.")
     say(f"Wrote {out}")
 
@@ -206,7 +206,7 @@ def _parse_limits(text: str | None) -> tuple[float, float] | None:
 
 def _draw(kind: Kind, study: "Study", drawing: Drawing) -> Any:
     """The matplotlib figure of this kind."""
-    from candy_bio.metrics.plots import charts, trends
+    from candy_bio.metrics.plots import histograms, trade_offs, trends
     from candy_bio.reports.pictures import det_plot, robustness_plot, study_series
 
     by = drawing.by
@@ -214,18 +214,18 @@ def _draw(kind: Kind, study: "Study", drawing: Drawing) -> Any:
         case Kind.DET:
             return det_plot(study, by, bands=drawing.bands, **drawing.limits).figure
         case Kind.ROC:
-            return charts.plot_roc(study_series(study, by=by), bands=drawing.bands).figure
+            return trade_offs.plot_roc(study_series(study, by=by), bands=drawing.bands).figure
         case Kind.HIST:
-            return charts.histogram_panels(study_series(study, by=by))
+            return histograms.histogram_panels(study_series(study, by=by))
         case Kind.EPC:  # pooled folds have no dev scores, so each fold gets a curve
-            return charts.plot_epc(study_series(study, pooled=False)).figure
+            return trends.plot_epc(study_series(study, pooled=False)).figure
         case Kind.EPSC:
             return trends.plot_epsc(study_series(study, pooled=False)).figure
         case Kind.CMC:
-            return charts.plot_cmc(study_series(study, searches=True)).figure
+            return trends.plot_cmc(study_series(study, searches=True)).figure
         case Kind.FNIR:
             searches = study_series(study, searches=True)
-            return charts.plot_open_set(searches, rank=drawing.rank or 1, **drawing.limits).figure
+            return trade_offs.plot_open_set(searches, rank=drawing.rank or 1, **drawing.limits).figure
         case Kind.DISCARD:
             return trends.plot_discard(study_series(study, by=by), quality=drawing.quality_column).figure
         case Kind.ROBUSTNESS:

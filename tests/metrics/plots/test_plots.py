@@ -39,6 +39,13 @@ def test_a_dozen_systems_differ_in_more_than_colour_and_the_legend_fits():
     assert ax.get_legend().get_window_extent().x1 < ax.figure.bbox.x1
 
 
+def test_a_histograms_legend_leaves_the_axis_label_clear():
+    frame = pd.DataFrame({"attack_type": ["", "a", "b", "c"], "score": [3.0, 1, 2, 0]})
+    ax = metrics.plot_histogram(Series("x", frame.assign(is_bonafide=frame.attack_type == ""), threshold=2))
+    ax.figure.draw_without_rendering()
+    assert ax.get_legend().get_window_extent().y1 < ax.xaxis.label.get_window_extent().y0
+
+
 def test_one_detector_is_drawn_per_species():
     frame = pd.DataFrame({"attack_type": ["", "B10", "B2", "B1"], "score": [3, 1, 2, np.nan]})
     assert legend(plot_det({"x": frame.assign(is_bonafide=frame.attack_type == "")})) == [
@@ -46,6 +53,19 @@ def test_one_detector_is_drawn_per_species():
         "B2",
         "B10",
     ]
+
+
+def test_a_det_with_no_errors_says_so_in_place_of_a_band():
+    perfect = ScoreTable.from_arrays(np.linspace(2, 3, 36), np.linspace(0, 1, 72))
+    ax = plot_det(Series("x", perfect, threshold=1.5))
+    [text] = ax.texts
+    assert "No errors in 108 scored trials" in text.get_text() and not ax.patches
+    assert f"{100 * (1 - 0.05 ** (1 / 72)):.2f}% for FMR" in text.get_text()
+    assert "The marked threshold makes errors" in plot_det(Series("x", perfect, 2.5)).texts[0].get_text()
+
+    ax = plot_det([Series("a", perfect, 1.5), Series("b", perfect, 2.5), Series("c", TABLE, 1.0)])
+    assert legend(ax) == ["a (no errors)", "b (no overlap)", "c"] and not ax.texts
+    assert not plot_det({"tied": ([1, 2], [0, 1])}).texts
 
 
 def test_a_matcher_is_drawn_with_and_without_attack_and_pad():
