@@ -1,26 +1,16 @@
-"""A MkDocs hook that makes a page of the Python reference for each package.
+"""A MkDocs hook that fills each page in reference/api/ with the names of the package that it is called after.
 
-The packages are the headings of reference/api.md. Their names load lazily, so mkdocstrings cannot find them
-in the source, and each is listed here.
+A package loads its names lazily, so mkdocstrings cannot find them in the source, and each is listed here.
 """
 
 import importlib
 import inspect
-import re
-from pathlib import Path
 from typing import Any
 
-from mkdocs.structure.files import File
 
-INDEX = "reference/api.md"
-
-
-def on_files(files: Any, config: Any) -> Any:
-    """MkDocs calls this once it has found the site's files."""
-    index = Path(config.docs_dir, INDEX).read_text("utf-8")
-    for package in re.findall(r"(?m)^## (candy_bio\S*)$", index):
-        files.append(File.generated(config, f"reference/api/{package}.md", content=_page(package)))
-    return files
+def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
+    """MkDocs calls this with the text of each page."""
+    return _page(page.file.name) if page.file.src_uri.startswith("reference/api/") else markdown
 
 
 def _page(package: str) -> str:

@@ -167,8 +167,9 @@ def normal_deviate_axis(ax: Axes, name: str, zero: float, low: float, top: float
 
 
 def shows_text(figure: Figure, text: str) -> bool:
-    """Whether a title, a label or the legend of the figure holds this text."""
-    return any(shortened(text) in item.get_text() for item in figure.findobj(Text))
+    """Whether a title, a label or the legend of the figure holds this text, which may be shortened."""
+    start = printable(text)[:15]
+    return any(start in item.get_text() for item in figure.findobj(Text))
 
 
 def check_picture_name(path: Path) -> None:

@@ -159,7 +159,7 @@ def plot(
     figure = _draw(kind, Study.of(runs), drawing)
     save_figure(figure, out, overwrite=True)
     output.say_readings(runs)
-    if label and len(label) == 1 and kind is not Kind.HIST and not shows_text(figure, label[0]):
+    if label and len(label) == 1 and not shows_text(figure, label[0]):
         say("note: --label is not used, because the legend names the curves of this one system.")
     say(f"Wrote {out}")
 
