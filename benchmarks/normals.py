@@ -11,7 +11,7 @@ from candy_bio.protocols import pad_protocols
 
 
 def errors(readings: np.ndarray, lights: np.ndarray, truth: np.ndarray) -> list[float]:
-    """Mean degrees from the true normals (N, 3) of readings (K, N): ours, and least squares'."""
+    """Mean degrees from the true normals (N, 3) of readings (K, N): candy-bio's, and least squares'."""
     plain = np.linalg.lstsq(lights, readings)[0].T
     fits = photometric_stereo(readings[:, None], lights)[0][0], plain / np.linalg.norm(plain, axis=1)[:, None]
     return [np.degrees(np.arccos((fit * truth).sum(axis=1).clip(-1, 1))).mean() for fit in fits]

@@ -76,8 +76,10 @@ def measure(seed: int) -> list[dict[str, object]]:
     for name in DETECTORS:
         for family, protocols in FAMILIES.items():
             for protocol in pad_protocols([protocols], seed=seed):
-                known, judged = protocol.groups["train"], protocol.groups["eval"]
-                figures = rates(out_of_fold(name, features, known), scored(name, features, known, judged)[1])
+                known, evaluated = protocol.groups["train"], protocol.groups["eval"]
+                figures = rates(
+                    out_of_fold(name, features, known), scored(name, features, known, evaluated)[1]
+                )
                 results.append({"attacks": family, "detector": name, "seed": seed, **figures})
         rng = np.random.default_rng(seed)
         shuffled = (rows.assign(species=rng.permutation(rows["species"])) for rows in (train, test))

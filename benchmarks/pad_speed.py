@@ -46,11 +46,11 @@ def detectors() -> None:
         return cpu_seconds(lambda: [call(frames) for frames in timed], 3) / len(timed)
 
     timed = [source.load() for source in test["source"][::20]]
-    ours, plain = (
+    fast, plain = (
         seconds(lambda f, d=describe: accepts(d, f)) for describe in (features.apply, plain_histogram)
     )
     print(
-        f"normals-gmm, images to score: {ours * 1e3:.1f} ms, plain {plain * 1e3:.0f} ms, {plain / ours:.0f}x"
+        f"normals-gmm, images to score: {fast * 1e3:.1f} ms, plain {plain * 1e3:.0f} ms, {plain / fast:.0f}x"
     )
     print(f"multicue's cues: {seconds(multicue()['features'].apply) * 1e3:.1f} ms")
     loaded = (source.load() for source in test["source"])
@@ -64,9 +64,12 @@ def gradients() -> None:
     def plain() -> list[np.ndarray]:
         return [hog(image, 12, (cell, cell), (2, 2)) for cell in (4, 25, 50)]
 
-    ours, theirs = cpu_seconds(lambda: oriented_gradients(image), 20), cpu_seconds(plain, 20)
+    fast, reference = cpu_seconds(lambda: oriented_gradients(image), 20), cpu_seconds(plain, 20)
     difference = np.abs(np.concatenate(oriented_gradients(image)) - np.concatenate(plain())).max()
-    print(f"HoG: {ours * 1e3:.2f} ms, scikit-image {theirs * 1e3:.1f} ms, {theirs / ours:.0f}x", end="; ")
+    print(
+        f"HoG: {fast * 1e3:.2f} ms, scikit-image {reference * 1e3:.1f} ms, {reference / fast:.0f}x",
+        end="; ",
+    )
     print(f"they differ by {difference:.0e} at most")
 
 

@@ -4,7 +4,7 @@ Each species is left out of training in turn. Half of each hand's or finger's pi
 others become attacks. Both classes pass through the same simulated camera.
 
 With --tuning, only the people and the species that were used to design `texture` take part. Otherwise those
-people train, and the other people are judged on the other species.
+people train, and the other people are evaluated on the other species.
 """
 
 import argparse
@@ -154,8 +154,10 @@ class Described:
         return scores
 
 
-def error_rates(described: Described, rows: pd.DataFrame, trains: np.ndarray, judged: list[str]) -> pd.Series:
-    """The EER of each judged species when it is left out of training, their mean, and the mean if none is."""
+def error_rates(
+    described: Described, rows: pd.DataFrame, trains: np.ndarray, evaluated: list[str]
+) -> pd.Series:
+    """The EER of each species when it is left out of training, their mean, and the mean if none is."""
     species = rows["species"].to_numpy()
     bona_fide = species == ""
 
@@ -163,11 +165,11 @@ def error_rates(described: Described, rows: pd.DataFrame, trains: np.ndarray, ju
         return eer(scores[~trains & bona_fide], scores[~trains & (species == name)])
 
     unseen = {}
-    for name in judged:
+    for name in evaluated:
         test = ~trains & (bona_fide | (species == name))
         unseen[name] = rate(described.scores(trains & (species != name), bona_fide, test), name)
     scores = described.scores(trains, bona_fide, ~trains)
-    seen = np.mean([rate(scores, name) for name in judged])
+    seen = np.mean([rate(scores, name) for name in evaluated])
     return 100 * pd.Series(unseen | {"mean": np.mean(list(unseen.values())), "seen": seen})
 
 
@@ -190,16 +192,18 @@ def main() -> None:
         if options.tuning:
             rows, images = rendered([picture for picture in pictures if picture.tuning], TUNING_SPECIES)
             odd = (rows["person"] % 2 == 1).to_numpy()
-            splits, judged = [odd, ~odd], list(TUNING_SPECIES)
+            splits, evaluated = [odd, ~odd], list(TUNING_SPECIES)
         else:
             rows, images = rendered(pictures, TUNING_SPECIES | HELD_OUT_SPECIES)
-            splits, judged = [rows["tuning"].to_numpy()], list(HELD_OUT_SPECIES)
+            splits, evaluated = [rows["tuning"].to_numpy()], list(HELD_OUT_SPECIES)
 
         table = {}
         for name in options.detectors:
             detector = OTHERS[name](anatomy) if name in OTHERS else load_pipeline(name, anatomy, "pad")
             described = Described(detector, images)
-            table[name] = sum(error_rates(described, rows, trains, judged) for trains in splits) / len(splits)
+            table[name] = sum(error_rates(described, rows, trains, evaluated) for trains in splits) / len(
+                splits
+            )
             table[name]["ms"] = milliseconds(detector, list(compress(images, described.usable))[::25])
         print(f"\n{anatomy}: EER in percent on SIMULATED attacks, and CPU time for a picture")
         print(pd.DataFrame(table).T.round(1).to_string())

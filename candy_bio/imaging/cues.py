@@ -197,7 +197,7 @@ def _quantiles(values: NDArray[Any], *shares: float) -> list[float]:
 
 def _log_plane(plane: Plane) -> Plane:
     """Return the logarithm of a plane, whose darkest values are first raised to 1% of its white."""
-    floor = max(0.01 * white_level(plane, float(plane.max())), np.finfo(np.float32).tiny)
+    floor = max(0.01 * white_level(plane, float(plane.max())), float(np.finfo(np.float32).tiny))
     return np.log(np.maximum(plane, floor))
 
 

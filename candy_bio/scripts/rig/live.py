@@ -239,6 +239,7 @@ def verify(
 
 def list_templates(templates: Templates = Path("templates")) -> None:
     """Show who is enrolled."""
+    from candy_bio.hardware import Presentation
     from candy_bio.hardware.live.templates import enrolled_names, read_template
 
     names = enrolled_names(templates)
@@ -251,7 +252,7 @@ def list_templates(templates: Templates = Path("templates")) -> None:
         except InputError as error:
             about = f"unusable: {error}"
         else:
-            body_part = f"{template.hand} {template.finger or template.anatomy}"
+            body_part = Presentation(name, template.hand, finger=template.finger).body_part
             about = f"{body_part}, by {template.made_by['pipeline']}"
             if template.simulated:
                 about += " (SIMULATED)"

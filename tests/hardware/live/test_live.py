@@ -81,9 +81,9 @@ def test_live_gives_the_scores_and_thresholds_of_the_runs(live, lab, runs, score
     wanted = f"probe_key == '{known}/right_2.h5#left/0' and bio_ref_person == '{known}'"
     (match,) = (score for table in tables for score in table.query(wanted)["score"])
     assert report["match"]["score"] == pytest.approx(match)
-    judged = runs[1].scores("eval").iloc[0]
-    capture = read_capture(lab / "data" / judged["test_label"].partition("#")[0])
-    assert scorers[1].score(capture) == pytest.approx(judged["score"])
+    scored = runs[1].scores("eval").iloc[0]
+    capture = read_capture(lab / "data" / scored["test_label"].partition("#")[0])
+    assert scorers[1].score(capture) == pytest.approx(scored["score"])
     assert report["match"]["threshold"] == runs[0].result("hand").threshold
     assert report["pad"]["threshold"] == runs[1].result().threshold
     assert [(tmp_path / p).stat().st_mode & 0o077 for p in ("templates", "templates/ann.template")] == [0, 0]

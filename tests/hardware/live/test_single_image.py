@@ -65,12 +65,12 @@ def test_the_matched_frame_is_judged_and_both_scores_are_the_runs(live, cli, lab
 
     key = f"{person}/left-ring_2.h5#main/0"
     matched = match.scores().query(f"probe_key == '{key}' and bio_ref_person == '{person}'")
-    judged = pad.scores("eval").query(f"test_label == '{key}'")
+    scored = pad.scores("eval").query(f"test_label == '{key}'")
     assert report["match"]["score"] == pytest.approx(matched["score"].item())
-    assert report["pad"]["score"] == pytest.approx(judged["score"].item())
+    assert report["pad"]["score"] == pytest.approx(scored["score"].item())
     assert (report["decision"], report["same_hand"]) == ("accepted", None)
     assert report["furthest_cue"] == pad.model.cues(second)[0]._asdict()
-    assert cli("live", "list").stdout == "ann  left ring, by ridge (SIMULATED)\n"
+    assert cli("live", "list").stdout == "ann  left ring finger, by ridge (SIMULATED)\n"
 
 
 def test_a_simulated_print_cannot_enrol(live, tmp_path):

@@ -13,10 +13,10 @@ NM850, NM950 = RIG.sequence[0], RIG.sequence[3]
 
 
 def vein_contrast(scene, step):
-    """How much the true veins darken the skin, judged against the same hand with other veins."""
-    camera, twin = scene.rig.cameras[0], replace(scene, veins=1)
-    ratio = np.log((scene.render(camera, step) + 1.0) / (twin.render(camera, step) + 1.0))
-    own, others = scene.truth(camera).veins, twin.truth(camera).veins
+    """How much the true veins darken the skin, measured against the same hand with other veins."""
+    camera, other_veins = scene.rig.cameras[0], replace(scene, veins=1)
+    ratio = np.log((scene.render(camera, step) + 1.0) / (other_veins.render(camera, step) + 1.0))
+    own, others = scene.truth(camera).veins, other_veins.truth(camera).veins
     return (ratio[others & ~own].mean() - ratio[own & ~others].mean()) / 2
 
 
@@ -46,9 +46,9 @@ def test_the_two_cameras_see_the_hand_at_the_disparity_of_its_distance():
 @pytest.mark.parametrize("kind", [Presentation, DorsalPresentation])
 def test_other_veins_change_nothing_but_the_veins(kind):
     scene = kind(2)
-    truth, twin = (one.truth(scene.rig.cameras[0]) for one in (scene, replace(scene, veins=1)))
-    np.testing.assert_array_equal(truth.normals, twin.normals)
-    assert (truth.veins & twin.veins).sum() < 0.4 * truth.veins.sum()
+    truth, other_veins = (one.truth(scene.rig.cameras[0]) for one in (scene, replace(scene, veins=1)))
+    np.testing.assert_array_equal(truth.normals, other_veins.normals)
+    assert (truth.veins & other_veins.veins).sum() < 0.4 * truth.veins.sum()
     assert vein_contrast(scene, scene.rig.sequence[0]) > 0.03
 
 
