@@ -2,6 +2,8 @@
 
 Those tools take an estimator, a scorer and a splitter, which are `as_estimator`, `verification_scorer` and
 `PersonKFold`. Their `X` is a dataset's catalogue, which has a row for each picture and names its person.
+
+A user's own steps run in the calling process. Give scikit-learn `n_jobs` to work on several folds at once.
 """
 
 from collections.abc import Iterator, Mapping
@@ -20,7 +22,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.database.dataset import as_dataset
 from candy_bio.experiments.copies import copied_trials
 from candy_bio.experiments.score_tables import Side, trial_table
-from candy_bio.metrics.judging.comparison import ChosenFigure
+from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.figures import Decisions
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.pipelines.fitting import learns
@@ -41,7 +43,7 @@ _ANY_ANATOMY: Anatomy = "crop"
 
 
 class VerificationEstimator(Pipeline):
-    """A pipeline that is fitted as in a run: with the cache, on every core, and without failed samples.
+    """A pipeline that is fitted as in a run: with the cache, and without failed samples.
 
     Make one with `as_estimator`.
 
@@ -53,7 +55,7 @@ class VerificationEstimator(Pipeline):
     Attributes
     ----------
     people_ : set of str
-        Those who trained it. It is empty if no step learns.
+        The people who trained it. The set is empty if no step learns.
     """
 
     steps: list[tuple[str, Any]]
@@ -63,8 +65,9 @@ class VerificationEstimator(Pipeline):
         pipeline = seeded_pipeline(Pipeline(self.steps), _ANY_ANATOMY, "verification", seed=0)
         protocol = _protocol_of(X, y, {})
         rows = protocol.groups["dev"].references
-        training = replace(protocol, train=rows, groups={"dev": Trials(rows[:0], rows[:0])})
-        with Engine() as engine:
+        no_trials = Trials(rows[:0], rows[:0])
+        training = replace(protocol, train=rows, groups={"dev": no_trials})
+        with _engine() as engine:
             start = fixed_start(pipeline, "verification", engine.empty_chain)
             comparer = prepare(training, pipeline, start, engine)
 
@@ -75,7 +78,7 @@ class VerificationEstimator(Pipeline):
 
 
 def as_estimator(pipeline: PipelineLike, anatomy: Anatomy, *, seed: int = 0) -> VerificationEstimator:
-    """A verification pipeline as an estimator for scikit-learn's model selection.
+    """Return a verification pipeline as an estimator for scikit-learn's model selection.
 
     Parameters
     ----------
@@ -84,7 +87,7 @@ def as_estimator(pipeline: PipelineLike, anatomy: Anatomy, *, seed: int = 0) -> 
     anatomy : str
         What the pictures show. The pipeline gets this anatomy's region step unless it has its own.
     seed : int
-        Is given to each built-in step that has a seed and leaves it unset.
+        It is given to each built-in step that has a seed and leaves it unset.
 
     Returns
     -------
@@ -112,7 +115,7 @@ class PersonKFold(GroupKFold):
     def split(
         self, X: Any, y: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-        """The training rows and the test rows of each fold. `groups` is needed only if `X` names nobody."""
+        """Yield the training rows and the test rows of each fold. Give `groups` if `X` names no people."""
         if is_sampleset(X) and hasattr(X, "data_vars"):
             raise InputError("scikit-learn cannot split a sampleset; give a catalogue, or samples.image")
         if groups is None and not _names_people(X):
@@ -121,7 +124,7 @@ class PersonKFold(GroupKFold):
 
 
 def verification_scorer(figure: str = "eer", **trials: object) -> "_Scorer":
-    """A scorer that compares the test samples with each other. A failed sample counts as rejected.
+    """Return a scorer that compares the test samples with each other. A failed sample counts as rejected.
 
     Parameters
     ----------
@@ -153,10 +156,13 @@ def verification_scorer(figure: str = "eer", **trials: object) -> "_Scorer":
 
 @dataclass(frozen=True)
 class _Scorer:
+    """The scorer of `verification_scorer`. It is a class so that `n_jobs` can send it to other processes."""
+
     figure: ChosenFigure
     trials: Mapping[str, object]
 
     def __call__(self, estimator: Pipeline, X: Any, y: ArrayLike | None = None) -> float:
+        """Return the figure on the test samples, negated if lower is better."""
         pipeline = getattr(estimator, "best_estimator_", estimator)  # a search within a cross-validation
         if _names_people(X):
             table = _protocol_scores(pipeline, _protocol_of(X, y, self.trials))
@@ -174,19 +180,31 @@ class _Scorer:
         return value if self.figure.figure.higher_is_better else -value
 
 
+def _engine() -> Engine:
+    """Return an engine that starts no worker processes.
+
+    scikit-learn calls `fit` and the scorer once for each fold and candidate. Starting processes for each call
+    would take longer than most of the calls do.
+    """
+    return Engine(scheduler="threads")
+
+
 def _names_people(X: Any) -> bool:
+    """Return whether `X` is a catalogue or a sampleset, and not a plain array."""
     return is_sampleset(X) or (isinstance(X, pd.DataFrame) and "source" in X)
 
 
 def _protocol_of(X: Any, y: ArrayLike | None, trials: Mapping[str, Any]) -> VerificationProtocol:
-    """A protocol with all the samples in its development group."""
+    """Return a protocol with all the samples in its development group."""
     if not _names_people(X):
         raise InputError("X must be a dataset's catalogue; for plain arrays, use a plain Pipeline")
-    catalogue, options = as_dataset(X).catalogue, dict(trials)
+    catalogue = as_dataset(X).catalogue
+    options = dict(trials)
     if y is not None:
         catalogue = catalogue.assign(subject=np.asarray(y, str))
         options["subject"] = ["subject"]
-    if not options.keys() - {"subject", "where"}:
+    chooses_the_trials = bool(options.keys() - {"subject", "where"})
+    if not chooses_the_trials:
         options["all_pairs"] = True
     return make_verification_protocol(
         catalogue, anatomy=_ANY_ANATOMY, name="a fold", split=(0, 1, 0), **options
@@ -194,25 +212,25 @@ def _protocol_of(X: Any, y: ArrayLike | None, trials: Mapping[str, Any]) -> Veri
 
 
 def _protocol_scores(pipeline: Pipeline, protocol: VerificationProtocol) -> ScoreTable:
-    """The scores that a run would give with these fitted steps. Each finger of a hand is a subject."""
+    """Return the scores that a run would give with these fitted steps. Each finger of a hand is a subject."""
     trials = protocol.groups["dev"]
     people = {*trials.references["person"], *trials.probes["person"]}
     if seen := people & getattr(pipeline, "people_", set()):
         raise InputError(f"{len(seen)} of the test people also trained the pipeline; split with PersonKFold")
 
     fingers = parts_of(step for _, step in pipeline.steps)
-    with Engine() as engine:
+    with _engine() as engine:
         chain = engine.empty_chain
         for name, step in pipeline.steps:
             chain = chain.then(name, step, learnt=learns(step))
         comparer = Comparer.of(chain)
 
-        def side(rows: pd.DataFrame) -> Side:
+        def templates_of(rows: pd.DataFrame) -> Side:
             samples = extraction.extract(engine, comparer.chain, extraction.samples_of(rows), "templates")
             refuse_mass_failure(samples, protocol.name, comparer.chain.cache)
             return Side.of(rows, samples, len(fingers))
 
-        references, probes = side(trials.references), side(trials.probes)
+        references, probes = templates_of(trials.references), templates_of(trials.probes)
         scores = score_trials(engine, comparer, references.templates, probes.templates, trials.plan, "trials")
     copies = copied_trials(references.templates, probes.templates, trials.plan)
     scores[copies] = np.nan
@@ -223,7 +241,7 @@ def _protocol_scores(pipeline: Pipeline, protocol: VerificationProtocol) -> Scor
 
 
 def _array_scores(pipeline: Pipeline, X: Any, subjects: NDArray[Any]) -> ScoreTable:
-    """Every pair of samples once, through the pipeline as scikit-learn calls it."""
+    """Return the score of every pair of samples, from the pipeline as scikit-learn itself calls it."""
     templates = list(pipeline[:-1].transform(X) if len(pipeline) > 1 else X)
     if len(templates) != len(subjects):
         raise InputError(f"{len(subjects)} samples gave {len(templates)} templates; use as_estimator")

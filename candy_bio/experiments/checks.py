@@ -20,7 +20,7 @@ from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.experiments.vulnerability import detector_protocol, detector_source
 from candy_bio.metrics import Criterion
 from candy_bio.metrics.judging.breakdowns import MAX_BREAKDOWN
-from candy_bio.metrics.judging.comparison import ChosenFigure
+from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.discarding import VEIN_QUALITY, discard_figures
 from candy_bio.pipelines.fitting import learns
 from candy_bio.pipelines.parameters import parameter_names, require_known

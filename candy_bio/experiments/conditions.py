@@ -10,7 +10,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.samples import Source
 from candy_bio.database.own_sources import as_source
 from candy_bio.imaging.degradations import check_degradation, degrade
-from candy_bio.metrics.judging.evaluation import judged_group
+from candy_bio.metrics.judging.evaluation import evaluated_group
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.labels import Labels
 from candy_bio.protocols.model import Trials
@@ -67,7 +67,7 @@ def conditions_of(levels: Mapping[str, Any]) -> list[Condition]:
 
 def degraded(protocol: Any, condition: Condition, seed: int) -> Any:
     """The protocol with only its evaluated group, as "eval", and with that group's probes degraded."""
-    evaluated = protocol.groups[judged_group(protocol.groups)]
+    evaluated = protocol.groups[evaluated_group(protocol.groups)]
     probes = evaluated.probes if isinstance(evaluated, Trials) else evaluated
     if any(as_source(source).history for source in probes["source"]):
         raise InputError(
@@ -84,7 +84,7 @@ def with_degraded_scores(clean: Run, degraded_tables: Mapping[str, ScoreTable]) 
     """The clean run with each unit's degraded table as its evaluation group."""
     tables = {}
     for unit, groups in clean.tables.items():
-        clean_table = ScoreTable.of(groups[judged_group(groups)])
+        clean_table = ScoreTable.of(groups[evaluated_group(groups)])
         tables[unit] = {**groups, "eval": with_copies_failed(degraded_tables[unit], clean_table)}
     return replace(clean, tables=tables, regions=None)
 

@@ -20,7 +20,7 @@ from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.tasks import Task
 from candy_bio.database.own_sources import as_source
 from candy_bio.imaging.intensity import divided_by_peak
-from candy_bio.metrics.judging.evaluation import judged_group
+from candy_bio.metrics.judging.evaluation import evaluated_group
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol, templates_of, without_attacks
 from candy_bio.runtime import extraction
 from candy_bio.runtime.cache import Cache, key_of
@@ -64,7 +64,7 @@ def run_controls(
     if isinstance(protocol, PadProtocol):
         rows = _presentations(protocol)
         return _detector_controls(rows, measure(rows), protocol.anatomy)
-    rows, trials = _drawn_trials(protocol.groups[judged_group(protocol.groups)])
+    rows, trials = _drawn_trials(protocol.groups[evaluated_group(protocol.groups)])
     return _matcher_controls(trials, measure(rows), protocol.anatomy)
 
 
@@ -75,7 +75,7 @@ def _presentations(protocol: PadProtocol) -> pd.DataFrame:
     result is about. If the training group has no attacks, dev supplies them. Even in a closed set, a
     control is evaluated on other people than it learnt from.
     """
-    evaluated = protocol.groups[judged_group(protocol.groups)]
+    evaluated = protocol.groups[evaluated_group(protocol.groups)]
     learning, others = [protocol.groups["train"]], [evaluated]
     if "dev" in protocol.groups and "eval" in protocol.groups:
         dev, species = protocol.groups["dev"], set(evaluated["species"])

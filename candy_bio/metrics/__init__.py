@@ -1,8 +1,13 @@
 """Error rates, thresholds, intervals, score files and plots.
 
-Higher scores mean mated or bona fide, and a score is accepted when it is `>=` the threshold. NaN is a
-failure, which is counted apart. Functions on arrays take the mated scores first. Rates are fractions, and a
-rate with no trials is None, never 0.
+Conventions
+-----------
+- A higher score means mated, or bona fide. A score is accepted when it is at or above the threshold.
+- A score of NaN is a failure. Failures have rates of their own.
+- A function on arrays takes the mated scores first.
+- Rates are fractions. A rate with no trials is None, and never 0.
+
+`evaluate` gives every figure for whole score tables. The other functions each give one figure or curve.
 """
 
 import lazy_loader

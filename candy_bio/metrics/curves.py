@@ -1,4 +1,13 @@
-"""Figures over all thresholds. Mated (or bona fide) scores come first; NaN is left out, infinities stay."""
+"""Figures that describe a system over all of its thresholds.
+
+Conventions
+-----------
+The mated scores come first. For an attack detector, read bona fide for mated, and attack for non-mated.
+Scores of NaN are left out, and infinite scores are kept.
+
+The functions on arrays are thin wrappers of `Classes`, which sorts the scores once. The equal error rate of a
+whole table is here too, because its interval follows both error rates along the curve.
+"""
 
 from bisect import bisect_left
 from typing import Any, NamedTuple
@@ -12,11 +21,15 @@ from candy_bio.metrics.table.classes import Classes, Curve, arcsine
 from candy_bio.metrics.thresholds import equal_error_threshold
 
 _ANGLES = np.linspace(0, np.pi / 2, 9)
-"""The ways in which two rates may share a move."""
+"""The ways in which FMR and FNMR may share one move: FMR takes the cosine, and FNMR takes the sine."""
+_ERROR_COUNTS = np.r_[1, 2, 4 ** np.arange(1, 16)]
+"""The counts of errors at which a rate's interval may be worked out. It is interpolated between them."""
 
 
 def det_curve(mated: ArrayLike, non_mated: ArrayLike) -> Curve:
-    """The exact curve. A ROC is `fmr` against `1 - fnmr`.
+    """Return FMR and FNMR at every corner of the detection error trade-off (DET) curve.
+
+    A receiver operating characteristic (ROC) is `1 - fnmr` against `fmr`.
 
     Parameters
     ----------
@@ -27,7 +40,9 @@ def det_curve(mated: ArrayLike, non_mated: ArrayLike) -> Curve:
 
 
 def auc(mated: ArrayLike, non_mated: ArrayLike) -> float:
-    """The chance that a mated score beats a non-mated one, a tie counting half.
+    """Return the area under the ROC curve (AUC).
+
+    It is the chance that a mated score is higher than a non-mated one. A tie counts as half.
 
     Parameters
     ----------
@@ -43,7 +58,9 @@ def auc(mated: ArrayLike, non_mated: ArrayLike) -> float:
 
 
 def d_prime(mated: ArrayLike, non_mated: ArrayLike) -> float | None:
-    """The distance between the means in pooled standard deviations; None if there is no finite one.
+    """Return d', the distance between the two mean scores in pooled standard deviations.
+
+    It is None if that distance is not finite.
 
     Parameters
     ----------
@@ -54,7 +71,9 @@ def d_prime(mated: ArrayLike, non_mated: ArrayLike) -> float | None:
 
 
 def cllr(mated: ArrayLike, non_mated: ArrayLike) -> float:
-    """The cost in bits of reading the scores as natural log-likelihood ratios.
+    """Return the log-likelihood-ratio cost (Cllr) of Brümmer and du Preez (2006).
+
+    It is the cross-entropy in bits, if the scores are read as natural logarithms of likelihood ratios.
 
     Parameters
     ----------
@@ -65,7 +84,7 @@ def cllr(mated: ArrayLike, non_mated: ArrayLike) -> float:
 
 
 def min_cllr(mated: ArrayLike, non_mated: ArrayLike) -> float:
-    """`cllr` after the best monotone calibration.
+    """Return the `cllr` that the scores would have after the best monotone calibration.
 
     Parameters
     ----------
@@ -76,59 +95,77 @@ def min_cllr(mated: ArrayLike, non_mated: ArrayLike) -> float:
 
 
 def rates_at(table: ScoreTable, thresholds: list[float]) -> list[tuple[Rate, Rate]]:
-    """FMR and FNMR (for PAD, pooled APCER and BPCER) at each of the rising thresholds."""
-    accepts = _errors_at(table, table.negative, thresholds)
-    rejects = _errors_at(table, MATED, thresholds)
-    return list(zip(accepts, rejects, strict=True))
+    """Return FMR and FNMR at each of the rising thresholds; for a detector, pooled APCER and BPCER."""
+    false_accepts = _error_rates_at(table, table.negative, thresholds)
+    false_rejects = _error_rates_at(table, MATED, thresholds)
+    return list(zip(false_accepts, false_rejects, strict=True))
 
 
-def _errors_at(table: ScoreTable, kind: int, thresholds: list[float]) -> list[Rate]:
+def _error_rates_at(table: ScoreTable, kind: int, thresholds: list[float]) -> list[Rate]:
+    """Return one class's error rate at each of the rising thresholds."""
     trials = ErrorCounter(table.rows_of(kind, scored=True), table.people)
     return trials.rates_at(table.scores, thresholds, accepted=kind != MATED)
 
 
 def equal_error_rate(table: ScoreTable) -> Estimate:
-    """The EER with its interval.
+    """Return the equal error rate (EER) with its interval.
 
-    Each end of the interval is where FMR and FNMR would cross, were they moved towards that end of their own
-    intervals. Both are unlikely to be far out at once, so they share the move as a cosine and a sine do, and
-    the share that takes the crossing furthest counts. Each step keeps order: where both rates and their ends
-    are higher, so is the result.
+    Each end of the interval is where FMR and FNMR would cross, if they were moved towards that end of their
+    own intervals. Both are unlikely to be far out at once, so they share the move as a cosine and a sine do.
+    The share that takes the crossing furthest gives the end.
     """
     classes = table.classes
     false_matches, false_non_matches = classes.counts(equal_error_threshold(classes))
     value = (false_matches / classes.non_mated.size + false_non_matches / classes.mated.size) / 2
     fmr_ends = _IntervalEnds.near(table, table.negative, false_matches)
     fnmr_ends = _IntervalEnds.near(table, MATED, false_non_matches)
+    fmr, fnmr = _where_intervals_overlap(classes.curve(), fmr_ends, fnmr_ends)
 
-    # Only the corners of the curve near the crossing can matter, which saves time with many scores.
-    fmr, fnmr = classes.curve()
-    first = bisect_left(
-        range(fmr.size), True, key=lambda at: fnmr_ends.high(fnmr[at]) >= fmr_ends.low(fmr[at])
-    )
-    last = bisect_left(range(fmr.size), True, key=lambda at: fnmr_ends.low(fnmr[at]) > fmr_ends.high(fmr[at]))
-    near = slice(max(first - 1, 0), last + 1)
-    fmr, fnmr = fmr[near], fnmr[near]
+    # Each of these arrays has a row for each way of sharing the move, and a column for each corner.
+    fmr_shares, fnmr_shares = np.cos(_ANGLES), np.sin(_ANGLES)
+    lower_fmr = _moved(fmr, fmr_ends.low(fmr), fmr_shares)
+    lower_fnmr = _moved(fnmr, fnmr_ends.low(fnmr), fnmr_shares)
+    higher_fmr = _moved(fmr, fmr_ends.high(fmr), fmr_shares)
+    higher_fnmr = _moved(fnmr, fnmr_ends.high(fnmr), fnmr_shares)
 
-    def moved(rates: NDArray[np.float64], ends: NDArray[np.float64], shares: NDArray[np.float64]) -> Any:
-        return arcsine(rates) + shares[:, None] * (ends - arcsine(rates))
-
-    shares, other_shares = np.cos(_ANGLES), np.sin(_ANGLES)
-    lowered = np.minimum(
-        moved(fmr, fmr_ends.low(fmr), shares), moved(fnmr, fnmr_ends.low(fnmr), other_shares)
-    )
-    raised = np.maximum(
-        moved(fmr, fmr_ends.high(fmr), shares), moved(fnmr, fnmr_ends.high(fnmr), other_shares)
-    )
-    low = np.sin(lowered.max(axis=1).min()) ** 2
-    high = np.sin(raised.min(axis=1).max()) ** 2
+    # A falling curve crosses a rising one where the lower of the two is highest, and the higher is lowest.
+    low_crossings = np.minimum(lower_fmr, lower_fnmr).max(axis=1)
+    high_crossings = np.maximum(higher_fmr, higher_fnmr).min(axis=1)
+    low = np.sin(low_crossings.min()) ** 2
+    high = np.sin(high_crossings.max()) ** 2
     return Estimate(value, (min(value, low), max(value, high)))
 
 
-class _IntervalEnds(NamedTuple):
-    """The ends of one error rate's interval along the curve, on the arcsine scale.
+def _where_intervals_overlap(curve: Curve, fmr_ends: "_IntervalEnds", fnmr_ends: "_IntervalEnds") -> Curve:
+    """Return the corners at which FMR's and FNMR's intervals overlap, and one more at each end.
 
-    They are worked out at a few thresholds, and interpolated between those.
+    No other corner can affect the EER's interval, and leaving them out saves time with many scores.
+    """
+    fmr, fnmr = curve
+
+    def overlap_has_begun(corner: int) -> bool:
+        return fnmr_ends.high(fnmr[corner]) >= fmr_ends.low(fmr[corner])
+
+    def overlap_has_ended(corner: int) -> bool:
+        return fnmr_ends.low(fnmr[corner]) > fmr_ends.high(fmr[corner])
+
+    first = bisect_left(range(fmr.size), True, key=overlap_has_begun)
+    last = bisect_left(range(fmr.size), True, key=overlap_has_ended)
+    corners = slice(max(first - 1, 0), last + 1)
+    return Curve(fmr[corners], fnmr[corners])
+
+
+def _moved(rates: NDArray[np.float64], ends: NDArray[np.float64], shares: NDArray[np.float64]) -> Any:
+    """Return the rates on the arcsine scale, moved towards their ends by each share: (shares, rates)."""
+    angles = arcsine(rates)
+    return angles + shares[:, None] * (ends - angles)
+
+
+class _IntervalEnds(NamedTuple):
+    """The ends of one error rate's interval along the curve.
+
+    They are worked out at a few thresholds, and interpolated between those. All three arrays are on the
+    arcsine scale, on which a rate's uncertainty hardly depends on its size.
     """
 
     rates: NDArray[np.float64]
@@ -137,25 +174,36 @@ class _IntervalEnds(NamedTuple):
 
     @classmethod
     def near(cls, table: ScoreTable, kind: int, errors: int) -> "_IntervalEnds":
-        """From thresholds at which the class has about this many errors, and one at which it has none."""
+        """Work out the ends where the class has no errors, and where it has about this many."""
         scores = table.classes.mated if kind == MATED else table.classes.non_mated
-        ladder = np.r_[1, 2, 4 ** np.arange(1, 16)]
-        counts = ladder[(errors / 16 < ladder) & (ladder <= 16 * errors + 4) & (ladder < scores.size)]
-        # A threshold of NaN accepts nothing, not even +inf.
-        thresholds = np.r_[-np.inf, scores[counts]] if kind == MATED else np.r_[scores[-counts[::-1]], np.nan]
-        measured = sorted(_errors_at(table, kind, thresholds.tolist()), key=lambda rate: rate.errors)
+        counts = _ERROR_COUNTS[scores.size > _ERROR_COUNTS]
+        counts = counts[(errors / 16 < counts) & (counts <= 16 * errors + 4)]
+        if kind == MATED:
+            thresholds = np.r_[-np.inf, scores[counts]]
+        else:
+            # A threshold of NaN accepts nothing, not even +inf.
+            thresholds = np.r_[scores[-counts[::-1]], np.nan]
+
+        measured = _error_rates_at(table, kind, thresholds.tolist())
+        measured.sort(key=lambda rate: rate.errors)
         rates = arcsine([rate.errors / rate.trials for rate in measured])
         lows, highs = arcsine(np.array([rate.interval for rate in measured])).T
-        # The true rate only rises along the ladder, so an end that falls is noise.
-        return cls(rates, np.minimum.accumulate(lows[::-1])[::-1], np.maximum.accumulate(highs))
+
+        # The true rate only rises with the count of errors, so an end that falls is noise.
+        lows = np.minimum.accumulate(lows[::-1])[::-1]
+        highs = np.maximum.accumulate(highs)
+        return cls(rates, lows, highs)
 
     def low(self, rates: ArrayLike) -> Any:
+        """Return the lower end for each of these fractions, on the arcsine scale."""
         return self._interpolated(self.lows, rates)
 
     def high(self, rates: ArrayLike) -> Any:
+        """Return the upper end for each of these fractions, on the arcsine scale."""
         return self._interpolated(self.highs, rates)
 
     def _interpolated(self, ends: NDArray[np.float64], rates: ArrayLike) -> Any:
+        """Return the end for each rate, by interpolating the distance from a rate to its end."""
         angles = arcsine(rates)
-        gaps = np.interp(angles, self.rates, ends - self.rates)
-        return np.clip(angles + gaps, 0, np.pi / 2)
+        distances = np.interp(angles, self.rates, ends - self.rates)
+        return np.clip(angles + distances, 0, np.pi / 2)

@@ -1,9 +1,21 @@
-"""95% intervals for an error rate whose errors cluster by person.
+"""Confidence intervals for one error rate.
 
-People are the independent units, and a non-mated trial belongs to both of its people. An interval holds the
-true rates under which the count of errors would be in neither tail. How far that count varies comes from the
-spread between people; a few errors show little of that spread, so until there are many, strong clustering is
-assumed. docs/reference/metrics.md has the method and its measured coverage.
+Conventions
+-----------
+An interval is a pair of fractions. `tail` is the chance that the true rate lies beyond either one of its
+ends, so the default of 2.5% gives a 95% interval.
+
+One person's trials tend to fail together. So people are the independent units, and a non-mated trial belongs
+to both of its people. The *excess* measures that clustering: a count of errors has the binomial variance
+times ``1 + excess``.
+
+Method
+------
+An interval holds the true rates under which the observed count of errors would be in neither tail. The excess
+is measured from the differences between people. A few errors show little of those differences, so until many
+people have errors, strong clustering is assumed.
+
+docs/reference/metrics.md states the method, and docs/evidence/statistics.md gives its measured coverage.
 """
 
 import math
@@ -17,11 +29,17 @@ from scipy.special import betainc, betaincinv, chdtri, expit, logit, ndtri, owen
 from candy_bio.metrics.table.people import MAX_CLUSTERS
 
 Interval = tuple[float, float]
+PairCounts = NDArray[np.float64]
+"""A symmetric table with a count for each pair of people. The diagonal has the trials within one person."""
+OfRate = Callable[[Any], Any]
+"""A function of a true rate, or of an array of them."""
+
 TAIL = 0.025
 ASSUMED_CLUSTERING = 0.5
 """The share of the scores' variance that is taken to belong to people, until the errors show otherwise."""
 _FEW_PEOPLE = 5
-"""With errors by this many people, half of the assumed excess variance still stands."""
+"""When this many people have errors, half of the assumed excess still stands."""
+_ALMOST_ONE = 1 - 1e-9
 
 
 class Tallies(NamedTuple):
@@ -30,131 +48,220 @@ class Tallies(NamedTuple):
     errors: NDArray[Any]
     trials: NDArray[Any]
     people: int
+    """The number of people. It exceeds the size of the tables if people were put into clusters."""
     repeats: int = 1
+    """How often each trial was run. The interval is that of one average run."""
 
 
 def binomial_interval(errors: int, trials: int, tail: float = TAIL) -> Interval:
-    """Clopper and Pearson's exact interval; with no errors, or nothing else, the one-sided bound."""
+    """Return Clopper and Pearson's exact interval, which takes the trials to be independent.
+
+    If no trial or every trial is an error, the interval has only one free end, which gets both tails.
+    """
     if errors in (0, trials):
         bound = (2 * tail) ** (1 / trials)
         return (bound, 1.0) if errors else (0.0, 1 - bound)
-    right = trials - errors
-    return float(betaincinv(errors, right + 1, tail)), float(betaincinv(errors + 1, right, 1 - tail))
+    successes = trials - errors
+    low = betaincinv(errors, successes + 1, tail)
+    high = betaincinv(errors + 1, successes, 1 - tail)
+    return float(low), float(high)
 
 
 def clustered_interval(tallies: Tallies, tail: float = TAIL) -> Interval:
-    """The interval that allows for one person's trials failing together."""
+    """Return the interval that allows for one person's trials failing together."""
     present = np.flatnonzero(tallies.trials.any(axis=1))
-    errors, trials = (tally[present][:, present] / tallies.repeats for tally in tallies[:2])
-    count, total = _total(errors), _total(trials)
-    if 2 * count > total:
-        low, high = clustered_interval(tallies._replace(errors=tallies.trials - tallies.errors), tail)
+    errors = tallies.errors[present][:, present] / tallies.repeats
+    trials = tallies.trials[present][:, present] / tallies.repeats
+    error_count, trial_count = _total(errors), _total(trials)
+
+    if 2 * error_count > trial_count:
+        # The method suits rare events, and here the successes are the rarer ones.
+        successes = tallies._replace(errors=tallies.trials - tallies.errors)
+        low, high = clustered_interval(successes, tail)
         return 1 - high, 1 - low
-    rate, assumed = count / total, _assumed_excess(trials, tallies.people)
-    if not count:
-        return 0.0, _crossing(lambda p: _at_most(0, total, p, assumed(p)), 0.01 / total, 1 - 1e-9, 2 * tail)
 
-    erring = np.count_nonzero(errors.any(axis=1)) / (1 if math.isclose(errors.trace(), count) else 2)
-    observed, at_rate = _observed_excess(errors, trials, tail), float(assumed(np.array(rate)))
-    # A study that misses the few people who err most shows both too low a rate and too little spread.
-    doubt = at_rate / (1 + (erring / _FEW_PEOPLE) ** 2)
-    if (freedom := np.count_nonzero(errors.any(axis=1)) - 1) > 1:  # unless many errors rule that out
-        doubt = min(doubt, (1 + observed) * freedom / chdtri(freedom, 1 - TAIL) - 1)
-    above = max(observed, min(at_rate, 2 * observed + doubt))
-    below = max(observed, doubt / 2)
-    most = (
-        total / min(total, len(trials) if math.isclose(trials.trace(), total) else max(1, len(trials) // 2))
-        - 1
-    )
+    assumed_excess = _assumed_excess(trials, tallies.people)
+    if not error_count:
 
-    def chance(true: Any, excess: Any) -> Any:
-        """Of fewer errors than were seen, with half the chance of as many."""
-        counts = np.array([[count - 1], [count]])
-        return _at_most(counts, total, true, np.minimum(excess, most)).mean(axis=0)
+        def chance_of_none(true_rate: Any) -> Any:
+            return _chance_of_at_most(0, trial_count, true_rate, assumed_excess(true_rate))
 
-    def grown(true: Any) -> Any:
-        """Clustering weighs more at a higher rate, so the excess grows as the assumed one does."""
-        return above * np.maximum(assumed(true) / at_rate, 1) if at_rate > 1e-9 else above
+        return 0.0, _rate_where(chance_of_none, 2 * tail, between=(0.01 / trial_count, _ALMOST_ONE))
 
-    return (
-        _crossing(lambda true: chance(true, below), 1e-4 / total, rate, 1 - tail),
-        _crossing(lambda true: chance(true, grown(true)), rate, 1 - 1e-9, tail),
-    )
+    rate = error_count / trial_count
+    assumed_here = float(assumed_excess(np.array(rate)))
+    excess_below, excess_above = _excess_for_each_end(errors, trials, assumed_here, tail)
+    greatest_excess = _greatest_excess(trials)
 
+    def chance_of_fewer(true_rate: Any, excess: Any) -> Any:
+        """The chance of fewer errors than were seen, plus half the chance of just as many (mid-p)."""
+        counts = np.array([[error_count - 1], [error_count]])
+        excess = np.minimum(excess, greatest_excess)
+        return _chance_of_at_most(counts, trial_count, true_rate, excess).mean(axis=0)
 
-def _total(tally: NDArray[np.float64]) -> float:
-    return float(tally.sum() + tally.trace()) / 2
+    def chance_at_lower_rate(true_rate: Any) -> Any:
+        return chance_of_fewer(true_rate, excess_below)
+
+    def chance_at_higher_rate(true_rate: Any) -> Any:
+        # Clustering weighs more at a higher rate, so the excess grows in step with the assumed one.
+        growth = np.maximum(assumed_excess(true_rate) / assumed_here, 1) if assumed_here > 1e-9 else 1
+        return chance_of_fewer(true_rate, excess_above * growth)
+
+    low = _rate_where(chance_at_lower_rate, 1 - tail, between=(1e-4 / trial_count, rate))
+    high = _rate_where(chance_at_higher_rate, tail, between=(rate, _ALMOST_ONE))
+    return low, high
 
 
-def _observed_excess(errors: NDArray[np.float64], trials: NDArray[np.float64], tail: float) -> float:
-    """How far the error count's variance exceeds the binomial one, as a multiple of that.
+def _total(counts: PairCounts) -> float:
+    """Return the sum over all pairs of people. The table holds each pair of different people twice."""
+    return float(counts.sum() + counts.trace()) / 2
 
-    Summing over people counts each pair twice, so the pairs come off once. Student's factor allows for
-    measuring a variance on few people.
+
+def _is_within_people(counts: PairCounts) -> bool:
+    """Return whether each counted trial involves only one person, as a mated trial does."""
+    return math.isclose(counts.trace(), _total(counts))
+
+
+def _excess_for_each_end(
+    errors: PairCounts, trials: PairCounts, assumed: float, tail: float
+) -> tuple[float, float]:
+    """Return the excess to use for the lower end of the interval, and for the upper end.
+
+    A study that misses the few people who err most shows both too low a rate and too little clustering. So a
+    part of the `assumed` excess is kept as an allowance. That part shrinks as more people have errors.
     """
-    people, total = len(trials), _total(trials)
+    observed = _observed_excess(errors, trials, tail)
+    people_with_errors = np.count_nonzero(errors.any(axis=1))
+    independent_sources = people_with_errors if _is_within_people(errors) else people_with_errors / 2
+    allowance = assumed / (1 + (independent_sources / _FEW_PEOPLE) ** 2)
+
+    degrees_of_freedom = people_with_errors - 1
+    if degrees_of_freedom > 1:
+        # The allowance need not pass the upper confidence limit of the observed variance.
+        limit = (1 + observed) * degrees_of_freedom / chdtri(degrees_of_freedom, 1 - TAIL) - 1
+        allowance = min(allowance, limit)
+
+    below = max(observed, allowance / 2)
+    above = max(observed, min(assumed, 2 * observed + allowance))
+    return below, above
+
+
+def _greatest_excess(trials: PairCounts) -> float:
+    """Return the excess if all the trials of each person, or of each separate pair, went the same way."""
+    people, trial_count = len(trials), _total(trials)
+    independent_units = people if _is_within_people(trials) else max(1, people // 2)
+    return trial_count / min(trial_count, independent_units) - 1
+
+
+def _observed_excess(errors: PairCounts, trials: PairCounts, tail: float) -> float:
+    """Return the excess that the differences between these people show.
+
+    It is widened by Student's factor, because a variance that is measured on few people is uncertain.
+    """
+    people, trial_count = len(trials), _total(trials)
     if people < 2:
         return 0.0
-    rate = _total(errors) / total
+    rate = _total(errors) / trial_count
     residuals = errors - rate * trials
-    own = np.square(residuals.diagonal()).sum()
-    pairs = (np.square(residuals).sum() - own) / 2
-    variance = max(np.square(residuals.sum(axis=1)).sum() - pairs, own + pairs) * people / (people - 1)
-    student = (stdtrit(people - 1, tail) / ndtri(tail)) ** 2
-    return max(0.0, float(student * (variance / (total * rate * (1 - rate)) - 1)))
+
+    within_people = np.square(residuals.diagonal()).sum()
+    within_pairs = (np.square(residuals).sum() - within_people) / 2
+    # The sum over people holds each pair's own square twice, so those come off once.
+    by_person = np.square(residuals.sum(axis=1)).sum() - within_pairs
+    variance = max(by_person, within_people + within_pairs) * people / (people - 1)
+
+    binomial_variance = trial_count * rate * (1 - rate)
+    students_factor = (stdtrit(people - 1, tail) / ndtri(tail)) ** 2
+    return max(0.0, float(students_factor * (variance / binomial_variance - 1)))
 
 
-def _assumed_excess(trials: NDArray[np.float64], people: int) -> Callable[[Any], Any]:
-    """The excess variance at any true rate, were scores normal with `ASSUMED_CLUSTERING`.
+def _assumed_excess(trials: PairCounts, people: int) -> OfRate:
+    """Return the excess as a function of the true rate, if scores are normal with `ASSUMED_CLUSTERING`.
 
-    Two trials of the same people then have that correlation, and two that share one person half of it.
+    The scores of two trials of the same people then have that correlation. Two trials that share one of their
+    two people have half of it. The excess is the sum of the correlations of one trial's error with all the
+    other errors, averaged over the trials.
     """
-    crowd, total = max(1.0, people / MAX_CLUSTERS), _total(trials)
-    if crowd > 1 and len(trials) < MAX_CLUSTERS:  # empty clusters show that only some people took part
-        share = len(trials) / MAX_CLUSTERS
-        crowd *= (1 - (1 - share) ** (1 / crowd)) / share
-    own, paired = trials.diagonal(), trials - np.diag(trials.diagonal())
-    same_person = (own * np.maximum(own / crowd - 1, 0)).sum()
-    same_pair = (paired * np.maximum(paired / crowd**2 - 1, 0)).sum() / 2
-    each = trials.sum(axis=1)
-    one_shared = max(0.0, (each * np.maximum(each / crowd - 1, 0)).sum() - same_person - 2 * same_pair)
-    shares = ((same_person + same_pair, ASSUMED_CLUSTERING), (one_shared, ASSUMED_CLUSTERING / 2))
+    cluster_size = _people_in_a_cluster(len(trials), people)
+    of_one_person = trials.diagonal()
+    of_two_people = trials - np.diag(of_one_person)
+
+    same_person = _ordered_pairs(of_one_person, cluster_size)
+    same_two_people = _ordered_pairs(of_two_people, cluster_size**2) / 2
+    any_shared = _ordered_pairs(trials.sum(axis=1), cluster_size)
+    one_shared = max(0.0, any_shared - same_person - 2 * same_two_people)
+    all_shared = same_person + same_two_people
+    trial_count = _total(trials)
 
     def excess(rate: Any) -> Any:
-        return sum(pairs / total * _error_correlation(rate, share) for pairs, share in shares)
+        strong = all_shared / trial_count * _error_correlation(rate, ASSUMED_CLUSTERING)
+        weak = one_shared / trial_count * _error_correlation(rate, ASSUMED_CLUSTERING / 2)
+        return strong + weak
 
     return excess
 
 
-def _error_correlation(rate: Any, correlation: float) -> Any:
-    """Between the errors of two trials whose normal scores have this correlation."""
-    apart = 2 * owens_t(ndtri(rate), math.sqrt((1 - correlation) / (1 + correlation)))
-    return np.maximum(1 - apart / (rate * (1 - rate)), 0)
+def _people_in_a_cluster(clusters: int, people: int) -> float:
+    """Return how many people with trials share one row of the tallies. It is 1 unless there are very many."""
+    size = max(1.0, people / MAX_CLUSTERS)
+    if size > 1 and clusters < MAX_CLUSTERS:
+        # Some clusters have no trials, which shows that only some of the people took part.
+        occupied = clusters / MAX_CLUSTERS
+        taking_part = 1 - (1 - occupied) ** (1 / size)
+        size *= taking_part / occupied
+    return size
 
 
-def _at_most(count: Any, total: float, rate: Any, excess: Any) -> Any:
-    """The chance of at most `count` errors, given the true rate and the excess variance.
+def _ordered_pairs(counts: NDArray[np.float64], owners: float) -> float:
+    """Return how many ordered pairs of trials have the same owner, if `owners` share each count equally."""
+    return (counts * np.maximum(counts / owners - 1, 0)).sum()
 
-    The count is binomial or negative binomial, whichever has that mean and variance. So is the count of
-    right answers, which describes a high rate better; the two are mixed by the rate.
+
+def _error_correlation(rate: Any, score_correlation: float) -> Any:
+    """Return the correlation between the errors of two trials whose normal scores have this correlation."""
+    slope = math.sqrt((1 - score_correlation) / (1 + score_correlation))
+    only_the_first_errs = 2 * owens_t(ndtri(rate), slope)
+    return np.maximum(1 - only_the_first_errs / (rate * (1 - rate)), 0)
+
+
+def _chance_of_at_most(errors: Any, trials: float, rate: Any, excess: Any) -> Any:
+    """Return the chance of at most this many errors, given the true rate and the excess.
+
+    The count of errors is modelled best at a low rate, and the count of successes at a high rate. So the two
+    answers are mixed by the rate.
     """
-
-    def chance(limit: Any, share: Any) -> Any:
-        mean, ratio = total * share, (1 + excess) * (1 - share)
-        size = mean / np.maximum(np.abs(ratio - 1), 1e-9)
-        first = np.where(ratio > 1, size, np.maximum(size - limit, 1e-300))
-        return betainc(first, limit + 1, np.minimum(np.minimum(ratio, 1 / ratio), 1 - 1e-9))
-
-    return (1 - rate) * chance(count, rate) + rate * (1 - chance(total - count - 1, 1 - rate))
+    from_errors = _count_distribution(errors, trials, rate, excess)
+    from_successes = 1 - _count_distribution(trials - errors - 1, trials, 1 - rate, excess)
+    return (1 - rate) * from_errors + rate * from_successes
 
 
-def _crossing(chance: Callable[[Any], Any], low: float, high: float, level: float) -> float:
-    """The rate between `low` and `high` at which `chance` first falls to `level`."""
-    for _ in range(3):  # scipy.optimize would take longer to import than a command takes
+def _count_distribution(count: Any, trials: float, rate: Any, excess: Any) -> Any:
+    """Return the chance of at most `count` events, in the distribution that has the right mean and variance.
+
+    That is a negative binomial if the variance exceeds the mean, and otherwise a binomial. The incomplete
+    beta function gives both, and takes counts that are not whole numbers.
+    """
+    mean = trials * rate
+    variance_to_mean = (1 + excess) * (1 - rate)
+    size = mean / np.maximum(np.abs(variance_to_mean - 1), 1e-9)
+    shape = np.where(variance_to_mean > 1, size, np.maximum(size - count, 1e-300))
+    probability = np.minimum(variance_to_mean, 1 / variance_to_mean)
+    return betainc(shape, count + 1, np.minimum(probability, _ALMOST_ONE))
+
+
+def _rate_where(chance: OfRate, level: float, between: Interval) -> float:
+    """Return the rate at which `chance` first falls to `level`, or the nearer limit if it never crosses it.
+
+    It searches three ever finer grids, because importing scipy.optimize takes longer than most commands do.
+    """
+    low, high = between
+    for _ in range(3):
         rates = expit(np.linspace(logit(low), logit(high), 12))
         chances = chance(rates)
-        if chances[0] <= level or chances.min() > level:
-            return low if chances[0] <= level else high
-        place = int(np.argmax(chances <= level))
-        low, high = rates[place - 1 : place + 1]
-    return float(np.interp(level, chances[[place, place - 1]], [high, low]))
+        if chances[0] <= level:
+            return low
+        if chances.min() > level:
+            return high
+        after = int(np.argmax(chances <= level))
+        low, high = rates[after - 1], rates[after]
+    return float(np.interp(level, [chances[after], chances[after - 1]], [high, low]))

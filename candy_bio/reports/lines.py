@@ -36,7 +36,7 @@ class Entry(NamedTuple):
     @property
     def group(self) -> str:
         """The name of the evaluated group, whose figures are the headline. It is usually "eval"."""
-        return self.result.judged_group
+        return self.result.evaluated_group
 
     @property
     def table(self) -> ScoreTable:

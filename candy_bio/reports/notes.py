@@ -3,8 +3,8 @@
 import re
 
 from candy_bio.core.names import first_few
-from candy_bio.metrics.judging.evaluation import Aside
 from candy_bio.metrics.judging.failures import UNEXPLAINED, failures_by_reason
+from candy_bio.metrics.judging.notes import Aside
 from candy_bio.metrics.rates import Rate
 from candy_bio.reports.lines import searching_own_folds, varying
 from candy_bio.reports.seeds import FEWEST_SEEDS, untested_methods, why_untested

@@ -10,7 +10,7 @@ from typing import Any
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import Task
-from candy_bio.metrics.judging.comparison import ChosenFigure
+from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.evaluation import as_json
 from candy_bio.metrics.rates import Estimate, Rate
 from candy_bio.reports.comparisons import Comparison, against_the_first

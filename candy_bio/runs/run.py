@@ -302,10 +302,10 @@ class Run:
     def series_at(self, result: Result, label: str | None = None) -> Series:
         """As `series`, at any of this run's results."""
         groups = self.score_tables[result.unit]
-        held_out = result.threshold_group != result.judged_group
+        held_out = result.threshold_group != result.evaluated_group
         dev = groups.get(result.threshold_group or "dev") if held_out else None
         return Series(
-            label or self.name, groups[result.judged_group], result.threshold, result.pad_threshold, dev
+            label or self.name, groups[result.evaluated_group], result.threshold, result.pad_threshold, dev
         )
 
     def _with_searches_and_quality(self, result: Result, views: Views) -> Result:
@@ -313,7 +313,7 @@ class Run:
         is_fold = self.part is not None and self.part.fold is not None
         groups = {name: dict(figures) for name, figures in result.groups.items()}
         for name, table in self.score_tables[result.unit].items():
-            is_judged = name == result.judged_group
+            is_judged = name == result.evaluated_group
             # The other folds, which set a fold's threshold, are several galleries.
             if views.rank is not None and (is_judged or not is_fold):
                 searched = self.searches.get(result.unit, table) if is_judged else table

@@ -68,7 +68,7 @@ def check_table_options(
 
 def note_unused_criterion(study: "Study") -> None:
     """Say so if none of the printed figures depends on the threshold that --criterion sets."""
-    from candy_bio.metrics.judging.comparison import ChosenFigure
+    from candy_bio.metrics.judging.chosen_figures import ChosenFigure
     from candy_bio.runs.cost import split_figures
 
     if not study.figures or study.details or study.by or study.quality:

@@ -70,7 +70,7 @@ def test_dev_validates_after_the_steps_that_train_fitted(write):
 
 
 @pytest.mark.parametrize("judged", ["dev", "eval"])
-def test_the_judged_group_never_validates(write, judged):
+def test_the_evaluated_group_never_validates(write, judged):
     options = write(groups={"train": range(7), judged: range(7, 9)})
     spy = candy_bio.pad(pipeline=[Person(), Spy()], controls=False, **options).model.pipeline[-1]
     assert sorted([*spy.train_, *spy.validation_]) == list(range(7)) and len(spy.validation_) == 2

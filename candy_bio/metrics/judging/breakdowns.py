@@ -1,8 +1,13 @@
-"""Rates for each value of a column, and how much more often one group of people meets an error."""
+"""Error rates for each value of a column, such as gender, and the ratio of the worst rate to the best.
+
+All values share one threshold, as they would in a real system. Spellings of one value, such as "female" and
+"FEMALE", count as one value.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
+from typing import NamedTuple
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.names import first_few
@@ -21,23 +26,26 @@ MAX_BREAKDOWN = 200
 def breakdown_figures(
     table: ScoreTable, columns: Sequence[str], threshold: float, pad_threshold: float | None
 ) -> Figures:
-    """For each column, the figures of each of its values, and the ratios of the worst rates to the best."""
+    """Return the figures of each value of each column ("by"), and their ratios ("worst_to_best")."""
     terms = TASKS[table.task]
-    by, ratios = {}, {}
+    by_column = {}
+    ratios: dict[str, Figures] = {}
     for column in columns:
-        parts = split_by(table, column)
-        by[column] = {value: threshold_figures(part, threshold, pad_threshold) for value, part in parts}
-        # Rows that have no value are no group of people.
-        groups = {value: figures for value, figures in by[column].items() if value}
-        ratios[column] = {
-            key: worst_to_best({value: figures[key] for value, figures in groups.items()})
-            for key in (terms.false_accepts, terms.false_rejects)
+        by_value = {
+            value: threshold_figures(rows, threshold, pad_threshold)
+            for value, rows in split_by(table, column)
         }
-    return {"by": by, "worst_to_best": ratios}
+        by_column[column] = by_value
+        ratios[column] = {}
+        for name in (terms.false_accepts, terms.false_rejects):
+            # The rows that have no value are not a group of people.
+            rates = {value: figures[name] for value, figures in by_value.items() if value}
+            ratios[column][name] = worst_to_best(rates)
+    return {"by": by_column, "worst_to_best": ratios}
 
 
 def split_by(table: ScoreTable, column: str) -> Iterator[tuple[str, ScoreTable]]:
-    """Each value of a column, with its rows. The spellings of one value go together."""
+    """Yield each value of a column, with the table of its rows."""
     values = values_of(table, column)
     if len(values) > MAX_BREAKDOWN:
         raise InputError(
@@ -45,38 +53,41 @@ def split_by(table: ScoreTable, column: str) -> Iterator[tuple[str, ScoreTable]]
             f"{MAX_BREAKDOWN}; choose one that names groups"
         )
     first, *others = _columns(table, column)
-    for value, alike in values.items():
-        rows = first.where(alike.__contains__)
+    for value, written_as in values.items():
+        rows = first.where(written_as.__contains__)
         for other in others:
-            rows = rows | other.where(alike.__contains__)
+            rows = rows | other.where(written_as.__contains__)
         yield value, table[rows]
 
 
 def values_of(table: ScoreTable, column: str) -> dict[str, list[str]]:
-    """The values of a column, each with the ways in which the table spells it."""
+    """Return the values of a column, each with the ways in which the table spells it."""
     return spellings(name for labels in _columns(table, column) for name in labels.used())
 
 
 def _columns(table: ScoreTable, column: str) -> list[Labels]:
-    """The column. Where each pair is there once, neither sample is the probe, so a pair counts for both."""
+    """Return the probe's column of this name, and in a symmetric table the reference's too.
+
+    A symmetric table holds each pair once. Neither sample is the probe, so a pair counts for both values.
+    """
     other = table.columns.get(f"bio_ref_{column_name(column)}") if table.says("symmetric") else None
     return [table.column(column), other] if other else [table.column(column)]
 
 
 def spelling_notes(tables: Iterable[ScoreTable], columns: Sequence[str]) -> list[str]:
-    """A note for each column in which spellings were merged."""
+    """Return a note for each column in which spellings were merged."""
     notes = []
     for table in tables:
         for column in columns:
-            merged = [alike for alike in values_of(table, column).values() if len(alike) > 1]
+            merged = [forms for forms in values_of(table, column).values() if len(forms) > 1]
             if merged:
-                listed = first_few([" = ".join(map(excerpt, alike)) for alike in merged])
+                listed = first_few([" = ".join(map(excerpt, forms)) for forms in merged])
                 notes.append(f"In column {column}, spellings of one value count as one group: {listed}.")
     return list(dict.fromkeys(notes))
 
 
 def worst_to_best(rates: Mapping[str, Rate]) -> Figures | None:
-    """The ratio of the highest error rate among some groups to the lowest.
+    """Return the ratio of the highest error rate among some groups to the lowest.
 
     The interval is for the ratio of the highest true rate to the lowest, whichever groups those are.
 
@@ -88,8 +99,8 @@ def worst_to_best(rates: Mapping[str, Rate]) -> Figures | None:
     Returns
     -------
     dict or None
-        The names `worst` and `best`, and `ratio`: an `Estimate`, infinite if only the best has no errors, and
-        None if nobody has any. None with fewer than two groups.
+        `worst` and `best` are the groups' names, and `ratio` is an `Estimate`. The ratio is infinite if the
+        best group has no errors, and None if no group has any. With under two groups, the result is None.
 
     Examples
     --------
@@ -102,22 +113,41 @@ def worst_to_best(rates: Mapping[str, Rate]) -> Figures | None:
     best, *_, worst = sorted(values, key=values.__getitem__)
     if not values[worst]:
         return {"worst": worst, "best": best, "ratio": None}
+
+    def lowest_ratios(tail: float) -> list[float]:
+        """The lower end of the ratio for each ordered pair of groups."""
+        bounded = [_Bounded(value, *rates[name].interval_at(tail)) for name, value in values.items()]
+        return [_lowest_ratio(*pair) for pair in permutations(bounded, 2)]
+
     # The extremes of many groups are lucky ones, so all pairs share the chance of too high a lower end.
-    tail = TAIL / math.comb(len(values), 2)
-    wide = {name: (values[name], *rates[name].interval_at(tail)) for name in values}
-    usual = {name: (values[name], *rates[name].interval_at(TAIL)) for name in values}
-    low = max(1.0, *(_lowest_ratio(*pair) for pair in permutations(wide.values(), 2)))
-    inverse = min(_lowest_ratio(*pair) for pair in permutations(usual.values(), 2))
-    ratio = Estimate(_divided(values[worst], values[best]), (low, _divided(1, inverse)))
+    low = max(1.0, *lowest_ratios(TAIL / math.comb(len(values), 2)))
+    high = _divided(1, min(lowest_ratios(TAIL)))
+    ratio = Estimate(_divided(values[worst], values[best]), (low, high))
     return {"worst": worst, "best": best, "ratio": ratio}
 
 
-def _divided(above: float, below: float) -> float:
-    return above / below if below else math.inf
+class _Bounded(NamedTuple):
+    """A rate with the two ends of its interval."""
+
+    value: float
+    low: float
+    high: float
 
 
-def _lowest_ratio(first: tuple[float, float, float], second: tuple[float, float, float]) -> float:
-    """The r at which the interval of `first - r * second` begins at zero. Each is a rate and its two ends."""
-    (a, low, _), (b, _, high) = first, second
-    rest = low * (2 * a - low)
-    return rest and rest / (a * b + math.sqrt(max((a * b) ** 2 - rest * high * (2 * b - high), 0)))
+def _lowest_ratio(first: _Bounded, second: _Bounded) -> float:
+    """Return the lower end of the interval of ``first / second``.
+
+    It is the r at which the interval of ``first - r * second`` begins at zero. That interval adds the two
+    rates' margins in squares, so r is the smaller root of ``a * r**2 - 2 * b * r + c``.
+    """
+    a = second.high * (2 * second.value - second.high)
+    b = first.value * second.value
+    c = first.low * (2 * first.value - first.low)
+    if not c:
+        return 0.0
+    return c / (b + math.sqrt(max(b**2 - a * c, 0)))
+
+
+def _divided(numerator: float, denominator: float) -> float:
+    """Return the quotient, which is infinite if the denominator is 0."""
+    return numerator / denominator if denominator else math.inf

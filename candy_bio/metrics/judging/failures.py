@@ -1,4 +1,16 @@
-"""Failures to enrol and to acquire, counted per template and per acquisition, never per row of scores."""
+"""Failures to enrol (FTE) and failures to acquire (FTA).
+
+Conventions
+-----------
+A failure belongs to a sample, and is counted once however many rows the sample has. `side` says which sample
+of a row is meant: "reference" or "probe".
+
+A row with no score is blamed on its reference if that failed to enrol, and otherwise on its probe. It is
+blamed on both if the table also gives a reason for the probe.
+
+A symmetric table holds each pair of samples once, so each sample is both a probe and a reference. It is read
+in both of its *directions*: as it is, and with its sides swapped. Any other table has one direction.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,103 +31,49 @@ UNEXPLAINED = "no score"
 
 
 class Failure(NamedTuple):
+    """The samples on one side that failed for one reason, with the key of one of them as an example."""
+
     side: str
     reason: str
     count: int  # type: ignore[assignment]
     example: str
 
 
-class _Marks(NamedTuple):
-    """The values of a column that mark a row as failed."""
+class _FailedValues(NamedTuple):
+    """A column, and for each of its values whether a row with that value has failed."""
 
     column: Labels
-    marked: NDArray[np.bool_]
+    has_failed: NDArray[np.bool_]
 
     def at(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
-        return self.marked[self.column[rows].codes]
-
-
-def _reasons(table: ScoreTable, side: str) -> Labels:
-    return table.role(f"{side}_failure") or Labels.repeat("", len(table))
-
-
-def _stated(table: ScoreTable, side: str) -> _Marks:
-    reasons = _reasons(table, side)
-    return _Marks(reasons, np.array(list(map(says_something, reasons.names)), bool))
-
-
-def unenrolled_rows(table: ScoreTable) -> NDArray[np.bool_]:
-    """Rows whose reference failed to enrol. In a symmetric table nobody enrols."""
-    found = np.zeros(len(table), dtype=bool)
-    if not table.says("symmetric"):
-        for _, rows in _failed_rows([table], "reference"):
-            found[rows] = True
-    return found
-
-
-def _unenrolled(table: ScoreTable) -> list[_Marks]:
-    """For each of a table's directions, what marks a reference that failed to enrol.
-
-    Where the table does not say, that is a reference with no score at all, though several of its probes
-    scored against others.
-    """
-    ways, stated = directions(table), table.role("reference_failure")
-    references, probes = (None if stated else numbered_samples(ways, side) for side in ("reference", "probe"))
-    if references is None or probes is None:
-        return [_stated(way, "reference") for way in ways]
-    enrolled, usable = (
-        np.any([one.example_rows(table.scored) >= 0 for one in side], axis=0) for side in (references, probes)
-    )
-    chances = np.zeros(enrolled.size, np.int64)
-    for rows in unscored_rows(table):
-        for reference, probe in zip(references, probes, strict=True):
-            np.add.at(chances, reference[rows].codes[usable[probe[rows].codes]], 1)
-    return [_Marks(reference, ~enrolled & (chances > 1)) for reference in references]
-
-
-def _failed_rows(ways: Sequence[ScoreTable], side: str) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Batches of the rows in which this side's sample failed, each with the number of its direction."""
-    if ways[0].scored.all():
-        return
-    marks = ways[0].cached(_unenrolled)
-    for place, unenrolled in enumerate(marks[: len(ways)]):
-        stated = _stated(ways[place], "probe")
-        for rows in unscored_rows(ways[0]):
-            lost = unenrolled.at(rows)
-            yield place, rows[lost if side == "reference" else stated.at(rows) | ~lost]
-
-
-def _rate(ways: Sequence[ScoreTable], side: str) -> Rate | None:
-    """The share of one side's bona fide samples that failed; None if they have no names."""
-    if (samples := numbered_samples(ways, side)) is None:
-        return None
-    table, count = ways[0], len(samples[0].distinct)
-    among, people = table.kinds != ATTACK, table.people
-    present, wrong, cells = np.zeros(count, bool), np.zeros(count, bool), np.zeros(count, np.uint16)
-    for own, its_side in zip(samples, (side, "probe" if side == "reference" else "reference"), strict=False):
-        rows = own.example_rows(among)
-        present |= rows >= 0
-        if people:
-            cells[rows >= 0] = people[rows[rows >= 0]].on_side(its_side).cells
-    for place, rows in _failed_rows(ways, side):
-        wrong[samples[place][rows[among[rows]]].codes] = True
-    return ErrorCounter(present, people and People(cells, people.count, people.repeats)).rate(wrong)
+        """Return whether each of these rows has failed."""
+        return self.has_failed[self.column[rows].codes]
 
 
 def failure_rates(table: ScoreTable) -> dict[str, Rate]:
-    """FTE and FTA. Where probes have no names, each mated row stands for one acquisition."""
-    ways = directions(table)
-    fte, fta = _rate(ways, "reference"), _rate(ways, "probe")
+    """Return the rates "fte" and "fta". If the probes have no names, each mated row counts as one probe."""
+    views = directions(table)
+    fte = _share_of_failed_samples(views, "reference")
+    fta = _share_of_failed_samples(views, "probe")
     if fta is None:
         failed = np.zeros(len(table), bool)
-        for _, rows in _failed_rows(ways[:1], "probe"):
+        for _, rows in _failed_rows([table], "probe"):
             failed[rows] = True
         fta = ErrorCounter(table.kinds == MATED, table.people).rate(failed)
     return {"fte": fte or Rate(0, 0), "fta": fta}
 
 
+def unenrolled_rows(table: ScoreTable) -> NDArray[np.bool_]:
+    """Return the rows whose reference failed to enrol. In a symmetric table nobody enrols, so none does."""
+    unenrolled = np.zeros(len(table), dtype=bool)
+    if not table.says("symmetric"):
+        for _, rows in _failed_rows([table], "reference"):
+            unenrolled[rows] = True
+    return unenrolled
+
+
 def unscored_counts(table: ScoreTable) -> dict[str, int]:
-    """The number of rows with no score in each class of a matcher's table."""
+    """Return the number of rows with no score in each class of a matcher's table."""
     counts = np.zeros(3, np.int64)
     for rows in unscored_rows(table):
         counts += np.bincount(table.kinds[rows], minlength=3)
@@ -123,25 +81,120 @@ def unscored_counts(table: ScoreTable) -> dict[str, int]:
 
 
 def failures_by_reason(table: ScoreTable) -> list[Failure]:
-    """The samples that failed, the commonest reason first. In a symmetric table each counts as a probe."""
+    """Return the failed references and then the failed probes, each with the commonest reason first.
+
+    In a symmetric table, every sample counts as a probe.
+    """
     if table.scored.all():
         return []
-    ways, found = directions(table), []
-    for side in ("reference", "probe") if len(ways) == 1 else ("probe",):
-        samples, failures = numbered_samples(ways, side), dict[int, tuple[str, ScoreTable, int]]()
-        for place, rows in _failed_rows(ways, side):
-            numbers, firsts = np.unique(samples[place][rows].codes if samples else rows, return_index=True)
-            reasons = _reasons(ways[place], side)[rows[firsts]]
-            for sample, code, row in zip(
-                numbers.tolist(), reasons.codes.tolist(), rows[firsts].tolist(), strict=True
-            ):
-                if sample not in failures:
-                    reason = reasons.names[code]
-                    failures[sample] = reason if says_something(reason) else UNEXPLAINED, ways[place], row
-        examples = {reason: (way, row) for reason, way, row in reversed(failures.values())}
-        for reason, count in Counter(reason for reason, _, _ in failures.values()).most_common():
-            way, row = examples[reason]
-            found.append(
-                Failure(side, reason, count, keys.at(row) if (keys := way.role(f"{side}_key")) else "")
-            )
-    return found
+    views = directions(table)
+    sides = ("reference", "probe") if len(views) == 1 else ("probe",)
+    failures = []
+    for side in sides:
+        counts: Counter[str] = Counter()
+        examples = {}
+        for reason, view, row in _failed_samples(views, side):
+            counts[reason] += 1
+            if reason not in examples:
+                keys = view.role(f"{side}_key")
+                examples[reason] = keys.at(row) if keys else ""
+        failures += [Failure(side, reason, count, examples[reason]) for reason, count in counts.most_common()]
+    return failures
+
+
+def _failed_samples(views: Sequence[ScoreTable], side: str) -> Iterator[tuple[str, ScoreTable, int]]:
+    """Yield each failed sample once: its reason, and the direction and the row in which it first appears."""
+    samples = numbered_samples(views, side)
+    seen = set()
+    for direction, rows in _failed_rows(views, side):
+        # If the samples have no names, each row is a sample of its own.
+        sample_of_row = samples[direction][rows].codes if samples else rows
+        numbers, first_places = np.unique(sample_of_row, return_index=True)
+        first_rows = rows[first_places]
+        reasons = _reasons(views[direction], side)[first_rows]
+        for number, code, row in zip(numbers.tolist(), reasons.codes, first_rows.tolist(), strict=True):
+            if number not in seen:
+                seen.add(number)
+                reason = reasons.names[code]
+                yield reason if says_something(reason) else UNEXPLAINED, views[direction], row
+
+
+def _share_of_failed_samples(views: Sequence[ScoreTable], side: str) -> Rate | None:
+    """Return the share of one side's bona fide samples that failed, or None if the samples have no names."""
+    samples = numbered_samples(views, side)
+    if samples is None:
+        return None
+    table = views[0]
+    bona_fide_rows = table.kinds != ATTACK
+    sample_count = len(samples[0].distinct)
+
+    is_bona_fide = np.zeros(sample_count, bool)
+    person_cells = np.zeros(sample_count, np.uint16)
+    opposite_side = "probe" if side == "reference" else "reference"
+    # In the second direction, these samples stand on the opposite side of the table's own rows.
+    for column, side_in_table in zip(samples, (side, opposite_side), strict=False):
+        example_rows = column.example_rows(bona_fide_rows)
+        has_row = example_rows >= 0
+        is_bona_fide |= has_row
+        if table.people:
+            person_cells[has_row] = table.people[example_rows[has_row]].on_side(side_in_table).cells
+
+    has_failed = np.zeros(sample_count, bool)
+    for direction, rows in _failed_rows(views, side):
+        has_failed[samples[direction][rows[bona_fide_rows[rows]]].codes] = True
+
+    people = People(person_cells, table.people.count, table.people.repeats) if table.people else None
+    return ErrorCounter(is_bona_fide, people).rate(has_failed)
+
+
+def _failed_rows(views: Sequence[ScoreTable], side: str) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Yield batches of the rows in which this side's sample failed, each with its direction's number."""
+    table = views[0]
+    if table.scored.all():
+        return
+    failed_references = table.cached(_failed_references)
+    for direction, view in enumerate(views):
+        failed_probes = _stated_failures(view, "probe")
+        for rows in unscored_rows(table):
+            reference_failed = failed_references[direction].at(rows)
+            if side == "reference":
+                yield direction, rows[reference_failed]
+            else:
+                yield direction, rows[failed_probes.at(rows) | ~reference_failed]
+
+
+def _failed_references(table: ScoreTable) -> list[_FailedValues]:
+    """Return the references that failed to enrol, for each direction of the table.
+
+    If the table gives no reasons, they are the references that have no score at all, although at least two
+    of their probes have scores against others.
+    """
+    views = directions(table)
+    references = probes = None
+    if not table.role("reference_failure"):
+        references, probes = numbered_samples(views, "reference"), numbered_samples(views, "probe")
+    if references is None or probes is None:
+        return [_stated_failures(view, "reference") for view in views]
+
+    def has_a_score(samples: Sequence[Labels]) -> NDArray[np.bool_]:
+        return np.any([column.example_rows(table.scored) >= 0 for column in samples], axis=0)
+
+    reference_has_score, probe_has_score = has_a_score(references), has_a_score(probes)
+    good_probes_missed = np.zeros(reference_has_score.size, np.int64)
+    for rows in unscored_rows(table):
+        for reference_column, probe_column in zip(references, probes, strict=True):
+            probe_is_good = probe_has_score[probe_column[rows].codes]
+            np.add.at(good_probes_missed, reference_column[rows].codes[probe_is_good], 1)
+    has_failed = ~reference_has_score & (good_probes_missed > 1)
+    return [_FailedValues(column, has_failed) for column in references]
+
+
+def _stated_failures(table: ScoreTable, side: str) -> _FailedValues:
+    """Return the failures for which the table gives a reason."""
+    reasons = _reasons(table, side)
+    return _FailedValues(reasons, np.array([says_something(reason) for reason in reasons.names], bool))
+
+
+def _reasons(table: ScoreTable, side: str) -> Labels:
+    """Return each row's reason for a failure on this side. It is empty text if the table gives none."""
+    return table.role(f"{side}_failure") or Labels.repeat("", len(table))

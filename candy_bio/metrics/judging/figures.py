@@ -30,12 +30,14 @@ class ErrorRate:
     """The share of one class's trials that the threshold decides wrongly."""
 
     kind: int
+    """The class: MATED, NON_MATED, BONA_FIDE or ATTACK."""
     among: Literal["scored", "enrolled", "all"]
     """The trials that count: those with a score, those on an enrolled reference, or all.
 
     A trial that counts and has no score is a rejection.
     """
     worst_species: bool = False
+    """Whether the rate is that of the attack species for which it is highest."""
     no_response: bool = False
     """Whether the error is to have no score, whatever the threshold."""
 
@@ -62,25 +64,32 @@ class Figure:
 
     title: str
     definition: ErrorRate | SearchRate | Sum | Callable[[ScoreTable], Any]
-    """A function of the table needs no threshold."""
+    """How the figure is worked out. A function gets only the table, so it depends on no threshold."""
     given: Literal["always", "with attacks", "with both classes", "with a detector", "when asked"] = "always"
     """When `evaluate` gives it. With a class missing, a figure that needs both is None."""
     is_fraction: bool = True
+    """Whether the figure is printed as a percentage."""
     higher_is_better: bool = False
-    """With a rate for its definition, the figure is one minus that rate."""
+    """If so, and if the definition is a rate, the figure is one minus that rate."""
 
     @property
     def of_worst_species(self) -> bool:
-        rate = self.definition.first if isinstance(self.definition, Sum) else self.definition
+        """Whether the figure is about the worst attack species alone."""
+        rate = self._first_term
         return isinstance(rate, ErrorRate) and rate.worst_species
 
     @property
     def rejects_failures(self) -> bool:
         """Whether a sample that failed counts as a rejection, and is not left out."""
-        rate = self.definition.first if isinstance(self.definition, Sum) else self.definition
+        rate = self._first_term
         if isinstance(rate, ErrorRate):
             return rate.among != "scored" and not rate.no_response
         return isinstance(rate, SearchRate) or self.given == "with a detector"
+
+    @property
+    def _first_term(self) -> object:
+        """The definition, or its first rate if it is a sum."""
+        return self.definition.first if isinstance(self.definition, Sum) else self.definition
 
 
 FMR = ErrorRate(NON_MATED, "scored")
@@ -99,10 +108,12 @@ GBPCER = ErrorRate(BONA_FIDE, "all")
 
 
 def _of_curve(title: str, function: Callable[[ScoreTable], Any], **traits: bool) -> Figure:
+    """Return the entry of a figure that describes the whole curve, and so needs both classes."""
     return Figure(title, function, "with both classes", **traits)
 
 
 def _tandem_eer(table: ScoreTable) -> float | None:
+    """Return the tandem EER, or None if the matcher or the detector lacks a class."""
     point = table.cached(tandem_point)
     return None if point is None else point.eer
 
@@ -155,7 +166,7 @@ FIGURES: dict[Task, dict[str, Figure]] = {
 
 
 def figure_title(name: str, task: Task, several_species: bool = False) -> str:
-    """A figure's heading. With several attack species, it says whether it takes the worst or pools them."""
+    """Return a figure's heading. With several attack species, it says "worst species" or "pooled"."""
     figure = FIGURES[task][name]
     if several_species and figure.of_worst_species:
         return f"{figure.title} (worst species)"
@@ -165,7 +176,7 @@ def figure_title(name: str, task: Task, several_species: bool = False) -> str:
 
 
 def pools_species(name: str, task: Task) -> bool:
-    """Whether a figure takes all attacks together, and its title does not say so."""
+    """Return whether a figure takes all attacks together, although its title does not say so."""
     return name in _OF_THE_CURVE if task == "pad" else name == "tandem_eer"
 
 
@@ -175,14 +186,15 @@ class Decisions:
 
     table: ScoreTable
     threshold: float
-    """On `table.scores`, where higher is always better."""
+    """It applies to `table.scores`, where higher is always better."""
     pad_threshold: float | None = None
     """If given, the detector must accept a probe as well."""
     rank: int = 1
+    """The rank within which a search must find its mate."""
     _counted: dict[tuple[ErrorRate, str | None], Rate] = field(default_factory=dict, init=False, repr=False)
 
     def value(self, figure: Figure) -> Any:
-        """What the figure's definition gives for these trials; None where it is undefined."""
+        """Return what the figure's definition gives for these trials, or None where it is undefined."""
         definition = figure.definition
         if isinstance(definition, Sum):
             rates = [self.rate(definition.first), self.rate(definition.second)]
@@ -196,28 +208,29 @@ class Decisions:
         return self.table.cached(definition)
 
     def rate(self, definition: ErrorRate, species: str | None = None) -> Rate:
-        """The rate over its whole class, or over one species."""
+        """Return the rate that the definition describes, or the same rate for one attack species."""
         if definition.worst_species and species is None:
             return worst(self.by_species(definition).values())
         # Without failures most definitions count the same trials, and those are counted once.
         among = "all" if self._all_scored else definition.among
-        plain = replace(definition, among=among, worst_species=False)
-        if (plain, species) not in self._counted:
-            self._counted[plain, species] = self.errors(plain, species).rate()
-        return self._counted[plain, species]
+        key = replace(definition, among=among, worst_species=False), species
+        if key not in self._counted:
+            self._counted[key] = self.errors(*key).rate()
+        return self._counted[key]
 
     def by_species(self, definition: ErrorRate) -> dict[str, Rate]:
+        """Return the rate of each attack species."""
         return {name: self.rate(definition, name) for name in self.species}
 
     def worst_species(self, definition: ErrorRate) -> str | None:
-        """The name of the species with the highest rate; None if no species has one."""
+        """Return the name of the species with the highest rate, or None if no species has trials."""
         rates = {
             name: rate.rate for name, rate in self.by_species(definition).items() if rate.rate is not None
         }
         return max(rates, key=rates.__getitem__, default=None)
 
     def errors(self, definition: ErrorRate | SearchRate, species: str | None = None) -> Errors:
-        """The trials that a rate counts, and those that went wrong."""
+        """Return the trials that a rate counts, and those that went wrong."""
         table = self.table
         if isinstance(definition, SearchRate):
             return search_errors(table, self.threshold, self.rank)[definition.name]
@@ -232,10 +245,12 @@ class Decisions:
 
     @cached_property
     def species(self) -> dict[str, NDArray[np.bool_]]:
+        """The rows of each attack species."""
         return self.table.species()
 
     @cached_property
     def _accepted(self) -> NDArray[np.bool_]:
+        """The rows that the matcher accepts, and that the detector accepts too if there is one."""
         accepted = self.table.accepted(self.threshold)
         if self.pad_threshold is not None:
             accepted &= self.table.accepted(self.pad_threshold, self.table.pad_scores)
@@ -251,7 +266,7 @@ class Decisions:
 
 
 def threshold_figures(table: ScoreTable, threshold: float, pad_threshold: float | None = None) -> Figures:
-    """One group's figures at a threshold that was chosen elsewhere, and its failures."""
+    """Return one group's figures at a given threshold, and its failures."""
     figures = _figures_at(Decisions(table, threshold))
     if table.task == "verification":
         figures["unscored"] = unscored_counts(table)
@@ -261,12 +276,14 @@ def threshold_figures(table: ScoreTable, threshold: float, pad_threshold: float 
 
 
 def _figures_at(decisions: Decisions) -> Figures:
+    """Return the figures that `evaluate` gives for these decisions, with the rates of each attack species."""
     table = decisions.table
     wanted = ("always", "with attacks") if decisions.species else ("always",)
     figures = {}
     for name, figure in FIGURES[table.task].items():
-        unchanged_by_pad = decisions.pad_threshold is not None and callable(figure.definition)
-        if figure.given in wanted and not unchanged_by_pad:
+        # FTE and FTA are the same behind a detector, so they are not given a second time.
+        is_repeated = decisions.pad_threshold is not None and callable(figure.definition)
+        if figure.given in wanted and not is_repeated:
             figures[name] = decisions.value(figure)
     if table.task == "pad":
         figures["species"] = decisions.by_species(APCER)
@@ -282,7 +299,7 @@ def _figures_at(decisions: Decisions) -> Figures:
 
 
 def threshold_free_figures(table: ScoreTable) -> Figures:
-    """The figures of a group's whole curve."""
+    """Return the figures of a group's whole curve, such as its EER."""
     wanted = ("with both classes", "with a detector") if table.has_detector else ("with both classes",)
     figures = {}
     for name, figure in FIGURES[table.task].items():
@@ -292,13 +309,13 @@ def threshold_free_figures(table: ScoreTable) -> Figures:
 
 
 def species_by_level(table: ScoreTable) -> dict[str, list[str]]:
-    """The names of the attack species of each level. It is empty if the table gives no levels."""
+    """Return the names of the attack species of each level, or nothing if the table gives no levels."""
     if (levels := table.role("level")) is None:
         return {}
     species = table.species()
     by_level = {}
-    for level, alike in spellings(levels.used(table.kinds == ATTACK)).items():
-        in_level = levels.where(alike.__contains__)
+    for level, written_as in spellings(levels.used(table.kinds == ATTACK)).items():
         if level:
+            in_level = levels.where(written_as.__contains__)
             by_level[level] = [name for name, rows in species.items() if in_level[rows].any()]
     return by_level

@@ -1,4 +1,16 @@
-"""One-to-many search. A candidate is a subject, at its best template, and a tie goes against the mate."""
+"""Identification: searching a gallery of enrolled subjects for each probe.
+
+Conventions
+-----------
+A *search* is one bona fide probe against its whole gallery. The probe's *mate* is its own subject. A search
+is mated if that subject is enrolled.
+
+A subject with several references takes its best score. A subject that ties with the mate ranks ahead of it.
+A mate with no score has no rank, so a failed probe is a miss.
+
+One table may hold several galleries: each fold has its own, and so does each finger if the protocol only
+compares fingers of the same name.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,23 +29,25 @@ from candy_bio.metrics.table.samples import directions, numbered_samples, shared
 if TYPE_CHECKING:
     import pandas as pd
 
-
-_MET, _AS_GOOD_AS_THE_MATE = np.uint8(1), np.uint8(3)
+_COMPARED = np.uint8(0b01)
+_AT_LEAST_THE_MATE = np.uint8(0b10)
+"""The flags of one subject in one search."""
 
 
 class Searches(NamedTuple):
-    """An entry for each bona fide probe."""
+    """The outcome of every search in a table. Each array has an entry for each search."""
 
     mated: NDArray[np.bool_]
-    """Whether its subject is enrolled."""
+    """Whether the probe's subject is enrolled."""
     ranks: NDArray[np.float64]
-    """Of its mate, from 1; infinite if the mate has no score."""
+    """The mate's rank, from 1. It is infinite if the mate has no score."""
     mate_scores: NDArray[np.float64]
     top_scores: NDArray[np.float64]
+    """The best score of any subject."""
     gallery: int
-    """How many subjects the largest gallery has. Each fold may have its own."""
+    """The number of subjects in the largest gallery."""
     probes: ScoreTable
-    """A row for each, which names only its person."""
+    """A table with a row for each search, which names the probe's person for the intervals."""
     smallest_gallery: int
 
     @property
@@ -42,88 +56,172 @@ class Searches(NamedTuple):
         return "-".join(f"{size:,}" for size in sorted({self.smallest_gallery, self.gallery}))
 
 
+class _Batch(NamedTuple):
+    """Some comparisons. Probes and subjects are given by their numbers."""
+
+    probes: NDArray[np.intp]
+    subjects: NDArray[np.intp]
+    scores: NDArray[np.float64]
+    kinds: NDArray[np.int8]
+
+
+class _Comparisons:
+    """A table's bona fide comparisons, with its probes and its enrolled subjects numbered.
+
+    If the table holds each pair of samples once, each row is two comparisons: either sample is the probe.
+    """
+
+    def __init__(self, table: ScoreTable) -> None:
+        self.table = table
+        self.directions = directions(table)
+        probes = numbered_samples(self.directions, "probe")
+        if probes is None or table.role("reference_subject") is None:
+            raise InputError(
+                f"{table.name}: identification needs each row's probe_template_id and bio_ref_subject_id"
+            )
+        self._probes = probes
+        self._subjects = shared_column(self.directions, "reference_subject")
+        self._bona_fide = table.kinds != ATTACK
+        self._example_rows = [column.example_rows(self._bona_fide) for column in probes]
+
+        self.is_probe = np.max(self._example_rows, axis=0) >= 0
+        """For each probe's number, whether it has a bona fide row."""
+        self.subject_count = len(self._subjects[0].distinct)
+        self.count = len(self.directions) * int(np.count_nonzero(self._bona_fide))
+
+    def code_of_each_probe(self, columns: Sequence[Labels]) -> NDArray[np.intp]:
+        """Return each probe's code in a column that describes probes. Give the column of each direction."""
+        codes = np.zeros(self.is_probe.size, np.intp)
+        for column, rows in zip(columns, self._example_rows, strict=True):
+            has_row = rows >= 0
+            codes[has_row] = column[rows[has_row]].codes
+        return codes
+
+    def batches(self) -> Iterator[_Batch]:
+        """Yield the comparisons a batch at a time, since a table may be larger than memory."""
+        for probes, subjects in zip(self._probes, self._subjects, strict=True):
+            for rows in self.table.batches():
+                batch = _Batch(
+                    probes[rows].codes.astype(np.intp),
+                    subjects[rows].codes.astype(np.intp),
+                    self.table.scores[rows].astype(float, copy=False),
+                    self.table.kinds[rows],
+                )
+                bona_fide = self._bona_fide[rows]
+                yield batch if bona_fide.all() else _Batch._make(values[bona_fide] for values in batch)
+
+
 def search(table: ScoreTable) -> Searches:
+    """Return the outcome of every search. A table that lacks some of the comparisons is refused."""
     return table.cached(_search)
 
 
 def _search(table: ScoreTable) -> Searches:
-    ways = directions(table)
-    probes = numbered_samples(ways, "probe")
-    if probes is None or table.role("reference_subject") is None:
-        raise InputError(
-            f"{table.name}: identification needs each row's probe_template_id and bio_ref_subject_id"
-        )
-    subjects, licit = shared_column(ways, "reference_subject"), table.kinds != ATTACK
-    examples = [own.example_rows(licit) for own in probes]
-    present = np.max(examples, axis=0) >= 0
+    """Work out the searches in two passes: the first finds each mate's score, and the second its rank."""
+    comparisons = _Comparisons(table)
+    is_probe = comparisons.is_probe
+    galleries = _gallery_of_each_probe(comparisons)
 
-    def of_each_probe(columns: Sequence[Labels]) -> NDArray[np.intp]:
-        codes = np.zeros(present.size, np.intp)
-        for column, rows in zip(columns, examples, strict=True):
-            codes[rows >= 0] = column[rows[rows >= 0]].codes
-        return codes
-
-    def comparisons() -> Iterator[tuple[Any, ...]]:
-        """Batches of the bona fide rows' probes, subjects, scores and kinds."""
-        for probe, subject in zip(probes, subjects, strict=True):
-            for rows in table.batches():
-                own = probe[rows].codes.astype(np.intp), subject[rows].codes.astype(np.intp)
-                values = (*own, table.scores[rows].astype(float, copy=False), table.kinds[rows])
-                yield values if licit[rows].all() else tuple(one[licit[rows]] for one in values)
-
-    galleries = np.zeros(present.size, np.intp)
-    for column in _gallery_columns(table):
-        galleries = galleries * len(column.distinct) + of_each_probe([column] * len(ways))
-    enrolled = np.zeros((galleries.max() + 1, len(subjects[0].distinct)), bool)
-    mated, (mate_scores, top_scores) = np.zeros(present.size, bool), np.full((2, present.size), np.nan)
-    for probe, subject, scores, kinds in comparisons():
-        enrolled[galleries[probe] if len(enrolled) > 1 else 0, subject] = True
+    enrolled = np.zeros((galleries.max() + 1, comparisons.subject_count), bool)
+    mated = np.zeros(is_probe.size, bool)
+    mate_scores = np.full(is_probe.size, np.nan)
+    top_scores = np.full(is_probe.size, np.nan)
+    for probes, subjects, scores, kinds in comparisons.batches():
+        enrolled[galleries[probes] if len(enrolled) > 1 else 0, subjects] = True
         mates = np.flatnonzero(kinds == MATED)
-        mated[probe[mates]] = True
-        np.fmax.at(mate_scores, probe[mates], scores[mates])
-        np.fmax.at(top_scores, probe, scores)
-    sizes = enrolled.sum(axis=1)[galleries[present]]
-    # Among all pairs, a subject's only sample has no mate left to be compared with.
-    needed = sizes.sum() - np.count_nonzero(present & ~mated) * _is_all_against_all(table)
+        mated[probes[mates]] = True
+        np.fmax.at(mate_scores, probes[mates], scores[mates])
+        np.fmax.at(top_scores, probes, scores)
 
-    def require_compared(count: int) -> None:
-        if count < needed:
-            raise InputError(
-                f"{table.name}: identification needs each of the {sizes.size} probes compared with all "
-                f"{sizes.max()} enrolled subjects; run with --impostors all"
-            )
+    gallery_sizes = enrolled.sum(axis=1)[galleries[is_probe]]
+    needed = gallery_sizes.sum()
+    if _is_all_against_all(table):
+        # A subject's only sample is in the gallery, but is not compared with itself.
+        needed -= np.count_nonzero(is_probe & ~mated)
+    if comparisons.count < needed:  # checked first, since the flags of a sparse table could be huge
+        raise _incomplete(table, gallery_sizes)
+    largest = int(gallery_sizes.max(initial=0))
+    flags = _flags_of_subjects(comparisons, galleries, enrolled, mate_scores, width=largest)
+    if np.count_nonzero(flags) < needed:
+        raise _incomplete(table, gallery_sizes)
 
-    require_compared(len(ways) * int(np.count_nonzero(licit)))
-    gallery, places = int(sizes.max(initial=0)), np.cumsum(enrolled, axis=1) - 1
-    starts, candidates = (np.cumsum(present) - 1) * gallery, np.zeros(sizes.size * gallery, np.uint8)
-    for probe, subject, scores, _ in comparisons():
-        cells = starts[probe] + (places[galleries[probe], subject] if len(places) > 1 else places[0][subject])
-        candidates[cells] |= _MET
-        candidates[cells[scores >= mate_scores[probe]]] = _AS_GOOD_AS_THE_MATE
-    require_compared(int(np.count_nonzero(candidates)))
-    candidates >>= 1
-    mate_scores = mate_scores[present]
-    ranks = np.where(np.isnan(mate_scores), np.inf, candidates.reshape(sizes.size, gallery).sum(axis=1))
-    person = {}
-    if people := shared_column(ways, "probe_person"):
-        person["probe_person"] = Labels(of_each_probe(people)[present], people[0].distinct)
-    kinds = np.full(sizes.size, MATED, np.int8)
-    searchers = ScoreTable(table.task, mate_scores, kinds, person, repeats=table.repeats)
-    smallest = int(sizes.min(initial=gallery))
-    return Searches(mated[present], ranks, mate_scores, top_scores[present], gallery, searchers, smallest)
+    flags >>= 1  # this leaves 1 where the flag _AT_LEAST_THE_MATE was set, and needs no second array
+    mate_scores = mate_scores[is_probe]
+    return Searches(
+        mated=mated[is_probe],
+        ranks=np.where(np.isnan(mate_scores), np.inf, flags.sum(axis=1)),
+        mate_scores=mate_scores,
+        top_scores=top_scores[is_probe],
+        gallery=largest,
+        probes=_table_of_probes(comparisons, mate_scores),
+        smallest_gallery=int(gallery_sizes.min(initial=largest)),
+    )
 
 
-def _gallery_columns(table: ScoreTable) -> list[Labels]:
-    """A probe searches the subjects of its fold, and a finger perhaps only its namesakes."""
-    fingers, theirs = (table.columns.get(f"{side}_finger") for side in ("probe", "bio_ref"))
-    namesakes = fingers if fingers and theirs and same_names(fingers, theirs).all() else None
-    return list(filter(None, (table.columns.get(PART), namesakes)))
+def _gallery_of_each_probe(comparisons: _Comparisons) -> NDArray[np.intp]:
+    """Return the number of the gallery that each probe searches, which depends on its fold and its finger."""
+    columns = comparisons.table.columns
+    dividing = [columns[PART]] if PART in columns else []
+    probe_fingers, reference_fingers = columns.get("probe_finger"), columns.get("bio_ref_finger")
+    if probe_fingers and reference_fingers and same_names(probe_fingers, reference_fingers).all():
+        dividing.append(probe_fingers)
+
+    galleries = np.zeros(comparisons.is_probe.size, np.intp)
+    for column in dividing:
+        codes = comparisons.code_of_each_probe([column] * len(comparisons.directions))
+        galleries = galleries * len(column.distinct) + codes
+    return galleries
+
+
+def _flags_of_subjects(
+    comparisons: _Comparisons,
+    galleries: NDArray[np.intp],
+    enrolled: NDArray[np.bool_],
+    mate_scores: NDArray[np.float64],
+    width: int,
+) -> NDArray[np.uint8]:
+    """Return flags with a row for each search, and a column for each subject of that search's gallery.
+
+    `enrolled` says which subjects each gallery has, and `width` is the size of the largest.
+    """
+    search_count = int(np.count_nonzero(comparisons.is_probe))
+    row_starts = (np.cumsum(comparisons.is_probe) - 1) * width
+    column_in_gallery = np.cumsum(enrolled, axis=1) - 1
+    flags = np.zeros(search_count * width, np.uint8)
+    for probes, subjects, scores, _ in comparisons.batches():
+        if len(enrolled) > 1:
+            columns = column_in_gallery[galleries[probes], subjects]
+        else:
+            columns = column_in_gallery[0][subjects]  # the same, and faster
+        cells = row_starts[probes] + columns
+        flags[cells] |= _COMPARED
+        flags[cells[scores >= mate_scores[probes]]] = _COMPARED | _AT_LEAST_THE_MATE
+    return flags.reshape(search_count, width)
+
+
+def _table_of_probes(comparisons: _Comparisons, mate_scores: NDArray[np.float64]) -> ScoreTable:
+    """Return a table with a row for each search, which names the probe's person if the trials do."""
+    columns = {}
+    if people := shared_column(comparisons.directions, "probe_person"):
+        codes = comparisons.code_of_each_probe(people)[comparisons.is_probe]
+        columns["probe_person"] = Labels(codes, people[0].distinct)
+    kinds = np.full(mate_scores.size, MATED, np.int8)
+    return ScoreTable(comparisons.table.task, mate_scores, kinds, columns, repeats=comparisons.table.repeats)
+
+
+def _incomplete(table: ScoreTable, gallery_sizes: NDArray[np.intp]) -> InputError:
+    """Return the error for a table in which some probe did not meet its whole gallery."""
+    return InputError(
+        f"{table.name}: identification needs each of the {gallery_sizes.size} probes compared with all "
+        f"{gallery_sizes.max()} enrolled subjects; run with --impostors all"
+    )
 
 
 def _is_all_against_all(table: ScoreTable) -> bool:
+    """Return whether the same samples are both the probes and the references."""
     if table.self_comparisons or table.says("symmetric"):
         return True
-    probes, references = (table.columns.get(f"{side}_key") for side in ("probe", "bio_ref"))
+    probes, references = table.columns.get("probe_key"), table.columns.get("bio_ref_key")
     if not (probes and references):
         return False
     probing, enrolled = probes.used().keys(), references.used().keys()
@@ -131,18 +229,19 @@ def _is_all_against_all(table: ScoreTable) -> bool:
 
 
 def search_errors(table: ScoreTable, threshold: float, rank: int) -> dict[str, Errors]:
-    """The searches behind the rates "misses", "fnir" and "fpir"."""
-    found = search(table)
-    beyond_rank = found.ranks > rank
-    mate_accepted = found.mate_scores >= threshold
+    """Return the searches that the rates "misses", "fnir" and "fpir" count, and which of them went wrong."""
+    searches = search(table)
+    beyond_rank = searches.ranks > rank
+    mate_accepted = searches.mate_scores >= threshold
     return {
-        "misses": Errors(found.probes, found.mated, beyond_rank),
-        "fnir": Errors(found.probes, found.mated, beyond_rank | ~mate_accepted),
-        "fpir": Errors(found.probes, ~found.mated, found.top_scores >= threshold),
+        "misses": Errors(searches.probes, searches.mated, beyond_rank),
+        "fnir": Errors(searches.probes, searches.mated, beyond_rank | ~mate_accepted),
+        "fpir": Errors(searches.probes, ~searches.mated, searches.top_scores >= threshold),
     }
 
 
 def _complement(misses: Rate) -> Estimate | None:
+    """Return one minus the rate, with its interval, or None if it has no trials."""
     if misses.rate is None or misses.interval is None:
         return None
     return Estimate(1 - misses.rate, (1 - misses.interval[1], 1 - misses.interval[0]))
@@ -151,7 +250,7 @@ def _complement(misses: Rate) -> Estimate | None:
 def identification_figures(
     table: "ScoreTable | pd.DataFrame", *, threshold: float, rank: int = 1
 ) -> dict[str, Any]:
-    """Misses within `rank` at any score; FNIR, which adds the threshold; and FPIR of unenrolled probes.
+    """Return the identification rate within a rank, and the open-set error rates at a threshold.
 
     Parameters
     ----------
@@ -160,7 +259,16 @@ def identification_figures(
     threshold : float
         A candidate at or above it is accepted.
     rank : int
-        From 1.
+        How many of the best candidates may hold the mate, from 1.
+
+    Returns
+    -------
+    dict
+        `rank`, and `gallery`, the number of subjects that a probe searches.
+        `misses`, the share of mated searches whose mate is beyond the rank.
+        `identification_rate`, which is one minus that share.
+        `fnir`, the false negative identification rate, which also counts a mate below the threshold.
+        `fpir`, the false positive identification rate: the share of other searches that accept anyone.
     """
     if rank < 1:
         raise InputError(f"rank {rank} does not exist; the best candidate has rank 1")
@@ -171,7 +279,7 @@ def identification_figures(
 
 
 def open_set_curve(table: "ScoreTable | pd.DataFrame", *, rank: int = 1) -> Curve:
-    """Every corner of the trade-off between FPIR and FNIR.
+    """Return the false positive and false negative identification rates (FPIR and FNIR) at every threshold.
 
     Parameters
     ----------
@@ -186,24 +294,31 @@ def open_set_curve(table: "ScoreTable | pd.DataFrame", *, rank: int = 1) -> Curv
         Its `fmr` is FPIR, and its `fnmr` FNIR.
     """
     classes = search_classes(ScoreTable.of(table), rank)
-    (fpir, fnir), (most, least) = classes.curve(), classes.rates(-np.finfo(float).max)
-    return Curve(np.minimum(fpir, most), np.maximum(fnir, least))
+    fpir, fnir = classes.curve()
+    # No threshold accepts a score of -inf, so the curve ends where every finite score is accepted.
+    highest_fpir, lowest_fnir = classes.rates(-np.finfo(float).max)
+    return Curve(np.minimum(fpir, highest_fpir), np.maximum(fnir, lowest_fnir))
 
 
 def search_classes(table: ScoreTable, rank: int) -> Classes:
-    """The scores that decide mated and non-mated searches; -inf where no threshold gives a candidate."""
-    found = search(table)
-    if found.mated.all() or not found.mated.any():
+    """Return the score that decides each mated search, and each other search.
+
+    For a mated search it is the mate's score, and otherwise the top score. It is -inf if the mate is beyond
+    the rank, or if the probe has no score.
+    """
+    searches = search(table)
+    if searches.mated.all() or not searches.mated.any():
         raise InputError(
             f"{table.name}: FNIR against FPIR needs probes whose subject is enrolled and probes whose "
             "subject is not; make the protocol with --unenrolled"
         )
-    mates = np.where(found.ranks <= rank, found.mate_scores, -np.inf)
-    return Classes(mates[found.mated], np.fmax(found.top_scores[~found.mated], -np.inf))
+    mate_scores = np.where(searches.ranks <= rank, searches.mate_scores, -np.inf)
+    top_scores = np.fmax(searches.top_scores, -np.inf)
+    return Classes(mate_scores[searches.mated], top_scores[~searches.mated])
 
 
 def cmc_curve(table: "ScoreTable | pd.DataFrame") -> NDArray[np.float64]:
-    """The share of mated searches whose mate is within rank 1, 2, ... up to the gallery's size.
+    """Return the cumulative match characteristic (CMC): the identification rate at each rank.
 
     Parameters
     ----------
@@ -213,10 +328,11 @@ def cmc_curve(table: "ScoreTable | pd.DataFrame") -> NDArray[np.float64]:
     Returns
     -------
     (subjects,) array of float
+        The share of mated searches whose mate is within rank 1, 2 and so on, up to the gallery's size.
     """
     table = ScoreTable.of(table)
-    found = search(table)
-    if not found.mated.any():
+    searches = search(table)
+    if not searches.mated.any():
         raise InputError(f"{table.name}: no probe has its subject among the references")
-    ranks = np.sort(found.ranks[found.mated])
-    return np.searchsorted(ranks, np.arange(1, found.gallery + 1), side="right") / ranks.size
+    ranks = np.sort(searches.ranks[searches.mated])
+    return np.searchsorted(ranks, np.arange(1, searches.gallery + 1), side="right") / ranks.size

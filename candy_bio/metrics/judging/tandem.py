@@ -1,4 +1,4 @@
-"""The concurrent tandem EER of a matcher and an attack detector, as Kinnunen et al. (2023) define it.
+"""The concurrent tandem equal error rate (EER) of a matcher and an attack detector (Kinnunen et al., 2023).
 
 A presentation passes if both accept it. Their decisions are taken to be independent within each class, so
 each of the tandem's error rates is a product of their own rates. The two need therefore share no trials.
@@ -24,7 +24,7 @@ from candy_bio.metrics.table.presentations import PART, PRESENTATION
 
 Shares = NDArray[np.float64]
 Ranges = NDArray[np.intp]
-"""(2, N): the first and the last of some neighbouring thresholds, by their numbers."""
+"""N ranges of neighbouring thresholds, as a (2, N) array of the numbers of their first and last ones."""
 _DECIMALS = 13
 """Rates that differ only by rounding are equal."""
 
@@ -37,6 +37,7 @@ class TandemPoint(NamedTuple):
 
     @property
     def eer(self) -> float:
+        """The highest of the three rates."""
         return max(self.rates)
 
 
@@ -48,7 +49,7 @@ def tandem_eer(
     pad_bona_fide: ArrayLike,
     pad_attacks: ArrayLike,
 ) -> float:
-    """The concurrent tandem EER of a matcher behind an attack detector.
+    """Return the concurrent tandem equal error rate (EER) of a matcher behind an attack detector.
 
     Both thresholds move, until the shares of mated trials rejected, of non-mated trials accepted and of
     attacks accepted are closest. The result is the highest of the three there, with no interpolation.
@@ -91,7 +92,7 @@ def tandem_eer(
 
 
 def tandem_point(table: ScoreTable) -> TandemPoint | None:
-    """The closest point of a matcher's table and its detector; None if either lacks a class.
+    """Return the point of the tandem EER for a matcher's table, or None if it lacks a detector or a class.
 
     As in FAR, FRR and IAPAR, trials on a reference that failed to enrol are left out.
     """
@@ -108,8 +109,9 @@ def tandem_point(table: ScoreTable) -> TandemPoint | None:
 
 
 def _probes_as_presentations(table: ScoreTable) -> ScoreTable:
-    """The `pad_scores` as a detector's table, in which a probe counts once and not for each of its trials."""
+    """Return the `pad_scores` as a detector's table, in which a probe's rows are one presentation."""
     names = table.role("presentation") or table.role("probe_key")
+    # A name may be used again in another fold, or for another person or species.
     owners = (PART, "probe_person", "probe_attack_type")
     columns = {name: table.columns[name] for name in owners if name in table.columns}
     if "probe_person" not in columns and (subjects := table.role("probe_subject")):
@@ -123,7 +125,10 @@ def _probes_as_presentations(table: ScoreTable) -> ScoreTable:
 def closest_point(
     of_matcher: Sequence[NDArray[np.floating]], of_detector: Sequence[NDArray[np.floating]]
 ) -> TandemPoint:
-    """Of all pairs of thresholds, the one whose three rates have the least spread; among equals, the lowest.
+    """Return the three rates at the pair of thresholds where they have the least spread.
+
+    Among pairs with the same spread, the one with the lowest rates is taken. `of_matcher` has the mated,
+    non-mated and attack scores, and `of_detector` has the bona fide and attack scores.
 
     A million scores make too many pairs to try. But each rate moves only one way as either threshold rises,
     so the two corners of a rectangle of pairs bound the rates inside it. Rectangles that cannot hold a better
@@ -131,35 +136,44 @@ def closest_point(
     """
     matcher, detector = _shares_accepted(of_matcher), _shares_accepted(of_detector)
 
-    def rates_at(cuts: NDArray[np.intp], pad_cuts: NDArray[np.intp]) -> Shares:
-        mated, non_mated, attacks = matcher[:, cuts]
-        bona_fide, undetected = detector[:, pad_cuts]
+    def rates_at(matcher_thresholds: NDArray[np.intp], detector_thresholds: NDArray[np.intp]) -> Shares:
+        """The three rates, as (3, N), at N pairs of thresholds that are given by their numbers."""
+        mated, non_mated, attacks = matcher[:, matcher_thresholds]
+        bona_fide, undetected = detector[:, detector_thresholds]
         return np.stack([1 - bona_fide * mated, bona_fide * non_mated, undetected * attacks])
 
-    cuts = np.array([[0], [matcher.shape[1] - 1]])
-    pad_cuts = np.array([[0], [detector.shape[1] - 1]])
-    best, best_rates = (np.inf, np.inf), np.ones(3)
-    while cuts.size:
-        at_first, at_last = rates_at(cuts[0], pad_cuts[0]), rates_at(cuts[1], pad_cuts[1])
+    # A rectangle is a range of the matcher's thresholds and one of the detector's. The first holds them all.
+    matcher_ranges = np.array([[0], [matcher.shape[1] - 1]])
+    detector_ranges = np.array([[0], [detector.shape[1] - 1]])
+    best_spread = best_highest = np.inf
+    best_rates = np.ones(3)
+    while matcher_ranges.size:
+        at_first_corner = rates_at(matcher_ranges[0], detector_ranges[0])
+        at_last_corner = rates_at(matcher_ranges[1], detector_ranges[1])
 
-        tried = np.hstack([at_first, at_last])
-        spreads, highest = _least_spread_and_highest(tried, tried)
-        place = np.lexsort((highest, spreads))[0]
-        if (spreads[place], highest[place]) < best:
-            best, best_rates = (spreads[place], highest[place]), tried[:, place]
+        corners = np.hstack([at_first_corner, at_last_corner])
+        spreads, highest = _least_spread_and_highest(corners, corners)
+        winner = np.lexsort((highest, spreads))[0]
+        if (spreads[winner], highest[winner]) < (best_spread, best_highest):
+            best_spread, best_highest, best_rates = spreads[winner], highest[winner], corners[:, winner]
 
-        spreads, highest = _least_spread_and_highest(
-            np.minimum(at_first, at_last), np.maximum(at_first, at_last)
-        )
-        promising = (spreads < best[0]) | ((spreads == best[0]) & (highest < best[1]))
-        cuts, pad_cuts = _halved(cuts[:, promising], pad_cuts[:, promising])
-        pad_cuts, cuts = _halved(pad_cuts, cuts)
+        lowest_rates = np.minimum(at_first_corner, at_last_corner)
+        highest_rates = np.maximum(at_first_corner, at_last_corner)
+        spreads, highest = _least_spread_and_highest(lowest_rates, highest_rates)
+        promising = (spreads < best_spread) | ((spreads == best_spread) & (highest < best_highest))
+
+        matcher_ranges, detector_ranges = _halved(matcher_ranges[:, promising], detector_ranges[:, promising])
+        detector_ranges, matcher_ranges = _halved(detector_ranges, matcher_ranges)
+
     rejected, non_mated_accepted, attacks_accepted = best_rates.tolist()
     return TandemPoint((rejected, non_mated_accepted, attacks_accepted))
 
 
 def _shares_accepted(classes: Sequence[NDArray[np.floating]]) -> Shares:
-    """(classes, thresholds): what each threshold accepts, from the lowest score up to rejecting them all."""
+    """Return the share of each class that each threshold accepts, as (classes, thresholds).
+
+    The thresholds are the distinct scores in rising order, and then one that rejects everything.
+    """
     ordered = [np.sort(scores[~np.isnan(scores)]) for scores in classes]
     thresholds = np.unique(np.concatenate(ordered))
     shares = np.zeros((len(classes), thresholds.size + 1))
@@ -169,18 +183,17 @@ def _shares_accepted(classes: Sequence[NDArray[np.floating]]) -> Shares:
 
 
 def _least_spread_and_highest(low: Shares, high: Shares) -> tuple[Shares, Shares]:
-    """The least that the spread and the highest can be, of three rates between `low` and `high`."""
+    """Return lower bounds on the spread and on the highest of three rates that lie from `low` to `high`."""
     highest = low.max(axis=0)
     spread = np.maximum(highest - high.min(axis=0), 0)
     return spread.round(_DECIMALS), highest.round(_DECIMALS)
 
 
 def _halved(ranges: Ranges, others: Ranges) -> tuple[Ranges, Ranges]:
-    """The rectangles cut in two along `ranges`, except where that holds a single threshold."""
+    """Return the rectangles cut in two along `ranges`. A range of one threshold stays whole."""
     first, last = ranges
     middle = (first + last) // 2
     has_second_half = middle < last
+    first_halves = np.stack([first, middle])
     second_halves = np.stack([middle + 1, last])[:, has_second_half]
-    return np.hstack([np.stack([first, middle]), second_halves]), np.hstack(
-        [others, others[:, has_second_half]]
-    )
+    return np.hstack([first_halves, second_halves]), np.hstack([others, others[:, has_second_half]])

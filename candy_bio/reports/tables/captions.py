@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from candy_bio.core.names import first_few
 from candy_bio.core.tables.formats import WORSE
-from candy_bio.metrics.judging.comparison import ChosenFigure
+from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.figures import pools_species
 from candy_bio.reports.lines import (
     Line,

@@ -19,7 +19,8 @@ from typing import NamedTuple
 from candy_bio.core.names import WITHOUT
 from candy_bio.core.tables.formats import WORSE, Best, Table
 from candy_bio.core.tasks import TASKS
-from candy_bio.metrics.judging.comparison import ChosenFigure, Gap, above_zero, gap_value
+from candy_bio.metrics.judging.chosen_figures import ChosenFigure
+from candy_bio.metrics.judging.comparison import Gap, above_zero, gap_value
 from candy_bio.metrics.judging.figures import Decisions
 from candy_bio.metrics.rates import percent
 from candy_bio.reports.lines import Entry, Line, Spread, has_failures, varying_labels

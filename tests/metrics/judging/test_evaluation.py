@@ -34,7 +34,7 @@ def at(table, threshold=0.5, **options):
     return evaluate({"dev": table}, f"threshold={threshold}", **options).groups["dev"]
 
 
-def test_the_threshold_never_comes_from_the_judged_group():
+def test_the_threshold_never_comes_from_the_evaluated_group():
     result = evaluate({"dev": arrays([0.8, 0.9], [0.1, 0.2]), "eval": arrays([0.3, 0.4], [0.1, 0.2])})
     figures = result.groups["eval"]
     assert (result.threshold, result.threshold_group) == (0.5, "dev")

@@ -10,7 +10,8 @@ from scipy.optimize import brentq
 from candy_bio import metrics
 from candy_bio.core.errors import InputError
 from candy_bio.metrics import Classes, Rate, ScoreTable
-from candy_bio.metrics.judging.comparison import ChosenFigure, above_zero
+from candy_bio.metrics.judging.chosen_figures import ChosenFigure
+from candy_bio.metrics.judging.comparison import above_zero
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.figures import Decisions
 from candy_bio.metrics.rates import combine
