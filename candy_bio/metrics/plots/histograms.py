@@ -103,7 +103,7 @@ def _classes(table: ScoreTable) -> list[_Class]:
     species = table.species()
     shows_species = 1 < len(species) <= _MOST_SPECIES
 
-    classes = []
+    classes: list[_Class] = []
     for kind in (MATED, NON_MATED) if shows_species else (MATED, NON_MATED, ATTACK):
         scores = already_sorted[kind] if kind in already_sorted else table.sorted_scores(table.kinds == kind)
         classes.append(_Class(KIND_NAMES[table.task][kind], _finite(scores), len(classes)))
