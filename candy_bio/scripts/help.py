@@ -22,7 +22,8 @@ def help_sections(command: Any, context: Any) -> Sections:
     options = [one for one in parameters if one.param_type_name == "option"]
     is_grouped = len(options) > _MOST_UNGROUPED
 
-    sections: Sections = {"Arguments": [(argument.metavar, argument.help) for argument in arguments]}
+    # An old typer with a new click loses the help of arguments.
+    sections: Sections = {"Arguments": [(argument.metavar, argument.help or "") for argument in arguments]}
     without_heading = []
     for option in options:
         heading = getattr(option, "rich_help_panel", None)
