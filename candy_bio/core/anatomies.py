@@ -1,4 +1,7 @@
-"""What a picture can show. A new anatomy needs a row here, and its step in `baselines.regions`."""
+"""The anatomies, which are the parts of the body that a picture can show.
+
+A new anatomy needs an entry in `ANATOMIES`, and a region step in `baselines.regions`.
+"""
 
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -42,5 +45,5 @@ def checked_anatomy(anatomy: Any, where: str = "--anatomy") -> Anatomy:
 
 
 def traits_of(anatomy: Anatomy) -> Traits:
-    """An anatomy's row of the table."""
+    """The traits of an anatomy. An unknown anatomy is refused."""
     return ANATOMIES[checked_anatomy(anatomy, "anatomy")]

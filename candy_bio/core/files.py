@@ -1,7 +1,8 @@
-"""Writing that leaves a whole file or folder, or nothing.
+"""Writing files and folders atomically, so that each is either complete or absent.
 
-Work in progress has a scratch name, which begins with a dot so that readers skip it. A process that is killed
-cannot delete its scratch, so the name says whose it is, and the next writer in that folder deletes it.
+Work in progress has a *scratch* name, which begins with a dot so that readers skip it. A process that is
+killed cannot delete its scratch files. Their names therefore say which process made them, and the next writer
+in that folder deletes them.
 """
 
 import errno
@@ -22,7 +23,7 @@ from candy_bio.core.errors import InputError
 PARTIAL_PREFIX = ".partial-"
 _SCRATCH_NAME = re.compile(r"\.partial-(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-")
 _SECONDS_UNTIL_ABANDONED = 7 * 24 * 3600
-"""For the scratch of another machine, whose processes cannot be seen from here."""
+"""The age at which another machine's scratch files are deleted. Its processes cannot be seen from here."""
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -45,6 +46,7 @@ def remove_abandoned(folder: Path) -> None:
 
 
 def _is_abandoned(path: Path) -> bool:
+    """Whether the process that made a scratch file or folder has ended."""
     import psutil
 
     owner = _SCRATCH_NAME.match(path.name)
@@ -56,7 +58,7 @@ def _is_abandoned(path: Path) -> bool:
 
 
 def _machine() -> str:
-    """A short name for the processes that this one can see. A container may share its host's name."""
+    """A short id of this machine. A container may have its host's name, so its namespace counts too."""
     namespace = os.path.realpath("/proc/self/ns/pid").rpartition(":")[2]
     return f"{zlib.crc32(f'{socket.gethostname()} {namespace}'.encode()):08x}"
 
@@ -98,6 +100,7 @@ def atomic_file(path: Path, *, overwrite: bool = False, durable: bool = True) ->
 
 
 def _publish_new(scratch: Path, path: Path) -> None:
+    """Give a scratch file its final name, unless a file of that name exists."""
     try:
         path.hardlink_to(scratch)  # unlike a rename, this fails if another process got there first
     except OSError:
@@ -146,7 +149,7 @@ def require_writable(folder: Path) -> None:
 
 @contextmanager
 def _errors_naming(path: Path) -> Iterator[None]:
-    """A scratch name means nothing to the user, and a full disk's error has no name at all."""
+    """Make errors name `path`. They would name the scratch file, or for a full disk no file at all."""
     try:
         yield
     except OSError as error:

@@ -20,4 +20,6 @@ def json_ready(value: Any) -> Any:
         return [json_ready(item) for item in value]
     if getattr(value, "ndim", None) == 0:
         return json_ready(value.item())
-    return getattr(value, "__name__", getattr(value, "name", type(value).__name__))
+    if hasattr(value, "__name__"):  # a function or a class
+        return value.__name__
+    return getattr(value, "name", type(value).__name__)

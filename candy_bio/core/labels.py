@@ -1,4 +1,4 @@
-"""The one vocabulary of labels: what a cell says, however a spreadsheet, R or a person spelled it."""
+"""The words for classes, groups and truth values, however a spreadsheet, R or a person has spelled them."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.tables.cells import PRINTED_NUMBER
 
 ATTACK, MATED, NON_MATED = 0, 1, 2
-"""The classes of trial. Detectors are fitted on the same numbers: 0 for an attack, and 1 for bona fide."""
+"""The classes of trial. Detectors are trained on the same numbers: 0 for an attack, and 1 for bona fide."""
 BONA_FIDE = MATED
 
 BONA_FIDE_WORDS = ("bf", "real", "live", "genuine", "bonafide", "bona fide", "bona_fide", "bona-fide")
@@ -26,7 +26,7 @@ _KINDS = (
 )
 _NUMBERED_KINDS: dict[float, int] = {1: MATED, 0: NON_MATED, -1: NON_MATED}
 GROUPS = ("train", "dev", "eval")
-"""The groups of a protocol, which train, set the threshold and are judged."""
+"""The groups of a protocol. Train trains the method, dev sets the threshold, and eval measures the errors."""
 _GROUP_WORDS = (
     dict.fromkeys(("train", "training", "trn", "world"), "train")
     | dict.fromkeys(("dev", "devel", "development", "val", "valid", "validate", "validation"), "dev")
@@ -37,6 +37,7 @@ _FILLERS = ("", "none", "nan", "na", "n/a", "#n/a", "null", "false", "no", "0", 
 
 
 def _word(text: str) -> str:
+    """A cell in lower case, without spaces, underscores, hyphens or a final point."""
     return re.sub(r"[\s_\-]", "", unicodedata.normalize("NFKC", text).casefold()).rstrip(".")
 
 
@@ -104,7 +105,8 @@ def spelling_key(name: str) -> str:
     >>> {spelling_key(name) for name in ("007", "7", "7.0", "7e0")}
     {'7'}
     """
-    word = unicodedata.normalize("NFKC", name).strip().casefold().rstrip(".").lstrip("#")
+    word = unicodedata.normalize("NFKC", name).strip().casefold()
+    word = word.rstrip(".").lstrip("#")
     if re.fullmatch(r"\d(\.\d+)?e\+?\d\d?", word) and float(word).is_integer():
         return str(int(float(word)))
     whole = re.fullmatch(r"\+?0*(\d+)([.,]0+)?", word)

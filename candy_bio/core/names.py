@@ -1,13 +1,12 @@
-"""The names of people, files and species: their order, and a list of them in a message."""
+"""Sorting and listing the names of people, files and species, and two fixed texts that several parts use."""
 
 import re
 from collections.abc import Iterable
 
 _DIGITS = re.compile(r"[0-9]+")
 
-
 WITHOUT = "without-"
-"""Begins the last part of the name of a protocol that leaves a species out."""
+"""The prefix of the species in the name of a protocol that leaves that species out of training."""
 CLOSED_SET = (
     "CLOSED SET: the evaluated people were seen in training, so these figures do not hold for new people."
 )

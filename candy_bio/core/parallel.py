@@ -1,4 +1,4 @@
-"""Doing many tasks at once on this machine."""
+"""Running many tasks at once on this machine."""
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +9,7 @@ from candy_bio.core.progress import Progress, silent
 
 Function = Callable[[Any], Any]
 Finish = Callable[[int, Any], None]
-"""Is given each task's number and result, in the calling thread."""
+"""A function that is given each task's number and result. It runs in the calling thread."""
 MOST_READING_THREADS = 8
 
 
@@ -23,7 +23,7 @@ def core_count() -> int:
 def run_on_pool(
     function: Function, tasks: Iterable[Any], finish: Finish, pool: Executor, workers: int
 ) -> None:
-    """Call `finish` with the result of each task, as it ends.
+    """Run `function` on each task in a pool, and call `finish` with each result as it arrives.
 
     Only a few tasks wait at a time and no result is kept, so memory does not grow with their number.
     """
@@ -35,14 +35,17 @@ def run_on_pool(
                 running[pool.submit(function, task)] = number
             if not running:
                 return
-            for future in sorted(wait(running, return_when=FIRST_COMPLETED).done, key=running.__getitem__):
+            done, _ = wait(running, return_when=FIRST_COMPLETED)
+            for future in sorted(done, key=lambda future: running[future]):
                 finish(running.pop(future), future.result())
     finally:
-        for future in running if isinstance(pool, ThreadPoolExecutor) else ():  # processes are killed instead
-            future.cancel()
+        if isinstance(pool, ThreadPoolExecutor):  # the owner of a pool of processes kills those instead
+            for future in running:
+                future.cancel()
 
 
 def run_on_threads(function: Function, tasks: Sequence[Any], finish: Finish, workers: int) -> None:
+    """Do as `run_on_pool` does, in a new pool of threads."""
     with ThreadPoolExecutor(workers) as pool:
         run_on_pool(function, tasks, finish, pool, workers)
 
@@ -54,7 +57,11 @@ def map_in_threads(
     progress: Progress = silent,
     threads: int | None = None,
 ) -> list[Any]:
-    """`function` of each item, in order. It is for work that frees the GIL, by default reading frames."""
+    """Return `function` of each item, in order, computed in threads.
+
+    Only work that releases Python's global interpreter lock gains. The default number of threads suits
+    reading files.
+    """
     results: dict[int, Any] = {}
 
     def finish(number: int, result: Any) -> None:

@@ -1,4 +1,4 @@
-"""What stored, simulated and live data all look like.
+"""The types that describe samples, whether they are stored, simulated or live.
 
 A *catalogue* is a pandas table with a row per frame. It holds metadata and a `Source`, never pixels:
 
@@ -35,7 +35,7 @@ Header = tuple[tuple[int, ...], np.dtype[Any]]
 
 
 class Source:
-    """A small, picklable recipe for one sample. It holds a path or a seed, never an open file.
+    """A small, picklable object that can load one sample. It holds a path or a seed, never an open file.
 
     A subclass must write `load`. The other members have defaults that are right for any source, and are
     overridden to save reads.
@@ -254,6 +254,7 @@ def with_mask_of(original: Any, pixels: NDArray[Any]) -> Any:
 
 
 def _fingerprint_of(value: Any) -> str:
+    """The fingerprint of whatever a `Source` has loaded, including its mask or its lights."""
     if isinstance(value, Prepared):
         return value.digest
     pixels = pixel_fingerprint(np.asarray(value))

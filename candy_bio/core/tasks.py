@@ -6,7 +6,10 @@ Task = Literal["verification", "pad"]
 
 
 SCORE_METHODS = ("decision_function", "score_samples", "predict_proba")
-"""Where a detector's scores come from, best first. A mixture's `predict_proba` is of components."""
+"""The methods that can give a detector's scores, in order of preference.
+
+`predict_proba` comes last, because a Gaussian mixture's gives the probabilities of its components.
+"""
 
 
 class Terms(NamedTuple):
@@ -18,11 +21,13 @@ class Terms(NamedTuple):
     accepted: str
     """The class that should be accepted."""
     rejected: str
-    """The class that a threshold sets against it."""
+    """The class that should be rejected."""
     false_accepts: str
     """The name, among a result's figures, of the share of `rejected` that is accepted."""
     false_rejects: str
+    """The name of the share of `accepted` that is rejected."""
     half_total: str
+    """The name of the mean of those two shares."""
     targets: tuple[str, ...]
     """The rates that a criterion may limit."""
 

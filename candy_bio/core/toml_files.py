@@ -1,4 +1,4 @@
-"""The one reader of TOML files, with messages that say where a file is wrong."""
+"""Reading TOML files, with messages that say where a file is wrong."""
 
 import re
 import tomllib
@@ -19,7 +19,7 @@ Model = TypeVar("Model", bound="BaseModel")
 
 
 def read_toml(path: Path, newest: int) -> dict[str, Any]:
-    """A file's keys, unless its `format_version` is past `newest`."""
+    """Read a file's keys and values. It is refused if its `format_version` is above `newest`."""
     if not path.is_file():
         raise InputError(f"{path} is not a file")
     if path.stat().st_size > MAX_BYTES:
@@ -38,6 +38,7 @@ def read_toml(path: Path, newest: int) -> dict[str, Any]:
 
 
 def require_version(version: object, newest: int, path: Path | str) -> None:
+    """Refuse a file whose format version is not a number, or is newer than this release reads."""
     if not isinstance(version, int):
         raise InputError(f"{path}: format_version is {version!r}, but must be a number such as {newest}")
     if version > newest:
@@ -45,13 +46,14 @@ def require_version(version: object, newest: int, path: Path | str) -> None:
 
 
 def validated(model: type[Model], fields: dict[str, Any], path: Path | str) -> Model:
-    """The pydantic `model` of a file's keys."""
+    """Check a file's keys against a pydantic `model`, and return the instance. An error names the key."""
     from pydantic import ValidationError
 
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")  # a misspelt key
+        # A misspelt key is both unknown and missing. Naming the unknown one helps more.
+        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
         place = " ".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
         value = "" if isinstance(problem["input"], dict) else f" = {problem['input']!r:.200}"
         where = f"{path}, {place}{value}" if place else path

@@ -1,4 +1,4 @@
-"""The one reader of delimited text, as people and spreadsheets save it.
+"""Tables of text: reading them as people and spreadsheets save them, and in `formats`, printing them.
 
 A file has commas, semicolons, tabs, bars or spaces between its cells, or is a sheet of a workbook.
 Title lines, blank rows, repeated headers and the spaces around a cell are dropped. Every cell stays text, so

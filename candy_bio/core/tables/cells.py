@@ -1,9 +1,10 @@
-"""The text of single cells."""
+"""Splitting a line into cells, and making the text of a cell safe to write or to show."""
 
 import csv
 import re
 
 FORMULA = r"'*[=+\-@\t\r]"
+"""The start of a text that a spreadsheet would run as a formula."""
 PRINTED_NUMBER = (
     r"^(?:(?:tensor|array|np\.\w+)\(\[*|\[+) *"
     r"([+-]?[\d.]+(?:e[+-]?\d+)?|-?inf|nan)"
@@ -18,11 +19,12 @@ def spreadsheet_safe(text: str) -> str:
 
 
 def column_name(cell: str) -> str:
-    """`Subject ID` and `# subject-id` both name the column `subject_id`."""
+    """A header's cell in its standard form. `Subject ID` and `# subject-id` both give `subject_id`."""
     return re.sub(r"[\s\-]+", "_", cell.strip().lstrip("#").strip().lower())
 
 
 def split_cells(line: str, delimiter: str) -> list[str]:
+    """The cells of one line, without the spaces and quotes around them."""
     if delimiter == " ":
         return [cell.strip('"') for cell in line.split()]  # R quotes each name
     try:
@@ -33,7 +35,7 @@ def split_cells(line: str, delimiter: str) -> list[str]:
 
 
 def printable(text: str) -> str:
-    """Control characters could move the cursor or end a row."""
+    """The text with a space for each control character, which could move the cursor or end a row."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 

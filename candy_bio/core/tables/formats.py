@@ -1,4 +1,4 @@
-"""A table of text, and how it looks in a terminal, in Markdown and in LaTeX."""
+"""Printing tables of text for a terminal, as Markdown and as LaTeX."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,9 @@ from candy_bio.core.tables import printable
 
 FORMATS = ("terminal", "json", "markdown", "latex", "csv")
 WORSE = "\N{DAGGER}"
+_GAP = "  "
+_MARKDOWN_SYNTAX = r"[\\`*_|~$!]|(?<=\])[(\[:]|^[#+\->]\s"
+"""What Markdown would take for emphasis, a link, a heading, a list or a quotation."""
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -23,6 +26,8 @@ class Best(str):
 
 @dataclass(frozen=True)
 class Table:
+    """A table whose cells are ready to print."""
+
     title: str
     columns: Sequence[tuple[str, str]]
     """The heading that a column shares with its neighbours, if any, and its own."""
@@ -41,56 +46,69 @@ class Table:
 
 @dataclass(frozen=True)
 class Document:
+    """Tables, with the lines that go above and below them."""
+
     heading: Sequence[str]
     tables: Sequence[Table]
     notes: Sequence[str]
 
 
 def _terminal_table(table: Table) -> str:
-    rows = [
-        ["*" * isinstance(cell, Best) + printable(cell) for cell in row]
-        for row in ([name for _, name in table.columns], *table.rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    shared, start = [], 0
+    """A table as aligned plain text, below its title."""
+    header = [name for _, name in table.columns]
+    rows = [[_terminal_cell(cell) for cell in row] for row in (header, *table.rows)]
+    columns = list(zip(*rows, strict=True))
+    widths = [max(map(len, column)) for column in columns]
+
+    shared_headings, start = [], 0
     for name, count in table.spans:
-        widths[start] += max(0, len(name) - sum(widths[start : start + count]) - 2 * (count - 1))
-        room = sum(widths[start : start + count]) + 2 * (count - 1)
+        room = sum(widths[start : start + count]) + len(_GAP) * (count - 1)
+        if len(name) > room:
+            widths[start] += len(name) - room
+            room = len(name)
         title = printable(name)
-        shared.append(f" {title} ".center(room, "-") if 0 < len(title) <= room - 4 else title.center(room))
+        has_room_for_dashes = 0 < len(title) <= room - 4
+        shared_headings.append(f" {title} ".center(room, "-") if has_room_for_dashes else title.center(room))
         start += count
-    # Figures with counts and intervals vary in length, so they start together. Bare ones end together.
-    aligners = [
-        str.ljust if place < table.labels or re.search("%|[a-z]{4}", "".join(cells)) else str.rjust
-        for place, (_, *cells) in enumerate(zip(*rows, strict=True))
-    ]
-    lines = [
-        "  ".join(align(cell, width) for align, cell, width in zip(aligners, row, widths, strict=True))
+
+    # Figures with counts and intervals vary in length, so they are aligned left. Bare ones are aligned right.
+    aligners = []
+    for place, (_, *cells) in enumerate(columns):
+        is_left = place < table.labels or re.search("%|[a-z]{4}", "".join(cells))
+        aligners.append(str.ljust if is_left else str.rjust)
+    header_line, *row_lines = (
+        _GAP.join(align(cell, width) for align, cell, width in zip(aligners, row, widths, strict=True))
         for row in rows
-    ]
-    lines.insert(1, "  ".join("-" * width for width in widths))
-    return "\n".join(
-        line.rstrip() for line in (printable(table.title), *(["  ".join(shared)] if shared else []), *lines)
     )
+
+    lines = [printable(table.title)]
+    if shared_headings:
+        lines.append(_GAP.join(shared_headings))
+    lines += [header_line, _GAP.join("-" * width for width in widths), *row_lines]
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _terminal_cell(cell: str) -> str:
+    return f"*{printable(cell)}" if isinstance(cell, Best) else printable(cell)
 
 
 def terminal(document: Document) -> str:
-    """Plain text that is never wrapped or cut to the window, so that no digit is lost."""
-    heading, notes = ("\n".join(map(printable, lines)) for lines in (document.heading, document.notes))
+    """The document as plain text. It is never wrapped or cut to the window, so that no digit is lost."""
+    heading = "\n".join(map(printable, document.heading))
+    notes = "\n".join(map(printable, document.notes))
     return "\n\n".join(filter(None, [heading, *map(_terminal_table, document.tables), notes]))
 
 
 def _markdown_text(text: str) -> str:
+    """Text escaped so that Markdown shows it as it is. A `Best` cell is bold."""
     if isinstance(text, Best):
         return f"**{_markdown_text(text[:])}**"
-    return re.sub(
-        r"[\\`*_|~$!]|(?<=\])[(\[:]|^[#+\->]\s",
-        r"\\\g<0>",
-        printable(text).replace("&", "&amp;").replace("<", "&lt;"),
-    )
+    without_html = printable(text).replace("&", "&amp;").replace("<", "&lt;")
+    return re.sub(_MARKDOWN_SYNTAX, r"\\\g<0>", without_html)
 
 
 def markdown(document: Document) -> str:
+    """The document as Markdown, with each table's title in bold above it."""
     parts = [_markdown_text(line) for line in document.heading]
     for table in document.tables:
         header = [" ".join(filter(None, column)) for column in table.columns]
@@ -102,6 +120,7 @@ def markdown(document: Document) -> str:
 
 
 def _latex_text(text: str) -> str:
+    """Text escaped so that LaTeX shows it as it is. A `Best` cell is bold."""
     if isinstance(text, Best):
         return rf"\textbf{{\boldmath {_latex_text(text[:])}}}"
     return re.sub(r"([-!?])(?=[-`])", r"\1{}", printable(text).translate(_LATEX))  # no ligatures
@@ -112,6 +131,7 @@ def _latex_row(cells: Iterable[str]) -> str:
 
 
 def _latex_table(table: Table) -> str:
+    """A table environment in the style of the package booktabs, with the title as its caption."""
     alignment = "l" * table.labels + "r" * (len(table.columns) - table.labels)
     spans = [rf"\multicolumn{{{count}}}{{c}}{{{_latex_text(name)}}}" for name, count in table.spans]
     ends = accumulate(count for _, count in table.spans)
@@ -120,6 +140,11 @@ def _latex_table(table: Table) -> str:
         for (name, count), end in zip(table.spans, ends, strict=True)
         if name
     )
+    body = []
+    for number, row in enumerate(table.rows):
+        if number in table.rules:
+            body.append(r"\midrule")
+        body.append(_latex_row(map(_latex_text, row)))
     lines = [
         r"\begin{table}\centering\small",
         rf"\caption{{{_latex_text(table.title)}}}\smallskip",
@@ -129,10 +154,7 @@ def _latex_table(table: Table) -> str:
         *([_latex_row(spans), underlines] if spans else []),
         _latex_row(_latex_text(name) for _, name in table.columns),
         r"\midrule",
-        *(
-            "\\midrule\n" * (place in table.rules) + _latex_row(map(_latex_text, row))
-            for place, row in enumerate(table.rows)
-        ),
+        *body,
         r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table}",
@@ -141,7 +163,7 @@ def _latex_table(table: Table) -> str:
 
 
 def latex(document: Document) -> str:
-    """Tables that shrink if they would run off the page. The heading and notes are comments."""
+    """The document as LaTeX. A table shrinks to fit the page, and the heading and notes are comments."""
     heading, notes = (
         "\n".join(f"% {_latex_text(line)}" for line in lines) for lines in (document.heading, document.notes)
     )

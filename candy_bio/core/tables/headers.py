@@ -61,13 +61,18 @@ def read_table(
     path = Path(path)
     file = TextFile.at(path)
     head = read_head(file)
-    reader = _find_header(file, head, lambda names: all(set(one.split("|")) & set(names) for one in required))
+    alternatives = [column.split("|") for column in required]
+
+    def has_required_columns(names: list[str]) -> bool:
+        return all(set(choices) & set(names) for choices in alternatives)
+
+    reader = _find_header(file, head, has_required_columns)
     if reader is None:
-        raise _missing_columns(path, head, [one.split("|")[0] for one in required])
-    batches = [
-        pa.record_batch(block.columns | ({line_column: integers(block.lines)} if line_column else {}))
-        for block in reader.blocks(limit=MAX_WHOLE_BYTES)
-    ]
+        raise _missing_columns(path, head, [choices[0] for choices in alternatives])
+    batches = []
+    for block in reader.blocks(limit=MAX_WHOLE_BYTES):
+        line_numbers = {line_column: integers(block.lines)} if line_column else {}
+        batches.append(pa.record_batch(block.columns | line_numbers))
     if not batches:
         raise InputError(f"{path}, line {reader.skipped}: there is a header but no row below it")
     return pa.Table.from_batches(batches)

@@ -34,13 +34,14 @@ _SPARE_CELLS = 1_000_000
 
 
 def open_stream(path: Path, mode: Literal["r", "w"]) -> pa.NativeFile:
-    """Compressed as its ending says. Given a name as text, Arrow refuses one that is not UTF-8."""
+    """Open a file to read or write bytes, which are compressed if its ending says so."""
     wrap = pa.input_stream if mode == "r" else pa.output_stream
-    return wrap(pa.OSFile(os.fsencode(path), mode), compression=_CODECS.get(path.suffix.lower()))
+    file = pa.OSFile(os.fsencode(path), mode)  # as text, Arrow would refuse a name that is not UTF-8
+    return wrap(file, compression=_CODECS.get(path.suffix.lower()))
 
 
 def file_and_part(path: Path) -> tuple[Path, str]:
-    """`book.xlsx:dev` names a part of a file: a sheet, an array, or a member of a tar."""
+    """Split a path such as `book.xlsx:dev` into the file and its part: a sheet, an array or a tar member."""
     file, _, part = str(path).rpartition(":")
     if not path.exists() and Path(file).is_file():
         return Path(file), part
@@ -72,10 +73,11 @@ class TextFile:
     path: Path
     unpacked: bytes | None = None
     accounts: tuple[Account, ...] = ()
-    """Of the members or sheets, if there are several."""
+    """The account of the file's members or sheets, if it has several."""
 
     @classmethod
     def at(cls, path: Path) -> "TextFile":
+        """The text that a path names. A sheet or a member of a tar is unpacked now."""
         file, part = file_and_part(path)
         if file.name.lower().endswith(_TARS):
             kind, unpack = "file", _tar_member
@@ -108,6 +110,7 @@ class TextFile:
 
 @contextmanager
 def _faults_named(path: Path) -> Iterator[None]:
+    """Turn the errors of a damaged or unreadable file into an `InputError` that names it."""
     try:
         yield
     except tarfile.TarError:
@@ -119,6 +122,7 @@ def _faults_named(path: Path) -> Iterator[None]:
 
 
 def _encoding(sample: bytes) -> str:
+    """The first of the known encodings in which the start of a file is valid text."""
     if len(sample) == _SAMPLE_BYTES:
         sample = sample.rstrip(bytes(range(128, 256)))  # no half of a letter at the cut
     readings = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False)
@@ -126,6 +130,7 @@ def _encoding(sample: bytes) -> str:
 
 
 def _whole(stream: pa.NativeFile | io.BufferedReader, file: Path) -> bytes:
+    """Read all of a stream, unless it is too large to hold in memory."""
     data = bytearray()
     while block := stream.read(2**24):
         data += block
@@ -160,10 +165,13 @@ def _sheet(file: Path, part: str) -> tuple[bytes, str, list[str]]:
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{file} cannot be read as a workbook: {error}") from None
     text = io.StringIO()
-    csv.writer(text).writerows(  # a workbook holds the subject 7 as 7.0
-        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row] for row in rows
-    )
+    csv.writer(text).writerows(map(_as_shown, row) for row in rows)
     return text.getvalue().encode(), chosen, list(sheets)
+
+
+def _as_shown(cell: object) -> object:
+    """A workbook's cell as the spreadsheet shows it. The workbook holds the subject 7 as 7.0."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def _refuse_distant_cells(file: Path) -> None:

@@ -1,4 +1,4 @@
-"""The rows of a file whose layout is known, a few megabytes at a time."""
+"""Reading the rows of a text file whose layout is known, a few megabytes at a time."""
 
 import codecs
 import re
@@ -25,14 +25,14 @@ MAX_BYTES = 8 * 2**30
 MAX_LINES = 50_000_000
 MAX_COLUMNS = 20_000
 MAX_REMARKS = 100_000
-"""Lines that are no rows each cost a call into Python."""
+"""A limit, because each line that is not a row costs a call from Arrow into Python."""
 MAX_LINE_BYTES = 2**21
 HEAD_LINES = 50
 REMARK = "title or remark"
 
 
 def read_head(file: TextFile) -> list[str]:
-    """The first lines of a file, from which its layout is judged."""
+    """The first lines of a file, from which its layout is found."""
     path = file.path
     with file.open() as stream:
         data = stream.read(MAX_LINE_BYTES)
@@ -51,6 +51,8 @@ def read_head(file: TextFile) -> list[str]:
 
 @dataclass(frozen=True)
 class RowBatch:
+    """Some consecutive rows of a file, as text."""
+
     columns: dict[str, pa.StringArray]
     lines: NDArray[np.int64]
     """Where each row is in the file, counting from 1 as a spreadsheet does."""
@@ -104,10 +106,10 @@ class RowReader:
 
     def _raw_blocks(self, limit: int) -> Iterator[tuple[ColumnAt, NDArray[np.int64]]]:
         """Each block's columns, and the line of each of its rows."""
-        dropped: list[int] = []
+        dropped: list[int] = []  # for each line that Arrow skipped, the number that its next row gets
         malformed: list[Any] = []
 
-        def judge_odd_row(row: Any) -> str:
+        def handle_odd_row(row: Any) -> str:
             """What Arrow is to do with a row that has the wrong number of cells."""
             if len(dropped) > MAX_REMARKS:
                 return "error"
@@ -122,7 +124,7 @@ class RowReader:
         first = self.skipped + 1
         with self.file.open() as stream:
             try:
-                batches = pyarrow.csv.open_csv(stream, *self._options(judge_odd_row))
+                batches = pyarrow.csv.open_csv(stream, *self._options(handle_odd_row))
                 for done, batch in enumerate(batches):
                     lines = np.arange(first, first + batch.num_rows)
                     first += batch.num_rows
@@ -150,13 +152,17 @@ class RowReader:
         self.lines_read = first - self.skipped - 1 + len(dropped)
 
     def _check_size(self, size: int, lines: int, limit: int) -> None:
+        """Refuse the file once the bytes or the lines that were read pass their limits."""
         if max(size, self.path.stat().st_size if self.path.exists() else 0) > limit:
             raise InputError(f"{self.path} holds more than the limit of {limit / 2**30:g} GiB")
         if lines > MAX_LINES:
             raise InputError(f"{self.path} has more than the limit of {MAX_LINES:,} lines")
 
-    def _options(self, judge_odd_row: Callable[[Any], str]) -> tuple[Any, Any, Any]:
-        """Arrow cannot split on runs of spaces, so such a file is read as one column of whole lines."""
+    def _options(self, handle_odd_row: Callable[[Any], str]) -> tuple[Any, Any, Any]:
+        """Arrow's options for reading, parsing and converting the file.
+
+        Arrow cannot split on runs of spaces, so such a file is read as one column of whole lines.
+        """
         spaced = self.delimiter == " "
         fields = [str(place) for place in range(1 if spaced else len(self.names))]
         return (
@@ -168,13 +174,13 @@ class RowReader:
                 quote_char=False if spaced else '"',
                 newlines_in_values=not spaced,
                 ignore_empty_lines=False,
-                invalid_row_handler=judge_odd_row,
+                invalid_row_handler=handle_odd_row,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string())),
         )
 
     def _check_last_cell(self, cell: str, line: int) -> None:
-        """A stray quote in the last column would swallow every later row without a word."""
+        """Refuse a last cell that holds whole rows. A stray quote has then swallowed the rest of the file."""
         if any(row.count(self.delimiter) >= max(1, len(self.names) - 1) for row in cell.splitlines()[1:]):
             raise InputError(f"{self.path}, line {line}: the quote before {excerpt(cell)} is never closed")
 
@@ -205,11 +211,13 @@ def _as_typed(column: pa.StringArray) -> pa.StringArray:
     text = data.to_pybytes() if data else b""
     if b'"' in text:
         column = pc.replace_substring_regex(column, '^"([^"]*)"$', r"\1")
-    return pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1") if b"'" in text else column
+    if b"'" in text:
+        column = pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")
+    return column
 
 
 def _on_demand(raw_column_at: ColumnAt) -> ColumnAt:
-    """Tidies a column when it is first asked for, since most columns of a wide file never are."""
+    """Wrap a block's columns so that each is tidied when it is first asked for. Most never are."""
     return cache(lambda place: _as_typed(raw_column_at(place)))
 
 
@@ -221,6 +229,6 @@ def _rows_that_say(cells: Mapping[int, str], column_at: ColumnAt, count: int) ->
             break
         column = column_at(place)
         rows = rows[as_numpy(pc.binary_length(column))[rows] == len(text.encode())]
-        if rows.size:
+        if rows.size:  # of the same length, so a cell that starts with the text is equal to it
             rows = rows[flags(pc.starts_with(take(column, rows), text))]
     return rows

@@ -27,14 +27,19 @@ _GROUP_TRIALS = 2**18
 
 
 def write_columnar(table: ScoreTable, columns: dict[str, Labels], path: Path) -> None:
-    """`columns` are the table's text. One without `pairs` becomes a plain table of Bob's columns."""
+    """Write a table with these text `columns` as Parquet. A table without `pairs` is written row by row."""
     import pyarrow.parquet as pq
 
-    if (pairs := table.pairs) is None:
-        return pq.write_table(pa.Table.from_pandas(replace(table, columns=columns).to_frame()), path)
-    described, of_rows = dict[str, Any](), dict[str, Labels]()
-    for spread, count in zip(pairs.sides, pairs.shape, strict=True):
-        of_rows[spread.side] = Labels(np.arange(count * pairs.parts, dtype=np.int32), [], spread)
+    pairs = table.pairs
+    if pairs is None:
+        pq.write_table(pa.Table.from_pandas(replace(table, columns=columns).to_frame()), path)
+        return
+
+    # The header describes every column. Only those that have a code for each row are stored as columns too.
+    of_rows: dict[str, Labels] = {}
+    for side, count in zip(pairs.sides, pairs.shape, strict=True):
+        of_rows[side.side] = Labels(np.arange(count * pairs.parts, dtype=np.int32), [], side)
+    described: dict[str, Any] = {}
     for name, labels in columns.items():
         described[name] = {"of": "all" if labels.is_repeated else "row", "names": labels.names}
         if labels.spread is not None:
@@ -49,9 +54,10 @@ def write_columnar(table: ScoreTable, columns: dict[str, Labels], path: Path) ->
     }
     fields = [(name, pa.int32()) for name in of_rows]
     fields += [(name, pa.from_numpy_dtype(values.dtype)) for name, values in table.numbers.items()]
+    schema = pa.schema(fields, {KEY: json.dumps(header)})
     with pq.ParquetWriter(
         path,
-        schema := pa.schema(fields, {KEY: json.dumps(header)}),
+        schema,
         use_dictionary=False,
         column_encoding=dict.fromkeys(of_rows, "DELTA_BINARY_PACKED"),
         compression={name: "zstd" if name in of_rows else "none" for name in schema.names},
@@ -60,9 +66,8 @@ def write_columnar(table: ScoreTable, columns: dict[str, Labels], path: Path) ->
     ) as writer:
         for rows in table.batches(_GROUP_TRIALS * pairs.parts):
             codes = [labels[rows].codes.astype(np.int32, copy=False) for labels in of_rows.values()]
-            writer.write_batch(
-                pa.record_batch([*codes, *(one[rows] for one in table.numbers.values())], schema)
-            )
+            numbers = [values[rows] for values in table.numbers.values()]
+            writer.write_batch(pa.record_batch([*codes, *numbers], schema))
 
 
 def is_columnar(path: Path) -> bool:
@@ -75,6 +80,7 @@ def is_columnar(path: Path) -> bool:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
+    """Open a Parquet file. Any error while it is open is reported as damage to the file."""
     import pyarrow.parquet as pq
 
     try:
@@ -103,6 +109,7 @@ def read_columnar(path: Path, distance: bool = False) -> ScoreTable:
 
 
 def _read(file: Any, header: dict[str, Any], path: Path) -> tuple[dict[str, Labels], dict[str, Any], Pairs]:
+    """The text columns, the columns of numbers and the pairs of an open file."""
     if header["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {header['format_version']}, and this candy-bio reads up to "
@@ -119,16 +126,17 @@ def _read(file: Any, header: dict[str, Any], path: Path) -> tuple[dict[str, Labe
             yield as_numpy(cells[name].combine_chunks())
 
     def samples(side: str) -> Iterator[Places]:
-        return (_codes(own[::parts], counts[side]) // parts for own in pieces(side))
+        return (_codes(piece[::parts], counts[side]) // parts for piece in pieces(side))
 
     trials = zip(samples(_SIDES[0]), samples(_SIDES[1]), strict=True)
-    pairs, columns = replace(Pairs.of_list(tuple(header["shape"]), trials), parts=parts), {}
+    pairs = replace(Pairs.of_list(tuple(header["shape"]), trials), parts=parts)
+    columns = {}
     for name, column in described.items():
         names, owner = list(map(str, column["names"])), column["of"]
         if owner == "all":
             columns[name] = Labels.repeat(names[0], len(pairs))
         elif owner == "row":
-            columns[name] = Labels(concatenate(_codes(own, len(names)) for own in pieces(name)), names)
+            columns[name] = Labels(concatenate(_codes(piece, len(names)) for piece in pieces(name)), names)
         else:
             codes = _codes(np.array(column["codes"]).reshape(counts[owner]), len(names))
             columns[name] = Labels(codes, names, PairSide(pairs, owner))
@@ -139,6 +147,7 @@ def _read(file: Any, header: dict[str, Any], path: Path) -> tuple[dict[str, Labe
 
 
 def _codes(values: Places, count: int) -> Places:
+    """Check that stored codes index a list of `count` names, and return them in the smallest type."""
     if values.size and not 0 <= values.min() <= values.max() < count:
         raise ValueError("a number stands for no name")
     return values.astype(code_type(count))

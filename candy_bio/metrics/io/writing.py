@@ -1,4 +1,4 @@
-"""Score tables out: as CSV files that Bob reads, or as Parquet."""
+"""Writing score tables as CSV files that Bob reads, or as Parquet."""
 
 import itertools
 import re
@@ -45,46 +45,62 @@ def write_scores(
     with atomic_file(path) as scratch:
         if path.suffix.lower() in PARQUET:
             write_columnar(table, columns, scratch)
-        else:
-            texts = _joined_by_sample(list(columns.values()))
-            if path.suffix.lower() not in (".gz", ".bz2"):
-                _require_room(table, texts, path)
-            with open_stream(scratch, "w") as stream:
-                stream.write((",".join(map(_cell, [*columns, *table.numbers])) + "\n").encode())
-                for rows in table.batches(_BLOCK_ROWS) if len(table) else ():
-                    stream.write(_lines(table, texts, rows))
+            return
+        texts = _joined_by_sample(list(columns.values()))
+        if path.suffix.lower() not in (".gz", ".bz2"):
+            _require_room(table, texts, path)
+        header = ",".join(map(_cell, [*columns, *table.numbers]))
+        with open_stream(scratch, "w") as stream:
+            stream.write(f"{header}\n".encode())
+            for rows in table.batches(_BLOCK_ROWS) if len(table) else ():
+                stream.write(_lines(table, texts, rows))
 
 
 def _require_room(table: ScoreTable, texts: list[Labels], path: Path) -> None:
-    if len(table) > _BLOCK_ROWS:
-        size = len(_lines(table, texts, slice(0, _BLOCK_ROWS))) * len(table) / _BLOCK_ROWS
-        if size > (free := shutil.disk_usage(path.parent).free):
-            raise InputError(
-                f"{path} would take {size / 1e9:.1f} GB for {len(table):,} trials, and its disk has "
-                f"{free / 1e9:.1f} GB free; free some space, or write a .csv.gz or .parquet file"
-            )
+    """Refuse a CSV file that would not fit on its disk, by an estimate from its first rows."""
+    if len(table) <= _BLOCK_ROWS:
+        return
+    bytes_in_a_row = len(_lines(table, texts, slice(0, _BLOCK_ROWS))) / _BLOCK_ROWS
+    size = bytes_in_a_row * len(table)
+    free = shutil.disk_usage(path.parent).free
+    if size > free:
+        raise InputError(
+            f"{path} would take {size / 1e9:.1f} GB for {len(table):,} trials, and its disk has "
+            f"{free / 1e9:.1f} GB free; free some space, or write a .csv.gz or .parquet file"
+        )
 
 
 def _lines(table: ScoreTable, texts: list[Labels], rows: slice) -> pa.Buffer:
+    """The CSV lines of some rows, as bytes. `texts` are the text columns from `_joined_by_sample`."""
     cells = [labels.distinct.take(labels[rows].codes.astype(np.int32)) for labels in texts]
     for numbers in table.numbers.values():
         cells += [pa.array(numbers[rows].astype(float)).cast(pa.string()), ","]
     lines = pc.binary_join_element_wise(*cells[:-1], "\n", "")
-    return lines.buffers()[2][: int(as_numpy(pc.binary_length(lines)).sum())]
+    # Arrow keeps the text of all the lines end to end in its third buffer.
+    size = int(as_numpy(pc.binary_length(lines)).sum())
+    return lines.buffers()[2][:size]
 
 
 def _joined_by_sample(columns: list[Labels]) -> list[Labels]:
-    """Cells with their commas. Neighbouring columns of one sample become one, which is put together once."""
+    """The columns as CSV text, with a comma after each cell.
+
+    Neighbouring columns that describe the same sample become one, so that its text is put together only once.
+    """
     joined = []
-    for spread, neighbours in itertools.groupby(columns, lambda labels: labels.spread):
-        own = [(labels.stored, [f"{_cell(name)}," for name in labels.names]) for labels in neighbours]
-        if spread is not None:
-            cells = zip(*([names[code] for code in codes.tolist()] for codes, names in own), strict=True)
-            own = [(np.arange(own[0][0].size, dtype=np.int32), list(map("".join, cells)))]
-        joined += [Labels(codes, pa.array(names, pa.string()), spread) for codes, names in own]
+    for side, neighbours in itertools.groupby(columns, lambda labels: labels.spread):
+        quoted = [(labels.stored, [f"{_cell(name)}," for name in labels.names]) for labels in neighbours]
+        if side is None:
+            joined += [Labels(codes, pa.array(texts, pa.string())) for codes, texts in quoted]
+            continue
+        by_column = [[texts[code] for code in codes.tolist()] for codes, texts in quoted]
+        by_sample = ["".join(cells) for cells in zip(*by_column, strict=True)]
+        joined.append(
+            Labels(np.arange(len(by_sample), dtype=np.int32), pa.array(by_sample, pa.string()), side)
+        )
     return joined
 
 
 def _cell(text: str) -> str:
+    """Text as a CSV cell, which is quoted if it must be, and which no spreadsheet runs as a formula."""
     text = spreadsheet_safe(text)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -1,6 +1,8 @@
-"""The one score table, and the one way in which columns from anywhere become it.
+"""The score table, which holds the trials of any source, and the operations on its columns.
 
-It is the lowest part of `metrics`, and the only one that knows how very large tables stay out of memory.
+A *trial* is one row: a comparison of two samples, or one sample that a detector saw. Columns have the names
+that Idiap's toolkit Bob gives them. This is the lowest part of `metrics`, and the only one that knows how
+very large tables stay out of memory.
 """
 
 from candy_bio.core.labels import ATTACK, BONA_FIDE, MATED, NON_MATED

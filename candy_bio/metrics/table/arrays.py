@@ -1,8 +1,8 @@
 """Operations on arrays that have a value for each trial.
 
 A hundred million scores do not fit in memory, so a large array lives in a temporary file. It is still an
-ordinary numpy array, but numpy's own operations would read all of it into memory. These give the same results
-and do not.
+ordinary numpy array, but numpy's own operations would read all of it into memory. The functions here give the
+same results, and work a block at a time.
 """
 
 from collections.abc import Callable, Iterable
@@ -36,7 +36,7 @@ def is_large(trials: int) -> bool:
 
 
 def filled(size: int, value: float) -> NDArray[np.float64]:
-    """As `np.full`."""
+    """An array that has the same value throughout, as `np.full` gives."""
     return by_block(lambda rows: np.full(rows.stop - rows.start, value), size)
 
 
@@ -55,7 +55,7 @@ def apply(function: Callable[..., NDArray[Any]], *arrays: Any, at_once: int | No
 
 
 def equal(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    """As `np.array_equal`, with NaN equal to NaN."""
+    """Whether two arrays have the same values. NaN is equal to NaN."""
     if len(first) != len(second):
         return False
     return all(np.array_equal(first[rows], second[rows], equal_nan=True) for rows in blocks(len(first)))

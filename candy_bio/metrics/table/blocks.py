@@ -1,8 +1,10 @@
-"""How arrays with a value for each of very many trials stay out of memory. Only this package uses it.
+"""Keeping arrays that have a value for each of very many trials out of memory.
 
-Past `LARGE` values an array lives in a temporary file, which has no name and so goes with the process. It is
-an ordinary numpy array, but only work that goes through `blocks` keeps it out of memory. Other code
-calls the operations of `arrays`, `selecting` and `ScoreTable`.
+An array of more than `LARGE` values lives in a temporary file. The file has no name, so it disappears with
+the process. The array is an ordinary numpy array, but it stays out of memory only if it is read a *block* of
+rows at a time, through `blocks`.
+
+Only this package uses this module. Other code calls the operations of `arrays`, `selecting` and `ScoreTable`.
 """
 
 import mmap
@@ -25,18 +27,19 @@ _mapped: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
 
 def needs_a_file(size: int) -> bool:
+    """Whether an array of this many values is kept in a temporary file."""
     return size > LARGE
 
 
 def release_pages() -> None:
-    """Hand back what has been read of the temporary files. Windows does so by itself."""
+    """Free the memory that holds parts of the temporary files. Windows does so by itself."""
     if sys.platform != "win32":
         for mapping in list(_mapped):
             mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def blocks(size: int, step: int | None = None) -> Iterator[slice]:
-    """Slices that cover `size` rows; one empty slice if there are none."""
+    """Yield slices that cover `size` rows, and free the memory after each. No rows give one empty slice."""
     step = step or BLOCK
     for start in range(0, max(size, 1), step):
         yield slice(start, min(start + step, size))
@@ -52,8 +55,10 @@ class GrowingArray:
         self._file: IO[bytes] | None = None
 
     def append(self, piece: NDArray[Any]) -> None:
+        """Add values at the end. All pieces must have one type."""
         self._pieces.append(piece.ravel())
-        self._dtype, self.size = piece.dtype, self.size + piece.size
+        self._dtype = piece.dtype
+        self.size += piece.size
         if not needs_a_file(self.size):
             return
         try:
@@ -68,10 +73,12 @@ class GrowingArray:
         self._pieces.clear()
 
     def finish(self) -> NDArray[Any]:
+        """The whole array. Nothing can be appended after this."""
         if self._file is None:
             return np.concatenate(self._pieces)
         with self._file:
-            _mapped.add(mapping := mmap.mmap(self._file.fileno(), 0))
+            mapping = mmap.mmap(self._file.fileno(), 0)
+        _mapped.add(mapping)
         return np.frombuffer(mapping, self._dtype)
 
 
@@ -84,12 +91,12 @@ def joined(pieces: Iterable[NDArray[Any]]) -> NDArray[Any]:
 
 
 def by_block(function: Callable[[slice], NDArray[Any]], size: int) -> NDArray[Any]:
-    """What `function` gives for each block of rows, end to end. For arrays that are kept."""
+    """Call `function` for each block of rows, and join the results. A large result lives in a file."""
     return joined(map(function, blocks(size)))
 
 
 def in_memory(function: Callable[[slice], NDArray[Any]], size: int) -> NDArray[Any]:
-    """As `by_block`, for a mask or small codes that are soon dropped."""
+    """Like `by_block`, but the result stays in memory. It suits a mask or codes that are soon dropped."""
     if size <= BLOCK:
         return function(slice(0, size))
     values = np.empty(size, function(slice(0, 0)).dtype)
@@ -106,22 +113,31 @@ def selected(values: NDArray[Any], rows: Any) -> NDArray[Any]:
 
 
 def is_mask(rows: Any) -> bool:
+    """Whether an index is an array of booleans."""
     return isinstance(rows, np.ndarray) and rows.dtype == bool
 
 
 def sorted_array(pieces: Iterable[NDArray[Any]], size: int) -> NDArray[Any]:
-    """The values of all the pieces in rising order. There are at most `size`, and none is NaN."""
-    cuts, ends = [], [0]
+    """The values of all the pieces in rising order. There are at most `size`, and none is NaN.
+
+    This is an external merge sort: runs that fit in memory are sorted one by one, and then merged.
+    """
+    cuts: list[NDArray[Any]] = []  # a value from every block of every run
+    ends = [0]
 
     def sorted_runs() -> Iterator[NDArray[Any]]:
         for run in _gathered(pieces, size):
             run.sort()
             cuts.append(np.r_[run[::BLOCK], run[-1:]])
             ends.append(ends[-1] + run.size)
-            yield run if needs_a_file(run.size) else run.copy()  # a large one is written to the file at once
+            # The next run overwrites this one. A large one is written to the file before that.
+            yield run if needs_a_file(run.size) else run.copy()
 
-    runs = np.split(joined(sorted_runs()), ends[1:-1])
-    return runs[0] if len(runs) == 1 else joined(_merged(runs, np.unique(np.concatenate(cuts))))
+    all_runs = joined(sorted_runs())
+    runs = np.split(all_runs, ends[1:-1])
+    if len(runs) == 1:
+        return runs[0]
+    return joined(_merged(runs, np.unique(np.concatenate(cuts))))
 
 
 def _gathered(pieces: Iterable[NDArray[Any]], size: int) -> Iterator[NDArray[Any]]:
@@ -132,13 +148,19 @@ def _gathered(pieces: Iterable[NDArray[Any]], size: int) -> Iterator[NDArray[Any
             yield run[:filled]
             filled = 0
         if run is None or piece.size > run.size:
-            run = np.empty(max(min(size, _SORTED_AT_ONCE // piece.itemsize), piece.size), piece.dtype)
-        run[filled : (filled := filled + piece.size)] = piece
+            room = min(size, _SORTED_AT_ONCE // piece.itemsize)
+            run = np.empty(max(room, piece.size), piece.dtype)
+        run[filled : filled + piece.size] = piece
+        filled += piece.size
     yield np.empty(0) if run is None else run[:filled]
 
 
 def _merged(runs: list[NDArray[Any]], cuts: NDArray[Any]) -> Iterator[NDArray[Any]]:
-    """Between two neighbouring cuts no run has more than a block, but any number may equal a cut."""
+    """Yield the values of the sorted runs in rising order, in pieces that fit in memory.
+
+    Between two neighbouring cuts, no run has more than a block of values. Any number may equal a cut, so
+    those are only counted.
+    """
     starts = [0] * len(runs)
     for cut in cuts:
         below = [run[start : run.searchsorted(cut)] for run, start in zip(runs, starts, strict=True)]

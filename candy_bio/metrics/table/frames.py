@@ -1,4 +1,4 @@
-"""A pandas table's columns, under the score table's names."""
+"""Taking the columns of a pandas table, under the score table's names."""
 
 from typing import Any, NamedTuple
 
@@ -33,7 +33,8 @@ def frame_columns(frame: Any, where: str) -> Columns:
             continue
         if name in found.origins:
             raise InputError(f'{where}: two columns are called "{name}"; rename one')
-        found.origins[name], cells = header[place], frame.iloc[:, place]
+        found.origins[name] = header[place]
+        cells = frame.iloc[:, place]
         if name not in number_columns(names):
             found.text[name] = Labels.from_series(cells)
             continue

@@ -1,4 +1,8 @@
-"""A text column, held as small integers so that ten million rows stay light."""
+"""Text columns, held as small integers so that ten million rows take little memory.
+
+A column keeps each different value once, as one of its *names*. Each row holds a *code*, which is the index
+of its name. This is what pandas calls a categorical column.
+"""
 
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -17,34 +21,48 @@ from candy_bio.metrics.table.pairs import PairSide
 
 @dataclass(frozen=True, eq=False)
 class Labels:
+    """A text column of a score table.
+
+    Attributes
+    ----------
+    stored : array of int
+        The codes: one for each row, or with `spread`, one for each sample.
+    distinct : list of str, or Arrow array
+        The names. An Arrow array becomes Python text only when `names` is asked for.
+    spread : PairSide, optional
+        In a table of pairs, says which sample each row has, so that a column need not list every pair.
+    """
+
     stored: NDArray[np.integer]
-    """Places in `distinct`: one for each row, or with `spread`, one for each sample."""
     distinct: Any
-    """The different values: a list, or an Arrow array that becomes Python text only if someone asks."""
     spread: PairSide | None = None
-    """From a value for each sample to one for each row, so that all pairs need not be listed."""
 
     @classmethod
     def repeat(cls, name: str, count: int) -> "Labels":
+        """Make a column that has the same value in `count` rows."""
         return cls(np.broadcast_to(np.int8(0), count), [name])
 
     @classmethod
     def of(cls, values: Any) -> "Labels":
-        """From a list or array of text or numbers."""
+        """Make a column from a list or an array of text or numbers."""
         distinct, codes = np.unique(np.asarray(values), return_inverse=True)
         codes = codes.astype(code_type(len(distinct)))
         return cls(codes, [as_text(value) for value in distinct.tolist()]).renamed(str)
 
     @classmethod
     def from_series(cls, series: Any) -> "Labels":
+        """Make a column from a pandas series. A missing value becomes empty text."""
         values = series.astype("category").cat
-        codes, names = values.codes.to_numpy(), [as_text(name) for name in values.categories.tolist()]
+        codes = values.codes.to_numpy()
+        names = [as_text(name) for name in values.categories.tolist()]
         if codes.min(initial=0) < 0:
-            codes, names = np.where(codes < 0, len(names), codes), [*names, ""]
+            codes = np.where(codes < 0, len(names), codes)
+            names.append("")
         return cls(codes, names).renamed(str)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Labels"]) -> "Labels":
+        """The rows of several columns, end to end."""
         parts = aligned(parts)
         if len(parts[0].names) == 1:
             return cls.repeat(parts[0].names[0], sum(part.size for part in parts))
@@ -54,7 +72,9 @@ class Labels:
     def chosen(cls, rows: NDArray[np.bool_], marked: "Labels", others: "Labels") -> "Labels":
         """The values of `marked` in these rows, and of `others` elsewhere."""
         marked, others = aligned([marked, others])
-        codes = by_block(lambda own: np.where(rows[own], marked[own].codes, others[own].codes), rows.size)
+        codes = by_block(
+            lambda block: np.where(rows[block], marked[block].codes, others[block].codes), rows.size
+        )
         return cls(codes, marked.names)
 
     @classmethod
@@ -66,6 +86,7 @@ class Labels:
 
     @property
     def codes(self) -> NDArray[np.integer]:
+        """The code of each row."""
         return self.stored if self.spread is None else self.spread(self.stored)
 
     @property
@@ -85,10 +106,11 @@ class Labels:
 
     @cached_property
     def names(self) -> list[str]:
+        """The different values, in the order of their codes."""
         return self.distinct if isinstance(self.distinct, list) else self.distinct.to_pylist()
 
     def __getitem__(self, rows: Any) -> "Labels":
-        """By a slice, a mask or row numbers."""
+        """Select rows by a slice, a mask or row numbers."""
         if self.is_repeated and is_mask(rows):
             return Labels.repeat(self.names[0], int(np.count_nonzero(rows)))
         if self.spread is None:
@@ -98,13 +120,16 @@ class Labels:
         if isinstance(rows, slice) or is_mask(rows):
             return Labels(selected(self.codes, rows), self.distinct)
         rows = np.asarray(rows, np.intp)
-        return Labels(self.stored[self.spread.places(rows + self.size * (rows < 0))], self.distinct)
+        from_start = np.where(rows < 0, rows + self.size, rows)
+        return Labels(self.stored[self.spread.places(from_start)], self.distinct)
 
     def at(self, row: int) -> str:
-        return str(self.distinct[int(self[np.array([row])].stored[0])])
+        """The value in one row."""
+        [code] = self[np.array([row])].stored
+        return str(self.distinct[int(code)])
 
     def per_row(self, values: NDArray[Any]) -> NDArray[Any]:
-        """From a value for each name to one for each row."""
+        """Turn an array that has a value for each name into one that has a value for each row."""
         if self.spread is not None:
             return self.spread(values[self.stored])
         if self.is_repeated:
@@ -112,6 +137,7 @@ class Labels:
         return in_memory(lambda rows: values[self.stored[rows]], self.size)
 
     def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
+        """The rows whose value passes a test. The test is called once for each name."""
         return self.per_row(np.array([bool(test(name)) for name in self.names], dtype=bool))
 
     def equals(self, name: str) -> NDArray[np.bool_]:
@@ -119,6 +145,7 @@ class Labels:
         return self.where(lambda other: other == name)
 
     def renamed(self, rename: Callable[[str], str]) -> "Labels":
+        """The column with each name changed. Names that become equal are merged."""
         names = [rename(name) for name in self.names]
         if len(set(names)) == len(names):
             return Labels(self.stored, names, self.spread)
@@ -138,21 +165,26 @@ class Labels:
         return np.where(found < self.size, found, -1)
 
     def used(self, rows: NDArray[np.bool_] | None = None) -> dict[str, int]:
-        """The code of each value that `rows` have."""
+        """The names that occur in the rows of a mask, or in any row, each with its code."""
         if self.is_repeated:
-            return {self.names[0]: 0} if (self.size if rows is None else rows.any()) else {}
+            has_rows = self.size > 0 if rows is None else rows.any()
+            return {self.names[0]: 0} if has_rows else {}
         return {self.names[code]: code for code in np.flatnonzero(self.example_rows(rows) >= 0).tolist()}
 
     def present(self, rows: Any = None) -> dict[str, int]:
-        """As `used`, with numbers in their natural order: B2 before B10."""
+        """The names that `used` gives, sorted so that B2 comes before B10."""
         return dict(sorted(self.used(rows).items(), key=lambda item: natural_order(item[0])))
 
 
 def as_text(value: Any) -> str:
-    """A cell as a name. MATLAB and pandas hold 7 as 7.0, and macOS stores an accent apart from its letter."""
+    """A cell as a name, spelled alike whichever program stored it. NaN becomes "".
+
+    MATLAB and pandas hold 7 as 7.0, and macOS stores an accent apart from its letter.
+    """
     if isinstance(value, float) and not value % 1 > 0:
         return str(int(value)) if value.is_integer() else ""
-    return unicodedata.normalize("NFC", value.decode() if isinstance(value, bytes) else str(value)).strip()
+    text = value.decode() if isinstance(value, bytes) else str(value)
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def spellings(names: Iterable[str]) -> dict[str, list[str]]:
@@ -164,7 +196,8 @@ def spellings(names: Iterable[str]) -> dict[str, list[str]]:
     alike: dict[str, list[str]] = {}
     for name in sorted(set(names), key=lambda name: (len(name), name.swapcase())):
         alike.setdefault(spelling_key(name), []).append(name)
-    return {own[0]: own for own in sorted(alike.values(), key=lambda own: natural_order(own[0]))}
+    groups = sorted(alike.values(), key=lambda group: natural_order(group[0]))
+    return {group[0]: group for group in groups}
 
 
 def code_type(count: int) -> Any:
@@ -179,7 +212,7 @@ def aligned(columns: Sequence[Labels]) -> list[Labels]:
 
 
 def recoded(column: Labels, names: list[str]) -> Labels:
-    """The column with its codes as places in `names`; -1 for a value that is not there."""
+    """The column with codes that index `names`. A value that is not among them gets -1."""
     places = {name: place for place, name in enumerate(names)}
     lookup = np.array([places.get(name, -1) for name in column.names], code_type(len(names)))
     if column.spread is not None:
@@ -188,7 +221,7 @@ def recoded(column: Labels, names: list[str]) -> Labels:
 
 
 def shared_codes(columns: Sequence[Labels]) -> tuple[list[NDArray[np.integer]], list[str]]:
-    """Each column's rows as places in one sorted list of all their values."""
+    """Each column's codes in one sorted list of all their names, and that list."""
     columns = aligned(columns)
     return [column.codes for column in columns], columns[0].names
 

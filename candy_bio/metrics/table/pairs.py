@@ -1,4 +1,11 @@
-"""Which probe meets which reference in each trial, without a list of the pairs."""
+"""Recording which probe meets which reference in each trial, without a list of the pairs.
+
+Probes and references are numbered from 0. A *span* is a run of trials in which one probe meets references
+that have consecutive numbers, so three numbers describe it.
+
+A sample may have several *parts*, such as the fingers of a hand. Each trial then has a row for each part.
+A *place* numbers the parts of all samples on one side: part k of sample n has the place n * parts + k.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,54 +18,61 @@ from numpy.typing import NDArray
 from candy_bio.metrics.table.blocks import GrowingArray, blocks, in_memory
 
 MAX_TRIALS = 500_000_000
-"""In one table, where each finger of a hand is a trial of its own."""
+"""The most rows in one table. Each finger of a hand has a row of its own."""
 Cells = Literal["all", "off diagonal", "above diagonal"]
+"""Which cells of a matrix of probes and references are trials."""
 Places = NDArray[Any]
-"""Of integers."""
+"""An array of integers."""
 Spans = tuple[Places, Places, Places]
 """For each span: its probe, its first reference, and its number of references."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Trials as spans, in each of which one probe meets neighbouring references.
+    """The trials of a table, as spans.
 
-    All against all takes a span or two for each probe, and a list at worst one for each trial.
+    Comparing all with all takes a span or two for each probe. Any list takes at most one for each trial.
     """
 
     shape: tuple[int, int]
     """The numbers of probes and of references."""
     probes: Places
+    """Each span's probe."""
     starts: Places
     """Each span's first reference."""
     bounds: Places
     """The first trial of each span, and then the number of trials."""
     parts: int = 1
-    """A trial has a row for each part, such as a finger. Part k of sample n has the place n * parts + k."""
+    """The number of rows that each trial has."""
 
     @classmethod
     def of_spans(cls, shape: tuple[int, int], batches: Iterable[Spans]) -> "Pairs":
-        """Spans with no references are dropped."""
-        probes, starts, bounds, trials = GrowingArray(), GrowingArray(), GrowingArray(), 0
+        """Make the pairs from batches of spans. A span that has no references is dropped."""
+        probes, starts, bounds = GrowingArray(), GrowingArray(), GrowingArray()
         bounds.append(np.zeros(1, np.int64))
-        for probe, start, size in batches:
-            probes.append(probe[size > 0].astype(np.int32))
-            starts.append(start[size > 0].astype(np.int32))
-            bounds.append(trials + np.cumsum(size[size > 0], dtype=np.int64))
-            trials += int(size[size > 0].sum(dtype=np.int64))
+        trials = 0
+        for span_probes, span_starts, sizes in batches:
+            kept = sizes > 0
+            probes.append(span_probes[kept].astype(np.int32))
+            starts.append(span_starts[kept].astype(np.int32))
+            bounds.append(trials + np.cumsum(sizes[kept], dtype=np.int64))
+            trials += int(sizes[kept].sum(dtype=np.int64))
         return cls(shape, probes.finish(), starts.finish(), bounds.finish())
 
     @classmethod
     def of_matrix(cls, probes: int, references: int, cells: Cells = "all") -> "Pairs":
-        """Cells of a matrix that has a row for each probe, row after row."""
+        """Make the pairs from some `cells` of a matrix that has a row for each probe, row after row."""
         rows = np.arange(probes)
         starts = rows + 1 if cells == "above diagonal" else np.zeros_like(rows)
         pairs = cls.of_spans((probes, references), [(rows, starts, references - starts)])
-        return pairs.without(rows * (references + 1)) if cells == "off diagonal" else pairs
+        if cells == "off diagonal":
+            diagonal = rows * (references + 1)
+            return pairs.without(diagonal)
+        return pairs
 
     @classmethod
     def of_list(cls, shape: tuple[int, int], batches: Iterable[tuple[Places, Places]]) -> "Pairs":
-        """From each trial's probe and reference."""
+        """Make the pairs from batches of each trial's probe and reference."""
 
         def spans(probes: Places, references: Places) -> Spans:
             begins = np.ones(probes.size, bool)
@@ -85,12 +99,14 @@ class Pairs:
 
     @property
     def sides(self) -> tuple["PairSide", "PairSide"]:
-        """The probes' and the references'."""
+        """The side of the probes, and the side of the references."""
         return PairSide(self, "probe"), PairSide(self, "reference")
 
     def spans(self) -> Iterator[Spans]:
-        for own in blocks(self.probes.size):
-            yield self.probes[own], self.starts[own], np.diff(self.bounds[own.start : own.stop + 1])
+        """Yield the spans, a block at a time."""
+        for block in blocks(self.probes.size):
+            sizes = np.diff(self.bounds[block.start : block.stop + 1])
+            yield self.probes[block], self.starts[block], sizes
 
     def places(self, rows: Places) -> tuple[Places, Places]:
         """The places of the probe and of the reference in each of these rows."""
@@ -105,12 +121,15 @@ class Pairs:
         wanted = probes.astype(np.int64) * self.shape[1] + references
         if not keys.size:
             return np.full(wanted.shape, -1)
-        place = np.searchsorted(keys, wanted, "right") - 1
-        trials = self.bounds[span := order[place]] + (wanted - keys[place])
-        return np.where((place >= 0) & (trials < self.bounds[span + 1]), trials, -1)
+        # The last span that starts at or before the wanted cell holds it, unless that span ends first.
+        rank = np.searchsorted(keys, wanted, "right") - 1
+        span = order[rank]
+        trials = self.bounds[span] + (wanted - keys[rank])
+        return np.where((rank >= 0) & (trials < self.bounds[span + 1]), trials, -1)
 
     @cached_property
     def _index(self) -> tuple[Places, Places]:
+        """The cell of the full matrix at which each span starts, sorted, and the spans in that order."""
         keys = self.probes.astype(np.int64) * self.shape[1] + self.starts
         order = np.argsort(keys, kind="stable")
         return keys[order], order
@@ -133,70 +152,89 @@ class Pairs:
         return equal
 
     def without(self, trials: Places) -> "Pairs":
-        """All but a few trials."""
+        """The pairs without a few trials, given by their numbers."""
+        # Cut the spans before and after each of those trials, and drop the pieces that they make.
         edges = np.union1d(self.bounds, np.r_[trials, trials + 1])
-        kept = ~np.isin(edges[:-1], trials)
-        spans = *replace(self, parts=1).places(edges[:-1][kept]), np.diff(edges)[kept]
-        return replace(Pairs.of_spans(self.shape, [spans]), parts=self.parts)
+        firsts, sizes = edges[:-1], np.diff(edges)
+        kept = ~np.isin(firsts, trials)
+        probes, references = replace(self, parts=1).places(firsts[kept])
+        return replace(Pairs.of_spans(self.shape, [(probes, references, sizes[kept])]), parts=self.parts)
 
     def __getitem__(self, rows: NDArray[np.bool_]) -> "Pairs":
         """The rows that a mask marks."""
         parts = self.parts
-        if not all(np.array_equal(rows[::parts], rows[part::parts]) for part in range(1, parts)):
+        trials = rows[::parts]
+        keeps_whole_trials = all(np.array_equal(trials, rows[part::parts]) for part in range(1, parts))
+        if not keeps_whole_trials:  # so each part becomes a sample of its own
             kept = (self.places(np.flatnonzero(rows[block]) + block.start) for block in blocks(rows.size))
             return Pairs.of_list((self.shape[0] * parts, self.shape[1] * parts), kept)
-        whole, trials = replace(self, parts=1), rows[::parts]
+        without_parts = replace(self, parts=1)
 
-        def spans(block: slice) -> Spans:
+        def marked_spans(block: slice) -> Spans:
+            """Cut the block's spans wherever the mask changes, and keep the marked pieces."""
             changes = np.flatnonzero(np.diff(trials[block], prepend=False, append=False)) + block.start
             inside = slice(*np.searchsorted(self.bounds, [block.start, block.stop]))
             edges = np.sort(np.r_[changes, self.bounds[inside]])
-            kept = (np.diff(edges) > 0) & trials[np.minimum(edges[:-1], block.stop - 1)]
-            return *whole.places(edges[:-1][kept]), np.diff(edges)[kept]
+            firsts, sizes = edges[:-1], np.diff(edges)
+            kept = (sizes > 0) & trials[np.minimum(firsts, block.stop - 1)]
+            probes, references = without_parts.places(firsts[kept])
+            return probes, references, sizes[kept]
 
-        return replace(Pairs.of_spans(self.shape, map(spans, blocks(trials.size))), parts=parts)
+        return replace(Pairs.of_spans(self.shape, map(marked_spans, blocks(trials.size))), parts=parts)
 
 
 class PairSide(NamedTuple):
-    """Takes a value for each probe, or for each reference, to one for each row."""
+    """The probes or the references of some pairs."""
 
     pairs: Pairs
     side: Literal["probe", "reference"]
 
     def __call__(self, values: NDArray[Any], rows: slice | None = None) -> NDArray[Any]:
+        """Turn a value for each place on this side into a value for each row, or for a slice of the rows."""
         pairs, parts = self.pairs, self.pairs.parts
         if rows is None:
             return in_memory(lambda block: self(values, block), len(pairs))
         if rows.start >= rows.stop:
             return values[:0]
-        first, last = rows.start // parts, -(-rows.stop // parts)
-        own = slice(np.searchsorted(pairs.bounds, first, "right") - 1, np.searchsorted(pairs.bounds, last))
-        bounds = pairs.bounds[own.start : own.stop + 1]
-        sizes, table = np.diff(bounds.clip(first, last)), values.reshape(-1, parts)
-        starts = pairs.starts[own] + np.maximum(first - bounds[:-1], 0)
+
+        # The trials that these rows belong to, and the spans that hold those trials, cut to fit them.
+        first, stop = rows.start // parts, (rows.stop + parts - 1) // parts
+        spans = slice(np.searchsorted(pairs.bounds, first, "right") - 1, np.searchsorted(pairs.bounds, stop))
+        bounds = pairs.bounds[spans.start : spans.stop + 1]
+        sizes = np.diff(bounds.clip(first, stop))
+        starts = pairs.starts[spans] + np.maximum(first - bounds[:-1], 0)
+
+        by_sample = values.reshape(-1, parts)
         if self.side == "probe":
-            spread = np.repeat(table[pairs.probes[own]], sizes, axis=0)
-        elif last - first < 100 * sizes.size:
-            spread = table.take(counted_from(starts, sizes), axis=0)
-        else:
-            ends = (starts + sizes).tolist()
-            spread = np.concatenate([table[a:b] for a, b in zip(starts.tolist(), ends, strict=True)])
-        return spread.ravel()[rows.start - first * parts : rows.stop - first * parts]
+            by_trial = np.repeat(by_sample[pairs.probes[spans]], sizes, axis=0)
+        elif stop - first < 100 * sizes.size:
+            by_trial = by_sample.take(counted_from(starts, sizes), axis=0)
+        else:  # long spans are faster to copy whole
+            ranges = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
+            by_trial = np.concatenate([by_sample[start:end] for start, end in ranges])
+        first_row = first * parts
+        return by_trial.ravel()[rows.start - first_row : rows.stop - first_row]
 
     def places(self, rows: Places) -> Places:
-        return self.pairs.places(rows)[self.side == "reference"]
+        """The place on this side that each of these rows has."""
+        probes, references = self.pairs.places(rows)
+        return probes if self.side == "probe" else references
 
     def example_rows(self) -> Places:
         """For each place, a row that has it, or -1."""
-        pairs, samples = self.pairs, np.arange(self.pairs.shape[self.side == "reference"])
+        pairs = self.pairs
+        samples = np.arange(pairs.shape[0] if self.side == "probe" else pairs.shape[1])
         trials = np.full(samples.size, -1)
-        for own in blocks(pairs.probes.size) if len(pairs) else ():
-            firsts, starts = pairs.bounds[own], pairs.starts[own]
+        for block in blocks(pairs.probes.size) if len(pairs) else ():
+            firsts, starts = pairs.bounds[block], pairs.starts[block]
             if self.side == "probe":
-                trials[pairs.probes[own]] = firsts
+                trials[pairs.probes[block]] = firsts
                 continue
-            # Of the spans that start at a reference or before it, the one that reaches furthest.
-            ends, furthest = starts + pairs.bounds[1:][own] - firsts, np.zeros(samples.size, np.int64)
+
+            # Of the spans that start at a reference or before it, find the one that reaches furthest. One
+            # integer holds both a span's end and its number, so that a running maximum finds both.
+            ends = starts + pairs.bounds[1:][block] - firsts
+            furthest = np.zeros(samples.size, np.int64)
             np.maximum.at(furthest, starts, ends * starts.size + np.arange(starts.size))
             reach, span = np.divmod(np.maximum.accumulate(furthest), starts.size)
             trials = np.where(reach > samples, firsts[span] + samples - starts[span], trials)

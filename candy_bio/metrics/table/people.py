@@ -1,4 +1,7 @@
-"""Who took part in each trial, and how many trials each pair of people has. Intervals rest on these."""
+"""Who took part in each trial, and how many trials each pair of people has.
+
+Confidence intervals need these counts, because the trials of one person are not independent.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from candy_bio.core.errors import InputError
 from candy_bio.metrics.table.blocks import blocks
 
 MAX_CLUSTERS = 256
-"""More people than this are dealt at random into this many clusters, which are just as independent."""
+"""More people than this are put at random into this many clusters, which are just as independent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +61,7 @@ class People:
     def from_clusters(
         cls, first: NDArray[Any], second: NDArray[Any], count: int, repeats: int = 1
     ) -> "People":
-        """From the two clusters in each trial, among `count` people."""
+        """Make the people from the two clusters in each trial. `count` is the number of people."""
         cells = np.multiply(first, min(count, MAX_CLUSTERS), dtype=np.uint16)
         return cls(np.add(cells, second, out=cells), count, repeats)
 
@@ -66,23 +69,24 @@ class People:
         return People(self.cells[rows], self.count, self.repeats)
 
     def on_side(self, side: str) -> "People":
-        """Only each trial's "probe" or "reference" person."""
+        """The same trials, each with only its "probe" or its "reference" person."""
         size = min(self.count, MAX_CLUSTERS)
         clusters = (self.cells // size if side == "probe" else self.cells % size).astype(np.uint8)
         return People.from_clusters(clusters, clusters, self.count, self.repeats)
 
     def tally(self, rows: NDArray[np.bool_]) -> NDArray[np.int64]:
         """How many of `rows` each pair of people has, as a symmetric table."""
-        if 2 * np.count_nonzero(rows) > rows.size:
-            return self._everyone - self.tally_of(self.cells[own][~rows[own]] for own in blocks(rows.size))
-        return self.tally_of(self.cells[own][rows[own]] for own in blocks(rows.size))
+        if 2 * np.count_nonzero(rows) > rows.size:  # it is faster to count the others
+            others = (self.cells[block][~rows[block]] for block in blocks(rows.size))
+            return self._tally_of_all - self.tally_of(others)
+        return self.tally_of(self.cells[block][rows[block]] for block in blocks(rows.size))
 
     @cached_property
-    def _everyone(self) -> NDArray[np.int64]:
-        return self.tally_of(self.cells[own] for own in blocks(self.cells.size))
+    def _tally_of_all(self) -> NDArray[np.int64]:
+        return self.tally_of(self.cells[block] for block in blocks(self.cells.size))
 
     def tally_of(self, batches: Iterable[NDArray[Any]]) -> NDArray[np.int64]:
-        """As `tally`, of some of `cells`."""
+        """The symmetric table of counts that `tally` gives, from batches of the trials' `cells`."""
         size = min(self.count, MAX_CLUSTERS)
         flat = np.zeros(size**2, dtype=np.int64)
         for cells in batches:
@@ -94,20 +98,26 @@ class People:
 def accepted_at(
     scores: NDArray[np.floating], among: NDArray[np.bool_], cuts: Sequence[float], people: People | None
 ) -> tuple[list[int], list[Any]]:
-    """How many trials of `among` each of the rising `cuts` accepts: in all, and for each pair of people."""
+    """Count the trials of the mask `among` that each threshold accepts. The `cuts` must be in rising order.
+
+    Returns the count for each threshold, and with `people`, each threshold's `tally` of those trials.
+    """
     counts = [0] * len(cuts)
     tallies: list[Any] = [0] * len(cuts)
     for rows in blocks(scores.size):
         values = scores[rows]
-        cells = (people.cells if people else among)[rows]
-        for place, cut in enumerate(np.asarray(cuts, np.float64)):
-            kept = values >= cut if place else (values >= cut) & among[rows]
-            if not kept.all():
-                places = np.flatnonzero(kept)  # much faster than a mask that has no long runs
-                values, cells = values.take(places), cells.take(places)
+        cells = (people.cells if people else among)[rows]  # without people, these are never counted
+        # Each threshold looks only at the trials that the one before it accepted.
+        for index, cut in enumerate(np.asarray(cuts, np.float64)):
+            accepted = values >= cut
+            if index == 0:
+                accepted &= among[rows]
+            if not accepted.all():
+                kept = np.flatnonzero(accepted)  # much faster than a mask that has no long runs
+                values, cells = values.take(kept), cells.take(kept)
             if not values.size:
                 break
-            counts[place] += values.size
+            counts[index] += values.size
             if people:
-                tallies[place] += people.tally_of([cells])
+                tallies[index] += people.tally_of([cells])
     return counts, tallies

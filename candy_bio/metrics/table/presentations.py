@@ -1,4 +1,8 @@
-"""A detector is judged on presentations, however many frames or trials each one gave."""
+"""Grouping a detector's rows into presentations.
+
+A *presentation* is one showing of a hand or an artefact to the sensor. It counts once in a detector's rates,
+however many frames it gave.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -14,15 +18,16 @@ PRESENTATION = "presentation_id"
 PART = "probe_pooled_part"
 """In a pooled table, the column that says which fold or repeat a row came from."""
 _OWNERS = (PART, "probe_person", "person", "claimed_id", *ROLES["species"])
-"""These tell presentations apart too, since they are often numbered from 1 for each person and species."""
+"""These columns also tell presentations apart, since those are often numbered from 1 for each person."""
 
 
 class Presentations(NamedTuple):
+    """A table's presentations, in the order of its rows."""
+
     rows: NDArray[np.intp]
-    """A row of each, in the table's order. It is that of the frame whose name comes first, so that the tables
-    of two systems agree on it."""
+    """A row for each: that of the frame whose name sorts first, so that two systems' tables agree on it."""
     scores: NDArray[np.float64]
-    """The mean of each one's scores; NaN if none of its frames has one."""
+    """The mean score of each; NaN if none of its frames has a score."""
 
 
 def presentations(
@@ -33,7 +38,8 @@ def presentations(
     order = np.arange(scores.size)
     if frames := next((columns[name] for name in ROLES["probe"] if name in columns), None):
         order = np.argsort(aligned([frames])[0].codes, kind="stable")
-    rows = order[np.unique(numbers[order], return_index=True)[1]]
+    _, first_frames = np.unique(numbers[order], return_index=True)
+    rows = order[first_frames]
 
     scored = ~np.isnan(scores)
     # Averaging the differences from the highest frame leaves the score of equal frames exactly as it was.
@@ -50,6 +56,7 @@ def presentations(
 def _numbered(columns: Mapping[str, Labels], kinds: NDArray[np.int8]) -> NDArray[np.int64]:
     """The number of each row's presentation, from 0."""
     ids = columns[PRESENTATION]
+    # Rows are of one presentation if they agree in all of these. A row with no id agrees with no other.
     alone = np.where(ids.where(bool), 0, np.arange(kinds.size) + 1)
     owners = [columns[name].codes for name in _OWNERS if name in columns]
     numbers = np.zeros(kinds.size, np.int64)

@@ -1,4 +1,9 @@
-"""The one vocabulary of column names: what people call a column, and Bob's name that the table gives it."""
+"""The names of a score table's columns, and the other names that people give them.
+
+A column has three kinds of name. The *table's name* is Bob's, such as `bio_ref_subject_id`. A *role* is the
+plainer word that `--columns` and `ScoreTable.role` take, such as `reference_subject`. A *synonym* is any
+other heading that means the same, such as `subject1`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +29,7 @@ ROLES = {
     "symmetric": ("symmetric",),
     "closed_set": ("closed_set",),
 }
-"""The columns that can play each part, the best first."""
+"""For each role that the rates need, the columns that can play it, with the best first."""
 NUMBER_COLUMNS = ("score", "distance", "pad_score")
 MEANINGS = {
     "reference": "reference",
@@ -48,13 +53,20 @@ MEANINGS = {
 """What `--columns` calls each column. A bare `reference` or `probe` names either subjects or samples."""
 FINGER_COLUMNS = ("probe_hand", "bio_ref_hand", "probe_finger", "bio_ref_finger")
 KNOWN = frozenset({*MEANINGS, *FINGER_COLUMNS, "probe_is_bonafide"}).union(*ROLES.values())
+"""All of the table's own names for columns. Any other column is metadata."""
 
 _PROBE = "probe|query|test|verification|verify"
 _REFERENCE = "bioref|reference|ref|gallery|enroll?(ment|ed)?|model"
 _SUBJECT = "(subject|subj|identity|class|user|client|speaker)(id|name|label)?"
 _SAMPLE = "(sample|image|img|file|filename|path|template|key)(id|name|path|file)?"
-_SIDED = {"{}_subject_id": _SUBJECT, "{}_template_id": _SAMPLE, "{}_person": "(person|participant)(id)?"}
-_SIDED |= {"{}_hand": "hand", "{}_finger": "finger(id)?"}
+_SIDED = {
+    "{}_subject_id": _SUBJECT,
+    "{}_template_id": _SAMPLE,
+    "{}_person": "(person|participant)(id)?",
+    "{}_hand": "hand",
+    "{}_finger": "finger(id)?",
+}
+"""The columns that both sides of a comparison have, without the word for the side."""
 _SYNONYMS = {
     "score": "(match(ing)?|comparison|similarity|cosine|liveness|raw|cm)?scores?|(cos(ine)?)?sim(ilarity)?"
     "|cosine|llr|correlation|yscore",
@@ -76,9 +88,15 @@ _SYNONYMS = {
     "probe": f"({_PROBE})(id|label|name)?|(id|label|name)({_PROBE}|2|b)",
     "reference": f"({_REFERENCE}|template)(id|label|name)?|(id|label|name)({_REFERENCE}|1|a)|targetid",
 }
+"""For each of the table's names, a pattern of its synonyms, in lower case and without punctuation."""
 _PATTERN = "|".join(f"(?P<{name}>{pattern})" for name, pattern in _SYNONYMS.items())
-_BOBS_COLUMNS = {"claimed_id": "bio_ref_subject_id", "real_id": "probe_subject_id"}
-_BOBS_COLUMNS |= {"probe_label": "probe_template_id", "model_label": "bio_ref_template_id"}
+_BOBS_COLUMNS = {
+    "claimed_id": "bio_ref_subject_id",
+    "real_id": "probe_subject_id",
+    "probe_label": "probe_template_id",
+    "model_label": "bio_ref_template_id",
+}
+"""The table's names for the headings of Bob's four and five columns."""
 _SPELLINGS = {"claimed": "claimed_id", "real": "real_id", "true_id": "real_id"}
 _SERVED_BY = {
     "distance": ("score",),
@@ -89,8 +107,9 @@ _SERVED_BY = {
     "probe_template_id": ROLES["probe"],
     "bio_ref_template_id": ("bio_ref_key",),
 }
-"""Columns that leave a synonym nothing to do."""
+"""For some of the table's names, the columns beside which a synonym of that name is only metadata."""
 _OPTIONAL = ("probe_template_id", "bio_ref_template_id", "test_label", "claimed_id", "person")
+"""The rates do not need these columns, so two synonyms of one are no reason to refuse a file."""
 
 
 class UnclearColumnsError(InputError):
@@ -98,10 +117,11 @@ class UnclearColumnsError(InputError):
 
 
 def number_columns(names: Sequence[str]) -> list[str]:
-    """The columns that hold scores. Beside a score, a distance is metadata."""
-    return [
-        name for name in NUMBER_COLUMNS if name in names and not (name == "distance" and "score" in names)
-    ]
+    """Those of the names whose columns hold scores. Beside a score, a distance is metadata."""
+    found = [name for name in NUMBER_COLUMNS if name in names]
+    if "score" in found and "distance" in found:
+        found.remove("distance")
+    return found
 
 
 def role_of(name: str) -> str | None:
@@ -114,41 +134,54 @@ def role_of(name: str) -> str | None:
 
 
 def table_names(header: Sequence[str], where: str) -> list[str]:
-    """The table's name for each column of a header. A synonym gives way to the column's own name."""
-    names = [column_name(cell) for cell in header]
-    if {"claimed_id", "real_id"} <= set(spelled := [_SPELLINGS.get(name, name) for name in names]):
-        names = [_BOBS_COLUMNS.get(name, name) for name in spelled]
-    elif "claimed_id" in names and _claims_a_reference(names):
-        names[names.index("claimed_id")] = "bio_ref_subject_id"
-    settled = "is_bonafide" in names or {"probe_subject_id", "bio_ref_subject_id"} <= set(names)
-    roles = [role_of(name) for name in names]
-    for place, role in enumerate(roles):
-        if role is None or {role, *_SERVED_BY.get(role, ())} & set(names[:place] + names[place + 1 :]):
+    """The table's name for each column of a header. Metadata keeps its own name.
+
+    A column that has the table's own name is preferred to a synonym. Two synonyms of one name are refused.
+    """
+    names = _with_claimed_ids([column_name(cell) for cell in header])
+    classes_are_known = "is_bonafide" in names or {"probe_subject_id", "bio_ref_subject_id"} <= set(names)
+    meanings = [role_of(name) for name in names]
+    for place, meaning in enumerate(meanings):
+        if meaning is None:
             continue
-        if settled and role in ("probe", "reference") and set(ROLES[role][:2]) & set(names):
+        other_names = set(names[:place] + names[place + 1 :])
+        if other_names & {meaning, *_SERVED_BY.get(meaning, ())}:
             continue
-        alike = ("score", "distance") if role in ("score", "distance") else (role,)
-        rivals = [header[other] for other, theirs in enumerate(roles) if theirs in alike]
-        if len(rivals) > 1 and names[place] != alike[0] and role not in _OPTIONAL:
-            if settled and role not in NUMBER_COLUMNS:
-                continue
+        is_bare_side = meaning in ("probe", "reference")
+        if classes_are_known and is_bare_side and set(ROLES[meaning][:2]) & set(names):
+            continue  # other columns name both the subjects and the samples
+
+        alike = ("score", "distance") if meaning in ("score", "distance") else (meaning,)
+        rivals = [cell for cell, other in zip(header, meanings, strict=True) if other in alike]
+        if len(rivals) == 1 or names[place] == alike[0] or meaning in _OPTIONAL:
+            names[place] = meaning
+        elif meaning in NUMBER_COLUMNS or not classes_are_known:
             raise UnclearColumnsError(
                 f"{where}: both {excerpt(rivals[0])} and {excerpt(rivals[1])} could be the "
-                f"{MEANINGS.get(role, role)}; rename or skip one"
+                f"{MEANINGS.get(meaning, meaning)}; rename or skip one"
             )
-        names[place] = role
     return names
 
 
-def _claims_a_reference(names: list[str]) -> bool:
-    """In a detector's file, `claimed_id` is instead whose the presentation is."""
-    roles = set(map(role_of, names))
-    return bool(roles & {"probe", "probe_subject_id"}) and not roles & {"is_bonafide", "bio_ref_subject_id"}
+def _with_claimed_ids(names: list[str]) -> list[str]:
+    """The names, with `claimed_id` as the reference's subject if the file is a matcher's.
+
+    In a detector's file, `claimed_id` instead says whose the sample is, and keeps its name.
+    """
+    respelled = [_SPELLINGS.get(name, name) for name in names]
+    if "claimed_id" in respelled and "real_id" in respelled:
+        return [_BOBS_COLUMNS.get(name, name) for name in respelled]
+
+    meanings = set(map(role_of, names))
+    if meanings & {"probe", "probe_subject_id"} and not meanings & {"is_bonafide", "bio_ref_subject_id"}:
+        return ["bio_ref_subject_id" if name == "claimed_id" else name for name in names]
+    return names
 
 
 def role_words(columns: str | Sequence[str] | None) -> list[str]:
     """The words of `--columns`, which Python may also give as a list."""
-    return [word.strip() for word in (columns.split(",") if isinstance(columns, str) else columns or ())]
+    words = columns.split(",") if isinstance(columns, str) else columns or ()
+    return [word.strip() for word in words]
 
 
 def given_names(words: Sequence[str], width: int, where: str) -> list[str]:
@@ -159,7 +192,7 @@ def given_names(words: Sequence[str], width: int, where: str) -> list[str]:
         )
     names = []
     for word in words:
-        name = "" if word == "-" else column_name(word[1:]) if word.startswith("+") else role_of(word)
+        name = _given_name(word)
         if name is None or (name and name in names):
             fault = "is given twice" if name else "is not a role"
             raise InputError(
@@ -168,3 +201,10 @@ def given_names(words: Sequence[str], width: int, where: str) -> list[str]:
             )
         names.append(name)
     return names
+
+
+def _given_name(word: str) -> str | None:
+    """The table's name for one word of `--columns`; None if the word is not a role."""
+    if word == "-":
+        return ""
+    return column_name(word[1:]) if word.startswith("+") else role_of(word)

@@ -1,4 +1,7 @@
-"""The samples behind a table's rows. In a symmetric table each is both a probe and a reference."""
+"""Identifying the samples in a table's rows.
+
+A *symmetric* table holds each pair of samples once, so every sample in it is both a probe and a reference.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,30 +11,27 @@ import numpy as np
 from candy_bio.metrics.table.labels import Labels, aligned
 from candy_bio.metrics.table.score_table import ScoreTable
 
-_OTHER = {"probe_": "bio_ref_", "bio_ref_": "probe_"}
+_OTHER_SIDE = {"probe_": "bio_ref_", "bio_ref_": "probe_"}
 
 
 def directions(table: ScoreTable) -> list[ScoreTable]:
-    """The table; and if it holds each pair once, again with its probes and references swapped."""
+    """A list of the table and, if it is symmetric, of the same with its probes and references swapped."""
     if not table.says("symmetric"):
         return [table]
-    swapped = {
-        name: table.columns.get(other + name.removeprefix(side), labels)
-        for name, labels in table.columns.items()
-        for side, other in _OTHER.items()
-        if name.startswith(side)
-    }
+    swapped = {}
+    for name, labels in table.columns.items():
+        for side, other_side in _OTHER_SIDE.items():
+            if name.startswith(side):
+                swapped[name] = table.columns.get(other_side + name.removeprefix(side), labels)
     return [table, replace(table, columns=swapped)]
 
 
 def both_ways(table: ScoreTable) -> ScoreTable:
-    """The rows of its `directions`, one after the other."""
-    first, *others = directions(table)
-    if not others:
+    """The table, followed if it is symmetric by its rows with the probes and references swapped."""
+    if not table.says("symmetric"):
         return table
-    columns = {
-        name: Labels.concatenate([first.columns[name], one]) for name, one in others[0].columns.items()
-    }
+    _, swapped = directions(table)
+    columns = {name: Labels.concatenate([table.columns[name], one]) for name, one in swapped.columns.items()}
     return ScoreTable(table.task, np.tile(table.scores, 2), np.tile(table.kinds, 2), columns, table.name)
 
 
@@ -47,18 +47,27 @@ def numbered_samples(tables: Sequence[ScoreTable], side: str) -> list[Labels] | 
         return names
     subjects = shared_column(tables, f"{side}_subject")
     if any(name.spread != subject.spread for name, subject in zip(names, subjects, strict=True)):
-        names, subjects = ([one[:] for one in column] for column in (names, subjects))
-    name, subject = (np.concatenate([one.stored for one in column]) for column in (names, subjects))
-    owners = np.zeros(len(names[0].distinct), subject.dtype)
-    owners[name] = subject
-    if np.array_equal(owners[name], subject):
+        # Slicing gives a column a code for each row, so that the two can be compared.
+        names = [column[:] for column in names]
+        subjects = [column[:] for column in subjects]
+    name_codes = np.concatenate([column.stored for column in names])
+    subject_codes = np.concatenate([column.stored for column in subjects])
+
+    owners = np.zeros(len(names[0].distinct), subject_codes.dtype)
+    owners[name_codes] = subject_codes
+    if np.array_equal(owners[name_codes], subject_codes):  # each name has a single subject
         return names
-    found, codes = np.unique(name.astype(np.int64) * len(subjects[0].distinct) + subject, return_inverse=True)
-    own_codes = np.split(codes, np.cumsum([one.stored.size for one in names]))
-    return [Labels(own, range(found.size), one.spread) for one, own in zip(names, own_codes, strict=False)]
+
+    combined = name_codes.astype(np.int64) * len(subjects[0].distinct) + subject_codes
+    samples, codes = np.unique(combined, return_inverse=True)
+    table_ends = np.cumsum([column.stored.size for column in names])
+    return [
+        Labels(table_codes, range(samples.size), column.spread)
+        for column, table_codes in zip(names, np.split(codes, table_ends[:-1]), strict=True)
+    ]
 
 
 def shared_column(tables: Sequence[ScoreTable], role: str) -> list[Labels]:
-    """Of each table that has it, the column that plays this part, with the same codes in all."""
+    """The column with this role from each table that has one, with the same codes in all."""
     columns = [labels for table in tables if (labels := table.role(role))]
     return columns if len(columns) == 1 else aligned(columns)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 KIND_NAMES = {
     task: {MATED: terms.accepted, NON_MATED: "non-mated", ATTACK: "attack"} for task, terms in TASKS.items()
 }
+"""For each task, what the output calls each class."""
 MAX_SPECIES = 200
 _Result = TypeVar("_Result")
 
@@ -53,7 +54,7 @@ class ScoreTable:
     distance : bool
         Whether the source held distances, of which `scores` are the negatives.
     name, notes : str, tuple of str
-        What messages call it, and what a reader must know.
+        What messages call the table, and what the user should know of how it was read.
     pairs : Pairs, optional
         Which probe meets which reference, where the columns hold a value for each sample and not each row.
     reading : str
@@ -61,7 +62,7 @@ class ScoreTable:
     self_comparisons : int
         How many rows compared a sample with itself, and were left out.
     repeats : int
-        In a pooled table, how often the same people were judged.
+        In a pooled table, how often the same people were evaluated.
     detector : ScoreTable, optional
         In a verification table, a detector's scores for the tandem EER. They need not be of the same probes.
     accounts : tuple of Account
@@ -85,7 +86,7 @@ class ScoreTable:
 
     @classmethod
     def from_arrays(cls, mated: ArrayLike, non_mated: ArrayLike, attacks: ArrayLike = ()) -> "ScoreTable":
-        """A verification table that names nobody.
+        """Make a verification table from each class's scores. It names no people and no samples.
 
         Parameters
         ----------
@@ -112,7 +113,7 @@ class ScoreTable:
         return cls.from_columns(columns, numbers, name, origins=origins)
 
     def by_presentation(self) -> "ScoreTable":
-        """The table as it is judged: a detector's rows with one `presentation_id` become one row.
+        """The table as it is evaluated: a detector's rows with one `presentation_id` become one row.
 
         That row has the mean of their scores. Any other table stays as it is.
         """
@@ -137,9 +138,24 @@ class ScoreTable:
         lines: NDArray[np.integer] | None = None,
         pairs: Pairs | None = None,
     ) -> "ScoreTable":
-        """The one way in, for columns that have the table's names.
+        """Make a table from columns that have the table's names. Every reader ends here.
 
-        `origins` has the source's own names for the columns, and `lines` each row's line in its file.
+        Parameters
+        ----------
+        columns : mapping of str to Labels
+            The text columns, from which each row's class is found.
+        numbers : mapping of str to (N,) array of float
+            `score` or `distance`, and perhaps `pad_score`.
+        name : str
+            What messages call the table.
+        pad, distance : bool
+            Whether the scores are a detector's, and whether a lower score is better.
+        origins : mapping of str to str, optional
+            The source's own name for each column, for messages.
+        lines : (N,) array of int, optional
+            Each row's line in its file, for messages.
+        pairs : Pairs, optional
+            The trials, if the columns hold a value for each sample.
         """
         origins = dict(origins or {})
         if "distance" in numbers:
@@ -156,16 +172,17 @@ class ScoreTable:
         found = Classification(columns, scores.size, name, origins, locate)
         if pad and found.task != "pad":
             found.as_pad()
-        scores, pad_scores = -scores if distance else scores, numbers.get("pad_score")
+        if distance:
+            scores = -scores
         table = cls(
-            found.task,
-            scores,
-            by_block(found.kinds.__getitem__, scores.size),
-            found.columns,
-            name,
-            pad_scores,
-            distance,
-            found.reading(),
+            task=found.task,
+            scores=scores,
+            kinds=by_block(lambda rows: found.kinds[rows], scores.size),  # to a file, if it is large
+            columns=found.columns,
+            name=name,
+            pad_scores=numbers.get("pad_score"),
+            distance=distance,
+            reading=found.reading(),
             notes=found.notes,
             pairs=pairs,
         )
@@ -178,7 +195,7 @@ class ScoreTable:
         return replace(table, notes=table.notes + notes)
 
     def without_copies(self, rows: NDArray[np.intp]) -> "ScoreTable":
-        """Leave out, and count, rows that compare a sample with itself."""
+        """The table without these rows, which are counted as comparisons of a sample with itself."""
         kept = np.ones(len(self), dtype=bool)
         kept[rows] = False
         return replace(self[kept], self_comparisons=self.self_comparisons + rows.size)
@@ -195,42 +212,43 @@ class ScoreTable:
         return pd.DataFrame(frame | flags | self.numbers)
 
     def stated_columns(self) -> dict[str, Labels]:
-        """The columns, with those that give each row's class added or made exact."""
-        columns, attack = dict(self.columns), self.kinds == ATTACK
-        column = "attack_type" if self.task == "pad" else "probe_attack_type"
-        if attack.any() or column in columns or self.task == "pad":
-            columns[column] = Labels.chosen(attack, self._species_labels(), Labels.repeat("", len(self)))
+        """The text columns as a file needs them, so that reading it gives each row the same class again."""
+        columns = dict(self.columns)
+        is_attack = self.kinds == ATTACK
+        species = "attack_type" if self.task == "pad" else "probe_attack_type"
+        if is_attack.any() or species in columns or self.task == "pad":
+            columns[species] = Labels.chosen(is_attack, self._species_labels(), Labels.repeat("", len(self)))
         if self.task == "pad":
-            columns["is_bonafide"] = Labels((~attack).view(np.int8), ["False", "True"])
+            columns["is_bonafide"] = Labels((~is_attack).view(np.int8), ["False", "True"])
         elif not {"probe_subject_id", "bio_ref_subject_id"} <= columns.keys():
-            columns["label"] = Labels(
-                self.kinds, [name for _, name in sorted(KIND_NAMES["verification"].items())]
-            )
+            class_names = KIND_NAMES["verification"]
+            columns["label"] = Labels(self.kinds, [class_names[kind] for kind in sorted(class_names)])
         return columns
 
     @property
     def numbers(self) -> dict[str, NDArray[np.floating]]:
+        """The columns of numbers by name: `score`, and `pad_score` if the table has that."""
         return {"score": self.scores} | ({} if self.pad_scores is None else {"pad_score": self.pad_scores})
 
     def __len__(self) -> int:
         return self.scores.size
 
     def __getitem__(self, rows: Any) -> "ScoreTable":
-        """By a slice, a mask or row numbers."""
+        """Select rows by a slice, a mask or row numbers."""
         rows = rows if isinstance(rows, slice) else np.asarray(rows)
         scores, kinds = selected(self.scores, rows), selected(self.kinds, rows)
         pad_scores = None if self.pad_scores is None else selected(self.pad_scores, rows)
         pairs = self.pairs[rows] if self.pairs is not None and is_mask(rows) else None
-        columns = {
-            name: labels[rows]
-            if pairs is None or labels.spread is None
-            else replace(labels, spread=labels.spread._replace(pairs=pairs))
-            for name, labels in self.columns.items()
-        }
+        columns = {}
+        for name, labels in self.columns.items():
+            if pairs is None or labels.spread is None:
+                columns[name] = labels[rows]
+            else:  # it has a value for each sample, and only the pairs have changed
+                columns[name] = replace(labels, spread=labels.spread._replace(pairs=pairs))
         return replace(self, scores=scores, kinds=kinds, columns=columns, pad_scores=pad_scores, pairs=pairs)
 
     def with_metadata(self, columns: Mapping[str, Labels]) -> "ScoreTable":
-        """With more columns that play no part in any rate, so that what has been worked out still holds."""
+        """The table with more columns. They must play no part in any rate, since cached results are kept."""
         table = replace(self, columns={**self.columns, **columns})
         vars(table).update(vars(self) | vars(table))
         return table
@@ -256,7 +274,7 @@ class ScoreTable:
 
     def overwritten(self, rows: NDArray[np.bool_], score: float) -> "ScoreTable":
         """The table with this score in the marked rows."""
-        scores = by_block(lambda own: np.where(rows[own], score, self.scores[own]), len(self))
+        scores = by_block(lambda block: np.where(rows[block], score, self.scores[block]), len(self))
         return replace(self, scores=scores)
 
     def batches(self, size: int | None = None) -> Iterator[slice]:
@@ -271,21 +289,26 @@ class ScoreTable:
     def describe(self) -> str:
         """How the source was read and what was found in it, and then a line for each account."""
         found = ", ".join(f"{count:,} {kind}" for kind, count in self.counts().items())
-        left_out = f"; self-comparisons left out: {self.self_comparisons:,}" * bool(self.self_comparisons)
-        lines = [f"read {self.name}: {self.reading}; {found} rows{left_out}"]
+        summary = f"read {self.name}: {self.reading}; {found} rows"
+        if self.self_comparisons:
+            summary += f"; self-comparisons left out: {self.self_comparisons:,}"
+        lines = [summary]
         lines += [f"  {account.source} has {account}" for account in self.accounts]
         return "\n".join(map(printable, lines))
 
     def role(self, role: str) -> Labels | None:
+        """The column that plays one of the `ROLES`; None if the table has none."""
         return next((self.columns[name] for name in ROLES[role] if name in self.columns), None)
 
     def _find(self, name: str) -> Labels | None:
+        """The column that a user means by a name, which may be a synonym or lack the prefix `probe_`."""
         candidates = [name, column_name(name), f"probe_{column_name(name)}"]
         if role := role_of(name):
             candidates += [role, *ROLES["species"]] if role == "attack_type" else [role]
         return next((self.columns[candidate] for candidate in candidates if candidate in self.columns), None)
 
     def has_column(self, name: str) -> bool:
+        """Whether `column` would find this name."""
         return self._find(name) is not None
 
     def column(self, name: str) -> Labels:
@@ -297,15 +320,17 @@ class ScoreTable:
 
     @property
     def negative(self) -> int:
-        """The class that a threshold sets against MATED."""
+        """The class that a threshold should reject: attacks for a detector, and otherwise non-mated."""
         return ATTACK if self.task == "pad" else NON_MATED
 
     @cached_property
     def scored(self) -> NDArray[np.bool_]:
+        """The rows that have a score."""
         return by_block(lambda rows: ~np.isnan(self.scores[rows]), len(self))
 
     @property
     def has_detector(self) -> bool:
+        """Whether a verification table also holds a detector's scores."""
         return self.detector is not None or self.pad_scores is not None
 
     def says(self, role: str) -> bool:
@@ -315,10 +340,11 @@ class ScoreTable:
 
     @cached_property
     def simulated(self) -> bool:
+        """Whether the scores come from simulated samples."""
         return self.says("simulated")
 
     def missing_class(self) -> str | None:
-        """Why no threshold can be chosen here, if none can."""
+        """A message if one of the two classes has no scores, so that no threshold can be set; else None."""
         for kind in (MATED, self.negative):
             if any(((self.kinds[rows] == kind) & self.scored[rows]).any() for rows in blocks(len(self))):
                 continue
@@ -332,6 +358,7 @@ class ScoreTable:
 
     @cached_property
     def classes(self) -> Classes:
+        """The sorted scores of the class to accept and of the class to reject."""
         if reason := self.missing_class():
             raise InputError(reason)
         mated, non_mated = (self.sorted_scores(self.kinds == kind) for kind in (MATED, self.negative))
@@ -339,10 +366,11 @@ class ScoreTable:
 
     def sorted_scores(self, rows: NDArray[np.bool_]) -> NDArray[np.floating]:
         """The scores of these rows in rising order, without their failures."""
-        pieces = (self.scores[own][rows[own] & self.scored[own]] for own in blocks(len(self)))
+        pieces = (self.scores[block][rows[block] & self.scored[block]] for block in blocks(len(self)))
         return sorted_array(pieces, int(np.count_nonzero(rows)))
 
     def _species_labels(self) -> Labels:
+        """The species column, with "attack" wherever it names no species."""
         labels = self.role("species") or Labels.repeat("", len(self))
         is_name = bool if self.task == "pad" else names_attack
         return labels.renamed(lambda name: name if is_name(name) else "attack")
@@ -367,6 +395,7 @@ class ScoreTable:
 
     @cached_property
     def _persons(self) -> tuple[Labels, Labels] | None:
+        """The people of the probes and of the references, with the same codes; None if they are not named."""
         if (probes := self.role("probe_person")) is None:
             return None
         references = self.role("reference_person") or probes
@@ -374,12 +403,22 @@ class ScoreTable:
         return recoded(probes, names), recoded(references, names)
 
     def persons(self, rows: Any = slice(None)) -> tuple[NDArray[Any], NDArray[Any], list[str]] | None:
-        """Each row's two people, as places in a list of names. An attack belongs to its target."""
+        """The codes of each row's two people, and the people's names. An attack belongs to its target."""
         if self._persons is None:
             return None
-        first, second = (side[rows].codes for side in self._persons)
+        probes, references = self._persons
+        first, second = self._with_targets(probes, references, rows)
+        return first, second, probes.names
+
+    def _with_targets(
+        self, probes: Labels, references: Labels, rows: Any
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The codes of two columns in some rows. In an attack's row, the reference's code stands for both."""
+        first, second = probes[rows].codes, references[rows].codes
         attacks = self.kinds[rows] == ATTACK
-        return np.where(attacks, second, first) if attacks.any() else first, second, self._persons[0].names
+        if attacks.any():
+            first = np.where(attacks, second, first)
+        return first, second
 
     @cached_property
     def people(self) -> People | None:
@@ -390,8 +429,7 @@ class ScoreTable:
         probes, references = (replace(side, stored=clusters[side.stored]) for side in self._persons)
 
         def cells(rows: slice) -> NDArray[np.uint16]:
-            first, second, attacks = probes[rows].codes, references[rows].codes, self.kinds[rows] == ATTACK
-            first = np.where(attacks, second, first) if attacks.any() else first
+            first, second = self._with_targets(probes, references, rows)
             return People.from_clusters(first, second, count).cells
 
         return People(by_block(cells, len(self)), count, self.repeats)

@@ -11,7 +11,7 @@ from candy_bio.metrics.table.score_table import ScoreTable
 
 
 def hardest_rows(table: ScoreTable, kind: int, count: int) -> list[int]:
-    """The rows with the lowest mated scores, or the highest of another class. Among equals, the first."""
+    """The `count` rows with the lowest mated scores, or the highest of another class. Ties go in order."""
     hardest: list[tuple[float, int]] = []
     for block in blocks(len(table), 2**16):
         ease = table.scores[block] * (1 if kind == MATED else -1)
@@ -24,7 +24,7 @@ def hardest_rows(table: ScoreTable, kind: int, count: int) -> list[int]:
 
 
 def random_rows(table: ScoreTable, kinds: Sequence[int], about: int) -> NDArray[np.intp]:
-    """The rows of these classes in order, with each class thinned to about this many. It never varies."""
+    """A random sample of `about` this many rows of each class, in order. It is the same on every call."""
     shares = np.zeros(3)
     for kind in kinds:
         shares[kind] = about / max(int(np.count_nonzero(table.kinds == kind)), 1)

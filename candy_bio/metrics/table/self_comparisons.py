@@ -13,19 +13,20 @@ from candy_bio.metrics.table.validation import Classification
 SELF_COMPARISON = "a sample compared with itself"
 """The reason that an account gives."""
 _SAMPLES = (("probe_key", "probe_template_id"), ("bio_ref_key", "bio_ref_template_id"))
-_OF_A_RUN = {"probe_key", "bio_ref_key", "probe_failure", "bio_ref_failure"}
-"""A run compares its images' contents, and has already failed a probe that is a copy of its reference."""
+_COLUMNS_OF_A_RUN = {"probe_key", "bio_ref_key", "probe_failure", "bio_ref_failure"}
+"""A run's own files need no search. A run fails any probe whose image is a copy of its reference."""
 
 
 def find_self_comparisons(
     scores: NDArray[np.floating], found: Classification
 ) -> tuple[NDArray[np.intp], tuple[str, ...]]:
-    """The rows to leave out, and a note on any that look like such rows by their names alone."""
+    """The rows that compare a sample with itself, and a note if other rows only seem to by their names."""
     mated = found.kinds == MATED
     rows = np.flatnonzero(mated) if found.names_may_be_samples else _rows_with_one_name(found.columns, mated)
-    if not (rows := rows[~np.isnan(scores[rows])]).size:
+    rows = rows[~np.isnan(scores[rows])]
+    if not rows.size:
         return rows, ()
-    mated[rows] = False
+    mated[rows] = False  # which leaves the mated rows that are not in doubt
     if not score_as_copies(scores[rows], scores[mated], scores[found.kinds == NON_MATED]):
         note = (
             f"{found.name}: {rows.size} mated rows give both samples one name, but score like other mated "
@@ -43,7 +44,7 @@ def find_self_comparisons(
 def _rows_with_one_name(columns: Mapping[str, Labels], mated: NDArray[np.bool_]) -> NDArray[np.intp]:
     """The mated rows whose two samples have the same name."""
     sides = [next((columns[name] for name in names if name in columns), None) for names in _SAMPLES]
-    if sides[0] is None or sides[1] is None or columns.keys() >= _OF_A_RUN:
+    if sides[0] is None or sides[1] is None or columns.keys() >= _COLUMNS_OF_A_RUN:
         return np.zeros(0, dtype=np.intp)
     rows = np.flatnonzero(mated)
     probes, references = sides[0][rows], sides[1][rows]
@@ -62,7 +63,9 @@ def score_as_copies(
     if not suspects.size:
         return False
     sign = -1 if rest.size and np.median(suspects) < np.median(rest) else 1
-    if not mated.size:
-        constant = suspects.size > 2 and np.allclose(suspects, suspects[0], rtol=1e-5, atol=1e-6)
-        return bool(constant and (sign * rest < sign * suspects[0]).all())
-    return bool(np.median(sign * suspects) >= np.quantile(sign * mated, 1 if suspects.size < 5 else 0.9))
+    suspects, mated, rest = sign * suspects, sign * mated, sign * rest
+    if not mated.size:  # then they must all have one score, which is the best of any
+        are_constant = suspects.size > 2 and np.allclose(suspects, suspects[0], rtol=1e-5, atol=1e-6)
+        return bool(are_constant and (rest < suspects[0]).all())
+    quantile = 1 if suspects.size < 5 else 0.9  # a few rows could be high by chance
+    return bool(np.median(suspects) >= np.quantile(mated, quantile))
