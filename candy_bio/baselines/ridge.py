@@ -13,6 +13,7 @@ from candy_bio.baselines.steps import Matcher, Step
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.imaging.ridge.matching import ridge_alignment, ridge_scores
 from candy_bio.imaging.ridge.template import RidgeTemplate, ridge_template, stack_templates
+from candy_bio.imaging.vein_pattern import require_vein_pattern
 
 
 @dataclass(eq=False, repr=False)
@@ -31,7 +32,9 @@ class RidgeField(Step):
     sigma: float = 2.0
 
     def apply(self, sample: NDArray[Any]) -> RidgeTemplate:
-        return ridge_template(sample, self.anatomy, self.sigma)
+        template = ridge_template(sample, self.anatomy, self.sigma)
+        require_vein_pattern(sample)
+        return template
 
 
 @dataclass(eq=False, repr=False)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from candy_bio.baselines.steps import RunsNetworks, Step
 from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.vein_pattern import require_vein_pattern
 from candy_bio.imaging.veins.enhancement import vein_probability
 from candy_bio.imaging.veins.vein_maps import require_within
 
@@ -34,6 +35,7 @@ class Enhancer(RunsNetworks, Step):
 
     def apply(self, sample: NDArray[Any]) -> Region:
         require_within(0.0, 1.0, strength=self.strength)
+        require_vein_pattern(sample)  # the network would draw veins where there are none
         image, mask = np.asarray(normalise(sample)), mask_of(sample)
         veins = vein_probability(image, mask, Path(self.weights or self.networks["enhancer"]))
         darkened = image * (1 - np.float32(self.strength) * veins)

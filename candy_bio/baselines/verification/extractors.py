@@ -15,6 +15,7 @@ from candy_bio.baselines.steps import Step
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import mask_of
 from candy_bio.imaging.intensity import normalise
+from candy_bio.imaging.vein_pattern import require_vein_pattern
 from candy_bio.imaging.veins.curvature import maximum_curvature
 from candy_bio.imaging.veins.filters import gabor_veins, principal_curvature, wide_lines
 from candy_bio.imaging.veins.tracking import repeated_line_tracking
@@ -50,6 +51,7 @@ class VeinExtractor(Step):
         veins = self.extract(image, depth > margin)
         if not veins.any():
             raise AcquisitionError("no veins found")
+        require_vein_pattern(sample)
         return veins
 
 

@@ -13,6 +13,7 @@ from candy_bio.baselines.steps import Matcher, Step
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.samples import mask_of
 from candy_bio.imaging.descriptors.keypoints import descriptor_distances, sift_descriptors
+from candy_bio.imaging.vein_pattern import require_vein_pattern
 
 
 @dataclass(eq=False, repr=False)
@@ -25,6 +26,7 @@ class SiftDescriptors(Step):
     ragged = True
 
     def apply(self, sample: NDArray[Any]) -> NDArray[np.uint8]:
+        require_vein_pattern(sample)
         return sift_descriptors(sample, mask_of(sample), self.contrast, self.most)
 
 
