@@ -19,7 +19,7 @@ from candy_bio.imaging.ridge.search.pose import find_poses
 from candy_bio.imaging.ridge.search.spectra import lattice_for
 from candy_bio.imaging.ridge.settings import FINGER
 from candy_bio.imaging.ridge.stretch.blocks import BLOCK, ROWS
-from candy_bio.imaging.ridge.stretch.closer_look import correlations
+from candy_bio.imaging.ridge.stretch.refinement import correlations
 
 _TURNS = 32
 _FIELD_OPERATIONS = 3 * (13 + 11) + 20 + 4 * 6 + 60

@@ -12,26 +12,33 @@ import numpy as np
 from candy_bio.core.samples import LitFrames, Region
 
 _NUMERIC = "biufc"
+"""numpy's letters for the kinds of array that can be stored."""
+_LENGTH_BYTES = 4
 
 
 def dumps(value: Any) -> bytes:
-    """Encode arrays, regions, lit frames, numbers, text, and tuples, lists or dicts of them."""
+    """Encode arrays, regions, lit frames, numbers, text, and tuples, lists or dicts of them, as bytes."""
     chunks: list[bytes] = []
     header = json.dumps(_encode(value, chunks)).encode()
-    return b"".join([len(header).to_bytes(4, "little"), header, *chunks])
+    return b"".join([len(header).to_bytes(_LENGTH_BYTES, "little"), header, *chunks])
 
 
 def loads(data: bytes | memoryview) -> Any:
     """The value that `dumps` was given. Damaged bytes raise ValueError."""
     view = memoryview(data)
-    end = 4 + int.from_bytes(view[:4], "little")
+    header_end = _LENGTH_BYTES + int.from_bytes(view[:_LENGTH_BYTES], "little")
     try:
-        return _Decoder(view[end:]).decode(json.loads(bytes(view[4:end])))
+        description = json.loads(bytes(view[_LENGTH_BYTES:header_end]))
+        return _Decoder(view[header_end:]).decode(description)
     except (TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise ValueError(f"not an encoded value: {error}") from error
 
 
 def _encode(value: Any, chunks: list[bytes]) -> list[Any]:
+    """Describe a value as a JSON list that starts with its kind, and append its arrays' bytes to `chunks`.
+
+    Raises TypeError for a value that would not come back as it was.
+    """
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError("a masked array would lose its mask; return Region(image, mask), or a tuple of both")
     if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -63,10 +70,13 @@ def _place_in_picture(region: Region) -> list[Any]:
 
 
 class _Decoder:
+    """Rebuilds values from their descriptions, taking each array's bytes in turn from the data."""
+
     def __init__(self, data: memoryview) -> None:
         self._rest = data
 
     def decode(self, node: Any) -> Any:
+        """The value that `_encode` described as this node."""
         match node:
             case ["array", dtype, shape]:
                 return self._array(np.dtype(dtype), shape)
@@ -87,6 +97,7 @@ class _Decoder:
         raise ValueError("not an encoded value")
 
     def _array(self, dtype: np.dtype[Any], shape: list[int]) -> Any:
+        """The next array of the data. Truth values are packed eight to a byte."""
         count = math.prod(shape)
         size = (count + 7) // 8 if dtype.kind == "b" else count * dtype.itemsize
         if dtype.kind not in _NUMERIC or not 0 <= size <= len(self._rest):

@@ -1,4 +1,8 @@
-"""From the name of a pipeline to the pipeline."""
+"""Turning what a user names as a pipeline into a complete, checked scikit-learn `Pipeline`.
+
+A *spec* is a built-in name, "file.py:object", "module:object", the name of an entry point, or the steps
+themselves.
+"""
 
 import copy
 import difflib
@@ -60,6 +64,7 @@ def load_pipeline(spec: Any, anatomy: Anatomy, task: Task = "verification") -> P
         What the pictures show. A verification pipeline gets this anatomy's region step unless it has its own.
         With ``("region", "passthrough")``, its first step gets the whole picture.
     task : {"verification", "pad"}
+        Whether the pipeline is to match samples, or to detect attacks.
 
     Returns
     -------
@@ -78,7 +83,8 @@ def load_pipeline(spec: Any, anatomy: Anatomy, task: Task = "verification") -> P
     steps = [(name, as_user(label, fresh_copy, step)) for name, step in steps]
     if task == "verification" and not any(isinstance(step, RegionStep) for _, step in steps):
         region = WholePicture() if ("region", "passthrough") in built.steps else default_region(anatomy)
-        steps.insert(0, ("default_region" if "region" in dict(steps) else "region", region))
+        name = "default_region" if "region" in dict(steps) else "region"
+        steps.insert(0, (name, region))
     return Pipeline(steps)
 
 
@@ -102,17 +108,20 @@ def pipeline_of(steps: Sequence[Any]) -> Pipeline:
 
 
 def _is_pair(step: Any) -> bool:
+    """Whether an item of a list of steps is a (name, step) pair."""
     return isinstance(step, tuple | list) and len(step) == 2 and isinstance(step[0], str)
 
 
 def pipeline_file(spec: object) -> Path | None:
-    """The file of a pipeline that is named as "file.py" or "file.py:object"."""
-    place, _ = _place_and_object(str(spec)) if isinstance(spec, str | Path) else ("", "")
+    """The file of a pipeline that is named as "file.py" or "file.py:object". None for any other spec."""
+    if not isinstance(spec, str | Path):
+        return None
+    place, _ = _place_and_object(str(spec))
     return Path(place).expanduser() if place.endswith(".py") else None
 
 
 def fresh_copy(step: Any) -> Any:
-    """A copy that keeps what the step has loaded or learnt, which `clone` would drop."""
+    """A copy of a step that keeps what the step has loaded or learnt, which `clone` would drop."""
     try:
         return copy.deepcopy(step)
     except TypeError:  # it holds something like an OpenCV object, which its constructor makes again
@@ -120,11 +129,15 @@ def fresh_copy(step: Any) -> Any:
 
 
 def _place_and_object(spec: str) -> tuple[str, str]:
-    place, _, attribute = (f"{spec}:pipeline" if spec.endswith(".py") else spec).rpartition(":")
+    """Split a spec into its file or module, which is empty for a plain name, and the name of its object."""
+    if spec.endswith(".py"):
+        return spec, "pipeline"
+    place, _, attribute = spec.rpartition(":")
     return place, attribute
 
 
 def _find(spec: str, task: Task) -> Any:
+    """The object that a spec names: a pipeline, a step, a list of steps, or a function that makes them."""
     if module := BUILT_IN[task].get(spec.lower()):
         function = spec.lower().replace("-", "_")
         return getattr(importlib.import_module(f"candy_bio.baselines.{module}"), function)
@@ -138,27 +151,36 @@ def _find(spec: str, task: Task) -> Any:
     if spec in installed.names:
         return as_user(spec, installed[spec].load)
     known = [*BUILT_IN[task], *sorted(installed.names)]
-    hint = "".join(f" (did you mean {name}?)" for name in difflib.get_close_matches(spec, known, n=1))
+    similar = difflib.get_close_matches(spec, known, n=1)
+    hint = f" (did you mean {similar[0]}?)" if similar else ""
     raise InputError(f'no {task} pipeline "{spec}"{hint}; use {", ".join(known)}, or file.py:object')
 
 
 def _built(found: Any, anatomy: Anatomy) -> Pipeline:
-    """The pipeline that a user's object stands for."""
+    """The pipeline that a user's object stands for. A function or a class is called to make it."""
     if isinstance(found, type | types.FunctionType | functools.partial):
-        parameters = inspect.signature(found).parameters
-        first = next(iter(parameters.values()), None)
-        if "anatomy" in parameters:
-            found = found(anatomy=anatomy)
-        elif first and first.default is first.empty and first.kind is first.POSITIONAL_OR_KEYWORD:
-            found = found(anatomy)
-        else:
-            found = found()
+        found = _call_with_anatomy(found, anatomy)
     if isinstance(found, Pipeline):
         return found
     return pipeline_of(found if isinstance(found, list | tuple) else [found])
 
 
+def _call_with_anatomy(factory: Any, anatomy: Anatomy) -> Any:
+    """Call a function or a class, with the anatomy if it names that parameter or requires an argument."""
+    parameters = inspect.signature(factory).parameters
+    if "anatomy" in parameters:
+        return factory(anatomy=anatomy)
+    first = next(iter(parameters.values()), None)
+    if first and first.default is first.empty and first.kind is first.POSITIONAL_OR_KEYWORD:
+        return factory(anatomy)
+    return factory()
+
+
 def _flat_steps(pipeline: Pipeline, prefix: str = "") -> list[tuple[str, Any]]:
+    """A pipeline's named steps, with nested pipelines unpacked and "passthrough" steps left out.
+
+    A plain torch module is wrapped in a `TorchStep`.
+    """
     steps = []
     for name, step in pipeline.steps:
         if isinstance(step, Pipeline):
@@ -171,10 +193,12 @@ def _flat_steps(pipeline: Pipeline, prefix: str = "") -> list[tuple[str, Any]]:
 
 
 def _is_estimator(module: Any) -> bool:
+    """Whether a torch module acts as a step by itself, and so needs no `TorchStep` around it."""
     return any(hasattr(module, method) for method in ("fit", "compare", "decision_function"))
 
 
 def _check_steps(pipeline: str, steps: list[tuple[str, Any]], task: Task) -> None:
+    """Raise `InputError` unless the steps make a pipeline for this task. `pipeline` is its name."""
     if not steps:
         raise InputError(f"pipeline {pipeline} has no steps")
     names = [name for name, _ in steps]
@@ -191,10 +215,15 @@ def _check_steps(pipeline: str, steps: list[tuple[str, Any]], task: Task) -> Non
                 f'step "{name}" of pipeline {pipeline} has own_brightness, which only the first step of a '
                 "detector can have; for a region, begin with PresentationRegion(own_brightness=True)"
             )
+    _check_methods(pipeline, steps, task)
+
+
+def _check_methods(pipeline: str, steps: list[tuple[str, Any]], task: Task) -> None:
+    """Raise `InputError` unless the last step gives scores, and every other step transforms."""
     *transformers, (last_name, last) = steps
     for name, step in transformers:
         if not hasattr(step, "transform"):
-            hint = "; wrap it in scikit-learn's FunctionTransformer" * callable(step)
+            hint = "; wrap it in scikit-learn's FunctionTransformer" if callable(step) else ""
             raise InputError(f'step "{name}" of pipeline {pipeline} has no transform method{hint}')
     if task == "verification" and not hasattr(last, "compare"):
         ending = "a matcher, with compare(references, probes), such as MiuraMatcher or CosineMatcher"

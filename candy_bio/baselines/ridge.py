@@ -18,7 +18,7 @@ from candy_bio.imaging.vein_pattern import require_vein_pattern
 
 @dataclass(eq=False, repr=False)
 class RidgeField(Step):
-    """From a region to a `RidgeTemplate`.
+    """Makes a `RidgeTemplate` of each region. A region with too little vein pattern fails.
 
     Parameters
     ----------
@@ -50,7 +50,8 @@ class RidgeMatcher(Matcher):
     anatomy: Anatomy = "finger"
 
     fast = True
-    least_fill = 0.4  # a probe at a time, a pair costs little more than in a block
+    # Whole blocks pay only if this share of their pairs are trials: one probe at a time is nearly as quick.
+    least_fill = 0.4
 
     def compare(
         self, references: Sequence[RidgeTemplate], probes: Sequence[RidgeTemplate]
@@ -66,7 +67,7 @@ class RidgeMatcher(Matcher):
 
 
 def ridge(anatomy: Anatomy) -> Pipeline:
-    """Our matcher: ridge fields, aligned over rotation, scale and local stretch.
+    """The `ridge` pipeline: fields of veins, aligned over rotation, scale and local stretch.
 
     Parameters
     ----------
@@ -78,9 +79,9 @@ def ridge(anatomy: Anatomy) -> Pipeline:
     >>> list(ridge("finger").named_steps)
     ['region', 'veins', 'matcher']
     """
-    steps = (
+    steps = [
         ("region", default_region(anatomy)),
         ("veins", RidgeField(anatomy)),
         ("matcher", RidgeMatcher(anatomy)),
-    )
-    return Pipeline(list(steps))
+    ]
+    return Pipeline(steps)

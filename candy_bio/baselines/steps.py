@@ -1,4 +1,4 @@
-"""The three kinds of step in a pipeline.
+"""The three kinds of step in a pipeline: `RegionStep`, `Step` and `Matcher`.
 
 A step takes a sequence of samples and returns one of the same length. What it returns for a sample is an
 array, a `Region`, or a tuple or dict of those, so that it can be stored without pickling. It raises
@@ -28,6 +28,7 @@ class Stateless(BaseEstimator):
     """
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Do nothing, since there is nothing to learn."""
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -43,7 +44,7 @@ class RunsNetworks:
     """The files to run. A loaded model puts its own here, if the shipped ones have changed since."""
 
     def networks_used(self) -> tuple[str, ...]:
-        """Which of `networks` the step runs, with the parameters that it has."""
+        """The names of the `networks` that the step runs with its present parameters."""
         raise NotImplementedError
 
 
@@ -57,7 +58,7 @@ class Step(TransformerMixin, Stateless):
         anything that it reads, changes. Any step or matcher of one's own may have it.
     own_brightness : bool, optional
         Set it on a detector's first step, which then gets each picture as a share of its type's full scale,
-        such as 255. By default the brightest pixel of each picture is 1.
+        such as 255. By default, specks are filled in and the brightest pixel of each picture is 1.
 
     Examples
     --------
@@ -88,13 +89,14 @@ class RegionStep(TransformerMixin, Stateless):
     Attributes
     ----------
     parts : tuple of str
-        Names of the regions in one picture. Each is compared with its namesake, and their scores are fused.
+        Names of the regions in one picture. A part is compared with the part of the same name, and the
+        scores of the parts are fused.
     """
 
     parts: ClassVar[tuple[str, ...]] = ("",)
 
     def find(self, image: NDArray[np.float32]) -> Sequence[Region]:
-        """A region for each part of an (H, W) picture whose peak is 1. May raise `AcquisitionError`."""
+        """A region for each part of an (H, W) picture whose white is 1. May raise `AcquisitionError`."""
         raise NotImplementedError
 
     def transform(self, X: Any) -> Any:
@@ -105,7 +107,10 @@ class RegionStep(TransformerMixin, Stateless):
 
 
 class PreparedParts(RegionStep):
-    """Stands in for the steps that the samples have been through, and hands on each one's parts."""
+    """Takes the place of the steps that some samples have been through already, and passes on their values.
+
+    `names` are the parts of each sample, and `trained_on` the people on whom those steps were trained.
+    """
 
     def __init__(self, names: tuple[str, ...] = ("",), trained_on: tuple[str, ...] = ()) -> None:
         self.names = names
@@ -162,18 +167,21 @@ class Matcher(Stateless):
 
 
 def wants_own_brightness(step: Any) -> bool:
-    """Whether a pipeline's first step is to get pictures that are not scaled by their brightest pixel."""
+    """Whether a pipeline's first step is to get pictures at their stored brightness, and not normalised."""
     return bool(getattr(step, "own_brightness", False))
 
 
 def parts_of(steps: Iterable[Any]) -> tuple[str, ...]:
-    """The names of the values that these steps make of one picture."""
+    """The names of the parts into which these steps divide a picture: `("",)` if it stays whole."""
     named = (step.parts for step in steps if isinstance(step, RegionStep))
     return max(named, key=len, default=RegionStep.parts)
 
 
 def is_sampleset(X: Any) -> bool:
-    """Whether X is an xarray of labelled samples, and not one picture of it. It needs no import of xarray."""
+    """Whether X is a sampleset, and not a list of samples or one picture of a sampleset.
+
+    The check does not import xarray, which is slow to load.
+    """
     return "person" in getattr(X, "coords", ()) and X.dims != ("y", "x")
 
 
@@ -187,6 +195,7 @@ def each_sample(X: Any) -> Iterable[Any]:
 
 
 def _as_picture(sample: Any) -> NDArray[np.float32]:
+    """A region step's input: the sample as a normalised grey picture."""
     if isinstance(sample, Prepared):
         raise InputError("a region step takes pictures, and was given ready-made regions or templates")
     return normalise(sample)

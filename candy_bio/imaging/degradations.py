@@ -20,14 +20,17 @@ _ELECTRONS = 10_000
 
 
 def _blur(image: Picture, sigma: float, _: np.random.Generator) -> Picture:
+    """Blur by a Gaussian."""
     return cv2.GaussianBlur(image, (0, 0), sigma) if sigma else image
 
 
 def _noise(image: Picture, percent: float, rng: np.random.Generator) -> Picture:
+    """Add Gaussian noise, and clip to the range from 0 to 1."""
     return np.clip(image + rng.normal(0, percent / 100, image.shape), 0, 1)
 
 
 def _turn(image: Picture, degrees: float, _: np.random.Generator) -> Picture:
+    """Rotate anticlockwise about the middle."""
     height, width = image.shape
     matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1)
     return cv2.warpAffine(image, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
@@ -52,23 +55,30 @@ def _occlude(image: Picture, percent: float, rng: np.random.Generator) -> Pictur
 
 
 def _dim(image: Picture, factor: float, rng: np.random.Generator) -> Picture:
-    """A pipeline scales each picture to its peak, so less light shows only as shot noise and fewer levels."""
+    """Imitate less light, by adding shot noise and keeping fewer grey levels.
+
+    A pipeline scales each picture to its white level, so nothing else of the dimming would show.
+    """
     noise = rng.normal(0, np.sqrt(np.maximum(image, 0) * (factor - 1) / _ELECTRONS))
     return np.round(np.clip(image + noise, 0, None) * 255 / factor) / 255
 
 
 def _shrink(image: Picture, factor: float, _: np.random.Generator) -> Picture:
+    """Lower the resolution, and enlarge the result to the original size."""
     size = [max(1, round(side / factor)) for side in image.shape[::-1]]
     return cv2.resize(cv2.resize(image, size, interpolation=cv2.INTER_AREA), image.shape[::-1])
 
 
 def _jpeg(image: Picture, quality: float, _: np.random.Generator) -> Picture:
+    """Compress as an 8-bit JPEG, and decode again."""
     levels = np.round(np.clip(image, 0, 1) * 255).astype(np.uint8)
     data = cv2.imencode(".jpg", levels, [cv2.IMWRITE_JPEG_QUALITY, round(quality)])[1]
     return np.asarray(cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)) / 255
 
 
 class _Kind(NamedTuple):
+    """One kind of degradation: its function, what its level means, and the levels that it takes."""
+
     apply: Callable[[Picture, float, np.random.Generator], Picture]
     level: str
     least: float

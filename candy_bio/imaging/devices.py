@@ -1,4 +1,4 @@
-"""The way in to torch, which is optional."""
+"""Checking that torch, which is optional, is installed, and choosing its device."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING

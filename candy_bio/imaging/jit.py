@@ -60,6 +60,7 @@ def _source_digest(file: Path) -> str:
 
 
 def _imported_files(file: Path) -> Iterator[Path]:
+    """The files of candy-bio that a module's `from candy_bio... import` lines name."""
     for module, names in _OWN_IMPORT.findall(_text(file)):
         place = _INSTALLATION.joinpath(*module.split("."))
         if not place.is_dir():
@@ -73,4 +74,5 @@ def _imported_files(file: Path) -> Iterator[Path]:
 
 @cache
 def _text(file: Path) -> str:
+    """A file's text, or nothing if it does not exist."""
     return file.read_text(encoding="utf-8") if file.is_file() else ""  # a notebook's cell has no file

@@ -28,7 +28,7 @@ LARGEST_WEIGHTS = 100 * 2**20
 
 
 def format_key(kind: str) -> str:
-    """Under this key a file holds its format version, which also tells what kind of network it is."""
+    """The metadata key of a network file's format version. The key also tells the kind of network."""
     return f"candy_bio_{kind}_format"
 
 
@@ -45,12 +45,12 @@ def open_network(weights: Path, kind: str) -> Any:
 
 @lru_cache(maxsize=8)
 def _session(weights: Path, kind: str, size: int, version: object) -> Any:
-    """`version` is there so that a replaced or rewritten file is read again."""
+    """Open a network, or reuse its session. A new `version` makes it read a changed file again."""
     import onnxruntime
 
-    foreign = InputError(f"{weights} is damaged or holds no {kind}; give a file from candy-bio train")
+    unusable = InputError(f"{weights} is damaged or holds no {kind}; give a file from candy-bio train")
     if size > LARGEST_WEIGHTS:
-        raise foreign
+        raise unusable
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the runner already has a worker on every core
@@ -59,6 +59,6 @@ def _session(weights: Path, kind: str, size: int, version: object) -> Any:
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         format_version = int(session.get_modelmeta().custom_metadata_map[format_key(kind)])
     except Exception:  # onnxruntime's errors share no narrower base
-        raise foreign from None
+        raise unusable from None
     require_version(format_version, FORMAT_VERSION, weights)
     return session

@@ -1,4 +1,4 @@
-"""How well a picture shows its veins, judged from that picture alone."""
+"""How well a picture shows its veins, measured on that picture alone."""
 
 import math
 from typing import Any
@@ -50,12 +50,14 @@ def vein_quality(region: NDArray[Any]) -> float:
     except AcquisitionError:  # it is blank
         return 0.0
     skin = mask_of(region).view(np.uint8)
-    if (scale := math.sqrt(_LARGEST_AREA / image.size)) < 1:
+    scale = math.sqrt(_LARGEST_AREA / image.size)
+    if scale < 1:
         image, skin = _resized(image, scale), _resized(skin, scale)
-    if not (peak := image.max()) > 0:
+    peak = image.max()
+    if not peak > 0:
         return 0.0
     logarithm = cv2.log(image.clip(0, peak) * (1 / peak) + np.float32(0.02))
-    if not isinstance(region, Region):  # a whole picture, whose dark background is not to be judged
+    if not isinstance(region, Region):  # a whole picture, whose dark background must not be measured
         skin = skin * (cv2.blur(image, (5, 5)) > 0.3 * peak)
     inner = _eroded(skin, 9)  # the edge of a lit finger would pass for a vein
     smooth = cv2.GaussianBlur(logarithm, (5, 5), 1)
@@ -82,7 +84,7 @@ def _contrast(image: NDArray[Any], inner: NDArray[Any]) -> float:
 
 
 def _slope(image: NDArray[Any], skin: NDArray[Any]) -> float:
-    """The rise of the plane that fits the skin once its veins are filled in, across the skin's width."""
+    """How much the brightness rises across the skin's width, by a plane fitted with the veins filled in."""
     lit = cv2.copyTo(image, skin, np.full_like(image, image.min()))
     filled = cv2.morphologyEx(lit, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
     shape, light = cv2.moments(skin), cv2.moments(filled * skin)
@@ -95,9 +97,11 @@ def _slope(image: NDArray[Any], skin: NDArray[Any]) -> float:
 
 
 def _eroded(mask: NDArray[Any], pixels: int) -> NDArray[Any]:
+    """A mask without this many pixels of its rim. The picture's border counts as rim."""
     return cv2.erode(mask, np.ones((2 * pixels + 1,) * 2, np.uint8), borderValue=0)
 
 
 def _resized(image: NDArray[Any], scale: float) -> NDArray[Any]:
+    """An image scaled by a factor, with at least one pixel a side."""
     size = [max(1, round(side * scale)) for side in image.shape[::-1]]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA)

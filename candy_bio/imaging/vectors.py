@@ -9,7 +9,7 @@ Arrays must be C-contiguous, and bounds are the caller's to keep. A loop over a 
 of vectors lets its last vector overlap the one before, so rows must be at least `LANES` long.
 
 A kernel is hard to read, so read the function beside it whose name ends in `_in_numpy` first. That function
-says plainly what the kernel computes, and the tests hold the two together. Nothing else calls it.
+says plainly what the kernel computes, and tests check that the two agree. Nothing else calls it.
 """
 
 import math
@@ -26,7 +26,7 @@ from numpy.typing import DTypeLike, NDArray
 
 
 def processor_features() -> str:
-    """Those that numba compiles for, by which it also tells its cached kernels apart."""
+    """The processor features that numba compiles for, such as "+avx2,+fma". Empty if they are unknown."""
     chosen: str | None = config.CPU_FEATURES  # type: ignore[attr-defined]
     try:
         return binding.get_host_cpu_features().flatten() if chosen is None else chosen
@@ -36,17 +36,22 @@ def processor_features() -> str:
 
 LANES = 16 if "+avx512f" in processor_features() else 8
 WORDS = LANES // 2
+_CACHE_LINE = 64  # bytes
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic  # callers leave out the first parameter
 
 
 def aligned(shape: tuple[int, ...], kind: DTypeLike = np.float32) -> NDArray[Any]:
-    """Zeros that start on a cache line. A vector that straddles two lines costs double."""
-    room = np.zeros((size := math.prod(shape) * np.dtype(kind).itemsize) + 64, np.uint8)
-    return room[-room.ctypes.data % 64 :][:size].view(kind).reshape(shape)
+    """An array of zeros that starts on a cache line. A vector that straddles two lines costs double."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(kind).reshape(shape)
 
 
 class Vector(types.Type):
+    """numba's type for one LLVM vector."""
+
     def __init__(self, name: str, element: ir.Type, count: int) -> None:
         super().__init__(name)
         self.llvm = ir.VectorType(element, count)
@@ -54,6 +59,8 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
+    """Tells numba that a `Vector` is held in a register as it is."""
+
     def __init__(self, manager: Any, vector: Vector) -> None:
         super().__init__(manager, vector, vector.llvm)
 
@@ -66,11 +73,13 @@ _INTEGERS = ir.VectorType(_LANE, LANES)
 
 
 def _repeated(builder: Any, scalar: Any) -> Any:
+    """Emit a vector with one scalar in every lane."""
     first = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, _LANE(0))
     return builder.shuffle_vector(first, first, _INTEGERS(None))
 
 
 def _vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+    """Emit each argument as a vector. A number is repeated in every lane, as float32."""
     return [
         value
         if isinstance(kind, Vector)
@@ -80,6 +89,7 @@ def _vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Emit a call of the LLVM function of this name."""
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
@@ -105,11 +115,12 @@ def minimum(first: Any, second: Any) -> Any:
 
 
 def maximum(first: Any, second: Any) -> Any:
-    """Likewise the greater."""
+    """The greater in each lane, or outside a kernel in each element."""
     return np.maximum(first, second)
 
 
 def _define_operators() -> None:
+    """Teach numba the arithmetic, bitwise and comparing operators of vectors, and their extremes."""
     for name, method in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
         for function in getattr(operator, name), getattr(operator, f"i{name}"):
             _define(
@@ -130,6 +141,7 @@ _define_operators()
 
 
 def _lanewise(signature: Any, emit: Callable[..., Any]) -> Any:
+    """What a numba intrinsic returns, for an `emit` that takes the builder and its arguments as vectors."""
     return signature, lambda context, builder, _, values: emit(
         builder, *_vectors(context, builder, signature.args, values)
     )
@@ -143,33 +155,39 @@ def floats(_: Any, number: Any) -> Any:
 
 @_intrinsic
 def ramp(_: Any) -> Any:
-    """0, 1, 2 and so on."""
+    """The number of each lane: 0, 1, 2 and so on."""
     return _lanewise(_FLOATS(), lambda _: _FLOATS.llvm([float(lane) for lane in range(LANES)]))
 
 
 @_intrinsic
 def no_bits(_: Any) -> Any:
+    """A vector of words that are all 0."""
     return _lanewise(_BITS(), lambda _: _BITS.llvm(None))
 
 
 @_intrinsic
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen` in the lanes where the mask is true, and `otherwise` in the rest."""
     return _lanewise(_FLOATS(mask, chosen, otherwise), ir.IRBuilder.select)
 
 
 @_intrinsic
 def sqrt(_: Any, vector: Any) -> Any:
+    """The square root of each lane."""
     return _lanewise(_FLOATS(vector), lambda builder, v: _call(builder, f"llvm.sqrt.v{LANES}f32", v.type, v))
 
 
 @_intrinsic
 def any_lane(_: Any, mask: Any) -> Any:
+    """Whether a mask is true in any lane."""
     name = f"llvm.vector.reduce.or.v{LANES}i1"
     return _lanewise(types.boolean(mask), lambda builder, v: _call(builder, name, v.type.element, v))
 
 
 @_intrinsic
 def lane_sum(_: Any, vector: Any) -> Any:
+    """The sum of all lanes, as one float32."""
+
     def emit(builder: Any, vector: Any) -> Any:
         for half in (LANES >> step for step in range(1, LANES.bit_length())):
             others = _INTEGERS([lane ^ half for lane in range(LANES)])
@@ -180,6 +198,7 @@ def lane_sum(_: Any, vector: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Any) -> Any:
+    """Emit a pointer to the vector that starts at an index of an array."""
     assert kind.layout == "C", "a vector's lanes must lie side by side"
     array, index = context.make_array(kind)(context, builder, values[0]), values[1]
     if isinstance(index.type, ir.IntType):
@@ -190,6 +209,7 @@ def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Any) ->
 
 
 def _index_type(index: Any) -> Any:
+    """The numba type to which an index, or a tuple of indices, is cast."""
     return types.UniTuple(types.intp, len(index)) if isinstance(index, types.BaseTuple) else types.intp
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from candy_bio.baselines.steps import RegionStep, Stateless
-from candy_bio.baselines.user_code import is_our_exit, own_traceback
+from candy_bio.baselines.user_code import is_exit_on_signal, own_traceback
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import LitFrames, Region, mask_of, with_mask_of
 
@@ -27,7 +27,7 @@ def naming_faults(step: str, subject: str, *, may_reject: bool = False) -> Itera
     except InputError as error:
         raise InputError(f'step "{step}": {error}') from error
     except (Exception, SystemExit) as error:
-        if (may_reject and isinstance(error, AcquisitionError)) or is_our_exit(error):
+        if (may_reject and isinstance(error, AcquisitionError)) or is_exit_on_signal(error):
             raise
         raise StepError(f'step "{step}" failed on {subject}\n{own_traceback(error)}') from error
 

@@ -40,7 +40,7 @@ import numpy as np
 field = np.random.default_rng(0).integers(90, 166, (40, 128, 4), dtype=np.uint8)
 """
 STRETCH = """
-from candy_bio.imaging.ridge.stretch.closer_look import Poses, correlations
+from candy_bio.imaging.ridge.stretch.refinement import Poses, correlations
 pose = Poses(np.array([0]), np.array([0]), np.array([1.1 + 0j]), np.array([0.3j]))
 print(correlations(lambda _: field, lambda _: field, pose))
 """

@@ -9,9 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from candy_bio.imaging.miura import counters, overlap
+from candy_bio.imaging.photometric import stereo
 from candy_bio.imaging.ridge.fields import lines
 from candy_bio.imaging.ridge.fields.field import ZERO, mask_box
-from candy_bio.imaging.ridge.stretch import blocks, closer_look
+from candy_bio.imaging.ridge.stretch import blocks, refinement
 from candy_bio.imaging.ridge.stretch.moves import Blocks
 from candy_bio.imaging.ridge.stretch.turning import Turned, turn_field
 from candy_bio.imaging.vectors import LANES, WORDS
@@ -58,6 +59,17 @@ def test_connecting_centres(rng):
     assert_array_equal(curvature.connect_centres(centres), curvature.connect_centres_in_numpy(centres))
 
 
+def test_photometric_fit(rng):
+    count, peak = rng.integers(3, 9), 0.8
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False) + rng.normal(0, 0.2, count)
+    lights = np.column_stack([0.7 * np.cos(angles), 0.7 * np.sin(angles), np.full(count, 0.7)])
+    scaled_normals = rng.normal((0, 0, 0.7), 0.4, (5 * LANES + 3, 3))
+    readings = np.clip(lights @ scaled_normals.T + 0.02 * noise(rng, count, len(scaled_normals)), 0, peak)
+    readings *= rng.random(readings.shape) > 0.1  # cast shadows
+    expected = [stereo.fit_in_numpy(pixel, lights, peak) for pixel in readings.T]
+    assert_allclose(stereo.fit_surface(readings[:, None], lights, peak)[:, 0].T, expected, atol=1e-3)
+
+
 def test_best_overlaps(rng):
     cores, probes = rng.random((2, 9, 14)) < 0.4, rng.random((rng.integers(1, 80), 15, 30)) < 0.4
     expected = overlap.best_overlaps_in_numpy(cores, probes)
@@ -101,21 +113,21 @@ def test_lines(rng):
     assert_allclose(energies, expected_energies, rtol=1e-5)
 
 
-def test_the_closer_look(rng):
+def test_the_refinement(rng):
     height, width = rng.integers(30, 60, 2).tolist()
     skin = np.s_[rng.integers(1, 9) : -rng.integers(1, 9), rng.integers(1, 20) : -1]
     field = np.full((height, width, 4), (ZERO, ZERO, ZERO, 0), np.uint8)
     field[skin] = np.clip(ZERO + 120 * cv2.GaussianBlur(noise(rng, height, width, 4), (0, 0), 1.2), 0, 255)[
         skin
     ]
-    probe, words = Turned.room_for(height + 80, width + 80), field.astype(np.uint16).view(np.uint64).ravel()
+    probe, words = Turned.allocate(height + 80, width + 80), field.astype(np.uint16).view(np.uint64).ravel()
     area = turn_field(words, np.array(mask_box(field)), width, 1.03 + 0.05j, probe)
     corners = 40 + 40j + np.r_[rng.uniform(-2, 2, (3, 2)), rng.uniform(-12, 12, (3, 2))] @ (1, 1j)
 
     stack, found = blocks.sampled([field]), np.empty(6)
-    closer_look.correlate_stretched(
-        stack, np.zeros(6, np.intp), corners, probe, area, Blocks.room_for(stack), found
+    refinement.correlate_stretched(
+        stack, np.zeros(6, np.intp), corners, probe, area, Blocks.allocate(stack), found
     )
-    expected = [closer_look.correlate_stretched_in_numpy(field, corner, probe) for corner in corners]
+    expected = [refinement.correlate_stretched_in_numpy(field, corner, probe) for corner in corners]
     assert_allclose(found, expected, atol=1e-5)
     assert found[:3].min() > 0.7

@@ -16,6 +16,7 @@ from candy_bio.core.anatomies import Anatomy, traits_of
 
 
 def _pipeline(anatomy: Anatomy, extractor: Step) -> Pipeline:
+    """The anatomy's region step, this extractor, and Miura's matcher."""
     # A finger is levelled by its midline. The back of a hand has none, so the matcher looks for its angle.
     matcher = MiuraMatcher(max_angle=12.0 if traits_of(anatomy).shape == "patch" else 0.0)
     return Pipeline([("region", default_region(anatomy)), ("veins", extractor), ("matcher", matcher)])

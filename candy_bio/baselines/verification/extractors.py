@@ -23,11 +23,15 @@ from candy_bio.imaging.veins.vein_maps import LARGEST_SCALE, require_length, req
 
 
 def _length(chosen: float | None, image: NDArray[Any], percent: float) -> float:
+    """A length in pixels: the chosen one, or else this percentage of the root of the image's area."""
     return percent / 100 * np.sqrt(image.size) if chosen is None else chosen
 
 
 def _blurred(image: NDArray[np.float32], blur: float | None) -> NDArray[np.float32]:
-    """For the methods that compare single pixels, and so would follow the sensor's noise."""
+    """The image blurred by a Gaussian of sigma `blur`.
+
+    Methods that compare single pixels need this, or they would follow the sensor's noise.
+    """
     if blur == 0:
         return image
     sigma = _length(blur, image, 0.7)
@@ -36,11 +40,15 @@ def _blurred(image: NDArray[np.float32], blur: float | None) -> NDArray[np.float
 
 
 class VeinExtractor(Step):
-    """Marks the veins of a region, away from the rim of its skin. Subclasses write `extract`."""
+    """Marks the veins of a region, away from the rim of its skin. Subclasses write `extract`.
+
+    A region with too little vein pattern fails.
+    """
 
     margin: float | None
 
     def extract(self, image: NDArray[np.float32], mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The vein map of an image whose white is 1, within a mask that has already lost its rim."""
         raise NotImplementedError
 
     def apply(self, sample: NDArray[Any]) -> NDArray[np.bool_]:

@@ -16,7 +16,7 @@ from candy_bio.imaging.miura.scores import Search, binary_maps, miura_match
 from candy_bio.imaging.veins.vein_maps import require_within
 
 ANGLE_STEP = 4.0
-"""Degrees. Half of it moves a vein 30 pixels from the centre by one pixel."""
+"""The largest step between angles, in degrees. Half a step moves a vein at a radius of 30 pixels by one."""
 
 
 @dataclass(eq=False, repr=False)
@@ -59,7 +59,7 @@ class MiuraMatcher(Matcher):
     def _match(
         self, references: Sequence[Any], probes: Sequence[Any]
     ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-        """Scores and shifts by reference, angle and probe."""
+        """The (references, angles, probes) scores, and the shift in rows and columns that gave each."""
         maps = binary_maps(references).view(np.uint8)
         _, height, width = maps.shape
         turns = self._turns((height, width))
@@ -71,6 +71,7 @@ class MiuraMatcher(Matcher):
         return scores.reshape(-1, len(turns), len(probes)), shifts.reshape(-1, len(turns), len(probes), 2)
 
     def _turns(self, shape: tuple[int, ...]) -> list[NDArray[Any]]:
+        """The 2x3 matrix of each rotation that is tried, from the smallest angle up."""
         require_within(0.0, 180.0, max_angle=self.max_angle)
         each_way = int(np.ceil(self.max_angle / ANGLE_STEP))
         angles = np.linspace(-self.max_angle, self.max_angle, 2 * each_way + 1)
@@ -78,6 +79,7 @@ class MiuraMatcher(Matcher):
         return [cv2.getRotationMatrix2D(centre, angle, 1) for angle in sorted(angles, key=abs)]
 
     def _search(self) -> Search:
+        """The function that finds the best overlaps: on the processor, or on the chosen torch device."""
         if self.device is None:
             return best_overlaps
         from candy_bio.imaging.miura.overlap_torch import best_overlaps_on
@@ -100,8 +102,9 @@ class CosineMatcher(Matcher):
         if not len(references) or not len(probes):
             return np.zeros((len(references), len(probes)))
         _common_shape(references, probes)
-        (rows, lengths), (columns, probe_lengths) = _rows(references), _rows(probes)
-        return rows @ columns.T / np.outer(lengths, probe_lengths)
+        reference_rows, reference_lengths = _rows(references)
+        probe_rows, probe_lengths = _rows(probes)
+        return reference_rows @ probe_rows.T / np.outer(reference_lengths, probe_lengths)
 
     def stack(self, references: Sequence[Any]) -> Any:
         _common_shape(references, ())
@@ -109,6 +112,7 @@ class CosineMatcher(Matcher):
 
 
 def _common_shape(references: Sequence[Any], probes: Sequence[Any]) -> tuple[int, ...]:
+    """The shape that all the templates share. Raises `InputError` if they differ."""
     references = references[:1] if isinstance(references, np.ndarray) else references
     first, *others = sorted({np.shape(template) for template in (*references, *probes)})
     if others:
@@ -117,13 +121,14 @@ def _common_shape(references: Sequence[Any], probes: Sequence[Any]) -> tuple[int
 
 
 def _rows(templates: Sequence[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The templates as rows, and their lengths, with 1 in place of 0."""
+    """The templates as the rows of a matrix, and the length of each row, with 1 in place of 0."""
     rows = np.asarray(templates, np.float64).reshape(len(templates), -1)
     lengths = np.sqrt(np.vecdot(rows, rows))
     return rows, np.where(lengths == 0, 1, lengths)
 
 
 def _unit_rows(templates: Sequence[Any]) -> NDArray[np.float64]:
+    """The templates as rows of length 1. A template of zeros stays zeros."""
     rows, lengths = _rows(templates)
     return rows / lengths[:, None]
 
@@ -161,15 +166,16 @@ class ShiftedCosineMatcher(Matcher):
             raise InputError(f"the shifted cosine takes feature maps (channels, rows, columns), not {shape}")
         rows, columns = shift_limits(shape, self.max_shift)
         margins = (0, 0), (0, 0), (rows, rows), (columns, columns)
-        padded, fixed = np.pad(_unit_rows(references).reshape(-1, *shape), margins), _unit_rows(probes)
+        padded = np.pad(_unit_rows(references).reshape(-1, *shape), margins)
+        probe_rows = _unit_rows(probes)
         for top, left in np.ndindex(2 * rows + 1, 2 * columns + 1):
             shifted = padded[..., top : top + shape[1], left : left + shape[2]]
-            best = np.maximum(best, shifted.reshape(len(shifted), -1) @ fixed.T)
+            best = np.maximum(best, shifted.reshape(len(shifted), -1) @ probe_rows.T)
         return best
 
 
 def shift_limits(shape: Sequence[int], share: float) -> tuple[int, int]:
-    """In rows and columns, for a map whose shape ends in those."""
+    """The largest shift in rows and in columns, as this share of the last two sides of `shape`."""
     return round(share * shape[-2]), round(share * shape[-1])
 
 

@@ -18,7 +18,15 @@ from candy_bio.imaging.vein_pattern import require_vein_pattern
 
 @dataclass(eq=False, repr=False)
 class SiftDescriptors(Step):
-    """From a region to its (keypoints, 128) descriptors."""
+    """Finds a region's SIFT keypoints, and gives their (keypoints, 128) descriptors.
+
+    Parameters
+    ----------
+    contrast : float
+        SIFT's contrast threshold. A lower one keeps fainter keypoints.
+    most : int
+        At most this many of the strongest keypoints are kept.
+    """
 
     contrast: float = 0.02
     most: int = 500
@@ -31,7 +39,7 @@ class SiftDescriptors(Step):
 
 
 class SiftMatcher(Matcher):
-    """The paper's distance, negated so that higher means mated."""
+    """The paper's distance between two sets of descriptors, negated so that higher means mated."""
 
     def compare(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.floating]:
         return -descriptor_distances(references, probes)

@@ -78,10 +78,11 @@ def accumulate(counters: Words) -> None:
 
 @kernel
 def first_maxima(counters: Words, rivals: Words, found: NDArray[np.int64]) -> None:
-    """Fill (3, 64) zeros with each lane's greatest count, and the least y, and then x, that has it.
+    """Find each lane's greatest count, and the least y, and then x, at which it occurs.
 
-    From the highest bit down, a shift drops out of a lane of (X, Y) `rivals` when it lacks a bit that a
-    rival has. Their last row is room to work in.
+    These go into the three rows of `found`, which must start as (3, 64) zeros. `rivals` is (X + 1, Y), and
+    marks the shifts that each lane considers; its last row is working space. From the highest bit down, a
+    shift drops out when it lacks a bit that another rival has.
     """
     shifts, depth, height = counters.shape
     for plane in range(depth - 1, -1, -1):
@@ -114,6 +115,7 @@ def first_maxima(counters: Words, rivals: Words, found: NDArray[np.int64]) -> No
 
 @inner
 def _add_four(words: Words, window: int, places: Any, i: int, ones: Any, twos: Any) -> tuple[Any, Any, Any]:
+    """Add four windows to the counters of ones and twos. Returns those two, and the carry into the fours."""
     a, b, c, d = places[i], places[i + 1], places[i + 2], places[i + 3]
     ones, first = full_adders(ones, load(words, window + a), load(words, window + b))
     ones, second = full_adders(ones, load(words, window + c), load(words, window + d))

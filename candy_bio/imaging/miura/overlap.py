@@ -6,6 +6,8 @@ lines, so most lit pixels lie in runs along a row. From one shift in x to the ne
 and loses one, however long it is. All of it is in integers, so the counts are exact.
 """
 
+import math
+
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -34,7 +36,7 @@ def best_overlaps(
     for first in range(0, len(probes), _WORD_BITS):
         group = probes[first : first + _WORD_BITS]
         # With lanes to spare, a probe takes several, and each searches a band of the columns.
-        band = -(-columns // (_WORD_BITS // len(group)))
+        band = math.ceil(columns / (_WORD_BITS // len(group)))
         lefts = np.arange(0, columns, band)[:, None, None]
         words = _interleaved(group, band if band < columns else 0, spare=band + WORDS)
         # The last band may reach past the last column, where its lanes take no part.
@@ -65,9 +67,10 @@ def best_overlaps_in_numpy(
 
 
 def _runs(core: NDArray[np.bool_], height: int) -> tuple[Places, Places, Places, Places]:
-    """Of the lit pixels: the lone ones, the others, and the first and the last of each run of those.
+    """Sort a core's lit pixels by the runs that they form along its rows.
 
-    A place is `x * height + y`.
+    Returns the places of the lone pixels, of the pixels in runs, and of the first and the last pixel of each
+    run. A place is `x * height + y`.
     """
     y, x = np.divmod(np.flatnonzero(core), core.shape[1])
     places, joined = x * height + y, np.zeros(len(x) + 1, bool)
@@ -77,9 +80,9 @@ def _runs(core: NDArray[np.bool_], height: int) -> tuple[Places, Places, Places,
 
 
 def _interleaved(probes: NDArray[np.bool_], band: int, spare: int) -> Words:
-    """Bit `n * len(probes) + probe` of word (x, y) is that probe's pixel (y, x + n * band).
+    """Pack up to 64 probes into one (W + spare, H) array of words, whose last `spare` columns are empty.
 
-    `spare` more columns are empty.
+    Bit `n * len(probes) + probe` of word (x, y) is that probe's pixel (y, x + n * band).
     """
     count, height, width = probes.shape
     rows, words = np.zeros((height, width), np.uint64), np.zeros((width + spare, height), np.uint64)
@@ -92,6 +95,7 @@ def _interleaved(probes: NDArray[np.bool_], band: int, spare: int) -> Words:
 
 @kernel
 def _set_bits(probes: NDArray[np.uint8], words: Words) -> None:
+    """Set each word's bit `lane` from the same pixel of probe `lane`."""
     for first in range(0, len(words), _BLOCK):
         block = words[first : first + _BLOCK]
         for lane in range(len(probes)):
@@ -102,7 +106,7 @@ def _set_bits(probes: NDArray[np.uint8], words: Words) -> None:
 
 @kernel
 def _add_bands(words: Words, size: int, step: int, probes: int) -> None:
-    """From the right, each band takes in the lanes of the next."""
+    """Fill the spare lanes: going from the right, each band of columns takes in the lanes of the next."""
     for start in range((size - 1) // step * step, -1, -step):
         band, following = words[start:size][:step], words[start + step :]
         for i in range(len(band)):
@@ -112,9 +116,14 @@ def _add_bands(words: Words, size: int, step: int, probes: int) -> None:
 def _search(
     words: Words, lone: Places, joined: Places, firsts: Places, lasts: Places, rows: int, lanes: Words
 ) -> NDArray[np.int64]:
-    """The best count, its row and its column, for each lane. `lanes` are those that search each column."""
-    (width, height), columns = words.shape, len(lanes)
-    depth, stride = max(len(lone) + len(joined), 1).bit_length(), -(-rows // WORDS) * WORDS
+    """(3, 64): for each lane, the greatest overlap of one core, and the row and column of its shift.
+
+    The core is given as its `_runs`. `lanes` marks the lanes that search each column.
+    """
+    width, height = words.shape
+    columns = len(lanes)
+    depth = max(len(lone) + len(joined), 1).bit_length()  # enough bit planes for the largest count
+    stride = math.ceil(rows / WORDS) * WORDS
     counters = np.zeros((columns, depth, stride), np.uint64)
     empty_window = (width - columns - WORDS) * height
 
@@ -123,6 +132,7 @@ def _search(
         whole[: len(places)] = np.sort(places)  # a batch then reads few columns, which stay in the cache
         add_windows(words, whole, subtract, first, to)
 
+    # Runs are counted in full at the first shift in x. Each later shift holds only what has changed.
     add(joined, counters[:1])
     add(lasts, counters, first=1)
     add(firsts - height, counters, first=1, subtract=True)

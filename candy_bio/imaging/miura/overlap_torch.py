@@ -11,7 +11,10 @@ _BATCH_PIXELS = {"cpu": 2**20, "cuda": 2**26}
 def best_overlaps_on(
     device_name: str, cores: NDArray[np.bool_], probes: NDArray[np.bool_]
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The same counts and offsets: a transform's error is far below a half, so rounding makes them exact."""
+    """`best_overlaps` on the named torch device, with the same counts and offsets.
+
+    The error of a Fourier transform is far below a half, so rounding makes the counts exact.
+    """
     device = torch_device(device_name)
     import torch
 

@@ -27,7 +27,7 @@ def miura_scores(
     references : (N, H, W) array
         Binary vein maps.
     probes : (M, H, W) array
-        Likewise.
+        Binary vein maps of the same size.
     max_shift : (int, int)
         The reach of the search, in rows and columns.
 
@@ -48,7 +48,7 @@ def miura_scores(
 def miura_match(
     references: ArrayLike, probes: ArrayLike, max_shift: tuple[int, int], search: Search = best_overlaps
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """The scores, and the rows and columns (N, M, 2) by which each probe lies shifted from each reference."""
+    """`miura_scores`, and the (N, M, 2) rows and columns by which each probe lies from each reference."""
     references, probes = binary_maps(references), binary_maps(probes)
     if not len(references) or not len(probes):
         return np.zeros((len(references), len(probes))), np.zeros((len(references), len(probes), 2), np.int64)
@@ -68,10 +68,10 @@ def miura_match(
     rows, columns = shift.tolist()
     cores = np.ascontiguousarray(references[:, rows : height - rows, columns : width - columns])
     shared, offsets = search(cores, probes)
-    pixels = zip(probes.view(np.uint8), offsets.swapaxes(0, 1), strict=True)
-    lit = np.transpose([_lit_in_windows(probe, own, *cores.shape[1:]) for probe, own in pixels])
-    lit += [[np.count_nonzero(core)] for core in cores]
-    return shared / np.maximum(lit, 1), offsets - (rows, columns)
+    by_probe = zip(probes.view(np.uint8), offsets.swapaxes(0, 1), strict=True)
+    lit_in_probes = np.transpose([_lit_in_windows(probe, at, *cores.shape[1:]) for probe, at in by_probe])
+    lit_in_cores = np.array([[np.count_nonzero(core)] for core in cores])
+    return shared / np.maximum(lit_in_probes + lit_in_cores, 1), offsets - (rows, columns)
 
 
 def binary_maps(maps: ArrayLike) -> NDArray[np.bool_]:
@@ -98,7 +98,7 @@ def binary_maps(maps: ArrayLike) -> NDArray[np.bool_]:
 def _lit_in_windows(
     probe: NDArray[np.uint8], offsets: NDArray[np.int64], height: int, width: int
 ) -> ArrayLike:
-    """The probe's lit pixels under a core at each of (N, 2) offsets."""
+    """Count the probe's lit pixels under a core of this size, at each of (N, 2) offsets."""
     if len(offsets) < 8:  # too few to pay for a table of sums
         return [cv2.countNonZero(probe[y : y + height, x : x + width]) for y, x in offsets.tolist()]
     above, (y, x) = cv2.integral(probe), offsets.T

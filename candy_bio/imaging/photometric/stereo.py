@@ -112,6 +112,26 @@ def checked_lights(lights: ArrayLike) -> NDArray[np.floating]:
     return directions
 
 
+def fit_in_numpy(readings: NDArray[Any], lights: NDArray[Any], peak: float) -> NDArray[np.float64]:
+    """What `_fit` computes for the K readings of one pixel: the normal's x, y and z, and the albedo."""
+    scaled_normal = np.linalg.pinv(lights) @ readings
+    lit = readings > SHADOW * readings.max(initial=0)
+    usable = lit & (readings < peak)
+    kept = usable if usable.sum() >= 3 else lit
+
+    normal_matrix = lights[kept].T @ lights[kept]
+    is_determined = np.linalg.det(normal_matrix) > 1e-6 * normal_matrix.trace() ** 3
+    if not usable.all() and is_determined:
+        second_fit = np.linalg.solve(normal_matrix, lights[kept].T @ readings[kept])
+        is_precise = np.linalg.inv(normal_matrix).trace() < NOISE_GAIN * np.sum(np.linalg.pinv(lights) ** 2)
+        missing_light = np.sum(lights[~lit] @ second_fit - readings[~lit])
+        if is_precise and (missing_light <= 0 or missing_light > CAST_SHADOW * readings.max()):
+            scaled_normal = second_fit
+
+    albedo = np.linalg.norm(scaled_normal)
+    return np.append(scaled_normal / albedo if albedo else (0, 0, 1), albedo)
+
+
 @kernel
 def _fit(
     readings: NDArray[Any],

@@ -24,11 +24,11 @@ DORSAL_RADIUS = 48
 """Radius, on its canvas, of the largest circle that fits in the back of a hand."""
 
 CROP_SIZE = 128
-"""Side, on that canvas, of a square crop or a palm."""
+"""Side, on the square canvas, of a square crop or a palm."""
 _ROUGH = (256, 256)
 
 Placement = tuple[Matrix, NDArray[np.bool_]]
-"""The way from a picture to a canvas, and which pixels of the canvas are skin."""
+"""The matrix from a picture to a canvas, and which pixels of the canvas are skin."""
 
 
 def level_finger(mask: NDArray[np.bool_]) -> Placement:
@@ -46,14 +46,14 @@ def level_finger(mask: NDArray[np.bool_]) -> Placement:
 
 
 def level_finger_of_hand(fingers: Fingers, number: int) -> Placement:
-    """`level_finger` for one that is in view from its base to its tip, which goes to the right."""
+    """Level one finger of a hand, which is in view from base to tip, with its tip to the right."""
     mask = fingers.labels == number
     to_canvas = _level(mask, length=FINGER_LENGTH)
     return to_canvas @ fingers.from_image, warp_mask(mask, to_canvas, FINGER_CANVAS)
 
 
 def fit_crop(shape: tuple[int, ...]) -> Placement:
-    """A whole picture, in its own proportions."""
+    """Put a whole picture on the square canvas, in its own proportions."""
     return _whole(shape, DORSAL_CANVAS, min(CROP_SIZE / np.prod(shape) ** 0.5, DORSAL_CANVAS[0] / max(shape)))
 
 
@@ -74,12 +74,16 @@ def centre_hand(mask: NDArray[np.bool_]) -> Placement:
 
 
 def _whole(shape: tuple[int, ...], canvas: tuple[int, int], scale: float, angle: float = 0) -> Placement:
+    """Centre a whole picture on a canvas. All of it counts as skin."""
     to_canvas = similarity(canvas, (np.array(shape[::-1]) - 1) / 2, scale, angle)
     return to_canvas, warp_mask(np.ones(shape, bool), to_canvas, canvas)
 
 
 def _heading(mask: NDArray[np.bool_]) -> float:
-    """The direction of most of the outline, without the picture's frame: from -135 to 45 degrees, y down."""
+    """The direction of most of a mask's outline, in radians, with y down.
+
+    It lies between -135 and 45 degrees. The picture's frame does not count as outline.
+    """
     step = 1 + max(mask.shape) // 160
     soft = cv2.blur(mask[::step, ::step].astype(np.float32), (5, 5), borderType=cv2.BORDER_REPLICATE)
     down, right = (cv2.Sobel(soft, -1, x, 1 - x, ksize=1, borderType=cv2.BORDER_REPLICATE) for x in (0, 1))
@@ -88,9 +92,11 @@ def _heading(mask: NDArray[np.bool_]) -> float:
 
 
 def _level(mask: NDArray[np.bool_], length: float | None = None) -> Matrix:
-    """Huang et al.'s line through the finger's midpoints, fitted only where its full width is in view.
+    """The matrix that makes a finger's midline horizontal on its canvas, and scales the finger.
 
-    A neighbour can hide part of a finger's width, so its `length` on the canvas is the better scale.
+    The midline is Huang et al.'s line through the midpoints, fitted only where the full width is in view. The
+    scale comes from the finger's width, unless its `length` on the canvas is given. The length is the better
+    measure for a finger of a hand, since a neighbour can hide part of the width.
     """
     columns = np.flatnonzero(mask.any(axis=0))
     if columns.size < 8:
@@ -114,16 +120,18 @@ def _level(mask: NDArray[np.bool_], length: float | None = None) -> Matrix:
 
 
 def warp_mask(mask: NDArray[np.bool_], to_canvas: Matrix, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """A mask moved onto a canvas of this shape."""
     return cv2.warpAffine(mask.view(np.uint8), to_canvas[:2], shape[::-1], flags=cv2.INTER_NEAREST) > 0
 
 
 def place(
     image: NDArray[Any], placement: Placement, size: int | None = None, *, keep_levels: bool = False
 ) -> Region:
-    """Values run from 0, as all beyond the picture is, to 1, which is the brightest skin apart from glints.
+    """Resample a picture onto its canvas, and return it as a `Region`.
 
-    With a `size`, the canvas is scaled so that its longer side has that many pixels. With `keep_levels`, the
-    values stay those of the image.
+    Values run from 0 to 1, where 1 is the brightest skin apart from glints. What lies beyond the picture is
+    0. With a `size`, the canvas is scaled so that its longer side has that many pixels. With `keep_levels`,
+    the values stay those of the image.
     """
     to_canvas, inside = placement
     if size is not None:
@@ -136,7 +144,8 @@ def place(
     if not _lies_within(image.shape, to_canvas, inside.shape):
         canvas *= inside | warp_mask(np.ones(image.shape, bool), to_canvas, inside.shape)
     skin = canvas[inside]
-    white = np.partition(skin, rank := -1 - skin.size // 200)[rank] if skin.size else 0
+    rank = -1 - skin.size // 200  # the brightest 0.5% may be glints
+    white = np.partition(skin, rank)[rank] if skin.size else 0
     if white <= 0 or white - skin.min() < 1e-5:
         raise AcquisitionError("blank region")
     size_in_picture = 1 / (math.hypot(*to_canvas[0, :2]) * image.size**0.5)
@@ -147,5 +156,6 @@ def place(
 
 
 def _lies_within(picture: tuple[int, ...], to_canvas: Matrix, canvas: tuple[int, ...]) -> bool:
+    """Whether the whole canvas shows pixels of the picture."""
     rows, columns = canvas_in_picture(to_canvas, canvas)
     return min(rows[0], columns[0]) >= 0 and rows[1] <= picture[0] - 1 and columns[1] <= picture[1] - 1

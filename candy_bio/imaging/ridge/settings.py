@@ -9,16 +9,18 @@ from candy_bio.imaging.ridge.search.pose import Search
 
 
 class Tuning(NamedTuple):
+    """All the settings for one kind of region."""
+
     lines: Lines
     search: Search
     search_gain: float
-    """Puts the search's agreement on the scale of the closer look."""
+    """Puts the search's agreement on the scale of the refinement."""
     strong_lines: Lines | None = None
     """Where `lines` take in the skin's own texture: the plain veins, which must agree as well."""
     chance_weight: float = 0.75
     """The chance spread is that of one pose. The best of a wide search depends less on the patterns."""
     gain: float = 1
-    """One dataset may hold both outlines and crops, so their strangers must score about as high."""
+    """One dataset may hold both outlines and crops, so their non-mated scores must be about as high."""
 
 
 # A finger is shaded like a cylinder and creased at its joints. Its width gives its scale, and the frame
@@ -54,7 +56,7 @@ OUTLINED_PATCH = Tuning(
     chance_weight=0.25,
     gain=4,
 )  # fmt: skip
-# A crop may hold two or three strong veins, which many strangers share. The faint ones must count as much.
+# A crop may hold two or three strong veins, which many people share. The faint ones must count as much.
 CROP = Tuning(
     replace(
         OUTLINED_PATCH.lines, sigma=1, margin=3, fade=1, steepness=0.3, knee=0.6, local=0.85, surround=(5, 5)
@@ -73,6 +75,7 @@ CROP = Tuning(
 
 
 def tuning_for(anatomy: Anatomy, cropped: bool) -> Tuning:
+    """The settings for an anatomy. `cropped` says that the region is a rectangle of skin, with no outline."""
     traits = traits_of(anatomy)
     if traits.shape == "strip":
         return WHOLE_FINGER if traits.oriented else FINGER

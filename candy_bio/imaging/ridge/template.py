@@ -1,4 +1,4 @@
-"""What `ridge` keeps of a region, alone and in a stack of many."""
+"""The template that `ridge` makes of a region, and stacks of templates for fast matching."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,24 +20,33 @@ from candy_bio.imaging.ridge.settings import tuning_for
 
 
 class RidgeTemplate(TypedDict):
+    """What `ridge` keeps of a region. Galleries and template files store it under these keys."""
+
     veins: Region
     """The picture of `fine`, at half the region's size."""
     fine: Field
     spectrum: Spectra
+    """The Fourier coefficients of `fine` that the search uses."""
     lags: NDArray[np.int16]
     """The autocorrelation of `fine`."""
     area: NDArray[np.float64]
+    """Of the skin, in cells."""
     trust: NDArray[np.float64]
+    """From 0 to 1. Scores are multiplied by it."""
     cropped: NDArray[np.bool_]
+    """Whether the region is a rectangle of skin, with no outline."""
     strong: NotRequired[Field]
-    """Of a crop: the plainest veins alone."""
+    """Only for a crop: a second field, of the strongest veins alone."""
 
 
 def ridge_template(region: NDArray[Any], anatomy: Anatomy, sigma: float) -> RidgeTemplate:
+    """Make a region's template. `sigma` is the scale of the veins, in pixels of the region."""
     if not isinstance(sigma, Real) or not 0.5 <= sigma <= 10:
         raise InputError(f"sigma is {sigma!r}; give a number of pixels from 0.5 to 10")
-    level, mask = log_level(region), np.ascontiguousarray(mask_of(region))
-    cropped = bool(box := crop_box(mask))
+    level = log_level(region)
+    mask = np.ascontiguousarray(mask_of(region))
+    box = crop_box(mask)
+    cropped = box is not None
     tuning = tuning_for(anatomy, cropped)
     fine, trust = ridge_field(level, mask, box, tuning.lines, float(sigma))
     template: RidgeTemplate = {
@@ -56,11 +65,11 @@ def ridge_template(region: NDArray[Any], anatomy: Anatomy, sigma: float) -> Ridg
 
 @dataclass(frozen=True)
 class Stack:
-    """Templates, with their small values in arrays. The large fields are read only for a closer look."""
+    """Many templates, with their small values gathered in arrays. Only the refinement reads their fields."""
 
     templates: Sequence[RidgeTemplate]
     sizes: frozenset[tuple[int, ...]]
-    """Of their fine fields."""
+    """The shapes of their fields."""
     spectra: Spectra
     lags: NDArray[np.int16]
     areas: NDArray[np.float64]
@@ -71,7 +80,7 @@ class Stack:
         return len(self.templates)
 
     def part(self, places: NDArray[np.intp]) -> "Stack":
-        """For rising places."""
+        """The stack of the templates at these places, which must be in rising order."""
         if len(places) == len(self):
             return self
         arrays: list[Any] = [self.spectra, self.lags, self.areas, self.trust, self.cropped]
@@ -82,10 +91,12 @@ class Stack:
         return self.templates[place]["fine"]
 
     def strong_field(self, place: int) -> Field:
+        """A crop's field of strong veins. For a template that has none, its only field."""
         return self.templates[place].get("strong", self.fine_field(place))
 
 
 def stack_templates(templates: Sequence[Any]) -> Stack:
+    """Gather templates in a `Stack`. Raises `InputError` unless `RidgeField` made them, at one size."""
     try:
         sizes = frozenset(template["fine"].shape for template in templates)
         require_one_size(sizes)
@@ -98,7 +109,7 @@ def stack_templates(templates: Sequence[Any]) -> Stack:
 
 
 def require_one_size(sizes: frozenset[tuple[int, ...]]) -> None:
-    """The kernels check no bounds."""
+    """Refuse fields of different sizes, since the kernels check no bounds."""
     if len(sizes) > 1:
         both = " and ".join(f"{2 * height}x{2 * width}" for height, width, _ in sorted(sizes)[:2])
         raise InputError(

@@ -93,6 +93,7 @@ def _curvatures(planes: Plane, keep: Plane) -> None:
 
 @inner
 def _curvature(squared_slope: Any, bend: Any) -> Any:
+    """The curvature of a profile, from its squared slope and its second derivative."""
     stretch = 1 + squared_slope
     return bend / (stretch * sqrt(stretch))
 
@@ -109,10 +110,12 @@ def centres_in_numpy(profile: Plane) -> Plane:
 
 @kernel
 def _add_centres(curvature: Plane, dx: int, dy: int, runs: Plane, before: Plane, centres: Plane) -> None:
-    """Along steps of (dx, dy), add peak x length of each run of positive curvature at its first peak.
+    """Score the centre of each valley along steps of (dx, dy), and add the scores to `centres`.
 
-    One sweep notes in `before` the run's length so far at each new peak, and a second adds what lies after.
-    For each sweep, `runs` has the peak and the length of the run that each line of steps is in.
+    A valley is a run of positive curvature. Its centre is its first peak, and its score is that peak times
+    its length. A forward sweep notes in `before` the run's length so far at each new peak, and a backward
+    sweep adds the length after it. For each sweep, `runs` holds the peak and the length of each line's
+    current run.
     """
     height, width = curvature.shape
     for sweep in range(2):
@@ -145,7 +148,10 @@ def connect_centres_in_numpy(centres: Plane) -> Plane:
 
 @kernel
 def _connect(padded: Plane, height: int, width: int, connected: Plane) -> None:
-    """A direction counts only where both of its steps to each side stay within the image."""
+    """Fill `connected` as `connect_centres` describes.
+
+    A direction counts only where both of its steps to each side stay within the image.
+    """
     stride = padded.shape[1]
     for y in range(height):
         tall = floats(2 <= y < height - 2) > 0

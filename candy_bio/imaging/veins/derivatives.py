@@ -26,7 +26,11 @@ _BAND = 8  # rows filtered together, whose neighbours then stay in the first-lev
 def gaussian_derivatives(
     image: Plane, sigma: float, radius: int, border: Border, orders: Sequence[tuple[int, int]]
 ) -> Plane:
-    """(N, H, W): a derivative for each of `orders`, which are in x and y, up to 2 each. Sort them by y."""
+    """(N, H, W): an image's Gaussian derivative for each of `orders`.
+
+    An order is (in x, in y), and each is at most 2. Orders that are sorted by y share work. The filters reach
+    `radius` pixels to each side.
+    """
     height, width = image.shape
     if width < _STRETCH:
         margin = _STRETCH // 2 + radius
@@ -45,7 +49,7 @@ def gaussian_derivatives(
 
 @lru_cache(maxsize=64)
 def _sources(size: int, radius: int, border: Border) -> NDArray[np.intp]:
-    """For each place from `-radius` to `size + radius`, the one within the image that it shows."""
+    """For each place from `-radius` to `size + radius`, the index of the pixel that the border rule gives."""
     return np.pad(np.arange(size), radius, border)
 
 
@@ -73,7 +77,10 @@ def _filter(
     lines: Plane,
     planes: Plane,
 ) -> None:
-    """`halves` has the filter of each order from its centre on. Those of odd order are antisymmetric."""
+    """Fill `planes` with a derivative for each of `orders`, a band of rows at a time.
+
+    `halves` holds the filter of each order from its centre on. Filters of odd order are antisymmetric.
+    """
     radius = len(taps) // 2
     height, width = len(rows) - 2 * radius, len(columns) - 2 * radius
     stride = len(columns)
@@ -111,7 +118,10 @@ def _correlate(
     result: Plane,
     at: int,
 ) -> None:
-    """One stretch of `result`, from those of `values` that start at `first` plus `steps` round `middle`."""
+    """Filter four vectors of `values`, and store them in `result` from `at` on.
+
+    The values under a tap of the filter start at `first + steps[middle + tap]`.
+    """
     sign, centre, weight = np.float32(1 - 2 * (order & 1)), first + steps[middle], halves[order, 0]
     a, b = weight * load(values, centre), weight * load(values, centre + LANES)
     c, d = weight * load(values, centre + 2 * LANES), weight * load(values, centre + 3 * LANES)

@@ -17,9 +17,9 @@ _WINDOW = (17, 17)
 
 
 def local_contrast(image: NDArray[np.float32], mask: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """What our networks see: log brightness less its local mean, at a fixed spread, and 0 off the mask.
+    """A network's input: log brightness less its local mean, at a fixed spread, and 0 off the mask.
 
-    It takes out a sensor's gain and gamma and most of its shading, which simulated images get least right.
+    This takes out a sensor's gain and gamma and most of its shading, which simulated images get least right.
     """
     inside = mask.astype(np.float32)
     log = cv2.log(np.maximum(image, 0) + np.float32(0.02)) * inside
@@ -33,7 +33,7 @@ def local_contrast(image: NDArray[np.float32], mask: NDArray[np.bool_]) -> NDArr
 def vein_probability(
     image: ArrayLike, mask: ArrayLike, weights: Path = SHIPPED_WEIGHTS
 ) -> NDArray[np.float32]:
-    """How likely each pixel is to be vein, for values from 0 to 1 at the scale of the region steps."""
+    """The probability that each pixel is vein. The image runs from 0 to 1, at the scale of a region."""
     grey, inside = checked_input(image, mask)
     height, width = grey.shape
     padded = np.pad(local_contrast(grey, inside), ((0, -height % STRIDE), (0, -width % STRIDE)))

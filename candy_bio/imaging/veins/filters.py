@@ -50,7 +50,10 @@ def count_similar_in_numpy(grey: Plane, radius: int, threshold: float) -> NDArra
 
 @kernel
 def _count_similar(grey: Plane, disc: NDArray[np.int64], threshold: float, counts: Plane) -> None:
-    """Four vectors at a time, for which both arrays have room at their ends."""
+    """For each pixel, count the pixels of its disc that are at most `threshold` brighter.
+
+    It takes four vectors at a time, so both arrays need that much space at their ends.
+    """
     for i in range(disc[-1], len(grey) - disc[-1] - 4 * LANES, 4 * LANES):
         j, k, m = i + LANES, i + 2 * LANES, i + 3 * LANES
         at_i, at_j, at_k, at_m = load(grey, i), load(grey, j), load(grey, k), load(grey, m)
@@ -90,11 +93,9 @@ def principal_curvature(
     gx, gy = differentiate(grey, sigma, (1, 0), (0, 1))
     steepness = cv2.magnitude(gx, gy, grey)
     _make_unit(gx.ravel(), gy.ravel(), steepness.ravel(), steepness.max() * np.float32(threshold / 100))
-    (xx,), (xy, yy) = (
-        differentiate(gx, sigma / 2**0.5, (1, 0)),
-        differentiate(gy, sigma / 2**0.5, (1, 0), (0, 1)),
-    )
-    response = gx
+    (xx,) = differentiate(gx, sigma / 2**0.5, (1, 0))
+    xy, yy = differentiate(gy, sigma / 2**0.5, (1, 0), (0, 1))
+    response = gx  # its memory is no longer needed
     _larger_eigenvalue(xx.ravel(), xy.ravel(), yy.ravel(), response.ravel())
     response *= inside
     response -= response.min()
@@ -107,6 +108,7 @@ def principal_curvature(
 
 @kernel
 def _make_unit(gx: Plane, gy: Plane, steepness: Plane, least: np.float32) -> None:
+    """Scale each gradient to length 1, in place. One that is no steeper than `least` becomes 0."""
     for i in range(len(gx)):
         scale = np.float32(1) / steepness[i] if steepness[i] > least else np.float32(0)
         gx[i] *= scale
@@ -115,6 +117,7 @@ def _make_unit(gx: Plane, gy: Plane, steepness: Plane, least: np.float32) -> Non
 
 @kernel
 def _larger_eigenvalue(xx: Plane, xy: Plane, yy: Plane, result: Plane) -> None:
+    """Fill `result` with the larger eigenvalue of each pixel's symmetric 2 x 2 matrix."""
     half = np.float32(0.5)
     for i in range(len(xx)):
         gap = half * (xx[i] - yy[i])
@@ -124,9 +127,10 @@ def _larger_eigenvalue(xx: Plane, xy: Plane, yy: Plane, result: Plane) -> None:
 def gabor_veins(
     image: ArrayLike, mask: ArrayLike, wavelength: float = 12.0, orientations: int = 8
 ) -> NDArray[np.bool_]:
-    """The better half of the pixels that answer a bank of even Gabor filters tuned to dark lines.
+    """Mark the veins with a bank of even Gabor filters that are tuned to dark lines.
 
-    A vein about half of `wavelength` wide answers most.
+    A pixel is vein if its strongest response is above the median of the positive responses. A vein about half
+    of `wavelength` wide responds most.
     """
     grey, inside = checked_input(image, mask)
     require_length(wavelength=wavelength)

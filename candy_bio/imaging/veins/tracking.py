@@ -45,15 +45,26 @@ def _track(
     flanks: NDArray[np.int64],
     random: np.random.Generator,
 ) -> NDArray[np.float32]:
+    """Run a track from each of `starts`, and return how often each pixel was visited.
+
+    Pixels are flat indices. `steps` leads to each of the eight neighbours, and `flanks` from there to the
+    side of its cross-section.
+    """
     visits = np.zeros(len(grey), np.float32)
     last_track = np.full(len(grey), -1, np.int32)
     for track, here in enumerate(starts):
+        # Each track prefers left or right, and up or down. These are places in `_STEPS`.
         across, along = 4 * (random.random() < 0.5), 2 + 4 * (random.random() < 0.5)
         while here >= 0:
             visits[here] += 1
             last_track[here] = track
             draw = random.random()
-            first, count = (across - 1, 3) if draw < 0.5 else (along - 1, 3) if draw < 0.75 else (0, 8)
+            if draw < 0.5:
+                first, count = across - 1, 3
+            elif draw < 0.75:
+                first, count = along - 1, 3
+            else:
+                first, count = 0, 8
             deepest, best = np.float32(0), -1
             for turn in range(first, first + count):
                 there, flank = here + steps[turn & 7], flanks[turn & 7]

@@ -14,7 +14,7 @@ LARGEST_SCALE = 1000
 
 
 def checked_input(image: ArrayLike, mask: ArrayLike) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    """Copies of both, the image in float32, in the one layout that the kernels are compiled for."""
+    """Check an image and its mask, and return C-contiguous copies in float32 and bool, as kernels need."""
     grey, inside = np.array(image, np.float32, order="C"), np.not_equal(np.asarray(mask), False, order="C")
     if grey.ndim != 2 or not grey.size:
         raise InputError(f"expected one grey image of shape (H, W), not shape {grey.shape}")
@@ -26,7 +26,7 @@ def checked_input(image: ArrayLike, mask: ArrayLike) -> tuple[NDArray[Any], NDAr
 
 
 def require_within(low: float, high: float, **settings: Any) -> None:
-    """Refuse a setting that is no number from `low` to `high`, or no whole one if `low` is an int."""
+    """Refuse a setting that is not a number from `low` to `high`. If `low` is an int, it must be whole."""
     kind, noun = (Integral, "a whole number") if isinstance(low, int) else (Real, "a number")
     for name, value in settings.items():
         is_number = isinstance(value, kind)
@@ -41,8 +41,8 @@ def require_length(**settings: Any) -> None:
 
 def above_median(response: NDArray[np.float32]) -> NDArray[np.bool_]:
     """The pixels above the median of the positive responses."""
-    room = np.empty(response.size, np.float32)
-    positive = room[: _copy_positive(response.ravel(), room)]
+    scratch = np.empty(response.size, np.float32)
+    positive = scratch[: _copy_positive(response.ravel(), scratch)]
     if not positive.size:
         return np.zeros(response.shape, bool)
     middle = (positive.size - 1) // 2
@@ -52,6 +52,7 @@ def above_median(response: NDArray[np.float32]) -> NDArray[np.bool_]:
 
 @kernel
 def _copy_positive(values: NDArray[np.float32], kept: NDArray[np.float32]) -> np.uint64:
+    """Copy the positive values to the start of `kept`, and return their count."""
     count = np.uint64(0)
     for value in values:  # no branch to mispredict, unlike a boolean index
         kept[count] = value

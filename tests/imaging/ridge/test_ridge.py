@@ -15,9 +15,9 @@ from candy_bio.imaging.ridge.fields.chance import autocorrelation, significance
 from candy_bio.imaging.ridge.fields.field import ZERO
 from candy_bio.imaging.ridge.search.pose import Poses, find_poses
 from candy_bio.imaging.ridge.settings import tuning_for
-from candy_bio.imaging.ridge.stretch import closer_look
+from candy_bio.imaging.ridge.stretch import refinement
 from candy_bio.imaging.ridge.stretch.blocks import BORDER, ROWS, correlate_blocks, sampled
-from candy_bio.imaging.ridge.stretch.closer_look import correlations
+from candy_bio.imaging.ridge.stretch.refinement import correlations
 from candy_bio.imaging.ridge.stretch.turning import Turned, turn_field
 from candy_bio.imaging.vectors import LANES
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
@@ -69,7 +69,7 @@ def test_blocks_correlate_as_slices_do():
 
 def test_turning_a_field_turns_places_and_directions_alike():
     field = RidgeField("dorsal").apply(skin("dorsal", 0))["fine"][:79, :79]
-    turned, words = Turned.room_for(89, 99), field.astype(np.uint16).view(np.uint64).ravel()
+    turned, words = Turned.allocate(89, 99), field.astype(np.uint16).view(np.uint64).ravel()
     turn_field(
         words, np.array([0, 79, 0, 79]), 79, 0.8 + 0j, turned
     )  # the next turn must leave nothing of it
@@ -86,7 +86,7 @@ def test_many_pairs_in_any_order_score_as_each_does_alone(monkeypatch):
     turns, shifts = rng.choice([1, -1, 0.75, 1.2 + 0.1j], 40), rng.uniform(-1, 1, (40, 2)) @ (46, 19j)
     poses = Poses(*rng.integers(5, size=(2, 40)), turns, shifts)
     alone = [correlations(fields.__getitem__, fields.__getitem__, poses.at([n])).item() for n in range(40)]
-    monkeypatch.setattr(closer_look, "_STACKED_BYTES", 2 * fields[0].nbytes)
+    monkeypatch.setattr(refinement, "_STACKED_BYTES", 2 * fields[0].nbytes)
     assert correlations(fields.__getitem__, fields.__getitem__, poses).tolist() == alone
 
 

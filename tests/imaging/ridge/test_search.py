@@ -77,7 +77,7 @@ def test_a_shift_is_found_to_a_part_of_a_cell(shift):
 
 
 @pytest.mark.parametrize("box", [np.s_[6:-6, 4:-4], np.s_[8:-8, 32:-32]])
-def test_few_strangers_get_a_closer_look_whatever_their_size(box):
+def test_few_non_mated_pairs_are_refined_whatever_their_size(box):
     rng = np.random.default_rng(2)
     fields = [noise_field(rng, (40, 128), box) for _ in range(60)]
     search = settings.FINGER.search

@@ -15,12 +15,12 @@ from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.ridge.fields.lines import Planes
 
 _STEP = 4
-"""It changes so slowly along the finger that this many columns can be taken as one."""
+"""The shading changes so slowly along a finger that this many columns can be taken as one."""
 _MEAN = np.full(_STEP, 1 / _STEP, np.float32)
 
 
 def halve(planes: NDArray[Any]) -> NDArray[Any]:
-    """(planes, H // 2, W // 2)."""
+    """Shrink (planes, H, W) to (planes, H // 2, W // 2) by averaging squares of four pixels."""
     count, height, width = planes.shape
     rows = planes[:, : height // 2 * 2, : width // 2 * 2].reshape(-1, width // 2 * 2)
     halves = cv2.resize(rows, (width // 2, len(rows) // 2), interpolation=cv2.INTER_AREA)
@@ -28,13 +28,17 @@ def halve(planes: NDArray[Any]) -> NDArray[Any]:
 
 
 def local_means(quarters: Planes, sigma: tuple[float, float]) -> Planes:
-    """Of all planes but the first, which is their mask. `sigma`, in x and y, is in the region's pixels."""
+    """The Gaussian-weighted mean, within a mask, around each pixel of some planes at a quarter size.
+
+    The first plane is the mask, and has no result. `sigma` is given for x and y, in pixels of the region.
+    """
     _, height, width = quarters.shape
     sums = gaussian_matrix(height, sigma[1] / 4) @ quarters @ gaussian_matrix(width, sigma[0] / 4).T
     return sums[1:] / (sums[0] + np.float32(1e-6))
 
 
 def enlarged(planes: Planes, shape: tuple[int, ...]) -> Planes:
+    """The planes resized to `shape`, by linear interpolation."""
     large = np.empty((len(planes), *shape), np.float32)
     for small, plane in zip(planes, large, strict=True):
         cv2.resize(small, shape[::-1], plane)
@@ -43,35 +47,47 @@ def enlarged(planes: Planes, shape: tuple[int, ...]) -> Planes:
 
 @cache
 def gaussian_matrix(size: int, sigma: float) -> NDArray[Any]:
-    """On planes this small, a product of matrices is quicker than a filter."""
+    """The matrix that blurs a vector of this size by a Gaussian.
+
+    On planes as small as these, a product of matrices is quicker than a filter.
+    """
     return np.asfortranarray(cv2.GaussianBlur(np.eye(size, dtype=np.float32), (1, 0), sigma, sigmaY=sigma))
 
 
 def shading_along_outline(level: NDArray[Any], mask: NDArray[np.bool_], reach: float) -> NDArray[Any]:
-    """Each pixel's mean over about `reach` pixels, along the curve that keeps its place between the edges."""
+    """The shading of a level finger: each pixel's mean over about `reach` pixels along the finger.
+
+    The mean follows the curve that keeps the pixel's relative place between the finger's two edges.
+    """
     height, width = mask.shape
     ends, skin = np.empty((3, width), np.float32), np.empty((2, height, width), np.float32)
     _outline(np.ascontiguousarray(level), np.ascontiguousarray(mask).view(np.uint8), ends, skin)
     top, bottom, weight = _narrowed(cv2.GaussianBlur(ends, (19, 1), 3)) + np.float32(1e-6)
-    top, span = top / weight, np.maximum((bottom - top) / weight, 1) / (height - 1)
+    finger_width = np.maximum((bottom - top) / weight, 1)
+    first_row, row_step = top / weight, finger_width / (height - 1)
 
+    # Stretch each column until the finger fills it, blur along the rows, and undo the stretch.
     narrow = _narrowed(skin)
-    _resample_columns(narrow, top, span, straight := np.empty_like(narrow))
-    sums = straight @ gaussian_matrix(len(top), reach / _STEP).T
-    _resample_columns(sums[:1] / (sums[1:] + np.float32(1e-6)), -top / span, 1 / span, straight)
+    straight = np.empty_like(narrow)
+    _resample_columns(narrow, first_row, row_step, straight)
+    sums = straight @ gaussian_matrix(len(first_row), reach / _STEP).T
+    means = sums[:1] / (sums[1:] + np.float32(1e-6))
+    _resample_columns(means, -first_row / row_step, 1 / row_step, straight)
     return cv2.resize(straight[0], (width, height))
 
 
 def _narrowed(planes: NDArray[Any]) -> Planes:
+    """The planes with each run of `_STEP` columns replaced by its mean."""
     whole = planes[..., : planes.shape[-1] // _STEP * _STEP]
     return (whole.reshape(-1, _STEP) @ _MEAN).reshape(*planes.shape[:-1], -1)
 
 
 @kernel
 def _outline(level: Planes, mask: NDArray[np.uint8], ends: Planes, skin: Planes) -> None:
-    """`ends` gets each column's top, its bottom and 1, and `skin` the level and 1: all where they count.
+    """Find the finger's edges in each column, and mask its brightness.
 
-    A column does not count where the frame cuts across a corner of the finger.
+    The rows of `ends` get each column's top, its bottom, and 1. The planes of `skin` get the level within the
+    mask, and the mask. All are 0 in a column where the frame cuts off a corner of the finger.
     """
     height, width = mask.shape
     widest = 0.0
@@ -96,7 +112,7 @@ def _outline(level: Planes, mask: NDArray[np.uint8], ends: Planes, skin: Planes)
 
 @kernel
 def _resample_columns(planes: Planes, first: Planes, step: Planes, out: Planes) -> None:
-    """Read each column from its `first` row on, at its own `step`. Its end values go on beyond it."""
+    """Fill `out` by reading each column from its `first` row on, at its own `step`, clamped at its ends."""
     count, height, width = planes.shape
     for y in range(height):
         for x in range(width):

@@ -22,9 +22,9 @@ from candy_bio.imaging.ridge.fields.lines import Planes, differentiate, line_str
 
 ZERO = 128
 _NEIGHBOURHOOD = 8
-"""Over this scale, a line is compared with those around it."""
+"""Over this many pixels, a line is compared with those around it."""
 _BLURRED_RIM = 4
-"""Within this of the picture's border, blurring makes a trough of any slope."""
+"""Within this many pixels of the picture's border, blurring makes a trough of any slope."""
 _DARK = np.float32(0.05)
 """Added before the logarithm, which would otherwise make much of the noise in dark skin."""
 _BLACK = np.log(_DARK) + np.float32(1e-5)
@@ -61,7 +61,7 @@ class Lines:
     local: float
     """How far that mean is taken from the neighbourhood, so that faint veins count beside strong ones."""
     surround: tuple[float, float]
-    """Scale in x and y of the local mean that is taken off. Strangers share most the long, usual lines."""
+    """The scale, in x and y, of the mean that is taken off. Long, common lines tell people apart least."""
     rounded: float
     """If not 0, the skin is a level finger, whose shading is steady over this distance along its outline."""
 
@@ -69,13 +69,20 @@ class Lines:
 def ridge_field(
     level: Planes, mask: NDArray[np.bool_], box: Box | None, lines: Lines, sigma: float
 ) -> tuple[Field, float]:
-    """For a region's `log_level`, and the `crop_box` of its mask: the field, and its trust, up to 1."""
+    """The field of a region, and its *trust*, from 0 to 1.
+
+    Trust is low where the lines are steps in brightness, and not troughs as veins are. `level` is the
+    region's `log_level`, `box` is the `crop_box` of its mask, and `sigma` is the scale of its veins in
+    pixels.
+    """
     sigma *= lines.sigma
     if box:  # its edge is no edge of the skin, so nothing there need be left out
         lines = replace(lines, margin=0, fade=1)
     inner: Any = cv2.erode(mask.view(np.uint8), disc(lines.margin), borderValue=0)
     if cv2.countNonZero(inner) < 500:
         raise AcquisitionError("region is too small to show veins")
+
+    # Smooth the picture, and take off a finger's shading.
     blur = _blurring(mask | (level > _BLACK), box, sigma * lines.drawn_out, sigma / lines.drawn_out)
     smooth = blur(level)
     flat = blur(level - shading_along_outline(level, mask, lines.rounded)) if lines.rounded else smooth
@@ -84,30 +91,43 @@ def ridge_field(
     if not ((trough_depth > 1e-6) & inner.view(bool))[within].any():
         raise AcquisitionError("no veins in view")
 
-    planes, raw = np.zeros((6, *level.shape), np.float32), np.empty((4, *level.shape), np.float32)
+    # Find the lines from the derivatives, less the steady part that belongs to the surface.
+    planes = np.zeros((6, *level.shape), np.float32)  # the mask, and five derivatives
+    raw = np.empty((4, *level.shape), np.float32)
     planes[0, 1:-1, 1:-1] = inner[1:-1, 1:-1]
     differentiate(flat, smooth, lines.drawn_out / sigma, planes)
     quarters = halve(halve(planes))
     steady = enlarged(local_means(quarters, lines.shading), level.shape)
     line_strength(planes, steady, float(lines.steepness), raw)
+
+    # Measure each line against the usual strength, both nearby and in the whole region.
     quarters[1] = halve(halve(raw[:1]))
     area, strength = quarters[:2].sum(axis=(1, 2)).tolist()
     nearby = local_means(quarters[:2], (_NEIGHBOURHOOD, _NEIGHBOURHOOD)) * (lines.knee * lines.local)
-    usual = enlarged(nearby + (lines.knee * (1 - lines.local) * strength / area + 1e-12), level.shape)
+    overall = lines.knee * (1 - lines.local) * strength / area + 1e-12
+    usual = enlarged(nearby + overall, level.shape)
     energy, in_troughs = saturate(raw, usual[0], float(lines.creases), trough_depth, planes[1:4])
     trust = min(in_troughs / energy / lines.troughs, 1.0) if energy else 0.0
     return _field(planes[:4], inner, lines), trust
 
 
 def _field(planes: Planes, inner: NDArray[np.uint8], lines: Lines) -> Field:
-    """From the mask, and the strength and direction within it, at the region's size."""
+    """Pack planes of the region's size into a field of half that size.
+
+    The planes are the mask, the strength, and the two of direction. Their local means are taken off, their
+    rim is faded, and their root mean square is brought to `_TYPICAL`.
+    """
     count, height, width = planes.shape  # their rims are empty, so they can be blurred as one picture
-    sums = halve(cv2.GaussianBlur(planes.reshape(-1, width), (3, 3), 0.7).reshape(count, height, width))
-    inside, values, weight = sums[0], sums[1:], halve(inner[None])[0]
+    blurred = cv2.GaussianBlur(planes.reshape(-1, width), (3, 3), 0.7)
+    sums = halve(blurred.reshape(count, height, width))
+    inside, values = sums[0], sums[1:]
     values -= inside * enlarged(local_means(halve(sums), lines.surround), inside.shape)
+
+    weight = halve(inner[None])[0]
     if lines.fade > 2:
         weight = np.minimum(cv2.distanceTransform(weight, cv2.DIST_L2, 3) / (lines.fade / 2), 1)
     values *= weight
+
     gain = _TYPICAL / math.sqrt(np.vdot(values, values) / cv2.sumElems(inside)[0] + 1e-12)
     rows = values.reshape(-1, width // 2)
     channels = cv2.addWeighted(rows, gain, rows, 0, ZERO, dtype=cv2.CV_8U).reshape(values.shape)
@@ -115,7 +135,7 @@ def _field(planes: Planes, inner: NDArray[np.uint8], lines: Lines) -> Field:
 
 
 def log_level(region: NDArray[Any]) -> Planes:
-    """The logarithm of its brightness, on the scale of its peak."""
+    """The logarithm of a region's brightness, on the scale on which white is 1."""
     image: Any = np.asarray(normalise(region))
     level: Any = cv2.log(cv2.threshold(image, 0, 0, cv2.THRESH_TOZERO)[1] + _DARK)
     return level
@@ -128,7 +148,7 @@ def mask_box(field: Field) -> tuple[int, int, int, int]:
 
 
 def crop_box(mask: NDArray[np.bool_]) -> Box | None:
-    """The rows and columns of a mask that is a rectangle, as that of a crop is and that of no outline."""
+    """The rows and columns of a rectangular mask, which marks a crop. None for a mask with an outline."""
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
     is_box = np.count_nonzero(mask) == width * height > 0
     return (slice(top, top + height), slice(left, left + width)) if is_box else None
@@ -137,7 +157,10 @@ def crop_box(mask: NDArray[np.bool_]) -> Box | None:
 def _blurring(
     seen: NDArray[np.bool_], box: Box | None, sigma_x: float, sigma_y: float
 ) -> Callable[[Planes], Planes]:
-    """A Gaussian for which the end of the picture is no step in brightness."""
+    """A function that blurs a plane, without taking the end of the picture for a step in brightness.
+
+    `seen` marks the pixels of the canvas that lie within the picture.
+    """
     size = [2 * round(3.5 * sigma) + 1 for sigma in (sigma_x, sigma_y)]
     gaussian: Any = partial(cv2.GaussianBlur, ksize=size, sigmaX=sigma_x, sigmaY=sigma_y)
     if box:  # slopes carry on beyond a crop, and so make no line at its edge

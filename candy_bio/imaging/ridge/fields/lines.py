@@ -25,7 +25,10 @@ def differentiate_in_numpy(flat: Planes, smooth: Planes, unit: float) -> Planes:
 
 @kernel
 def differentiate(flat: Planes, smooth: Planes, unit: float, out: Planes) -> None:
-    """Within the mask in `out[0]`, fill in xx, yy and xy of `flat`, and x and y of `smooth` times `unit`."""
+    """Fill `out[1:]` with five derivatives, each times the mask that `out[0]` holds.
+
+    They are xx, yy and xy of `flat`, and then x and y of `smooth` times `unit`.
+    """
     size, width = flat.size, flat.shape[1]
     for start in range(width + 1, size - width - 1, LANES):
         i = min(start, size - width - 1 - LANES)
@@ -88,10 +91,11 @@ def saturate_in_numpy(
 
 @kernel
 def saturate(lines: Planes, usual: Planes, creases: float, depth: Planes, out: Planes) -> tuple[float, float]:
-    """Take contrast out of the lines' strength: one of the `usual` strength counts half.
+    """Compress the strength of the lines, so that one of the `usual` strength counts half.
 
-    `out` gets that, and the direction times that. It gives the energy of the clear, exposed lines, and the
-    part of it that has some `depth` as a trough. The two tend to be equal where few lines are exposed.
+    `out` gets the new strength, and its products with the two direction channels. The result is two sums: the
+    energy of the clear, exposed lines, and the part of that energy which lies in a trough of some `depth`.
+    Where few lines are exposed, the two tend to be equal.
     """
     size, energies, in_troughs = usual.size, floats(0), floats(0)
     for start in range(0, size, LANES):

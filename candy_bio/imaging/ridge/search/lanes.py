@@ -23,13 +23,15 @@ _INTS = ir.VectorType(ir.IntType(32), LANES)
 
 @dataclass(frozen=True)
 class Real:
+    """A vector of 16-bit integers in the code that is being generated. Its operators emit instructions."""
+
     builder: Any
     value: Any = None
     """None stands for zero."""
 
     @classmethod
     def spread(cls, builder: Any, number: Any) -> "Real":
-        """The same in every lane."""
+        """A vector with one number in every lane."""
         first = builder.insert_element(
             _SHORTS(None), builder.trunc(number, _SHORTS.element), cgutils.intp_t(0)
         )
@@ -59,7 +61,7 @@ class Real:
         return Real(make, make.trunc(make.lshr(product, _INTS(16)), _SHORTS))
 
     def times(self, factor: float) -> "Real":
-        """For a factor from -1 to 1."""
+        """The product with a constant factor from -1 to 1."""
         steps = round(factor * 2**16)
         if steps < -(2**15):
             return self.times(factor + 1) - self
@@ -71,6 +73,7 @@ class Real:
         return self.if_above(Real(self.builder), self, -self)
 
     def if_above(self, other: "Real", then: "Real", otherwise: "Real") -> "Real":
+        """`then` in the lanes where this vector exceeds `other`, and `otherwise` in the rest."""
         above = self.builder.icmp_signed(">", self.vector, other.vector)
         return Real(self.builder, self.builder.select(above, then.vector, otherwise.vector))
 
@@ -80,6 +83,8 @@ class Real:
 
 @dataclass(frozen=True)
 class Complex:
+    """A vector of complex numbers in the code that is being generated."""
+
     real: Real
     imag: Real
 
@@ -93,9 +98,11 @@ class Complex:
         return Complex(self.real, -self.imag)
 
     def plus_i(self, other: "Complex") -> "Complex":
+        """This plus i times the other."""
         return Complex(self.real - other.imag, self.imag + other.real)
 
     def minus_i(self, other: "Complex") -> "Complex":
+        """This minus i times the other."""
         return Complex(self.real + other.imag, self.imag - other.real)
 
     def times(self, factor: float) -> "Complex":
@@ -121,11 +128,13 @@ class Memory:
     start: Any
 
     def after(self, index: Any, stride: int) -> "Memory":
+        """The same array from `index * stride` elements further on."""
         return Memory(
             self.builder, self.builder.gep(self.start, [self.builder.mul(index, index.type(stride))])
         )
 
     def number(self, place: int) -> Any:
+        """The single element at a place."""
         return self.builder.load(self.builder.gep(self.start, [cgutils.intp_t(place)]))
 
     def __getitem__(self, place: int) -> Real:
@@ -144,7 +153,10 @@ Spectrum = Callable[[int], Complex]
 
 
 def inverse_transform(spectrum: Spectrum, size: int) -> Iterator[tuple[int, Complex]]:
-    """Each place and its value, without the division by the size: a power of two, or three times one."""
+    """Yield each place and value of an inverse Fourier transform, without the division by its size.
+
+    The size must be a power of two, or three times a power of two.
+    """
     if size % 3 == 0:
         yield from _in_thirds(spectrum, size)
     elif size == 1:
@@ -167,10 +179,10 @@ def inverse_transform(spectrum: Spectrum, size: int) -> Iterator[tuple[int, Comp
 
 
 def real_transform(spectrum: Spectrum, size: int) -> Iterator[tuple[int, Real, Real]]:
-    """The real part of that, at half the cost, for a spectrum whose second half is zero.
+    """Yield the real part of `inverse_transform`, at half the cost, for a spectrum whose second half is zero.
 
-    With each place of the first half come two values. Their sum is its own, and their difference is that of
-    the place half a period on.
+    Two values come with each place of the first half. Their sum is the result at that place, and their
+    difference is the result half a period further on.
     """
     halves = _every(2, 0, spectrum, size), size // 2
     if size % 4:
@@ -194,11 +206,12 @@ def real_transform(spectrum: Spectrum, size: int) -> Iterator[tuple[int, Real, R
 
 
 def _every(step: int, start: int, spectrum: Spectrum, size: int) -> Spectrum:
+    """The spectrum of every `step`th coefficient from `start` on."""
     return lambda place: spectrum((start + step * place) % size)
 
 
 def _in_thirds(spectrum: Spectrum, size: int) -> Iterator[tuple[int, Complex]]:
-    """Good's prime factor algorithm, which needs no turns between its two stages."""
+    """`inverse_transform` for three times a power of two, by Good's prime factor algorithm."""
     part = size // 3
     parts = [dict(inverse_transform(_every(3, part * third, spectrum, size), part)) for third in range(3)]
     for first in range(part):

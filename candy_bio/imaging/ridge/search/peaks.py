@@ -5,6 +5,7 @@ spectrum is int16 (rows, columns, 2): its rows run from frequency 0 up, and its 
 middle. The shifts divide one period evenly, and have 0 in their middle too.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
@@ -27,14 +28,14 @@ from candy_bio.imaging.ridge.search.lanes import (
 from candy_bio.imaging.vectors import aligned
 
 PERFECT = 8000
-"""The peak of two equal spectra whose length is `LENGTH`. It leaves room for the sums on the way."""
+"""The peak of two equal spectra whose length is `LENGTH`. The sums on the way then fit 16 bits."""
 LENGTH = (PERFECT * 2**16) ** 0.5
 
 Spectra = NDArray[np.int16]
 
 
 class Shifts(NamedTuple):
-    """Along one axis."""
+    """The shifts along one axis: `in_period` of them divide one period of the correlation."""
 
     in_period: int
     reach: int
@@ -42,11 +43,15 @@ class Shifts(NamedTuple):
 
     @property
     def counted(self) -> range:
+        """The places, within a period, of the shifts that count."""
         return range(self.in_period // 2 - self.reach, self.in_period // 2 + self.reach + 1)
 
 
 def spectrum_shape(down: int, across: int) -> tuple[int, int]:
-    """For a period of this many shifts. Higher frequencies would let a peak slip between two shifts."""
+    """The rows and columns of a spectrum whose period has this many shifts.
+
+    Higher frequencies would let a peak slip between two shifts.
+    """
     return down * 3 // 8, across * 3 // 4 + 1
 
 
@@ -71,7 +76,8 @@ def highest_peaks(
     references: Spectra, posed: Spectra, down: Shifts, across: Shifts
 ) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
     """(references, poses): each pair's highest correlation, if it is above 0, and the column of its shift."""
-    shape, groups = (*spectrum_shape(down.in_period, across.in_period), 2), -(-len(posed) // LANES)
+    shape = (*spectrum_shape(down.in_period, across.in_period), 2)
+    groups = math.ceil(len(posed) / LANES)
     if not references.shape[1:] == posed.shape[1:] == shape:  # the kernel checks no bounds
         raise ValueError(f"spectra of {references.shape[1:]} and {posed.shape[1:]} where {shape} are needed")
     lanes = aligned((groups, *shape, LANES), np.int16)
@@ -80,21 +86,24 @@ def highest_peaks(
         lanes[group, ..., : len(own)] = np.moveaxis(own, 0, -1)
     lanes[:, 1::2] *= -1  # half a period down, so that the rows' roundings add up where no shift counts
     found = np.zeros((len(references), 2, groups, LANES), np.int16)
-    room = aligned((len(across.counted), shape[0], 2, LANES), np.int16)
-    _search_for(*down, *across)(references, lanes, room, found)
+    scratch = aligned((len(across.counted), shape[0], 2, LANES), np.int16)
+    _search_for(*down, *across)(references, lanes, scratch, found)
     peaks, columns = found.reshape(len(references), 2, -1)[..., : len(posed)].swapaxes(0, 1)
     return peaks, columns
 
 
 @cache
 def _search_for(rows: int, down: int, columns: int, across: int) -> Callable[..., None]:
-    """The shifts are known when it compiles, so nothing is worked out for those that do not count."""
+    """The search kernel for one set of shifts.
 
-    def search(references: Spectra, lanes: Spectra, room: Spectra, found: NDArray[np.int16]) -> None:
+    The shifts are constants when it compiles, so nothing is computed for those that do not count.
+    """
+
+    def search(references: Spectra, lanes: Spectra, scratch: Spectra, found: NDArray[np.int16]) -> None:
         for group in range(len(lanes)):
             for place in range(len(references)):
                 peaks, at = found[place, 0, group], found[place, 1, group]
-                _correlate(references[place], lanes[group], room, peaks, at, rows, down, columns, across)
+                _correlate(references[place], lanes[group], scratch, peaks, at, rows, down, columns, across)
 
     # Variants of one name would share numba's cache files, which two first runs may write at once.
     search.__qualname__ = f"_search_{rows}_{down}_{columns}_{across}"
@@ -102,28 +111,32 @@ def _search_for(rows: int, down: int, columns: int, across: int) -> Callable[...
 
 
 def _correlation_code(
-    context: Any, reference: Any, posed: Any, room: Any, peaks: Any, at: Any,
+    context: Any, reference: Any, posed: Any, scratch: Any, peaks: Any, at: Any,
     rows: Any, down: Any, columns: Any, across: Any,
 ) -> Any:  # fmt: skip
+    """Generate the code that correlates one reference with a vector of poses.
+
+    For each pose, the code puts the highest correlation in `peaks`, and the column of its shift in `at`.
+    """
     numbers = [number.literal_value for number in (rows, down, columns, across)]
     shifts = Shifts(*numbers[:2]), Shifts(*numbers[2:])
     height, width = spectrum_shape(*numbers[::2])
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        reference, posed, room, peaks, at = (
+        reference, posed, scratch, peaks, at = (
             Memory(builder, context.make_array(kind)(context, builder, value).data)
             for kind, value in zip(signature.args[:5], arguments[:5], strict=True)
         )
         with cgutils.for_range(builder, cgutils.intp_t(height)) as row:
             sides = reference.after(row.index, 2 * width), posed.after(row.index, 2 * width * LANES)
-            _transform_row(*sides, room.after(row.index, 2 * LANES), (height, width), shifts[1])
+            _transform_row(*sides, scratch.after(row.index, 2 * LANES), (height, width), shifts[1])
         with cgutils.for_range(builder, cgutils.intp_t(len(shifts[1].counted))) as column:
-            top = _column_peak(room.after(column.index, 2 * height * LANES), height, shifts[0])
+            top = _column_peak(scratch.after(column.index, 2 * height * LANES), height, shifts[0])
             place = builder.add(column.index, cgutils.intp_t(shifts[1].counted.start))
             at[0] = top.if_above(peaks[0], Real.spread(builder, place), at[0])
             peaks[0] = top.maximum(peaks[0])
 
-    return types.void(reference, posed, room, peaks, at, rows, down, columns, across), generate
+    return types.void(reference, posed, scratch, peaks, at, rows, down, columns, across), generate
 
 
 _correlate: Any = intrinsic(prefer_literal=True)(_correlation_code)

@@ -1,7 +1,8 @@
-"""A few hundred Fourier coefficients of a field, from which its correlation with another follows.
+"""A few hundred Fourier coefficients of a field, from which its correlation with another field follows.
 
-They are scaled so that two strangers' correlation spreads by about `PERFECT / sqrt(2 * coefficients)`.
-Places count from the field's middle cell, and a frequency is complex: across + i down, in cycles a cell.
+They are scaled so that a chance correlation has a standard deviation of about `PERFECT / sqrt(2 *
+coefficients)`. Places count from the field's middle cell. A frequency is a complex number, across + i down,
+in cycles per cell.
 """
 
 from functools import lru_cache
@@ -25,15 +26,16 @@ Values = NDArray[np.complex64]
 
 
 class Lattice(NamedTuple):
-    """Both pairs are (down, across)."""
+    """The frequencies that a spectrum holds. `shifts` and `period` are each (down, across)."""
 
     shifts: tuple[int, int]
     period: tuple[float, float]
     """In cells. A longer field is folded into this, which costs little and keeps the transforms small."""
     whitening: float
-    """How far all coefficients are made equally strong. Strangers share the strongest."""
+    """How far the coefficients are made equally strong. The strongest tell people apart least."""
 
     def frequencies(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The frequencies of a spectrum's rows and of its columns, in cycles per cell."""
         rows, columns = spectrum_shape(*self.shifts)
         return np.arange(rows) / self.period[0], (np.arange(columns) - columns // 2) / self.period[1]
 
@@ -51,6 +53,7 @@ class _Transform(NamedTuple):
     def at(
         cls, down: NDArray[np.float64], across: NDArray[np.float64], shape: tuple[int, ...]
     ) -> "_Transform":
+        """The transform of a field of this shape, at these vertical and horizontal frequencies."""
         rows, columns = (
             np.exp(-2j * np.pi * np.outer(np.arange(size) - size // 2, cycles)).astype(np.complex64)
             for size, cycles in ((shape[0], down), (shape[1], across))
@@ -60,7 +63,7 @@ class _Transform(NamedTuple):
         return cls(rows.T.copy(), columns.view(np.float32), weights.repeat(2, axis=2))
 
     def of(self, field: Field) -> NDArray[np.float32]:
-        """(rows, columns, 2)."""
+        """A field's coefficients, as (rows, columns, 2) real and imaginary parts."""
         planes = np.subtract(cv2.split(field)[:3], np.float32(ZERO)).reshape(-1, field.shape[1])
         half_done = (planes @ self.across).view(np.complex64).reshape(3, len(field), -1)
         weighted = (self.down @ half_done).view(np.float32) * self.weights
@@ -68,23 +71,29 @@ class _Transform(NamedTuple):
 
 
 def lattice_for(shape: tuple[int, ...]) -> Lattice:
-    return Lattice((32, 32), (38, 92), 0.55) if shape[1] >= 2 * shape[0] else Lattice((48, 48), (86, 92), 0.7)
+    """The lattice for a field of this shape: one for a finger's long canvas, and one for any other."""
+    if shape[1] >= 2 * shape[0]:
+        return Lattice(shifts=(32, 32), period=(38, 92), whitening=0.55)
+    return Lattice(shifts=(48, 48), period=(86, 92), whitening=0.7)
 
 
 def spectrum(field: Field) -> Spectra:
-    """(rows, columns, 2)."""
+    """A reference's spectrum, as (rows, columns, 2) real and imaginary parts."""
     return _whitened(_plain_transform(field.shape).of(field)[None], field, np.float32(1))[0]
 
 
 def turned_spectra(field: Field, turns: tuple[complex, ...], weights: NDArray[np.float32]) -> Spectra:
-    """(turns, rows, columns, 2): of the field as read at `turn * (x + iy)`, times a weight of up to 1."""
+    """(turns, rows, columns, 2): the spectra of a probe, read at `turn * (x + iy)`, times their weights."""
     transform, places, signs = _turned_transform(field.shape, turns)
-    return _whitened(cv2.remap(transform.of(field), places, None, cv2.INTER_LINEAR) * signs, field, weights)
+    turned = cv2.remap(transform.of(field), places, None, cv2.INTER_LINEAR) * signs
+    return _whitened(turned, field, weights)
 
 
 def _whitened(parts: NDArray[Any], field: Field, weights: Any) -> Spectra:
+    """Even out the power of some spectra of one field, weight them, and round them to int16."""
     lattice = lattice_for(field.shape)
-    values, counted = parts.reshape(len(parts), -1).view(np.complex64), _counted(lattice)
+    values = parts.reshape(len(parts), -1).view(np.complex64)
+    counted = _counted(lattice)
     power = (np.square(values.real) + np.square(values.imag)) * counted
     floor = power.sum(axis=1, keepdims=True) * np.float32(_FLOOR / counted.size) + np.float32(1e-9)
     gain = np.exp(np.log(power + floor) * np.float32(-lattice.whitening))
@@ -99,6 +108,7 @@ def _whitened(parts: NDArray[Any], field: Field, weights: Any) -> Spectra:
 
 
 def _plain_frequencies(lattice: Lattice) -> NDArray[np.complex128]:
+    """The complex frequency of each coefficient, as a flat array."""
     down, across = lattice.frequencies()
     return (across + 1j * down[:, None]).ravel()
 
@@ -107,13 +117,14 @@ def _plain_frequencies(lattice: Lattice) -> NDArray[np.complex128]:
 def _counted(lattice: Lattice) -> NDArray[np.float32]:
     """The share of each coefficient's power that the blur leaves. Half of the first row repeats the rest."""
     plain = _plain_frequencies(lattice)
-    return (
-        np.exp(-np.square(2 * np.pi * _BLUR * abs(plain))) * (plain.imag + plain.real.clip(0) > 0)
-    ).astype(np.float32)
+    left_by_blur = np.exp(-np.square(2 * np.pi * _BLUR * abs(plain)))
+    is_independent = plain.imag + plain.real.clip(0) > 0
+    return (left_by_blur * is_independent).astype(np.float32)
 
 
 @lru_cache(8)
 def _plain_transform(shape: tuple[int, ...]) -> _Transform:
+    """The transform of a field that is not turned."""
     return _Transform.at(*lattice_for(shape).frequencies(), shape)
 
 
@@ -121,9 +132,10 @@ def _plain_transform(shape: tuple[int, ...]) -> _Transform:
 def _turned_transform(
     shape: tuple[int, ...], turns: tuple[complex, ...]
 ) -> tuple[_Transform, NDArray[np.float32], NDArray[np.float32]]:
-    """A transform dense enough to interpolate, the turned frequencies' places in it, and their parts' signs.
+    """What `turned_spectra` needs to read the spectrum of each turn from one dense transform.
 
-    It has only the frequencies that point down. The others' coefficients are the conjugates of those.
+    Returns that transform, the place in it of each turned frequency, and the signs of the real and imaginary
+    parts. The transform has only the frequencies that point down, whose conjugates give the others.
     """
     turned = _plain_frequencies(lattice_for(shape)) / np.conj(turns)[:, None]
     signs = np.where(turned.imag < 0, -1, 1)

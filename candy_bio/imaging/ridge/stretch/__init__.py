@@ -1,1 +1,1 @@
-"""The closer look at a pair near one pose, which lets the skin stretch."""
+"""The refinement of a pair near one pose, which lets the skin stretch."""

@@ -8,6 +8,7 @@ The correlation is written as LLVM vectors of integers, which compile for any pr
 that holds its two direction channels as 16 bits each, so that one instruction multiplies and adds both.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ from candy_bio.imaging.vectors import LANES, aligned, lane_sum, load, ramp, wher
 BLOCK = 8
 """The side of a block, in cells. The window has as many columns, so a vector holds those of whole blocks."""
 ROWS = 9
-"""Of the window."""
+"""The height of the window of shifts."""
 BORDER = LANES // BLOCK
 """The empty blocks on the left of a grid, and on its right. Above and below there is one."""
 _EMPTY = np.uint32(ZERO * 0x010101)
@@ -35,7 +36,10 @@ _CELLS, _HALVES = ir.VectorType(_INT, LANES), ir.VectorType(ir.IntType(16), 2 * 
 
 
 class Sampled(NamedTuple):
-    """The first axis of each is the reference. A row stands for two: odd columns come from the lower one."""
+    """References with only every other cell kept. The first axis of each array is the reference.
+
+    A row stands for two rows of the field: its odd columns come from the lower one.
+    """
 
     spans: NDArray[np.intp]
     """The top and the bottom of the mask."""
@@ -68,8 +72,11 @@ def block_sums(plane: NDArray[Any]) -> NDArray[Any]:
 
 
 def sampled(fields: Sequence[Field]) -> Sampled:
-    count, (height, width, _) = len(fields), fields[0].shape
-    down, wide = -(-height // BLOCK), -(-width // LANES) * LANES
+    """Sample the fields of some references, which all have one size."""
+    count = len(fields)
+    height, width, _ = fields[0].shape
+    down = math.ceil(height / BLOCK)
+    wide = math.ceil(width / LANES) * LANES
     cells, energy, mask = (
         aligned((count, down * BLOCK // 2, wide + LANES), kind) for kind in ("i4", "u2", "u1")
     )
@@ -81,12 +88,13 @@ def sampled(fields: Sequence[Field]) -> Sampled:
 
 @inner
 def packed(even: Any, odd: Any) -> Any:
-    """A cell, from its two direction channels."""
+    """One int32 cell that holds two direction channels of 16 bits."""
     return np.int32(even & 0xFFFF | odd << 16)
 
 
 @kernel
 def _sample(words: NDArray[np.uint32], out: Sampled) -> None:
+    """Fill `out` from (references, H, W) fields, each of whose cells is read as one 32-bit word."""
     spans, cells, energies, mask, block_energy = out
     _, height, width = words.shape
     for own in range(len(words)):
@@ -128,23 +136,25 @@ def correlate_blocks_in_numpy(reference: NDArray[Any], probe: NDArray[Any]) -> N
 def _block_code(
     context: Any, reference: Any, in_reference: Any, probe: Any, in_probe: Any, out: Any, in_out: Any
 ) -> Any:
-    """For kernels. Each C-contiguous array starts at the (row, column) after it. No bounds are checked.
+    """Give the type and the code of `correlate_blocks`, which only kernels can call. No bounds are checked.
 
-    For each block that starts at an `x` below `LANES`, it sets float32 `out[down, x + right]` to the sum over
-    the block of the products of `reference[y, x + i]` and `probe[2 * y + i % 2 + down, x + i + right]`.
+    Each C-contiguous array starts at the (row, column) that follows it. For each block that starts at an `x`
+    below `LANES`, the code sets float32 `out[down, x + right]` to the sum over the block of the products of
+    `reference[y, x + i]` and `probe[2 * y + i % 2 + down, x + i + right]`.
     """
     place = types.UniTuple(types.intp, 2)
     return types.void(reference, place, probe, place, out, place), _generate
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    """Emit the instructions of `correlate_blocks`."""
+
     def rows_of(number: int) -> tuple[Any, Any]:
         """Where an array's first row starts, and how far it is to the next."""
         kind, place = signature.args[2 * number], cgutils.unpack_tuple(builder, arguments[2 * number + 1])
         array = context.make_array(kind)(context, builder, arguments[2 * number])
-        return cgutils.get_item_pointer(context, builder, kind, array, place), builder.extract_value(
-            array.shape, 1
-        )
+        first = cgutils.get_item_pointer(context, builder, kind, array, place)
+        return first, builder.extract_value(array.shape, 1)
 
     def run_at(rows: tuple[Any, Any], row: int, column: Any, kind: Any) -> Any:
         place = builder.add(builder.mul(rows[1], cgutils.intp_t(row)), column)

@@ -31,7 +31,7 @@ _PARABOLA = np.pad(
 
 
 class Blocks(NamedTuple):
-    """Room for what is worked out for a pair."""
+    """Working arrays for the blocks of one pair. They are allocated once, and used for pair after pair."""
 
     surfaces: Planes
     """(block rows, ROWS, columns): each block's correlation at each shift."""
@@ -45,7 +45,8 @@ class Blocks(NamedTuple):
     """(6, places): x and y, times the block's weight; that weight; and those with the neighbours' added."""
 
     @classmethod
-    def room_for(cls, references: Sampled) -> "Blocks":
+    def allocate(cls, references: Sampled) -> "Blocks":
+        """Zeroed arrays of the sizes that these references need."""
         _, down, across = references.block_energy.shape
         wide, places = across * BLOCK, down * across + 2 * LANES
         return cls(*map(aligned, [(down, ROWS, wide), (2, ROWS, wide), (3, wide), (7, places), (6, places)]))
@@ -104,9 +105,13 @@ def _around(grid: Planes, place: int, step: int, share: float) -> Any:
 
 
 @inner
-def choose_shifts(down: int, energy: Planes, x: float, y: float, room: Blocks) -> None:
-    """Fill `room.peaks` for a pose that lies at (x, y) of a window. Its rim is there only to interpolate."""
-    surfaces, votes, best, peaks, _ = room
+def choose_shifts(down: int, energy: Planes, x: float, y: float, scratch: Blocks) -> None:
+    """Choose each block's best shift, and put it in `scratch.peaks`.
+
+    The pose lies at (x, y) of the window of shifts. The window's rim is never chosen, and only serves to
+    interpolate.
+    """
+    surfaces, votes, best, peaks, _ = scratch
     across, wide, aside = energy.shape[1], surfaces.shape[2], load(_COLUMN, 0) - x
     for row in range(1, down + 1):
         for place in range(0, ROWS * wide, LANES):
@@ -139,12 +144,12 @@ def choose_shifts(down: int, energy: Planes, x: float, y: float, room: Blocks) -
 
 
 @inner
-def moved_sum(down: int, energy: Planes, room: Blocks) -> float:
+def moved_sum(down: int, energy: Planes, scratch: Blocks) -> float:
     """The sum of the blocks' correlations, each at the weighted mean of the best shifts around it.
 
     Between shifts, a correlation follows the parabolas through the nearest three by three.
     """
-    surfaces, _, _, peaks, moves = room
+    surfaces, _, _, peaks, moves = scratch
     across, size = energy.shape[1], moves.shape[1]
     end = (down + 2) * across
     for start in range(0, end, LANES):

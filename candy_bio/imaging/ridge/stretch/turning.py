@@ -12,7 +12,7 @@ from candy_bio.imaging.ridge.stretch.blocks import packed
 
 
 class Turned(NamedTuple):
-    """The planes have the field's size, and an empty margin all round."""
+    """A probe's field at one turn. The planes have the field's size plus an empty margin all round."""
 
     cells: NDArray[np.int32]
     """As `correlate_blocks` takes them."""
@@ -26,7 +26,8 @@ class Turned(NamedTuple):
     """That row's values, with 16 bits a channel."""
 
     @classmethod
-    def room_for(cls, rows: int, columns: int) -> "Turned":
+    def allocate(cls, rows: int, columns: int) -> "Turned":
+        """Empty planes of this size, for `turn_field` to fill."""
         cells, energy, mask = (np.zeros((rows, columns), kind) for kind in ("i4", "f4", "f4"))
         return cls(
             cells, energy, mask, np.zeros(4, np.intp), np.empty((2, columns), "u4"), np.empty(columns, "u8")
@@ -43,9 +44,12 @@ def turn_field(
     top, bottom, left and right of its mask.
     """
     cells, energy, mask, filled, places, row_words = out
+    # Clear what the last turn left.
     for y in range(filled[0], filled[1]):
         for x in range(np.uint64(filled[2]), np.uint64(filled[3])):
             cells[y, x], energy[y, x], mask[y, x] = 0, 0, 0
+
+    # Find the box that the turned mask will fill.
     height, (rows, columns) = len(words) // width, cells.shape
     real, imag, size = turn.real, turn.imag, turn.real * turn.real + turn.imag * turn.imag
     u, v = (box[2] + box[3]) / 2 - width // 2, (box[0] + box[1]) / 2 - height // 2
@@ -68,6 +72,7 @@ def turn_field(
         for x in range(count):
             places[0, x] = min(max(np.int32(u0 + du * np.float32(x)), np.int32(0)), last_u)
             places[1, x] = min(max(np.int32(v0 + dv * np.float32(x)), np.int32(0)), last_v)
+        # Interpolate all four channels at once.
         for x in range(count):
             i, j = np.uint64(places[0, x]), np.uint64(places[1, x])
             at, right, lower = j // full * below + i // full, i % full, j % full
@@ -75,6 +80,7 @@ def turn_field(
             first = full * words[at] + right * (words[at + one] - words[at])
             second = full * words[at + below] + right * (words[at + below + one] - words[at + below])
             row_words[x] = full * first + lower * (second - first)
+        # Unpack them, and rotate the directions with the field.
         for x in range(count):
             word, to = row_words[x], np.uint64(left + x)
             a = np.float32(np.int32(np.uint16(word >> np.uint64(16)))) - np.float32(256 * ZERO)
