@@ -1,55 +1,77 @@
-"""The networks beside `ridge` on real hands of two visits, split by person, or with `memory` at real size.
+"""The networks beside `ridge` on real hands of two visits, or with `memory` on a large simulated set.
 
-People 1 to 29 train, 30 to 35 set the threshold, and 36 to 69 are judged. Name pipelines to run only those.
+People 1 to 29 train, 30 to 35 set the threshold, and 36 to 69 are evaluated. Name pipelines to run only
+those. With --fingers, the networks run on the real fingers of two visits, in three folds.
 """
 
+import argparse
 import functools
 import resource
-import sys
 import tempfile
 import time
 from dataclasses import dataclass, replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
-from harness import real_data
+from harness import prepared_data, real_data
 
 import candy_bio
+from candy_bio.baselines import Cnn
 from candy_bio.metrics import choose_threshold, eer
-from candy_bio.protocols import Trials, make_verification_protocol, verification_protocols
+from candy_bio.protocols import (
+    Trials,
+    VerificationProtocol,
+    make_verification_protocol,
+    verification_protocols,
+)
 from candy_bio.simulation.varied.shots import Shot
 
 REGIONS = 20_000
 
 
-def two_visits(pipeline: str) -> None:
+def two_visits_protocol() -> VerificationProtocol:
     folder = real_data() / "dorsal_two_visits"
     (across,) = verification_protocols(folder / "protocols/across", data=folder / "images", anatomy="dorsal")
     sides = across.groups["dev"].references, across.groups["dev"].probes
 
     def among(first: int, last: int) -> list[pd.DataFrame]:
-        return [
-            rows[rows["person"].astype(int).between(first, last)].reset_index(drop=True) for rows in sides
-        ]
+        """The references and the probes of these people."""
+        chosen = [rows[rows["person"].astype(int).between(first, last)] for rows in sides]
+        return [rows.reset_index(drop=True) for rows in chosen]
 
     groups = {"dev": Trials(*among(30, 35)), "eval": Trials(*among(36, 69))}
-    protocol = replace(across, train=pd.concat(among(1, 29), ignore_index=True), groups=groups)
-    training: list[float] = []
+    return replace(across, train=pd.concat(among(1, 29), ignore_index=True), groups=groups)
 
-    def watch(label: str, done: int, total: int) -> None:
-        training.extend([time.process_time()] * ("loss" in label))
 
-    run = candy_bio.verify(protocol, pipeline, workers=1, progress=watch)
-    table, judged = run.scores("eval"), run.result().groups["eval"]
-    mated = (table["bio_ref_subject_id"].astype(str) == table["probe_subject_id"].astype(str)).to_numpy()
+def two_visits(pipeline: str, workers: int | None) -> None:
+    fit_seconds, fit = [], Cnn.fit
+
+    def timed_fit(step: Cnn, X: object, y: object) -> Cnn:
+        start = time.process_time()
+        fit(step, X, y)
+        fit_seconds.append(time.process_time() - start)
+        return step
+
+    with mock.patch.object(Cnn, "fit", timed_fit), tempfile.TemporaryDirectory() as cache:
+        run = candy_bio.verify(two_visits_protocol(), pipeline, workers=workers, cache=cache)
+    table, figures = run.scores("eval"), run.result().groups["eval"]
+    is_mated = (table["bio_ref_subject_id"].astype(str) == table["probe_subject_id"].astype(str)).to_numpy()
     scores = table["score"].fillna(-np.inf).to_numpy()
-    high, low = scores[mated], scores[~mated]
-    misses = np.count_nonzero(high < choose_threshold(high, low, "fmr=0.1%"))
-    at_dev = " | ".join(f"{judged[name].errors}/{judged[name].trials}" for name in ("fmr", "fnmr"))
-    seconds = f"{training[-1] - training[0]:.0f} s" if training else ""
-    print(
-        f"| `{pipeline}` | {eer(high, low):.2%} | {misses}/{len(high)} | {at_dev} | {seconds} |", flush=True
-    )
+    mated, non_mated = scores[is_mated], scores[~is_mated]
+    misses = np.count_nonzero(mated < choose_threshold(mated, non_mated, "fmr=0.1%"))
+    cells = [f"`{pipeline}`", f"{eer(mated, non_mated):.2%}", f"{misses}/{len(mated)}"]
+    cells += [f"{figures[rate].errors}/{figures[rate].trials}" for rate in ("fmr", "fnmr")]
+    cells.append(f"{sum(fit_seconds):.1f} s" if fit_seconds else "None")
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def fingers(pipeline: str, workers: int | None) -> None:
+    folder = prepared_data() / "finger_two_visits"
+    options = {"data": folder / "images", "anatomy": "finger", "folds": 3, "workers": workers}
+    runs = candy_bio.run_experiment("verification", folder / "protocols/across", pipeline, **options)
+    rates = [run.result().groups["eval"]["eer"] for run in runs]
+    print(f"| `{pipeline}` | {' | '.join(f'{rate:.1%}' for rate in rates)} |", flush=True)
 
 
 @functools.cache
@@ -90,11 +112,22 @@ def memory() -> None:
     print(f"resnet on {REGIONS:,} simulated regions of 160 x 160: {peak:.2f} GB at most")
 
 
-if __name__ == "__main__":
-    if sys.argv[1:] == ["memory"]:
-        memory()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pipelines", nargs="*", default=["ridge", "cnn", "resnet", "dinov2"])
+    parser.add_argument("--fingers", action="store_true")
+    parser.add_argument("--workers", type=int)
+    options = parser.parse_args()
+    if options.pipelines == ["memory"]:
+        return memory()
+    if options.fingers:
+        print("| Pipeline | EER, fold 1 | EER, fold 2 | EER, fold 3 |\n|---|---|---|---|")
     else:
-        print("| Pipeline | EER | Misses at FMR 0.1% | False matches | False non-matches | Training, CPU |")
+        print("| Pipeline | EER | Misses at FMR 0.1% | False matches | False non-matches | Fit, CPU |")
         print("|---|---|---|---|---|---|")
-        for name in sys.argv[1:] or ["ridge", "cnn", "resnet"]:
-            two_visits(name)
+    for name in options.pipelines:
+        (fingers if options.fingers else two_visits)(name, options.workers)
+
+
+if __name__ == "__main__":
+    main()

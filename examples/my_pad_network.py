@@ -65,14 +65,14 @@ def pipeline(anatomy):
 
 
 def train_beforehand(protocol, **options):
-    """Train outside of any run, and then judge the network behind a logistic regression."""
+    """Train outside of any run, and then evaluate the network behind a logistic regression."""
     regions = candy_bio.region_dataset(protocol, size=SIZE, **options)
     if "dev" in regions.protocol.groups:
         training, validation = regions, candy_bio.region_dataset(regions.protocol, size=SIZE, group="dev")
     else:
         training, validation = regions.split(0.2)
     network = TorchStep(trained_network(training, validation))
-    network.trained_on = regions.people  # a run then refuses to judge them
+    network.trained_on = regions.people  # a run then refuses to evaluate on them
     steps = [PresentationRegion(regions.protocol.anatomy, SIZE), network, LogisticRegression()]
     return candy_bio.pad(regions.protocol, steps)
 

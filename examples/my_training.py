@@ -1,4 +1,4 @@
-"""A training loop of one's own: candy-bio verify P5 --pipeline my_training.py --pipeline cnn"""
+"""The shortest training loop: candy-bio verify P5 --pipeline my_training.py. See also my_network.py."""
 
 from torch import nn, optim
 from torch.utils.data import DataLoader

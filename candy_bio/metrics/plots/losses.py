@@ -32,4 +32,6 @@ def plot_losses(fits: Mapping[str, Sequence[History]], *, simulated: bool = Fals
                 checks = [check for check in history if field in check]
                 steps, losses = [check["step"] for check in checks], [check[field] for check in checks]
                 ax.plot(steps, losses, color=colours[name], linestyle=dashes, linewidth=1.1, marker=".")
+    lowest, highest = ax.get_ylim()
+    ax.set_ylim(top=highest + 0.25 * (highest - lowest))  # room for the legend
     return finish(ax, entries, ("training step", "loss"), "upper right", simulated=simulated)
