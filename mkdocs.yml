@@ -46,6 +46,7 @@ nav:
   - Start: index.md
   - Tutorials:
       - tutorials/my-images.md
+      - tutorials/my-network.md
       - tutorials/my-attacks.md
       - tutorials/my-scores.md
       - tutorials/my-rig.md
@@ -70,6 +71,7 @@ nav:
       - reference/experiments.md
       - reference/paper.md
       - reference/algorithms.md
+      - reference/networks.md
       - reference/detectors.md
       - reference/simulator.md
       - reference/models.md
@@ -99,6 +101,7 @@ nav:
   - Evidence:
       - accuracy.md
       - performance.md
+      - evidence/networks.md
       - evidence/attacks.md
       - evidence/statistics.md
   - Development:

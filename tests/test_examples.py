@@ -27,3 +27,8 @@ def test_a_training_loop_of_ones_own_is_short_and_learns():
     candy_bio.verify("P5", EXAMPLES / "my_training.py", subjects=8, progress=watch, workers=1)
     assert len(losses) == 10 and losses[-1] < losses[0] / 2
     assert len((EXAMPLES / "my_training.py").read_text().splitlines()) <= 30
+
+
+def test_the_tutorial_shows_the_example_network_as_it_is():
+    _, code = (EXAMPLES / "my_network.py").read_text().split("\n\n", 1)
+    assert code in (EXAMPLES.parent / "docs/tutorials/my-network.md").read_text()
