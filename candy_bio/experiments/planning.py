@@ -14,7 +14,7 @@ from candy_bio.experiments.conditions import conditions_of
 from candy_bio.experiments.fold_trials import trains_on_any
 from candy_bio.experiments.opening import Opener
 from candy_bio.experiments.published import published_jobs
-from candy_bio.experiments.request import Request, listed
+from candy_bio.experiments.request import DEFAULTS, Request, listed
 from candy_bio.experiments.room import require_room
 from candy_bio.models.model import Model
 from candy_bio.pipelines.parameters import parameter_names, require_known
@@ -26,6 +26,8 @@ from candy_bio.runs.job import DetectorChoice, Fold, Job, PipelineChoice, Pipeli
 from candy_bio.runs.run import Run
 
 _UNDECIDED = PipelineChoice(name="", source=None)
+_NOT_FOR_TRAINING = ("subjects", "impostors", "level", "detector", "figures", "quality")
+"""With --train-on, these options describe only the evaluation. All others also apply to the training."""
 
 
 def plan(request: Request, opener: Opener) -> list[Job]:
@@ -140,16 +142,8 @@ def _with_model(jobs: Sequence[Job], request: Request, opener: Opener) -> list[J
 def _with_training(jobs: Sequence[Job], request: Request, opener: Opener) -> list[Job]:
     """Each job with each model that is to be made on the protocol `train_on`."""
     assert request.train_on is not None
-    training = Request(
-        task=request.task,
-        protocols=[request.train_on],
-        data=request.train_data,
-        anatomy=request.anatomy,
-        criterion=request.criterion,
-        seed=request.seed,
-        in_sample=request.in_sample,
-        controls=False,
-    )
+    training = replace(request, protocols=[request.train_on], data=request.train_data, controls=False)
+    training = replace(training, **{name: DEFAULTS[name] for name in _NOT_FOR_TRAINING})
     found = protocol_jobs(training, opener)
     is_simulated = opener.whole_protocol(found[0]).origin.simulation is not None
     if is_simulated and request.train_data is None and not Path(str(request.train_on)).is_dir():

@@ -85,7 +85,7 @@ def test_every_table_of_a_closed_set_run_says_so(study, cli):
         captions = [line for line in render(one, "latex", details=True).splitlines() if "\\caption" in line]
         assert len(captions) > 1 and all(SEEN in caption for caption in captions)
         assert SEEN in render(one) and SEEN in render(one, "markdown")
-        assert pd.read_csv(io.StringIO(render(one, "csv")))["judged_people_seen_in_training"].all()
+        assert pd.read_csv(io.StringIO(render(one, "csv")))["evaluated_people_seen_in_training"].all()
         assert json.loads(render(one, "json"))["results"][0]["closed_set"] is True
     assert SEEN in cli("metrics", study.root / "run/scores-eval.csv").stdout
     assert SEEN not in render(study.verify())

@@ -156,4 +156,4 @@ def test_the_csv_of_a_closed_set_with_controls_is_one_rectangle(attacked):
     run = replace(attacked, closed_set=True, controls=(Control("background", eer=0.5),))
     rows = list(csv.DictReader(io.StringIO(render(run, "csv"))))
     assert rows[-1]["group"] == "controls"
-    assert {row["judged_people_seen_in_training"] for row in rows} == {"True"}
+    assert {row["evaluated_people_seen_in_training"] for row in rows} == {"True"}
