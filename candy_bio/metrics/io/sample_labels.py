@@ -15,7 +15,7 @@ from candy_bio.core.tables import column_name, excerpt
 from candy_bio.metrics.io.stored_arrays import frame_arrays, holds_arrays, load_arrays
 from candy_bio.metrics.io.tables import ArrayTable, Table, leaving_out, open_table
 from candy_bio.metrics.table.labels import Labels
-from candy_bio.metrics.table.roles import role_of
+from candy_bio.metrics.table.roles import BODY_PART_ENDINGS, role_of
 
 Samples = dict[str, Labels]
 """A column for each thing that is known of the samples, under Bob's names without `probe_`."""
@@ -32,7 +32,7 @@ _SAMPLE_COLUMNS = {
 _CLASS_NAMES = ("label", "labels", "class", "classes", "id", "ids", "y", "target", "targets", "identities")
 """What machine learning calls the subject."""
 _BODY_PARTS = ("hand", "finger")
-_BODY_PART_NAME = re.compile(r"(hand|finger)_?(id|index|idx|no|number|name|side|position)")
+_BODY_PART_NAME = re.compile(f"(hand|finger)_?({BODY_PART_ENDINGS})")
 
 
 class SampleLabels(NamedTuple):

@@ -100,19 +100,17 @@ def only_reading(contents: Contents) -> Roles | None:
 
     *id_places, score_place = contents.places
     ids = [contents.text[place] for place in id_places]
-    if not contents.labels:
-        return bobs if _only_bobs_fits(ids, contents.text.get(score_place)) else None
-
-    # The table has Bob's shape and also labels. If both can give the classes, they must agree.
     mated_by_ids = same_names(ids[0], ids[-2])
-    label_place = contents.labels[0]
-    if not mated_by_ids.any():
-        return _label_and_score(contents)
-    if not np.array_equal(mated_by_ids, contents.text[label_place].where(truth_of)):
-        return None
-    if contents.labels == id_places[2:]:  # the labels show that numbered ids are ids, and not the score
-        return bobs | {label_place: "label"}
-    return _label_and_score(contents)
+    if contents.labels:  # so the ids and the labels could both give the classes
+        label_place = contents.labels[0]
+        they_agree = np.array_equal(mated_by_ids, contents.text[label_place].where(truth_of))
+        if they_agree and contents.labels == id_places[2:]:  # which shows that numbered ids are not the score
+            return bobs | {label_place: "label"}
+        if they_agree or not mated_by_ids.any():
+            return _label_and_score(contents)
+        if contents.scores:  # otherwise the seeming labels are the only numbers, and must be the scores
+            return None
+    return bobs if _only_bobs_fits(ids, contents.text.get(score_place)) else None
 
 
 def _label_and_score(contents: Contents) -> Roles | None:

@@ -55,6 +55,8 @@ FINGER_COLUMNS = ("probe_hand", "bio_ref_hand", "probe_finger", "bio_ref_finger"
 KNOWN = frozenset({*MEANINGS, *FINGER_COLUMNS, "probe_is_bonafide"}).union(*ROLES.values())
 """All of the table's own names for columns. Any other column is metadata."""
 
+BODY_PART_ENDINGS = "id|index|idx|no|number|name|side|position"
+"""What may follow `hand` or `finger` in the name of the column that says which one a sample shows."""
 _PROBE = "probe|query|test|verification|verify"
 _REFERENCE = "bioref|reference|ref|gallery|enroll?(ment|ed)?|model"
 _SUBJECT = "(subject|subj|identity|class|user|client|speaker)(id|name|label)?"
@@ -63,8 +65,8 @@ _SIDED = {
     "{}_subject_id": _SUBJECT,
     "{}_template_id": _SAMPLE,
     "{}_person": "(person|participant)(id)?",
-    "{}_hand": "hand",
-    "{}_finger": "finger(id)?",
+    "{}_hand": f"hand({BODY_PART_ENDINGS})?",
+    "{}_finger": f"finger({BODY_PART_ENDINGS})?",
 }
 """The columns that both sides of a comparison have, without the word for the side."""
 _SYNONYMS = {

@@ -138,6 +138,7 @@ def file(tmp_path):
         "is_impostor,score\n0,0.9\n1,0.1\n0,0.8\n",
         "#3 #3 p 0.9\n#3 b q 0.1\nb b q 0.8\n",
         "subject1,finger1,subject2,finger2,score\na,L,a,L,0.9\na,L,a,R,0.1\nb,R,b,R,0.8\n",
+        "subject1,finger_no1,subject2,finger_no2,score\na,1,a,1,0.9\na,1,a,2,0.1\nb,2,b,2,0.8\n",
     ],
 )
 def test_files_that_position_alone_would_misread(file, text):
@@ -290,6 +291,12 @@ def test_row_numbers_are_neither_the_score_nor_a_claimed_id(file):
 @pytest.mark.parametrize("header", ["", "score,label\n"])
 def test_a_first_row_with_no_score_is_not_a_header(file, header):
     assert read_scores(file(f"{header},1\n90,1\n10,0\n")).kinds.tolist() == [MATED, MATED, NON_MATED]
+
+
+def test_bobs_scores_may_be_decisions_unless_they_could_be_the_labels(file):
+    assert classes(read_scores(file("a a p 1\nb a p 0\na b q 0\nb b q 0\n"))) == [[0, 1], [0, 0]]
+    with pytest.raises(InputError, match="no single reading"):
+        read_scores(file("a a p 1\nb a p 0\na b q 0\nb b q 1\n"))
 
 
 def test_bobs_columns_as_r_writes_them(file):
