@@ -35,8 +35,8 @@ def test_an_exported_name_documents_its_parameters(name):
     if inspect.isclass(value) and issubclass(value, BaseException):
         return
     docstring = NumpyDocString(inspect.getdoc(value))
-    sections = (docstring[title] for title in ("Parameters", "Other Parameters", "Attributes"))
-    documented = {
-        each.strip(" *") for section in sections for entry in section for each in entry.name.split(",")
-    }
+    entries = [
+        entry for title in ("Parameters", "Other Parameters", "Attributes") for entry in docstring[title]
+    ]
+    documented = {each.strip(" *") for entry in entries if entry.desc for each in entry.name.split(",")}
     assert set(inspect.signature(value).parameters) - documented - {"args", "kwargs"} == set()

@@ -197,6 +197,7 @@ def run_experiment(
     Parameters
     ----------
     task : {"verification", "pad"}
+        Whether the pipelines are matchers or attack detectors.
     protocols : sequence
         Names, folders or protocol objects.
     pipelines : sequence or dict, optional

@@ -41,6 +41,7 @@ def take_capture(
     Parameters
     ----------
     station : Station
+        The open rig.
     presentation : Presentation
         Whose hand, or which attack, is shown.
     operator : Operator, optional

@@ -37,6 +37,7 @@ class Fusion:
     Attributes
     ----------
     method : {"sum", "logistic", "svm"}
+        How the scores are combined, as `fit_fusion` names it.
     centre, scale, weights : (systems,) array of float
         Each system's score has its centre subtracted, is divided by its scale, and is weighted.
     bias : float

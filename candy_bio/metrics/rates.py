@@ -50,6 +50,7 @@ class Rate:
     Parameters
     ----------
     errors, trials : int
+        How many trials went wrong, and how many were counted.
     interval : (float, float), optional
         The 95% interval, in fractions. By default it comes from the counts. With no trials it is None.
     tallies : Tallies, optional
@@ -99,6 +100,7 @@ class Estimate(float):
     Parameters
     ----------
     value : float
+        The fraction itself.
     interval : (float, float)
         The 95% interval, in fractions.
     """
@@ -216,6 +218,7 @@ def half_total(first: Rate, second: Rate) -> Estimate | None:
     Parameters
     ----------
     first, second : Rate
+        The two error rates.
 
     Returns
     -------

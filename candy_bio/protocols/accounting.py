@@ -36,6 +36,7 @@ def account_of(protocol: VerificationProtocol | PadProtocol) -> Account:
     Parameters
     ----------
     protocol : VerificationProtocol or PadProtocol
+        The protocol whose files are counted.
 
     Returns
     -------

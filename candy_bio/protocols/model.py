@@ -140,6 +140,7 @@ def listed_pairs(trials: Trials) -> pd.DataFrame:
     Parameters
     ----------
     trials : Trials
+        One group of a verification protocol, such as ``protocol.groups["dev"]``.
 
     Returns
     -------

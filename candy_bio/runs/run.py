@@ -92,6 +92,7 @@ class Run:
     Attributes
     ----------
     task : {"verification", "pad"}
+        Whether it is for a matcher or for an attack detector.
     protocol, pipeline : str
         Their names.
     data, data_fingerprint : str

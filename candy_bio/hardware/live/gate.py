@@ -75,8 +75,11 @@ class Gate:
     Parameters
     ----------
     station : Station
+        The open rig.
     matching : Matching
+        The matcher, with its threshold.
     detection : Detection
+        The attack detector, with its threshold.
     """
 
     def __init__(self, station: Station, matching: Matching, detection: Detection) -> None:

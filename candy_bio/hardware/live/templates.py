@@ -84,7 +84,9 @@ def write_template(folder: str | Path, template: Template, *, replace: bool = Fa
     Parameters
     ----------
     folder : path
+        The folder of templates.
     template : Template
+        What `Gate.enrol` made.
     replace : bool
         Whether it may take the place of one with the same name.
 
@@ -107,6 +109,7 @@ def read_template(folder: str | Path, name: str) -> Template:
     Parameters
     ----------
     folder : path
+        The folder of templates.
     name : str
         Whose it is.
 

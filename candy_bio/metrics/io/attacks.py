@@ -35,6 +35,7 @@ def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
     Parameters
     ----------
     table : ScoreTable
+        The matcher's mated and non-mated scores.
     path : path
         A plain list, or a score file: the rows that it marks as attacks, or all of them if it marks none.
     """

@@ -33,6 +33,7 @@ def write_scores(
     Parameters
     ----------
     table : ScoreTable or pandas.DataFrame
+        The scores to write.
     path : path
         A CSV file in Bob's columns, compressed if it ends in `.gz` or `.bz2`; or a `.parquet` file.
     simulated : bool

@@ -54,6 +54,7 @@ def discard_curve(
     Parameters
     ----------
     table : ScoreTable or pandas.DataFrame
+        The scores, with the column of quality.
     threshold : float
         In the scores' own units. It stays fixed as trials are discarded.
     quality : str

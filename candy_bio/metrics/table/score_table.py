@@ -43,6 +43,7 @@ class ScoreTable:
     Attributes
     ----------
     task : {"verification", "pad"}
+        Whether the scores are a matcher's or an attack detector's.
     scores : (N,) array of float
         Higher is mated or bona fide, and NaN is a failure.
     kinds : (N,) array of int
