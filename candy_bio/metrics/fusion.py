@@ -9,6 +9,7 @@ Every fusion is plain arrays, so that a kept model can store it and apply it wit
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,7 @@ class Fusion:
         centred = np.ascontiguousarray(values.T) - self.centre[:, None]
         scaled = np.clip(centred, -_FARTHEST * scale, _FARTHEST * scale) / scale
         # The systems are added one by one. A matrix product would round equal trials differently.
-        fused = sum(scaled * self.weights[:, None]) + self.bias
+        fused = reduce(np.add, scaled * self.weights[:, None]) + self.bias
         return fused if self.grid is None else fused + _interpolated(self.grid, scaled)
 
 

@@ -103,3 +103,26 @@ def test_a_variant_with_its_own_seed_is_one_training_however_often_it_is_repeate
     stored = load_runs(study.root / "run")
     assert [run.training_seeds["axes"] for run in stored] == [0, 9, 1, 9, 2, 9]
     assert verdicts(stored) == (False, None)
+
+
+def test_stored_repeats_are_pooled_only_if_they_are_other_seeds_of_the_same_method(study, cli):
+    study.write_pipeline(RANDOM)
+    experiments = {
+        "first": {"seed": 0},
+        "more": {"seed": 2},
+        "overlapping": {"seed": 1},
+        "changed": {"seed": 2, "settings": {"axes__n_components": 9}},
+    }
+    for name, options in experiments.items():
+        options |= {"data": study.root / "images", "anatomy": "finger", "workers": 1, "out": name}
+        candy_bio.run_experiment(
+            "verification", study.root / "protocol", study.root / "toy.py", repeats=2, **options
+        )
+
+    def pools(other):
+        pooled = json.loads(cli("compare", "first", other, "--json").stdout)["pooled"]
+        return {pool["pipeline"]: pool["runs"] for pool in pooled}
+
+    assert pools("more") == {"toy": 4}
+    for other in ("overlapping", "changed"):
+        assert pools(other) == {"toy (first)": 2, f"toy ({other})": 2}
