@@ -81,10 +81,10 @@ def matchers(design: Design, rng: np.random.Generator) -> list[ScoreTable]:
     pairs = np.minimum(probes, references) * count + np.maximum(probes, references)
 
     def noise() -> Any:
-        goats, lambs = rng.standard_normal((2, count))
+        in_mated, in_non_mated = rng.standard_normal((2, count))
         alike = rng.standard_normal(count * count)
-        both = (1 - design.of_pairs) ** 0.5 * (lambs[probes] + lambs[references]) / 2**0.5
-        shared = np.where(mated, goats[probes], both + design.of_pairs**0.5 * alike[pairs])
+        both = (1 - design.of_pairs) ** 0.5 * (in_non_mated[probes] + in_non_mated[references]) / 2**0.5
+        shared = np.where(mated, in_mated[probes], both + design.of_pairs**0.5 * alike[pairs])
         return share**0.5 * shared + (1 - share) ** 0.5 * rng.standard_normal(probes.size)
 
     means, first = np.where(mated, -ndtri(design.fnmr), ndtri(design.fmr)), noise()

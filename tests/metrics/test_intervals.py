@@ -84,10 +84,12 @@ def test_intervals_cover_the_truth_when_errors_cluster_by_person():
     alone, pairs = People.of(owners), People.of(first, second)
     covered = np.zeros(4)
     for _ in range(repeats):
-        goats, lambs = rng.normal(size=(2, count))
-        mated = 0.6 * goats[owners] + 0.8 * rng.normal(size=owners.size) - ndtri(0.08)
+        in_mated, in_non_mated = rng.normal(size=(2, count))
+        mated = 0.6 * in_mated[owners] + 0.8 * rng.normal(size=owners.size) - ndtri(0.08)
         non_mated = (
-            0.18**0.5 * (lambs[first] + lambs[second]) + 0.8 * rng.normal(size=first.size) + ndtri(0.04)
+            0.18**0.5 * (in_non_mated[first] + in_non_mated[second])
+            + 0.8 * rng.normal(size=first.size)
+            + ndtri(0.04)
         )
         fnmr = false_non_match_rate(mated, threshold=0, people=alone)
         fmr = false_match_rate(non_mated, threshold=0, people=pairs)
