@@ -39,7 +39,7 @@ class FitCounter:
         self._progress(self._prefix + label if self._prefix else label, done, total)
 
     def plan(self, fits: int) -> None:
-        """Announce how many times a network will be fitted, unless it is never."""
+        """Announce how many times a network will be trained. Nothing is said if it will not be."""
         self._planned = fits
         if fits:
             count = "1 fit" if fits == 1 else f"{fits} fits"
@@ -47,7 +47,7 @@ class FitCounter:
 
     @contextmanager
     def fit(self, label: str) -> Iterator[None]:
-        """Count one fit. The time left for them all is judged from the previous fit and its scoring."""
+        """Count one fit. The time left for them all is estimated from the previous fit and its scoring."""
         self._begun += 1
         planned = max(self._planned, self._begun)
         now = time.monotonic()
