@@ -59,17 +59,17 @@ def write_embeddings(folder: Path) -> None:
 
 def compare_embeddings(folder: Path) -> None:
     command = [CANDY_BIO, "metrics", "--embeddings", "embeddings.npy", "--labels", "labels.npy", "--json"]
-    ours, script = best_of(3, command, folder), best_of(1, [sys.executable, "-c", SCRIPT], folder)
-    if abs((eer := json.loads(ours.output)["groups"]["dev"]["eer"]) - float(script.output)) > 1e-4:
+    baseline, script = best_of(3, command, folder), best_of(1, [sys.executable, "-c", SCRIPT], folder)
+    if abs((eer := json.loads(baseline.output)["groups"]["dev"]["eer"]) - float(script.output)) > 1e-4:
         sys.exit(f"our EER is {eer}, and the script's {script.output}")
-    show("metrics --embeddings", ours)
-    show("numpy and roc_curve", script, ours)
+    show("metrics --embeddings", baseline)
+    show("numpy and roc_curve", script, baseline)
 
 
-def show(name: str, cost: Cost, ours: Cost | None = None) -> None:
+def show(name: str, cost: Cost, baseline: Cost | None = None) -> None:
     ratio = (
-        f"{cost.seconds / ours.seconds:5.1f}x wall, {cost.cpu_seconds / ours.cpu_seconds:.1f}x CPU"
-        if ours
+        f"{cost.seconds / baseline.seconds:5.1f}x wall, {cost.cpu_seconds / baseline.cpu_seconds:.1f}x CPU"
+        if baseline
         else ""
     )
     print(
@@ -83,14 +83,14 @@ def main() -> None:
         folder, scores = Path(name), f"scores-{10**6}.csv"
         # In a process of its own, since a child's peak memory starts from its parent's.
         subprocess.run([sys.executable, __file__, name], check=True)
-        ours = best_of(3, [CANDY_BIO, "metrics", scores, "--json"], folder)
+        baseline = best_of(3, [CANDY_BIO, "metrics", scores, "--json"], folder)
         bob = best_of(2, [peer("bob"), "bio", "metrics", scores], folder)
-        dev = json.loads(ours.output)["groups"]["dev"]
+        dev = json.loads(baseline.output)["groups"]["dev"]
         counts = [f"{dev[rate]['errors']}/{dev[rate]['trials']}" for rate in ("fmr", "fnmr")]
         if counts != re.findall(r"\((\d+/\d+)\)", bob.output):
             sys.exit(f"our counts are {counts}, and Bob printed:\n{bob.output}")
-        show("candy-bio metrics, 1e6", ours)
-        show("bob bio metrics", bob, ours)
+        show("candy-bio metrics, 1e6", baseline)
+        show("bob bio metrics", bob, baseline)
         pyeer = [
             peer("geteerinf"),
             "-p",
@@ -103,16 +103,16 @@ def main() -> None:
             "-sp",
             folder,
         ]
-        show("geteerinf -np", best_of(2, pyeer, folder), ours)
-        det = best_of(3, [CANDY_BIO, "plot", "det", scores, "-o", "ours.pdf"], folder)
+        show("geteerinf -np", best_of(2, pyeer, folder), baseline)
+        det = best_of(3, [CANDY_BIO, "plot", "det", scores, "-o", "det.pdf"], folder)
         show("candy-bio plot det, 1e6", det)
         show("bob bio det", best_of(2, [peer("bob"), "bio", "det", scores, "-o", "bob.pdf"], folder), det)
         compare_embeddings(folder)
         large = f"scores-{10**7}.csv"
-        show("candy-bio metrics, 1e7", best_of(1, [CANDY_BIO, "metrics", large], folder), ours)
+        show("candy-bio metrics, 1e7", best_of(1, [CANDY_BIO, "metrics", large], folder), baseline)
         show(
             "candy-bio plot det, 1e7",
-            best_of(1, [CANDY_BIO, "plot", "det", large, "-o", "ours.pdf"], folder),
+            best_of(1, [CANDY_BIO, "plot", "det", large, "-o", "det.pdf"], folder),
             det,
         )
         show("metrics --out, 1e7", best_of(1, [CANDY_BIO, "metrics", large, "--out", "run"], folder))

@@ -130,10 +130,10 @@ def test_a_finger_that_only_meets_its_namesakes_is_searched_among_them():
 @pytest.mark.parametrize("beta", [0.5, 0.8])
 def test_the_epsc_by_brute_force(beta):
     rng = np.random.default_rng(0)
-    dev, judged = (
+    dev, evaluated = (
         [rng.normal(mean, size=size) for mean, size in ((2, 37), (0, 101), (1.5, 23))] for _ in "12"
     )
-    judged[2][0] = np.nan
+    evaluated[2][0] = np.nan
 
     def parts(group, cut, w):
         mated, non_mated, attacks = group
@@ -143,8 +143,10 @@ def test_the_epsc_by_brute_force(beta):
     scores, weights, expected = np.sort(np.concatenate(dev)), [0.1, 0.45, 0.9], []
     for w in weights:
         cut = min((scores[1:] + scores[:-1]) / 2, key=lambda cut: abs(np.subtract(*parts(dev, cut, w))))
-        expected.append((sum(parts(judged, cut, w)), np.mean(judged[2] >= cut)))
-    found = metrics.epsc_curve(*((Classes(*group[:2]), group[2]) for group in (dev, judged)), weights, beta)
+        expected.append((sum(parts(evaluated, cut, w)), np.mean(evaluated[2] >= cut)))
+    found = metrics.epsc_curve(
+        *((Classes(*group[:2]), group[2]) for group in (dev, evaluated)), weights, beta
+    )
     np.testing.assert_allclose(np.transpose(found), expected)
 
 
@@ -196,13 +198,13 @@ def test_a_point_of_the_curve_is_the_best_that_any_threshold_gives(seed):
 
 
 def test_a_point_of_the_curve_accepts_mated_scores_that_bobs_threshold_leaves_below_it():
-    judged = Decisions(ScoreTable.from_arrays([4, 5], [1, 2, 3, 10]), 0)
+    evaluated = Decisions(ScoreTable.from_arrays([4, 5], [1, 2, 3, 10]), 0)
     texts = ("fnmr@fmr=25%", "tar@far=25%", "fnmr@fmr=25%:bob")
-    assert [ChosenFigure.parse(text, "verification").value(judged) for text in texts] == [0, 1, 1]
+    assert [ChosenFigure.parse(text, "verification").value(evaluated) for text in texts] == [0, 1, 1]
     pad = pd.DataFrame({"attack_type": [*"aabbbb", "", ""], "score": [4, 9, 1, 1, 1, 1, 3, 5]})
-    judged = Decisions(ScoreTable.of(pad.assign(is_bonafide=pad.attack_type == "")), 0)
+    evaluated = Decisions(ScoreTable.of(pad.assign(is_bonafide=pad.attack_type == "")), 0)
     texts = ("bpcer@apcer=50%", "bpcer@apcer-pooled=50%", "apcer@bpcer=50%")
-    assert [ChosenFigure.parse(text, "pad").value(judged) for text in texts] == [0.5, 0, 0.5]
+    assert [ChosenFigure.parse(text, "pad").value(evaluated) for text in texts] == [0.5, 0, 0.5]
 
 
 def test_every_figure_of_a_result_can_be_chosen_by_its_name():
@@ -213,8 +215,8 @@ def test_every_figure_of_a_result_can_be_chosen_by_its_name():
         figures = metrics.evaluate({"dev": scores}, "threshold=5", pad_threshold=gate).groups["dev"]
         figures |= {f"{name}-with-pad": one for name, one in figures.get("with_pad", {}).items()}
         expected = {name: getattr(one, "rate", one) for name, one in figures.items() if type(one) is not dict}
-        judged = Decisions(scores, 5, gate)
-        assert {name: ChosenFigure.parse(name, scores.task).value(judged) for name in expected} == expected
+        evaluated = Decisions(scores, 5, gate)
+        assert {name: ChosenFigure.parse(name, scores.task).value(evaluated) for name in expected} == expected
 
 
 def test_a_gap_is_the_paired_difference_in_any_row_order():
