@@ -41,7 +41,7 @@ def normalise(image: ArrayLike) -> NDArray[np.float32]:
     --------
     >>> normalise([[0, 256, 1024]]).tolist()
     [[0.0, 0.25, 1.0]]
-    >>> dim = np.tile([100, 100, 200, 200], (20, 5))
+    >>> dim = np.tile([100, 100, 200, 200], (40, 10))
     >>> dim[0, 0] = 65535  # a stuck pixel
     >>> normalise(dim)[0, :4].tolist()
     [0.5, 0.5, 1.0, 1.0]

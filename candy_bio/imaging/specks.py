@@ -24,7 +24,7 @@ _LEAST_STEP = 51
 _NOISE_FACTOR = 10
 """...and by more than this many times the picture's mean such difference, which measures its texture."""
 _LEAST_PIXELS = 32 * 32
-"""In a smaller picture, gaps in the histogram are chance, and a single pixel is a part of the scene."""
+"""A smaller picture has no specks: gaps in its histogram are chance, and each pixel is part of the scene."""
 _SAMPLES = 4096
 """The bright level is read from about this many pixels."""
 _FILLED_DEPTH = 3
@@ -36,13 +36,13 @@ Pixels = NDArray[np.intp]
 
 def white_level(image: NDArray[Any], peak: float) -> float:
     """The brightest value of a picture that is not an outlier. In a clean picture, that is its `peak`."""
+    if image.size < _LEAST_PIXELS:
+        return peak
     bright = _bright_level(image)
     if not 0 < bright * (1 + _GAP) < peak:  # a map of a few lines on black has no outliers either
         return peak
     values = np.sort(image[image >= bright])
     values = values[values <= _HEADROOM * bright]
-    if image.size < _LEAST_PIXELS:
-        return float(values[-1])
     (gaps,) = np.nonzero(np.diff(values) > _GAP * bright)
     return float(values[gaps[0]] if gaps.size else values[-1])
 
