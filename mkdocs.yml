@@ -72,6 +72,7 @@ nav:
       - reference/paper.md
       - reference/algorithms.md
       - reference/networks.md
+      - reference/matchers.md
       - reference/detectors.md
       - reference/simulator.md
       - reference/models.md
@@ -102,6 +103,7 @@ nav:
       - accuracy.md
       - performance.md
       - evidence/networks.md
+      - evidence/matchers.md
       - evidence/attacks.md
       - evidence/statistics.md
   - Development:

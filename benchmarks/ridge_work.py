@@ -54,4 +54,4 @@ def ridge_kernels() -> Iterator[Case]:
     # Every other cell counts: two channels, multiplied and added at each shift.
     cells = sum(np.count_nonzero(fields[place][..., 3]) for place in poses.references)
     look = partial(correlations, fields.__getitem__, fields.__getitem__, poses)
-    yield f"Ridge's closer look, {len(poses.turns)} poses", look, {SHORTS: 2 * 2 * ROWS * BLOCK * cells / 2}
+    yield f"Ridge's refinement, {len(poses.turns)} poses", look, {SHORTS: 2 * 2 * ROWS * BLOCK * cells / 2}
