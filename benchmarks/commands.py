@@ -1,9 +1,9 @@
-"""Every command and its Python twin as whole processes, on a small and a large input.
+"""Every command, and the same work from Python, as whole processes: at a usual size and at ten times that.
 
 The data is simulated, with a seed that nothing was tuned on. Each case starts with an empty cache.
-Name `small` or `large` to run only that.
 """
 
+import argparse
 import shlex
 import sys
 import tempfile
@@ -13,8 +13,8 @@ from pathlib import Path
 from harness import CANDY_BIO, Cost, from_nothing
 
 SIZES = {
-    "small": {"many": 4, "few": 4, "trained": 8, "rows": 200, "steps": 2},
-    "large": {"many": 24, "few": 8, "trained": 24, "rows": 4000, "steps": 20},
+    "usual": {"many": 12, "few": 4, "trained": 8, "rows": 400, "steps": 2},
+    "tenfold": {"many": 120, "few": 40, "trained": 80, "rows": 4000, "steps": 20},
 }
 IMPORTS = "import candy_bio as c\nfrom candy_bio import database, metrics, protocols, reports\n"
 MANY, MANY_IN_PYTHON = "--subjects {many} --seed 11", "subjects={many}, seed=11"
@@ -107,22 +107,54 @@ def cell(cost: Cost) -> str:
     return f"{cost.seconds:.1f} s ({cost.cpu_seconds:.1f} of CPU), {cost.peak_mb:.0f} MB"
 
 
+def with_score_inputs(folder: Path, rows: int) -> Path:
+    """Make a folder with the score files. A process writes them, so that this one stays small."""
+    folder.mkdir()
+    writer = Process(target=write_score_inputs, args=(folder, rows))
+    writer.start()
+    writer.join()
+    return folder
+
+
+def compile_kernels(folder: Path, release: dict[str, str]) -> None:
+    """Run the main pipelines once, so that no case pays for the compiler."""
+    for command in ("verify P5 -p candy -p ridge", "pad -p normals-gmm -p multicue", "vulnerability dorsal"):
+        from_nothing([CANDY_BIO, *command.split(), "--subjects", 4], folder, release)
+
+
+def time_cases(size: dict[str, int], scratch: Path, other_release: Path | None) -> None:
+    """Print a row for each case. Another release runs each command in turn, in a folder of its own."""
+    folder = with_score_inputs(scratch / "this", size["rows"])
+    other_folder = with_score_inputs(scratch / "other", size["rows"])
+    other_env = {"PYTHONPATH": str(other_release.resolve())} if other_release else {}
+    compile_kernels(folder, {})
+    if other_release:
+        compile_kernels(other_folder, other_env)
+
+    for template, python in CASES.items():
+        typed = template.format(**size)
+        command = [CANDY_BIO, *shlex.split(typed)]
+        cost = from_nothing(command, folder)
+        cells = [f"`{typed}`", cell(cost)]
+        if other_release:
+            other = from_nothing(command, other_folder, other_env)
+            cells += [cell(other), f"{cost.cpu_seconds / other.cpu_seconds:.2f}"]
+        if python:
+            cells.append(cell(from_nothing([sys.executable, "-c", IMPORTS + python.format(**size)], folder)))
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
 def main() -> None:
-    for name in sys.argv[1:] or SIZES:
-        size = SIZES[name]
-        print(f"\n| Command, {name} | Time | In Python |\n|---|---|---|")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", choices=SIZES, help="run only this size")
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="also time another release")
+    options = parser.parse_args()
+    for name in [options.size] if options.size else SIZES:
+        others = ["The other release", "Ratio of CPU time"] if options.beside else []
+        headings = [f"Command, {name}", "Time", *others, "In Python"]
+        print(f"\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
         with tempfile.TemporaryDirectory() as scratch:
-            # A command's peak memory would count what this process held.
-            writer = Process(target=write_score_inputs, args=(folder := Path(scratch), size["rows"]))
-            writer.start()
-            writer.join()
-            for command, python in CASES.items():
-                typed = command.format(**size)
-                cost = from_nothing([CANDY_BIO, *shlex.split(typed)], folder)
-                twin = python and from_nothing(
-                    [sys.executable, "-c", IMPORTS + python.format(**size)], folder
-                )
-                print(f"| `{typed}` | {cell(cost)} | {cell(twin) if twin else ''} |", flush=True)
+            time_cases(SIZES[name], Path(scratch), options.beside)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from candy_bio.metrics.io.sample_labels import is_label_column
 from candy_bio.metrics.io.tables import Table
 
 _METADATA_NAME = re.compile(
-    r"(session|visit|trial|rep|repetition|capture|shot|index|fold|split|hand|finger|camera|age|gender|sex)"
+    r"(session|visit|trial|rep|repetition|capture|shot|index|fold|split|hand|side|finger|camera|age|gender|sex)"
     r"_?(id|index|no|number)?"
 )
 

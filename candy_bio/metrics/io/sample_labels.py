@@ -53,6 +53,8 @@ def _name_in_samples(title: str) -> str:
     for role in (role_of(title), role_of(title.removesuffix("s"))):
         if role in _SAMPLE_COLUMNS:
             return _SAMPLE_COLUMNS[role]
+    if column_name(title) == "side":  # left or right
+        return "hand"
     body_part = _BODY_PART_NAME.fullmatch(column_name(title))
     return body_part[1] if body_part else column_name(title)
 

@@ -65,7 +65,7 @@ _SIDED = {
     "{}_subject_id": _SUBJECT,
     "{}_template_id": _SAMPLE,
     "{}_person": "(person|participant)(id)?",
-    "{}_hand": f"hand({BODY_PART_ENDINGS})?",
+    "{}_hand": f"hand({BODY_PART_ENDINGS})?|side",
     "{}_finger": f"finger({BODY_PART_ENDINGS})?",
 }
 """The columns that both sides of a comparison have, without the word for the side."""
@@ -74,7 +74,7 @@ _SYNONYMS = {
     "|cosine|llr|correlation|yscore",
     "distance": "(euclidean|l2|hamming|cosine)?dist(ances?)?|dissimilarity",
     "label": "(cm)?labels?|(is)?(mated|genuine|same|target)|ismatch|y(true)?|(ground)?truth|gt|truelabel"
-    "|class|(trial|pair)?type",
+    "|class|(trial|pair)?(type|kind)",
     "is_bonafide": "(is)?(bonafide|live)|isreal",
     "is_attack": "(probe)?is(attack|spoof|fake)",
     "is_impostor": "(is)?(impost[oe]r|nonmated|nonmatch|mismatch|different)",

@@ -238,7 +238,7 @@ def test_embeddings_and_labels_that_hold_the_same_names_are_joined_by_them(tmp_p
     assert_trials(score_embeddings(frame, labels), COSINES, UPPER)
 
 
-@pytest.mark.parametrize("column", ["finger", "finger_id", "Finger No"])
+@pytest.mark.parametrize("column", ["finger", "finger_id", "Finger No", "side"])
 def test_a_persons_fingers_are_told_apart_under_any_usual_name(column):
     frame = pd.DataFrame(VECTORS).add_prefix("f").assign(subject_id=(SUBJECTS + 1) // 2)
     frame[column] = SUBJECTS % 2

@@ -138,6 +138,7 @@ def file(tmp_path):
         "is_impostor,score\n0,0.9\n1,0.1\n0,0.8\n",
         "#3 #3 p 0.9\n#3 b q 0.1\nb b q 0.8\n",
         "subject1,finger1,subject2,finger2,score\na,L,a,L,0.9\na,L,a,R,0.1\nb,R,b,R,0.8\n",
+        "subject1,side1,subject2,side2,score\na,L,a,L,0.9\na,L,a,R,0.1\nb,R,b,R,0.8\n",
         "subject1,finger_no1,subject2,finger_no2,score\na,1,a,1,0.9\na,1,a,2,0.1\nb,2,b,2,0.8\n",
     ],
 )
@@ -412,3 +413,8 @@ def test_a_stray_cell_far_from_the_table_is_refused_before_room_is_made_for_it(t
     book.save(tmp_path / "s.xlsx")
     with pytest.raises(InputError, match="row 1048576; delete the stray"):
         read_scores(tmp_path / "s.xlsx")
+
+
+def test_attacks_are_found_in_a_column_called_kind(file):
+    text = "subject1,subject2,kind,score\na,a,genuine,0.9\na,b,impostor,0.1\na,a,attack,0.05\n"
+    assert classes(read_scores(file(text))) == [[0.9], [0.1]]
