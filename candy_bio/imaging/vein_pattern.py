@@ -55,7 +55,9 @@ class Pattern(NamedTuple):
 
 def require_vein_pattern(region: NDArray[Any]) -> None:
     """Raise `AcquisitionError` if a region has too little vein pattern to be matched."""
-    pattern = measure_pattern(np.asarray(normalise(region)), mask_of(region))
+    to_picture = getattr(region, "to_picture", None)
+    resolution = 1.0 if to_picture is None else math.hypot(*to_picture[0, :2])
+    pattern = measure_pattern(np.asarray(normalise(region)), mask_of(region), resolution)
     if pattern is None:
         return
     is_dome = pattern.dome >= _DOMED
@@ -66,9 +68,15 @@ def require_vein_pattern(region: NDArray[Any]) -> None:
         raise AcquisitionError("too little vein pattern")
 
 
-def measure_pattern(image: NDArray[np.float32], mask: NDArray[np.bool_]) -> Pattern | None:
-    """Measure a region whose white is 1. Returns None if it is too small, or its mask holds background."""
-    scale = min(math.sqrt(_CANVAS_AREA / image.size), 1) / 2
+def measure_pattern(
+    image: NDArray[np.float32], mask: NDArray[np.bool_], resolution: float = 1
+) -> Pattern | None:
+    """Measure a region whose white is 1. Returns None if it is too small, or its mask holds background.
+
+    `resolution` is how many pixels of the picture one pixel of the region spans. A region that was enlarged
+    is shrunk again, since enlarging has made it smooth.
+    """
+    scale = min(math.sqrt(_CANVAS_AREA / image.size), resolution, 1) / 2
     size = [max(round(side * scale), 1) for side in image.shape[::-1]]
     small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     skin = cv2.resize(mask.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST)
@@ -77,7 +85,7 @@ def measure_pattern(image: NDArray[np.float32], mask: NDArray[np.bool_]) -> Patt
     if area < _LEAST_AREA:
         return None
     is_background = small < _BACKGROUND_LEVEL * cv2.mean(small, inner)[0]
-    if cv2.countNonZero(inner & is_background) > _MOST_BACKGROUND * area:
+    if np.count_nonzero(is_background[inner > 0]) > _MOST_BACKGROUND * area:
         return None  # a whole picture or a loose crop, in which the skin's outline would swamp the veins
 
     level = cv2.GaussianBlur(cv2.log(np.maximum(small, 0) + _DARK), (5, 5), 0.7)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from candy_bio.baselines import Enhancer, Gabor, MaximumCurvature
+from candy_bio.baselines import Enhancer, Gabor, MaximumCurvature, default_region
 from candy_bio.baselines.ridge import RidgeField
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import Region
@@ -55,3 +55,8 @@ def test_a_loose_crop_is_not_refused_for_the_outline_in_it():
     narrow = np.sqrt(np.maximum(1 - ((Y - 40) / 18) ** 2, 0))
     noise = np.random.default_rng(0).normal(0, 0.002, SKIN.shape)
     require_vein_pattern(0.05 + narrow * (1 - 0.02 * VEINS) + noise)
+
+
+def test_a_small_picture_is_not_refused_for_being_enlarged():
+    picture = cv2.GaussianBlur(np.random.default_rng(0).random((48, 48)), (0, 0), 2) + 0.5
+    require_vein_pattern(default_region("crop").transform([picture])[0])
