@@ -40,17 +40,18 @@ class TorchStep(TransformerMixin, Stateless):
         self.device = device
 
     def transform(self, X: Any) -> Any:
+        """A list with the module's output for each sample, or for a sampleset a lazy sampleset."""
         if is_sampleset(X):
             return candy_bio.transform(self, X)
         require_within(1, 10**6, batch_size=self.batch_size)
-        samples, size = list(each_sample(X)), self.batch_size
-        return [
-            output
-            for start in range(0, len(samples), size)
-            for output in self._run(samples[start : start + size])
-        ]
+        samples = list(each_sample(X))
+        outputs = []
+        for start in range(0, len(samples), self.batch_size):
+            outputs += self._run(samples[start : start + self.batch_size])
+        return outputs
 
     def _run(self, samples: Sequence[Any]) -> list[NDArray[Any]]:
+        """The module's output for each sample of one batch."""
         device = torch_device(self.device)
         import torch
 
@@ -59,8 +60,9 @@ class TorchStep(TransformerMixin, Stateless):
                 "a batch holds samples of several shapes; put a region step first, or set batch_size=1"
             )
         batch = np.array(samples, np.float32)
-        grey = batch.ndim == 3
-        batch = batch[:, None] if grey else batch
+        is_grey = batch.ndim == 3
+        if is_grey:
+            batch = batch[:, None]
         module = self.module.to(device).eval()
         with torch.inference_mode():
             result = module(torch.from_numpy(batch).to(device))
@@ -72,8 +74,7 @@ class TorchStep(TransformerMixin, Stateless):
                 "it must return one tensor with a row for each sample"
             )
         outputs = result.float().cpu().numpy()
-        if grey and outputs.shape == batch.shape:
-            return [
-                Region(output[0], mask_of(sample)) for output, sample in zip(outputs, samples, strict=True)
-            ]
+        if is_grey and outputs.shape == batch.shape:
+            masks = map(mask_of, samples)
+            return [Region(image, mask) for (image,), mask in zip(outputs, masks, strict=True)]
         return list(outputs)

@@ -91,7 +91,7 @@ def fit_and_score(setup: Setup, engine: Engine) -> DetectorRun:
 
     groups = {group: (protocol.groups[group], own) for group, own in samples.items()}
     cached_steps = [(link.name, link.step) for link in detector.chain.links]
-    steps = [*cached_steps, *detector.fitted]
+    steps = [*cached_steps, *detector.steps]
     trained = groups["train"] if is_trained else None
     run = keeping.with_new_model(run, setup, steps, groups, trained, cached_steps=len(cached_steps))
     return DetectorRun(detector, run, samples)

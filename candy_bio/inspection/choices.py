@@ -329,7 +329,7 @@ def _trained_steps(name: str, pipeline: Pipeline, protocol: Any, choices: Choice
         start = fixed_start(pipeline, "pad" if is_detector else "verification", engine.empty_chain)
         if is_detector:
             detector = Training.of(protocol, pipeline, start, engine, protocol.name).fit()
-            return [*((link.name, link.step) for link in start.links), *detector.fitted]
+            return [*((link.name, link.step) for link in start.links), *detector.steps]
         comparer = prepare(protocol, pipeline, start, engine)
     return [(link.name, link.step) for link in (*comparer.chain.links, comparer.matcher)]
 

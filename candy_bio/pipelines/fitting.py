@@ -1,4 +1,7 @@
-"""Telling the steps that learn from those that do not, and fitting the first kind."""
+"""Telling the steps that learn from those that do not, and fitting a step on training samples.
+
+A step is never changed in place. Fitting returns a copy, so one pipeline can serve every fold.
+"""
 
 import dis
 import inspect
@@ -23,19 +26,22 @@ from candy_bio.runtime.chain import Chain, Sample, encoded
 from candy_bio.runtime.engine import Engine
 from candy_bio.runtime.seeding import seed_for, seeded
 
-_ALWAYS_FITS = 100_000_000
+_SURELY_IN_MEMORY = 100_000_000
 """In bytes. Below this, the memory limit is not worth the time that it takes to find."""
 _MEMBERS = {Pipeline: "steps", FeatureUnion: "transformer_list"}
+"""The kinds of step that hold other steps, and the attribute that lists them."""
 _VALIDATION = ("X_val", "y_val")
 _INDIRECT_ACCESS = {"locals", "vars", "eval", "exec", "f_locals"}
+"""With these, a function can read its arguments without naming them."""
 
 
 def training_values(
     engine: Engine, chain: Chain, samples: Sequence[Sample], name: str, label: str
 ) -> list[list[Any]]:
-    """What step `name` is fitted on, if there is room for it and for the one array that is made of it."""
-    needed = 2 * len(samples) * len(encoded(name, chain.values(samples[:1])[0])) if samples else 0
-    if needed > _ALWAYS_FITS and needed > (memory := memory_limit()):
+    """Load the values that step `name` is to be fitted on, or refuse if they would not fit in memory."""
+    sample_bytes = len(encoded(name, chain.values(samples[:1])[0])) if samples else 0
+    needed = 2 * len(samples) * sample_bytes  # the values, and the one array that is made of them
+    if needed > _SURELY_IN_MEMORY and needed > (memory := memory_limit()):
         raise InputError(
             f'step "{name}" learns from data, and its {len(samples):,} training samples need '
             f"{needed / 1e9:.1f} GB of the {memory / 1e9:.1f} here; put the steps that learn nothing "
@@ -52,7 +58,11 @@ def fits_lazily(step: Any) -> bool:
 def training_set(
     engine: Engine, chain: Chain, samples: Sequence[Sample], labels: Any, people: Any, name: str, step: Any
 ) -> TrainingSet:
-    """The values of extracted samples, to be read from the cache. `labels` has one for each part of each."""
+    """A lazy set of the samples' values, on which `step` is to be fitted.
+
+    The samples must have been extracted. `labels` has a label for each part of each sample, and `people` has
+    a person for each sample.
+    """
     labels = np.asarray(labels)
     parts = len(labels) // len(samples)
     people = np.repeat(np.asarray(people, str), parts)
@@ -87,7 +97,8 @@ def takes_validation(step: Any) -> bool:
     It is enough that `fit` names them. One of scikit-learn's own estimators, which works without them, must
     ask with `set_fit_request`.
     """
-    if not hasattr(step, "fit") or not set(_VALIDATION) <= set(inspect.signature(step.fit).parameters):
+    parameters = inspect.signature(step.fit).parameters if hasattr(step, "fit") else {}
+    if not all(name in parameters for name in _VALIDATION):
         return False
     if step.fit.__module__.partition(".")[0] == "sklearn":
         return bool(get_routing_for_object(step).consumes("fit", _VALIDATION))
@@ -105,7 +116,8 @@ def fit_copy(
     """A copy of the step, fitted. `validation` has the values and the labels for `X_val` and `y_val`."""
 
     def as_given(values: Sequence[Any], labels: Any) -> tuple[Any, Any]:
-        return values if isinstance(values, TrainingSet) else as_input(step, values), np.asarray(labels)
+        X = values if isinstance(values, TrainingSet) else as_input(step, values)
+        return X, np.asarray(labels)
 
     step = fresh_copy(step)
     if hasattr(step, "fit"):
@@ -130,7 +142,7 @@ def learns(step: Any) -> bool:
 
 
 def untrained(name: str, step: Any, seed: int) -> Any:
-    """A step that learns nothing, ready for use: its `fit` may still set something up."""
+    """Make a step that learns nothing ready for use. Its `fit` gets no data, but may set something up."""
     if members := _members(step):
         ready = [(part, untrained(f"{name}.{part}", member, seed)) for part, member in members]
         return fresh_copy(step).set_params(**{_MEMBERS[type(step)]: ready})
@@ -143,6 +155,7 @@ def untrained(name: str, step: Any, seed: int) -> Any:
 
 
 def _members(step: Any) -> list[tuple[str, Any]]:
+    """The named steps inside a pipeline or a feature union. Any other step has none."""
     return getattr(step, _MEMBERS[type(step)]) if type(step) in _MEMBERS else []
 
 
@@ -166,16 +179,18 @@ def _sets_requires_fit(kind: type) -> bool:
 
 
 def _uses_its_arguments(fit: Any) -> bool:
-    """Most hand-written transformers have a `fit` that never names X or y, and no tag to say so."""
+    """Whether a `fit` method may read X or y, as far as its bytecode shows.
+
+    Most hand-written transformers have a `fit` that never names them, and no tag to say so.
+    """
     if not inspect.ismethod(fit) or not inspect.isfunction(fit.__func__):
         return True
     code = fit.__func__.__code__
-    own, *_ = code.co_varnames[: code.co_argcount] or [""]
-    arguments = set(inspect.signature(fit.__func__, follow_wrapped=False).parameters) - {own}
+    name_of_self = code.co_varnames[0] if code.co_argcount else ""
+    arguments = set(inspect.signature(fit.__func__, follow_wrapped=False).parameters) - {name_of_self}
     named: set[str] = set()
     for instruction in dis.get_instructions(code):
         if instruction.opcode in (*dis.haslocal, *dis.hasfree):
-            named.update(
-                instruction.argval if isinstance(instruction.argval, tuple) else [instruction.argval]
-            )
+            variables = instruction.argval  # from Python 3.13, one instruction may name two variables
+            named.update(variables if isinstance(variables, tuple) else [variables])
     return bool(named & arguments or _INDIRECT_ACCESS.intersection(code.co_names))

@@ -1,7 +1,7 @@
-"""Scores for setting a threshold that come from models which never saw the people scored.
+"""Holding people out of a fit, so that their scores can set a threshold.
 
 A model separates its own training samples better than any others, so a threshold set on those would not carry
-over to new people.
+over to new people. This module divides a detector's training group into folds, and fuses scores out of fold.
 """
 
 from contextlib import suppress
@@ -26,6 +26,7 @@ NEVER_HELD_OUT = -1
 _FITTED_ON = 2**17
 """A fusion is fitted on about this many trials of each class, drawn at random if there are more."""
 _RECOMBINED = 100_000
+"""The number of non-mated hands that `non_mated_tail` makes up."""
 _TAIL_SHARES = [1e-5, 1e-4, 1e-3, 1e-2, 1e-1]
 
 
@@ -62,12 +63,12 @@ def single_fold(catalogue: pd.DataFrame) -> NDArray[np.bool_]:
     """
     folds = presentation_folds(catalogue, _COSTLY_FOLDS)
     is_attack = (catalogue["species"] != "").to_numpy()
-    held_out = np.zeros(len(catalogue), bool)
-    classes = [set(folds[rows]) - {NEVER_HELD_OUT} for rows in (is_attack, ~is_attack)]
-    # Two or more of three folds have each class, so the two classes always share one.
-    if can_be_held_out := [own_folds for own_folds in classes if own_folds]:
-        held_out = folds == max(set.intersection(*can_be_held_out))
-    return held_out
+    folds_of_class = [set(folds[rows]) - {NEVER_HELD_OUT} for rows in (is_attack, ~is_attack)]
+    divided_classes = [own_folds for own_folds in folds_of_class if own_folds]
+    if not divided_classes:
+        return np.zeros(len(catalogue), bool)
+    # A class that is divided is in at least two of the three folds, so two such classes always share one.
+    return folds == max(set.intersection(*divided_classes))
 
 
 def fitted_fusion(scores: NDArray[np.floating], table: ScoreTable, method: str) -> Fusion:
@@ -84,48 +85,58 @@ def fused_out_of_fold(
     Where too few people are left to fit on, the fusion is "sum", which learns no boundary to overfit.
     """
     rows = random_rows(table, [MATED, table.negative], _FITTED_ON)
-    values, mated = take(scores, rows), take(table.kinds, rows) == MATED
-    if method != "sum" and table.persons(slice(0)) is not None:
-        fusion, (low, high) = fit_fusion(values, mated, method), _folds_of(table, rows)
+    values = take(scores, rows)
+    is_mated = take(table.kinds, rows) == MATED
+    knows_people = table.persons(slice(0)) is not None
+    if method != "sum" and knows_people:
+        fusion = fit_fusion(values, is_mated, method)
+        lower_folds, higher_folds = _folds_of(table, rows)
 
         @cache
-        def fitted_without(first: int, second: int) -> Fusion:
-            others = (low != first) & (low != second) & (high != first) & (high != second)
-            return fit_fusion(values[others], mated[others], method)
+        def fusion_without(*folds: int) -> Fusion:
+            kept = ~np.isin(lower_folds, folds) & ~np.isin(higher_folds, folds)
+            return fit_fusion(values[kept], is_mated[kept], method)
 
-        def fused(parts: NDArray[np.floating], trials: range) -> NDArray[np.float64]:
-            first, second = _folds_of(table, slice(trials.start, trials.stop))
-            both, found = first * FUSION_FOLDS + second, np.empty(first.size)
-            for pair in np.flatnonzero(np.bincount(both)).tolist():
-                own = np.flatnonzero(both == pair)
-                found[own] = fitted_without(*divmod(pair, FUSION_FOLDS))(parts.take(own, axis=0))
-            return found
+        def fuse_block(block: NDArray[np.floating], trials: range) -> NDArray[np.float64]:
+            lower, higher = _folds_of(table, slice(trials.start, trials.stop))
+            fold_pairs = lower * FUSION_FOLDS + higher  # one number for each pair of folds
+            fused = np.empty(len(fold_pairs))
+            for pair in np.flatnonzero(np.bincount(fold_pairs)).tolist():
+                own = np.flatnonzero(fold_pairs == pair)
+                held_out_fusion = fusion_without(*divmod(pair, FUSION_FOLDS))
+                fused[own] = held_out_fusion(block.take(own, axis=0))
+            return fused
 
-        with suppress(InputError):
-            return fusion, apply(fused, scores, range(len(table)))
-    fusion = fit_fusion(values, mated, "sum")
+        with suppress(InputError):  # some pair of folds leaves too few trials to fit on
+            return fusion, apply(fuse_block, scores, range(len(table)))
+    fusion = fit_fusion(values, is_mated, "sum")
     return fusion, fusion(scores)
 
 
 def non_mated_tail(
     fusion: Fusion, scores: NDArray[np.floating], hands: ScoreTable
 ) -> tuple[list[float], list[float]] | None:
-    """Small shares of non-mated hands, and the fused score that each share reaches.
+    """Estimate the highest scores of non-mated hands: some small shares, and the score that each reaches.
 
-    Hands have a third of the fingers' trials, so a threshold just above their best non-mated score lets in
-    three times as many new impostors. Each finger's (trials, parts) scores are therefore drawn apart, and
-    combined into many more non-mated hands.
+    `scores` is (trials, fingers). Hands have a third as many trials as fingers, so a threshold just above
+    their best non-mated score would let in three times as many new impostors. Each finger's score is
+    therefore drawn from a different trial, which makes many more non-mated hands. Returns None if `hands`
+    lacks a class.
     """
-    rows, rng = random_rows(hands, [NON_MATED], _FITTED_ON), np.random.default_rng(0)
-    if not (rows := rows[np.isfinite(take(hands.scores, rows))]).size or hands.missing_class():
+    rows = random_rows(hands, [NON_MATED], _FITTED_ON)
+    rows = rows[np.isfinite(take(hands.scores, rows))]
+    if not rows.size or hands.missing_class():
         return None
-    fingers = take(scores, rows).T
-    recombined = fusion(np.column_stack([rng.choice(finger, _RECOMBINED) for finger in fingers]))
+    random = np.random.default_rng(0)
+    drawn = [random.choice(finger, _RECOMBINED) for finger in take(scores, rows).T]
+    recombined = fusion(np.column_stack(drawn))
     reached = np.quantile(recombined, 1 - np.array(_TAIL_SHARES))
     return _TAIL_SHARES, reached.tolist()
 
 
 def _folds_of(table: ScoreTable, rows: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     """The lower and the higher of the folds of each trial's two people."""
-    first, second = (people % FUSION_FOLDS for people in (table.persons(rows) or ())[:2])
+    persons = table.persons(rows)
+    assert persons is not None
+    first, second = persons[0] % FUSION_FOLDS, persons[1] % FUSION_FOLDS
     return np.minimum(first, second), np.maximum(first, second)

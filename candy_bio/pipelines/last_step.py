@@ -28,23 +28,34 @@ _DECISION_POINTS = {"decision_function": 0.0, "predict_proba": 0.5}
 
 
 def declared(matcher: Any, name: str) -> Any:
-    """A matcher's attribute, or None if it is inherited by a class that has since rewritten `compare`."""
-    owners = (getattr(owner, "__dict__", {}) for owner in (matcher, *type(matcher).__mro__))
-    nearest = next((own for own in owners if {name, "compare"} & own.keys()), ())
-    return getattr(matcher, name) if name in nearest else None
+    """What a matcher declares about its `compare`, such as `symmetric`, or None if it declares nothing.
+
+    A subclass that rewrites `compare` does not inherit the declaration, which may no longer be true.
+    """
+    for owner in (matcher, *type(matcher).__mro__):
+        attributes = getattr(owner, "__dict__", {})
+        if name in attributes:
+            return getattr(matcher, name)
+        if "compare" in attributes:
+            break
+    return None
 
 
 def compare(name: str, matcher: Any, references: Batch, probes: Batch) -> NDArray[np.float64]:
-    """Scores (references, probes, parts)."""
-    subject = f"{len(references)} x {len(probes)} samples, from {references[0][0]} and {probes[0][0]}"
-    parts = [[values[part] for _, values in references] for part in range(len(references[0][1]))]
+    """Compare each part of each reference with that of each probe. Returns (references, probes, parts)."""
+    (reference_key, first_values), (probe_key, _) = references[0], probes[0]
+    subject = f"{len(references)} x {len(probes)} samples, from {reference_key} and {probe_key}"
+    parts = [[values[part] for _, values in references] for part in range(len(first_values))]
     return compare_by_part(name, matcher, parts, [values for _, values in probes], subject)
 
 
 def compare_by_part(
     name: str, matcher: Any, parts: Sequence[Any], probes: Sequence[Sequence[Any]], subject: str
 ) -> NDArray[np.float64]:
-    """The same, given the references' templates for each part, and each probe's values."""
+    """As `compare`, given the references' templates for each part, and each probe's values.
+
+    `subject` names the samples in the message if the matcher fails.
+    """
     scores = []
     for part, references in enumerate(parts):
         with naming_faults(name, subject):
@@ -58,7 +69,8 @@ def require_fixed_matcher(matcher: Link, cache: Cache, templates: Iterable[tuple
 
     Each template is a sample's key and its values. The cache notes that a matcher has passed.
     """
-    if not matcher.needs_checking or cache.read(passed := matcher.entry("is fixed")) is not None:
+    has_passed = matcher.entry("is fixed")
+    if not matcher.needs_checking or cache.read(has_passed) is not None:
         return
 
     def pair_scores(pairs: list[Any]) -> list[NDArray[np.float64]]:
@@ -70,44 +82,57 @@ def require_fixed_matcher(matcher: Link, cache: Cache, templates: Iterable[tuple
     if pairs:
         require_fixed(matcher.name, matcher.step, pair_scores, pairs)
     if len(pairs) > 1:
-        cache.write(passed, b"")
+        cache.write(has_passed, b"")
 
 
-def verdicts_of(fitted: Sequence[tuple[str, Any]], batch: Batch, seed: int) -> list[float | str]:
-    """From the features that the first of these steps takes, to scores or reasons for rejection."""
-    *transformers, (name, classifier) = fitted
+def verdicts_of(steps: Sequence[tuple[str, Any]], batch: Batch, seed: int) -> list[float | str]:
+    """Take a batch through a detector's fitted steps. Returns each score, or the reason for a rejection."""
+    *transformers, (last_name, classifier) = steps
     verdicts: dict[int, float | str] = {}
-    left = dict(enumerate(batch))
-    for step in transformers:
-        for index, outcome in zip(list(left), seeded_apply(*step, list(left.values()), seed), strict=True):
-            key, _ = left.pop(index)
+    remaining = dict(enumerate(batch))
+    for name, step in transformers:
+        outcomes = seeded_apply(name, step, list(remaining.values()), seed)
+        for index, outcome in zip(list(remaining), outcomes, strict=True):
+            key, _ = remaining.pop(index)
             if isinstance(outcome, str):
                 verdicts[index] = outcome
             else:
-                left[index] = key, outcome
-    if left:
-        verdicts.update(zip(left, _classify(name, classifier, list(left.values()), seed), strict=True))
+                remaining[index] = key, outcome
+    if remaining:
+        scores = _seeded_classify(last_name, classifier, list(remaining.values()), seed)
+        verdicts.update(zip(remaining, scores, strict=True))
     return [verdicts[index] for index in range(len(batch))]
 
 
 def seeded_apply(name: str, step: Any, batch: Batch, seed: int) -> list[Outcome]:
+    """Apply a transformer, with random numbers that follow from the seed and the samples' keys."""
     with seeded(seed_for(seed, name, *(key for key, _ in batch)), step):
         return apply(name, step, batch)
 
 
 def score_method(classifier: Any) -> tuple[str, float | None]:
-    """The method that gives the classifier's scores, and its decision point on them."""
+    """The name of the method that gives the classifier's scores, and its decision point on them, if any."""
     methods: Sequence[str] = SCORE_METHODS
-    cut = "auto"
-    tuned = sys.modules.get("sklearn.model_selection")  # it is slow to import, and seldom in use
-    if tuned and isinstance(classifier, tuned.TunedThresholdClassifierCV | tuned.FixedThresholdClassifier):
-        cut = classifier.threshold if hasattr(classifier, "threshold") else classifier.best_threshold_
+    own_threshold = "auto"
+    if _has_own_threshold(classifier):
+        is_fixed = hasattr(classifier, "threshold")
+        own_threshold = classifier.threshold if is_fixed else classifier.best_threshold_
         methods = (classifier.response_method, "predict_proba", *SCORE_METHODS)
     method = next(method for method in methods if hasattr(classifier, method))
-    return method, _DECISION_POINTS.get(method) if cut == "auto" else float(cut)
+    point = _DECISION_POINTS.get(method) if own_threshold == "auto" else float(own_threshold)
+    return method, point
 
 
-def _classify(name: str, classifier: Any, batch: Batch, seed: int) -> list[float]:
+def _has_own_threshold(classifier: Any) -> bool:
+    """Whether the classifier is one of scikit-learn's two wrappers that move the decision point."""
+    module = sys.modules.get("sklearn.model_selection")  # it is slow to import, and seldom in use
+    if module is None:
+        return False
+    return isinstance(classifier, module.TunedThresholdClassifierCV | module.FixedThresholdClassifier)
+
+
+def _seeded_classify(name: str, classifier: Any, batch: Batch, seed: int) -> list[float]:
+    """`classify`, with random numbers that follow from the seed and the samples' keys."""
     with seeded(seed_for(seed, name, *(key for key, _ in batch)), classifier):
         return classify(name, classifier, batch)
 
@@ -117,6 +142,8 @@ def classify(name: str, classifier: Any, batch: Batch) -> list[float]:
     method, _ = score_method(classifier)
     subject = described(batch)
     with naming_faults(name, subject):
-        result = getattr(classifier, method)(as_input(classifier, [value for _, (value,) in batch]))
-        result = np.asarray(result)[:, 1] if method == "predict_proba" else result
+        features = as_input(classifier, [only_part for _, (only_part,) in batch])
+        result = getattr(classifier, method)(features)
+        if method == "predict_proba":
+            result = np.asarray(result)[:, 1]  # the probability of bona fide
     return checked_scores(name, result, (len(batch),), subject).tolist()

@@ -13,14 +13,15 @@ from candy_bio.runtime.seeding import seeded, unset_seeds
 
 
 def seeded_pipeline(spec: Any, anatomy: Anatomy, task: Task, seed: int) -> Pipeline:
-    """`load_pipeline` with its random numbers fixed, and with the seed in our own steps that have none.
+    """Load a pipeline with its random numbers fixed, and give the seed to each built-in step that has none.
 
-    Other steps are seeded call by call, by `seeded`.
+    A user's steps are seeded call by call instead, by `seeded`.
     """
     torch_was_loaded = "torch" in sys.modules
     with seeded(seed):
         pipeline = load_pipeline(spec, anatomy, task)
-    if not torch_was_loaded and "torch" in sys.modules:  # a new network's weights came from an unseeded torch
+    if not torch_was_loaded and "torch" in sys.modules:
+        # The user's file imported torch after the seeding, so its network's first weights are not seeded.
         return seeded_pipeline(spec, anatomy, task, seed)
     for _, step in pipeline.steps:
         if is_built_in(step):

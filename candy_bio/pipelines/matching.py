@@ -1,7 +1,11 @@
-"""Scoring a group's trials, a tile at a time."""
+"""Scoring a group's trials with a matcher, a tile at a time.
+
+References and probes go by their numbers in the group. A picture has one part, or for a hand one for each
+finger, and each part gets its own score. A trial with no usable sample on one side scores NaN.
+"""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -29,14 +33,16 @@ _Loaded = list[tuple[str, list[Any]]]
 
 @dataclass(frozen=True)
 class MatchingTask:
-    """Tiles, and the templates that they need by their places."""
+    """Tiles, and the templates that they need, by their numbers."""
 
     references: Mapping[int, Template]
     probes: Mapping[int, Template]
     tiles: Sequence[Tile]
     cached: bool
+    """Whether the tiles' scores are kept in the cache."""
 
     def __len__(self) -> int:
+        """The number of trials."""
         return sum(int(tile.sizes.sum()) for tile in self.tiles)
 
 
@@ -50,91 +56,111 @@ class Comparer:
 
     @classmethod
     def of(cls, chain: Chain) -> "Comparer":
-        """From a chain of all of a pipeline's steps, the matcher included."""
+        """Split a chain of all of a pipeline's steps into the transformers and the matcher."""
         *transformers, matcher = chain.links
         parts = parts_of(link.step for link in chain.links)
         return cls(replace(chain, links=tuple(transformers)), matcher, len(parts))
 
     def __call__(self, task: MatchingTask) -> list[NDArray[np.float64]]:
-        """For each tile, scores (trials, parts)."""
-        found, load = [], cache(lambda: self._loaded(task))
-        for tile in task.tiles:
-            (probes, rows), (references, columns) = map(_numbered, tile.trials())
-            contents = [
-                "/".join(" ".join(sample.fingerprint for sample in side[place]) for place in places)
-                for side, places in ((task.references, references), (task.probes, probes))
-            ]
-            firsts = np.cumsum(tile.sizes) - tile.sizes
-            key = self.matcher.entry(
-                *contents, np.array([rows[firsts], columns[firsts], tile.sizes]).tobytes()
-            )
-            if task.cached and (entry := self.chain.cache.read(key)) is not None:
-                found.append(np.frombuffer(entry, np.float64).reshape(-1, self.parts))
-                continue
-            sides = [
-                [side[place] for place in own] for side, own in zip(load(), (references, probes), strict=True)
-            ]
-            found.append(self._scores(sides[0], sides[1], rows * len(references) + columns, contents))
-            if task.cached:
-                self.chain.cache.write(key, found[-1].tobytes())
-        return found
+        """Score a task. Returns an array (trials, parts) for each tile."""
+        load_templates = cache(lambda: self._load(task))  # if every tile is cached, none is needed
+        return [self._tile_scores(tile, task, load_templates) for tile in task.tiles]
 
     def declares(self, name: str) -> bool:
-        """Whether the matcher says so of itself. One that rewrites `compare` has to say it again."""
+        """Whether the matcher says that it is `symmetric`, or `fast`."""
         return bool(declared(self.matcher.step, name))
 
-    def _loaded(self, task: MatchingTask) -> list[dict[int, _Loaded]]:
-        sides = task.references, task.probes
-        samples = {one.fingerprint: one for side in sides for template in side.values() for one in template}
+    def _tile_scores(
+        self, tile: Tile, task: MatchingTask, load_templates: Callable[[], list[dict[int, _Loaded]]]
+    ) -> NDArray[np.float64]:
+        """One tile's scores (trials, parts), from the cache if they are there."""
+        trial_probes, trial_references = tile.trials()
+        probes, rows = _distinct(trial_probes)
+        references, columns = _distinct(trial_references)
+
+        # The key has the samples, and where each span lies among them.
+        contents = [_fingerprints(task.references, references), _fingerprints(task.probes, probes)]
+        span_starts = np.cumsum(tile.sizes) - tile.sizes
+        layout = np.array([rows[span_starts], columns[span_starts], tile.sizes])
+        key = self.matcher.entry(*contents, layout.tobytes())
+        if task.cached and (entry := self.chain.cache.read(key)) is not None:
+            return np.frombuffer(entry, np.float64).reshape(-1, self.parts)
+
+        loaded_references, loaded_probes = load_templates()
+        scores = self._cell_scores(
+            [loaded_references[number] for number in references],
+            [loaded_probes[number] for number in probes],
+            rows * len(references) + columns,
+            contents,
+        )
+        if task.cached:
+            self.chain.cache.write(key, scores.tobytes())
+        return scores
+
+    def _load(self, task: MatchingTask) -> list[dict[int, _Loaded]]:
+        """Read the task's references and its probes from the cache, each sample once."""
+        templates = [*task.references.values(), *task.probes.values()]
+        samples = {sample.fingerprint: sample for template in templates for sample in template}
         values = dict(zip(samples, self.chain.values(list(samples.values())), strict=True))
         for array in arrays_in(list(values.values())):
             array.flags.writeable = False  # a matcher that wrote to a template would change later scores
-        return [
-            {
-                place: [(one.key, values[one.fingerprint]) for one in template]
-                for place, template in side.items()
-            }
-            for side in sides
-        ]
 
-    def _scores(
+        def loaded(template: Template) -> _Loaded:
+            return [(sample.key, values[sample.fingerprint]) for sample in template]
+
+        sides = task.references, task.probes
+        return [{number: loaded(template) for number, template in side.items()} for side in sides]
+
+    def _cell_scores(
         self, references: list[_Loaded], probes: list[_Loaded], cells: Places, contents: list[str]
     ) -> NDArray[np.float64]:
-        """Of these cells of the matrix of probes by references. NaN where a template has no usable sample."""
+        """The scores (cells, parts) of these cells of the flattened matrix of probes by references."""
         wanted = np.zeros((len(probes), len(references)), bool)
         wanted.ravel()[cells] = True
-        wanted &= np.outer(list(map(bool, probes)), list(map(bool, references)))
-        fast = self.declares("fast")
-        # How few of a rectangle's pairs may be trials, before smaller calls cost less than the wasted pairs.
-        least_fill = getattr(
-            self.matcher.step, "least_fill", 0.03 if fast else 0.4 if self.matcher.is_built_in else 0.9
-        )
+        wanted &= np.outer(list(map(bool, probes)), list(map(bool, references)))  # both have a usable sample
 
         def score(rows: Places, columns: Places) -> NDArray[np.float64]:
-            return self._matrix([references[c] for c in columns.tolist()], [probes[r] for r in rows.tolist()])
+            chosen_references = [references[column] for column in columns.tolist()]
+            chosen_probes = [probes[row] for row in rows.tolist()]
+            return self._template_scores(chosen_references, chosen_probes).swapaxes(0, 1)
 
         def first_score() -> bytes:
+            rows, columns = np.nonzero(wanted)
             with self.matcher.calling():
-                return score(*np.argwhere(wanted)[0, :, None]).tobytes()
+                return score(rows[:1], columns[:1]).tobytes()
 
         require_fixed_matcher(self.matcher, self.chain.cache, itertools.chain(*references, *probes))
         if not self.matcher.is_built_in and wanted.any():
             require_repeatable(self.matcher.name, first_score)
+
         scores = np.full((*wanted.shape, self.parts), np.nan)
         with self.matcher.calling(*contents):
-            for rows, columns in tiles.rectangles(wanted, least_fill, by_probe=fast):
-                whole = (rows.size, columns.size) == wanted.shape
-                scores[... if whole else np.ix_(rows, columns)] = score(rows, columns).swapaxes(0, 1)
+            for rows, columns in tiles.rectangles(wanted, self._least_fill(), by_probe=self.declares("fast")):
+                if (rows.size, columns.size) == wanted.shape:
+                    scores[:] = score(rows, columns)  # this is much quicker than indexing
+                else:
+                    scores[np.ix_(rows, columns)] = score(rows, columns)
         return scores.reshape(-1, self.parts).take(cells, axis=0)
 
-    def _matrix(self, references: Sequence[Any], probes: Sequence[Any]) -> NDArray[np.float64]:
+    def _least_fill(self) -> float:
+        """The share of a call's pairs that must be trials. Below it, smaller calls cost less."""
+        if hasattr(self.matcher.step, "least_fill"):
+            return float(self.matcher.step.least_fill)
+        if self.declares("fast"):
+            return 0.03
+        return 0.4 if self.matcher.is_built_in else 0.9
+
+    def _template_scores(self, references: list[_Loaded], probes: list[_Loaded]) -> NDArray[np.float64]:
         """Scores (references, probes, parts): the mean over a reference's samples, the best of a probe's."""
-        samples = (list(itertools.chain.from_iterable(side)) for side in (references, probes))
-        scores = compare(self.matcher.name, self.matcher.step, *samples)
-        sizes, probe_sizes = (np.array([len(template) for template in side]) for side in (references, probes))
-        if scores.shape[:2] == (len(references), len(probes)):
+        reference_samples = list(itertools.chain.from_iterable(references))
+        probe_samples = list(itertools.chain.from_iterable(probes))
+        scores = compare(self.matcher.name, self.matcher.step, reference_samples, probe_samples)
+        if scores.shape[:2] == (len(references), len(probes)):  # each template is one sample
             return scores
-        means = np.add.reduceat(scores, sizes.cumsum() - sizes, axis=0) / sizes[:, None, None]
+        reference_sizes = np.array([len(template) for template in references])
+        probe_sizes = np.array([len(template) for template in probes])
+        sums = np.add.reduceat(scores, reference_sizes.cumsum() - reference_sizes, axis=0)
+        means = sums / reference_sizes[:, None, None]
         return np.maximum.reduceat(means, probe_sizes.cumsum() - probe_sizes, axis=1)
 
 
@@ -146,28 +172,30 @@ def score_trials(
     pairs: Pairs,
     label: str,
 ) -> NDArray[np.float64]:
-    """Scores (trials, parts); NaN where the reference or the probe has no usable sample."""
+    """Score the trials in `pairs`, on every worker. Returns an array (trials, parts)."""
     parts, matcher = comparer.parts, comparer.matcher
     scores = arrays.filled(len(pairs) * parts, np.nan).reshape(-1, parts)
     if not (len(pairs) and any(references) and any(probes)):
         return scores
     mirror = Mirror(pairs, references, probes) if comparer.declares("symmetric") else None
-    scored = pairs if mirror is None else mirror.one_way()
-    fast, size = comparer.declares("fast"), _template_bytes(comparer.chain, [*references, *probes])
-    dealt = tiles.tasks_of(scored, *tiles.shapes(scored, fast, size, parts, engine.workers))
-    # What only this run may use is not worth much disk.
-    cached = not matcher.tag or not arrays.is_large(scores.size)
-    tasks = [_task(references, probes, own, cached) for own in dealt]
+    computed = pairs if mirror is None else mirror.one_way()
 
-    def receive(index: int, found: list[NDArray[np.float64]]) -> None:
-        for tile, values in zip(dealt[index], found, strict=True):
-            firsts = tile.firsts if scored is pairs else pairs.find(tile.probes, tile.starts)
+    template_bytes = _template_bytes(comparer.chain, [*references, *probes])
+    shapes = tiles.shapes(computed, comparer.declares("fast"), template_bytes, parts, engine.workers)
+    cached = not matcher.tag or not arrays.is_large(scores.size)  # what serves one run is not worth much disk
+    tasks = [_task(references, probes, own_tiles, cached) for own_tiles in tiles.tasks_of(computed, *shapes)]
+
+    def receive(index: int, results: list[NDArray[np.float64]]) -> None:
+        """Put a task's scores in their trials' rows, and in those of the mirrored trials."""
+        for tile, values in zip(tasks[index].tiles, results, strict=True):
+            firsts = tile.firsts if computed is pairs else pairs.find(tile.probes, tile.starts)
             arrays.put(scores, counted_from(firsts, tile.sizes), values)
-            if mirror is not None and scored is not pairs:
+            if mirror is not None and computed is not pairs:
                 opposite = mirror.opposite(*tile.trials())
                 arrays.put(scores, opposite[opposite >= 0], values[opposite >= 0])
 
-    engine.map(label, comparer, tasks, [] if matcher.is_built_in else [matcher.name], receive)
+    users_steps = [] if matcher.is_built_in else [matcher.name]
+    engine.map(label, comparer, tasks, users_steps, receive)
     return scores
 
 
@@ -191,10 +219,11 @@ def score_by_fold(
         own_probes, own_references, own_pairs = _renumbered(
             pairs.probes[spans], pairs.starts[spans], sizes[spans]
         )
-        enrolled = [references[place] for place in own_references]
-        probing = [probes[place] for place in own_probes]
-        found = score_trials(engine, comparer, enrolled, probing, own_pairs, label)
-        arrays.put(scores, counted_from(pairs.bounds[:-1][spans], sizes[spans]), found)
+        fold_references = [references[number] for number in own_references]
+        fold_probes = [probes[number] for number in own_probes]
+        fold_scores = score_trials(engine, comparer, fold_references, fold_probes, own_pairs, label)
+        rows = counted_from(pairs.bounds[:-1][spans], sizes[spans])
+        arrays.put(scores, rows, fold_scores)
     return scores
 
 
@@ -213,34 +242,46 @@ def _renumbered(probes: Places, starts: Places, sizes: Places) -> tuple[Places, 
 
 
 def _template_bytes(chain: Chain, templates: Sequence[Template]) -> int:
-    """Judged by the first usable sample."""
-    usable = list(filter(None, templates))
-    return (
-        sum(array.nbytes for array in arrays_in(chain.values(usable[0][:1])))
-        * sum(map(len, usable))
-        // len(usable)
-    )
+    """Estimate the mean size of a template in memory, from the first usable sample."""
+    usable = [template for template in templates if template]
+    first_values = chain.values(usable[0][:1])
+    sample_bytes = sum(array.nbytes for array in arrays_in(first_values))
+    return sample_bytes * sum(map(len, usable)) // len(usable)
 
 
 def _task(
-    references: Sequence[Template], probes: Sequence[Template], own: list[Tile], cached: bool
+    references: Sequence[Template], probes: Sequence[Template], own_tiles: list[Tile], cached: bool
 ) -> MatchingTask:
-    whole = Tile(*map(np.concatenate, zip(*own, strict=True)))
-    spans = np.unique(whole.starts * (len(references) + 1) + whole.sizes)
-    enrolled = np.unique(counted_from(*np.divmod(spans, len(references) + 1)))
+    """The task for these tiles, with only the templates that they use."""
+    spans = Tile(*map(np.concatenate, zip(*own_tiles, strict=True)))
+    # Many probes have the same span of references. One number for each span lets `unique` find them quickly.
+    base = len(references) + 1
+    starts, sizes = np.divmod(np.unique(spans.starts * base + spans.sizes), base)
+    used_references = np.unique(counted_from(starts, sizes)).tolist()
+    used_probes = np.unique(spans.probes).tolist()
     return MatchingTask(
-        {place: references[place] for place in enrolled.tolist()},
-        {place: probes[place] for place in np.unique(whole.probes).tolist()},
-        own,
+        {number: references[number] for number in used_references},
+        {number: probes[number] for number in used_probes},
+        own_tiles,
         cached,
     )
 
 
-def _numbered(places: Places) -> tuple[list[int], Places]:
-    """As `np.unique` with its inverse, for places that lie close together."""
-    offsets = places - (lowest := places.min())
-    used = np.bincount(offsets) > 0
-    return (np.flatnonzero(used) + lowest).tolist(), offsets if used.all() else (np.cumsum(used) - 1)[offsets]
+def _fingerprints(templates: Mapping[int, Template], numbers: Sequence[int]) -> str:
+    """The fingerprints of these templates' samples, as one text for a cache key."""
+    return "/".join(" ".join(sample.fingerprint for sample in templates[number]) for number in numbers)
+
+
+def _distinct(numbers: Places) -> tuple[list[int], Places]:
+    """The distinct numbers in order, and the index of each number among them.
+
+    This is `np.unique` with its inverse, but quicker for numbers that lie close together.
+    """
+    lowest = numbers.min()
+    offsets = numbers - lowest
+    is_used = np.bincount(offsets) > 0
+    indices = offsets if is_used.all() else (np.cumsum(is_used) - 1)[offsets]
+    return (np.flatnonzero(is_used) + lowest).tolist(), indices
 
 
 def arrays_in(value: Any) -> Iterator[NDArray[Any]]:

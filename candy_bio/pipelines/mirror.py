@@ -11,40 +11,50 @@ from candy_bio.runtime.chain import Sample
 
 
 class Mirror:
-    """Finds the trials that compare the same two samples the other way round."""
+    """Finds the trials that compare the same two samples the other way round.
+
+    Attributes
+    ----------
+    as_probe : (references,) array of int
+        For each reference, the number of the probe that is the same sample, or -1.
+    as_reference : (probes,) array of int
+        For each probe, the number of the reference that is the same sample, or -1.
+    """
 
     def __init__(
         self, pairs: Pairs, references: Sequence[Sequence[Sample]], probes: Sequence[Sequence[Sample]]
     ) -> None:
         self.pairs = pairs
-        self.as_probe, self.as_reference = np.full(len(references), -1), np.full(len(probes), -1)
-        enrolled, probing = map(_lone_samples, (references, probes))
-        for sample in enrolled.keys() & probing.keys():
-            self.as_probe[enrolled[sample]], self.as_reference[probing[sample]] = (
-                probing[sample],
-                enrolled[sample],
-            )
+        self.as_probe = np.full(len(references), -1)
+        self.as_reference = np.full(len(probes), -1)
+        reference_of, probe_of = _single_samples(references), _single_samples(probes)
+        for sample in reference_of.keys() & probe_of.keys():
+            self.as_probe[reference_of[sample]] = probe_of[sample]
+            self.as_reference[probe_of[sample]] = reference_of[sample]
 
     def opposite(self, probes: Places, references: Places) -> Places:
-        """For each pair, the trial the other way round, or -1."""
-        probes, references = self.as_probe[references], self.as_reference[probes]
-        return np.where((probes >= 0) & (references >= 0), self.pairs.find(probes, references), -1)
+        """For each pair, the number of the trial that compares it the other way round, or -1."""
+        new_probes, new_references = self.as_probe[references], self.as_reference[probes]
+        can_swap = (new_probes >= 0) & (new_references >= 0)
+        return np.where(can_swap, self.pairs.find(new_probes, new_references), -1)
 
     def one_way(self) -> Pairs:
-        """The trials, without one of each two that mirror each other."""
+        """The trials, with only one of each two that mirror each other."""
 
-        def kept(probes: Places, references: Places) -> NDArray[np.bool_]:
-            keep = references <= self.as_reference[probes]
-            keep[~keep] = self.opposite(probes[~keep], references[~keep]) < 0
-            return keep
+        def is_kept(probes: Places, references: Places) -> NDArray[np.bool_]:
+            # Of two mirrored trials, the one with the earlier reference is kept.
+            kept = references <= self.as_reference[probes]
+            kept[~kept] = self.opposite(probes[~kept], references[~kept]) < 0
+            return kept
 
-        if self.as_probe.max() < 0 or (keep := self.pairs.where(kept)).all():
+        if self.as_probe.max() < 0:
             return self.pairs
-        return self.pairs[keep]
+        kept = self.pairs.where(is_kept)
+        return self.pairs if kept.all() else self.pairs[kept]
 
 
-def _lone_samples(templates: Sequence[Sequence[Sample]]) -> dict[str, int]:
-    """By its fingerprint, the place of each sample that is a whole template, and only one."""
-    lone = {place: template[0].fingerprint for place, template in enumerate(templates) if len(template) == 1}
-    counts = Counter(lone.values())
-    return {sample: place for place, sample in lone.items() if counts[sample] == 1}
+def _single_samples(templates: Sequence[Sequence[Sample]]) -> dict[str, int]:
+    """The numbers of the templates that are one sample, by its fingerprint. A repeated one is left out."""
+    single = {number: own[0].fingerprint for number, own in enumerate(templates) if len(own) == 1}
+    counts = Counter(single.values())
+    return {sample: number for number, sample in single.items() if counts[sample] == 1}

@@ -72,6 +72,7 @@ def _prefix(step_name: str) -> str:
 
 
 def _parameters_of(step: Any) -> dict[str, Any]:
+    """The step's parameters by name, or none if it cannot list them."""
     try:
         return dict(step.get_params())
     except AttributeError:  # it is no estimator, or it keeps its arguments under other names

@@ -1,4 +1,4 @@
-"""Making a verification pipeline ready to score: fitting the steps that learn, and keying all of them."""
+"""Making a verification pipeline ready to score: choosing who trains, and fitting the steps that learn."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,9 +38,10 @@ def with_training_group(
     people = people_of(dev.references)
     if "eval" not in protocol.groups or len(people) < 4:
         raise InputError(
-            f'step "{learners[0]}" learns from data, and {protocol.name} has neither a training group nor, '
-            "beside eval, four people in dev; add train/for_background_model.csv, or if it learns nothing, "
-            "have its fit only return self"
+            f'step "{learners[0]}" learns from data, and {protocol.name} has no training group. Half of dev '
+            "could train instead if there were an eval group and four people in dev. Make the protocol with "
+            "--split 50,25,25, or add train/for_background_model.csv. If the step learns nothing, have its "
+            "fit only return self"
         )
     training = people[1::2]
     groups = {**protocol.groups, "dev": trials.without_people(dev, training)}
@@ -56,7 +57,8 @@ def fixed_start(pipeline: Pipeline, task: Task, chain: Chain) -> Chain:
     A detector's last step is never among them, since it scores samples and does not transform them.
     """
     chain = chain.for_first_step(pipeline[0])
-    for name, step in pipeline.steps[:-1] if task == "pad" else pipeline.steps:
+    steps = pipeline.steps[:-1] if task == "pad" else pipeline.steps
+    for name, step in steps:
         if fitting.learns(step):
             break
         chain = chain.then(name, fitting.untrained(name, step, chain.seed))
@@ -66,25 +68,25 @@ def fixed_start(pipeline: Pipeline, task: Task, chain: Chain) -> Chain:
 def prepare(protocol: VerificationProtocol, pipeline: Pipeline, start: Chain, engine: Engine) -> Comparer:
     """The pipeline ready to score. The steps after its `fixed_start` are fitted on `protocol.train`."""
     chain, steps = start, pipeline.steps[len(start.links) :]
-    with counting(engine.fits, steps, protocol.name):
+    with counting(engine.fits, steps, f"{protocol.name}: starting"):
         for name, step in steps:
             if fitting.learns(step):
-                chain = chain.then(name, _trained(name, step, chain, protocol, engine), learnt=True)
+                chain = chain.then(name, _fit_step(name, step, chain, protocol, engine), learnt=True)
             else:
                 chain = chain.then(name, fitting.untrained(name, step, chain.seed))
     return Comparer.of(chain)
 
 
-def _trained(name: str, step: Any, chain: Chain, protocol: VerificationProtocol, engine: Engine) -> Any:
+def _fit_step(name: str, step: Any, chain: Chain, protocol: VerificationProtocol, engine: Engine) -> Any:
+    """A copy of the step, fitted on what the chain makes of the training group."""
     label = f"{protocol.name}: fitting {name}"
     samples, labels, people = training_samples(chain, protocol, engine, label)
     values: Sequence[Any]
     if fitting.fits_lazily(step):
         values = fitting.training_set(engine, chain, samples, labels, people, name, step)
     else:
-        values = [
-            one for parts in fitting.training_values(engine, chain, samples, name, label) for one in parts
-        ]
+        by_sample = fitting.training_values(engine, chain, samples, name, label)
+        values = [part for parts in by_sample for part in parts]
     return fitting.fit_copy(name, step, values, labels, chain.seed)
 
 
@@ -95,8 +97,8 @@ def training_samples(
     train = without_attacks(protocol.train)
     samples = extraction.extract(engine, chain, extraction.samples_of(train), label)
     refuse_mass_failure(samples, f"the training group of {protocol.name}", chain.cache)
-    judged = _judged_pixels(protocol, chain.built_in_start, engine, label)
-    usable = [not sample.failure and sample.pixels not in judged for sample in samples]
+    in_trials = _pictures_in_trials(protocol, chain.built_in_start, engine, label)
+    usable = [not sample.failure and sample.pixels not in in_trials for sample in samples]
     if not any(usable):
         raise InputError(f"the training group of {protocol.name} holds only copies of dev and eval images")
     parts = parts_of(link.step for link in chain.links)
@@ -105,8 +107,9 @@ def training_samples(
     return list(compress(samples, usable)), labels, list(train["person"][usable])
 
 
-def _judged_pixels(protocol: VerificationProtocol, chain: Chain, engine: Engine, label: str) -> set[str]:
-    """The pictures in trials, whose copies under other names must not train."""
+def _pictures_in_trials(protocol: VerificationProtocol, chain: Chain, engine: Engine, label: str) -> set[str]:
+    """The digests of the pictures in trials. A copy of one under another name must not train."""
     rows = pd.concat(protocol.catalogues)
-    rows = rows[~rows["key"].isin(without_attacks(protocol.train)["key"])].drop_duplicates("key")
-    return {sample.pixels for sample in extraction.extract(engine, chain, extraction.samples_of(rows), label)}
+    is_training = rows["key"].isin(without_attacks(protocol.train)["key"])
+    samples = extraction.samples_of(rows[~is_training].drop_duplicates("key"))
+    return {sample.pixels for sample in extraction.extract(engine, chain, samples, label)}

@@ -1,4 +1,7 @@
-"""Going on from regions or templates that were made earlier."""
+"""Running a pipeline on regions or templates that `transform` made earlier.
+
+Such samples carry a `History` of the steps that made them, and a run applies only the steps that remain.
+"""
 
 from typing import Any
 
@@ -11,17 +14,19 @@ from candy_bio.database.own_sources import as_source
 
 Steps = list[tuple[str, Any]]
 _PLAIN = (bool, int, float, str, tuple, type(None))
+_WITHOUT_EFFECT = ("device", "batch_size")
 
 
 def described(step: Any) -> tuple[str, str]:
-    """A step's class and its plain parameters, which unlike a cache key outlast a release."""
+    """The step's name and its plain parameters as text. Unlike a cache key, these outlast a release."""
     attributes = getattr(step, "__dict__", {})
-    name = getattr(attributes.get("func"), "__name__", type(step).__name__)  # a FunctionTransformer's
-    parameters = [
-        f"{key}={value!r}"
-        for key, value in sorted(attributes.items())
-        if isinstance(value, _PLAIN) and "_" not in (key[0], key[-1]) and key not in ("device", "batch_size")
-    ]
+    # A FunctionTransformer goes by the name of its function.
+    name = getattr(attributes.get("func"), "__name__", type(step).__name__)
+    parameters = []
+    for key, value in sorted(attributes.items()):
+        is_parameter = not key.startswith("_") and not key.endswith("_")
+        if is_parameter and isinstance(value, _PLAIN) and key not in _WITHOUT_EFFECT:
+            parameters.append(f"{key}={value!r}")
     return name, ", ".join(parameters)
 
 
@@ -35,7 +40,8 @@ def remaining_steps(steps: Steps, history: History) -> Steps:
         ends = [place + 1 for place, (_, step) in enumerate(steps) if isinstance(step, RegionStep)]
         steps = steps[max(ends, default=0) :]
     start = [step for _, step in steps[: len(history.steps)]]
-    if tuple(map(described, start)) == history.steps and all(map(_is_built_in, start)):
+    repeats_history = tuple(map(described, start)) == history.steps
+    if repeats_history and all(map(_is_built_in, start)):
         return steps[len(start) :]
     done = dict(history.steps)
     for name, step in steps:
@@ -53,6 +59,7 @@ def remaining_steps(steps: Steps, history: History) -> Steps:
 
 
 def _is_built_in(step: Any) -> bool:
+    """Whether the step is one of candy-bio's own that take a region and learn nothing."""
     return isinstance(step, Step) and type(step).__module__.startswith("candy_bio.")
 
 
@@ -66,9 +73,5 @@ def starting_from_data(pipeline: Pipeline, protocol: Any) -> Pipeline:
     history = history_of(protocol)
     if history is None:
         return pipeline
-    return Pipeline(
-        [
-            ("ready_made", PreparedParts(history.parts, history.trained_on)),
-            *remaining_steps(pipeline.steps, history),
-        ]
-    )
+    first_step = PreparedParts(history.parts, history.trained_on)
+    return Pipeline([("ready_made", first_step), *remaining_steps(pipeline.steps, history)])

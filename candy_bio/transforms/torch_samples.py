@@ -56,17 +56,7 @@ def torch_dataset(samples: Data, *, label: str | Sequence[str] | None = None) ->
     require_torch_extra()
     rows = as_dataset(samples).catalogue
     classes = _class_names(rows, label)
-    reasons = pd.Series("", rows.index)
-    if label is None and "species" in rows:
-        reasons[rows["species"].fillna("") != ""] = "attacks"
-    reasons[reasons == ""] = _failures(rows["source"][reasons == ""].tolist())
-    usable = reasons == ""
-    if not usable.all():
-        left_out = reasons[~usable].value_counts().to_dict()
-        account = Account("samples", len(rows), {"in the dataset": int(usable.sum())}, left_out)
-        if not usable.any():
-            raise InputError(str(account))
-        warnings.warn(str(account), stacklevel=2)
+    usable = _usable_rows(rows, with_attacks=label is not None)
 
     sources = rows["source"][usable].tolist()
     parts = (sources[0].history or History()).parts
@@ -76,12 +66,31 @@ def torch_dataset(samples: Data, *, label: str | Sequence[str] | None = None) ->
     people = np.repeat(rows["person"][usable].to_numpy(str), len(parts))
     # Workers that are spawned get the dataset by plain pickle, which refuses a user's lambdas.
     read = wrap_non_picklable_objects(partial(_item, sources, len(parts)))
-    if not isinstance(first := read(0), np.ndarray):
+    first = read(0)
+    if not isinstance(first, np.ndarray):
         raise InputError(f"each result is a {type(first).__name__}; add a step that makes it one array")
     return TrainingSet(read, np.arange(len(labels)), np.array(labels), people).to_torch()
 
 
+def _usable_rows(rows: pd.DataFrame, with_attacks: bool) -> pd.Series:
+    """Which rows go into the dataset. A warning counts the others, and it is an error if none is left."""
+    reasons = pd.Series("", rows.index)
+    if not with_attacks and "species" in rows:
+        reasons[rows["species"].fillna("") != ""] = "attacks"
+    wanted = reasons == ""
+    reasons[wanted] = _failures(rows["source"][wanted].tolist())
+    usable = reasons == ""
+    if not usable.all():
+        left_out = reasons[~usable].value_counts().to_dict()
+        account = Account("samples", len(rows), {"in the dataset": int(usable.sum())}, left_out)
+        if not usable.any():
+            raise InputError(str(account))
+        warnings.warn(str(account), stacklevel=3)
+    return usable
+
+
 def _class_names(rows: pd.DataFrame, label: str | Sequence[str] | None) -> pd.Series:
+    """Each row's class, which is its values of the `label` columns, or by default its subject."""
     if label is None:
         label = [name for name in ("person", "hand", "finger") if name in rows]
     columns = [label] if isinstance(label, str) else list(label)
@@ -107,6 +116,7 @@ def _failures(sources: Sequence[Source]) -> list[str]:
 
 
 def _item(sources: Sequence[Source], parts: int, index: int) -> Any:
+    """One item of the dataset, which has an item for each part of each sample."""
     sample, part = divmod(index, parts)
     loaded = load(sources[sample])
     return loaded.values[part] if isinstance(loaded, Prepared) else np.asarray(loaded)

@@ -14,7 +14,7 @@ from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.steps import RegionStep, Step, parts_of
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import InputError
-from candy_bio.core.progress import Progress
+from candy_bio.core.progress import Progress, silent
 from candy_bio.imaging.devices import require_torch_extra
 from candy_bio.pipelines import fitting
 from candy_bio.pipelines.detector_training import extract_group
@@ -47,7 +47,7 @@ def region_dataset(
     """The regions that a run would train on, as a lazy torch `Dataset` with labels.
 
     The regions are found now, on every core, and are read from the cache as they are needed. Failed samples
-    are left out. For verification, so are attacks and copies of judged pictures.
+    are left out. For verification, so are attacks and copies of the pictures in trials.
 
     Parameters
     ----------
@@ -66,9 +66,9 @@ def region_dataset(
     -------
     torch.utils.data.Dataset
         Each item is a float32 tensor (1, H, W) from 0 to 1 and a class number. For attack detection, 1 is
-        bona fide and 0 is an attack. `classes` has each number's
-        subject, and `people` everyone in the set. `split(validation=0.2)` holds out that share of the people.
-        `transform` may be set to a function of a tensor. `protocol` judges none of the set's people.
+        bona fide and 0 is an attack. `classes` has each number's subject, and `people` has everyone in
+        the set. `split(validation=0.2)` holds out that share of the people. `transform` may be set to a
+        function of a tensor. `protocol` has none of the set's people in its trials.
 
     Examples
     --------
@@ -92,11 +92,10 @@ def region_dataset(
     if region is not None and size is not None:
         raise InputError("give size to the region step itself, as in DorsalRegion(size=224)")
     if isinstance(protocol, VerificationProtocol):
-        protocol, note = with_trainers(protocol)
+        protocol, note = _with_training_group(protocol)
         if note:
-            warnings.warn(
-                f"{note} Judge your network on the dataset's .protocol, which does so.", stacklevel=2
-            )
+            advice = "Evaluate your network on the dataset's .protocol, which is divided in that way."
+            warnings.warn(f"{note} {advice}", stacklevel=2)
 
     with Engine(workers, None, cache, progress) as engine:
         engine.begin_run(seed)
@@ -105,8 +104,9 @@ def region_dataset(
             examples = _presentations(protocol, group, chain, engine)
         else:
             examples = training_samples(chain, protocol, engine, f"{protocol.name}: regions")
-        found = fitting.training_set(engine, chain, *examples, "network", None)
-    return RegionDataset(replace(found, checkpoint=None), protocol=protocol)
+        samples = fitting.training_set(engine, chain, *examples, "network", None)
+    without_engine = replace(samples, progress=silent, checkpoint=None, cached=None)
+    return RegionDataset(without_engine, protocol=protocol)
 
 
 def _presentations(
@@ -118,11 +118,8 @@ def _presentations(
     samples = extract_group(protocol, group, chain, engine, f"{protocol.name} regions")
     usable = [not sample.failure for sample in samples]
     rows = protocol.groups[group][usable]
-    return (
-        list(compress(samples, usable)),
-        [int(name == "") for name in rows["species"]],
-        list(rows["person"]),
-    )
+    labels = [int(species == "") for species in rows["species"]]
+    return list(compress(samples, usable)), labels, list(rows["person"])
 
 
 def open_protocol(name: Any, sources: Sources, anatomy: Anatomy | None) -> AnyProtocol:
@@ -132,6 +129,7 @@ def open_protocol(name: Any, sources: Sources, anatomy: Anatomy | None) -> AnyPr
 
 
 def only_protocol(protocols: list[Any]) -> Any:
+    """The one protocol in the list. A name that stands for several is refused."""
     if len(protocols) != 1:
         raise InputError(f"that names {len(protocols)} protocols; name one, such as {protocols[0].name}")
     return protocols[0]
@@ -144,13 +142,15 @@ def region_step(protocol: AnyProtocol, size: int | None) -> RegionStep | Step:
     return default_region(protocol.anatomy, size=size)
 
 
-def with_trainers(protocol: VerificationProtocol) -> tuple[VerificationProtocol, str]:
-    """The protocol as a run with a step that learns has it, and a note if dev has had to lend people."""
+def _with_training_group(protocol: VerificationProtocol) -> tuple[VerificationProtocol, str]:
+    """The protocol with the training group that a run would use, and a note if that had to come from dev."""
     protocol, notes = with_training_group(protocol, Pipeline([("network", Cnn())]))
     if not notes:
         return protocol, ""
-    dev, lent = protocol.groups["dev"], protocol.train["person"]  # type: ignore[index]
-    references, probes = (rows[~rows["person"].isin(lent)] for rows in (dev.references, dev.probes))
+    assert protocol.train is not None
+    dev, training_people = protocol.groups["dev"], protocol.train["person"]
+    references = dev.references[~dev.references["person"].isin(training_people)]
+    probes = dev.probes[~dev.probes["person"].isin(training_people)]
     groups = {**protocol.groups, "dev": replace(dev, references=references, probes=probes)}
     return replace(protocol, groups=groups), "".join(notes)
 

@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import math
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -20,7 +22,7 @@ from candy_bio.baselines.steps import Matcher, PreparedParts, RegionStep, parts_
 from candy_bio.core.anatomies import Anatomy, checked_anatomy
 from candy_bio.core.errors import AcquisitionError, InputError, StepError
 from candy_bio.core.samples import History, Prepared, Region, Source
-from candy_bio.core.tasks import SCORE_METHODS
+from candy_bio.core.tasks import SCORE_METHODS, Task
 from candy_bio.database.dataset import Data, as_dataset
 from candy_bio.database.samplesets.building import Contents, headers_of, to_sampleset
 from candy_bio.database.samplesets.prepared import first_usable, form_of, prepared_sample
@@ -60,9 +62,13 @@ class Transformed(Source):
 
 @functools.cache
 def _until_exit(cache: Cache) -> str:
-    """A name for entries. A lazy sampleset has no end as a run has, so they are kept until Python exits."""
+    """A name under which the cache keeps temporary entries until Python exits.
+
+    A lazy sampleset may be read at any time, so its entries cannot be deleted earlier, as a run's are.
+    """
+    name = secrets.token_hex(8)
     atexit.register(cache.trim)
-    atexit.register(cache.forget, name := secrets.token_hex(8))
+    atexit.register(cache.forget, name)
     return name
 
 
@@ -84,7 +90,7 @@ def transform(
     pipeline : str, path, Pipeline, list of steps, step or Model
         Any steps, with those that learn already fitted. A last matcher or classifier is left out. A whole
         verification pipeline gets the anatomy's region step if it lacks one, as in `verify`. A run on what a
-        `Model` has made refuses to judge anyone with the name of a person who trained it.
+        `Model` has made refuses to evaluate anyone with the name of a person who trained it.
     samples : xarray.Dataset, Dataset, catalogue or folder
         Pictures, or what an earlier call made of them.
     anatomy : str, optional
@@ -118,8 +124,7 @@ def transform(
     """
     dataset = as_dataset(samples)
     anatomy = checked_anatomy(anatomy, "anatomy") if anatomy else dataset.anatomy
-    originals = dataset.catalogue["source"].tolist()
-    history = originals[0].history
+    history = dataset.catalogue["source"].iloc[0].history
     trained_on: list[str] = []
     if isinstance(pipeline, Model):
         trained_on = [person for seen in pipeline.trained_on for person in seen.people]
@@ -130,97 +135,134 @@ def transform(
     if not steps and not history:
         raise InputError("the pipeline has no step with which to transform")
 
-    # Going on from an earlier call's chain keeps the cache keys that a run of all the steps has.
-    one_chain = all(isinstance(one, Transformed) and one.chain is originals[0].chain for one in originals)
-    if one_chain and (cache is None or Cache.open(cache) == originals[0].chain.cache):
-        chain, inputs = replace(originals[0].chain, seed=seed), [source.sample for source in originals]
-    else:
-        store = Cache.open(cache)
-        chain = Chain(store, seed, "")
-        chain = chain.then("ready_made", PreparedParts(history.parts)) if history else chain
-        inputs = list(map(Sample, dataset.catalogue["key"].astype(str), originals))
+    chain, inputs = _starting_point(dataset.catalogue, seed, cache)
     chain = replace(chain, run_tag=f"-{secrets.token_hex(4)}.{_until_exit(chain.cache)}")
     for name, step in steps:
         learnt = fitting.learns(step)
         chain = chain.then(name, step if learnt else fitting.untrained(name, step, seed), learnt=learnt)
 
-    origin, before = dataset.origin, history or History()
+    origin = dataset.origin
+    before = history or History()
     before = replace(before, trained_on=(*before.trained_on, *trained_on))
     sources = [Transformed(chain, sample, before, origin.simulated) for sample in inputs]
     try:
-        made_by = _history(before, steps, first_usable(sources, origin.description).values[0])
+        example = first_usable(sources, origin.description).values[0]
+        made_by = _history(before, steps, example)
         catalogue = dataset.catalogue.assign(source=[replace(one, made_by=made_by) for one in sources])
         contents = Contents(catalogue, origin.description, origin.simulated, anatomy)
         return to_sampleset(contents, ragged or _shapes_differ(chain, sources))
     except StepError as error:
         if isinstance(error.__cause__, NotFittedError):
+            which_step, _, _ = str(error).partition(" failed")
             raise InputError(
-                f"{str(error).partition(' failed')[0]} learns from data and has not been fitted; fit it "
-                "first, or give a run's model"
+                f"{which_step} learns from data and has not been fitted; fit it first, or give a run's model"
             ) from None
         raise
 
 
+def _starting_point(
+    catalogue: pd.DataFrame, seed: int, cache: str | Path | None
+) -> tuple[Chain, list[Sample]]:
+    """The chain that the new steps are added to, and the samples that go through it.
+
+    Samples that come from one earlier call go on with its chain. They then have the same cache keys as in a
+    run of all the steps.
+    """
+    sources = catalogue["source"].tolist()
+    first = sources[0]
+    share_chain = all(isinstance(source, Transformed) and source.chain is first.chain for source in sources)
+    if share_chain and (cache is None or Cache.open(cache) == first.chain.cache):
+        return replace(first.chain, seed=seed), [source.sample for source in sources]
+    chain = Chain(Cache.open(cache), seed, run_tag="")
+    if first.history:
+        chain = chain.then("ready_made", PreparedParts(first.history.parts))
+    return chain, list(map(Sample, catalogue["key"].astype(str), sources))
+
+
 def _transformers(spec: Any, anatomy: Anatomy | None, seed: int, has_regions: bool) -> Steps:
-    """Flat, checked and seeded as a run's are."""
+    """The transformers that `spec` stands for: flattened, checked and seeded as a run's are."""
     if isinstance(spec, list | tuple):
         spec = pipeline_of(spec)
     elif not isinstance(spec, Pipeline) and (hasattr(spec, "transform") or hasattr(spec, "forward")):
         spec = make_pipeline(spec)
-    finds_regions = _has_region_step(spec)
-    last = spec.steps[-1][1] if isinstance(spec, Pipeline) and spec.steps else None
-    is_detector = any(hasattr(last, method) for method in SCORE_METHODS) and not hasattr(last, "transform")
-    if isinstance(spec, Pipeline) and not is_detector and not hasattr(last, "compare"):
-        # Loose steps are loaded as a matcher's would be, and then lose what that has added.
-        whole = seeded_pipeline(
-            Pipeline([*spec.steps, ("end of steps", Matcher())]), "crop", "verification", seed
-        )
-        return whole.steps[0 if finds_regions else 1 : -1]
-    is_detector = is_detector or (isinstance(spec, str) and spec.lower() in BUILT_IN["pad"])
-    if anatomy is None and not (isinstance(spec, Pipeline) and (finds_regions or has_regions or is_detector)):
+
+    if isinstance(spec, Pipeline):
+        last = spec.steps[-1][1] if spec.steps else None
+        has_scores = any(hasattr(last, method) for method in SCORE_METHODS)
+        is_detector = has_scores and not hasattr(last, "transform")
+        if not is_detector and not hasattr(last, "compare"):
+            return _loose_steps(spec, seed)
+        needs_anatomy = not (is_detector or has_regions or _has_region_step(spec))
+    else:
+        is_detector = isinstance(spec, str) and spec.lower() in BUILT_IN["pad"]
+        needs_anatomy = True
+    if needs_anatomy and anatomy is None:
         raise InputError('the samples do not say what they show; give anatomy, as in anatomy="finger"')
-    task: Any = "pad" if is_detector else "verification"
+    task: Task = "pad" if is_detector else "verification"
     return seeded_pipeline(spec, anatomy or "crop", task, seed).steps[:-1]
 
 
+def _loose_steps(steps: Pipeline, seed: int) -> Steps:
+    """Load steps that end in no matcher or classifier.
+
+    They are loaded as a whole verification pipeline, and then lose the matcher and any region step that
+    this has added.
+    """
+    whole = Pipeline([*steps.steps, ("end of steps", Matcher())])
+    loaded = seeded_pipeline(whole, "crop", "verification", seed).steps[:-1]
+    return loaded if _has_region_step(steps) else loaded[1:]
+
+
 def _has_region_step(step: Any) -> bool:
+    """Whether the step is a region step, or a pipeline with one at any depth."""
     if isinstance(step, Pipeline):
         return any(_has_region_step(member) for _, member in step.steps)
     return isinstance(step, RegionStep)
 
 
 def _history(before: History, steps: Steps, example: Any) -> History:
+    """The history of samples after these further steps. `example` is one of their results."""
     done, kind = before.steps, before.kind
     for _, step in steps:
-        done, kind = ((), "regions") if isinstance(step, RegionStep) else ((*done, described(step)), kind)
-    if (
-        not isinstance(example, np.ndarray)
-        or example.ndim != 2
-        or example.dtype == bool
-        or (kind == "regions" and done and not isinstance(example, Region))
-    ):
+        if isinstance(step, RegionStep):
+            done, kind = (), "regions"
+        else:
+            done = (*done, described(step))
+    is_grey_image = isinstance(example, np.ndarray) and example.ndim == 2 and example.dtype != bool
+    is_no_longer_region = kind == "regions" and bool(done) and not isinstance(example, Region)
+    if not is_grey_image or is_no_longer_region:
         kind = "templates"
-    holders = [holder for _, step in steps for holder in (step, getattr(step, "module", None))]
-    people = {
-        *before.trained_on,
-        *(str(one) for holder in holders for one in getattr(holder, "trained_on", ())),
-    }
+
+    people = set(before.trained_on)
+    for _, step in steps:
+        for holder in (step, getattr(step, "module", None)):  # a `TorchStep`'s module may name them too
+            people.update(map(str, getattr(holder, "trained_on", ())))
     parts = max(before.parts, parts_of(step for _, step in steps), key=len)
     return History(parts, done, kind, tuple(sorted(people)))
 
 
 def _shapes_differ(chain: Chain, sources: Sequence[Transformed]) -> bool:
+    """Whether the results have several shapes, as far as the last step or a few samples show."""
     steps = [link.step for link in chain.links]
     if getattr(steps[-1], "ragged", False):
         return True
-    tried = list(sources[:: -(-len(sources) // _SAMPLES_TRIED)]) if chain.users_steps else []
-    if not any(isinstance(step, RegionStep) and not isinstance(step, WholePicture) for step in steps):
-        # With no canvas, only pictures of several sizes can show whether the steps even them out.
-        series = {source.sample.source.series: source for source in sources}
-        by_size = {frozenset(headers_of([source.sample.source])): source for source in series.values()}
-        tried += list(by_size.values())[:_SAMPLES_TRIED] if len(by_size) > 1 else []
+    tried: list[Transformed] = []
+    if chain.users_steps:
+        tried += sources[:: math.ceil(len(sources) / _SAMPLES_TRIED)]
+    has_fixed_canvas = any(
+        isinstance(step, RegionStep) and not isinstance(step, WholePicture) for step in steps
+    )
+    if not has_fixed_canvas:
+        tried += _of_several_sizes(sources)
     forms = set()
     for source in tried:
         with suppress(AcquisitionError):
             forms |= set(map(form_of, source.load().values))
     return len(forms) > 1
+
+
+def _of_several_sizes(sources: Sequence[Transformed]) -> list[Transformed]:
+    """A few samples whose pictures differ in size, or none if all the pictures are alike."""
+    by_series = {source.sample.source.series: source for source in sources}
+    by_size = {frozenset(headers_of([source.sample.source])): source for source in by_series.values()}
+    return list(by_size.values())[:_SAMPLES_TRIED] if len(by_size) > 1 else []

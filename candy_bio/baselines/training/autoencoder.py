@@ -21,7 +21,10 @@ CROP = (64, 96)
 
 
 def autoencoder() -> nn.Sequential:
-    """From `local_contrast` to the log odds of vein. Widths are multiples of 16, which fill vector units."""
+    """A new network from `local_contrast` to the log odds that each pixel is vein.
+
+    Its widths are multiples of 16, which fill a processor's vector units.
+    """
     quarter_size = Residual(
         convolution(16, 32, 4, stride=2),
         *(Residual(convolution(32, 32), convolution(32, 32)) for _ in range(3)),
@@ -46,12 +49,13 @@ def fit(
     checkpoint: Checkpoint,
     progress: Callable[[int], None],
 ) -> nn.Module:
-    """Each example is (H, W, 3): a region, its mask and its veins."""
+    """Train a new network on random crops. Each example is (H, W, 3): a region, its mask and its veins."""
     network = seeded(autoencoder, seed).to(device)
 
     def loss_of_batch(random: np.random.Generator) -> Tensor:
         crops = [_varied(examples[i], random) for i in random.integers(len(examples), size=BATCH_SIZE)]
-        contrast, mask, veins = torch.from_numpy(np.stack(crops, axis=1)[:, :, None]).to(device)
+        planes = np.stack(crops, axis=1)[:, :, None]  # (3, batch, 1, H, W)
+        contrast, mask, veins = torch.from_numpy(planes).to(device)
         return functional.binary_cross_entropy_with_logits(network(contrast), veins, weight=mask)
 
     train(network, loss_of_batch, steps, seed, checkpoint, progress)
@@ -59,13 +63,18 @@ def fit(
 
 
 def _varied(example: NDArray[np.float16], random: np.random.Generator) -> NDArray[np.float32]:
-    """A crop as another sensor might have seen it: turned, scaled, mirrored, shaded, blurred and noisy."""
+    """A crop as another sensor might have seen it: turned, scaled, mirrored, shaded, blurred and noisy.
+
+    Returns (3, H, W): its local contrast, its mask and its veins.
+    """
     height, width = CROP
     centre = np.multiply(example.shape[1::-1], random.uniform((0.15, 0.3), (0.85, 0.7)))
     degrees = random.normal(0, 10) + 90 * random.choice(4, p=(0.4, 0.1, 0.4, 0.1))
-    pose: NDArray[Any] = cv2.getRotationMatrix2D(centre.tolist(), degrees, np.exp(random.uniform(-0.3, 0.45)))
+    scale = np.exp(random.uniform(-0.3, 0.45))
+    pose: NDArray[Any] = cv2.getRotationMatrix2D(centre.tolist(), degrees, scale)
     pose[:, 2] += (width / 2, height / 2) - centre
-    crop = cv2.warpAffine(example.astype(np.float32), pose, (width, height))[:: random.choice((-1, 1))]
+    crop = cv2.warpAffine(example.astype(np.float32), pose, (width, height))
+    crop = crop[:: random.choice((-1, 1))]  # half are mirrored
     image, inside, veins = np.moveaxis(crop, 2, 0)
     mask = inside > 0.99
     # The blur is weighted by the mask, or the dark beyond the example's edge would seep in.
@@ -77,7 +86,7 @@ def _varied(example: NDArray[np.float16], random: np.random.Generator) -> NDArra
 
 
 def _shading(mask: NDArray[np.bool_], random: np.random.Generator) -> NDArray[np.float32]:
-    """Uneven light, and half of the time the bright rim of a finger that is lit from behind."""
+    """A gain for each pixel: uneven light, and half of the time the bright rim of a backlit finger."""
     coarse = random.normal(0, 0.25 * random.random(), (2, random.integers(2, 6)))
     depth = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 5)
     rim = max(random.uniform(-1.5, 1.5), 0) * np.exp(-depth / random.uniform(2, 10))

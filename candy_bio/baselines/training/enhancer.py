@@ -19,13 +19,17 @@ MOST_PICTURES = 20_000
 
 @dataclass(frozen=True)
 class Examples:
+    """The regions that an enhancer is trained on."""
+
     regions: list[Example]
     source: str
+    """Where they come from, in words."""
     skipped: tuple[str, ...] = ()
     """The files that gave no region, each with its reason."""
 
 
 def simulate_examples(subjects: int, seed: int = 0, progress: Progress = silent) -> Examples:
+    """The regions of so many simulated people, with their true veins."""
     regions: list[Example] = []
     for person in numbered_people(subjects):
         regions += simulated_examples(person, seed)
@@ -34,7 +38,7 @@ def simulate_examples(subjects: int, seed: int = 0, progress: Progress = silent)
 
 
 def read_examples(images: Path, masks: Path, anatomy: Anatomy, progress: Progress = silent) -> Examples:
-    """From a folder of pictures and a folder of vein masks with the same names."""
+    """Read the regions of a folder of pictures, and their veins from masks with the same names."""
     pairs = paired_files(images, masks)
     if len(pairs) > MOST_PICTURES:
         raise InputError(f"{images} holds {len(pairs):,} images; train on {MOST_PICTURES:,} at most")
@@ -54,7 +58,7 @@ def read_examples(images: Path, masks: Path, anatomy: Anatomy, progress: Progres
 
 
 def check_training(out: Path, device: str | None) -> None:
-    """Refuse now what would otherwise fail after the work."""
+    """Refuse a missing library, a bad device or an existing output now, and not after the work."""
     require_torch_extra("onnx", "onnxscript")
     if out.exists():
         raise InputError(f"{out} already exists and is not overwritten; choose another name")
@@ -82,13 +86,10 @@ def train_enhancer(
         content.update(region.tobytes())
     recipe = {"steps": steps, "seed": seed, "data": examples.source, "data_digest": content.hexdigest()}
     checkpoint = Checkpoint.beside(out, recipe)
-    network = fit(
-        examples.regions,
-        steps,
-        seed,
-        torch_device(device),
-        checkpoint,
-        lambda done: progress("training", done, steps),
-    )
+
+    def report(done: int) -> None:
+        progress("training", done, steps)
+
+    network = fit(examples.regions, steps, seed, torch_device(device), checkpoint, report)
     export(network, out, recipe)
     checkpoint.path.unlink(missing_ok=True)

@@ -17,10 +17,12 @@ from candy_bio.simulation import DorsalPresentation, Presentation
 
 Example = NDArray[np.float16]
 """(H, W, 3): a region, its mask, and the share of each pixel that is vein."""
+_MOST_VEIN = 0.6
+"""A mask that marks more of the skin than this has probably been inverted."""
 
 
 def simulated_examples(person: int, seed: int) -> Iterator[Example]:
-    """The fingers of one hand and the back of the other, of a person who is in no protocol."""
+    """Simulate a person who is in no protocol: the fingers of one hand, and the back of the other."""
     random = np.random.default_rng([seed, person])
     palm, back = random.permutation(["left", "right"]).tolist()
     scenes = {
@@ -53,35 +55,51 @@ def paired_files(images: Path, masks: Path) -> list[tuple[Path, Path]]:
 
 
 def file_examples(image_file: Path, mask_file: Path, anatomy: Anatomy) -> list[Example]:
-    """Raises `AcquisitionError` if no region is found, or no vein is marked in it."""
+    """The examples of one image and its mask of veins.
+
+    Raises `AcquisitionError` if no region is found, or no vein is marked.
+    """
     image, mask = read_image(image_file), read_image(mask_file)
     if image.shape[:2] != mask.shape[:2]:
         raise InputError(
             f"{mask_file} has shape {mask.shape[:2]} and its image {image.shape[:2]}; they must be equal"
         )
     examples = _examples(image, normalise(mask) > 0.5, anatomy)
-    if any(example[example[..., 1] > 0, 2].mean(dtype=float) > 0.6 for example in examples):
+    if any(_vein_share(example) > _MOST_VEIN for example in examples):
         raise InputError(f"{mask_file} marks most of the skin; a mask must show the veins, white on black")
     return examples
 
 
+def _vein_share(example: Example) -> float:
+    """The share of the example's skin that is marked as vein."""
+    _, skin, veins = np.moveaxis(example, 2, 0)
+    return float(veins[skin > 0].mean(dtype=float))
+
+
 def _by_name(folder: Path) -> dict[Path, Path]:
+    """The folder's images, by their relative paths without the ending. Hidden files are passed over."""
     found: dict[Path, Path] = {}
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder).with_suffix("")
-        wanted = path.suffix.lower() in SUFFIXES and not any(part.startswith(".") for part in name.parts)
-        if wanted and found.setdefault(name, path) != path:
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        if is_hidden or path.suffix.lower() not in SUFFIXES:
+            continue
+        if name in found:
             raise InputError(f"{found[name]} and {path} differ only in their ending; remove one")
+        found[name] = path
     if not found:
         raise InputError(f"no images in {folder}; expected files ending in {', '.join(SUFFIXES)}")
     return found
 
 
 def _examples(picture: NDArray[np.generic], veins: NDArray[np.bool_], anatomy: str) -> list[Example]:
+    """Cut the picture's regions out, and the same regions out of its map of veins."""
     image = normalise(picture)
     drawing = np.float32(1) - veins  # veins dark on white, so that it is placed like any picture
-    regions = [(place(image, at), place(drawing, at)) for at in default_region(anatomy).placements(image)]
-    return [
-        np.dstack([skin, mask_of(skin), (1 - drawn) * mask_of(skin)]).astype(np.float16)
-        for skin, drawn in regions
-    ]
+    examples = []
+    for placement in default_region(anatomy).placements(image):
+        region = place(image, placement)
+        skin = mask_of(region)
+        vein_shares = (1 - place(drawing, placement)) * skin
+        examples.append(np.dstack([region, skin, vein_shares]).astype(np.float16))
+    return examples
