@@ -8,7 +8,7 @@ SPEED = (
     "experiment",
     "commands",
     "scale",
-    "kernels",
+    "kernel_speed",
     "ridge_speed",
     "deciding",
     "schedulers",
