@@ -16,6 +16,14 @@ SIGNIFICANCE = 0.005
 """For each control. A run has at most three, so at most 1.5% of sound datasets should be flagged."""
 LEAST_PEOPLE = 3
 """With fewer people in either class, no difference is taken for more than chance."""
+PEOPLE_TO_CLEAR = math.ceil(-math.log2(SIGNIFICANCE))
+"""It takes this many people, 8, to clear a control.
+
+With fewer, even ranking everyone's two classes correctly is not rare enough to be significant in itself. The
+test can then miss a control that makes no errors.
+"""
+SUSPECT_EER = 0.25
+"""A control that does this well is never cleared, since more people might well make it significant."""
 _ROUNDING = 1e-9
 
 
@@ -90,6 +98,14 @@ class Control:
         return self.p_value is not None and self.p_value < SIGNIFICANCE
 
     @property
+    def is_conclusive(self) -> bool:
+        """Whether the control was either shown to beat chance, or cleared on enough evidence."""
+        if self.eer is None:
+            return False
+        is_cleared = self.people >= PEOPLE_TO_CLEAR and self.eer > SUSPECT_EER
+        return self.beats_chance or is_cleared
+
+    @property
     def is_accident(self) -> bool:
         """Whether it beats chance by something that can only come from how the data was collected."""
         return self.beats_chance and not self.may_be_true_cue
@@ -99,13 +115,14 @@ class Control:
         """The outcome in a few words."""
         if self.not_run:
             return f"not run: {self.not_run}"
-        if self.p_value is None:
+        if not self.is_conclusive:
             return "too few people to tell"
         return "beats chance" if self.beats_chance else "does not beat chance"
 
     def to_json(self) -> dict[str, Any]:
         """Return the figures that a report gives."""
-        names = ("name", "eer", "beats_chance", "is_accident", "verdict", "p_value", "people", "left_out")
+        outcome = ("beats_chance", "is_conclusive", "is_accident", "verdict")
+        names = ("name", "eer", *outcome, "p_value", "people", "left_out")
         cues = list(self.cues) if self.beats_chance else []
         return {name: getattr(self, name) for name in names} | {"cues": cues}
 

@@ -87,7 +87,7 @@ def _cues(table: pd.DataFrame, is_bona_fide: NDArray[np.bool_]) -> tuple[str, ..
 
 
 def match(trials: pd.DataFrame, layouts: Mapping[int, Layout]) -> list[Control]:
-    """Score trials by the background alone, and by the outline alone. Nothing is training_rows.
+    """Score trials by the background alone, and by the outline alone. Nothing is trained.
 
     Parameters
     ----------

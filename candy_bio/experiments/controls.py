@@ -72,17 +72,20 @@ def _presentations(protocol: PadProtocol) -> pd.DataFrame:
     """The rows that a detector's controls use, with whether each `trains`.
 
     A control sets no threshold, so dev is free. Its people add to the evidence if it has the attacks that the
-    result is about. If the training group has no attacks, dev supplies them. Even in a closed set, a
-    control is evaluated on other people than it learnt from.
+    result is about. Those may be spare attacks, as of a species that is left out of dev. If the training
+    group has no attacks, dev supplies them. Even in a closed set, a control is evaluated on other people
+    than it learnt from.
     """
     evaluated = protocol.groups[evaluated_group(protocol.groups)]
     learning, others = [protocol.groups["train"]], [evaluated]
     if "dev" in protocol.groups and "eval" in protocol.groups:
         dev, species = protocol.groups["dev"], set(evaluated["species"])
+        of_dev_people = replace(protocol, groups={"dev": dev}).with_spare()
+        of_dev_people = of_dev_people[of_dev_people["person"].isin(dev["person"])]
         if (protocol.groups["train"]["species"] == "").all():
             learning.append(dev)
-        elif species <= set(dev["species"]):
-            others.append(dev[dev["species"].isin(species)])
+        elif species <= set(of_dev_people["species"]):
+            others.append(of_dev_people[of_dev_people["species"].isin(species)])
     train, unseen = pd.concat(learning), pd.concat(others)
     if protocol.closed_set:
         train = train[train["person"].isin(judging.third_of_the_people(train))]

@@ -88,7 +88,7 @@ def _verification_folds(protocol: VerificationProtocol, count: int, seed: int) -
 
 def _pad_folds(protocol: PadProtocol, count: int, seed: int) -> Folds:
     """Folds that each hold some attacks of the species that the protocol evaluates."""
-    rows = pd.concat(protocol.catalogues)
+    rows = protocol.with_spare()
     evaluated = protocol.groups.get("eval", protocol.groups.get("dev", rows))
     evaluated_species = set(evaluated["species"]) - {""}
     targets = set(rows.loc[rows["species"].isin(evaluated_species), "person"])
@@ -99,7 +99,7 @@ def _pad_folds(protocol: PadProtocol, count: int, seed: int) -> Folds:
 
 def _pad_fold(protocol: PadProtocol, people: list[list[str]], place: int) -> PadProtocol:
     """The protocol that evaluates one fold. If it has a development group, the next fold becomes that."""
-    rows = pd.concat(protocol.catalogues, ignore_index=True)
+    rows = protocol.with_spare()
     in_eval = rows["person"].isin(people[place])
     if "dev" in protocol.groups and len(people) > 2:
         in_dev = rows["person"].isin(people[(place + 1) % len(people)])
@@ -107,14 +107,20 @@ def _pad_fold(protocol: PadProtocol, people: list[list[str]], place: int) -> Pad
     else:
         membership = {"train": ~in_eval, "eval": in_eval}
 
-    groups = {}
+    groups, restricted = {}, set()
     for name, is_member in membership.items():
         original = protocol.groups[name if name in protocol.groups else "dev"]
         for column in rows.columns.intersection(_CONDITIONS):
-            is_member = is_member & rows[column].isin(original[column])
+            is_allowed = rows[column].isin(original[column])
+            if not is_allowed[is_member].all():
+                restricted.add(column)
+            is_member = is_member & is_allowed
         groups[name] = rows[is_member].reset_index(drop=True)
-    fold = replace(protocol, groups=groups)
-    return narrowed(protocol, fold, "of a condition that their group does not have")
+
+    everything = replace(protocol, groups={"train": rows})
+    fold = replace(protocol, groups=groups, spare=None)
+    reason = f"their {' or '.join(sorted(restricted))} is kept out of their person's group in this fold"
+    return narrowed(everything, fold, reason)
 
 
 def _require_people(protocol: str, available: int, who: str, count: int, in_each: int) -> None:

@@ -27,6 +27,7 @@ from candy_bio.pipelines.fitting import learns
 from candy_bio.protocols import pad_protocols
 from candy_bio.protocols.accounting import narrowed
 from candy_bio.protocols.model import PadProtocol
+from candy_bio.protocols.unseen import with_only_species
 from candy_bio.runs.job import ProtocolChoice
 from candy_bio.runs.run import Run
 from candy_bio.runs.thresholds import Thresholds
@@ -244,9 +245,7 @@ def _with_one_level(protocol: PadProtocol, level: str) -> PadProtocol:
             f"--level chooses among the attacks of eval, and {protocol.name} has no eval list; add eval.csv, "
             "or leave --level out and read each level's APCER on dev"
         )
-    rows = protocol.groups["eval"]
-    kept = rows["species"].map(protocol.levels) == level.upper()
-    if not kept.any():
+    species = [name for name, its_level in protocol.levels.items() if its_level == level.upper()]
+    if not protocol.groups["eval"]["species"].isin(species).any():
         raise InputError(f"{protocol.name} has no attacks of level {level.upper()} in eval; choose another")
-    groups = {**protocol.groups, "eval": rows[kept | (rows["species"] == "")]}
-    return narrowed(protocol, replace(protocol, groups=groups), "left out by --level")
+    return narrowed(protocol, with_only_species(protocol, {"eval": species}), "left out by --level")

@@ -234,6 +234,9 @@ class PadProtocol:
         What its user should be told.
     closed_set, left_out
         As for `VerificationProtocol`.
+    spare : pandas.DataFrame, optional
+        Attacks that are in no group, because their species is kept out of their person's group. Folds move
+        people to other groups, and need these attacks then.
     """
 
     name: str
@@ -246,11 +249,20 @@ class PadProtocol:
     notes: tuple[str, ...] = ()
     closed_set: bool = False
     left_out: Mapping[str, str] = field(default_factory=dict)
+    spare: pd.DataFrame | None = None
 
     @property
     def catalogues(self) -> list[pd.DataFrame]:
         """The presentations of each group."""
         return list(self.groups.values())
+
+    def with_spare(self) -> pd.DataFrame:
+        """Return the presentations of all the groups and the spare attacks, as one catalogue."""
+        rows = pd.concat(self.catalogues, ignore_index=True)
+        if self.spare is None:
+            return rows
+        # Someone who edits the lists may have moved a spare attack into them.
+        return pd.concat([rows, self.spare[~self.spare["key"].isin(rows["key"])]], ignore_index=True)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name} {len(rows):,} presentations" for name, rows in self.groups.items())

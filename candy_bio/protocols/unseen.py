@@ -1,7 +1,9 @@
 """Protocols for unseen attacks, whose species neither trains the detector nor sets its threshold."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+
+import pandas as pd
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import spelling_key
@@ -48,13 +50,23 @@ def without_species(whole: PadProtocol, name: str, species: Sequence[str]) -> Pa
         raise InputError(
             f"{name} has nothing to evaluate: the species in eval are {first_few(evaluated, 14)}"
         )
-    groups = {}
-    for group, rows in whole.groups.items():
-        is_unseen, is_bona_fide = rows["species"].isin(species), rows["species"] == ""
-        kept = is_unseen | is_bona_fide if group == "eval" else ~is_unseen
-        groups[group] = rows[kept].reset_index(drop=True)
-    protocol = checked(replace(whole, name=name, groups=groups))
+    seen = set(pd.concat(whole.catalogues)["species"]) - set(species)
+    allowed = {group: species if group == "eval" else seen for group in whole.groups}
+    protocol = checked(with_only_species(replace(whole, name=name), allowed))
     return narrowed(whole, protocol, "the unseen species outside eval, and other attacks in eval")
+
+
+def with_only_species(whole: PadProtocol, allowed: Mapping[str, Collection[str]]) -> PadProtocol:
+    """Return the protocol with only the `allowed` species in each named group. Other attacks become spare."""
+    groups = dict(whole.groups)
+    spare = [] if whole.spare is None else [whole.spare]
+    for group, species in allowed.items():
+        rows = groups[group]
+        is_kept = rows["species"].isin(["", *species])
+        groups[group] = rows[is_kept].reset_index(drop=True)
+        spare.append(rows[~is_kept])
+    attacks = pd.concat(spare, ignore_index=True)
+    return replace(whole, groups=groups, spare=None if attacks.empty else attacks)
 
 
 def _evaluated_species(protocol: PadProtocol) -> list[str]:

@@ -14,7 +14,7 @@ from candy_bio.reports.tables.controls import controls_of
 _ENTRY_COLUMNS = ("protocol", "pipeline", "simulated", "unit", "criterion", "threshold", "group")
 _FIGURE_COLUMNS = ("figure", "value", "low", "high", "errors", "trials")
 _CLOSED_SET_COLUMN = "evaluated_people_seen_in_training"
-_CONTROL_FIGURES = ("eer", "beats_chance", "is_accident", "p_value", "people")
+_CONTROL_FIGURES = ("eer", "beats_chance", "is_conclusive", "is_accident", "p_value", "people")
 
 
 class _Block(NamedTuple):

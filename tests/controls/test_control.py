@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pandas as pd
@@ -73,3 +75,12 @@ def test_the_background_owes_nothing_to_the_skin(hands, turns):
     seen = background_properties(layout_of(picture))
     assert seen.pop("top right: bright spot") == pytest.approx((90 - 20) / 255, abs=0.01)
     assert max(seen.values()) < 30 / 255
+
+
+def test_a_control_is_cleared_only_by_enough_people_and_a_poor_rate():
+    assert replace(control([1, 0] * 4, [0, 1] * 4), eer=0.5).verdict == "does not beat chance"
+    no_errors_on_three = replace(control([0.9, 0.6, 0.55], [0.1, 0.5, 0.4]), eer=0.0)
+    no_skill_on_seven = replace(control([0.5] * 7, [0.5] * 7), eer=0.5)
+    few_errors_on_eight = replace(control([1] * 7 + [0], [0] * 7 + [1]), eer=0.125)
+    for one in (no_errors_on_three, no_skill_on_seven, few_errors_on_eight):
+        assert (one.beats_chance, one.is_conclusive, one.verdict) == (False, False, "too few people to tell")

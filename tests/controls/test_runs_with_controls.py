@@ -105,6 +105,21 @@ def test_each_left_out_species_has_its_own_controls(hands):
     verdicts = {one["protocol"].rpartition("-")[2]: one["beats_chance"] for one in controls}
     assert verdicts == {"one": True, "two": True, "three": False}
     assert "control on protocol/without-three" in render(runs)
+    assert {one["people"] for one in controls} == {8}  # dev and eval, as with no species left out
+
+
+def test_too_few_people_never_read_as_clean_in_any_format(hands, tmp_path):
+    [run] = hands.write(people=6, fake=np.copy).runs(out=tmp_path / "run")
+    texts = [render(run, name) for name in ("terminal", "markdown", "json")]
+    texts.append(render(run, "latex").partition("\\begin{table}")[2].rpartition("\\end{table}")[0])
+    texts.append((tmp_path / "run/report.html").read_text())
+    for text in texts:
+        assert "too few people to tell" in text
+        assert "no better than chance" not in text and "not beat chance" not in text
+    first = json.loads(render(run, "json"))["controls"][0]
+    assert first["beats_chance"] is False and first["is_conclusive"] is False
+    figures = pd.read_csv(io.StringIO(render(run, "csv"))).set_index("figure")["value"]
+    assert figures["control/file/is_conclusive"] == "False"
 
 
 def test_controls_load_no_sample_again_and_serve_every_pipeline(hands, monkeypatch):

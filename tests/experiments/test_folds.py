@@ -11,6 +11,8 @@ from candy_bio.database import Dorsal
 from candy_bio.experiments.folds import make_folds, with_training_folds
 from candy_bio.metrics import choose_threshold
 from candy_bio.protocols import (
+    export_protocol,
+    leave_one_out,
     make_pad_protocol,
     make_verification_protocol,
     make_vulnerability_protocol,
@@ -245,3 +247,30 @@ def test_a_spare_image_that_was_moved_to_a_judged_person_does_not_train():
     edited = replace(protocol, groups={**protocol.groups, "eval": replace(judged, probes=probes)})
     counts = [len(with_training_people(one, moved["person"]).train) for one in (protocol, edited)]
     assert counts == [12, 11]
+
+
+@pytest.mark.parametrize(
+    "name", ["dorsal/both/without-artefact2", "dorsal/artefact1-to-2", "candy/without-B3", "candy/a-to-b"]
+)
+def test_everyones_attacks_of_an_unseen_species_are_evaluated_once_and_never_learnt(name):
+    [whole] = pad_protocols("candy" if name.startswith("candy") else "dorsal/both", subjects=18)
+    [unseen] = pad_protocols(name, subjects=18)
+    assert_folds_use_every_attack(whole, unseen)
+
+
+def test_an_exported_protocol_keeps_the_attacks_that_its_folds_need(tmp_path):
+    whole = make_pad_protocol(Dorsal(subjects=9))
+    [unseen] = leave_one_out(whole, "artefact1")
+    export_protocol(unseen, tmp_path / "unseen")
+    assert_folds_use_every_attack(whole, *pad_protocols(tmp_path / "unseen"))
+
+
+def assert_folds_use_every_attack(whole, unseen):
+    rows, evaluated = pd.concat(whole.catalogues), []
+    is_unseen = rows["species"].isin(set(unseen.groups["eval"]["species"]) - {""})
+    for fold in make_folds(unseen, 3, 0).protocols:
+        evaluated += fold.groups["eval"]["key"].tolist()
+        for group in fold.groups.keys() - {"eval"}:
+            is_member = rows["person"].isin(fold.groups[group]["person"])
+            assert sorted(fold.groups[group]["key"]) == sorted(rows["key"][is_member & ~is_unseen])
+    assert sorted(evaluated) == sorted(rows["key"][is_unseen | (rows["species"] == "")])

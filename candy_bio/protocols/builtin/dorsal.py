@@ -7,6 +7,7 @@ from candy_bio.database.readers.tree import people_of, select
 from candy_bio.protocols import trials
 from candy_bio.protocols.accounting import with_reasons
 from candy_bio.protocols.model import PadProtocol, Trials, VerificationProtocol
+from candy_bio.protocols.unseen import with_only_species
 
 IMAGES_PER_HAND = 3
 """How many images of each class attack detection uses, and how many of a hand's real images enrol."""
@@ -29,13 +30,13 @@ def pad(dataset: Dataset, name: str) -> PadProtocol:
     rows = rows.groupby(["subject_id", "species"]).head(IMAGES_PER_HAND).drop(columns="subject_id")
     first_half, second_half = trials.halves(people_of(rows))
     groups = {"train": trials.among(rows, first_half), "eval": trials.among(rows, second_half)}
-    if name != BOTH:
-        for group, species in zip(("train", "eval"), DEVICES[name], strict=True):
-            images = groups[group]
-            attacks = select(images, {"species": species}, dataset.origin.description)
-            is_kept = (images["species"] == "") | images.index.isin(attacks.index)
-            groups[group] = images[is_kept].reset_index(drop=True)
     protocol = PadProtocol(name, "dorsal", dataset.origin, groups, pipeline="hog-svm", criteria=(VOTE, "eer"))
+    if name != BOTH:
+        allowed = {}
+        for group, species in zip(("train", "eval"), DEVICES[name], strict=True):
+            attacks = select(groups[group], {"species": species}, dataset.origin.description)
+            allowed[group] = set(attacks["species"])  # as the data spells it
+        protocol = with_only_species(protocol, allowed)
     reasons = [
         ("of another artefact", rows),
         (f"after a hand's first {IMAGES_PER_HAND} of their class", dataset.catalogue),

@@ -106,11 +106,14 @@ def _write_verification(protocol: VerificationProtocol, folder: Path) -> None:
 
 
 def _write_pad(protocol: PadProtocol, folder: Path) -> None:
-    """Write a list for each group of an attack detection protocol."""
-    for group, rows in protocol.groups.items():
+    """Write a list for each group of an attack detection protocol, and one of its spare attacks."""
+    lists = {f"{group}.csv": rows for group, rows in protocol.groups.items()}
+    if protocol.spare is not None:
+        lists[layout.SPARE] = protocol.spare
+    for name, rows in lists.items():
         rows = rows.assign(filename=rows["key"], subject=rows.get("subject_id", rows["person"]))
         rows = rows.drop(columns="subject_id", errors="ignore")
-        _write_samples(rows, folder / f"{group}.csv", ["filename", "subject", "attack_type"])
+        _write_samples(rows, folder / name, ["filename", "subject", "attack_type"])
 
 
 def _write_samples(rows: pd.DataFrame, path: Path, first: list[str]) -> None:

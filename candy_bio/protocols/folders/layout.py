@@ -10,7 +10,10 @@ REFERENCES, PROBES, PAIRS = "for_enrolling.csv", "for_probing.csv", "for_matchin
 PAIR_COLUMNS = {"enroll_template_id": "reference", "probe_template_id": "probe"}
 TRAIN = "train/for_background_model.csv"
 SPARE = "spare.csv"
-"""Images of dev and eval people that are in no trial, and train if their people do."""
+"""Images of dev and eval people that are in no trial, and train if their people do.
+
+For attack detection, the attacks whose species is kept out of their person's group.
+"""
 UNUSED = "unused.csv"
 """Why each of the data's other files is not used."""
 PAD_FOLDER = "pad"

@@ -81,13 +81,16 @@ def read_pad(folder: Path, data: Data | None, anatomy: Anatomy | None) -> PadPro
 def _read_pad_lists(
     folder: Path, anatomy: Anatomy | None, listed: ListedData, closed_set: bool
 ) -> PadProtocol:
-    """Read train.csv, and dev.csv and eval.csv if they exist."""
+    """Read train.csv, and dev.csv, eval.csv and spare.csv if they exist."""
     notes, settings = unread_lists(folder), read_settings(folder)
+    columns = ["filename|key|path", "subject|person", "attack_type"]
     groups = {
-        group: _read_samples(path, ["filename|key|path", "subject|person", "attack_type"], listed)
+        group: _read_samples(path, columns, listed)
         for group in GROUPS
         if (path := folder / f"{group}.csv").exists() or group == "train"
     }
+    has_spare = settings.lists_other_files and (folder / SPARE).exists()
+    spare = _read_samples(folder / SPARE, columns, listed) if has_spare else None
     origin = listed.origin()
     anatomy = _required_anatomy(anatomy or settings.anatomy or listed.anatomy(), folder)
     pipeline = settings.pipeline or ("normals-gmm" if listed.photometric else "texture")
@@ -97,8 +100,9 @@ def _read_pad_lists(
             given = zip(rows["species"], rows.pop("level"), strict=True)
             levels |= {species: level for species, level in given if species and level}
     criteria = settings.criteria or ("eer",)
+    name = folder.resolve().name
     return PadProtocol(
-        folder.resolve().name, anatomy, origin, groups, pipeline, criteria, levels, notes, closed_set
+        name, anatomy, origin, groups, pipeline, criteria, levels, notes, closed_set, spare=spare
     )
 
 

@@ -153,8 +153,11 @@ def _other_pipelines(study: Study, lines: Sequence[Line]) -> list[str]:
 
 
 def _control_clauses(study: Study) -> list[str]:
-    """A warning if any control beats chance."""
-    names = distinct(one.control.name for one in controls_of(study.runs) if one.control.beats_chance)
-    if not names:
-        return []
-    return [f"but the {in_words(names, 'or the')} alone also beats chance, so the rates may owe much to that"]
+    """A warning if any control beats chance, or if there are too few people to tell."""
+    controls = [one.control for one in controls_of(study.runs) if not one.control.not_run]
+    if names := distinct(control.name for control in controls if control.beats_chance):
+        subject = in_words(names, "or the")
+        return [f"but the {subject} alone also beats chance, so the rates may owe much to that"]
+    if names := distinct(control.name for control in controls if not control.is_conclusive):
+        return [f"there are too few people to tell whether the {in_words(names, 'or the')} alone would do"]
+    return []

@@ -1,4 +1,4 @@
-"""What reports say of controls: a table if any beats chance, and notes on the others.
+"""What reports say of controls: a table of those that were not cleared, and notes on the others.
 
 A control tries the run's task from something that should not matter, such as the background of the pictures.
 """
@@ -55,8 +55,8 @@ def controls_of(runs: Sequence[Run]) -> list[ProtocolControl]:
 
 
 def control_tables(runs: Sequence[Run], *, details: bool) -> list[Table]:
-    """A table of the controls that beat chance, or with `details` of all the controls."""
-    shown = [one for one in controls_of(runs) if details or one.control.beats_chance]
+    """A table of the controls that beat chance or might, or with `details` of all the controls."""
+    shown = [one for one in controls_of(runs) if details or _is_in_question(one.control)]
     if not shown:
         return []
     has_several_protocols = len({part_of(run).protocol for run in runs}) > 1
@@ -69,6 +69,11 @@ def control_tables(runs: Sequence[Run], *, details: bool) -> list[Table]:
         rows.append([*names, eer, str(control.people), _verdict(control)])
     title = "Controls: the same task, done from what should not matter. An EER of 50% is chance"
     return [Table(title, columns_named(*labels, "EER", "people", "verdict"), rows, len(labels))]
+
+
+def _is_in_question(control: Control) -> bool:
+    """Whether the control was run, and was not cleared."""
+    return control.beats_chance or (control.eer is not None and not control.is_conclusive)
 
 
 def _verdict(control: Control) -> str:
@@ -117,6 +122,6 @@ def _outcome_sentence(controls: Sequence[Control], place: str) -> str:
     subject = f"{names} {'control' if is_one else 'controls'}{place}"
     if first.not_run:
         return f"The {subject} {'was' if is_one else 'were'} not run: {first.not_run}."
-    if first.p_value is None:
+    if not first.is_conclusive:
         return f"There are too few people to tell whether the {subject} can beat chance."
     return f"The {subject} did no better than chance."

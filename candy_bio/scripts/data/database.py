@@ -160,7 +160,8 @@ def _layout_sections(findings: "Findings") -> list[_Section]:
 def _file_control(control: "Control") -> _Section:
     """Whether the attacks can be told from bona fide samples by their files alone."""
     if control.eer is None or not control.beats_chance:
-        return _Section(f"Telling attacks by their files alone: {control.verdict}", [])
+        rate = "" if control.eer is None or control.is_conclusive else f" (an EER of {control.eer:.1%})"
+        return _Section(f"Telling attacks by their files alone: {control.verdict}{rate}", [])
     title = f"The files alone tell attacks from bona fide samples, with an EER of {control.eer:.1%}"
     if control.is_accident:
         meaning = "That is an accident, which a detector will learn. Save both classes in the same way."
