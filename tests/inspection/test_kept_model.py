@@ -63,7 +63,7 @@ def test_a_kept_matcher_gives_its_runs_score_by_key_and_is_not_fitted_again(stud
     assert "Fitting toy on 6 training samples" in fitted.stderr
     assert "--model" in fitted.stderr
 
-    monkeypatch.delattr(fitting, "fitted")
+    monkeypatch.delattr(fitting, "fit_copy")
     shutil.rmtree(study.root / "protocol")  # the run has its own copy
     kept = cli("inspect", *pair, "--model", "run")
     assert "Fitting" not in kept.stderr
