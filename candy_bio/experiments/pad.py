@@ -10,6 +10,8 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from candy_bio import arrays
+from candy_bio.baselines.pad.classifiers import DistanceAndMargin
+from candy_bio.baselines.pad.cues import doubt_about_threshold
 from candy_bio.core.errors import InputError
 from candy_bio.core.samples import LitFrames
 from candy_bio.experiments import keeping
@@ -89,6 +91,7 @@ def fit_and_score(setup: Setup, engine: Engine) -> DetectorRun:
     if training.validating_steps:
         notes.append(_DEV_VALIDATES if training.dev else _TRAIN_VALIDATES)
     run = replace(_new_run(setup, detector, tables, samples, notes), proof=proof)
+    run = replace(run, notes=(*run.notes, *_notes_on_thresholds(run, detector)))
 
     groups = {group: (protocol.groups[group], own) for group, own in samples.items()}
     cached_steps = [(link.name, link.step) for link in detector.chain.links]
@@ -96,6 +99,15 @@ def fit_and_score(setup: Setup, engine: Engine) -> DetectorRun:
     trained = groups["train"] if is_trained else None
     run = keeping.with_new_model(run, setup, steps, groups, trained, cached_steps=len(cached_steps))
     return DetectorRun(detector, run, samples)
+
+
+def _notes_on_thresholds(run: Run, detector: FittedDetector) -> list[str]:
+    """A warning for each criterion whose threshold is too low for `texture` to stop unseen attacks."""
+    _, classifier = detector.steps[-1]
+    if not isinstance(classifier, DistanceAndMargin):
+        return []
+    doubts = {text: doubt_about_threshold(classifier, run.at(text).threshold) for text in run.criteria}
+    return [f"At {criterion}, {run.pipeline} {doubt}." for criterion, doubt in doubts.items() if doubt]
 
 
 def _threshold_scores(

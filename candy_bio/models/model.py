@@ -289,10 +289,10 @@ class Model:
 
     @property
     def history(self) -> str:
-        """In words, what it was trained and tuned on, and what has changed since."""
+        """In words, who trained it, who set its threshold, and what has changed since."""
         events = [
             f"{verb} on {len(seen.people)} people of {seen.protocol} ({seen.data})"
-            for verb, records in (("trained", self.trained_on), ("tuned", self.tuned_on))
+            for verb, records in (("trained", self.trained_on), ("threshold set", self.tuned_on))
             for seen in records
         ]
         if self.changed:

@@ -29,6 +29,7 @@ def test_each_frame_of_a_video_is_one_capture(cli, small_rig, fingers, tmp_path)
     which = ("--hand", "left", "--finger", "index", "--finger", "Ring", "--count", 2)
     result = cli("capture", "data", "ann", *which, *small_rig(fingers), "--no-prompt")
     assert result.returncode == 0, result.stderr
+    assert "every command reads from its first frame" in result.stderr
     assert result.stdout.split()[-1] == "data/ann/left-ring_2.h5"
     dataset = open_dataset(tmp_path / "data")
     assert dataset.anatomy == "finger"

@@ -30,6 +30,8 @@ LEAST_SPREAD = 0.01
 """Texture cues are logarithms. One that never varied in training is still allowed to vary by 1%."""
 MOST_MARGIN = 0.5
 """The most that the SVM of `DistanceAndMargin` can add in favour of bona fide."""
+LOWEST_SOUND_THRESHOLD = -0.9
+"""With no margin, `DistanceAndMargin` gives this score at 8 times the squared distance that scores 0."""
 _NAMES = {ATTACK: "attack", BONA_FIDE: "bona fide"}
 
 

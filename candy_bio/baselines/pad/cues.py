@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from candy_bio.baselines.pad.classifiers import CueClassifier
+from candy_bio.baselines.pad.classifiers import LOWEST_SOUND_THRESHOLD, CueClassifier, DistanceAndMargin
 
 RANGE_DEVIATIONS = 3
 """A cue's bona fide range reaches this many standard deviations each side of its mean in training."""
@@ -59,3 +59,19 @@ def explain_cues(steps: Iterable[Any], features: ArrayLike) -> list[Cue]:
     # A rig with three lights lacks the last of `multicue`'s cues.
     cues = [Cue(name, *row) for name, row in zip(names, rows.tolist(), strict=False)]
     return sorted(cues, key=lambda cue: -abs(cue.deviations))
+
+
+def doubt_about_threshold(classifier: Any, threshold: float) -> str:
+    """Say why `texture` cannot be trusted at this threshold, or return "" if it can or is another detector.
+
+    Its distance from the bona fide samples is what stops unseen species. A threshold near the lowest score
+    gives that up, even if it makes no errors on the known species.
+    """
+    if not isinstance(classifier, DistanceAndMargin) or threshold >= LOWEST_SOUND_THRESHOLD:
+        return ""
+    return (
+        f"has a threshold under {LOWEST_SOUND_THRESHOLD:g}, near its lowest score of -1, so it accepts "
+        "pictures that are far from every real hand in training, and unseen attacks may pass. Either some "
+        "real hands scored as low as attacks, or the criterion follows the attacks' scores. Train on more "
+        "people, and set the threshold at the EER"
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from candy_bio.baselines.pad.cues import Cue
+from candy_bio.baselines.pad.cues import Cue, doubt_about_threshold
 from candy_bio.core.anatomies import traits_of
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS, Task
@@ -53,6 +53,9 @@ class Scorer:
             self.model = open_model(run.kept, pipeline, allow_changed_code, self.option)
         else:
             self.model = run.model
+        _, last_step = self.model.steps[-1]
+        if not is_given_as_number and (doubt := doubt_about_threshold(last_step, self.result.threshold)):
+            raise InputError(f"{self.label} cannot support a decision: at {self.result.criterion} it {doubt}")
         model_criterion, model_threshold = self.model.threshold_at()
         if self.model.task != self.task or run.at(model_criterion, unit).threshold != model_threshold:
             raise InputError(

@@ -167,8 +167,13 @@ def make_vulnerability_protocol(
 def _with_both_classes(selection: Selection, closed_set: bool) -> pd.DataFrame:
     """Return the frames that --where keeps. Refuse them unless there are bona fide ones and attacks."""
     rows, origin = selection.kept(), selection.dataset.origin.description
-    if "species" not in rows or (rows["species"] == "").all():
+    if "species" not in rows:
         raise InputError(f"{origin}: no sample is an attack; give the pattern a {{species}} field")
+    if (rows["species"] == "").all():
+        raise InputError(
+            f"{origin}: no sample is an attack; all {len(rows):,} are bona fide. Check that a pattern with "
+            "{species} matches the attacks' files, and that --where keeps them"
+        )
     if (rows["species"] != "").all():
         raise InputError(
             f"{origin}: which of {first_few(rows['species'].unique())} is bona fide? Say so with --bona-fide"

@@ -9,6 +9,7 @@ import typer
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import printable
 from candy_bio.scripts import options
+from candy_bio.scripts.rig.options import DEFAULT_TEMPLATES
 
 if TYPE_CHECKING:
     from candy_bio.runtime.cache import Cache
@@ -17,7 +18,7 @@ OUT_OF_REACH = """Out of reach, for you to delete or make again:
   run folders: scores name the person, reports may show them, and models may have learnt from them
   galleries, and live templates (`candy-bio live remove`)
   protocols that list their files, and samplesets, pictures or videos that were saved apart
-  other caches, other copies of the folder, and backups"""
+  other caches, other folders of captures (such as a first trial), and backups"""
 
 
 def forget(
@@ -41,6 +42,7 @@ def forget(
     if cache_folder and not cache.folder.is_dir():
         raise InputError(f"--cache {cache_folder} is not a folder; name the cache that your runs used")
     held = find_holdings(root, person)
+    held.left.update(_live_templates(person))
     if not (held.files or held.folders):
         _list("Not reached", held.left, root)
         raise InputError(
@@ -68,6 +70,21 @@ def forget(
     print(printable(f"Deleted {len(held.files):,} files of {person}, and {entries:,} cache entries."))
     if held.left:
         print(f'Check the {len(held.left):,} listed under "Not reached".')
+
+
+def _live_templates(person: str) -> dict[Path, str]:
+    """The person's template in `live`'s default folder, if there is one, and how to delete it.
+
+    It is not deleted here, since a name may be another person's in `live` than in the dataset.
+    """
+    from candy_bio.core.labels import spelling_key
+    from candy_bio.hardware.live.templates import enrolled_names, template_path
+
+    names = [name for name in enrolled_names(DEFAULT_TEMPLATES) if spelling_key(name) == spelling_key(person)]
+    return {
+        template_path(DEFAULT_TEMPLATES, name): f"still enrolled; run `candy-bio live remove {name}`"
+        for name in names
+    }
 
 
 def _cache_entries(cache: "Cache", unreached: dict[Path, str]) -> int:

@@ -3,6 +3,8 @@
 import re
 import shlex
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -246,7 +248,8 @@ def new(
     _check_kind(pad, vulnerability, trials)
     description = layout.as_description()
     dataset = open_dataset(folder, **description)
-    layout.require_effect(dataset)
+    with _naming_unmatched_files(dataset):
+        layout.require_effect(dataset)
 
     keywords: dict[str, Any] = {
         "anatomy": anatomy,
@@ -257,17 +260,32 @@ def new(
         "where": _conditions(where, "--where"),
     }
     protocol: AnyProtocol
-    if pad:
-        command, protocol = "pad", protocols.make_pad_protocol(dataset, **keywords)
-    elif vulnerability:
-        keywords |= trials.as_keywords()
-        command, protocol = "vulnerability", protocols.make_vulnerability_protocol(dataset, **keywords)
-    else:
-        keywords |= trials.as_keywords()
-        keywords |= {"unenrolled": _share(trials.unenrolled or "0"), "all_pairs": trials.all_pairs}
-        command, protocol = "verify", protocols.make_verification_protocol(dataset, **keywords)
+    with _naming_unmatched_files(dataset):
+        if pad:
+            command, protocol = "pad", protocols.make_pad_protocol(dataset, **keywords)
+        elif vulnerability:
+            keywords |= trials.as_keywords()
+            command, protocol = "vulnerability", protocols.make_vulnerability_protocol(dataset, **keywords)
+        else:
+            keywords |= trials.as_keywords()
+            keywords |= {"unenrolled": _share(trials.unenrolled or "0"), "all_pairs": trials.all_pairs}
+            command, protocol = "verify", protocols.make_verification_protocol(dataset, **keywords)
     export_protocol(protocol, target, description)
     _print_outcome(protocol, dataset, target, command)
+
+
+@contextmanager
+def _naming_unmatched_files(dataset: "Dataset") -> Iterator[None]:
+    """Add the files that no pattern matches to any refusal of the data, since they are often its cause."""
+    try:
+        yield
+    except InputError as error:
+        if not dataset.unmatched:
+            raise
+        raise InputError(
+            f"{str(error).rstrip('.')}. No pattern matches {len(dataset.unmatched):,} of the files, such as "
+            f"{dataset.unmatched[0]!r}. Repeat --pattern for each layout, or write **/ for any folders"
+        ) from None
 
 
 def _target_folder(data_folder: Path, out: Path | None) -> Path:

@@ -185,7 +185,7 @@ def enrol(
     models: Models,
     hand: Hand = "right",
     finger: Finger = "",
-    templates: Templates = Path("templates"),
+    templates: Templates = rig_options.DEFAULT_TEMPLATES,
     replace: Replace = False,
     *,
     setup: Setup,
@@ -216,7 +216,7 @@ def verify(
     name: Name,
     models: Models,
     criterion: Criterion = None,
-    templates: Templates = Path("templates"),
+    templates: Templates = rig_options.DEFAULT_TEMPLATES,
     *,
     setup: Setup,
     as_json: Json = False,
@@ -237,7 +237,7 @@ def verify(
     _print_and_exit(name, "accepted", decision, gate, as_json)
 
 
-def list_templates(templates: Templates = Path("templates")) -> None:
+def list_templates(templates: Templates = rig_options.DEFAULT_TEMPLATES) -> None:
     """Show who is enrolled."""
     from candy_bio.hardware import Presentation
     from candy_bio.hardware.live.templates import enrolled_names, read_template
@@ -259,7 +259,7 @@ def list_templates(templates: Templates = Path("templates")) -> None:
         print(printable(f"{name:{width}}  {about}"))
 
 
-def remove(name: Name, templates: Templates = Path("templates")) -> None:
+def remove(name: Name, templates: Templates = rig_options.DEFAULT_TEMPLATES) -> None:
     """Delete a template."""
     from candy_bio.hardware.live.templates import remove_template
 

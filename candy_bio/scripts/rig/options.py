@@ -5,6 +5,7 @@ from typing import Annotated
 
 from candy_bio.scripts.options import option
 
+DEFAULT_TEMPLATES = Path("templates")
 DEFAULT_RIG = "sweet"
 RIG = "The rig"
 """The heading of these options in --help."""

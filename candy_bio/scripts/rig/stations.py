@@ -25,6 +25,8 @@ def uncalibrated_station(rig: str, simulate: bool) -> AbstractContextManager["St
     if simulate:
         return nullcontext(hardware.SimulatedStation(described))
     for camera in described.cameras:
+        if Path(camera.device).is_file():
+            say(f"{camera.device} is a video, which every command reads from its first frame")
         recorded_elsewhere = Path(camera.device).is_file() or "!" in camera.device
         if recorded_elsewhere and (camera.exposure, camera.gain) != (None, None):
             say(f'Exposure and gain are not set on camera "{camera.name}", which is a video or a pipeline')

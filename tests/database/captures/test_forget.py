@@ -137,3 +137,12 @@ def test_a_capture_of_the_first_release_is_found(cli, tmp_path):
     (tmp_path / "cache").mkdir()
     assert cli("database", "forget", "data", "1", "--cache", "cache", "--yes").returncode == 0
     assert not list((tmp_path / "data").iterdir())
+
+
+def test_a_live_template_of_the_person_is_named_and_left(cli, data, tmp_path):
+    (tmp_path / "templates").mkdir()
+    for name in ("Ann", "anna"):
+        (tmp_path / f"templates/{name}.template").touch()
+    printed = cli(*FORGET, "--yes").stdout
+    assert "`candy-bio live remove Ann`" in printed and "anna.template" not in printed
+    assert (tmp_path / "templates/Ann.template").exists()

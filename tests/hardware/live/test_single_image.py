@@ -97,3 +97,17 @@ def test_a_detector_may_not_judge_another_frame_than_is_matched(scorers, monkeyp
 
 def test_a_pose_is_not_ignored_on_a_real_rig(live):
     assert "add --simulate" in live("enrol", "ann", "--pose", 3).stderr
+
+
+def test_a_threshold_near_the_lowest_score_is_noted_by_the_run_and_refused_live(cli, lab):
+    def run_at(threshold):
+        folder = lab / f"at{threshold}"
+        result = cli("pad", lab / "attacks", "--criterion", f"threshold={threshold}", "--out", folder)
+        return result.stdout, load_runs(folder)[0]
+
+    printed, run = run_at(-0.901)
+    assert "near its lowest score" in printed
+    with pytest.raises(InputError, match=r"cannot support a decision.*near its lowest score"):
+        hardware.Detection(run)
+    hardware.Detection(run, criterion="threshold=-0.901")  # a number is the operator's own choice
+    assert "near its lowest score" not in run_at(-0.899)[0]

@@ -149,3 +149,11 @@ def test_file_names_cannot_steer_the_terminal(cli):
     ]
     assert "[2Ja" in results[0].stdout and "[31m" in results[1].stdout and "no field" in results[2].stderr
     assert all((result.stdout + result.stderr).replace("\n", "").isprintable() for result in results)
+
+
+@pytest.mark.parametrize("kind", ["--pad", "--vulnerability"])
+def test_a_refusal_names_the_files_that_no_pattern_matches(cli, kind):
+    tree(f"{p}/{place}/{n}.png" for p, place, n in product("abcd", ("real", "fake/paper"), "12"))
+    error = " ".join(new(cli, "{person}/{species}/{shot}.png", kind).stderr.split())
+    assert "all 8 are bona fide" in error
+    assert "No pattern matches 8 of the files, such as 'a/fake/paper/1.png'" in error
