@@ -4,29 +4,29 @@ The video "Clean" was in view while the region steps were made, and "Warm" was n
 argument, this also writes the palms' contact sheet.
 """
 
-import runpy
 import sys
-from collections import Counter
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pandas as pd
-from harness import prepared_data, real_data
+from harness import prepared_data
+from real_regions import four_fingers, judges, palm, tally
 
 from candy_bio.baselines.ridge import ridge
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.contact_sheet import FailedSample, contact_sheet
-from candy_bio.imaging.hand import label_fingers
 from candy_bio.imaging.intensity import normalise
 from candy_bio.simulation import sensor_catalogue
 
 PALM_LANDMARKS = [0, 5, 9, 13, 17]
+TURNS = (0, False), (0, True), (30, False), (90, True), (135, False), (180, False), (-70, True)
+"""Degrees, and whether the frame is also mirrored."""
 Frame = tuple[np.ndarray, np.ndarray]
 
 
 def changed(frame: Frame, degrees: float, mirrored: bool) -> Frame:
-    """Turned about its middle, on a black ground that is just large enough."""
+    """The frame turned about its middle, on a black ground that is just large enough."""
     image, points = frame
     size = np.array(image.shape[::-1])
     turn = cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2] * (-1 if mirrored else 1, 1)
@@ -35,22 +35,42 @@ def changed(frame: Frame, degrees: float, mirrored: bool) -> Frame:
     return cv2.warpAffine(image, matrix, tuple(grown)), points @ turn.T + matrix[:, 2]
 
 
+def dimmed(frame: Frame, stray_light: float) -> Frame:
+    """As under a palm sensor's narrow beam, which leaves only `stray_light` for the fingers, with noise."""
+    image, points = frame
+    wrist, knuckles = points[0], points[5::4].mean(axis=0)
+    x, y = (wrist + knuckles) / 2
+    rows, columns = np.indices(image.shape)
+    distance = np.hypot(columns - x, rows - y) / np.linalg.norm(knuckles - wrist)
+    beam = stray_light + (1 - stray_light) * np.exp(-((distance / 0.7) ** 4))
+    noise = np.random.default_rng(0).normal(4, 1.5, image.shape)
+    return np.clip(image * beam + noise, 0, 255).astype(np.uint8), points
+
+
 def fingers(video: str, frames: list[Frame]) -> None:
-    judge = runpy.run_path(str(real_data() / "judge_hand.py"))["judge"]
-
-    def verdict(image: np.ndarray, points: np.ndarray) -> str:
-        try:
-            return judge(label_fingers(normalise(image)), points).partition(":")[0]
-        except AcquisitionError:
-            return "refused"
-
-    for view in (0, False), (0, True), (30, False), (90, True), (135, False), (180, False), (-70, True):
-        counts = Counter(verdict(*changed(frame, *view)) for frame in frames)
-        print(f"{video}, turned by {view[0]}{', mirrored' * view[1]}: {dict(counts)}", flush=True)
+    for degrees, mirrored in TURNS:
+        counts = tally(four_fingers, (changed(frame, degrees, mirrored) for frame in frames))
+        print(f"{video}, turned by {degrees}{', mirrored' * mirrored}: {counts}", flush=True)
 
 
-def palms(video: str, frames: list[Frame], strangers: list[dict]) -> list[tuple[str, object]]:
-    """Overlap is between each square and the middle one, once the wrist and the knuckles are aligned."""
+def palms_without_fingers(video: str, frames: list[Frame]) -> None:
+    cut = judges()["with_finger_bases"]
+    versions = {
+        "as recorded": frames,
+        "fingers cut": [cut(*frame) for frame in frames],
+        "fingers dimmed to 10%": [dimmed(frame, 0.1) for frame in frames],
+        "fingers dimmed to 2%": [dimmed(frame, 0.02) for frame in frames],
+        "fingers dimmed to 10% and cut": [cut(*dimmed(frame, 0.1)) for frame in frames],
+    }
+    for name, hands in versions.items():
+        print(f"{video}, palm, {name}: {tally(palm, hands)}", flush=True)
+
+
+def palms(video: str, frames: list[Frame], impostors: list[dict]) -> list[tuple[str, object]]:
+    """Print how steady the squares are and how well they match, and return them for a contact sheet.
+
+    The overlap is between each square and the median one, once the wrist and the knuckles are aligned.
+    """
     region, field, matcher = ridge("palm")
     squares, tiles = [], []
     for number, (image, points) in enumerate(frames):
@@ -69,12 +89,12 @@ def palms(video: str, frames: list[Frame], strangers: list[dict]) -> list[tuple[
     overlap = shared / (np.array(list(map(cv2.contourArea, squares))) + cv2.contourArea(middle) - shared)
     templates = field.transform([found[0] for _, found in tiles if isinstance(found, list)])
     mated = matcher.compare(templates, templates)[np.triu_indices(len(templates), 1)]
-    others = matcher.compare(templates, strangers)
+    others = matcher.compare(templates, impostors)
     print(f"{video}: {len(squares)} of {len(frames)} palms")
     print(f"  intersection over union {np.quantile(overlap, (0, 0.05, 0.5)).round(2)} (least, 5%, median)")
     print(f"  two frames score {np.quantile(mated, (0, 0.05, 0.5)).round(1)} (least, 5%, median)")
-    print(f"  simulated strangers {np.quantile(others, (0.5, 0.999, 1)).round(1)} (median, 99.9%, most)")
-    print(f"  {np.mean(mated > others.max()):.1%} of the pairs lie above every stranger")
+    print(f"  simulated impostors {np.quantile(others, (0.5, 0.999, 1)).round(1)} (median, 99.9%, most)")
+    print(f"  {np.mean(mated > others.max()):.1%} of the pairs lie above every impostor")
     return tiles
 
 
@@ -82,12 +102,13 @@ def main() -> None:
     cv2.setNumThreads(1)
     folder, tiles = prepared_data() / "hand_frames", []
     pictures = [source.load() for source in sensor_catalogue("palm", 15).query("visit == shot == 1").source]
-    strangers = ridge("palm")[:-1].transform(pictures)
+    impostors = ridge("palm")[:-1].transform(pictures)
     for video, rows in pd.read_csv(folder / "landmarks.csv").groupby("video"):
         images = [cv2.imread(str(folder / "images" / f"{video}_{frame}.png"), 0) for frame in rows["frame"]]
         frames = list(zip(images, rows.iloc[:, 2:].to_numpy().reshape(-1, 21, 2), strict=True))
         fingers(video, frames)
-        tiles += palms(video, frames, strangers)[::3]
+        palms_without_fingers(video, frames)
+        tiles += palms(video, frames, impostors)[::3]
     if sys.argv[1:]:
         Path(sys.argv[1]).write_bytes(contact_sheet(tiles))
 

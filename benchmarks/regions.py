@@ -13,6 +13,7 @@ from candy_bio.core.errors import AcquisitionError
 from candy_bio.imaging.hand import label_fingers
 from candy_bio.imaging.intensity import normalise
 from candy_bio.simulation import candy_catalogue, dorsal_catalogue
+from candy_bio.simulation.varied.shots import Shot
 
 RIGHT = 0.7
 """The least intersection over union, for every one of the four fingers."""
@@ -38,7 +39,7 @@ def worst_overlap(image: np.ndarray, truth: np.ndarray) -> float:
     except AcquisitionError:
         return 0.0
     pairs = ((found == finger, truth == finger) for finger in (1, 2, 3, 4))
-    return min(np.count_nonzero(ours & true) / np.count_nonzero(ours | true) for ours, true in pairs)
+    return min(np.count_nonzero(mask & true) / np.count_nonzero(mask | true) for mask, true in pairs)
 
 
 def main() -> None:
@@ -60,7 +61,9 @@ def main() -> None:
 
     hand = normalise(frames.source.iloc[0].load())
     finger = np.asarray(default_region("hand").find(hand)[1])[:, 40:180]
-    pictures = {"hand": hand, "finger": finger, "dorsal": normalise(dorsal_catalogue(1).source[0].load())}
+    dorsal = normalise(dorsal_catalogue(1).source[0].load())
+    palm = normalise(Shot("hand", 1, sensor=2).load())
+    pictures = {"hand": hand, "finger": finger, "dorsal": dorsal, "palm": palm}
     for anatomy, picture in pictures.items():
         find = partial(default_region(anatomy).find, cv2.resize(picture, (640, 480)))
         print(f"{anatomy:24}{1e3 * cpu_seconds(find, 30):.1f} ms at 640x480")

@@ -1,16 +1,25 @@
 """Training a region finder, from its examples to its weights file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from candy_bio.baselines.training.enhancer import check_training
 from candy_bio.baselines.training.hand_photographs import read_photographs
-from candy_bio.baselines.training.region_examples import LabelledPicture, examples_from, examples_of
+from candy_bio.baselines.training.region_examples import (
+    LabelledPicture,
+    examples_from,
+    examples_of,
+    masked_examples,
+)
 from candy_bio.core.progress import Progress, silent
 from candy_bio.imaging.devices import torch_device
 from candy_bio.imaging.onnx_models import open_network
 from candy_bio.imaging.regions.networks import Finder
 from candy_bio.simulation.catalogues import numbered_people
+
+_MASKED_PER_PERSON = 6
+"""Pictures with masks are repeated to give this many examples for each simulated person, who gives 42."""
 
 
 def train_finder(
@@ -20,6 +29,7 @@ def train_finder(
     subjects: int,
     steps: int,
     photographs: Path | None = None,
+    masked: Sequence[tuple[Path, Path]] = (),
     start_from: Path | None = None,
     seed: int = 0,
     device: str | None = None,
@@ -27,7 +37,8 @@ def train_finder(
 ) -> None:
     """Train a finder and write it to `out` as ONNX, with the recipe that made it.
 
-    It learns from `subjects` simulated people, and from the folder `photographs` if one is given. It starts
+    It learns from `subjects` simulated people, and from the folder `photographs` if one is given. The skin
+    finder also learns from `masked`, which are pairs of files: a picture and its mask of skin. It starts
     from random weights, or from the finder in the file `start_from`. Called again after a stop, it resumes
     from a checkpoint beside `out`.
     """
@@ -51,6 +62,9 @@ def train_finder(
         labelled = read_photographs(photographs)
         examples += examples_from(finder, labelled, seed)
         recipe["data"] += f" and {len(labelled)} photographs"
+    if masked:
+        examples += masked_examples(masked, _MASKED_PER_PERSON * subjects, seed)
+        recipe["data"] += f" and {len(masked)} pictures with masks"
     for person in people:
         examples += examples_of(finder, person, seed)
         progress("simulating", person, subjects)

@@ -1,10 +1,12 @@
-"""The labelled pictures that the region finders learn from: simulated scenes, and photographs of hands.
+"""The labelled pictures that the region finders learn from: simulated scenes, and real pictures.
 
 The skin finder has two classes, background and skin. The hand finder has eight: the background, the four
 fingers from the index to the little one, the palm, the thumb and the forearm.
 """
 
+import math
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -12,6 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.baselines.training.hand_photographs import Photograph
+from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.database import read_image
+from candy_bio.imaging.intensity import normalise, to_grey
 from candy_bio.simulation import SPECIES, DorsalPresentation, Presentation
 from candy_bio.simulation.optics.surfaces import Material
 from candy_bio.simulation.people.hands import palmar_skin
@@ -97,6 +102,42 @@ def examples_from(finder: str, photographs: Sequence[Photograph], seed: int) -> 
             background = rng.choice(["room", "wall"], p=(0.7, 0.3))
             sketch = hard_scene(original.cut_out(rng), draws, background, narrow_beam=rng.random() < 0.4)
             yield LabelledPicture(photograph(sketch, draws, 0.7), _classes(finder, sketch.labels))
+
+
+def masked_examples(pairs: Sequence[tuple[Path, Path]], count: int, seed: int) -> Iterator[LabelledPicture]:
+    """At least `count` examples for the skin finder, from files of pictures and of their masks of skin.
+
+    Each version of a picture has a brighter or darker background, and half pass through a made-up camera.
+    """
+    rng = np.random.default_rng([seed, 0, 1])
+    draws = Draws(rng, rng, rng, rng)
+    for image_file, mask_file in pairs:
+        light, skin = _read_masked(image_file, mask_file)
+        background = cv2.GaussianBlur(np.float32(1) - skin, (0, 0), 1)
+        for _ in range(math.ceil(count / len(pairs))):
+            varied = light * rng.uniform(0.6, 1.4) ** background
+            if rng.random() < 0.5:
+                yield LabelledPicture(photograph(Sketch(varied, skin), draws), skin)
+            else:
+                yield LabelledPicture(cv2.convertScaleAbs(varied, alpha=255), skin)
+
+
+def _read_masked(image_file: Path, mask_file: Path) -> tuple[NDArray[Any], NDArray[Any]]:
+    """A picture from 0 to 1 and its mask of 0 and 1, at about the size of a simulated scene."""
+    try:
+        picture, mask = normalise(read_image(image_file)), to_grey(read_image(mask_file))
+    except AcquisitionError as error:
+        raise InputError(f"{image_file} or its mask cannot be used ({error}); remove it") from None
+    if picture.shape != mask.shape:
+        raise InputError(
+            f"{mask_file} has shape {mask.shape} and its image {picture.shape}; they must be equal"
+        )
+    zoom = (_PIXELS["skin-finder"] / picture.size) ** 0.5
+    light, skin = (
+        cv2.resize(plane, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        for plane in (picture, (mask > mask.max() / 2).astype(np.float32))
+    )
+    return light, (skin > 0.5).view(np.uint8)
 
 
 def _classes(finder: str, labels: NDArray[np.uint8]) -> NDArray[Any]:

@@ -102,7 +102,7 @@ def load_exported(network: nn.Module, path: Path, views: Tensor) -> None:
     stored = {array.name: onnx.numpy_helper.to_array(array) for array in graph.initializer}
     weights = ([torch.tensor(stored[name]) for name in node.input[1:]] for node in convolutions)
 
-    def load_block(block: nn.Module, inputs: tuple[Tensor]) -> None:
+    def load_block(block: Any, inputs: tuple[Tensor]) -> None:
         weight, bias = next(weights)
         convolve, normalise, _ = block.children()
         # The normalisation undoes any scale, but the scale decides how far each step of training reaches.

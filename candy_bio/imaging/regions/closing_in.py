@@ -73,7 +73,7 @@ class Search:
     def mirrored(self, view: View, axes: tuple[int, ...]) -> Shares:
         """The shares for a view that is flipped along these axes, flipped back to lie on the view's own."""
         shares = class_shares(self._finder, np.flip(view.pixels, axes), self._networks)
-        return np.flip(shares, [axis + 1 for axis in axes])
+        return np.flip(shares, tuple(axis + 1 for axis in axes))
 
 
 def first_success(attempts: Iterable[Callable[[], Found]]) -> Found:

@@ -11,6 +11,8 @@ from candy_bio.core.errors import AcquisitionError, InputError
 
 _LEAST_STRUCTURE = 0.5
 """Share of a thumbnail's variance that must survive a blur. Sensor noise alone keeps a tenth."""
+_LEAST_STRUCTURE_IF_TINY = 0.3
+"""A picture with under half the thumbnail's width needs less, since its details are a few pixels wide."""
 
 
 def quantiles(values: NDArray[Any], *shares: float) -> list[Any]:
@@ -43,7 +45,8 @@ def _shrunk(image: NDArray[Any], pixels: int) -> tuple[NDArray[Any], Any, Any]:
     smooth = cv2.GaussianBlur(small, (0, 0), 1.5 * max(1.0, scale))
     black, white = quantiles(smooth[::2, ::2], 0.01, 0.99)
     variance, smooth_variance = (cv2.meanStdDev(one)[1].item() ** 2 for one in (small, smooth))
-    if white <= black or smooth_variance < _LEAST_STRUCTURE * variance:
+    least_structure = _LEAST_STRUCTURE_IF_TINY if scale > 2 else _LEAST_STRUCTURE
+    if white <= black or smooth_variance < least_structure * variance:
         raise AcquisitionError("nothing in view")
     return small, black, white
 

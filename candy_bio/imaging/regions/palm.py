@@ -9,6 +9,7 @@ Points and directions are complex numbers here: x + iy, with y downwards.
 
 import cmath
 import math
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -41,7 +42,7 @@ _ASIDE = 0.04
 
 _USUAL_SIZES = (1.15, 1.9)
 """A palm's size is kept between these multiples of the span of its fingers' bases."""
-_POSSIBLE_SIZES = (1.0, 2.2)
+_POSSIBLE_SIZES = (1.0, 2.0)
 """Beyond these multiples, some fingers are missing or something else was taken for one."""
 _SPAN_IN_VIEW = 28
 """The span of the bases, in pixels, in the view that follows a close view of four fingers."""
@@ -56,6 +57,10 @@ _MOST_SHIFT = 0.15
 """How far the bases may move in a mirror image, as a share of their span."""
 _MOST_SLANT = math.radians(35)
 """How far the line of the bases may be from square to the palm's length."""
+_LEAST_CONTACT = 0.07
+"""Each finger must have this share of the line of bases. One that is rolled up over the palm has less."""
+_MOST_PALM_IN_CROP = 0.3
+"""The hand finder takes a crop for background, and seldom gives more of its view than this to a palm."""
 _FEW_CELLS = 10
 _NO_PALM = "the palm is not in view"
 _NO_BASES = "the bases of the fingers are not in view"
@@ -74,22 +79,25 @@ class Bases(NamedTuple):
 def square_palm(image: NDArray[np.float32], networks: Networks = SHIPPED_NETWORKS) -> Placement:
     """Place a palm's square on the canvas, with the fingers above it.
 
-    A ready-made crop, which shows only skin and no part of a finger, is placed whole.
+    A picture in which no palm is found is placed whole only if it is a ready-made crop. The skin finder must
+    then see skin throughout, and the hand finder must not have seen a palm with an outline.
     """
     require_something_in_view(image)
     search = Search(image, "hand-finder", networks)
     whole = search.view(whole_view(image.shape))
-    shows_fingers = np.count_nonzero(_fingers(whole.shares) > 0.5) >= _FEW_CELLS
-    if not shows_fingers and is_crop(image, networks, strict=True):
-        return fit_crop(image.shape)
-    return first_success(
-        [
-            lambda: _from_fingers(search, whole),
-            lambda: _from_palm(search, whole),
-            lambda: _from_fingers(search, turned_view(search)),
-            lambda: _from_palm(search, turned_view(search)),
-        ]
-    )
+    turned = cache(partial(turned_view, search))
+    attempts = [
+        lambda: _from_fingers(search, whole),
+        lambda: _from_palm(search, whole),
+        lambda: _from_fingers(search, turned()),
+        lambda: _from_palm(search, turned()),
+    ]
+    try:
+        return first_success(attempts)
+    except AcquisitionError:
+        if whole.shares[PALM_CLASS].mean() < _MOST_PALM_IN_CROP and is_crop(image, networks, strict=True):
+            return fit_crop(image.shape)
+        raise
 
 
 def _from_fingers(search: Search, start: View) -> Placement:
@@ -121,6 +129,8 @@ def _from_palm(search: Search, start: View) -> Placement:
     least, most = np.multiply(_POSSIBLE_SIZES, abs(bases.span))
     slant = cmath.phase((_centre(palm) - bases.middle) / (1j * bases.span))
     if not least < np.sqrt(palm.sum()) < most or abs(slant) > _MOST_SLANT:
+        raise AcquisitionError(_NO_BASES)
+    if min(_least_contact(view.shares), _least_contact(mirrored)) < _LEAST_CONTACT:
         raise AcquisitionError(_NO_BASES)
     if (
         agreement(view.shares[PALM_CLASS], mirrored[PALM_CLASS]) < _LEAST_AGREEMENT
@@ -161,6 +171,12 @@ def _bases(shares: Shares) -> Bases:
     side = np.sign((columns - middle.real) * span.real + (rows - middle.imag) * span.imag)
     little_is_ahead = ((little - index) * side).sum() / ((little + index).sum() + 1e-6)
     return Bases(middle, span, little_is_ahead * span / abs(span))
+
+
+def _least_contact(shares: Shares) -> float:
+    """The share of the line of bases that belongs to the finger with the least of it."""
+    contacts = [_contact(finger, shares).sum() for finger in shares[FINGER_CLASSES]]
+    return float(min(contacts) / sum(contacts))
 
 
 def _placed(search: Search, view: View, bases: Bases) -> Placement:

@@ -82,7 +82,7 @@ def _is_all_skin(image: NDArray[Any], skin: NDArray[Any], folds: bool) -> bool:
     """Whether the finder's answer for the whole picture makes it a ready-made crop."""
     covered = np.count_nonzero(skin > 0.5) / skin.size
     if not (folds and _MOSTLY_SKIN <= covered < _ALL_SKIN):
-        return covered >= _ALL_SKIN
+        return bool(covered >= _ALL_SKIN)
     darkest, brightest = quantiles(squeezed(image)[::3, ::3], 0.02, 0.98)
     return bool(darkest > 0.5 * brightest)
 

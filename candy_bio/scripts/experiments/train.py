@@ -73,6 +73,12 @@ def finder(
         Path | None,
         option(metavar="DIR", help="Also learn from these colour photographs of hands, with landmarks."),
     ] = None,
+    images: Annotated[
+        Path | None, option(metavar="DIR", help="Also learn from these pictures. For the skin finder only.")
+    ] = None,
+    masks: Annotated[
+        Path | None, option(metavar="DIR", help="The skin of each of --images, white on black, named alike.")
+    ] = None,
     start_from: Annotated[
         Path | None, option(metavar="FILE", help="Fine-tune these weights. Default: start from random ones.")
     ] = None,
@@ -84,8 +90,12 @@ def finder(
 
     It learns from simulated scenes. If the training is stopped, the same command resumes it.
     """
+    from candy_bio.baselines.training.examples import paired_files
     from candy_bio.baselines.training.finders import train_finder
 
+    if (images or masks) and not (images and masks and name == "skin-finder"):
+        raise InputError("--images and --masks go together, and only the skin-finder can learn from them")
+    masked = paired_files(images, masks) if images and masks else []
     with progress_bar() as progress:
         train_finder(
             name,
@@ -93,6 +103,7 @@ def finder(
             subjects=subjects,
             steps=steps,
             photographs=photographs,
+            masked=masked,
             start_from=start_from,
             seed=seed,
             device=device,

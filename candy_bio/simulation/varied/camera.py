@@ -1,5 +1,7 @@
 """A camera of unknown make: its lamp's beam, lens, dirt, exposure, response, pattern and noise."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +51,7 @@ def _dirt(rng: np.random.Generator, shape: tuple[int, ...], count: float) -> Pla
     return blur(clear, size * log_uniform(rng, 0.001, 0.01))
 
 
-def cheapen(picture: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.uint8]:
+def cheapen(picture: NDArray[Any], rng: np.random.Generator) -> NDArray[np.uint8]:
     """The picture as a cheap camera might give it: at times with few pixels, and at times with stuck ones."""
     size = picture.shape[::-1]
     if rng.random() < 0.2:
