@@ -92,7 +92,7 @@ def _dorsal_studies(job: Job) -> list[Job]:
     The first has the matcher alone, on everyone. The second has it behind the detector, on the half of the
     people who did not train the detector. It is left out if the job has no detector.
     """
-    everyone = replace(job.protocol, source=dorsal.EVERYONE, member=dorsal.EVERYONE)
+    everyone = replace(job.protocol, name=dorsal.EVERYONE, source=dorsal.EVERYONE, member=dorsal.EVERYONE)
     studies = [replace(job, protocol=everyone, detector=None)]
     if job.detector:
         if job.detector.source not in ("default", _DORSAL_DETECTOR):

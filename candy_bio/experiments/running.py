@@ -114,7 +114,7 @@ class Runner:
         notes = [*protocol.notes, *scored.run.notes]
         if choice.settings:
             assignments = ", ".join(f"{name}={value}" for name, value in choice.settings.items())
-            notes.append(f"{choice.name} runs with {assignments}.")
+            notes.append(f"The pipeline {choice.name} runs with {assignments}.")
         tried = tuple(one._replace(settings=json_ready(one.settings)) for one in candidates)
         run = replace(scored.run, notes=tuple(notes), sweep=tried)
         if job.fold and job.task == "verification":

@@ -32,6 +32,10 @@ def test_each_papers_way(task, protocol, count, pipelines, settings, criteria):
 
 def test_the_dorsal_study_takes_everyone_and_then_the_second_half_behind_the_detector():
     alone, guarded = jobs_of("verification", "dorsal/vulnerability", detector="default")
+    assert [job.protocol.name for job in (alone, guarded)] == [
+        "dorsal/vulnerability-everyone",
+        "dorsal/vulnerability-second-half",
+    ]
     # 8 hands have 3 references, 3 bona fide probes and 6 attacks each.
     counts = [
         [trial_counts(one) for one in Opener().protocol(job).groups.values()] for job in (alone, guarded)
