@@ -16,6 +16,7 @@ from scipy.special import ndtr, ndtri
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.curves import rates_at
+from candy_bio.metrics.intervals import Interval
 from candy_bio.metrics.judging.identification import search_classes
 from candy_bio.metrics.plots.drawing import (
     FONT,
@@ -42,6 +43,8 @@ from candy_bio.metrics.table import ScoreTable
 Limits = tuple[float, float] | None
 _Placement = Callable[[Any, Any], tuple[Any, Any]]
 """Takes values of FMR and FNMR to the x and y at which a plot draws them."""
+_Crosses = dict[int, tuple[Interval, Interval]]
+"""By a curve's index, the 95% intervals of the FMR and the FNMR at its operating point."""
 
 _MOST_CROSSES = 4
 _BAND_POINTS = 12
@@ -137,11 +140,15 @@ def plot_roc(systems: Systems, *, ax: Axes | None = None, bands: bool | None = N
     labels = [one.label for one in curves]
     ax = ax or new_axes(labels)
     left_edge = 0.5 / max(one.table.classes.non_mated.size for one in curves)
-    handles = _draw_curves(ax, curves, lambda fmr, fnmr: (np.maximum(fmr, left_edge), 1 - fnmr), bands)
+    crosses = _crosses(curves, bands)
+    handles = _draw_curves(
+        ax, curves, lambda fmr, fnmr: (np.maximum(fmr, left_edge), 1 - fnmr), bands, crosses
+    )
 
     all_rates = [one.table.classes.curve() for one in curves]
     highest_fnmr = max(fnmr[fmr == 0].min() for fmr, fnmr in all_rates)
-    height = min(1, max(0.05, 1.3 * highest_fnmr))
+    cross_ends = [high for _, (_, high) in crosses.values()]
+    height = min(1, max(0.05, 1.3 * highest_fnmr, *cross_ends))
     ax.set(xscale="log", xlim=(left_edge, 1), ylim=(1 - 1.02 * height, 1 + 0.02 * height))
     ax.xaxis.set_minor_locator(NullLocator())
     in_percent(ax.xaxis)
@@ -175,11 +182,26 @@ def _reachable_rates(curve: Series) -> tuple[Any, Any]:
     return np.minimum(fmr, highest_fmr), np.maximum(fnmr, lowest_fnmr)
 
 
-def _draw_curves(ax: Axes, curves: Sequence[Series], place: _Placement, bands: bool | None) -> list[Line2D]:
+def _crosses(curves: Sequence[Series], bands: bool | None) -> _Crosses:
+    """The intervals to draw as crosses. By default a few curves get one each, in place of bands."""
+    major = {index: curve for index, curve in enumerate(curves) if not curve.minor}
+    if bands is not None or not 1 < len(major) <= _MOST_CROSSES:
+        return {}
+    crosses = {}
+    for index, curve in major.items():
+        if curve.cut is not None:
+            [(fmr, fnmr)] = rates_at(curve.table, [curve.cut])
+            if fmr.interval and fnmr.interval:
+                crosses[index] = (fmr.interval, fnmr.interval)
+    return crosses
+
+
+def _draw_curves(
+    ax: Axes, curves: Sequence[Series], place: _Placement, bands: bool | None, crosses: _Crosses
+) -> list[Line2D]:
     """Draw each curve with its operating point and its intervals. Returns the handles for the legend.
 
-    Bands that overlap would hide the curves. So by default only a single curve gets a band, and a few curves
-    get a cross each.
+    Bands that overlap would hide the curves. So by default only a single curve gets a band.
     """
     major_count = sum(not one.minor for one in curves)
     handles = []
@@ -196,9 +218,8 @@ def _draw_curves(ax: Axes, curves: Sequence[Series], place: _Placement, bands: b
 
         x, y = place(*curve.table.classes.rates([curve.cut]))
         ax.plot(x, y, color=colour, zorder=4, **marker(index))
-        if by_default and 1 < major_count <= _MOST_CROSSES:
-            [(fmr, fnmr)] = rates_at(curve.table, [curve.cut])
-            x_ends, y_ends = place(np.array(fmr.interval), np.array(fnmr.interval))
+        if index in crosses:
+            x_ends, y_ends = place(*np.array(crosses[index]))
             ax.hlines(y, *x_ends, color=colour, linewidth=0.6)
             ax.vlines(x, *y_ends, color=colour, linewidth=0.6)
         handles.append(Line2D([], [], **line_style, **marker(index)))
@@ -242,9 +263,11 @@ def _draw_det(
     is_empty = all(_is_separable(one) for one in curves)
     labels = [one.label if is_empty else _label_with_errors(one) for one in curves]
     ax = ax or new_axes(labels)
-    place = _set_det_axes(ax, curves, limits)
-    # With no errors, a band would fill the whole plot. The text gives the intervals instead.
-    handles = _draw_curves(ax, curves, place, bool(bands) if is_empty else bands)
+    if is_empty:  # a band would fill the whole plot, so the text gives the intervals instead
+        bands = bool(bands)
+    crosses = _crosses(curves, bands)
+    place = _set_det_axes(ax, curves, limits, crosses)
+    handles = _draw_curves(ax, curves, place, bands, crosses)
     if is_empty:
         text = _no_errors_text(curves, axis_names)
         ax.text(0.54, 0.42, text, transform=ax.transAxes, ha="center", va="center", fontsize=FONT)
@@ -289,11 +312,13 @@ def _no_errors_text(curves: Sequence[Series], axis_names: tuple[str, str]) -> st
     return "\n".join(lines)
 
 
-def _set_det_axes(ax: Axes, curves: Sequence[Series], limits: tuple[Limits, Limits]) -> _Placement:
+def _set_det_axes(
+    ax: Axes, curves: Sequence[Series], limits: tuple[Limits, Limits], crosses: _Crosses
+) -> _Placement:
     """Give both axes the normal-deviate scale. Returns where rates are drawn, which keeps 0 and 1 in view."""
     sizes = np.array([(one.table.classes.non_mated.size, one.table.classes.mated.size) for one in curves])
     zeros = np.minimum(0.3 / sizes.max(axis=0), 0.005)  # a rate of 0 is drawn here, below one error
-    fitting_tops = _fitting_tops(curves, zeros)
+    fitting_tops = _fitting_tops(curves, zeros, crosses)
     ones = []
     for axis, given in enumerate(limits):
         low, top = given or (0.0, fitting_tops[axis])
@@ -309,13 +334,14 @@ def _set_det_axes(ax: Axes, curves: Sequence[Series], limits: tuple[Limits, Limi
     return lambda fmr, fnmr: (np.clip(fmr, zeros[0], ones[0]), np.clip(fnmr, zeros[1], ones[1]))
 
 
-def _fitting_tops(curves: Sequence[Series], zeros: NDArray[np.float64]) -> list[float]:
-    """For each axis, an upper end that shows every operating point, every equal error rate, and the bends."""
+def _fitting_tops(curves: Sequence[Series], zeros: NDArray[np.float64], crosses: _Crosses) -> list[float]:
+    """For each axis, an upper end that shows the operating points, crosses, equal error rates and bends."""
     rates = [np.array(_reachable_rates(one)) for one in curves]
     all_points = np.hstack(rates)
     highest_eer = max(own.max(axis=0).min() for own in rates)
     markers = [one.table.classes.rates(one.cut) for one in curves if one.cut is not None]
-    must_show = np.max([(highest_eer, highest_eer), *markers], axis=0)
+    cross_ends = [(fmr[1], fnmr[1]) for fmr, fnmr in crosses.values()]
+    must_show = np.max([(highest_eer, highest_eer), *markers, *cross_ends], axis=0)
     floors = np.max([own.min(axis=1) for own in rates], axis=0)  # above 0 where a detector rejects some
 
     tops = []

@@ -131,3 +131,12 @@ def test_a_histogram_holds_numpys_counts(sign):
         counts, edges = np.histogram(sign * scores, 7, (both.min(), both.max()))
         np.testing.assert_allclose(line.get_xdata()[::2][::sign], edges)
         np.testing.assert_allclose(line.get_ydata()[1:-1:2][::sign], counts / scores.size)
+
+
+@pytest.mark.parametrize("plot", [plot_det, metrics.plot_roc])
+def test_the_axes_hold_the_whole_of_each_cross(plot):
+    table = ScoreTable.from_arrays([0.0, *range(2, 13)], np.linspace(-9, 1, 200))
+    ax = plot([Series(name, table, threshold=0.9) for name in "ab"])
+    ends = np.vstack([segment for cross in ax.collections for segment in cross.get_segments()])
+    for values, (low, high) in zip(ends.T, (ax.get_xlim(), ax.get_ylim()), strict=True):
+        assert low <= values.min() and values.max() <= high
