@@ -37,7 +37,7 @@ def avx2_only() -> dict[str, str]:
 
 def _folder(variable: str, what: str) -> Path:
     if variable not in os.environ:
-        sys.exit(f"set {variable} to {what}; see docs/performance.md")
+        sys.exit(f"set {variable} to {what}; see the manual's page on performance")
     return Path(os.environ[variable]).resolve()
 
 

@@ -3,6 +3,7 @@
 A `text` block that directly follows one of them shows its output, and is compared with the real output.
 """
 
+import ast
 import os
 import re
 import runpy
@@ -13,6 +14,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+import candy_bio
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -89,3 +92,14 @@ def test_the_tour_runs(cli_beside_examples, tmp_path):
     names = runpy.run_path("examples/tour.py")
     assert [run.pipeline for run in names["runs"]] == ["mc", "ridge", "mine"]
     assert (tmp_path / "tour" / "report.html").exists()
+
+
+def test_no_message_points_at_a_source_file_of_the_manual():
+    """A user has the built manual, which has no folder docs."""
+    for path in Path(candy_bio.__file__).parent.rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        docstrings = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
+        texts = [
+            node.value for node in nodes if isinstance(node, ast.Constant) and id(node) not in docstrings
+        ]
+        assert not re.search(r"docs/\S+\.md", str(texts)), path

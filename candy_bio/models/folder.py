@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from sklearn.pipeline import Pipeline
 import candy_bio
 from candy_bio.baselines.named import pipeline_file
 from candy_bio.core.errors import CandyError, InputError
+from candy_bio.core.names import first_few
 from candy_bio.core.toml_files import require_version
 from candy_bio.imaging.onnx_models import FINDERS_OF_RELEASE_0_2
 from candy_bio.models import own_code, weights
@@ -307,14 +309,24 @@ def _model_folder(place: Path) -> Path:
     for folder in (place / FOLDER, place):
         if (folder / DESCRIPTION).is_file():
             return folder
-    if inside := sorted(path.parents[1] for path in place.glob(f"*/{FOLDER}/{DESCRIPTION}")):
-        raise InputError(f"{place} holds {len(inside)} runs; give the subfolder of one, such as {inside[0]}")
+    if inside := _runs_in(place):
+        raise InputError(
+            f"{place} holds {len(inside)} runs; give the subfolder of one, such as {first_few(inside, 4)}"
+        )
+    if not place.exists() and (beside := _runs_in(place.parent)):
+        nearest = get_close_matches(str(place), beside, n=len(beside), cutoff=0)
+        raise InputError(f"{place} does not exist; the runs beside it are {first_few(nearest, 4)}")
     if (place / "results.json").is_file():
         raise InputError(
             f"the run in {place} has no model, as runs of release 0.1 and of score files have none; "
             f"to make one, run `candy-bio rerun {place} -o NEW`"
         )
     raise InputError(f"{place} is not a run folder or a model: it has no {FOLDER}/{DESCRIPTION}")
+
+
+def _runs_in(folder: Path) -> list[str]:
+    """The paths of a folder's subfolders that have a model."""
+    return sorted(str(path.parents[1]) for path in folder.glob(f"*/{FOLDER}/{DESCRIPTION}"))
 
 
 def _checked_description(folder: Path) -> Description:

@@ -241,6 +241,14 @@ def test_a_damaged_foreign_or_newer_folder_is_refused(study, harm, message):
         candy_bio.load_model(folder, study.root / "toy.py")
 
 
+def test_a_wrong_subfolder_is_answered_with_the_nearest_that_exist(tmp_path):
+    for name in ("visits-fold-1-aaa", "visits-fold-1-mc"):
+        (tmp_path / name / "model").mkdir(parents=True)
+        (tmp_path / name / "model/model.json").touch()
+    with pytest.raises(InputError, match=r"visits-mc does not exist; .* are \S+fold-1-mc"):
+        candy_bio.load_model(tmp_path / "visits-mc")
+
+
 @pytest.mark.parametrize(
     "name",
     [

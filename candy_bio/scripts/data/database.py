@@ -94,8 +94,8 @@ def check(
                 "note: --anatomy is not used, because the samples are compared only once the layout is known."
             )
         print(
-            "Next: name the fields (person, hand, finger, capture, shot, species ...) and give the pattern "
-            "to `candy-bio protocols new`, or write a dataset.toml as docs/reference/formats.md shows."
+            "Next: name the fields (person, hand, finger, visit, shot, species ...), and run this check "
+            'again with them as --pattern. The manual\'s page "File formats" lists all the fields.'
         )
     if not findings.sound or has_swaps:
         print("The folder needs attention.")
@@ -174,8 +174,13 @@ def _swapped_subjects(dataset: "Dataset", anatomy: str | None, progress: Progres
     """A line for each subject whose samples match another subject far better than their own."""
     from candy_bio.inspection.mislabelled import find_mislabelled
 
+    def report(stage: str, done: int, total: int) -> None:
+        # The stage's own name has a protocol, a pipeline and a group, none of which the user chose.
+        step = "comparing samples" if stage.endswith("trials") else "finding veins"
+        progress(f"looking for swapped subjects: {step}", done, total)
+
     try:
-        found = find_mislabelled(dataset, anatomy, progress)
+        found = find_mislabelled(dataset, anatomy, report)
     except InputError as error:
         return _Section(f"Not checked for swapped subjects: {error}", [])
     lines = [f"{one.subject} matches {one.matches}: {first_few(one.keys, 4)}" for one in found]
