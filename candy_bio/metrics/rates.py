@@ -38,7 +38,7 @@ def percent(fraction: float | None) -> str:
     return f"{100 * fraction:.{decimals}f}"
 
 
-def _bracket(interval: Interval | None) -> str:
+def bracketed(interval: Interval | None) -> str:
     """Return the text that follows a figure, such as " [3.52, 15.16]"."""
     return f" [{percent(interval[0])}, {percent(interval[1])}]" if interval else ""
 
@@ -91,7 +91,7 @@ class Rate:
     def __str__(self) -> str:
         if not self.trials:
             return "n/a (0/0)"
-        return f"{percent(self.rate)}% ({self.errors}/{self.trials}){_bracket(self.interval)}"
+        return f"{percent(self.rate)}% ({self.errors}/{self.trials}){bracketed(self.interval)}"
 
 
 class Estimate(float):
@@ -113,7 +113,7 @@ class Estimate(float):
         return estimate
 
     def __str__(self) -> str:
-        return f"{percent(self)}%{_bracket(self.interval)}"
+        return f"{percent(self)}%{bracketed(self.interval)}"
 
 
 class ErrorCounter:

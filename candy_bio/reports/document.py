@@ -5,12 +5,15 @@ This module chooses the tables and their order. Each kind of table is built in `
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from candy_bio.core.names import CLOSED_SET, first_few
 from candy_bio.core.tables.formats import Document, Table
-from candy_bio.reports.lines import distinct
+from candy_bio.reports.lines import Line, distinct
 from candy_bio.reports.notes import notes_of
 from candy_bio.reports.study import Study
+from candy_bio.reports.tables.captions import POOLED_EER, threshold_warning
+from candy_bio.reports.tables.cells import has_several_species
 from candy_bio.reports.tables.controls import control_tables
 from candy_bio.reports.tables.methods import methods_table
 from candy_bio.reports.tables.overview import comparison_tables, overview_table
@@ -32,28 +35,48 @@ def build_document(study: Study, *, details: bool = False, for_paper: bool = Fal
     choosing figures does.
     """
     details = details or study.details
-    tables = _main_tables(study, details=details, for_paper=for_paper)
+    shows_methods = for_paper or bool(study.figures) or study.intervals
+    tables = _main_tables(study, details=details, shows_methods=shows_methods, for_paper=for_paper)
     if details:
-        tables += _detailed_tables(study)
+        tables += _for_paper(_detailed_tables(study), study.lines) if for_paper else _detailed_tables(study)
     warnings = _title_warnings(study)
     tables = [replace(table, title=table.title + warnings) for table in tables]
-    return Document(_heading(study), tables, notes_of(study, details=details))
+    notes = [] if shows_methods else _pooling_notes(study)
+    return Document(_heading(study), tables, notes + notes_of(study, details=details))
 
 
-def _main_tables(study: Study, *, details: bool, for_paper: bool) -> list[Table]:
+def _pooling_notes(study: Study) -> list[str]:
+    """A note on the first table's pooled rows, whose EER can be far above the mean EER."""
+    pooled = [line for line in study.lines if line.pooled]
+    if not pooled:
+        return []
+    note = f"note: {POOLED_EER}. The mean EER does not."
+    if has_several_species(line.figures for line in pooled if line.task == "pad"):
+        note += ' In a heading, "(pooled)" means something else: over all species of attack.'
+    return [note]
+
+
+def _for_paper(tables: Sequence[Table], lines: Sequence[Line]) -> list[Table]:
+    """The tables with any warning about the threshold in their titles, since a paper shows no notes."""
+    warning = threshold_warning(lines)
+    ending = f" [rates at the threshold may be optimistic: {warning}]" if warning else ""
+    return [replace(table, title=table.title + ending) for table in tables]
+
+
+def _main_tables(study: Study, *, details: bool, shows_methods: bool, for_paper: bool) -> list[Table]:
     """For each task, the table that is read first, and those that an option asked for."""
     tables = []
     for task in study.tasks:
         lines = [line for line in study.lines if line.task == task]
-        if for_paper or study.figures:
-            tables.append(methods_table(lines, study.figures, study.rank))
+        if shows_methods:
+            tables.append(methods_table(lines, study.figures, study.rank, intervals=study.intervals))
         else:
             tables.append(overview_table(lines, study.line_comparisons, study.rank))
-        if details or not study.figures:
-            tables += species_tables(lines)
-        tables += control_tables([run for run in study.runs if run.task == task], details=details)
-        tables += breakdown_tables(lines, study.by)
-        tables += discard_tables(lines, study.quality)
+        others = species_tables(lines) if details or not study.figures else []
+        others += control_tables([run for run in study.runs if run.task == task], details=details)
+        others += breakdown_tables(lines, study.by)
+        others += discard_tables(lines, study.quality)
+        tables += _for_paper(others, lines) if for_paper else others
     return tables + sweep_tables([run for run in study.runs if not part_of(run).condition])
 
 
@@ -106,8 +129,11 @@ def _heading(study: Study) -> list[str]:
 
 
 def readings(runs: Sequence[Run]) -> list[str]:
-    """The lines that say how each of a user's own score files was read."""
-    of_score_files = [run for run in runs if not run.protocol]
+    """The lines that say how each of a user's own score files was read.
+
+    A run folder's files get none, because candy-bio wrote them, under its own names for the columns.
+    """
+    of_score_files = [run for run in runs if not run.protocol and not isinstance(run.kept, Path)]
     tables = [table for run in of_score_files for table in run.score_tables[run.main_unit].values()]
     descriptions = distinct(table.describe() for table in tables if table.reading)
     return [line for description in descriptions for line in description.splitlines()]

@@ -24,6 +24,7 @@ def render(
     quality: str | None = None,
     figures: Sequence[str] = (),
     details: bool = False,
+    intervals: bool = False,
 ) -> str:
     """The report of some runs, as text.
 
@@ -47,6 +48,9 @@ def render(
         "rank-1". JSON and CSV have no such table, so a warning says that `figures` is not used.
     details : bool
         Adds every other table and note.
+    intervals : bool
+        Gives the table of methods by protocols with 95% intervals. Folds and repeats are then pooled, and
+        not averaged.
 
     Returns
     -------
@@ -57,7 +61,9 @@ def render(
         raise InputError(f'"{format}" is not a format; choose from {", ".join(FORMATS)}')
     if figures and format in ("json", "csv"):
         warnings.warn(f"figures is not used, because {format} has no table of methods", stacklevel=2)
-    study = Study.of(runs, by=by, rank=rank, quality=quality, figures=figures, details=details)
+    study = Study.of(
+        runs, by=by, rank=rank, quality=quality, figures=figures, details=details, intervals=intervals
+    )
     if format == "json":
         return dump_json(study.to_json())
     if format == "csv":

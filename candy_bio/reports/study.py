@@ -40,6 +40,9 @@ class Study:
         Gives the table of methods by protocols with these figures, such as "eer" or "fnmr@fmr=0.1%".
     details : bool
         Adds every other table and note.
+    intervals : bool
+        Gives the table of methods by protocols with 95% intervals. Folds and repeats are then pooled, and
+        not averaged.
     """
 
     runs: Sequence[Run]
@@ -48,6 +51,7 @@ class Study:
     quality: str | None = None
     figures: Sequence[str] = ()
     details: bool = False
+    intervals: bool = False
 
     @classmethod
     def of(cls, runs: "Run | Sequence[Run] | Study", **views: Any) -> "Study":

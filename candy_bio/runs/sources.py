@@ -1,5 +1,6 @@
 """Runs from what a user has on disk: run folders, or anyone's score files."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -245,6 +246,8 @@ def runs_from_folder(folder: Path, reading: Reading) -> list[Run]:
             f"{folder} is a run folder, where a higher score is always better; leave out --distance"
         )
     runs = load_runs(folder)
+    if len(runs) == 1 and _is_named_after_a_file(runs[0]):
+        runs = [replace(runs[0], pipeline=folder.resolve().name)]
     if reading.pad and any(run.task != "pad" for run in runs):
         raise InputError(f"{folder} holds a matcher's run, and not a detector's; leave out --pad")
     tables = [table for run in runs for table in run.score_tables[run.main_unit].values()]
@@ -254,6 +257,11 @@ def runs_from_folder(folder: Path, reading: Reading) -> list[Run]:
     if reading.pad_threshold is None:
         return runs
     return [replace(run, thresholds=replace(run.thresholds, detector=reading.pad_threshold)) for run in runs]
+
+
+def _is_named_after_a_file(run: Run) -> bool:
+    """Whether a run is of score files, and has no better name than that of one of them."""
+    return not run.protocol and bool(re.search(rf"(^|[/\\ ]){re.escape(run.pipeline)} ", run.data))
 
 
 def runs_of_one_system(

@@ -42,9 +42,14 @@ def check_run_folder(out: Path | None) -> None:
 
 
 def check_table_options(
-    format: str, figures: Sequence[str] | None, details: bool, *, figures_have_other_use: bool
+    format: str,
+    figures: Sequence[str] | None,
+    details: bool,
+    *,
+    intervals: bool = False,
+    figures_have_other_use: bool,
 ) -> None:
-    """Refuse --details and --figure with JSON or CSV, which have no tables for them to change.
+    """Refuse --details, --intervals and --figure with JSON or CSV, which have no tables to change.
 
     --figure only gets a note if it still does something, such as choosing the table of a report.html.
     """
@@ -53,6 +58,8 @@ def check_table_options(
     name = format.upper()
     if details:
         raise InputError(f"--details adds tables, and {name} always holds all the figures; leave it out")
+    if intervals:
+        raise InputError(f"--intervals changes a table, and {name} always holds the intervals; leave it out")
     if figures and not figures_have_other_use:
         raise InputError(
             f"--figure chooses the columns of a table, and {name} always holds the same figures; leave it "

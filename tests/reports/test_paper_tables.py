@@ -23,7 +23,12 @@ def fingers(run):
 
 
 def test_a_run_prints_one_table_with_a_short_threshold(verification_run):
-    run = fingers(verification_run())
+    run = verification_run()
+    groups = {
+        name: table.assign(probe_person=table.probe_subject_id, bio_ref_person=table.bio_ref_subject_id)
+        for name, table in run.tables["finger"].items()
+    }
+    run = replace(run, tables={"finger": groups})
     text, figures = repr(run), run.result().groups["eval"]
     assert text.count("\n--") == 1 and len(text.splitlines()) < 14
     assert re.split(r"\s\s+", text.splitlines()[8]) == [

@@ -95,8 +95,9 @@ def read_scores(
         )
     if not columns and _has_unnamed_numbers(table, more_than=_WIDEST):
         raise InputError(
-            f"{path} has {table.width} columns; give it as --matrix or --embeddings, with each sample's "
-            "subject in --labels. If it has a row for each trial, give the columns' roles with --columns"
+            f"{path} has {table.width} columns; give it as --matrix or --embeddings. Add --labels only if "
+            "the file does not name each sample's subject itself. If it has a row for each trial, give the "
+            "columns' roles with --columns"
         )
     refuse_unclear_start(table)
     scores = TrialFile(table, columns, labelled=key is None)

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
 from candy_bio.core.tasks import TASKS, Task
+from candy_bio.metrics.intervals import Interval
 from candy_bio.metrics.judging.comparison import Gap, align
 from candy_bio.metrics.judging.evaluation import choose_cut
 from candy_bio.metrics.judging.figures import FIGURES, Decisions, ErrorRate, Figure, SearchRate, Sum
@@ -139,6 +140,14 @@ class ChosenFigure:
         return self.name == "eer" or not callable(self.figure.definition)
 
     @property
+    def has_interval(self) -> bool:
+        """Whether `interval` can give its 95% interval.
+
+        A point of the curve has none, because a rate's interval leaves out how far that point could move.
+        """
+        return self.point is None and (self.is_tested or self.name in ("fte", "fta"))
+
+    @property
     def title(self) -> str:
         """Its heading in a table, such as "Rank-1" or "FNMR@FMR=0.1%"."""
         if self.rank:
@@ -157,6 +166,15 @@ class ChosenFigure:
         if value.rate is None:
             return None
         return 1 - value.rate if self.figure.higher_is_better else value.rate
+
+    def interval(self, evaluated: Decisions) -> Interval | None:
+        """Return the 95% interval of the figure's `value`, or None if it has none."""
+        decisions = self._at_own_point(evaluated) if self.has_interval else None
+        value = None if decisions is None else decisions.value(self.figure)
+        if value is None or value.interval is None:
+            return None
+        low, high = value.interval
+        return (1 - high, 1 - low) if self.figure.higher_is_better else (low, high)
 
     def gap(self, best: Sequence[Decisions], other: Sequence[Decisions], repeats: int = 1) -> Gap:
         """Return the errors of `other` minus those of `best`, over all their folds and paired by trial.

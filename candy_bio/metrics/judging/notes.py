@@ -36,14 +36,14 @@ def threshold_notes(
             f"The threshold was chosen on {source}, which is also the evaluated group, so its rates are "
             "optimistic."
         )
-    elif shared := _people_in_both(tables[source], tables[evaluated]):
+    elif shared := people_in_both(tables[source], tables[evaluated]):
         notes.append(
             f"{shared} identities are in both {source} and {evaluated}, so {evaluated} is not independent."
         )
     return notes + _too_few_trials(rule, tables[source], source) + _lower_threshold(rule, tables[source], cut)
 
 
-def _people_in_both(source: ScoreTable, evaluated: ScoreTable) -> int:
+def people_in_both(source: ScoreTable, evaluated: ScoreTable) -> int:
     """Return how many people who gave bona fide probes in the first table also probe in the second."""
     first, second = source.role("probe_person"), evaluated.role("probe_person")
     if not (first and second):
@@ -62,8 +62,8 @@ def _too_few_trials(rule: Criterion, table: ScoreTable, group: str) -> list[str]
         return []
     bound = 1 - 0.05 ** (1 / trials)
     return [
-        f"The data cannot support {rule.text}: {group} has {trials} {kind}, where even no errors "
-        f"would only show a rate below {percent(bound)}%. It takes about {needed}."
+        f"The data cannot support {rule.text}: {group} has {trials} {kind}. Even if they were "
+        f"independent, no errors would only show a rate below {percent(bound)}%. It takes about {needed}."
     ]
 
 
@@ -159,7 +159,22 @@ def data_notes(tables: Mapping[str, ScoreTable]) -> list[str]:
             )
         if count := _attacks_on_other_subjects(table):
             notes.append(f"IAPAR on {name} includes {count} attacks on someone other than the person copied.")
-    return list(dict.fromkeys(notes))
+    return list(dict.fromkeys(notes)) + _subjects_as_people(tables)
+
+
+def _subjects_as_people(tables: Mapping[str, ScoreTable]) -> list[str]:
+    """Return a note if the intervals take each subject for a person, because no column names the people."""
+    counts = [
+        f"{table.people.count:,} in {name}"
+        for name, table in tables.items()
+        if table.people is not None and not table.names_people
+    ]
+    if not counts:
+        return []
+    return [
+        f"The intervals take each subject for a different person ({', '.join(counts)}). If a person has "
+        "several subjects, such as two hands, they may be too narrow: name the people too."
+    ]
 
 
 def _has_one_mated_score(table: ScoreTable) -> bool:

@@ -394,6 +394,11 @@ class ScoreTable:
         responses = map(self.sorted_scores, self.species().values())
         return [as_scores(scores) for scores in responses if scores.size]
 
+    @property
+    def names_people(self) -> bool:
+        """Whether a column names the people. Otherwise each subject is taken for a different person."""
+        return "probe_person" in self.columns or "person" in self.columns
+
     @cached_property
     def _persons(self) -> tuple[Labels, Labels] | None:
         """The people of the probes and of the references, with the same codes; None if they are not named."""

@@ -95,6 +95,7 @@ class Classification:
         self.task: Task = "verification"
         self.names_may_be_samples = False
         self.notes: tuple[str, ...] = ()
+        self._role_words = dict(MEANINGS)
 
         labelled = self._labelled_classes()
         self._find_subjects(labelled)
@@ -142,7 +143,8 @@ class Classification:
         """Rename a column, if it is there and the new name is free."""
         if old in self.columns and new not in self.columns:
             self.columns[new] = self.columns.pop(old)
-            self.origins[new] = self.origins.pop(old, old)
+            if old in self.origins:  # a column that was worked out from another has no name in the source
+                self.origins[new] = self.origins.pop(old)
 
     def _labelled_classes(self) -> NDArray[np.int8] | None:
         """The class that each row's label gives; None if the table has no labels.
@@ -293,7 +295,7 @@ class Classification:
 
         phrases = []
         for column in columns:
-            origin, role = self.origins[column], MEANINGS[column]
+            origin, role = self.origins[column], self._role_words[column]
             phrases.append(origin if origin in (column, role) else f"{origin} as {role.replace('_', ' ')}")
         return ", ".join(phrases)
 
@@ -325,6 +327,7 @@ class Classification:
         self.columns.pop("label", None)
         if self.columns.pop("probe_subject_id", None):
             self.origins["is_bonafide"] = self.origins.pop("probe_subject_id", "probe_subject_id")
+            self._role_words["is_bonafide"] = 'class (the subject again, or "attack" for an attack)'
 
 
 def _as_mated_label(cell: str) -> str:

@@ -9,6 +9,7 @@ from candy_bio.core.names import first_few
 from candy_bio.core.tables.formats import WORSE
 from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.figures import pools_species
+from candy_bio.metrics.judging.notes import people_in_both
 from candy_bio.reports.lines import (
     Line,
     distinct,
@@ -24,6 +25,11 @@ from candy_bio.reports.tables.cells import PLUS_MINUS, detector_names, has_sever
 from candy_bio.reports.tables.costs import cost_sentences
 from candy_bio.runs.cost import CostFigure
 
+POOLED_EER = (
+    "The pooled EER measures each score from the threshold of its own fold or repeat, so it includes the "
+    "errors of those thresholds"
+)
+
 
 def methods_caption(
     lines: Sequence[Line],
@@ -31,21 +37,71 @@ def methods_caption(
     costs: Sequence[CostFigure],
     *,
     is_ranked: bool,
+    intervals: bool,
 ) -> str:
     """The caption. Each of the `columns` is a figure, and its criterion if it depends on the threshold."""
     if not columns:
         return ". ".join(["Cost", *cost_sentences(lines, costs)]) + "."
     figures = list(dict.fromkeys(figure for figure, _ in columns))
 
-    opening = f"Results (%) on {evaluated_groups(lines)}"
-    if extents := distinct(line.extent for line in lines):
-        opening += f", as mean {PLUS_MINUS} SD over {' or '.join(extents)}"
-    sentences = [opening, *_threshold_sentences(lines, columns), *_figure_sentences(lines, figures)]
+    sentences = _opening_sentences(lines, figures, intervals)
+    sentences += _threshold_sentences(lines, columns) + _figure_sentences(lines, figures)
     if any(figure.searches for figure in figures):
         sentences += _gallery_sentences(lines)
     if is_ranked:
         sentences += _mark_sentences(lines, figures)
     return ". ".join([*sentences, *cost_sentences(lines, costs)]) + "."
+
+
+def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], intervals: bool) -> list[str]:
+    """Which trials the table is about, and what a cell holds."""
+    opening = "Results (%)" if _is_one_file(lines) else f"Results (%) on {evaluated_groups(lines)}"
+    extents = " or ".join(distinct(line.extent for line in lines))
+    as_mean = f"mean {PLUS_MINUS} SD over {extents}"
+    with_interval = [figure for figure in figures if intervals and figure.has_interval]
+    without = [figure for figure in figures if intervals and not figure.has_interval]
+
+    if with_interval:
+        opening += f", pooled over {extents}" if extents else ""
+        opening += f", with 95% confidence intervals ({_independent_units(lines)})"
+    elif extents:
+        opening += f", as {as_mean}"
+    sentences = [opening]
+    if extents and any(figure.name == "eer" for figure in with_interval):
+        sentences.append(POOLED_EER)
+    if without:
+        sentences.append(f"{_subject(without)} given with no interval")
+        if extents and with_interval:
+            sentences[-1] += f", as {as_mean}"
+    return sentences
+
+
+def _is_one_file(lines: Sequence[Line]) -> bool:
+    """Whether each system is a single score file, whose user never called it dev."""
+    return all(not run.protocol and len(result.groups) == 1 for line in lines for run, result in line.parts)
+
+
+def _independent_units(lines: Sequence[Line]) -> str:
+    """What the intervals and the tests take to be independent, as far as the scores name anyone."""
+    units = []
+    for table in (line.whole.table for line in lines):
+        if table.people is None:
+            units.append("taking the trials as independent")
+        else:
+            units.append("clustered by person" if table.names_people else "clustered by subject")
+    return " or ".join(distinct(units))
+
+
+def threshold_warning(lines: Sequence[Line]) -> str:
+    """Why the rates at the threshold may be optimistic. It is empty if other people set every threshold."""
+    for run, result in (part for line in lines for part in line.parts):
+        tables = run.score_tables[result.unit]
+        source, evaluated = result.threshold_group, result.evaluated_group
+        if source == evaluated:
+            return "the threshold was set on the evaluated scores"
+        if source in tables and people_in_both(tables[source], tables[evaluated]):
+            return f"some identities are in both {source} and {evaluated}"
+    return ""
 
 
 def _subject(figures: Sequence[ChosenFigure]) -> str:
@@ -64,7 +120,11 @@ def _threshold_sentences(lines: Sequence[Line], columns: Sequence[tuple[ChosenFi
     if not groups:
         return [f"{_subject(figures)} at the given threshold ({criteria})"]
     probes = ", with clean probes" if has_degraded_probes(lines) else ""
-    return [f"{_subject(figures)} at the threshold set on {groups} at {criteria}{probes}"]
+    source = "" if _is_one_file(lines) else f" on {groups}"
+    sentences = [f"{_subject(figures)} at the threshold set{source} at {criteria}{probes}"]
+    if warning := threshold_warning(lines):
+        sentences.append(f"The rates at the threshold may be optimistic, because {warning}")
+    return sentences
 
 
 def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> list[str]:
@@ -117,8 +177,8 @@ def _mark_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> l
     if len(untested_figures) < len(figures) and len(tested_methods) > 1:
         seeds = "with the spread over training seeds, " if is_random(*tested_lines) else ""
         sentences.append(
-            f"{WORSE} means significantly worse than the best, at 5% (paired by trial, clustered by person, "
-            f"{seeds}with Holm's correction for each figure)"
+            f"{WORSE} means significantly worse than the best, at 5% (paired by trial, "
+            f"{_independent_units(lines)}, {seeds}with Holm's correction for each figure)"
         )
     if untested_figures:
         titles = in_words(figure.title for figure in untested_figures)

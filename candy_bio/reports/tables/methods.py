@@ -7,6 +7,9 @@ A line's *place* in the table has three coordinates:
   block of rows, within which the methods are ranked.
 - Its *heading* is the protocol, with the unit or level if needed. Each heading has a column for each figure.
 
+A cell gives the mean and the standard deviation over any folds and repeats. If intervals are asked for, it
+gives the figure of their pooled trials instead, and the methods are ranked and tested by that.
+
 `captions.py` writes the caption.
 """
 
@@ -19,10 +22,11 @@ from typing import NamedTuple
 from candy_bio.core.names import WITHOUT
 from candy_bio.core.tables.formats import WORSE, Best, Table
 from candy_bio.core.tasks import TASKS
+from candy_bio.metrics.intervals import Interval
 from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.comparison import Gap, above_zero, gap_value
 from candy_bio.metrics.judging.figures import Decisions
-from candy_bio.metrics.rates import percent
+from candy_bio.metrics.rates import bracketed, percent
 from candy_bio.reports.lines import Entry, Line, Spread, has_failures, varying_labels
 from candy_bio.reports.seeds import by_repeat, has_too_few_seeds, is_random
 from candy_bio.reports.tables.captions import methods_caption
@@ -58,6 +62,7 @@ class _Cell:
     spread: Spread
     line: Line | None = None
     """None for the mean or the worst over the species that were left out."""
+    interval: Interval | None = None
     is_best: bool = False
     is_worse: bool = False
     """Whether it is significantly worse than the best."""
@@ -66,12 +71,34 @@ class _Cell:
 _Cells = dict[tuple[_Row, _Column], _Cell]
 
 
-def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int | None = None) -> Table:
+class _Counting(NamedTuple):
+    """How the figures are counted."""
+
+    rank: int | None
+    intervals: bool
+
+    def pools(self, figure: ChosenFigure) -> bool:
+        """Whether the figure is of the pooled trials, and not a mean over the folds and repeats."""
+        return self.intervals and figure.has_interval
+
+    def decisions(self, line: Line, figure: ChosenFigure) -> list[Decisions]:
+        """The decisions on the trials that the figure is about: pooled, or else of each fold and repeat."""
+        decisions = []
+        for part in [line.whole] if self.pools(figure) else line.parts:
+            table = part.search_table if figure.searches else part.table
+            decisions.append(Decisions(table, part.result.cut, part.result.pad_threshold, self.rank or 1))
+        return decisions
+
+
+def methods_table(
+    lines: Sequence[Line], chosen: Sequence[str] = (), rank: int | None = None, *, intervals: bool = False
+) -> Table:
     """The table of results for the lines of one task. `chosen` names its figures, as --figure does."""
+    counting = _Counting(rank, intervals)
     figures, costs = _figures(lines, chosen, rank)
     places = _places(lines)
-    cells = _cells(places, figures, rank)
-    ranked = [_mark_best_and_worse(cells, figure, rank) for figure in figures]
+    cells = _cells(places, figures, counting)
+    ranked = [_mark_best_and_worse(cells, figure, counting) for figure in figures]
     rows = _rows(places, cells)
     columns = _columns(places, cells, figures, keep_empty=bool(chosen))
 
@@ -96,7 +123,7 @@ def methods_table(lines: Sequence[Line], chosen: Sequence[str] = (), rank: int |
 
     shown = [(column.figure, column.criterion) for column in columns]
     return Table(
-        methods_caption(lines, shown, costs, is_ranked=any(ranked)),
+        methods_caption(lines, shown, costs, is_ranked=any(ranked), intervals=intervals),
         [headings for headings, _ in built],
         [list(row) for row in zip(*(texts for _, texts in built), strict=True)],
         labels=2 if has_cases else 1,
@@ -155,7 +182,7 @@ def _places(lines: Sequence[Line]) -> list[_Place]:
     return places
 
 
-def _cells(places: Sequence[_Place], figures: Sequence[ChosenFigure], rank: int | None) -> _Cells:
+def _cells(places: Sequence[_Place], figures: Sequence[ChosenFigure], counting: _Counting) -> _Cells:
     """Every figure of every line, and then the mean and the worst over the species that were left out."""
     cells: _Cells = {}
     over_species: dict[tuple[_Row, _Column], list[float]] = {}
@@ -164,10 +191,12 @@ def _cells(places: Sequence[_Place], figures: Sequence[ChosenFigure], rank: int 
             column = _Column(heading, figure, line.labels["criterion"] if figure.at_threshold else "")
             if (row, column) in cells:  # a figure that needs no threshold is the same at every criterion
                 continue
-            spread = Spread.of([figure.value(one) for one in _decisions(line.parts, figure, rank)])
+            decisions = counting.decisions(line, figure)
+            spread = Spread.of([figure.value(one) for one in decisions])
             if spread is None:
                 continue
-            cells[row, column] = _Cell(spread, line)
+            interval = figure.interval(decisions[0]) if counting.pools(figure) else None
+            cells[row, column] = _Cell(spread, line, interval)
             if species:
                 any_species = _Row(row.method, row.case.removeprefix(species))
                 over_species.setdefault((any_species, column), []).append(spread.mean)
@@ -181,16 +210,7 @@ def _cells(places: Sequence[_Place], figures: Sequence[ChosenFigure], rank: int 
     return cells
 
 
-def _decisions(parts: Sequence[Entry], figure: ChosenFigure, rank: int | None) -> list[Decisions]:
-    """The decisions of each fold and repeat, on the trials that the figure is about."""
-    decisions = []
-    for part in parts:
-        table = part.search_table if figure.searches else part.table
-        decisions.append(Decisions(table, part.result.cut, part.result.pad_threshold, rank or 1))
-    return decisions
-
-
-def _mark_best_and_worse(cells: _Cells, figure: ChosenFigure, rank: int | None) -> bool:
+def _mark_best_and_worse(cells: _Cells, figure: ChosenFigure, counting: _Counting) -> bool:
     """Mark the best method in each case and column of a figure, and those that are significantly worse.
 
     Returns whether any lines were ranked.
@@ -215,30 +235,36 @@ def _mark_best_and_worse(cells: _Cells, figure: ChosenFigure, rank: int | None) 
             cell.is_best = math.isclose(cell.spread.mean, best.spread.mean)
             if cell.is_best or not (figure.is_tested and cell.line and best.line):
                 continue
-            if gap := _gap(best.line, cell.line, figure, rank):
+            if gap := _gap(best.line, cell.line, figure, counting):
                 tested_cells.append(cell)
                 gaps.append(gap)
-                gaps_by_seed.append(_gaps_by_seed(best.line, cell.line, figure, rank))
+                gaps_by_seed.append(_gaps_by_seed(best.line, cell.line, figure, counting))
 
     for cell, is_worse in zip(tested_cells, above_zero(gaps, pair_count, gaps_by_seed), strict=True):
         cell.is_worse = is_worse
     return pair_count > 0
 
 
-def _gap(best: Line, other: Line, figure: ChosenFigure, rank: int | None) -> Gap:
+def _gap(best: Line, other: Line, figure: ChosenFigure, counting: _Counting) -> Gap:
     """The errors of `other` minus those of `best`. It is empty if the difference cannot be tested."""
     if len(best.parts) != len(other.parts) or has_too_few_seeds(best) or has_too_few_seeds(other):
         return []
-    of_best, of_other = _decisions(best.parts, figure, rank), _decisions(other.parts, figure, rank)
+    of_best, of_other = counting.decisions(best, figure), counting.decisions(other, figure)
     return figure.gap(of_best, of_other, best.whole.table.repeats)
 
 
-def _gaps_by_seed(best: Line, other: Line, figure: ChosenFigure, rank: int | None) -> list[float]:
+def _gaps_by_seed(best: Line, other: Line, figure: ChosenFigure, counting: _Counting) -> list[float]:
     """That difference in each repeat, if the training of either method is random."""
     if not is_random(best, other):
         return []
+
+    def decisions(folds: Sequence[Entry]) -> list[Decisions]:
+        # Pooling takes time, so the first fold stands for the whole where the whole is not used.
+        repeat = Line.of(folds, (), None, None) if counting.pools(figure) else Line(folds, folds[0])
+        return counting.decisions(repeat, figure)
+
     return [
-        gap_value(figure.gap(_decisions(best_folds, figure, rank), _decisions(other_folds, figure, rank)))
+        gap_value(figure.gap(decisions(best_folds), decisions(other_folds)))
         for best_folds, other_folds in by_repeat(best, other)
     ]
 
@@ -289,7 +315,7 @@ def _text(cell: _Cell | None, figure: ChosenFigure) -> str:
     """A cell's value with its mark, or "-" if there is no such cell."""
     if cell is None:
         return "-"
-    text = spread_text(cell.spread, is_fraction=figure.figure.is_fraction)
+    text = spread_text(cell.spread, is_fraction=figure.figure.is_fraction) + bracketed(cell.interval)
     if cell.is_best:
         return Best(text)
     return WORSE + text if cell.is_worse else text

@@ -94,7 +94,7 @@ def people_tables(lines: Sequence[Line]) -> list[Table]:
                 rows += [[*line.cells(labels), *row] for row in _people_rows(people)]
         title = f"Who causes the {error_name} on {lines[0].whole.group}"
         if kind == NON_MATED:
-            title += "; a false match counts for both of its people"
+            title += "; a false match counts for both of its people, but once in the cumulative share"
         if rows:
             tables.append(Table(title, columns, rows, len(labels) + 1, block_starts[1:]))
     return tables

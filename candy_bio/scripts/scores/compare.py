@@ -31,6 +31,7 @@ def compare(
     rank: options.Rank = None,
     quality: options.Quality = None,
     figures: options.Figures = None,
+    intervals: score_options.Intervals = False,
     details: options.Details = False,
     format: options.Format = None,
     json: options.Json = False,
@@ -45,7 +46,7 @@ def compare(
     format = output.chosen_format(format, json)
     output.check_run_folder(out)
     # In any format, --figure also lets runs on different datasets stand together.
-    output.check_table_options(format, figures, details, figures_have_other_use=True)
+    output.check_table_options(format, figures, details, intervals=intervals, figures_have_other_use=True)
     from candy_bio.reports.pictures import det_plot
     from candy_bio.reports.rendering import render
     from candy_bio.reports.study import Study
@@ -54,8 +55,10 @@ def compare(
 
     sources, reading = files.inputs(systems, evals, keep=score_options.needed_columns(by, quality, out))
     runs = runs_of_systems(sources, reading, labels=label or ())
-    runs = for_comparison(runs, across_datasets=bool(figures) or format == "latex")
-    study = Study.of(runs, by=by, rank=rank, quality=quality, figures=figures, details=details)
+    runs = for_comparison(runs, across_datasets=bool(figures) or intervals or format == "latex")
+    study = Study.of(
+        runs, by=by, rank=rank, quality=quality, figures=figures, details=details, intervals=intervals
+    )
     text = render(study, format)
     if plot:
         from candy_bio.metrics.plots.drawing import save_figure

@@ -30,6 +30,7 @@ def metrics(
     rank: options.Rank = None,
     quality: options.Quality = None,
     figures: options.Figures = None,
+    intervals: score_options.Intervals = False,
     details: options.Details = False,
     format: options.Format = None,
     json: options.Json = False,
@@ -41,7 +42,9 @@ def metrics(
     """
     format = output.chosen_format(format, json)
     output.check_run_folder(out)
-    output.check_table_options(format, figures, details, figures_have_other_use=out is not None)
+    output.check_table_options(
+        format, figures, details, intervals=intervals, figures_have_other_use=out is not None
+    )
     from candy_bio.reports.rendering import dump_json, render
     from candy_bio.reports.study import Study
     from candy_bio.runs.sources import runs_of_one_system
@@ -50,7 +53,9 @@ def metrics(
     systems, reading = files.inputs(scores, keep=keep, pad_threshold=pad_threshold)
     groups = [source for [source] in systems]  # here the files are one system's groups
     runs = runs_of_one_system(groups, reading, attacks or (), pad_scores or ())
-    study = Study.of(runs, by=by, rank=rank, quality=quality, figures=figures, details=details)
+    study = Study.of(
+        runs, by=by, rank=rank, quality=quality, figures=figures, details=details, intervals=intervals
+    )
     if format == "json" and len(study.entries) == 1:
         text = dump_json(study.to_json()["results"][0])
     else:

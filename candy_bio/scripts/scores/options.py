@@ -48,6 +48,15 @@ SystemNames = Annotated[
         "--label", metavar="TEXT", help="A system's name. Give it once for each, in order.", section=SYSTEMS
     ),
 ]
+Intervals = Annotated[
+    bool,
+    option(
+        "--intervals",
+        help="Print a paper's table with a 95% interval for each rate. Folds and repeats are then pooled, in "
+        "place of their mean and standard deviation.",
+        section=REPORT,
+    ),
+]
 Out = Annotated[
     Path | None,
     option(

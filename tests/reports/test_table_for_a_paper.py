@@ -1,0 +1,103 @@
+"""What a table must say when it is copied into a paper, where its notes do not follow it."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from candy_bio.metrics.rates import percent
+from candy_bio.reports import Study, render
+from candy_bio.runs.parts import Part, as_part
+
+
+def caption(runs, **views):
+    return re.search(r"\\caption\{(.*)\}\\smallskip", render(runs, "latex", **views))[1]
+
+
+def rows(runs, **views):
+    lines = render(runs, "markdown", **views).replace("\\", "").splitlines()
+    return [line.strip("| ").split(" | ") for line in lines if line.startswith("|")][2:]
+
+
+@pytest.fixture
+def folds(verification_run):
+    """Two folds that each separate perfectly. In the second, dev's threshold is far too high for eval."""
+
+    def make(pipeline="mc", shift=100):
+        run = verification_run(pipeline=pipeline, separation=20)
+        dev, evaluation = run.tables["finger"].values()
+        groups = [
+            {"dev": dev, "eval": evaluation},
+            {"dev": evaluation.assign(score=evaluation["score"] + shift), "eval": dev},
+        ]
+        return [
+            as_part(replace(run, tables={"finger": own}), Part("P5", fold=fold))
+            for fold, own in enumerate(groups, 1)
+        ]
+
+    return make
+
+
+def test_intervals_give_the_figures_of_the_pooled_row(folds):
+    pooled = Study(folds()).lines[0].figures
+    assert (pooled["fnmr"].errors, pooled["fnmr"].trials) == (23, 46)
+    [row] = rows(folds(), figures=["eer", "fmr", "fnmr", "tar", "auc"], intervals=True)
+    for cell, key in zip(row[1:], ("eer", "fmr", "fnmr"), strict=False):
+        assert cell == re.sub(r"%( \(.*\))?", "", str(pooled[key]))
+    low, high = pooled["frr"].interval
+    assert row[4] == f"{percent(23 / 48)} [{percent(1 - high)}, {percent(1 - low)}]"
+    assert row[5] == "1.0000 ± 0.0000"
+
+
+def test_the_caption_says_what_has_an_interval(folds):
+    text = caption(folds(), figures=["fnmr", "fnmr@fmr=1%"], intervals=True)
+    assert r"pooled over 2 folds, with 95\% confidence intervals" in text
+    assert r"The FNMR@FMR=1\% is given with no interval, as mean $\pm$ SD over 2 folds" in text
+    assert "optimistic" not in text
+
+
+def test_methods_are_ranked_and_tested_by_the_figure_that_is_shown(folds):
+    runs = folds("shifted") + folds("steady", shift=0)
+    assert [row[1] for row in rows(runs, figures="eer")] == ["**0.00 ± 0.00**"] * 2
+    shifted, steady = (row[1] for row in rows(runs, figures="eer", intervals=True))
+    assert shifted.startswith("†") and steady.startswith("**0.00 [0.00, ")
+
+
+def test_a_pooled_eer_is_explained_wherever_it_is_shown(folds):
+    assert "note: The pooled EER" in render(folds())
+    assert "The pooled EER" in caption(folds(), intervals=True)
+    assert "pooled EER" not in render(folds()[0]) + render(folds(), "latex")
+
+
+def test_an_optimistic_threshold_is_in_every_caption(pad_run):
+    run = replace(pad_run(), protocol="")
+    table = run.tables["presentation"]["eval"]
+    for groups, warning in (
+        ({"dev": table}, "the threshold was set on the evaluated scores"),
+        ({"dev": table, "eval": table}, "some identities are in both dev and eval"),
+    ):
+        text = render(replace(run, tables={"presentation": groups}), "latex")
+        captions = re.findall(r"\\caption.*", text)
+        assert len(captions) == 2 and all(warning in one for one in captions)
+        assert (" dev" in captions[0]) == ("eval" in groups)
+
+
+def test_a_report_claims_people_only_if_the_scores_name_them(verification_run):
+    run = verification_run()
+    table = run.tables["finger"]["eval"]
+    named = table.assign(probe_person=table.probe_subject_id, bio_ref_person=table.bio_ref_subject_id)
+    bare = table[["score"]].assign(label=table.probe_subject_id == table.bio_ref_subject_id)
+    for scores, words in ((named, "by person"), (table, "by subject"), (bare, "trials as independent")):
+        one = replace(run, tables={"finger": {"dev": scores}})
+        assert words in caption(one, intervals=True)
+        assert ("each subject for a different person (12 in dev)" in render(one)) == (scores is table)
+
+
+def test_a_saved_score_file_is_shown_in_the_users_own_names(cli):
+    Path("scores.txt").write_text("a a p 0.9\nb b q 0.3\na attack/a x 0.4\nb attack/b y 0.1\n")
+    printed = cli("metrics", "scores.txt", "--pad", "--out", "mine").stdout
+    assert "read scores.txt: column 1 as subject, column 2 as class (" in printed
+    again = cli("metrics", "mine", "--intervals", "--format", "latex").stdout
+    assert "\nmine & " in again and "claimed" not in again
+    assert "leave it out" in cli("metrics", "mine", "--intervals", "--json").stderr
