@@ -130,7 +130,8 @@ def presentations(catalogue: pd.DataFrame, camera: str) -> pd.DataFrame:
     rows = []
     for first in _records(catalogue.drop_duplicates(columns)):
         capture = tuple(first[name] for name in columns)
-        its_sets = sets[capture] or {1: []}  # a capture with no set still gets one row
+        # A capture with no set still gets one row.
+        its_sets: dict[int, list[FrameRow]] = sets[capture] or {1: []}
         for shot, frames in its_sets.items():
             row = failing_row(frames[0] if frames else first, f"{camera}/set{shot}")
             if len(frames) >= size and bands[capture].keys() >= set(wavelengths):

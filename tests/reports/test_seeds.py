@@ -126,3 +126,11 @@ def test_stored_repeats_are_pooled_only_if_they_are_other_seeds_of_the_same_meth
     assert pools("more") == {"toy": 4}
     for other in ("overlapping", "changed"):
         assert pools(other) == {"toy (first)": 2, f"toy ({other})": 2}
+
+
+@pytest.mark.parametrize(("separations", "is_marked"), [([1.5, 1.5, 1.5], True), ([0, 0.5, 4], False)])
+def test_a_pooled_figures_mark_allows_for_the_seeds(separations, is_marked):
+    rng = np.random.default_rng(0)
+    study = Study(trainings(rng, "a", [4, 4, 4]) + trainings(rng, "b", separations))
+    _, (_, *cells) = methods_table(study.lines, ["eer", "fnmr"], intervals=True).rows
+    assert [WORSE in cell for cell in cells] == [is_marked] * 2
