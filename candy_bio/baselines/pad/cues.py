@@ -71,7 +71,6 @@ def doubt_about_threshold(classifier: Any, threshold: float) -> str:
         return ""
     return (
         f"has a threshold under {LOWEST_SOUND_THRESHOLD:g}, near its lowest score of -1, so it accepts "
-        "pictures that are far from every real hand in training, and unseen attacks may pass. Either some "
-        "real hands scored as low as attacks, or the criterion follows the attacks' scores. Train on more "
-        "people, and set the threshold at the EER"
+        "pictures that are far from every real hand in training, and unseen attacks may pass. The usual "
+        "cause is that some real hands scored as low as attacks; train on more people"
     )
