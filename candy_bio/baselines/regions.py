@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -106,10 +107,17 @@ class DorsalRegion(RunsNetworks, CanvasRegion):
         "otsu" is a threshold and an opening. It needs a dark background.
     size : int, optional
         Scales the canvas so that its longer side has this many pixels.
+    full_zoom : float or None
+        A hand of few pixels is enlarged in full up to this factor, and beyond it only by the square root of
+        the rest. Its blurred veins would otherwise grow wider than the extractors expect. None sets no limit.
     """
 
     mask: Literal["network", "otsu"] = "network"
     size: int | None = None
+    full_zoom: float | None = 1.4
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"full_zoom": None, **state})  # the models of release 0.2 have no limit
 
     def networks_used(self) -> tuple[str, ...]:
         return ("skin-finder",) if self.mask == "network" else ()
@@ -117,7 +125,9 @@ class DorsalRegion(RunsNetworks, CanvasRegion):
     def placements(self, image: NDArray[np.float32]) -> list[Placement]:
         by_network = partial(skin_mask, networks=self.networks)
         find = _choose("mask", self.mask, {"network": by_network, "otsu": otsu_mask})
-        return [canvas.centre_hand(find(image))]
+        if self.full_zoom is not None and not (isinstance(self.full_zoom, Real) and self.full_zoom >= 1):
+            raise InputError(f"full_zoom is {self.full_zoom!r}; give a factor of at least 1, or None")
+        return [canvas.centre_hand(find(image), self.full_zoom)]
 
 
 @dataclass(eq=False, repr=False)

@@ -24,7 +24,7 @@ _DARK = np.float32(0.05)
 """Added before the logarithm, which would otherwise magnify the noise of dark skin."""
 _RIM = 4
 """The width of the skin's rim that is left out, in pixels of the region at half its size."""
-_LEAST_AREA = 200
+_LEAST_AREA = 400
 """With fewer such pixels inside the rim, the measures would be chance, and the region is not refused."""
 _BACKGROUND_LEVEL, _MOST_BACKGROUND = 0.35, 0.03
 """Nor is a region refused if over 3% of its supposed skin is darker than 35% of the mean."""

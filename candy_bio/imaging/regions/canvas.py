@@ -57,8 +57,11 @@ def fit_crop(shape: tuple[int, ...]) -> Placement:
     return _whole(shape, DORSAL_CANVAS, min(CROP_SIZE / np.prod(shape) ** 0.5, DORSAL_CANVAS[0] / max(shape)))
 
 
-def centre_hand(mask: NDArray[np.bool_]) -> Placement:
-    """Centre the back of a hand and scale it. Its outline is too round to say which way is up."""
+def centre_hand(mask: NDArray[np.bool_], full_zoom: float | None = None) -> Placement:
+    """Centre the back of a hand and scale it. Its outline is too round to say which way is up.
+
+    Of any enlargement beyond `full_zoom`, only the square root is applied.
+    """
     if mask.all():
         return fit_crop(mask.shape)
     step = 1 + min(mask.shape) // 300
@@ -69,7 +72,10 @@ def centre_hand(mask: NDArray[np.bool_]) -> Placement:
     x, y = (step * (moments[name] / moments["m00"] - 1) for name in ("m10", "m01"))
     # A hand that nearly fills the picture nears the scale of a crop, so that no step lies between the two.
     radius = np.interp(np.count_nonzero(depth) / depth.size, (0.7, 0.93), (DORSAL_RADIUS, CROP_SIZE / 2))
-    to_canvas = similarity(DORSAL_CANVAS, (x, y), radius / (step * float(depth.max())))
+    zoom = radius / (step * float(depth.max()))
+    if full_zoom is not None and zoom > full_zoom:
+        zoom = math.sqrt(zoom * full_zoom)
+    to_canvas = similarity(DORSAL_CANVAS, (x, y), zoom)
     return to_canvas, warp_mask(mask, to_canvas, DORSAL_CANVAS)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from candy_bio.baselines import default_region
+from candy_bio.baselines import DorsalRegion, default_region
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.database import read_image
 from candy_bio.imaging.hand import label_fingers
@@ -121,3 +121,17 @@ def test_real_palms_with_only_the_bases_of_their_fingers_are_right_or_refused(re
         except AcquisitionError:
             verdicts.append("refused")
     assert verdicts.count("right") >= 0.9 * len(held_out) and verdicts.count("wrong") <= 0.02 * len(held_out)
+
+
+def test_a_hand_of_few_pixels_is_not_enlarged_in_full():
+    rows, columns = np.indices((100, 100)) - 50
+    picture = np.where(np.hypot(rows, columns) < 20, 0.8 + 0.1 * np.sin(rows / 3), 0.02)
+    for full_zoom, expected in (None, 48 / 20), (3, 48 / 20), (1.4, (1.4 * 48 / 20) ** 0.5):
+        (region,) = DorsalRegion("otsu", full_zoom=full_zoom).transform([picture])
+        assert 1 / region.to_picture[0, 0] == pytest.approx(expected, rel=0.05)
+
+
+def test_real_fists_are_found_among_knees_and_sleeves(real_data):
+    for file in sorted((real_data / "fists" / "images").glob("*_1.png")):
+        mask = skin_mask(normalise(read_image(file)))
+        assert 0.06 < mask.mean() < 0.25 and not mask[125:].any()  # the floor is below
