@@ -56,7 +56,8 @@ def run_commands(text, cli, status=0):
 
 
 def wording(output):
-    """Output without its numbers and its spacing, which differ a little from one machine to another."""
+    """Output without its numbers, its spacing and the marks of the best, which vary between machines."""
+    output = re.sub(r"\\textbf\{\\boldmath ([^}]*)\}", r"\1", output).replace(r"$^\dagger$", "")
     return re.sub(r"\s+", "", re.sub(r"-?\d[\d.,]*(e[-+]?\d+)?|[─━]+", "#", output))
 
 
