@@ -79,25 +79,26 @@ class Bases(NamedTuple):
 def square_palm(image: NDArray[np.float32], networks: Networks = SHIPPED_NETWORKS) -> Placement:
     """Place a palm's square on the canvas, with the fingers above it.
 
-    A picture in which no palm is found is placed whole only if it is a ready-made crop. The skin finder must
-    then see skin throughout, and the hand finder must not have seen a palm with an outline.
+    A ready-made crop is placed whole. The skin finder must then see skin throughout, and the hand finder must
+    not see a palm with an outline.
     """
     require_something_in_view(image)
     search = Search(image, "hand-finder", networks)
     whole = search.view(whole_view(image.shape))
+    palm = whole.shares[PALM_CLASS]
+    sees_palm = palm.mean() >= _MOST_PALM_IN_CROP or certainty(palm) >= _LEAST_CERTAINTY
+    if not sees_palm and is_crop(image, networks, strict=True):
+        return fit_crop(image.shape)
+
     turned = cache(partial(turned_view, search))
-    attempts = [
-        lambda: _from_fingers(search, whole),
-        lambda: _from_palm(search, whole),
-        lambda: _from_fingers(search, turned()),
-        lambda: _from_palm(search, turned()),
-    ]
-    try:
-        return first_success(attempts)
-    except AcquisitionError:
-        if whole.shares[PALM_CLASS].mean() < _MOST_PALM_IN_CROP and is_crop(image, networks, strict=True):
-            return fit_crop(image.shape)
-        raise
+    return first_success(
+        [
+            lambda: _from_fingers(search, whole),
+            lambda: _from_palm(search, whole),
+            lambda: _from_fingers(search, turned()),
+            lambda: _from_palm(search, turned()),
+        ]
+    )
 
 
 def _from_fingers(search: Search, start: View) -> Placement:
