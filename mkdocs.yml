@@ -67,6 +67,7 @@ nav:
   - Reference:
       - reference/commands.md
       - reference/data.md
+      - reference/regions.md
       - reference/protocols.md
       - reference/experiments.md
       - reference/paper.md
@@ -104,6 +105,7 @@ nav:
       - performance.md
       - evidence/networks.md
       - evidence/matchers.md
+      - evidence/regions.md
       - evidence/attacks.md
       - evidence/statistics.md
   - Development:
