@@ -1,7 +1,7 @@
 """The networks beside `ridge` on real hands of two visits, or with `memory` on a large simulated set.
 
 People 1 to 29 train, 30 to 35 set the threshold, and 36 to 69 are evaluated. Name pipelines to run only
-those. With --fingers, the networks run on the real fingers of two visits, in three folds.
+those. With --fingers, every other one of the real fingers trains, and the rest are evaluated.
 """
 
 import argparse
@@ -68,10 +68,17 @@ def two_visits(pipeline: str, workers: int | None) -> None:
 
 def fingers(pipeline: str, workers: int | None) -> None:
     folder = prepared_data() / "finger_two_visits"
-    options = {"data": folder / "images", "anatomy": "finger", "folds": 3, "workers": workers}
-    runs = candy_bio.run_experiment("verification", folder / "protocols/across", pipeline, **options)
-    rates = [run.result().groups["eval"]["eer"] for run in runs]
-    print(f"| `{pipeline}` | {' | '.join(f'{rate:.1%}' for rate in rates)} |", flush=True)
+    (across,) = verification_protocols(folder / "protocols/across", data=folder / "images", anatomy="finger")
+    sides = across.groups["dev"].references, across.groups["dev"].probes
+    names = sorted(set(sides[0]["person"]))
+
+    def among(chosen: list[str]) -> list[pd.DataFrame]:
+        return [rows[rows["person"].isin(chosen)].reset_index(drop=True) for rows in sides]
+
+    train = pd.concat(among(names[::2]), ignore_index=True)
+    protocol = replace(across, train=train, groups={"dev": Trials(*among(names[1::2]))})
+    run = candy_bio.verify(protocol, pipeline, workers=workers)
+    print(f"| `{pipeline}` | {run.result().groups['dev']['eer']} |", flush=True)
 
 
 @functools.cache
@@ -121,7 +128,7 @@ def main() -> None:
     if options.pipelines == ["memory"]:
         return memory()
     if options.fingers:
-        print("| Pipeline | EER, fold 1 | EER, fold 2 | EER, fold 3 |\n|---|---|---|---|")
+        print("| Pipeline | EER |\n|---|---|")
     else:
         print("| Pipeline | EER | Misses at FMR 0.1% | False matches | False non-matches | Fit, CPU |")
         print("|---|---|---|---|---|---|")

@@ -107,7 +107,10 @@ def _download_failure(name: str, revision: str | None, error: Exception) -> str:
         )
     if isinstance(error, errors.RemoteEntryNotFoundError):
         return f"backbone {name} has no {WEIGHTS} on the model hub; weights in other formats are not read"
-    cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
+    if isinstance(error, errors.LocalEntryNotFoundError):
+        cause = "it cannot be reached, or refuses the request"
+    else:
+        cause = getattr(error, "strerror", None) or type(error).__name__
     return (
         f"backbone {name} could not be downloaded from the model hub ({cause}); run the command again, or "
         "download it where there is a network and name its folder as backbone"
