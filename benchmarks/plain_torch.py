@@ -13,11 +13,12 @@ from torch import nn
 from torch.nn import functional
 
 
-def frozen_maps(images: torch.Tensor) -> torch.Tensor:
-    """The output of the second stage of a ResNet-18. These weights differ from timm's, but cost the same."""
+def frozen_maps(images: torch.Tensor, stages: int = 2) -> torch.Tensor:
+    """The output of the first stages of a ResNet-18. These weights differ from timm's, but cost the same."""
     from transformers import ResNetModel
 
-    backbone = ResNetModel.from_pretrained("microsoft/resnet-18", depths=[2, 2], hidden_sizes=[64, 128])
+    first_stages = {"depths": [2, 2][:stages], "hidden_sizes": [64, 128][:stages]}
+    backbone = ResNetModel.from_pretrained("microsoft/resnet-18", **first_stages)
     backbone = backbone.eval().to(memory_format=torch.channels_last)
     with torch.inference_mode():
         return torch.cat([backbone(one.expand(-1, 3, -1, -1)).last_hidden_state for one in images.split(8)])
@@ -32,7 +33,7 @@ def frozen_detector(images: torch.Tensor, labels: np.ndarray, people: np.ndarray
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import scale
 
-    features = frozen_maps(standardised(images)).mean((2, 3)).numpy()
+    features = frozen_maps(standardised(images), stages=1).mean((2, 3)).numpy()
     for left_out in (None, *np.unique(people)):
         kept = people != left_out
         LogisticRegression(C=0.1, class_weight="balanced").fit(scale(features[kept]), labels[kept])

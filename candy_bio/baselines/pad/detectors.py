@@ -92,19 +92,19 @@ def iqm(anatomy: Anatomy = "dorsal") -> Pipeline:
 
 
 def resnet(anatomy: Anatomy = "dorsal") -> Pipeline:
-    """The first half of a pretrained ResNet-18, frozen, and a logistic regression on its features."""
+    """The first stage of a pretrained ResNet-18, frozen, and a logistic regression on its features."""
     return _frozen_network(anatomy, RESNET_18)
 
 
 def dinov2(anatomy: Anatomy = "dorsal") -> Pipeline:
-    """The first half of the small DINOv2, frozen, and a logistic regression on its features."""
+    """The first stage of the small DINOv2, frozen, and a logistic regression on its features."""
     return _frozen_network(anatomy, DINOV2_SMALL)
 
 
 def _frozen_network(anatomy: Anatomy, backbone: str) -> Pipeline:
     """A pretrained backbone on the patches that `hog-svm` sees."""
     require_torch_extra("transformers")
-    classifier = CnnClassifier(backbone=backbone, steps=0)
+    classifier = CnnClassifier(backbone=backbone, steps=0, stages=1)
     return Pipeline([("region", TexturePatch(anatomy)), ("classifier", classifier)])
 
 
