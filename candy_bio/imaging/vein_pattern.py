@@ -36,7 +36,7 @@ _DOMED = 0.8
 _LEAST_FINE_SHARE = 0.22
 _LEAST_DETAIL, _LEAST_DETAIL_ON_DOME = 0.001, 0.0004
 """A region shows only shading if both its fine share and its detail are under these limits."""
-_LEAST_TROUGHS = 1.6
+_LEAST_TROUGHS = 1.45
 """A region that is no dome shows only steps if its troughs are shallower than this."""
 
 
