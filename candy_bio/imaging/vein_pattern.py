@@ -36,8 +36,10 @@ _DOMED = 0.8
 _LEAST_FINE_SHARE = 0.22
 _LEAST_DETAIL, _LEAST_DETAIL_ON_DOME = 0.001, 0.0004
 """A region shows only shading if both its fine share and its detail are under these limits."""
-_LEAST_TROUGHS = 1.45
+_LEAST_TROUGHS = 1.6
 """A region that is no dome shows only steps if its troughs are shallower than this."""
+_GRAINY = 0.52
+"""Above this fine share the detail is mostly noise, which hides the troughs of faint veins."""
 
 
 class Pattern(NamedTuple):
@@ -63,7 +65,7 @@ def require_vein_pattern(region: NDArray[Any]) -> None:
     is_dome = pattern.dome >= _DOMED
     least_detail = _LEAST_DETAIL_ON_DOME if is_dome else _LEAST_DETAIL
     only_shading = pattern.fine_share < _LEAST_FINE_SHARE and pattern.detail < least_detail
-    only_steps = pattern.troughs < _LEAST_TROUGHS and not is_dome
+    only_steps = pattern.troughs < _LEAST_TROUGHS and not is_dome and pattern.fine_share < _GRAINY
     if pattern.detail < _NO_DETAIL or only_shading or only_steps:
         raise AcquisitionError("too little vein pattern")
 
