@@ -58,7 +58,7 @@ def run_commands(text, cli, status=0):
 def wording(output):
     """Output without its numbers, its spacing and the marks of the best, which vary between machines."""
     output = re.sub(r"\\textbf\{\\boldmath ([^}]*)\}", r"\1", output).replace(r"$^\dagger$", "")
-    return re.sub(r"\s+", "", re.sub(r"-?\d[\d.,]*(e[-+]?\d+)?|[─━]+", "#", output))
+    return re.sub(r"\s+", "", re.sub(r"-?\d[\d.,]*(e[-+]?\d+)?|[─━]+|-{3,}", "#", output))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=page_id)
