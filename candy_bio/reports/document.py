@@ -12,7 +12,7 @@ from candy_bio.core.tables.formats import Document, Table
 from candy_bio.reports.lines import Line, distinct
 from candy_bio.reports.notes import notes_of
 from candy_bio.reports.study import Study
-from candy_bio.reports.tables.captions import POOLED_EER, threshold_warning
+from candy_bio.reports.tables.captions import POOLED_EER, target_warning, threshold_warning
 from candy_bio.reports.tables.cells import has_several_species
 from candy_bio.reports.tables.controls import control_tables
 from candy_bio.reports.tables.methods import methods_table
@@ -46,20 +46,28 @@ def build_document(study: Study, *, details: bool = False, for_paper: bool = Fal
 
 
 def _pooling_notes(study: Study) -> list[str]:
-    """A note on the first table's pooled rows, whose EER can be far above the mean EER."""
+    """Notes on the first table's pooled rows, whose EER and counts are easily misread."""
     pooled = [line for line in study.lines if line.pooled]
     if not pooled:
         return []
     note = f"note: {POOLED_EER}. The mean EER does not."
     if has_several_species(line.figures for line in pooled if line.task == "pad"):
         note += ' In a heading, "(pooled)" means something else: over all species of attack.'
-    return [note]
+    notes = [note]
+    if any(len({part_of(part.run).seed for part in line.parts}) > 1 for line in pooled):
+        notes.append(
+            "note: The pooled counts add up all the repeats, which use the same samples again. For the size "
+            "of the study, divide them by the number of repeats. The intervals already allow for this."
+        )
+    return notes
 
 
 def _for_paper(tables: Sequence[Table], lines: Sequence[Line]) -> list[Table]:
     """The tables with any warning about the threshold in their titles, since a paper shows no notes."""
     warning = threshold_warning(lines)
     ending = f" [rates at the threshold may be optimistic: {warning}]" if warning else ""
+    if warning := target_warning(lines):
+        ending += f" [{warning}]"
     return [replace(table, title=table.title + ending) for table in tables]
 
 

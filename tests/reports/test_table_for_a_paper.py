@@ -83,6 +83,27 @@ def test_an_optimistic_threshold_is_in_every_caption(pad_run):
         assert (" dev" in captions[0]) == ("eval" in groups)
 
 
+def test_a_target_with_too_few_trials_is_in_every_caption(verification_run, pad_run):
+    run = verification_run()  # 121 non-mated scores: 5% needs 60, and 1% needs 300
+    assert "too few trials" not in caption(run)
+    strict = replace(run, criteria=("fmr=5%", "fmr=1%"))
+    assert r"The threshold was set on too few trials to support fmr=1\%." in caption(strict)
+    assert "too few trials" not in caption(strict, figures="eer")
+
+    captions = re.findall(r"\\caption.*", render(replace(pad_run(), criteria=("bpcer=1%",)), "latex"))
+    assert len(captions) == 2 and all(r"too few trials to support bpcer=1\%" in one for one in captions)
+
+
+def test_repeats_multiply_the_counts_and_say_so(verification_run, folds):
+    run = verification_run()
+    repeats = [as_part(run, Part("P5", seed=seed)) for seed in range(3)]
+    once, pooled = (Study(runs).lines[0].figures["fnmr"] for runs in ([run], repeats))
+    assert pooled.trials == 3 * once.trials
+    assert pooled.interval == pytest.approx(once.interval)
+    assert "divide them by the number of repeats" in render(repeats)
+    assert "number of repeats" not in render(folds())
+
+
 def test_a_report_claims_people_only_if_the_scores_name_them(verification_run):
     run = verification_run()
     table = run.tables["finger"]["eval"]

@@ -26,6 +26,10 @@ class Aside(str):
     """A note that casts no doubt on the figures, so that a brief report leaves it out."""
 
 
+class TooFewTrials(str):
+    """The note that too few trials set the threshold to support its target. A paper's caption repeats it."""
+
+
 def threshold_notes(
     rule: Criterion, cut: float, tables: Mapping[str, ScoreTable], source: str, evaluated: str
 ) -> list[str]:
@@ -62,8 +66,10 @@ def _too_few_trials(rule: Criterion, table: ScoreTable, group: str) -> list[str]
         return []
     bound = 1 - 0.05 ** (1 / trials)
     return [
-        f"The data cannot support {rule.text}: {group} has {trials} {kind}. Even if they were "
-        f"independent, no errors would only show a rate below {percent(bound)}%. It takes about {needed}."
+        TooFewTrials(
+            f"The data cannot support {rule.text}: {group} has {trials} {kind}, and about {needed} are "
+            f"needed. Even with zero errors in independent trials, the true rate could be {percent(bound)}%."
+        )
     ]
 
 

@@ -9,7 +9,7 @@ from candy_bio.core.names import first_few
 from candy_bio.core.tables.formats import WORSE
 from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.figures import pools_species
-from candy_bio.metrics.judging.notes import people_in_both
+from candy_bio.metrics.judging.notes import TooFewTrials, people_in_both
 from candy_bio.reports.lines import (
     Line,
     distinct,
@@ -104,6 +104,17 @@ def threshold_warning(lines: Sequence[Line]) -> str:
     return ""
 
 
+def target_warning(lines: Sequence[Line]) -> str:
+    """Which criteria have too few trials for their target. It is empty if all have enough."""
+    criteria = distinct(
+        result.criterion
+        for line in lines
+        for _, result in line.parts
+        if any(isinstance(note, TooFewTrials) for note in result.notes)
+    )
+    return f"the threshold was set on too few trials to support {' or '.join(criteria)}" if criteria else ""
+
+
 def _subject(figures: Sequence[ChosenFigure]) -> str:
     """The start of a sentence about these figures, such as "The FMR and FNMR are"."""
     titles = distinct(figure.title for figure in figures)
@@ -124,6 +135,8 @@ def _threshold_sentences(lines: Sequence[Line], columns: Sequence[tuple[ChosenFi
     sentences = [f"{_subject(figures)} at the threshold set{source} at {criteria}{probes}"]
     if warning := threshold_warning(lines):
         sentences.append(f"The rates at the threshold may be optimistic, because {warning}")
+    if warning := target_warning(lines):
+        sentences.append(warning[0].upper() + warning[1:])
     return sentences
 
 
