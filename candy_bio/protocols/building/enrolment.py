@@ -85,6 +85,14 @@ class Enrolment:
         self._note_trials_within_a_visit(references, probes, group)
         return Trials(references, probes, trials.seeded_pairs(references, probes, self.impostors, self.seed))
 
+    def note_pairs_within_a_visit(self, rows: pd.DataFrame, group: str) -> None:
+        """Add a note if the data has several visits, and comparing all pairs also compares within one."""
+        if "visit" in rows and rows["visit"].nunique() > 1 and rows.duplicated(["subject_id", "visit"]).any():
+            self._notes.append(
+                f"Some mated pairs of {group} are from the same visit, which makes matching easier. "
+                "--enrol-where visit=N, in place of --all-pairs, keeps the visits apart."
+            )
+
     def spare_rows(self) -> pd.DataFrame | None:
         """Return the images that are in no trial, as a training list. None if there are none."""
         if not self.unused:

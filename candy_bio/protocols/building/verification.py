@@ -110,6 +110,8 @@ def make_verification_protocol(
         of_group = rows[rows[GROUP] == group].reset_index(drop=True)
         if not of_group.empty:
             groups[group] = _all_pairs(of_group) if all_pairs else enrolment.trials_among(of_group)
+            if all_pairs:
+                enrolment.note_pairs_within_a_visit(of_group, group)
     protocol = VerificationProtocol(
         name,
         selecting.chosen_anatomy(anatomy, dataset),

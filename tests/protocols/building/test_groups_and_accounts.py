@@ -142,6 +142,15 @@ def test_mated_trials_within_one_of_several_visits_are_noted(cli, enrol, is_note
     assert ("2 subjects of dev have a reference and a probe from the same visit" in shown) == is_noted
 
 
+@pytest.mark.parametrize(
+    ("visits", "shots", "is_noted"), [("12", "12", True), ("12", "1", False), ("1", "12", False)]
+)
+def test_all_pairs_within_one_of_several_visits_are_noted(cli, visits, shots, is_noted):
+    touch(f"{person}_{visit}_{shot}.png" for person, visit, shot in product("ab", visits, shots))
+    shown = new(cli, "--all-pairs", pattern="{person}_{visit}_{shot}.png").stdout
+    assert "Wrote" in shown and ("mated pairs of dev are from the same visit" in shown) == is_noted
+
+
 def test_what_a_description_does_not_use_is_named(cli):
     touch(f"{person}_L_{shot}.png" for person, shot in product("ab", "12"))
     pattern = "{person}_{hand}_{shot}.png"
