@@ -200,14 +200,16 @@ def _draw_cues(axes: Axes, cues: Sequence[Cue]) -> None:
     axes.hlines(places, 0, deviations, colors=colours, linewidth=1)
     axes.scatter(deviations, places, c=colours, s=18)
 
-    reach = 1.3 * max(2 * RANGE_DEVIATIONS, *map(abs, deviations))
+    reach = 1.3 * max(10, *map(abs, deviations))  # a tick at 10 shows that the axis is not linear
     axes.set_xscale("symlog", linthresh=RANGE_DEVIATIONS, linscale=0.6)
     ticks = [0] + [sign * size for size in (3, 10, 30, 100, 1000) if size < reach for sign in (-1, 1)]
     axes.minorticks_off()
     axes.set_xticks(ticks, [str(tick) for tick in ticks])
     axes.set(xlim=(-reach, reach), ylim=(len(cues) - 0.5, -0.5))
     axes.set_yticks(places, [cue.name for cue in cues], parse_math=False)
-    axes.set_xlabel("standard deviations from the bona fide mean", fontsize=8)
+    axes.set_xlabel(
+        f"standard deviations from the bona fide mean\n(logarithmic beyond ±{RANGE_DEVIATIONS:g})", fontsize=8
+    )
     axes.set_title("each cue against the bona fide range (shaded)", fontsize=9)
     axes.tick_params(labelsize=8)
 

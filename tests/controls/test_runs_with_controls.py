@@ -117,6 +117,8 @@ def test_too_few_people_never_read_as_clean_in_any_format(hands, tmp_path):
         assert "too few people to tell" in text
         assert "no better than chance" not in text and "not beat chance" not in text
     first = json.loads(render(run, "json"))["controls"][0]
+    assert "needs at least 8 tested people" in texts[0]
+    assert f"| {first['p_value']:.4f} | too few people to tell" in " ".join(texts[1].split())
     assert first["beats_chance"] is False and first["is_conclusive"] is False
     figures = pd.read_csv(io.StringIO(render(run, "csv"))).set_index("figure")["value"]
     assert figures["control/file/is_conclusive"] == "False"

@@ -81,6 +81,8 @@ def test_leaving_one_out_ends_with_the_mean_and_the_worst(pad_run):
     errors = [100 * run.result().groups["eval"]["apcer"].rate for run in runs]
     rows = cells(render(runs, "markdown", figures="apcer"))
     assert errors[0] != errors[1]
+    latex = render(runs, "latex", figures="apcer")
+    assert "was unseen in training" in latex and "for each column separately" in latex
     assert rows[1:] == [
         [name, "gmm", f"{error:.2f}"]
         for name, error in zip(

@@ -28,12 +28,13 @@ from candy_bio.runtime.engine import Engine
 class Scorer:
     """A run's kept model, with a threshold that the run's scores support.
 
-    A subclass sets the `task` of its runs, the command line's `option` that names a user's pipeline, and the
-    function `doubt` that objects to an unsafe threshold.
+    A subclass sets the `task` of its runs, the command line's `option` that names a user's pipeline, the
+    function `doubt` that objects to an unsafe threshold, and in `stricter` which criteria raise a threshold.
     """
 
     task: Task
     option: str
+    stricter: str
     doubt: Callable[[Mapping[str, ScoreTable], str, float], str]
 
     def __init__(self, run: Run, pipeline: Any, criterion: str | None, allow_changed_code: bool) -> None:
@@ -77,8 +78,8 @@ class Scorer:
         rule = "eer" if criterion == KEPT else criterion  # neither names a target
         if doubt := self.doubt(self.run.score_tables[self.result.unit], rule, self.result.threshold):
             raise InputError(
-                f"{self.label} cannot support a decision: at {criterion} it {doubt}; "
-                "repeat it with more people, a better pipeline or a stricter criterion"
+                f"{self.label} cannot support a decision: at {criterion} it {doubt}; repeat it with "
+                f"more people or a better pipeline, or raise its threshold with {self.stricter}"
             )
 
 
@@ -100,6 +101,7 @@ class Matching(Scorer):
     """
 
     task, option = "verification", "--pipeline"
+    stricter = "a lower fmr"
     doubt = staticmethod(doubt_about_matcher)
 
     def __init__(
@@ -170,6 +172,7 @@ class Detection(Scorer):
     """
 
     task, option = "pad", "--pad-pipeline"
+    stricter = "a higher bpcer"
     doubt = staticmethod(doubt_about_detector)
 
     def __init__(

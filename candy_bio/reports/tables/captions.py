@@ -5,7 +5,7 @@ The helpers here return sentences without their full stops.
 
 from collections.abc import Sequence
 
-from candy_bio.core.names import first_few
+from candy_bio.core.names import WITHOUT, first_few
 from candy_bio.core.tables.formats import WORSE
 from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.figures import pools_species
@@ -44,7 +44,7 @@ def methods_caption(
         return ". ".join(["Cost", *cost_sentences(lines, costs)]) + "."
     figures = list(dict.fromkeys(figure for figure, _ in columns))
 
-    sentences = _opening_sentences(lines, figures, intervals)
+    sentences = _opening_sentences(lines, figures, intervals) + _left_out_sentences(lines)
     sentences += _threshold_sentences(lines, columns) + _figure_sentences(lines, figures)
     if any(figure.searches for figure in figures):
         sentences += _gallery_sentences(lines)
@@ -73,6 +73,17 @@ def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], i
         sentences.append(f"{_subject(without)} given with no interval")
         if extents and with_interval:
             sentences[-1] += f", as {as_mean}"
+    return sentences
+
+
+def _left_out_sentences(lines: Sequence[Line]) -> list[str]:
+    """That the species of a leave-one-out protocol were unseen, and what the rows that sum them up hold."""
+    protocols = {line.labels["protocol"] for line in lines if f"/{WITHOUT}" in line.labels["protocol"]}
+    if not protocols:
+        return []
+    sentences = ["A species that is left out was unseen in training and in development"]
+    if len(protocols) > 1:
+        sentences.append("The mean and the worst are over those species, for each column separately")
     return sentences
 
 

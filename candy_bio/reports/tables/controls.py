@@ -6,7 +6,7 @@ A control tries the run's task from something that should not matter, such as th
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from candy_bio.controls.control import Control, pooled
+from candy_bio.controls.control import PEOPLE_TO_CLEAR, SIGNIFICANCE, SUSPECT_EER, Control, pooled
 from candy_bio.core.names import first_few
 from candy_bio.core.tables.formats import Table
 from candy_bio.metrics.rates import percent
@@ -66,9 +66,18 @@ def control_tables(runs: Sequence[Run], *, details: bool) -> list[Table]:
         control = one.control
         names = [one.protocol, control.name] if has_several_protocols else [control.name]
         eer = "n/a" if control.eer is None else f"{percent(control.eer)}%"
-        rows.append([*names, eer, str(control.people), _verdict(control)])
-    title = "Controls: the same task, done from what should not matter. An EER of 50% is chance"
-    return [Table(title, columns_named(*labels, "EER", "people", "verdict"), rows, len(labels))]
+        rows.append([*names, eer, str(control.people), _p_text(control.p_value), _verdict(control)])
+    title = (
+        "Controls: the same task, done from what should not matter. An EER of 50% is chance. "
+        f"A control beats chance if a t-test on each person's mean scores gives p under {SIGNIFICANCE}"
+    )
+    return [Table(title, columns_named(*labels, "EER", "people", "p", "verdict"), rows, len(labels))]
+
+
+def _p_text(p_value: float | None) -> str:
+    if p_value is None:
+        return "n/a"
+    return "<0.0001" if p_value < 0.0001 else f"{p_value:.4f}"
 
 
 def _is_in_question(control: Control) -> bool:
@@ -89,7 +98,13 @@ def control_notes(runs: Sequence[Run]) -> list[str]:
     """A warning if a control beats chance, the outcome of the others, and how many samples they left out."""
     controls = controls_of(runs)
     notes = distinct(_WARNINGS[one.run.task] for one in controls if one.control.beats_chance)
-    if sentences := _outcome_sentences(controls):
+    sentences = _outcome_sentences(controls)
+    if any(one.control.eer is not None and not one.control.is_conclusive for one in controls):
+        sentences.append(
+            f"To be cleared, a control needs at least {PEOPLE_TO_CLEAR} tested people and an EER over "
+            f"{SUSPECT_EER:.0%}."
+        )
+    if sentences:
         notes.append(" ".join(sentences))
     if left_out := max((one.control.left_out for one in controls), default=0):
         samples = "1 sample" if left_out == 1 else f"up to {left_out:,} samples"

@@ -139,11 +139,8 @@ def _layout_sections(findings: "Findings") -> list[_Section]:
     """How many files fit the layout and which values its fields take, or why no layout was found."""
     dataset = findings.dataset
     if dataset is None:
-        return [
-            _Section(
-                findings.refusal or f"{findings.root}: no dataset.toml, no captures and no known layout", []
-            )
-        ]
+        unnamed = f"{findings.root}: nothing says yet what the paths mean, which is usual for a new folder"
+        return [_Section(findings.refusal or unnamed, [])]
     title = (
         f"{dataset.origin.description}: {findings.matched:,} files match, {len(dataset.catalogue):,} frames"
     )

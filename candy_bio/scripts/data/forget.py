@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
 OUT_OF_REACH = """Out of reach, for you to delete or make again:
   run folders: scores name the person, reports may show them, and models may have learnt from them
-  galleries, and live templates (`candy-bio live remove`)
-  protocols that list their files, and samplesets, pictures or videos that were saved apart
+  live templates (`candy-bio live remove`), and galleries (files of enrolled people), if you made any
+  protocols that list their files
+  pictures, videos and samplesets (datasets saved as one file), if you saved any elsewhere
   other caches, other folders of captures (such as a first trial), and backups"""
 
 

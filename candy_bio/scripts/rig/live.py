@@ -294,7 +294,7 @@ def _print_and_exit(name: str, success: str, decision: "Decision", gate: "Gate",
         "pad": decision.pad and _described(decision.pad, gate.detection),
         "furthest_cue": decision.furthest_cue and decision.furthest_cue._asdict(),
     }
-    lines = _lines(report, stations.rig_in_words(gate.station), decision)
+    lines = _lines(report, gate, decision)
     print(json.dumps(plain(report), indent=2) if as_json else "\n".join(lines))
     if not decision.accepted:
         raise Exit(REJECTED)
@@ -315,16 +315,34 @@ def _described(check: "Check", scorer: "Scorer") -> dict[str, Any]:
     }
 
 
-def _lines(report: dict[str, Any], rig: str, decision: "Decision") -> Iterator[str]:
+def _lines(report: dict[str, Any], gate: "Gate", decision: "Decision") -> Iterator[str]:
     """The decision as text: the outcome, each check's score and threshold, and their notes."""
+    rig = stations.rig_in_words(gate.station)
     reason = f": {report['reason']}" if report["reason"] else ""
     yield f"{report['decision'].upper()} {report['name']} on {rig}{reason}"
     checks = {key: report[key] for key in ("match", "pad") if report[key]}
     for key, check in checks.items():
         comparison = f"{check['score']:9.4f} {'>=' if check['passed'] else '< '} {check['threshold']:9.4f}"
-        origin = f"{check['pipeline']} on {check['protocol']}, threshold at {check['criterion']}"
-        yield f"  {key:5} {comparison}  {origin}"
+        rule = (
+            "given as a number" if check["criterion"].startswith("threshold=") else f"at {check['criterion']}"
+        )
+        yield f"  {key:5} {comparison}  {check['pipeline']} on {check['protocol']}, threshold {rule}"
     if decision.furthest_cue:
         yield f"  furthest cue: {decision.furthest_cue}"
+    if decision.pad and not decision.pad.passed:
+        yield from _help_with_attack_verdict(gate.detection, decision)
     for key, check in checks.items():
         yield from (f"Note on {key}: {note}" for note in check["notes"])
+
+
+def _help_with_attack_verdict(detection: "Scorer", decision: "Decision") -> Iterator[str]:
+    """Where the furthest cue is defined, and how often the detector takes a real hand for an attack."""
+    if decision.furthest_cue:
+        yield '  The manual defines each cue, under "Inspecting a sample".'
+    group = detection.result.evaluated_group
+    bpcer = detection.result.groups[group]["bpcer"]
+    if bpcer.trials:
+        yield (
+            f"  At this threshold, the detector also rejected {bpcer.errors} of the {bpcer.trials} bona fide "
+            f"samples in its run's {group} group."
+        )

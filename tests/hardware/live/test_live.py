@@ -160,7 +160,7 @@ def test_the_frame_that_is_matched_must_show_the_hand_that_was_judged(lab, defau
 def test_a_run_that_lets_impostors_or_attacks_in_decides_nothing(runs):
     with pytest.raises(InputError, match=r"cannot support a decision: .* impostor comparisons in"):
         hardware.Matching(shuffled(runs[0]))
-    with pytest.raises(InputError, match=r"cannot support a decision: .* attacks"):
+    with pytest.raises(InputError, match=r"cannot support a decision: .* attacks.* a higher bpcer"):
         hardware.Detection(runs[1], criterion="apcer=100%")
 
 

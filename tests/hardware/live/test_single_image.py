@@ -80,6 +80,14 @@ def test_a_simulated_print_cannot_enrol(live, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_rejection_says_how_many_real_hands_the_threshold_rejects(live, lab):
+    (pad,) = load_runs(lab / "pad")
+    count = pad.result().groups["eval"]["bpcer"].trials
+    printed = live("enrol", "ann", "--simulate", "--rig", "finger", "--pad-criterion", "threshold=2").stdout
+    assert f"rejected {count} of the {count} bona fide samples" in printed  # no score is over 1
+    assert "threshold given as a number" in printed
+
+
 def test_a_run_of_another_anatomy_is_refused(scorers):
     with pytest.raises(InputError, match='anatomy finger, but rig "dorsal" is for dorsal'):
         hardware.Gate(hardware.SimulatedStation(load_rig("dorsal")), *scorers)
