@@ -19,7 +19,7 @@ def write_finger_set(
     """Write `folder`/images, of 640x480, and `folder`/protocols/all. Half of the images enrol and half probe.
 
     With `impostors`, each probe meets that many references; otherwise it meets all of them. The subjects come
-    from three fingers, so a third of the strangers look alike. If `varied`, from seven, also mirrored.
+    from three fingers, so a third of the impostors look alike. If `varied`, from seven, also mirrored.
     """
     paths = sorted(real_data().glob("finger_mmcbnu/images/*/*/*.png"))
     paths += sorted(real_data().glob("finger_cluttered/images/**/*.png")) * varied

@@ -36,7 +36,7 @@ _CANNOT_JOIN = {
     "model": ("folds", "fuse", "settings", "sweep", "variants", "in_sample", "train_on"),
     "train_on": ("folds", "fuse", "repeats"),
 }
-"""The options that judge one fitted model, and those that they would have to ignore."""
+"""The options that evaluate one fitted model, and those that they would have to ignore."""
 _FIXED_BY_PAPERS = (
     *("settings", "sweep", "variants", "model", "train_on"),
     *("criterion", "detector_criterion", "impostors", "folds"),
@@ -93,7 +93,7 @@ def _check_combinations(request: Request) -> None:
             given.append("a second --pipeline")
         if request.is_given(name) and given:
             raise InputError(
-                f"{_flag(name)} judges one fitted model as it is, so it cannot take {' or '.join(given)}"
+                f"{_flag(name)} evaluates one fitted model, so it cannot take {' or '.join(given)}"
             )
     if request.as_published and (
         given := [_flag(name) for name in _FIXED_BY_PAPERS if request.is_given(name)]
@@ -165,7 +165,7 @@ def check_job(job: Job, opener: Opener) -> None:
         candidates_of(job.pipeline.sweep)
         if "eval" not in protocol.groups:
             raise InputError(
-                f"a sweep chooses on dev and is judged on eval, and {protocol.name} has no eval group"
+                f"a sweep chooses on dev and is tested on eval, and {protocol.name} has no eval group"
             )
     if job.detector:
         training = detector_protocol(protocol, job.detector)

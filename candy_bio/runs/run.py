@@ -314,10 +314,10 @@ class Run:
         is_fold = self.part is not None and self.part.fold is not None
         groups = {name: dict(figures) for name, figures in result.groups.items()}
         for name, table in self.score_tables[result.unit].items():
-            is_judged = name == result.evaluated_group
+            is_evaluated = name == result.evaluated_group
             # The other folds, which set a fold's threshold, are several galleries.
-            if views.rank is not None and (is_judged or not is_fold):
-                searched = self.searches.get(result.unit, table) if is_judged else table
+            if views.rank is not None and (is_evaluated or not is_fold):
+                searched = self.searches.get(result.unit, table) if is_evaluated else table
                 groups[name]["identification"] = identification_figures(
                     searched, threshold=result.cut, rank=views.rank
                 )

@@ -85,6 +85,7 @@ def test_the_key_covers_every_library_that_reads_or_computes_a_sample():
     computes_nothing = {
         "huggingface_hub",
         "lazy_loader",
+        "onnx",  # `train finder` reads its starting weights with it
         "platformdirs",
         "pydantic",
         "threadpoolctl",

@@ -124,7 +124,7 @@ def test_a_step_that_exits_is_a_fault(study, cli, source):
 
 
 def test_training_samples_that_cannot_fit_in_memory_are_refused(study, monkeypatch):
-    monkeypatch.setattr("candy_bio.pipelines.fitting._ALWAYS_FITS", 0)
+    monkeypatch.setattr("candy_bio.pipelines.fitting._SURELY_IN_MEMORY", 0)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=1000))
     with_step(study, LEARNER, "Mine()")
     with pytest.raises(InputError, match="6 training samples need"):

@@ -177,6 +177,8 @@ def test_every_option_changes_what_its_command_does_or_says(name, cli, study, sc
         layout = 'format_version = 1\npattern = "{person}_0.png"\n'
         (study.root / "images/dataset.toml").write_text(layout)
         monkeypatch.setattr("candy_bio.inspection.mislabelled.find_mislabelled", recorder.find_mislabelled)
+    if name == "database forget":  # its first call would empty the cache that the other tests have filled
+        monkeypatch.setenv("CANDY_BIO_CACHE", str(study.root / "empty-cache"))
     Path("captures").mkdir()
     words = [*name.split(), *USUAL_ARGUMENTS[name].split()]
     usual = outcome(cli, recorder, words)

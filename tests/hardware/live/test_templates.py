@@ -63,7 +63,7 @@ def test_templates_are_listed_and_removed_even_if_damaged(cli, tmp_path):
         write_template(folder, Template(name, "left", False, {"pipeline": "mc"}, [], anatomy="palm"))
     (folder / "bob.template").write_text("damaged")
     listed = cli("live", "list").stdout.splitlines()
-    assert listed[:2] == ["ann   left palm, by mc", "anna  left palm, by mc"]
+    assert listed[:2] == ["ann   left hand, by mc", "anna  left hand, by mc"]
     assert listed[2].startswith("bob   unusable")
     statuses = [cli("live", "remove", name).returncode for name in ("ann", "ann", "bob", "*", "../anna")]
     assert statuses == [0, 1, 0, 1, 1]
