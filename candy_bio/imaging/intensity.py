@@ -86,7 +86,7 @@ def normalise_frames(frames: LitFrames) -> LitFrames:
     stuck pixel is. The bands take no part in photometric stereo, and each has all its specks filled in.
     """
     pictures = [*frames.images, *frames.bands.values()]
-    white = max(white_level(picture, _peak(picture)) for picture in pictures)
+    white = _highest_white_level(pictures, [_peak(picture) for picture in pictures])
     scaled = _divided_frames(frames, white)
     for group in (scaled.images, *(band[None] for band in scaled.bands.values())):
         if (stuck := _specks_in_all(group)).size:
@@ -100,15 +100,25 @@ def without_lone_glints(frames: LitFrames) -> LitFrames:
 
     It is for code that takes statistics of the frames, which a few such readings would dominate.
     """
-    peak = float(frames.images.max())
-    white = max(white_level(image, float(image.max())) for image in frames.images)
-    if not 0 < 2 * white < peak:
+    peaks = [float(image.max()) for image in frames.images]
+    white = _highest_white_level(list(frames.images), peaks)
+    if not 0 < 2 * white < max(peaks):
         return frames
     images = frames.images.astype(np.float32, order="C")
     for image in images:
         lone = lone_pixels(image / np.float32(2 * white))
         fill_in(image, lone[image.take(lone) > 2 * white])
     return replace(frames, images=images)
+
+
+def _highest_white_level(pictures: list[NDArray[Any]], peaks: list[float]) -> float:
+    """The highest white level of several pictures, whose brightest pixels are `peaks`."""
+    highest = -np.inf
+    for index in np.argsort(peaks)[::-1]:
+        if peaks[index] <= highest:
+            break  # no picture's white level is above its peak, so the rest cannot be higher
+        highest = max(highest, white_level(pictures[index], peaks[index]))
+    return highest
 
 
 def _divided_frames(frames: LitFrames, level: float) -> LitFrames:
