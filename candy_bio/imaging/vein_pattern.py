@@ -56,8 +56,15 @@ class Pattern(NamedTuple):
 
 
 def require_vein_pattern(region: NDArray[Any]) -> None:
-    """Raise `AcquisitionError` if a region has too little vein pattern to be matched."""
+    """Raise `AcquisitionError` if a region has too little vein pattern to be matched.
+
+    The limits hold for skin as a camera sees it. So a region passes if a step has changed its pixels since
+    it was cut out, as the enhancer does.
+    """
     to_picture = getattr(region, "to_picture", None)
+    # Only a region step sets the size, whereas later steps hand on `to_picture`.
+    if to_picture is not None and getattr(region, "size_in_picture", None) is None:
+        return
     resolution = 1.0 if to_picture is None else math.hypot(*to_picture[0, :2])
     pattern = measure_pattern(np.asarray(normalise(region)), mask_of(region), resolution)
     if pattern is None:

@@ -9,6 +9,7 @@ from candy_bio.baselines.ridge import RidgeField
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.core.samples import Region
 from candy_bio.imaging.vein_pattern import require_vein_pattern
+from candy_bio.simulation import candy_catalogue
 
 Y, X = np.indices((80, 256), np.float32)
 SKIN = np.abs(Y - 40) < 30
@@ -60,3 +61,11 @@ def test_a_loose_crop_is_not_refused_for_the_outline_in_it():
 def test_a_small_picture_is_not_refused_for_being_enlarged():
     picture = cv2.GaussianBlur(np.random.default_rng(0).random((48, 48)), (0, 0), 2) + 0.5
     require_vein_pattern(default_region("crop").transform([picture])[0])
+
+
+def test_the_enhancer_does_not_make_a_good_finger_fail():
+    """It doubles the detail of a faint finger, which then no longer counted as a dome."""
+    frames = candy_catalogue(subjects=26).query("person == '026' and hand == 'right' and role == 'vein'")
+    pictures = frames.query("capture == 4 and camera == 'left' and wavelength == 850").source
+    for region in default_region("hand").transform([source.load() for source in pictures]):
+        assert MaximumCurvature().apply(Enhancer().apply(region)).any()
