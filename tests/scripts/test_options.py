@@ -170,15 +170,17 @@ def with_option(words, option):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_every_option_changes_what_its_command_does_or_says(name, cli, study, scores, recorder, monkeypatch):
+def test_every_option_changes_what_its_command_does_or_says(
+    name, cli, study, scores, recorder, monkeypatch, tmp_path_factory
+):
     if name == "inspect":
         monkeypatch.setattr("candy_bio.metrics.plots.drawing.save_figure", recorder.save_figure)
     if name == "database check":  # with a known layout, and more files that do not fit it than are listed
         layout = 'format_version = 1\npattern = "{person}_0.png"\n'
         (study.root / "images/dataset.toml").write_text(layout)
         monkeypatch.setattr("candy_bio.inspection.mislabelled.find_mislabelled", recorder.find_mislabelled)
-    if name == "database forget":  # its first call would empty the cache that the other tests have filled
-        monkeypatch.setenv("CANDY_BIO_CACHE", str(study.root / "empty-cache"))
+    # Some commands empty the cache, and would say otherwise the first time if other tests had filled it.
+    monkeypatch.setenv("CANDY_BIO_CACHE", str(tmp_path_factory.mktemp("cache")))
     Path("captures").mkdir()
     words = [*name.split(), *USUAL_ARGUMENTS[name].split()]
     usual = outcome(cli, recorder, words)
