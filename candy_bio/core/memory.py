@@ -1,6 +1,8 @@
-"""How much memory a run may use."""
+"""How much memory a run may use, and reusing what it has freed."""
 
 import os
+
+import numpy as np
 
 
 def memory_limit() -> int:
@@ -20,3 +22,11 @@ def _slurm_number(name: str) -> int:
     """One of SLURM's variables, or 0 if it is not set. Memory is in MiB."""
     text = os.environ.get(f"SLURM_{name}", "")
     return int(text) if text.isdecimal() else 0
+
+
+def reuse_freed_memory() -> None:
+    """Make the C library reuse freed arrays, which is much quicker than asking the system for new ones.
+
+    glibc hands a freed block back to the system, unless it has already seen a larger block freed.
+    """
+    np.empty(31 * 2**20, np.uint8)

@@ -10,7 +10,7 @@ from candy_bio.core.progress import Progress, silent
 Function = Callable[[Any], Any]
 Finish = Callable[[int, Any], None]
 """A function that is given each task's number and result. It runs in the calling thread."""
-MOST_READING_THREADS = 8
+_MOST_READING_THREADS = 8
 
 
 def core_count() -> int:
@@ -18,6 +18,11 @@ def core_count() -> int:
     from loky import cpu_count
 
     return cpu_count()
+
+
+def reading_threads() -> int:
+    """How many threads to read files with. More than a few only wait for the disk."""
+    return min(core_count(), _MOST_READING_THREADS)
 
 
 def run_on_pool(
@@ -69,5 +74,5 @@ def map_in_threads(
         progress(label, len(results), len(items))
 
     progress(label, 0, len(items))
-    run_on_threads(function, items, finish, threads or min(core_count(), MOST_READING_THREADS))
+    run_on_threads(function, items, finish, threads or reading_threads())
     return [results[number] for number in range(len(items))]

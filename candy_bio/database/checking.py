@@ -3,20 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from candy_bio.controls.control import Control
 from candy_bio.controls.judging import detect_attacks, third_of_the_people
 from candy_bio.controls.measuring import Properties, file_properties, pixel_properties
 from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.memory import reuse_freed_memory
 from candy_bio.core.names import natural_order
-from candy_bio.core.parallel import map_in_threads
+from candy_bio.core.parallel import reading_threads, run_on_threads
 from candy_bio.core.progress import Progress, silent
 from candy_bio.core.samples import Source, pixel_fingerprint
 from candy_bio.database import locations
@@ -31,6 +32,8 @@ from candy_bio.database.readers.tree import (
     with_suffix,
 )
 from candy_bio.imaging.intensity import divided_by_peak
+
+_FRAMES_AT_ONCE = 16
 
 
 @dataclass
@@ -127,8 +130,7 @@ def check_folder(
         file: _structure(root / file) for file in with_suffix(findings.unmatched, HDF5_SUFFIXES)[:1]
     }
     has_attacks = dataset is not None and any(dataset.catalogue.get("species", ()))
-    examine = partial(_examine, with_properties=has_attacks)
-    examined = map_in_threads(examine, list(frames.values()), "reading", progress)
+    examined = _examine_all(list(frames.values()), has_attacks, progress)
     _record_frames(findings, dict(zip(frames, examined, strict=True)))
     if dataset and has_attacks:
         trains = dataset.catalogue["person"].isin(third_of_the_people(dataset.catalogue))
@@ -189,13 +191,48 @@ class _Frame(NamedTuple):
     failure: str = ""
 
 
-def _examine(source: Source, with_properties: bool) -> _Frame:
-    """Read one frame. `with_properties` also measures what might give attacks away, such as its size."""
+def _examine_all(sources: list[Source], with_properties: bool, progress: Progress) -> list[_Frame]:
+    """Read every frame. `with_properties` also measures what might give attacks away, such as its size.
+
+    Frames of one series are read together, since opening a capture takes as long as reading a frame of it.
+    """
+    places_by_series = defaultdict(list)
+    for place, source in enumerate(sources):
+        places_by_series[source.series].append(place)
+    batches = [
+        places[start : start + _FRAMES_AT_ONCE]
+        for places in places_by_series.values()
+        for start in range(0, len(places), _FRAMES_AT_ONCE)
+    ]
+    examined: dict[int, _Frame] = {}
+
+    def examine(places: list[int]) -> list[_Frame]:
+        return _examine_series([sources[place] for place in places], with_properties)
+
+    def finish(number: int, frames: list[_Frame]) -> None:
+        examined.update(zip(batches[number], frames, strict=True))
+        progress("reading", len(examined), len(sources))
+
+    reuse_freed_memory()
+    progress("reading", 0, len(sources))
+    run_on_threads(examine, batches, finish, reading_threads())
+    return [examined[place] for place in range(len(sources))]
+
+
+def _examine_series(sources: list[Source], with_properties: bool) -> list[_Frame]:
+    """Read some frames of one series. If that fails, each is read alone, to find those at fault."""
     try:
-        frame = source.load()
-        fingerprint = pixel_fingerprint(np.asarray(divided_by_peak(frame)))  # as a run finds copies
+        frames = sources[0].load_series(sources)
+        return [_examine(*pair, with_properties) for pair in zip(sources, frames, strict=True)]
     except AcquisitionError as error:
-        return _Frame("", "", {}, str(error))
+        if len(sources) == 1:
+            return [_Frame("", "", {}, str(error))]
+    return [_examine_series([source], with_properties)[0] for source in sources]
+
+
+def _examine(source: Source, frame: NDArray[Any], with_properties: bool) -> _Frame:
+    """Describe a frame that has been read. Raises `AcquisitionError` if it is blank."""
+    fingerprint = pixel_fingerprint(np.asarray(divided_by_peak(frame)))  # as a run finds copies
     colour = " colour" if frame.ndim == 3 else ""
     size = f"{frame.shape[1]}x{frame.shape[0]} {frame.dtype}{colour}"
     properties = (

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from candy_bio.core.errors import CandyError, InputError, StepError
 from candy_bio.core.files import scratch_name
+from candy_bio.core.memory import reuse_freed_memory
 from candy_bio.core.parallel import Finish, Function, core_count, run_on_threads
 from candy_bio.core.progress import FitCounter, Progress, silent
 from candy_bio.runtime.cache import Cache
@@ -25,7 +26,6 @@ from candy_bio.runtime.workers import (
     OrderMattersError,
     one_thread_each,
     packed,
-    reuse_freed_memory,
     run_on_processes,
     start_processes,
 )

@@ -18,9 +18,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import cloudpickle
-import numpy as np
 
 from candy_bio.core.errors import CandyError, StepError
+from candy_bio.core.memory import reuse_freed_memory
 from candy_bio.core.parallel import Finish, Function, run_on_pool
 from candy_bio.runtime.digest import GENERATORS
 
@@ -39,14 +39,6 @@ class OrderMattersError(Exception):
 
 class CannotSendError(Exception):
     """A step or a sample cannot be pickled, or does not work in another process."""
-
-
-def reuse_freed_memory() -> None:
-    """Make the C library reuse freed arrays, which is much quicker than asking the system for new ones.
-
-    glibc hands a freed block back to the system, unless it has already seen a larger block freed.
-    """
-    np.empty(31 * 2**20, np.uint8)
 
 
 def start_processes(workers: int) -> Any:

@@ -277,3 +277,20 @@ def test_data_shows_itself_in_one_line(tmp_path):
         r"<Capture 1 of .* hand, .*bona fide: \d+ frames from left.*>", repr(read_capture(path))
     )
     assert re.fullmatch(r"<Findings for .*; 1 files matched, 0 unmatched, .*>", repr(check_folder(tmp_path)))
+
+
+def test_a_check_names_only_the_frames_of_a_capture_that_are_at_fault(tmp_path):
+    path = write_capture(tmp_path, capture())
+    with h5py.File(path, "r+") as file:
+        file["frames/left"][2] = 0
+        file["frames/right"].id.write_direct_chunk((5, 0, 0), b"not gzip")
+    catalogue = open_dataset(tmp_path).catalogue
+    key_of = {(row.source.camera, row.source.index): row.key for row in catalogue.itertuples()}
+
+    findings = check_folder(tmp_path)
+
+    assert findings.failures == {
+        key_of["left", 2]: "blank image",
+        key_of["right", 5]: "truncated or damaged HDF5 file",
+    }
+    assert findings.sizes.total() == len(catalogue) - 2
