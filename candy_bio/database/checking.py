@@ -68,11 +68,16 @@ class Findings:
     """If there are attacks, how well the files' properties alone tell them from bona fide samples."""
 
     @property
+    def lacks_bona_fide(self) -> bool:
+        """Whether every sample is taken for an attack, as when the folder has its own word for bona fide."""
+        return "" not in self.fields.get("species", [""])
+
+    @property
     def sound(self) -> bool:
         """Whether the folder opens, and has no fault that would bias a result."""
         has_expected_counts = all(found == wanted for found, wanted in self.expected.values())
         is_saved_by_class = self.control is not None and self.control.is_accident
-        has_faults = bool(self.failures or self.identical or is_saved_by_class)
+        has_faults = bool(self.failures or self.identical or is_saved_by_class or self.lacks_bona_fide)
         return self.dataset is not None and has_expected_counts and not has_faults
 
     def __repr__(self) -> str:
@@ -89,6 +94,7 @@ def check_folder(
     *,
     name: str | None = None,
     pattern: str | Sequence[str] = (),
+    bona_fide: str | None = None,
     progress: Progress = silent,
 ) -> Findings:
     """Match a folder's files as `open_dataset` would, and read every frame.
@@ -101,6 +107,8 @@ def check_folder(
         The public dataset that it should hold.
     pattern : str or sequence of str, optional
         The form of its paths, in place of a dataset.toml.
+    bona_fide : str, optional
+        With `pattern`, the {species} of real samples, if it is not a usual word such as "real".
     progress : callable, optional
         It is called with a label, the number of frames read so far, and their total.
 
@@ -113,7 +121,7 @@ def check_folder(
     root = locations.files_root(folder)
     files = list_files(root)
     findings = Findings(root)
-    description = chosen_description(folder, name, {"pattern": pattern} if pattern else {})
+    description = chosen_description(folder, name, _description_keys(pattern, bona_fide))
     try:
         findings.dataset = find_dataset(folder, root, files, description)
     except InputError as error:
@@ -129,7 +137,7 @@ def check_folder(
     findings.structure = {
         file: _structure(root / file) for file in with_suffix(findings.unmatched, HDF5_SUFFIXES)[:1]
     }
-    has_attacks = dataset is not None and any(dataset.catalogue.get("species", ()))
+    has_attacks = any(findings.fields.get("species", ())) and not findings.lacks_bona_fide
     examined = _examine_all(list(frames.values()), has_attacks, progress)
     _record_frames(findings, dict(zip(frames, examined, strict=True)))
     if dataset and has_attacks:
@@ -137,6 +145,15 @@ def check_folder(
         properties = [frame.properties for frame in examined]
         findings.control = detect_attacks("file", dataset.catalogue.assign(trains=trains), properties)
     return findings
+
+
+def _description_keys(pattern: str | Sequence[str], bona_fide: str | None) -> dict[str, Any]:
+    """Return the keys of a dataset.toml that these arguments stand for."""
+    if not pattern:
+        if bona_fide:
+            raise InputError("--bona-fide goes with --pattern; a dataset.toml has a key for it")
+        return {}
+    return {"pattern": pattern} | ({"values": {"species": {bona_fide: ""}}} if bona_fide else {})
 
 
 def _record_fields(findings: Findings, dataset: Dataset) -> None:

@@ -27,8 +27,10 @@ MIN_LIGHTS = 3
 class Missing(Source):
     """The source of frames that a capture lacks. It fails, so that the capture is counted and not dropped."""
 
+    reason: str = "missing frames"
+
     def load(self) -> NoReturn:
-        raise AcquisitionError("missing frames")
+        raise AcquisitionError(self.reason)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import pandas as pd
 from candy_bio.baselines.steps import RegionStep
 from candy_bio.database.own_sources import as_source
 from candy_bio.runtime.chain import Chain, Sample
-from candy_bio.runtime.failures import OTHER_WAYS_TO_FIND_REGIONS, commonest_reason, failed_sample
+from candy_bio.runtime.failures import commonest_reason, failed_sample, what_to_try
 from candy_bio.runtime.measures import MEASURES
 
 _MOST_SCALE_RATIO = 1.4
@@ -108,6 +108,5 @@ def _failure_notes(samples: Sequence[Sample]) -> list[str]:
     if len(failed) < max(_LEAST_FAILURES, _MANY * len(samples)):
         return []
     return [
-        f"{len(failed)} of {len(samples)} samples failed; {commonest_reason(failed)}. With --out and "
-        f"--images, the report has a contact sheet of them. {OTHER_WAYS_TO_FIND_REGIONS}"
+        f"{len(failed)} of {len(samples)} samples failed; {commonest_reason(failed)}. {what_to_try(failed)}"
     ]

@@ -34,7 +34,7 @@ from candy_bio.runs.thresholds import NonMatedTail, Thresholds
 from candy_bio.runtime import extraction
 from candy_bio.runtime.chain import Chain, Sample
 from candy_bio.runtime.engine import Engine
-from candy_bio.runtime.failures import refuse_mass_failure
+from candy_bio.runtime.failures import commonest_reason, refuse_mass_failure
 
 _IN_SAMPLE = (
     "The fusion of fingers is fitted on the dev scores that set its threshold, so the dev figures for hands "
@@ -106,7 +106,8 @@ def score(setup: Setup, engine: Engine) -> Scored:
     by_part = {name: group.by_part for name, group in matched.items()}
     region_notes, regions = checked_regions(comparer.chain, bona_fide)
     run = new_run("verification", setup, {protocol.anatomy: by_part}, samples)
-    run = replace(run, notes=region_notes, regions=regions, proof=matched["dev"].proof)
+    notes = (*region_notes, *_failures_within_templates(protocol, samples))
+    run = replace(run, notes=notes, regions=regions, proof=matched["dev"].proof)
     fusion = None
     if comparer.parts > 1:
         fusion, run = _with_hands(run, matched, setup)
@@ -152,6 +153,26 @@ def _bona_fide(
         (subject, samples[group][row])
         for group, own in rows.items()
         for row, subject in without_attacks(own)["subject_id"].items()
+    ]
+
+
+def _failures_within_templates(
+    protocol: VerificationProtocol, samples: Mapping[str, Sequence[Sample]]
+) -> list[str]:
+    """A note on the samples that failed although their template did not. No score table shows them."""
+    failed = []
+    for group, trials in protocol.groups.items():
+        enrolled = len(trials.references)
+        sides = (trials.references, samples[group][:enrolled]), (trials.probes, samples[group][enrolled:])
+        for rows, own in sides:
+            members = list(zip(rows["template_id"], own, strict=True))
+            usable = {template for template, sample in members if not sample.failure}
+            failed += [sample for template, sample in members if sample.failure and template in usable]
+    if not failed:
+        return []
+    return [
+        f"Images that failed and were left out of a template of several images: {len(failed)}; "
+        f'{commonest_reason(failed)}. Those templates use their other images, and do not count as "failed".'
     ]
 
 

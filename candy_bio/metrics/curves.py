@@ -103,7 +103,8 @@ def rates_at(table: ScoreTable, thresholds: list[float]) -> list[tuple[Rate, Rat
 
 def _error_rates_at(table: ScoreTable, kind: int, thresholds: list[float]) -> list[Rate]:
     """Return one class's error rate at each of the rising thresholds."""
-    trials = ErrorCounter(table.rows_of(kind, scored=True), table.people)
+    rows = table.rows_of(kind, scored=True)
+    trials = ErrorCounter(rows, table.people_in(rows))
     return trials.rates_at(table.scores, thresholds, accepted=kind != MATED)
 
 

@@ -170,7 +170,7 @@ class Errors(NamedTuple):
 
     def rate(self) -> Rate:
         """Return the share of the counted rows that are wrong."""
-        return ErrorCounter(self.among, self.table.people).rate(self.wrong)
+        return ErrorCounter(self.among, self.table.people_in(self.among)).rate(self.wrong)
 
 
 def combine(rates: Sequence[Rate], weights: Sequence[float], tail: float = TAIL) -> Estimate | None:

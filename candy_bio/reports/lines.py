@@ -187,18 +187,20 @@ def _pool(parts: Sequence[Entry], by: Sequence[str], rank: int | None, quality: 
     first = parts[0]
     unit, group = first.result.unit, first.group
     cuts = [part.result.cut for part in parts]
-    pad_thresholds = [part.result.pad_threshold for part in parts if part.result.pad_threshold is not None]
+    pad_cuts = [
+        part.table.pad_cut(part.result.pad_threshold)
+        for part in parts
+        if part.result.pad_threshold is not None
+    ]
     repeats = len({part_of(part.run).seed for part in parts})
 
-    table = pooled_table([part.table for part in parts], cuts, pad_thresholds, repeats)
+    table = pooled_table([part.table for part in parts], cuts, pad_cuts, repeats)
     searches = {}
     if all(part.run.searches for part in parts):
         searches[unit] = pooled_table([part.search_table for part in parts], cuts, repeats=repeats)
 
     columns = [column for column in by if column in first.figures.get("by", ())]
-    result = evaluate(
-        {group: table}, "threshold=0", by=columns, pad_threshold=0.0 if pad_thresholds else None
-    )
+    result = evaluate({group: table}, "threshold=0", by=columns, pad_threshold=0.0 if pad_cuts else None)
     figures = result.groups[group]
     if rank is not None:
         figures["identification"] = identification_figures(

@@ -13,6 +13,7 @@ from candy_bio.reports.tables.controls import control_notes
 from candy_bio.runs.parts import part_of
 
 _NAMES_SHOWN = 4
+_REASONS_SHOWN = 3
 _COUNT = re.compile(r"(?<![=\d.])\d[\d.,]*")
 """A number in a note, unless it is the value of a setting such as fmr=0.1%."""
 
@@ -21,7 +22,7 @@ def notes_of(study: Study, *, details: bool) -> list[str]:
     """Every note of a study. Without `details`, they are fewer and shorter."""
     notes = control_notes(study.runs) + _notes_of_runs(study, brief=not details)
     if not details:  # the details have a table of failures
-        notes += _commonest_failure(study) + _failures_in_other_groups(study)
+        notes += _reasons_for_failure(study) + _failures_in_other_groups(study)
     return notes + _too_few_seeds(study) + _small_galleries(study)
 
 
@@ -58,14 +59,18 @@ def _notes_of_runs(study: Study, *, brief: bool) -> list[str]:
     return notes
 
 
-def _commonest_failure(study: Study) -> list[str]:
-    """A note with the reason why most of the failed samples failed, if that is known."""
+def _reasons_for_failure(study: Study) -> list[str]:
+    """A note with the known reasons why samples failed, commonest first, and an example of each."""
     tables = [line.whole.table for line in study.lines if line.whole.failures.errors]
     failures = [failure for table in tables for failure in failures_by_reason(table)]
-    commonest = max(failures, key=lambda failure: failure.count, default=None)
-    if commonest is None or commonest.reason == UNEXPLAINED:
+    examples: dict[str, str] = {}
+    for failure in sorted(failures, key=lambda failure: -failure.count):
+        if failure.reason != UNEXPLAINED:
+            examples.setdefault(failure.reason, failure.example)
+    if not examples:
         return []
-    return [f'note: The commonest reason for a failure is "{commonest.reason}", as for {commonest.example}.']
+    listed = first_few((f'"{reason}" (such as {key})' for reason, key in examples.items()), _REASONS_SHOWN)
+    return [f"note: Samples failed with {listed}. --details counts each reason."]
 
 
 def _failures_in_other_groups(study: Study) -> list[str]:

@@ -121,7 +121,9 @@ WORDS = [
         "attack trials go wrong equally often.",
     ),
     Term("gallery", "", "The enrolled subjects among whom identification searches."),
-    Term("failed", "", "The samples that gave no score, such as pictures in which no hand was found."),
+    Term(
+        "failed", "", "The references and probes that gave no score, such as pictures with no hand in view."
+    ),
     Term(
         "95% interval",
         "",

@@ -42,14 +42,19 @@ class ShortThresholds:
         return replace(entry.result, threshold=self.of(entry)).decision_rule
 
 
-def short_pad_thresholds(entries: Iterable[Entry]) -> list[float]:
-    """Each threshold of a detector in front of the entries' matchers, shortened in the same way."""
-    tables_at: dict[float, list[ScoreTable]] = {}
+def short_pad_rules(entries: Iterable[Entry]) -> list[str]:
+    """Each threshold of a detector in front of the entries' matchers, such as "PAD score >= 0.3809"."""
+    tables_at: dict[tuple[float, bool], list[ScoreTable]] = {}
     for run, result in entries:
         for table in run.score_tables[result.unit].values():
             if result.pad_threshold is not None and table.pad_scores is not None:
-                tables_at.setdefault(result.pad_threshold, []).append(replace(table, scores=table.pad_scores))
-    return [_shortened(threshold, tables) for threshold, tables in tables_at.items()]
+                key = table.pad_cut(result.pad_threshold), table.pad_distance
+                tables_at.setdefault(key, []).append(replace(table, scores=table.pad_scores))
+    rules = []
+    for (cut, is_distance), tables in tables_at.items():
+        short = _shortened(cut, tables)
+        rules.append(f"PAD distance <= {-short + 0.0!r}" if is_distance else f"PAD score >= {short!r}")
+    return rules
 
 
 def _shortened(cut: float, tables: Sequence[ScoreTable]) -> float:

@@ -82,6 +82,7 @@ def describe(run: Run) -> dict[str, Any]:
         "cost": run.cost._asdict() if run.cost else None,
         "controls": [json_ready(asdict(control)) for control in run.controls],
         "distance": any(table.distance for table in run.score_tables[run.main_unit].values()),
+        "pad_distance": any(table.pad_distance for table in run.score_tables[run.main_unit].values()),
         "units": {unit: list(groups) for unit, groups in run.tables.items()},
     }
 
@@ -137,7 +138,9 @@ def _load(top: Path, description: dict[str, Any], printed: Iterator[dict[str, An
             if (detector := detector_file(folder, group)).is_file():
                 table = replace(table, detector=read_scores(detector, pad=True))
             # The files hold the negatives of distances, since Bob reads nothing else.
-            tables[unit][group] = replace(table, distance=description["distance"])
+            tables[unit][group] = replace(
+                table, distance=description["distance"], pad_distance=description.get("pad_distance", False)
+            )
     copies = [path for path in (folder / INPUTS).rglob("*") if path.is_file()]
     return Run(
         **{name: description[name] for name in _PLAIN_FIELDS},

@@ -21,7 +21,8 @@ _MOST_ON_SHEET = 24
 _PICTURE_SIDE = 512
 """A failed sample's picture is kept with about this many pixels a side, at most."""
 
-OTHER_WAYS_TO_FIND_REGIONS = (
+_CHECK_THE_FILES = "Check that --data names the folder that holds these files, and that they are whole."
+_OTHER_WAYS_TO_FIND_REGIONS = (
     "If the pictures show another part of the hand, give another --anatomy; for pictures that show only skin "
     'it is "crop". If the anatomy is right, there are other ways to find a region: --set region__mask=otsu '
     "for skin on a dark background, or a pipeline that starts with CropRegion (fixed margins), PolygonRegion "
@@ -37,20 +38,34 @@ def refuse_mass_failure(samples: Sequence[Sample], where: str, cache: Cache) -> 
     lines = [f"{len(failed)} of {len(samples)} samples of {where} failed; {commonest_reason(failed)}."]
     shown = [(sample.key, failed_sample(sample)) for sample in _evenly_chosen(failed, _MOST_ON_SHEET)]
     if all(failure.picture is None for _, failure in shown):
-        lines.append("Check that --data names the folder that holds these files, and that they are whole.")
+        lines.append(_CHECK_THE_FILES)
     else:
         with suppress(InputError, OSError):  # a full disk must not hide why the samples failed
             lines.append(f"A contact sheet shows {len(shown)} of them: {_write_sheet(shown, cache)}")
         lines.append('"candy-bio inspect FILE --anatomy NAME" draws what each step makes of one picture.')
-        lines.append(OTHER_WAYS_TO_FIND_REGIONS)
+        lines.append(_OTHER_WAYS_TO_FIND_REGIONS)
     raise InputError("\n".join(lines))
 
 
 def commonest_reason(failed: Sequence[Sample]) -> str:
     """A clause that names the commonest reason why these samples failed, with its count and an example."""
-    [(reason, count)] = Counter(sample.failure for sample in failed).most_common(1)
-    example = next(sample.key for sample in failed if sample.failure == reason)
-    return f'the commonest reason is "{reason}" ({count}, such as {example})'
+    alike = _with_commonest_reason(failed)
+    return f'the commonest reason is "{alike[0].failure}" ({len(alike)}, such as {alike[0].key})'
+
+
+def what_to_try(failed: Sequence[Sample]) -> str:
+    """Advice on the commonest reason for failure. It is about the files if those cannot even be read."""
+    try:
+        _with_commonest_reason(failed)[0].source.load()
+    except AcquisitionError:
+        return _CHECK_THE_FILES
+    return f"With --out and --images, the report has a contact sheet of them. {_OTHER_WAYS_TO_FIND_REGIONS}"
+
+
+def _with_commonest_reason(failed: Sequence[Sample]) -> list[Sample]:
+    """The samples that failed for the commonest reason."""
+    [(reason, _)] = Counter(sample.failure for sample in failed).most_common(1)
+    return [sample for sample in failed if sample.failure == reason]
 
 
 def failed_sample(sample: Sample) -> FailedSample:

@@ -145,6 +145,14 @@ Format = Annotated[
     ),
 ]
 Json = Annotated[bool, option("--json", help="Print the result as one JSON object.", section=REPORT)]
+BonaFide = Annotated[
+    str | None,
+    option(
+        metavar="WORD",
+        help="The {species} of real (bona fide) samples, if it is not real, live or genuine.",
+        section=DATA,
+    ),
+]
 Patterns = Annotated[
     list[str] | None,
     option(

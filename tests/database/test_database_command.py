@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import cv2
 import h5py
 import numpy as np
 import pytest
 
+from candy_bio import AcquisitionError
 from candy_bio.database import Candy, check_folder, open_dataset, presentations
 from candy_bio.database.public import papers
 from candy_bio.protocols import export_protocol, pad_protocols, verification_protocols
@@ -96,3 +99,21 @@ def test_list_shows_citations_and_folders(cli, monkeypatch):
     monkeypatch.setenv("CANDY_BIO_DATA_FV_USM", "gone")
     listed = cli("database", "list").stdout
     assert "FV-USM (finger): gone (does not exist)" in listed and "Bhattacharjee" in listed
+
+
+def test_check_asks_which_species_is_bona_fide(cli, images):
+    folder = images([f"{species}/{person}.png" for species in ("orig", "wax") for person in range(4)])
+    arguments = "database", "check", folder, "--pattern", "{species}/{person}.png", "--no-match"
+    unsaid, said = cli(*arguments), cli(*arguments, "--bona-fide", "orig")
+    assert unsaid.returncode == 1 and "Say which species is real with --bona-fide" in unsaid.stdout
+    assert said.returncode == 0 and "species (2): (bona fide), wax" in said.stdout
+    assert cli(*arguments, "--bona-fide", "origin").returncode == 1
+
+
+def test_a_listed_capture_whose_file_is_gone_says_so(cli, two_captures):
+    cli("database", "simulate", "sim", "--subjects", 2, "--hand", "right", "--camera", "left")
+    export_protocol(verification_protocols("P6", data="sim")[0], "exported")
+    Path("sim/001/right_2.h5").unlink()
+    probes = verification_protocols("exported", data="sim")[0].groups["dev"].probes
+    with pytest.raises(AcquisitionError, match="file not found"):
+        probes[probes["person"] == "001"]["source"].iloc[0].load()

@@ -142,3 +142,34 @@ def test_a_run_records_a_protocol_so_that_it_opens_from_any_folder(study, monkey
     assert built_in.job.protocol.source == "P5"
     assert listed.job.protocol.source == "inputs/protocol/protocol"
     assert listed.job.protocol.data == str(study.root / "images")
+
+
+def test_an_image_that_fails_within_a_template_is_counted_in_a_note(study):
+    study.write_images(8, shots=4)
+    study.write_list("dev/for_enrolling.csv", ["0_0.png,s0,r", "1_0.png,s1,other", "0_1.png,s0,r"])
+    study.write_list("dev/for_probing.csv", ["0_2.png,s0,p", "1_2.png,s1,q", "1_3.png,s1,q"])
+    assert not any("left out of a template" in note for note in study.verify().notes)
+
+    for damaged in ((0, 1), (1, 3)):
+        study.image(*damaged).write_text("not a picture")
+    run = study.verify()
+    [note] = [note for note in run.notes if "left out of a template" in note]
+    assert "several images: 2;" in note and "0_1.png" in note and note in str(run)
+    assert run.scores("dev")["score"][0] == pytest.approx(study.correlation((0, 0), (0, 2)), abs=1e-5)
+
+
+def test_reasons_for_failure_that_tie_are_all_named(study):
+    study.write_images(8)
+    study.write_group("eval", range(4, 8))
+    study.image(4, 1).write_bytes(study.image(4, 1).read_bytes()[:100])
+    cv2.imwrite(str(study.image(5, 1)), np.zeros((16, 16), np.uint8))
+    printed = str(study.verify())
+    assert '"truncated or damaged image" (such as 4_1.png)' in printed
+    assert '"blank image" (such as 5_1.png)' in printed
+
+
+def test_files_that_are_gone_get_advice_about_files(study):
+    for subject in range(6):
+        study.image(subject, 1).unlink()
+    [note] = [note for note in study.verify().notes if "samples failed" in note]
+    assert "file not found" in note and "--data" in note and "--anatomy" not in note

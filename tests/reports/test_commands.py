@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from candy_bio.metrics import read_scores, write_scores
 from candy_bio.reports import save_runs
@@ -214,3 +215,44 @@ def test_the_tandem_eer_needs_no_trials_that_the_matcher_and_the_detector_share(
     assert groups["eval"]["tandem_eer"] == 0.25 and "tandem_eer" not in groups["dev"]
     assert as_json(cli, "metrics", "run")["groups"] == groups
     assert as_json(cli, "metrics", "pad.csv")["groups"]["dev"]["apcer"]["trials"] == 4
+
+
+def test_a_detectors_threshold_is_in_the_units_of_its_file(cli):
+    Path("licit.txt").write_text("a a p 3\nb a p 0\nb b q 3\na b q 0\n")
+    Path("attacks.txt").write_text("a attack x 3\nb attack y 3\nb attack z 3\n")
+    rows = "p,0,0.1\nq,0,0.3\nx,1,0.2\ny,1,0.8\nz,1,0.9\n"
+    Path("chance-of-attack.csv").write_text("sample,is_attack,distance\n" + rows)
+    arguments = ["metrics", "licit.txt", "--attacks", "attacks.txt", "--pad-scores", "chance-of-attack.csv"]
+    printed = cli(*arguments, "--pad-threshold", 0.3, "--details", "--out", "run").stdout
+    assert "PAD distance <= 0.3" in printed
+
+    for source in ([*arguments, "--pad-threshold", 0.3], ["metrics", "run"]):
+        with_pad = as_json(cli, *source)["groups"]["dev"]["with_pad"]
+        assert (with_pad["frr"]["errors"], with_pad["iapar"]["errors"]) == (0, 1)
+    stricter = as_json(cli, "metrics", "run", "--pad-threshold", 0.15)["groups"]["dev"]["with_pad"]
+    assert (stricter["frr"]["errors"], stricter["iapar"]["errors"]) == (1, 0)
+
+    Path("as-scores.csv").write_text("sample,is_attack,score\n" + rows)
+    both = "metrics licit.txt licit.txt --pad-scores chance-of-attack.csv --pad-scores as-scores.csv"
+    assert "distances for only one" in cli(*both.split(), "--pad-threshold", 0.3).stderr
+
+
+def test_a_plain_list_of_attacks_is_not_one_persons(cli, files):
+    Path("attacks.txt").write_text("100\n" * 87 + "-100\n" * 23)
+    alone = as_json(cli, "metrics", "weak-dev.csv")["groups"]["dev"]
+    result = as_json(cli, "metrics", "weak-dev.csv", "--attacks", "attacks.txt")
+    dev = result["groups"]["dev"]
+    exact = binomtest(87, 110).proportion_ci()
+    assert dev["iapar"]["interval"] == pytest.approx([exact.low, exact.high])
+    assert (dev["fmr"], dev["fnmr"]) == (alone["fmr"], alone["fnmr"])
+    assert any("The attacks name no people" in note for note in result["notes"])
+    assert cli("metrics", "weak-dev.csv", "--attacks", "attacks.txt", "--details").returncode == 0
+
+
+def test_a_breakdown_says_when_its_groups_share_pairs(cli):
+    np.save("e.npy", np.random.default_rng(0).normal(size=(8, 4)))
+    Path("labels.csv").write_text("subject,gender\n" + "a,f\nb,f\nc,m\nd,m\n" * 2)
+    result = as_json(cli, "metrics", "--embeddings", "e.npy", "--labels", "labels.csv", "--by", "gender")
+    groups = result["groups"]["dev"]["by"]["gender"]
+    assert [groups[value]["fmr"]["trials"] for value in "fm"] == [4 + 16, 4 + 16]
+    assert any("counts in both of their groups" in note for note in result["notes"])

@@ -198,8 +198,8 @@ def _frames(
 
 
 def _meanings(description: Description) -> dict[str, dict[str, FrameRow]]:
-    """Return, for each field, the fields and values that each of its words stands for."""
-    meanings = {name: {word: {name: to} for word, to in words.items()} for name, words in USUAL_WORDS.items()}
+    """Return, for each field, the fields and values that each of the user's words stands for."""
+    meanings: dict[str, dict[str, FrameRow]] = {}
     for written, words in description.values.items():
         name = patterns.field_name(written)
         for word, meaning in words.items():
@@ -208,7 +208,7 @@ def _meanings(description: Description) -> dict[str, dict[str, FrameRow]]:
             except ValueError as error:
                 raise InputError(f"dataset.toml, values.{written}.{word}: {error}") from None
             meanings.setdefault(name, {})[spelling_key(word)] = fields
-    # The user's words come first, so that what they stand for may itself be a usual word, such as "L".
+    # A field of the user's own comes first, since its words may stand for their words for a hand or species.
     return dict(sorted(meanings.items(), key=lambda item: item[0] in USUAL_WORDS))
 
 
@@ -217,6 +217,9 @@ def _interpreted(row: FrameRow, meanings: dict[str, dict[str, FrameRow]]) -> Fra
     for name, words in meanings.items():
         if name in row:
             row |= words.get(spelling_key(row[name]), {})
+    for name, usual_words in USUAL_WORDS.items():  # last, since a user's word may stand for one, such as "L"
+        if name in row:
+            row[name] = usual_words.get(spelling_key(row[name]), row[name])
     if not row.get("person"):
         raise InputError(f"the pattern does not say whose {row['key']} is; give it a {{person}} field")
     if row.get("role", "vein") not in ROLES:

@@ -13,6 +13,7 @@ import xxhash
 from candy_bio import arrays
 from candy_bio.core.errors import InputError
 from candy_bio.core.files import atomic_file, remove_abandoned
+from candy_bio.core.labels import spelling_key
 from candy_bio.core.names import natural_order
 from candy_bio.core.toml_files import require_version
 from candy_bio.database import checked_name
@@ -66,9 +67,20 @@ def enrolled_names(folder: str | Path) -> list[str]:
     return sorted((path.stem for path in Path(folder).glob("[!.]*.template")), key=natural_order)
 
 
+def require_enrolled_spelling(folder: str | Path, name: str) -> None:
+    """Refuse a name that is only another spelling of an enrolled one, as KIM is of kim.
+
+    Otherwise one person could have two templates, and stay enrolled after one of them was removed.
+    """
+    alike = [known for known in enrolled_names(folder) if spelling_key(known) == spelling_key(name)]
+    if alike and name not in alike:
+        raise InputError(f'{folder} has "{alike[0]}" enrolled; write "{name}" so, or choose another name')
+
+
 def remove_template(folder: str | Path, name: str) -> Path:
     """Delete a template, even a damaged one, and return the path that it had."""
     path = template_path(folder, name)
+    require_enrolled_spelling(folder, name)
     if name not in enrolled_names(folder):  # by the listing, since a disk may ignore case
         raise InputError(f'"{name}" is not enrolled in {folder}; `candy-bio live list` shows who is')
     if path.is_symlink():
@@ -96,6 +108,7 @@ def write_template(folder: str | Path, template: Template, *, replace: bool = Fa
         The file.
     """
     path = template_path(folder, template.name)
+    require_enrolled_spelling(folder, template.name)
     body = arrays.dumps({"format_version": FORMAT_VERSION, **vars(template)})
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with atomic_file(path, overwrite=replace) as scratch:
@@ -118,6 +131,7 @@ def read_template(folder: str | Path, name: str) -> Template:
     Template
     """
     path = template_path(folder, name)
+    require_enrolled_spelling(folder, name)
     if not path.is_file():
         raise InputError(f'"{name}" is not enrolled in {folder}; run `candy-bio live enrol` first')
     if path.stat().st_size > MAX_BYTES:
@@ -133,7 +147,7 @@ def read_template(folder: str | Path, name: str) -> Template:
         raise
     except (ValueError, KeyError, TypeError):
         raise damaged from None
-    if template.name != name:  # a copied file, or a disk that ignores case
+    if template.name != name:  # a copied file
         raise InputError(f"{path} holds the template of {template.name!r}, not of {name!r}")
     return template
 

@@ -89,7 +89,9 @@ def add_pad_scores(table: ScoreTable, detector: ScoreTable) -> ScoreTable:
     scores[given] = detector.scores
     paired = np.unique(wanted).size
     accounts = leaving_out(detector.accounts, len(detector), paired, "not one of the matcher's probes")
-    return replace(table, pad_scores=scores[wanted], accounts=table.accounts + accounts)
+    return replace(
+        table, pad_scores=scores[wanted], pad_distance=detector.distance, accounts=table.accounts + accounts
+    )
 
 
 def _joined(table: ScoreTable, attacks: ScoreTable) -> ScoreTable:

@@ -162,8 +162,8 @@ def _trial_cells(matrix: _Matrix, name: str, *, two_sets: bool) -> tuple[_Matrix
     if one_sample_each:
         raise InputError(
             f"{name}: its diagonal compares each sample with itself, and no two samples have the same "
-            "label; give it as --matrix, with each sample's subject in --labels (and for rows of other "
-            "samples, --probe-labels)"
+            "label. If its rows are other samples than its columns, give it as --matrix with --labels and "
+            "--probe-labels. If they are the same samples, --labels must give each one's subject"
         )
     if other_half is None:
         return matrix._replace(reading="all samples against all"), "off diagonal", None

@@ -74,11 +74,16 @@ def _columns(table: ScoreTable, column: str) -> list[Labels]:
     return [table.column(column), other] if other else [table.column(column)]
 
 
-def spelling_notes(tables: Iterable[ScoreTable], columns: Sequence[str]) -> list[str]:
-    """Return a note for each column in which spellings were merged."""
+def breakdown_notes(tables: Iterable[ScoreTable], columns: Sequence[str]) -> list[str]:
+    """Return a note for each column whose groups share trials, or in which spellings were merged."""
     notes = []
     for table in tables:
         for column in columns:
+            if len(_columns(table, column)) > 1:
+                notes.append(
+                    f"Each pair of samples is compared once, so a pair whose samples differ in {column} "
+                    "counts in both of their groups."
+                )
             merged = [forms for forms in values_of(table, column).values() if len(forms) > 1]
             if merged:
                 listed = first_few([" = ".join(map(excerpt, forms)) for forms in merged])

@@ -158,7 +158,8 @@ def paired_difference(
     disagree = _wrong_decisions(baseline, baseline_threshold) != other_is_wrong
 
     def added_and_removed_errors(kind: int) -> list[Rate]:
-        trials = ErrorCounter(baseline.kinds == kind, baseline.people)
+        rows = baseline.rows_of(kind)
+        trials = ErrorCounter(rows, baseline.people_in(rows))
         return [trials.rate(disagree & other_is_wrong), trials.rate(disagree & ~other_is_wrong)]
 
     accepts = added_and_removed_errors(baseline.negative)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables.formats import Document, Table, terminal
 from candy_bio.core.tasks import Task
-from candy_bio.metrics.judging.breakdowns import breakdown_figures, spelling_notes
+from candy_bio.metrics.judging.breakdowns import breakdown_figures, breakdown_notes
 from candy_bio.metrics.judging.figures import Figures, figure_title, threshold_figures, threshold_free_figures
 from candy_bio.metrics.judging.identification import identification_figures
 from candy_bio.metrics.judging.notes import Aside, chance_notes, data_notes, tandem_notes, threshold_notes
@@ -46,7 +46,7 @@ class Result:
     distance : bool
         Whether the scores were distances.
     pad_threshold : float or None
-        The attack detector's threshold, for the figures under `with_pad`.
+        The attack detector's threshold, in the units of its file, for the figures under `with_pad`.
     unit : str
         What each trial compares, such as "finger" or "hand".
     inputs : mapping
@@ -169,7 +169,8 @@ def evaluate(
     rank : int, optional
         Adds identification within this rank.
     pad_threshold : float, optional
-        Adds the matcher's rates behind the detector whose scores are in the column `pad_score`.
+        Adds the matcher's rates behind the detector whose scores are in the column `pad_score`. If those
+        came from a file of distances, the threshold is a distance too.
 
     Returns
     -------
@@ -207,7 +208,7 @@ def evaluate(
     notes += chance_notes(tables, figures)
     notes += data_notes(tables)
     notes += tandem_notes(tables[evaluated])
-    notes += spelling_notes(tables.values(), by)
+    notes += breakdown_notes(tables.values(), by)
     return Result(
         criterion=rule.text,
         threshold=-cut + 0.0 if threshold_table.distance else cut,  # adding 0.0 turns -0.0 into 0.0
@@ -239,6 +240,11 @@ def _require_one_kind_of_score(
             )
         if needs_pad_scores and table.pad_scores is None:
             raise InputError(f"{table.name} has no pad_score column for the PAD threshold to apply to")
+        if needs_pad_scores and table.pad_distance != first.pad_distance:
+            raise InputError(
+                f"the detector gave distances for only one of {table.name} and {first.name}; "
+                "give one detector's files"
+            )
 
 
 def _how_it_was_read(table: ScoreTable) -> dict[str, Any]:

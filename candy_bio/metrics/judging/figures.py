@@ -253,7 +253,7 @@ class Decisions:
         """The rows that the matcher accepts, and that the detector accepts too if there is one."""
         accepted = self.table.accepted(self.threshold)
         if self.pad_threshold is not None:
-            accepted &= self.table.accepted(self.pad_threshold, self.table.pad_scores)
+            accepted &= self.table.passes_detector(self.pad_threshold)
         return accepted
 
     @cached_property

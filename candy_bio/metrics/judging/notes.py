@@ -163,6 +163,11 @@ def data_notes(tables: Mapping[str, ScoreTable]) -> list[str]:
             notes.append(
                 "No people are named, so the intervals are binomial: too narrow if errors cluster by person."
             )
+        elif table.has_unnamed_attacks:
+            notes.append(
+                "The attacks name no people, so their intervals are binomial: too narrow if errors cluster "
+                "by person."
+            )
         if count := _attacks_on_other_subjects(table):
             notes.append(f"IAPAR on {name} includes {count} attacks on someone other than the person copied.")
     return list(dict.fromkeys(notes)) + _subjects_as_people(tables)

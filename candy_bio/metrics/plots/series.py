@@ -105,7 +105,7 @@ def behind_pad(series: Series) -> Series:
     """The series behind its attack detector. Each probe that the detector stops gets a score of -inf."""
 
     def guarded(table: ScoreTable) -> ScoreTable:
-        stopped = table.scored & ~table.accepted(series.pad_threshold, table.pad_scores)  # type: ignore[arg-type]
+        stopped = table.scored & ~table.passes_detector(series.pad_threshold)  # type: ignore[arg-type]
         return table.overwritten(stopped, -np.inf)
 
     return replace(series, table=guarded(series.table), dev=series.dev and guarded(series.dev))

@@ -116,7 +116,7 @@ def _with_attacks(table: ScoreTable | None, label: str) -> tuple[Any, Any]:
     if table is None or table.task == "pad" or not (table.kinds == ATTACK).any():
         raise InputError(
             f"{label}: an EPSC needs a matcher's dev and eval scores, each with attacks; "
-            "give a run of `vulnerability`, or DEV --eval EVAL"
+            "give a run of `vulnerability`, or DEV --eval EVAL --attacks DEV_ATTACKS --attacks EVAL_ATTACKS"
         )
     return table.classes, table.scores[table.kinds == ATTACK]
 

@@ -68,6 +68,8 @@ class ScoreTable:
         In a verification table, a detector's scores for the tandem EER. They need not be of the same probes.
     accounts : tuple of Account
         For each file that was read, which of its rows, columns and other parts were used or left out.
+    pad_distance : bool
+        Whether the detector's file held distances, of which `pad_scores` are the negatives.
     """
 
     task: Task
@@ -84,6 +86,7 @@ class ScoreTable:
     repeats: int = 1
     accounts: tuple[Account, ...] = ()
     detector: "ScoreTable | None" = None
+    pad_distance: bool = False
 
     @classmethod
     def from_arrays(cls, mated: ArrayLike, non_mated: ArrayLike, attacks: ArrayLike = ()) -> "ScoreTable":
@@ -267,6 +270,14 @@ class ScoreTable:
         cut = np.float64(threshold)  # a bare float would be rounded to the scores' precision
         return in_memory(lambda rows: values[rows] >= cut, len(self))
 
+    def pad_cut(self, pad_threshold: float) -> float:
+        """The threshold on `pad_scores` that stands for one in the units of the detector's file."""
+        return -pad_threshold if self.pad_distance else pad_threshold
+
+    def passes_detector(self, pad_threshold: float) -> NDArray[np.bool_]:
+        """The rows whose probe the detector accepts, at a threshold in the units of its file."""
+        return self.accepted(self.pad_cut(pad_threshold), self.pad_scores)
+
     def rows_of(self, kind: int, *, scored: bool = False) -> NDArray[np.bool_]:
         """The rows of one class, or only those of them that have a score."""
         if scored:
@@ -400,12 +411,21 @@ class ScoreTable:
         return "probe_person" in self.columns or "person" in self.columns
 
     @cached_property
+    def has_unnamed_attacks(self) -> bool:
+        """Whether the table has a column of people, and attacks that all leave it empty."""
+        targets = self.role("reference_person") or self.role("probe_person")
+        attacks = self.rows_of(ATTACK)
+        return targets is not None and bool(attacks.any()) and targets.used(attacks).keys() == {""}
+
+    @cached_property
     def _persons(self) -> tuple[Labels, Labels] | None:
         """The people of the probes and of the references, with the same codes; None if they are not named."""
         if (probes := self.role("probe_person")) is None:
             return None
         references = self.role("reference_person") or probes
-        names = sorted(probes.used(self.kinds != ATTACK).keys() | references.used().keys())
+        bona_fide = self.kinds != ATTACK
+        targets = references.used(bona_fide if self.has_unnamed_attacks else None)
+        names = sorted(probes.used(bona_fide).keys() | targets.keys())
         return recoded(probes, names), recoded(references, names)
 
     def persons(self, rows: Any = slice(None)) -> tuple[NDArray[Any], NDArray[Any], list[str]] | None:
@@ -439,3 +459,9 @@ class ScoreTable:
             return People.from_clusters(first, second, count).cells
 
         return People(by_block(cells, len(self)), count, self.repeats)
+
+    def people_in(self, rows: NDArray[np.bool_]) -> People | None:
+        """The `people`, for a rate among these rows of one class; None if those rows name nobody."""
+        if self.has_unnamed_attacks and not (rows & (self.kinds != ATTACK)).any():
+            return None
+        return self.people

@@ -119,10 +119,17 @@ class ListedData:
 
         found = []
         for path, name in zip(paths, wanted, strict=True):
-            if name not in samples:
+            if name in samples:
+                found.append(samples[name])
+            else:
                 self._missing.append((path, where))
-            found.append(samples.get(name, (path, Missing())))
+                found.append((path, self._missing_source(path)))
         return found
+
+    def _missing_source(self, path: str) -> Missing:
+        """Return the failing source of a frame that the data lacks. Its whole file may be gone."""
+        is_file_gone = self.finder is not None and not self.finder.find(path.rpartition("#")[0]).exists
+        return Missing("file not found") if is_file_gone else Missing()
 
     def _photometric_sets(self, camera: str) -> pd.DataFrame:
         """Return a row for each photometric set of one camera."""

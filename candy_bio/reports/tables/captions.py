@@ -99,7 +99,8 @@ def _independent_units(lines: Sequence[Line]) -> str:
         if table.people is None:
             units.append("taking the trials as independent")
         else:
-            units.append("clustered by person" if table.names_people else "clustered by subject")
+            clusters = "clustered by person" if table.names_people else "clustered by subject"
+            units.append(clusters + (", except among the attacks" if table.has_unnamed_attacks else ""))
     return " or ".join(distinct(units))
 
 

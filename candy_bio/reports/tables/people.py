@@ -40,7 +40,7 @@ def errors_by_person(table: ScoreTable, threshold: float, kind: int) -> list[Per
     A false match counts for both of its people, and an attack counts for its target.
     """
     persons = table.persons(slice(0))
-    if persons is None:
+    if persons is None or (kind == ATTACK and table.has_unnamed_attacks):
         return []
     _, _, names = persons
     trials = np.zeros(len(names), np.int64)

@@ -14,7 +14,7 @@ from candy_bio.reports.tables.grids import (
     full_tables,
     group_rows,
 )
-from candy_bio.reports.thresholds import short_pad_thresholds
+from candy_bio.reports.thresholds import short_pad_rules
 
 _RATES = ("fmr", "fnmr", "hter")
 _GENERALISED_RATES = ("gfar", "gfrr", "ghter")
@@ -107,8 +107,7 @@ def _tables_with_pad(entries: Sequence[Entry]) -> list[Table]:
     for labels, figures in group_rows(entries):
         rows.append(GridRow({**labels, "system": "matcher alone"}, figures))
         rows.append(GridRow({**labels, "system": "with PAD"}, figures["with_pad"]))
-    thresholds = ", ".join(map(repr, short_pad_thresholds(entries)))
-    title = f"Matcher and PAD together: both must accept (PAD score >= {thresholds})"
+    title = f"Matcher and PAD together: both must accept ({', '.join(short_pad_rules(entries))})"
     return [figures_across(title, rows, ("far", "frr", "iapar", "riapar"))]
 
 

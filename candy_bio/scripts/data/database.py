@@ -58,6 +58,7 @@ def check(
         ),
     ] = None,
     pattern: options.Patterns = None,
+    bona_fide: options.BonaFide = None,
     anatomy: options.Anatomy = None,
     match: Annotated[
         bool, option(help="Also compare the samples, to find any that are filed under another subject.")
@@ -80,7 +81,9 @@ def check(
 
     has_swaps = False
     with progress_bar() as progress:
-        findings = check_folder(folder, name=dataset, pattern=pattern or (), progress=progress)
+        findings = check_folder(
+            folder, name=dataset, pattern=pattern or (), bona_fide=bona_fide, progress=progress
+        )
         sections = _sections(findings)
         if match and findings.dataset:
             sections.append(_swapped_subjects(findings.dataset, anatomy, progress))
@@ -130,6 +133,9 @@ def _sections(findings: "Findings") -> list[_Section]:
     }
     sections = _layout_sections(findings)
     sections += [_Section(title, lines) for title, lines in lines_by_title.items() if lines]
+    if findings.lacks_bona_fide:
+        advice = "Say which species is real with --bona-fide, or under [values.species] in dataset.toml."
+        sections.append(_Section("Every sample is taken for an attack", [advice]))
     if findings.control:
         sections.append(_file_control(findings.control))
     return sections
@@ -149,7 +155,8 @@ def _layout_sections(findings: "Findings") -> list[_Section]:
     ]
     fields = []
     for name, values in findings.fields.items():
-        shown = ['""' if value == "" else value for value in values]
+        empty = "(bona fide)" if name == "species" else '""'
+        shown = [empty if value == "" else value for value in values]
         fields.append(f"{name} ({len(values):,}): {first_few(shown)}")
     return [_Section(title, [*counts, *dataset.notes]), _Section("Fields", fields)]
 

@@ -46,14 +46,6 @@ Out = Annotated[
         help="The protocol folder to write. Default: the data folder's name, followed by -protocol.",
     ),
 ]
-BonaFide = Annotated[
-    str | None,
-    option(
-        metavar="WORD",
-        help="The {species} of real (bona fide) samples, if it is not real, live or genuine.",
-        section=DATA,
-    ),
-]
 Annotation = Annotated[
     str | None,
     option(
@@ -149,7 +141,7 @@ class Layout:
     """The bundle of options that describe the data folder, in place of a dataset.toml."""
 
     pattern: options.Patterns = None
-    bona_fide: BonaFide = None
+    bona_fide: options.BonaFide = None
     annotation: Annotation = None
 
     def as_description(self) -> dict[str, Any]:

@@ -196,8 +196,9 @@ def enrol(
     An attack detector checks the capture first. The exit status is 0 if the person is enrolled, and 3 if the
     capture is rejected.
     """
-    from candy_bio.hardware.live.templates import template_path, write_template
+    from candy_bio.hardware.live.templates import require_enrolled_spelling, template_path, write_template
 
+    require_enrolled_spelling(templates, name)  # before anyone is asked for a hand
     if template_path(templates, name).exists() and not replace:
         raise InputError(f'"{name}" is already enrolled in {templates}; to enrol again, add --replace')
     require_writable(templates)

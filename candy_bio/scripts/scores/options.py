@@ -81,7 +81,7 @@ PadThreshold = Annotated[
     float | None,
     option(
         metavar="SCORE",
-        help="Also give the matcher's rates behind a detector that has this threshold.",
+        help="Also give the matcher's rates behind a detector that has this threshold, in its file's units.",
         section=THRESHOLDS,
     ),
 ]

@@ -178,3 +178,13 @@ def test_the_people_file_is_found_beside_the_description_and_never_passed_over(i
     (tmp_path / "who.csv").write_text("person,gender\ns_a,f\n")
     with pytest.raises(InputError, match="names none of the data's people: it has s_a, and the paths have a"):
         open_dataset(tmp_path)
+
+
+def test_a_word_of_ones_own_may_stand_for_a_usual_word(images):
+    folder = images(["1/orig_a.png", "1/wax_b.png"])
+    (folder / "dataset.toml").write_text(
+        'pattern = "{person}/{species}_{hand}.png"\n'
+        '[values]\nspecies = {orig = "Real"}\nhand = {a = "L", b = "rh"}'
+    )
+    rows = open_dataset(folder).catalogue.sort_values("key")
+    assert rows[["species", "hand"]].to_numpy().tolist() == [["", "left"], ["wax", "right"]]

@@ -68,3 +68,14 @@ def test_templates_are_listed_and_removed_even_if_damaged(cli, tmp_path):
     statuses = [cli("live", "remove", name).returncode for name in ("ann", "ann", "bob", "*", "../anna")]
     assert statuses == [0, 1, 0, 1, 1]
     assert [path.name for path in folder.iterdir()] == ["anna.template"]
+
+
+@pytest.mark.parametrize(("enrolled", "other"), [("kim", "KIM"), ("007", "7")])
+def test_another_spelling_of_an_enrolled_name_is_refused(tmp_path, enrolled, other):
+    write_template(tmp_path, template(enrolled))
+    with pytest.raises(InputError, match=f'has "{enrolled}" enrolled'):
+        write_template(tmp_path, template(other), replace=True)
+    for use in (read_template, templates.remove_template):
+        with pytest.raises(InputError, match=f'has "{enrolled}" enrolled'):
+            use(tmp_path, other)
+    assert templates.enrolled_names(tmp_path) == [enrolled]
