@@ -1,4 +1,4 @@
-"""Sets of pictures of any size, for timing: real fingers bent into many subjects, and simulated hands."""
+"""Sets of pictures of any size, for timing: real fingers bent into many subjects."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,32 +7,19 @@ import cv2
 import numpy as np
 from harness import real_data
 
-from candy_bio.simulation import candy_catalogue
-
 SHOTS = 4
 HEADER = "path,subject_id,template_id\n"
 
 
-def write_finger_set(
-    folder: Path, images: int, *, impostors: int | None = None, shrink: int = 1, varied: bool = False
-) -> None:
+def write_finger_set(folder: Path, images: int, *, impostors: int | None = None, shrink: int = 1) -> None:
     """Write `folder`/images, of 640x480, and `folder`/protocols/all. Half of the images enrol and half probe.
 
     With `impostors`, each probe meets that many references; otherwise it meets all of them. The subjects come
-    from three fingers, so a third of the impostors look alike. If `varied`, from seven, also mirrored.
+    from three fingers, so a third of the impostors look alike.
     """
     paths = sorted(real_data().glob("finger_mmcbnu/images/*/*/*.png"))
-    paths += sorted(real_data().glob("finger_cluttered/images/**/*.png")) * varied
     originals = [cv2.imread(str(path), 0) for path in paths]
-    originals += [original[::-1].copy() for original in originals] * varied
     _write_set(folder, (picture[::shrink, ::shrink] for picture in _fingers(originals, images)), impostors)
-
-
-def write_hand_set(folder: Path, images: int) -> None:
-    """Likewise, of simulated hands that nothing was tuned on."""
-    frames = candy_catalogue(subjects=images // (2 * SHOTS), seed=11)
-    frames = frames.query(f"role == 'vein' and species == '' and camera == 'left' and capture <= {SHOTS}")
-    _write_set(folder, (one.load() for one in frames.groupby(["person", "hand", "capture"]).source.first()))
 
 
 def _fingers(originals: list[np.ndarray], images: int) -> Iterator[np.ndarray]:
