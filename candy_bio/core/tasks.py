@@ -28,15 +28,25 @@ class Terms(NamedTuple):
     """The name of the share of `accepted` that is rejected."""
     half_total: str
     """The name of the mean of those two shares."""
+    half_total_with_failures: str
+    """The name of that mean when every failure counts as a rejection."""
     targets: tuple[str, ...]
     """The rates that a criterion may limit."""
 
 
 TASKS: dict[Task, Terms] = {
     "verification": Terms(
-        "verification", "verify", "mated", "non-mated", "fmr", "fnmr", "hter", ("fmr", "fnmr")
+        "verification", "verify", "mated", "non-mated", "fmr", "fnmr", "hter", "ghter", ("fmr", "fnmr")
     ),
     "pad": Terms(
-        "PAD", "pad", "bona fide", "attack", "apcer", "bpcer", "acer", ("apcer", "apcer-pooled", "bpcer")
+        "PAD",
+        "pad",
+        "bona fide",
+        "attack",
+        "apcer",
+        "bpcer",
+        "acer",
+        "gacer",
+        ("apcer", "apcer-pooled", "bpcer"),
     ),
 }

@@ -19,7 +19,7 @@ docs/reference/metrics.md states the method, and docs/evidence/statistics.md giv
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,6 +112,23 @@ def clustered_interval(tallies: Tallies, tail: float = TAIL) -> Interval:
     return low, high
 
 
+def students_margin(terms: Sequence[tuple[Tallies, float]], tail: float = TAIL) -> float:
+    """Return the half-width of Student's interval over people, for a sum of rates with these weights.
+
+    The rates must be of the same people. With only one person, the margin is infinite.
+    """
+    present = np.flatnonzero(np.any([tallies.trials.any(axis=1) for tallies, _ in terms], axis=0))
+    if present.size < 2:
+        return math.inf
+    residuals = np.zeros((present.size, present.size))
+    for tallies, weight in terms:
+        errors = tallies.errors[present][:, present].astype(float)
+        trials = tallies.trials[present][:, present].astype(float)
+        rate = _total(errors) / _total(trials)
+        residuals += weight * (errors - rate * trials) / _total(trials)
+    return float(stdtrit(present.size - 1, 1 - tail)) * math.sqrt(_variance_between_people(residuals))
+
+
 def _total(counts: PairCounts) -> float:
     """Return the sum over all pairs of people. The table holds each pair of different people twice."""
     return float(counts.sum() + counts.trace()) / 2
@@ -162,17 +179,20 @@ def _observed_excess(errors: PairCounts, trials: PairCounts, tail: float) -> flo
     if people < 2:
         return 0.0
     rate = _total(errors) / trial_count
-    residuals = errors - rate * trials
+    variance = _variance_between_people(errors - rate * trials)
+    binomial_variance = trial_count * rate * (1 - rate)
+    students_factor = (stdtrit(people - 1, tail) / ndtri(tail)) ** 2
+    return max(0.0, float(students_factor * (variance / binomial_variance - 1)))
 
+
+def _variance_between_people(residuals: PairCounts) -> float:
+    """Return the variance of a total, from how far each pair of people lies from its expected part of it."""
+    people = len(residuals)
     within_people = np.square(residuals.diagonal()).sum()
     within_pairs = (np.square(residuals).sum() - within_people) / 2
     # The sum over people holds each pair's own square twice, so those come off once.
     by_person = np.square(residuals.sum(axis=1)).sum() - within_pairs
-    variance = max(by_person, within_people + within_pairs) * people / (people - 1)
-
-    binomial_variance = trial_count * rate * (1 - rate)
-    students_factor = (stdtrit(people - 1, tail) / ndtri(tail)) ** 2
-    return max(0.0, float(students_factor * (variance / binomial_variance - 1)))
+    return float(max(by_person, within_people + within_pairs) * people / (people - 1))
 
 
 def _assumed_excess(trials: PairCounts, people: int) -> OfRate:

@@ -176,6 +176,23 @@ class ChosenFigure:
         low, high = value.interval
         return (1 - high, 1 - low) if self.figure.higher_is_better else (low, high)
 
+    def counts_same_trials(self, tables: Sequence[ScoreTable]) -> bool:
+        """Return whether the figure leaves out the same failures for each of these systems.
+
+        If it does not, a system could look best by failing on the hard samples.
+        """
+        if all(table.scored.all() for table in tables):
+            return True
+        figures = [self.figure]
+        if isinstance(self.point, Limit):  # the limited rate places the threshold, so its trials matter too
+            figures.append(Figure(self.point.text, self.point.rate))
+        systems = [Decisions(align(tables[0], table), np.nan) for table in tables]
+        for figure in figures:
+            first, *others = (system.failures_left_out(figure) for system in systems)
+            if not all(np.array_equal(first, other) for other in others):
+                return False
+        return True
+
     def gap(self, best: Sequence[Decisions], other: Sequence[Decisions], repeats: int = 1) -> Gap:
         """Return the errors of `other` minus those of `best`, over all their folds and paired by trial.
 

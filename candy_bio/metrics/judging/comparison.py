@@ -19,7 +19,7 @@ from scipy.special import stdtrit
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
-from candy_bio.metrics.intervals import TAIL
+from candy_bio.metrics.intervals import TAIL, students_margin
 from candy_bio.metrics.judging.evaluation import as_json
 from candy_bio.metrics.rates import ErrorCounter, Estimate, Rate, combine
 from candy_bio.metrics.table import KIND_NAMES, MATED, ScoreTable
@@ -157,17 +157,17 @@ def paired_difference(
     other_is_wrong = _wrong_decisions(other, other_threshold)
     disagree = _wrong_decisions(baseline, baseline_threshold) != other_is_wrong
 
-    def added_and_removed_errors(kind: int) -> list[Rate]:
+    def added_minus_removed_errors(kind: int) -> Gap:
         rows = baseline.rows_of(kind)
         trials = ErrorCounter(rows, baseline.people_in(rows))
-        return [trials.rate(disagree & other_is_wrong), trials.rate(disagree & ~other_is_wrong)]
+        return [(trials.rate(disagree & other_is_wrong), 1), (trials.rate(disagree & ~other_is_wrong), -1)]
 
-    accepts = added_and_removed_errors(baseline.negative)
-    rejects = added_and_removed_errors(MATED)
+    accepts = added_minus_removed_errors(baseline.negative)
+    rejects = added_minus_removed_errors(MATED)
     return Difference(
-        false_accepts=combine(accepts, [1, -1]),
-        false_rejects=combine(rejects, [1, -1]),
-        half_total=combine(accepts + rejects, [0.5, -0.5, 0.5, -0.5]),
+        false_accepts=gap_estimate(accepts),
+        false_rejects=gap_estimate(rejects),
+        half_total=gap_estimate([(rate, weight / 2) for rate, weight in accepts + rejects]),
     )
 
 
@@ -180,6 +180,24 @@ def _wrong_decisions(table: ScoreTable, threshold: float) -> NDArray[np.bool_]:
 def gap_value(gap: Gap) -> float:
     """Return the difference in errors that the gap adds up to."""
     return sum(weight * (rate.rate or 0.0) for rate, weight in gap)
+
+
+def gap_estimate(gap: Gap, tail: float = TAIL) -> Estimate | None:
+    """Return that difference with its interval, or None if one of its rates has no trials.
+
+    The interval is never narrower than Student's over people. The rates' own intervals assume moderate
+    clustering, so with those alone, one person who fails every trial would make a difference significant.
+    """
+    difference = combine([rate for rate, _ in gap], [weight for _, weight in gap], tail)
+    by_people = [(rate.tallies, weight) for rate, weight in gap if rate.tallies is not None]
+    if difference is None or not by_people:
+        return difference
+    margin = students_margin(by_people, tail)
+    low, high = difference.interval
+    largest = sum(weight for _, weight in gap if weight > 0)
+    low = max(min(low, difference - margin), -largest)
+    high = min(max(high, difference + margin), largest)
+    return Estimate(difference, (low, high))
 
 
 def with_seed_spread(difference: Estimate, by_seed: Sequence[float], tail: float = TAIL) -> Estimate:
@@ -207,9 +225,7 @@ def above_zero(gaps: Sequence[Gap], family: int, by_seed: Sequence[Sequence[floa
     """
 
     def is_above_zero(index: int, tail: float) -> bool:
-        rates = [rate for rate, _ in gaps[index]]
-        weights = [weight for _, weight in gaps[index]]
-        difference = combine(rates, weights, tail)
+        difference = gap_estimate(gaps[index], tail)
         if difference is None:
             return False
         low, _ = with_seed_spread(difference, by_seed[index] if by_seed else (), tail).interval

@@ -207,6 +207,22 @@ class Decisions:
             return None
         return self.table.cached(definition)
 
+    def failures_left_out(self, figure: Figure) -> NDArray[np.bool_]:
+        """Return the trials that the figure does not count, because one of their samples failed."""
+        definition, table = figure.definition, self.table
+        if isinstance(definition, Sum):
+            rates = [definition.first, definition.second]
+        elif isinstance(definition, ErrorRate):
+            rates = [definition]
+        elif figure.given == "with both classes":
+            rates = [ErrorRate(MATED, "scored"), ErrorRate(table.negative, "scored")]
+        else:
+            rates = []
+        left_out = np.zeros(len(table), bool)
+        for rate in rates:
+            left_out |= table.rows_of(rate.kind, scored=False) & ~self.errors(rate).among
+        return left_out
+
     def rate(self, definition: ErrorRate, species: str | None = None) -> Rate:
         """Return the rate that the definition describes, or the same rate for one attack species."""
         if definition.worst_species and species is None:

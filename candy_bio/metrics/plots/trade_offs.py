@@ -38,7 +38,7 @@ from candy_bio.metrics.plots.series import (
     label_with_gallery,
 )
 from candy_bio.metrics.rates import percent
-from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table import MATED, ScoreTable
 
 Limits = tuple[float, float] | None
 _Placement = Callable[[Any, Any], tuple[Any, Any]]
@@ -137,7 +137,7 @@ def plot_roc(systems: Systems, *, ax: Axes | None = None, bands: bool | None = N
     matplotlib Axes
     """
     curves = _curves(systems)
-    labels = [one.label for one in curves]
+    labels = [_legend_label(one) for one in curves]
     ax = ax or new_axes(labels)
     left_edge = 0.5 / max(one.table.classes.non_mated.size for one in curves)
     crosses = _crosses(curves, bands)
@@ -261,7 +261,7 @@ def _draw_det(
 ) -> Axes:
     """Draw the curves on normal-deviate axes, and say which of them have no errors."""
     is_empty = all(_is_separable(one) for one in curves)
-    labels = [one.label if is_empty else _label_with_errors(one) for one in curves]
+    labels = [_legend_label(one, says_no_errors=not is_empty) for one in curves]
     ax = ax or new_axes(labels)
     if is_empty:  # a band would fill the whole plot, so the text gives the intervals instead
         bands = bool(bands)
@@ -286,11 +286,19 @@ def _marker_has_errors(curve: Series) -> bool:
     return curve.cut is not None and bool(np.any(curve.table.classes.rates([curve.cut])))
 
 
-def _label_with_errors(curve: Series) -> str:
-    """The curve's label, which says if the curve is hard to see because it lies on the axes."""
-    if not _is_separable(curve):
-        return curve.label
-    return f"{curve.label} ({'no overlap' if _marker_has_errors(curve) else 'no errors'})"
+def _legend_label(curve: Series, *, says_no_errors: bool = False) -> str:
+    """The curve's label, with the share of trials that it leaves out because they failed.
+
+    With `says_no_errors`, it also says if the curve is hard to see because it lies on the axes.
+    """
+    remarks = []
+    if says_no_errors and _is_separable(curve):
+        remarks.append("no overlap" if _marker_has_errors(curve) else "no errors")
+    table = curve.table
+    planned = np.count_nonzero(table.kinds == MATED) + np.count_nonzero(table.kinds == table.negative)
+    if failed := planned - table.classes.mated.size - table.classes.non_mated.size:
+        remarks.append(f"{percent(failed / planned)}% of trials failed")
+    return f"{curve.label} ({', '.join(remarks)})" if remarks else curve.label
 
 
 def _no_errors_text(curves: Sequence[Series], axis_names: tuple[str, str]) -> str:

@@ -37,9 +37,13 @@ def methods_caption(
     costs: Sequence[CostFigure],
     *,
     is_ranked: bool,
+    unranked: Sequence[ChosenFigure],
     intervals: bool,
 ) -> str:
-    """The caption. Each of the `columns` is a figure, and its criterion if it depends on the threshold."""
+    """The caption. Each of the `columns` is a figure, and its criterion if it depends on the threshold.
+
+    `unranked` has the figures of the columns in which the methods' different failures prevent a ranking.
+    """
     if not columns:
         return ". ".join(["Cost", *cost_sentences(lines, costs)]) + "."
     figures = list(dict.fromkeys(figure for figure, _ in columns))
@@ -50,6 +54,8 @@ def methods_caption(
         sentences += _gallery_sentences(lines)
     if is_ranked:
         sentences += _mark_sentences(lines, figures)
+    if unranked:
+        sentences.append(f"{_subject(unranked)} not ranked where the methods failed on different samples")
     return ". ".join([*sentences, *cost_sentences(lines, costs)]) + "."
 
 
@@ -78,13 +84,18 @@ def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], i
 
 def _left_out_sentences(lines: Sequence[Line]) -> list[str]:
     """That the species of a leave-one-out protocol were unseen, and what the rows that sum them up hold."""
-    protocols = {line.labels["protocol"] for line in lines if f"/{WITHOUT}" in line.labels["protocol"]}
+    protocols = _left_out_protocols(lines)
     if not protocols:
         return []
     sentences = ["A species that is left out was unseen in training and in development"]
     if len(protocols) > 1:
         sentences.append("The mean and the worst are over those species, for each column separately")
     return sentences
+
+
+def _left_out_protocols(lines: Sequence[Line]) -> set[str]:
+    """The protocols that each leave one species out of training."""
+    return {line.labels["protocol"] for line in lines if f"/{WITHOUT}" in line.labels["protocol"]}
 
 
 def _is_one_file(lines: Sequence[Line]) -> bool:
@@ -208,6 +219,8 @@ def _mark_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> l
     if untested_figures:
         titles = in_words(figure.title for figure in untested_figures)
         sentences.append(f"Differences in {titles} are not tested")
+    if len(_left_out_protocols(lines)) > 1:
+        sentences.append("Differences in the mean and the worst are not tested")
     if methods := untested_methods(lines):
         sentences.append(why_untested(methods))
     return sentences

@@ -98,7 +98,12 @@ def methods_table(
     figures, costs = _figures(lines, chosen, rank)
     places = _places(lines)
     cells = _cells(places, figures, counting)
-    ranked = [_mark_best_and_worse(cells, figure, counting) for figure in figures]
+    incomparable = _columns_of_different_trials(cells)
+    if incomparable and not chosen:
+        figures.append(ChosenFigure.parse(TASKS[lines[0].task].half_total_with_failures, lines[0].task))
+        cells |= _cells(places, figures[-1:], counting)
+    comparable = {place: cell for place, cell in cells.items() if place[1] not in incomparable}
+    ranked = [_mark_best_and_worse(comparable, figure, counting) for figure in figures]
     rows = _rows(places, cells)
     columns = _columns(places, cells, figures, keep_empty=bool(chosen))
 
@@ -122,8 +127,9 @@ def methods_table(
             )
 
     shown = [(column.figure, column.criterion) for column in columns]
+    unranked = [column.figure for column in columns if column in incomparable]
     return Table(
-        methods_caption(lines, shown, costs, is_ranked=any(ranked), intervals=intervals),
+        methods_caption(lines, shown, costs, is_ranked=any(ranked), unranked=unranked, intervals=intervals),
         [headings for headings, _ in built],
         [list(row) for row in zip(*(texts for _, texts in built), strict=True)],
         labels=2 if has_cases else 1,
@@ -210,21 +216,34 @@ def _cells(places: Sequence[_Place], figures: Sequence[ChosenFigure], counting: 
     return cells
 
 
+def _rivals(cells: _Cells) -> dict[tuple[str, _Column], list[_Cell]]:
+    """The cells that are ranked against each other, which are those of one case and one column."""
+    rivals: dict[tuple[str, _Column], list[_Cell]] = {}
+    for (row, column), cell in cells.items():
+        rivals.setdefault((row.case, column), []).append(cell)
+    return rivals
+
+
+def _columns_of_different_trials(cells: _Cells) -> set[_Column]:
+    """The columns that cannot be ranked, because their figure leaves out other failures for each method."""
+    columns = set()
+    for (_, column), rivals in _rivals(cells).items():
+        tables = [cell.line.whole.table for cell in rivals if cell.line]
+        if len(tables) > 1 and not column.figure.counts_same_trials(tables):
+            columns.add(column)
+    return columns
+
+
 def _mark_best_and_worse(cells: _Cells, figure: ChosenFigure, counting: _Counting) -> bool:
     """Mark the best method in each case and column of a figure, and those that are significantly worse.
 
     Returns whether any lines were ranked.
     """
-    rivals_in: dict[tuple[str, _Column], list[_Cell]] = {}
-    for (row, column), cell in cells.items():
-        if column.figure == figure:
-            rivals_in.setdefault((row.case, column), []).append(cell)
-
     choose_best = max if figure.figure.higher_is_better else min
     tested_cells, gaps, gaps_by_seed = [], [], []
     pair_count = 0  # Holm's correction covers every pair, since any of them might have been the one tested
-    for rivals in rivals_in.values():
-        if len(rivals) < 2:
+    for (_, column), rivals in _rivals(cells).items():
+        if column.figure != figure or len(rivals) < 2:
             continue
         if figure.searches and len({cell.line.gallery for cell in rivals if cell.line}) > 1:
             continue  # a smaller gallery is easier to search
@@ -232,7 +251,7 @@ def _mark_best_and_worse(cells: _Cells, figure: ChosenFigure, counting: _Countin
         if best.line:
             pair_count += math.comb(len(rivals), 2)
         for cell in rivals:
-            cell.is_best = math.isclose(cell.spread.mean, best.spread.mean)
+            cell.is_best = _printed_mean(cell, figure) == _printed_mean(best, figure)
             if cell.is_best or not (figure.is_tested and cell.line and best.line):
                 continue
             if gap := _gap(best.line, cell.line, figure, counting):
@@ -243,6 +262,11 @@ def _mark_best_and_worse(cells: _Cells, figure: ChosenFigure, counting: _Countin
     for cell, is_worse in zip(tested_cells, above_zero(gaps, pair_count, gaps_by_seed), strict=True):
         cell.is_worse = is_worse
     return pair_count > 0
+
+
+def _printed_mean(cell: _Cell, figure: ChosenFigure) -> str:
+    """A cell's mean as it is printed. Values that a reader cannot tell apart share the mark of the best."""
+    return spread_text(Spread(cell.spread.mean, None), is_fraction=figure.figure.is_fraction)
 
 
 def _gap(best: Line, other: Line, figure: ChosenFigure, counting: _Counting) -> Gap:

@@ -49,7 +49,7 @@ def test_a_histograms_legend_leaves_the_axis_label_clear():
 def test_one_detector_is_drawn_per_species():
     frame = pd.DataFrame({"attack_type": ["", "B10", "B2", "B1"], "score": [3, 1, 2, np.nan]})
     assert legend(plot_det({"x": frame.assign(is_bonafide=frame.attack_type == "")})) == [
-        "all species",
+        "all species (25.00% of trials failed)",
         "B2",
         "B10",
     ]
