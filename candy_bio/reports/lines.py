@@ -68,6 +68,11 @@ class Entry(NamedTuple):
         """The share of the evaluated group's samples that failed."""
         return self.failures_in(self.group)
 
+    @property
+    def unscored_share(self) -> float:
+        """The share of the evaluated group's trials that have no score."""
+        return 1 - np.count_nonzero(self.table.scored) / len(self.table)
+
     def failures_in(self, group: str) -> Rate:
         """The share of a group's samples that could not be enrolled, acquired or classified."""
         if self.run.score_tables[self.result.unit][group].says("symmetric"):
@@ -258,8 +263,8 @@ def has_degraded_probes(lines: Sequence[Line]) -> bool:
 
 
 def has_failures(lines: Sequence[Line]) -> bool:
-    """Whether any evaluated sample failed."""
-    return any(line.whole.failures.errors for line in lines)
+    """Whether any evaluated trial has no score."""
+    return any(line.whole.unscored_share for line in lines)
 
 
 def searching_own_folds(lines: Sequence[Line]) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 
 from candy_bio.core.names import first_few
-from candy_bio.metrics.judging.failures import UNEXPLAINED, failures_by_reason
+from candy_bio.metrics.judging.failures import UNEXPLAINED, count_lone_gaps, failures_by_reason
 from candy_bio.metrics.judging.notes import Aside
 from candy_bio.metrics.rates import Rate
 from candy_bio.reports.lines import searching_own_folds, varying
@@ -23,7 +23,7 @@ def notes_of(study: Study, *, details: bool) -> list[str]:
     notes = control_notes(study.runs) + _notes_of_runs(study, brief=not details)
     if not details:  # the details have a table of failures
         notes += _reasons_for_failure(study) + _failures_in_other_groups(study)
-    return notes + _too_few_seeds(study) + _small_galleries(study)
+    return notes + _lone_gaps(study) + _too_few_seeds(study) + _small_galleries(study)
 
 
 def _notes_of_runs(study: Study, *, brief: bool) -> list[str]:
@@ -88,9 +88,28 @@ def _failures_in_other_groups(study: Study) -> list[str]:
     start = "" if len(study.runs) == 1 else "Up to "
     return [
         f"note: {start}{failures.errors:,} of the {failures.trials:,} samples of {group} failed. The table "
-        "does not count those; --details gives the reasons."
+        "shows only the evaluated group; --details gives the reasons."
         for group, failures in most.items()
     ]
+
+
+def _lone_gaps(study: Study) -> list[str]:
+    """A note for each pipeline in which single comparisons failed, since the failure rates count samples."""
+    notes = {}
+    for line in study.main_lines:
+        table = line.whole.table
+        if gaps := count_lone_gaps(table):
+            if table.role("probe") is None:
+                effect = "They are non-mated, and with no probe names, FTA and 'failed' count only mated ones"
+            else:
+                effect = "FTA and 'failed' count the whole probe for each, though its other scores are used"
+            name = line.labels["pipeline"]
+            start = "note" if len(study.runs) == 1 else f"note ({name})"
+            notes[name] = (
+                f"{start}: {gaps:,} of the {len(table):,} comparisons of {line.whole.group} have no score, "
+                f"and belong to no sample that failed as a whole. {effect}. Report the share of comparisons."
+            )
+    return list(notes.values())
 
 
 def _too_few_seeds(study: Study) -> list[str]:

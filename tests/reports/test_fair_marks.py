@@ -6,8 +6,9 @@ import pytest
 from scipy.stats import ttest_rel
 
 from candy_bio.core.tables.formats import WORSE, Best
-from candy_bio.metrics import ScoreTable, paired_difference, plot_det, plot_roc
-from candy_bio.reports import Run, Study
+from candy_bio.metrics import ScoreTable, paired_difference, plot_det, plot_roc, score_embeddings
+from candy_bio.metrics.judging.failures import count_lone_gaps
+from candy_bio.reports import Run, Study, render
 from candy_bio.reports.tables.methods import methods_table
 
 PEOPLE, PROBES = 16, 24
@@ -21,11 +22,12 @@ def table(scores):
     return ScoreTable.of(pd.DataFrame(columns | {"score": scores}))
 
 
+def run_of(name, scores):
+    return Run("verification", "P", name, "", True, {"finger": {"dev": scores}}, ("threshold=0.5",), "")
+
+
 def results(figures, **scores):
-    runs = [
-        Run("verification", "P", name, "", True, {"finger": {"dev": table(own)}}, ("threshold=0.5",), "")
-        for name, own in scores.items()
-    ]
+    runs = [run_of(name, table(own)) for name, own in scores.items()]
     return methods_table(Study(runs).lines, figures)
 
 
@@ -91,7 +93,7 @@ def test_refusing_the_hard_probes_wins_no_mark(honest):
 
 def test_the_usual_table_then_adds_a_figure_that_counts_failures(honest):
     result = results([], honest=honest, refuses=refusing(honest, 8))
-    assert [title for _, title in result.columns] == ["method", "EER", "FMR", "FNMR", "GHTER", "failed"]
+    assert [title for _, title in result.columns] == ["method", "EER", "FMR", "FNMR", "GHTER", "no score"]
     assert marks(result) == ["---*-", f"---{WORSE}-"]
 
 
@@ -111,3 +113,24 @@ def test_values_that_print_alike_share_the_mark(honest):
 def test_a_legend_gives_the_share_of_failed_trials(plot, honest):
     ax = plot({"a": table(honest), "b": table(refusing(honest, 1))})
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["a", "b (4.17% of trials failed)"]
+
+
+def test_single_comparisons_that_failed_are_counted_as_comparisons(honest):
+    scores = refusing(honest, 1)  # 256 trials of whole probes
+    scores[(PROBE % PROBES == 5) & (REFERENCE == 3)] = np.nan  # and 16 single ones
+    assert results(["eer"], a=scores).rows[0][-1] == f"{100 * 272 / 6144:.2f}"
+    assert "note: 16 of the 6,144 comparisons of dev have no score" in render(run_of("a", table(scores)))
+    assert "comparisons of dev" not in render(run_of("a", table(refusing(honest, 1))))
+
+
+def test_missing_non_mated_scores_are_reported_without_probe_names():
+    run = run_of("a", ScoreTable.from_arrays([0.9, 0.8, 0.7, 0.6], [0.1, 0.2, 0.3, np.nan]))
+    assert "note: 1 of the 8 comparisons of dev have no score" in render(run)
+    paper_table = methods_table(Study([run]).lines, ["eer"])
+    assert paper_table.rows[0][-1] == "12.50" and "Those trials are left out" in paper_table.title
+
+
+def test_a_failed_sample_among_all_pairs_is_no_lone_gap():
+    embeddings = np.random.default_rng(0).normal(size=(12, 4))
+    embeddings[5] = np.nan
+    assert count_lone_gaps(score_embeddings(embeddings, np.arange(12) // 3)) == 0

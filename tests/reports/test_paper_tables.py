@@ -48,10 +48,10 @@ def test_methods_go_down_and_protocols_across(verification_run):
     ]
     eer = [f"{100 * run.result().groups['eval']['eer']:.2f}" for run in runs]
     assert cells(render(runs, "markdown", figures="eer")) == [
-        ["method", "P5 EER", "P5 failed", "P6 EER", "P6 failed"],
-        ["mc", f"†{eer[0]}", "2.78", f"**{eer[3]}**", "2.78"],
-        ["ridge", f"**{eer[1]}**", "2.78", f"†{eer[4]}", "2.78"],
-        ["wld", f"**{eer[2]}**", "2.78", "-", "-"],
+        ["method", "P5 EER", "P5 no score", "P6 EER", "P6 no score"],
+        ["mc", f"†{eer[0]}", "4.17", f"**{eer[3]}**", "4.17"],
+        ["ridge", f"**{eer[1]}**", "4.17", f"†{eer[4]}", "4.17"],
+        ["wld", f"**{eer[2]}**", "4.17", "-", "-"],
     ]
     assert (
         render(runs, "latex").count(r"\begin{table}")

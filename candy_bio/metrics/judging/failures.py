@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.labels import says_something
 from candy_bio.metrics.rates import ErrorCounter, Rate
-from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, ScoreTable
+from candy_bio.metrics.table import ATTACK, KIND_NAMES, MATED, NON_MATED, ScoreTable
 from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.table.people import People
 from candy_bio.metrics.table.samples import directions, numbered_samples
@@ -78,6 +78,27 @@ def unscored_counts(table: ScoreTable) -> dict[str, int]:
     for rows in unscored_rows(table):
         counts += np.bincount(table.kinds[rows], minlength=3)
     return {name.replace("-", "_"): int(counts[kind]) for kind, name in KIND_NAMES["verification"].items()}
+
+
+def count_lone_gaps(table: ScoreTable) -> int:
+    """Return how many comparisons have no score although neither sample failed as a whole.
+
+    FTA describes these badly. It counts the whole probe for one such gap, and with no probe names it does not
+    see a non-mated one at all.
+    """
+    if table.task != "verification" or table.scored.all():
+        return 0
+    views = directions(table)
+    probes = numbered_samples(views, "probe")
+    if probes is not None:
+        probe_has_score = np.any([column.example_rows(table.scored) >= 0 for column in probes], axis=0)
+    is_lone = np.zeros(len(table), bool)
+    for direction, rows in _failed_rows(views, "probe"):
+        if probes is None:
+            is_lone[rows] = table.kinds[rows] == NON_MATED
+        else:
+            is_lone[rows[probe_has_score[probes[direction][rows].codes]]] = True
+    return int(np.count_nonzero(is_lone))
 
 
 def failures_by_reason(table: ScoreTable) -> list[Failure]:

@@ -185,10 +185,12 @@ def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) ->
                 figures_that_are.setdefault(trait, []).append(chosen)
     sentences = [f"{_subject(own)} {trait}" for trait, own in figures_that_are.items()]
 
+    if failed:
+        sentences.append("The column headed no score gives the share of trials that failed")
     rejects_failures = [chosen.figure.rejects_failures for chosen in figures]
     if failed and not all(rejects_failures):
         rates = "other error rates" if any(rejects_failures) else "error rates"
-        sentences.append(f"Failed samples are left out of the {rates}")
+        sentences.append(f"Those trials are left out of the {rates}")
     return sentences
 
 

@@ -331,7 +331,7 @@ def _unranked_columns(
     for cost in costs:
         columns[cost.title] = partial(cost_text, figure=cost)
     if has_failures(lines):
-        columns["failed"] = lambda line: percent(line.whole.failures.rate)
+        columns["no score"] = lambda line: percent(line.whole.unscored_share)
     return columns
 
 
