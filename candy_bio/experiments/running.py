@@ -27,6 +27,7 @@ from candy_bio.experiments.tasks import PROCEDURES
 from candy_bio.experiments.vulnerability import Guard, detector_protocol, detector_source
 from candy_bio.metrics.table import ScoreTable, arrays
 from candy_bio.models.model import Model
+from candy_bio.models.people import unknown_people_notes
 from candy_bio.pipelines.fitting import training_seeds
 from candy_bio.pipelines.networks import backbone_notes, loss_curves, pin_backbones
 from candy_bio.pipelines.parameters import with_settings
@@ -111,7 +112,7 @@ class Runner:
         best = min(candidates, key=lambda candidate: candidate.errors).settings if candidates else {}
         scored = PROCEDURES[job.task].score(self._setup(job, protocol, pipeline, dict(best)), self._engine)
 
-        notes = [*protocol.notes, *scored.run.notes]
+        notes = [*protocol.notes, *scored.run.notes, *unknown_people_notes(pipeline.steps, protocol)]
         if choice.settings:
             assignments = ", ".join(f"{name}={value}" for name, value in choice.settings.items())
             notes.append(f"The pipeline {choice.name} runs with {assignments}.")

@@ -134,13 +134,40 @@ def refuse_declared_leaks(
 ) -> None:
     """Refuse groups that hold anyone whom a step, which was trained elsewhere, lists in `trained_on`."""
     for name, step in steps:
-        for holder in (step, getattr(step, "module", None)):
-            for group, rows in groups.items():
-                if people := _named(getattr(holder, "trained_on", ()), rows):
-                    raise LeakError(
-                        f'leak: step "{name}" was trained on person {first_few(people)}, now in {group} of '
-                        f"{protocol}; train it on the protocol's training group alone"
-                    )
+        for group, rows in groups.items():
+            if people := _named(declared_people(step), rows):
+                raise LeakError(
+                    f'leak: step "{name}" was trained on person {first_few(people)}, now in {group} of '
+                    f"{protocol}; train it on the protocol's training group alone"
+                )
+
+
+def unknown_people_notes(steps: Iterable[tuple[str, Any]], protocol: Any) -> list[str]:
+    """A note for each step whose `trained_on` has names that the protocol lacks, which may hide a leak."""
+    declared = {name: people for name, step in steps if (people := declared_people(step))}
+    if not declared:
+        return []
+    catalogues = [*protocol.catalogues, getattr(protocol, "train", None)]
+    people = sorted({str(person) for rows in catalogues if rows is not None for person in rows["person"]})
+    known = {spelling_key(person) for person in people}
+    notes = []
+    for name, listed in declared.items():
+        if unknown := [person for person in listed if spelling_key(person) not in known]:
+            notes.append(
+                f'The step "{name}" was trained on {first_few(unknown)}, but {protocol.name} has nobody of '
+                f"that name. Its people are {first_few(people)}. If these are the same people, correct "
+                "trained_on, since a leak would go unseen."
+            )
+    return notes
+
+
+def declared_people(step: Any) -> list[str]:
+    """The people whom a step lists in `trained_on`. A `TorchStep`'s module may list them too."""
+    people: list[str] = []
+    for holder in (step, getattr(step, "module", None)):
+        listed = getattr(holder, "trained_on", ())
+        people += [listed] if isinstance(listed, str) else map(str, listed)
+    return people
 
 
 def _same_datasets(records: Sequence[Seen], origin: "Origin", groups: Mapping[str, Group]) -> set[str]:

@@ -122,6 +122,7 @@ def _split_by_column(series: Sequence[Series], column: str) -> list[Series]:
 
 def det_plot(study: Study, by: str | None = None, **options: Any) -> "Axes":
     """The DET plot, with a title that says which group it shows and which threshold it marks."""
+    from candy_bio.metrics.plots.drawing import set_title
     from candy_bio.metrics.plots.trade_offs import plot_det
 
     ax = plot_det(study_series(study, by=by), **options)
@@ -129,7 +130,7 @@ def det_plot(study: Study, by: str | None = None, **options: Any) -> "Axes":
     threshold = ", ".join(distinct(line.labels["criterion"] for line in lines))
     if groups := threshold_groups(lines):
         threshold += f" on {groups}"
-    ax.set_title(f"{evaluated_groups(lines)}; marker: {threshold}", loc="left", y=1, fontsize=7)
+    set_title(ax, f"{evaluated_groups(lines)}; marker: {threshold}")
     return ax
 
 

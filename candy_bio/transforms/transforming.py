@@ -27,6 +27,7 @@ from candy_bio.database.dataset import Data, as_dataset
 from candy_bio.database.samplesets.building import Contents, headers_of, to_sampleset
 from candy_bio.database.samplesets.prepared import first_usable, form_of, prepared_sample
 from candy_bio.models.model import Model
+from candy_bio.models.people import declared_people
 from candy_bio.pipelines import fitting
 from candy_bio.pipelines.loading import seeded_pipeline
 from candy_bio.pipelines.ready_made import Steps, described, remaining_steps
@@ -235,8 +236,7 @@ def _history(before: History, steps: Steps, example: Any) -> History:
 
     people = set(before.trained_on)
     for _, step in steps:
-        for holder in (step, getattr(step, "module", None)):  # a `TorchStep`'s module may name them too
-            people.update(map(str, getattr(holder, "trained_on", ())))
+        people.update(declared_people(step))
     parts = max(before.parts, parts_of(step for _, step in steps), key=len)
     return History(parts, done, kind, tuple(sorted(people)))
 

@@ -93,6 +93,14 @@ def test_a_step_that_was_trained_elsewhere_may_say_on_whom(study):
         study.verify()
 
 
+@pytest.mark.parametrize("listed", ["['vol-5']", "'vol-5'"])
+def test_a_training_person_whom_the_protocol_lacks_is_noted(study, listed):
+    study.write_pipeline(
+        f"step = Centre()\nstep.trained_on = {listed}\npipeline = [Whole(), step, CosineMatcher()]"
+    )
+    assert any("was trained on vol-5, but" in note for note in study.verify().notes)
+
+
 def test_what_a_model_would_ignore_is_refused(study, made):
     with pytest.raises(InputError, match="cannot take --set"):
         study.verify(model=made, settings={"pca__n_components": 2})

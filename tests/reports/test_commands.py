@@ -89,6 +89,13 @@ def test_each_plot_is_written(cli, files, kind):
     assert "weak-eval.csv" in Path("plot.svg").read_text()
 
 
+@pytest.mark.parametrize("title", ["Fingers $1 to $4", ""])
+def test_a_plots_title_can_be_replaced(cli, files, title):
+    assert cli("plot", "det", "weak-eval.csv", "--title", title, "-o", "plot.svg").returncode == 0
+    picture = Path("plot.svg").read_text()
+    assert title in picture and "; marker: " not in picture
+
+
 def test_compare_takes_run_folders_and_files_alike(cli, files, verification_run):
     save_runs([verification_run(simulated=False)], "run")
     [comparison] = as_json(

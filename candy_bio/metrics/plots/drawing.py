@@ -119,6 +119,11 @@ def finish(
     return ax
 
 
+def set_title(ax: Axes, title: str) -> None:
+    """Write a title at the left, which leaves the right for any warning of simulated data."""
+    ax.set_title(printable(title), loc="left", y=1, fontsize=FONT - 1, parse_math=False)
+
+
 def name_entries(legend: Legend, labels: Sequence[str]) -> None:
     """Give a legend its labels once it is made, since "$" or a leading "_" would be read as markup."""
     for text, label in zip(legend.get_texts(), labels, strict=True):

@@ -36,6 +36,7 @@ _APPLIES_TO = {
     "--ylim": (Kind.DET, Kind.FNIR),
     "--by": (Kind.DET, Kind.ROC, Kind.HIST, Kind.DISCARD),
     "--bands or --no-bands": (Kind.DET, Kind.ROC),
+    "--title": (Kind.DET, Kind.ROC, Kind.EPC, Kind.CMC, Kind.FNIR, Kind.DISCARD),
     "--rank": (Kind.FNIR,),
     "--quality": (Kind.DISCARD,),
     "--criterion": (Kind.DET, Kind.ROC, Kind.HIST, Kind.FNIR, Kind.DISCARD, Kind.ROBUSTNESS),
@@ -65,6 +66,14 @@ Bands = Annotated[
     option(
         "--bands/--no-bands",
         help="For det and roc: shade the 95% intervals. Default: only if there is one curve.",
+        section=_PLOT,
+    ),
+]
+Title = Annotated[
+    str | None,
+    option(
+        metavar="TEXT",
+        help='The title, or "" for none. It is not for hist, epsc and robustness.',
         section=_PLOT,
     ),
 ]
@@ -103,6 +112,7 @@ Quality = Annotated[
 class Drawing:
     """The bundle of options that say how a plot is drawn."""
 
+    title: Title = None
     bands: Bands = None
     xlim: XLimits = None
     ylim: YLimits = None
@@ -138,7 +148,7 @@ def plot(
     A system that has eval scores is drawn on those. For epc without --eval, give the score files in pairs:
     DEV EVAL DEV EVAL ...
     """
-    from candy_bio.metrics.plots.drawing import check_picture_name, save_figure, shows_text
+    from candy_bio.metrics.plots.drawing import check_picture_name, save_figure, set_title, shows_text
     from candy_bio.reports.study import Study
     from candy_bio.runs.sources import runs_of_systems
 
@@ -157,6 +167,8 @@ def plot(
         raise InputError(f"{kind} shows --attacks and --pad-threshold for one system, and without --by")
 
     figure = _draw(kind, Study.of(runs), drawing)
+    if drawing.title is not None:
+        set_title(figure.axes[0], drawing.title)
     save_figure(figure, out, overwrite=True)
     output.say_readings(runs)
     if label and len(label) == 1 and not shows_text(figure, label[0]):
@@ -177,6 +189,7 @@ def _check_options(
         "--ylim": drawing.limits["ylim"],
         "--by": drawing.by,
         "--bands or --no-bands": drawing.bands,
+        "--title": drawing.title,
         "--rank": drawing.rank,
         "--quality": drawing.quality,
         "--criterion": criteria,
