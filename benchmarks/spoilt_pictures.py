@@ -31,7 +31,10 @@ def skin_blurred(region: Region, sigma: float) -> Region:
     """The region blurred within its mask, so that its outline stays sharp."""
     weights = region.mask.astype(np.float32)
     total, area = (cv2.GaussianBlur(one, (0, 0), sigma) for one in (np.asarray(region) * weights, weights))
-    return with_mask_of(region, np.where(region.mask, total / (area + 1e-6), region))
+    blurred = with_mask_of(region, np.where(region.mask, total / (area + 1e-6), region))
+    # It stands for skin that the camera saw like this. A later step's work would not be checked.
+    blurred.size_in_picture = region.size_in_picture
+    return blurred
 
 
 ERASURES: dict[str, Callable[[np.ndarray, Finder], Region]] = {
