@@ -87,8 +87,8 @@ def _failures_in_other_groups(study: Study) -> list[str]:
                     most[group] = failures
     start = "" if len(study.runs) == 1 else "Up to "
     return [
-        f"note: {start}{failures.errors:,} of the {failures.trials:,} samples of {group} failed. The table "
-        "shows only the evaluated group; --details gives the reasons."
+        f"note: {start}{failures.errors:,} of the {failures.trials:,} samples of {group} lack scores. "
+        "The table shows only the evaluated group; --details gives the reasons."
         for group, failures in most.items()
     ]
 
@@ -102,12 +102,12 @@ def _lone_gaps(study: Study) -> list[str]:
             if table.role("probe") is None:
                 effect = "They are non-mated, and with no probe names, FTA and 'failed' count only mated ones"
             else:
-                effect = "FTA and 'failed' count the whole probe for each, though its other scores are used"
+                effect = "Their probes have other scores, but FTA and 'failed' count those probes as failed"
             name = line.labels["pipeline"]
             start = "note" if len(study.runs) == 1 else f"note ({name})"
             notes[name] = (
-                f"{start}: {gaps:,} of the {len(table):,} comparisons of {line.whole.group} have no score, "
-                f"and belong to no sample that failed as a whole. {effect}. Report the share of comparisons."
+                f"{start}: {gaps:,} of the {len(table):,} comparisons of {line.whole.group} have no score. "
+                f"{effect}. Report the share of comparisons."
             )
     return list(notes.values())
 

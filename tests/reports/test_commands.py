@@ -244,6 +244,28 @@ def test_a_detectors_threshold_is_in_the_units_of_its_file(cli):
     assert "distances for only one" in cli(*both.split(), "--pad-threshold", 0.3).stderr
 
 
+def test_attacks_that_name_only_subjects_take_their_people_from_the_matchers_file(cli):
+    hands = [(person, f"{person}_{side}") for person in range(6) for side in "LR"]
+    header = "reference_person,reference_subject,probe_person,probe_subject,score\n"
+    trials = [
+        f"{a},{first},{b},{second},{int(first == second)}\n" for a, first in hands for b, second in hands
+    ]
+    Path("licit.csv").write_text(header + "".join(trials))
+    attacks = [(person, hand, int(person < 2)) for person, hand in hands] * 5
+    Path("people.csv").write_text(header + "".join(f"{p},{h},{p},{h},{score}\n" for p, h, score in attacks))
+    by_subject = "reference_subject,probe_subject,score\n" + "".join(f"{h},{h},{s}\n" for _, h, s in attacks)
+    Path("subjects.csv").write_text(by_subject)
+    Path("stranger.csv").write_text(by_subject + "9_L,9_L,1\n")
+
+    named, looked_up, stranger = (
+        as_json(cli, "metrics", "licit.csv", "--attacks", f"{name}.csv")
+        for name in ("people", "subjects", "stranger")
+    )
+    assert looked_up["groups"]["dev"]["iapar"] == named["groups"]["dev"]["iapar"]
+    assert "not in dev" not in str(looked_up)
+    assert "1 attacks on subjects who are not in dev" in str(stranger)
+
+
 def test_a_plain_list_of_attacks_is_not_one_persons(cli, files):
     Path("attacks.txt").write_text("100\n" * 87 + "-100\n" * 23)
     alone = as_json(cli, "metrics", "weak-dev.csv")["groups"]["dev"]

@@ -122,3 +122,28 @@ def test_a_saved_score_file_is_shown_in_the_users_own_names(cli):
     again = cli("metrics", "mine", "--intervals", "--format", "latex").stdout
     assert "\nmine & " in again and "claimed" not in again
     assert "leave it out" in cli("metrics", "mine", "--intervals", "--json").stderr
+
+
+def test_a_point_that_the_worst_species_sets_says_so(pad_run):
+    text = caption(pad_run(), figures=["bpcer@apcer=20%", "bpcer@apcer-pooled=20%"])
+    assert r"The BPCER@APCER=20\% is for the worst species" in text
+
+
+def test_the_caption_tells_frr_from_gfrr(verification_run):
+    text = caption(verification_run(), figures=["frr", "gfrr"])
+    assert "The FRR is counted with each failed probe as a rejection, and without failures to enrol" in text
+    assert "The GFRR is counted with each failure as a rejection" in text
+
+
+def test_a_point_that_the_trials_cannot_support_says_so(verification_run):
+    # 253 non-mated trials have a score, and a target of p needs 3 / p.
+    text = caption(verification_run(), figures=["fnmr@fmr=1%", "fnmr@fmr=2%"])
+    assert r"The FNMR@FMR=1\% is measured on too few trials" in text
+
+
+def test_a_warning_about_one_methods_threshold_names_it(verification_run):
+    enough, short = verification_run(pipeline="mc"), verification_run(pipeline="net")
+    dev, evaluation = short.tables["finger"].values()
+    short = replace(short, tables={"finger": {"dev": dev[:48], "eval": evaluation}})
+    assert "The threshold of net was set on too few trials" in caption([enough, short])
+    assert "The threshold was set on too few trials" in caption(short)

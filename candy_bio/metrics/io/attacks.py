@@ -59,7 +59,23 @@ def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
         raise InputError(
             f"{path} has mated and non-mated rows and marks none as an attack; keep only the attacks"
         )
-    return _joined(table, replace(attacks, kinds=np.full(len(attacks), ATTACK, dtype=np.int8)))
+    attacks = replace(attacks, kinds=np.full(len(attacks), ATTACK, dtype=np.int8))
+    return _joined(table, _with_people_of(table, attacks))
+
+
+def _with_people_of(table: ScoreTable, attacks: ScoreTable) -> ScoreTable:
+    """The attacks with the person whom each copies, if they name only a subject and the table knows whose.
+
+    A subject that the table lacks counts as a person of its own.
+    """
+    people, subjects = table.columns.get("bio_ref_person"), table.role("reference_subject")
+    targets = attacks.role("reference_subject")
+    if people is None or subjects is None or targets is None or "bio_ref_person" in attacks.columns:
+        return attacks
+    rows = zip(subjects.names, subjects.example_rows().tolist(), strict=True)
+    person_of = {subject: people.at(row) for subject, row in rows if row >= 0}
+    copied = targets.renamed(lambda subject: person_of.get(subject, subject))
+    return replace(attacks, columns={**attacks.columns, "bio_ref_person": copied})
 
 
 def add_pad_scores(table: ScoreTable, detector: ScoreTable) -> ScoreTable:

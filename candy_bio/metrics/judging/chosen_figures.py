@@ -25,6 +25,7 @@ from candy_bio.metrics.judging.comparison import Gap, align
 from candy_bio.metrics.judging.evaluation import choose_cut
 from candy_bio.metrics.judging.figures import FIGURES, Decisions, ErrorRate, Figure, SearchRate, Sum
 from candy_bio.metrics.judging.identification import search
+from candy_bio.metrics.judging.notes import trials_needed
 from candy_bio.metrics.rates import Errors, Rate
 from candy_bio.metrics.table import MATED, ScoreTable
 from candy_bio.metrics.table.pooling import pooled_table
@@ -48,6 +49,11 @@ class Limit(NamedTuple):
         if self._limits_rejections:
             return highest_within(*classes[0], self.target)
         return max(lowest_within(scores, trials, self.target) for scores, trials in classes)
+
+    def has_too_few_trials(self, decisions: Decisions) -> bool:
+        """Return whether even no errors would leave it open that the true rate is above the target."""
+        counts = [trials for _, trials in self._limited_classes(decisions) if trials]
+        return bool(self.target and counts) and min(counts) < trials_needed(self.target)
 
     @property
     def _limits_rejections(self) -> bool:
@@ -135,6 +141,12 @@ class ChosenFigure:
         return isinstance(self.figure.definition, SearchRate) or isinstance(limited, SearchRate)
 
     @property
+    def of_worst_species(self) -> bool:
+        """Whether the figure, or the limit that sets its point, is about the worst attack species."""
+        limited = self.point.rate if isinstance(self.point, Limit) else None
+        return self.figure.of_worst_species or (isinstance(limited, ErrorRate) and limited.worst_species)
+
+    @property
     def is_tested(self) -> bool:
         """Whether it counts errors trial by trial, so that `gap` can compare two systems by it."""
         return self.name == "eer" or not callable(self.figure.definition)
@@ -166,6 +178,10 @@ class ChosenFigure:
         if value.rate is None:
             return None
         return 1 - value.rate if self.figure.higher_is_better else value.rate
+
+    def has_too_few_trials(self, evaluated: Decisions) -> bool:
+        """Return whether the group is too small to show that a rate is within the limit of this point."""
+        return isinstance(self.point, Limit) and self.point.has_too_few_trials(evaluated)
 
     def interval(self, evaluated: Decisions) -> Interval | None:
         """Return the 95% interval of the figure's `value`, or None if it has none."""

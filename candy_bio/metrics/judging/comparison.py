@@ -79,7 +79,9 @@ def _require_same_counts(baseline: ScoreTable, other: ScoreTable) -> None:
     for kind, name in KIND_NAMES[baseline.task].items():
         first, second = np.count_nonzero(baseline.kinds == kind), np.count_nonzero(other.kinds == kind)
         if first != second:
-            raise _different_trials(baseline, other, f"one has {first} {name} rows and the other {second}")
+            advice = "if a system gave no score, keep that row and leave its score empty"
+            reason = f"one has {first} {name} rows and the other {second}; {advice}"
+            raise _different_trials(baseline, other, reason)
 
 
 def _columns_that_name_trials(baseline: ScoreTable, other: ScoreTable) -> list[tuple[Labels, Labels]]:

@@ -87,6 +87,12 @@ class Figure:
         return isinstance(rate, SearchRate) or self.given == "with a detector"
 
     @property
+    def leaves_out_unenrolled(self) -> bool:
+        """Whether the figure counts failed probes, but not the references that failed to enrol."""
+        rate = self._first_term
+        return isinstance(rate, ErrorRate) and rate.among == "enrolled"
+
+    @property
     def _first_term(self) -> object:
         """The definition, or its first rate if it is a sum."""
         return self.definition.first if isinstance(self.definition, Sum) else self.definition

@@ -5,6 +5,7 @@ Each public function returns a list of whole sentences, which is empty if there 
 
 import math
 from collections.abc import Mapping
+from fractions import Fraction
 
 import numpy as np
 
@@ -56,12 +57,17 @@ def people_in_both(source: ScoreTable, evaluated: ScoreTable) -> int:
     return len(shared - {""})
 
 
+def trials_needed(target: Fraction) -> int:
+    """Return how many trials with no error show, at 95%, that a rate is below the target."""
+    return math.ceil(3 / target)
+
+
 def _too_few_trials(rule: Criterion, table: ScoreTable, group: str) -> list[str]:
     """Return a note if the group is too small to show that a rate is within the target."""
     if not rule.target:
         return []
     trials, kind = _limited_trials(rule, table)
-    needed = math.ceil(3 / rule.target)  # no errors in 3 / p trials show, at 95%, that the rate is below p
+    needed = trials_needed(rule.target)
     if trials >= needed:
         return []
     bound = 1 - 0.05 ** (1 / trials)
@@ -170,7 +176,18 @@ def data_notes(tables: Mapping[str, ScoreTable]) -> list[str]:
             )
         if count := _attacks_on_other_subjects(table):
             notes.append(f"IAPAR on {name} includes {count} attacks on someone other than the person copied.")
+        if count := _attacks_on_absent_subjects(table):
+            notes.append(f"IAPAR on {name} includes {count} attacks on subjects who are not in {name}.")
     return list(dict.fromkeys(notes)) + _subjects_as_people(tables)
+
+
+def _attacks_on_absent_subjects(table: ScoreTable) -> int:
+    """Return how many attacks claim a subject who has no other trial, as one of another group would."""
+    subjects, attacks = table.role("reference_subject"), table.rows_of(ATTACK)
+    if table.task == "pad" or subjects is None or not attacks.any() or attacks.all():
+        return 0
+    present = subjects.used(~attacks).keys() | {""}
+    return int(np.count_nonzero(attacks & subjects.where(lambda name: name not in present)))
 
 
 def _subjects_as_people(tables: Mapping[str, ScoreTable]) -> list[str]:

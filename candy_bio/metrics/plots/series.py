@@ -11,6 +11,8 @@ from candy_bio.core.errors import InputError
 from candy_bio.metrics.judging.identification import search
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
 
+ALL_SPECIES = "all species"
+"""The label of a detector's curve for all attacks, beside its curves for each species."""
 LOWEST_CUT = -np.finfo(float).max
 """The lowest threshold of a curve. It still rejects -inf, the score of a probe that a detector stops."""
 
@@ -122,7 +124,7 @@ def curves_of_one_system(series: Series) -> list[Series]:
     if table.task == "pad" and len(species) > 1:
         are_many = len(species) > 3
         of_species = [replace(_against(series, name, rows), minor=are_many) for name, rows in species.items()]
-        return [replace(series, label="all species"), *of_species]
+        return [replace(series, label=ALL_SPECIES), *of_species]
     if table.task == "pad" or not species:
         return [series]
     curves = [replace(series, label="no attack"), _against(series, "under attack", table.kinds == ATTACK)]

@@ -29,6 +29,7 @@ from candy_bio.metrics.plots.drawing import (
     style,
 )
 from candy_bio.metrics.plots.series import (
+    ALL_SPECIES,
     LOWEST_CUT,
     Series,
     Systems,
@@ -172,7 +173,14 @@ def _rate_names(curves: Sequence[Series]) -> tuple[str, str]:
     has_curves_under_attack = len({one.table.task for one in curves}) > 1
     if has_curves_under_attack:
         false_accepts += ", or IAPAR under attack"
+    elif curves[0].label != ALL_SPECIES and any(_pools_species(one.table) for one in curves):
+        false_accepts += ", all species pooled"
     return false_accepts, terms.false_rejects.upper()
+
+
+def _pools_species(table: ScoreTable) -> bool:
+    """Whether a table's curve takes several species of attack together."""
+    return table.task == "pad" and len(table.species()) > 1
 
 
 def _reachable_rates(curve: Series) -> tuple[Any, Any]:

@@ -3,14 +3,16 @@
 The helpers here return sentences without their full stops.
 """
 
+import math
 from collections.abc import Sequence
 
 from candy_bio.core.names import WITHOUT, first_few
 from candy_bio.core.tables.formats import WORSE
 from candy_bio.metrics.judging.chosen_figures import ChosenFigure
-from candy_bio.metrics.judging.figures import pools_species
+from candy_bio.metrics.judging.figures import Decisions, pools_species
 from candy_bio.metrics.judging.notes import TooFewTrials, people_in_both
 from candy_bio.reports.lines import (
+    Entry,
     Line,
     distinct,
     evaluated_groups,
@@ -117,11 +119,12 @@ def _independent_units(lines: Sequence[Line]) -> str:
 
 def threshold_warning(lines: Sequence[Line]) -> str:
     """Why the rates at the threshold may be optimistic. It is empty if other people set every threshold."""
-    for run, result in (part for line in lines for part in line.parts):
+    entries = [part for line in lines for part in line.parts]
+    if in_sample := [entry for entry in entries if entry.result.threshold_group == entry.group]:
+        return f"the threshold{_of_methods(in_sample, lines)} was set on the evaluated scores"
+    for run, result in entries:
         tables = run.score_tables[result.unit]
         source, evaluated = result.threshold_group, result.evaluated_group
-        if source == evaluated:
-            return "the threshold was set on the evaluated scores"
         if source in tables and people_in_both(tables[source], tables[evaluated]):
             return f"some identities are in both {source} and {evaluated}"
     return ""
@@ -129,13 +132,23 @@ def threshold_warning(lines: Sequence[Line]) -> str:
 
 def target_warning(lines: Sequence[Line]) -> str:
     """Which criteria have too few trials for their target. It is empty if all have enough."""
-    criteria = distinct(
-        result.criterion
+    short = [
+        entry
         for line in lines
-        for _, result in line.parts
-        if any(isinstance(note, TooFewTrials) for note in result.notes)
-    )
-    return f"the threshold was set on too few trials to support {' or '.join(criteria)}" if criteria else ""
+        for entry in line.parts
+        if any(isinstance(note, TooFewTrials) for note in entry.result.notes)
+    ]
+    if not short:
+        return ""
+    criteria = " or ".join(distinct(entry.result.criterion for entry in short))
+    return f"the threshold{_of_methods(short, lines)} was set on too few trials to support {criteria}"
+
+
+def _of_methods(entries: Sequence[Entry], lines: Sequence[Line]) -> str:
+    """Words such as " of cnn" for the entries' methods. It is empty if those are all the lines' methods."""
+    methods = distinct(entry.run.pipeline for entry in entries)
+    is_all = len(methods) == len({line.labels["pipeline"] for line in lines})
+    return "" if is_all else f" of {in_words(methods)}"
 
 
 def _subject(figures: Sequence[ChosenFigure]) -> str:
@@ -173,12 +186,15 @@ def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) ->
     for chosen in figures:
         figure = chosen.figure
         needs_detector = chosen.with_pad or figure.given == "with a detector"
+        skips = figure.leaves_out_unenrolled
         traits = {
             "not in percent": not figure.is_fraction,
-            "for the worst species": several_species and figure.of_worst_species,
+            "for the worst species": several_species and chosen.of_worst_species,
             "for all attacks pooled": several_species and pools_species(chosen.name, chosen.task),
             f"behind the detector {detector}": bool(detector) and needs_detector,
-            "counted with each failure as a rejection": failed and figure.rejects_failures,
+            "counted with each failure as a rejection": failed and figure.rejects_failures and not skips,
+            "counted with each failed probe as a rejection, and without failures to enrol": failed and skips,
+            "measured on too few trials to support that target": _has_too_few_trials(lines, chosen),
         }
         for trait, applies in traits.items():
             if applies:
@@ -192,6 +208,13 @@ def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) ->
         rates = "other error rates" if any(rejects_failures) else "error rates"
         sentences.append(f"Those trials are left out of the {rates}")
     return sentences
+
+
+def _has_too_few_trials(lines: Sequence[Line], chosen: ChosenFigure) -> bool:
+    """Whether any fold is too small for the point of the curve at which the figure is measured."""
+    parts = [part for line in lines for part in line.parts]
+    tables = (part.search_table if chosen.searches else part.table for part in parts)
+    return any(chosen.has_too_few_trials(Decisions(table, math.nan)) for table in tables)
 
 
 def _gallery_sentences(lines: Sequence[Line]) -> list[str]:

@@ -46,6 +46,15 @@ def test_a_histograms_legend_leaves_the_axis_label_clear():
     assert ax.get_legend().get_window_extent().y1 < ax.xaxis.label.get_window_extent().y0
 
 
+def test_the_axis_says_when_detectors_pool_their_species():
+    frame = pd.DataFrame(
+        {"attack_type": ["", "A", "B"], "is_bonafide": [True, False, False], "score": [2, 1, 3]}
+    )
+    assert plot_det({"x": frame, "y": frame}).get_xlabel() == "APCER, all species pooled (%)"
+    assert plot_det({"x": frame}).get_xlabel() == "APCER (%)"
+    assert plot_det({"x": frame[:2], "y": frame[:2]}).get_xlabel() == "APCER (%)"
+
+
 def test_one_detector_is_drawn_per_species():
     frame = pd.DataFrame({"attack_type": ["", "B10", "B2", "B1"], "score": [3, 1, 2, np.nan]})
     assert legend(plot_det({"x": frame.assign(is_bonafide=frame.attack_type == "")})) == [
