@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from candy_bio.core.names import first_few
 from candy_bio.metrics.judging.failures import UNEXPLAINED, count_lone_gaps, failures_by_reason
 from candy_bio.metrics.judging.notes import Aside
@@ -100,14 +102,15 @@ def _lone_gaps(study: Study) -> list[str]:
         table = line.whole.table
         if gaps := count_lone_gaps(table):
             if table.role("probe") is None:
-                effect = "They are non-mated, and with no probe names, FTA and 'failed' count only mated ones"
+                effect = "are non-mated, which FTA and 'failed' do not count unless the probes are named"
             else:
-                effect = "Their probes have other scores, but FTA and 'failed' count those probes as failed"
+                effect = "are of probes that have other scores, but that FTA and 'failed' count as failed"
             name = line.labels["pipeline"]
             start = "note" if len(study.runs) == 1 else f"note ({name})"
+            unscored = len(table) - np.count_nonzero(table.scored)
             notes[name] = (
-                f"{start}: {gaps:,} of the {len(table):,} comparisons of {line.whole.group} have no score. "
-                f"{effect}. Report the share of comparisons."
+                f"{start}: {unscored:,} of the {len(table):,} comparisons of {line.whole.group} have no "
+                f"score. Report that share, because {gaps:,} of them {effect}."
             )
     return list(notes.values())
 

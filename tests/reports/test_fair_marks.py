@@ -91,6 +91,11 @@ def test_refusing_the_hard_probes_wins_no_mark(honest):
     assert "FNMR@FMR=1% and GFRR@FMR=1% are not ranked where the methods failed" in result.title
 
 
+def test_the_first_table_says_that_its_eer_leaves_failures_out(honest):
+    runs = [run_of("a", table(honest)), run_of("b", table(refusing(honest, 8)))]
+    assert "the EER leaves failures out" in render(runs)
+
+
 def test_the_usual_table_then_adds_a_figure_that_counts_failures(honest):
     result = results([], honest=honest, refuses=refusing(honest, 8))
     assert [title for _, title in result.columns] == ["method", "EER", "FMR", "FNMR", "GHTER", "no score"]
@@ -119,7 +124,9 @@ def test_single_comparisons_that_failed_are_counted_as_comparisons(honest):
     scores = refusing(honest, 1)  # 256 trials of whole probes
     scores[(PROBE % PROBES == 5) & (REFERENCE == 3)] = np.nan  # and 16 single ones
     assert results(["eer"], a=scores).rows[0][-1] == f"{100 * 272 / 6144:.2f}"
-    assert "note: 16 of the 6,144 comparisons of dev have no score" in render(run_of("a", table(scores)))
+    assert "note: 272 of the 6,144 comparisons of dev have no score. Report that share, because 16 of" in (
+        render(run_of("a", table(scores)))
+    )
     assert "comparisons of dev" not in render(run_of("a", table(refusing(honest, 1))))
 
 

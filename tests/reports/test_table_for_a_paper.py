@@ -147,3 +147,5 @@ def test_a_warning_about_one_methods_threshold_names_it(verification_run):
     short = replace(short, tables={"finger": {"dev": dev[:48], "eval": evaluation}})
     assert "The threshold of net was set on too few trials" in caption([enough, short])
     assert "The threshold was set on too few trials" in caption(short)
+    on_another_protocol = replace(short, protocol="P6", pipeline="mc")
+    assert "In some cases the threshold was set on too few" in caption([enough, on_another_protocol])

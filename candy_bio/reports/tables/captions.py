@@ -121,7 +121,7 @@ def threshold_warning(lines: Sequence[Line]) -> str:
     """Why the rates at the threshold may be optimistic. It is empty if other people set every threshold."""
     entries = [part for line in lines for part in line.parts]
     if in_sample := [entry for entry in entries if entry.result.threshold_group == entry.group]:
-        return f"the threshold{_of_methods(in_sample, lines)} was set on the evaluated scores"
+        return f"{_whose_threshold(in_sample, lines)} was set on the evaluated scores"
     for run, result in entries:
         tables = run.score_tables[result.unit]
         source, evaluated = result.threshold_group, result.evaluated_group
@@ -141,14 +141,17 @@ def target_warning(lines: Sequence[Line]) -> str:
     if not short:
         return ""
     criteria = " or ".join(distinct(entry.result.criterion for entry in short))
-    return f"the threshold{_of_methods(short, lines)} was set on too few trials to support {criteria}"
+    return f"{_whose_threshold(short, lines)} was set on too few trials to support {criteria}"
 
 
-def _of_methods(entries: Sequence[Entry], lines: Sequence[Line]) -> str:
-    """Words such as " of cnn" for the entries' methods. It is empty if those are all the lines' methods."""
+def _whose_threshold(entries: Sequence[Entry], lines: Sequence[Line]) -> str:
+    """The subject of a warning about these entries' thresholds. It says so if other lines are not meant."""
     methods = distinct(entry.run.pipeline for entry in entries)
-    is_all = len(methods) == len({line.labels["pipeline"] for line in lines})
-    return "" if is_all else f" of {in_words(methods)}"
+    own_lines = [line for line in lines if line.labels["pipeline"] in methods]
+    subject = "the threshold" if len(own_lines) == len(lines) else f"the threshold of {in_words(methods)}"
+    meant = {id(entry) for entry in entries}
+    is_every_line = all(any(id(part) in meant for part in line.parts) for line in own_lines)
+    return subject if is_every_line else f"in some cases {subject}"
 
 
 def _subject(figures: Sequence[ChosenFigure]) -> str:

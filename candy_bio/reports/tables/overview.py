@@ -135,7 +135,7 @@ def _title(lines: Sequence[Line], keys: Sequence[str], thresholds: Sequence[str]
     if detectors := detector_names(lines):
         clauses.append(f"PAD is by {detectors}")
     if keys[0] in GENERALISED_KEYS:
-        clauses.append("a failure counts as a rejection")
+        clauses.append("the EER leaves failures out, and the other rates count them as rejections")
     return "; ".join(clauses)
 
 

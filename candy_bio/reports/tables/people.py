@@ -94,7 +94,10 @@ def people_tables(lines: Sequence[Line]) -> list[Table]:
                 rows += [[*line.cells(labels), *row] for row in _people_rows(people)]
         title = f"Who causes the {error_name} on {lines[0].whole.group}"
         if kind == NON_MATED:
-            title += "; a false match counts for both of its people, but once in the cumulative share"
+            title += (
+                "; a false match between two people counts for both, but once in the cumulative share; "
+                "a row such as '3 more' has only the errors that involve nobody above"
+            )
         if rows:
             tables.append(Table(title, columns, rows, len(labels) + 1, block_starts[1:]))
     return tables
