@@ -140,8 +140,9 @@ def target_warning(lines: Sequence[Line]) -> str:
     ]
     if not short:
         return ""
-    criteria = " or ".join(distinct(entry.result.criterion for entry in short))
-    return f"{_whose_threshold(short, lines)} was set on too few trials to support {criteria}"
+    criteria = distinct(entry.result.criterion for entry in short)
+    subject = _whose_threshold(short, [line for line in lines if line.labels["criterion"] in criteria])
+    return f"{subject} was set on too few trials to support {' or '.join(criteria)}"
 
 
 def _whose_threshold(entries: Sequence[Entry], lines: Sequence[Line]) -> str:
