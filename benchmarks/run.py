@@ -7,6 +7,7 @@ from pathlib import Path
 SPEED = (
     "experiment",
     "commands",
+    "training",
     "scale",
     "kernel_speed",
     "ridge_speed",
