@@ -7,7 +7,7 @@ import numpy as np
 from candy_bio.core.names import first_few
 from candy_bio.metrics.judging.failures import UNEXPLAINED, count_lone_gaps, failures_by_reason
 from candy_bio.metrics.judging.notes import Aside
-from candy_bio.metrics.rates import Rate
+from candy_bio.metrics.rates import Rate, percent
 from candy_bio.reports.lines import searching_own_folds, varying
 from candy_bio.reports.seeds import FEWEST_SEEDS, untested_methods, why_untested
 from candy_bio.reports.study import Study
@@ -102,15 +102,16 @@ def _lone_gaps(study: Study) -> list[str]:
         table = line.whole.table
         if gaps := count_lone_gaps(table):
             if table.role("probe") is None:
-                effect = "are non-mated, which FTA and 'failed' do not count unless the probes are named"
+                effect = f"leaves out the {gaps:,} non-mated ones, because the probes have no names"
             else:
-                effect = "are of probes that have other scores, but that FTA and 'failed' count as failed"
+                effect = "overstates the loss, because it counts a probe that lacks only some of its scores"
             name = line.labels["pipeline"]
             start = "note" if len(study.runs) == 1 else f"note ({name})"
             unscored = len(table) - np.count_nonzero(table.scored)
             notes[name] = (
                 f"{start}: {unscored:,} of the {len(table):,} comparisons of {line.whole.group} have no "
-                f"score. Report that share, because {gaps:,} of them {effect}."
+                f"score ({percent(unscored / len(table))}%). Report that share. The count of failed samples "
+                f"{effect}."
             )
     return list(notes.values())
 

@@ -124,7 +124,7 @@ def test_single_comparisons_that_failed_are_counted_as_comparisons(honest):
     scores = refusing(honest, 1)  # 256 trials of whole probes
     scores[(PROBE % PROBES == 5) & (REFERENCE == 3)] = np.nan  # and 16 single ones
     assert results(["eer"], a=scores).rows[0][-1] == f"{100 * 272 / 6144:.2f}"
-    assert "note: 272 of the 6,144 comparisons of dev have no score. Report that share, because 16 of" in (
+    assert "note: 272 of the 6,144 comparisons of dev have no score (4.43%). Report that share." in (
         render(run_of("a", table(scores)))
     )
     assert "comparisons of dev" not in render(run_of("a", table(refusing(honest, 1))))
@@ -141,3 +141,14 @@ def test_a_failed_sample_among_all_pairs_is_no_lone_gap():
     embeddings = np.random.default_rng(0).normal(size=(12, 4))
     embeddings[5] = np.nan
     assert count_lone_gaps(score_embeddings(embeddings, np.arange(12) // 3)) == 0
+
+
+def test_attacks_with_no_score_are_noted():
+    attacked = ScoreTable.from_arrays([0.9, 0.8], [0.1, 0.2], [np.nan, np.nan, 0.7])
+    assert "2 of the 3 attacks of dev have no score" in render(run_of("a", attacked))
+
+
+def test_a_system_that_was_never_attacked_is_not_told_to_add_empty_rows():
+    attacked, licit = (ScoreTable.from_arrays([0.9], [0.1], *attacks) for attacks in ([[0.7]], []))
+    with pytest.raises(ValueError, match="give --attacks for both or for neither"):
+        paired_difference(attacked, licit, thresholds=(0.5, 0.5))

@@ -80,6 +80,8 @@ def _require_same_counts(baseline: ScoreTable, other: ScoreTable) -> None:
         first, second = np.count_nonzero(baseline.kinds == kind), np.count_nonzero(other.kinds == kind)
         if first != second:
             advice = "if a system gave no score, keep that row and leave its score empty"
+            if name == "attack" and not min(first, second):
+                advice = "give --attacks for both or for neither"
             reason = f"one has {first} {name} rows and the other {second}; {advice}"
             raise _different_trials(baseline, other, reason)
 

@@ -176,9 +176,23 @@ def data_notes(tables: Mapping[str, ScoreTable]) -> list[str]:
             )
         if count := _attacks_on_other_subjects(table):
             notes.append(f"IAPAR on {name} includes {count} attacks on someone other than the person copied.")
+        notes += _unscored_attacks(table, name)
         if count := _attacks_on_absent_subjects(table):
             notes.append(f"IAPAR on {name} includes {count} attacks on subjects who are not in {name}.")
     return list(dict.fromkeys(notes)) + _subjects_as_people(tables)
+
+
+def _unscored_attacks(table: ScoreTable, group: str) -> list[str]:
+    """Return a note if any attacks on a matcher have no score. They lower IAPAR, and FTA leaves them out."""
+    if table.task == "pad" or table.scored.all():
+        return []
+    attacks = table.rows_of(ATTACK)
+    if unscored := np.count_nonzero(attacks & ~table.scored):
+        return [
+            f"{unscored:,} of the {np.count_nonzero(attacks):,} attacks of {group} have no score. IAPAR does "
+            "not count them as accepted, and the count of failed samples leaves them out."
+        ]
+    return []
 
 
 def _attacks_on_absent_subjects(table: ScoreTable) -> int:

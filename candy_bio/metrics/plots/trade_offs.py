@@ -305,7 +305,9 @@ def _legend_label(curve: Series, *, says_no_errors: bool = False) -> str:
     table = curve.table
     planned = np.count_nonzero(table.kinds == MATED) + np.count_nonzero(table.kinds == table.negative)
     if failed := planned - table.classes.mated.size - table.classes.non_mated.size:
-        remarks.append(f"{percent(failed / planned)}% of trials failed")
+        # A species' curve also uses the bona fide samples, so the share is not the species' own.
+        trials = "attacks and bona fide" if table.task == "pad" else "trials"
+        remarks.append(f"{percent(failed / planned)}% of {trials} failed")
     return f"{curve.label} ({', '.join(remarks)})" if remarks else curve.label
 
 

@@ -58,7 +58,7 @@ def test_the_axis_says_when_detectors_pool_their_species():
 def test_one_detector_is_drawn_per_species():
     frame = pd.DataFrame({"attack_type": ["", "B10", "B2", "B1"], "score": [3, 1, 2, np.nan]})
     assert legend(plot_det({"x": frame.assign(is_bonafide=frame.attack_type == "")})) == [
-        "all species (25.00% of trials failed)",
+        "all species (25.00% of attacks and bona fide failed)",
         "B2",
         "B10",
     ]
