@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from candy_bio.core.names import first_few
-from candy_bio.metrics.judging.failures import UNEXPLAINED, count_lone_gaps, failures_by_reason
+from candy_bio.metrics.judging.failures import UNEXPLAINED, count_failed_comparisons, failures_by_reason
 from candy_bio.metrics.judging.notes import Aside
 from candy_bio.metrics.rates import Rate, percent
 from candy_bio.reports.lines import searching_own_folds, varying
@@ -25,7 +25,7 @@ def notes_of(study: Study, *, details: bool) -> list[str]:
     notes = control_notes(study.runs) + _notes_of_runs(study, brief=not details)
     if not details:  # the details have a table of failures
         notes += _reasons_for_failure(study) + _failures_in_other_groups(study)
-    return notes + _lone_gaps(study) + _too_few_seeds(study) + _small_galleries(study)
+    return notes + _failed_comparisons(study) + _too_few_seeds(study) + _small_galleries(study)
 
 
 def _notes_of_runs(study: Study, *, brief: bool) -> list[str]:
@@ -95,14 +95,14 @@ def _failures_in_other_groups(study: Study) -> list[str]:
     ]
 
 
-def _lone_gaps(study: Study) -> list[str]:
+def _failed_comparisons(study: Study) -> list[str]:
     """A note for each pipeline in which single comparisons failed, since the failure rates count samples."""
     notes = {}
     for line in study.main_lines:
         table = line.whole.table
-        if gaps := count_lone_gaps(table):
+        if count := count_failed_comparisons(table):
             if table.role("probe") is None:
-                effect = f"leaves out the {gaps:,} non-mated ones, because the probes have no names"
+                effect = f"leaves out the {count:,} non-mated ones, because the probes have no names"
             else:
                 effect = "overstates the loss, because it counts a probe that lacks only some of its scores"
             name = line.labels["pipeline"]

@@ -7,7 +7,7 @@ from scipy.stats import ttest_rel
 
 from candy_bio.core.tables.formats import WORSE, Best
 from candy_bio.metrics import ScoreTable, paired_difference, plot_det, plot_roc, score_embeddings
-from candy_bio.metrics.judging.failures import count_lone_gaps
+from candy_bio.metrics.judging.failures import count_failed_comparisons
 from candy_bio.reports import Run, Study, render
 from candy_bio.reports.tables.methods import methods_table
 
@@ -137,10 +137,10 @@ def test_missing_non_mated_scores_are_reported_without_probe_names():
     assert paper_table.rows[0][-1] == "12.50" and "Those trials are left out" in paper_table.title
 
 
-def test_a_failed_sample_among_all_pairs_is_no_lone_gap():
+def test_a_failed_sample_among_all_pairs_is_no_failed_comparison():
     embeddings = np.random.default_rng(0).normal(size=(12, 4))
     embeddings[5] = np.nan
-    assert count_lone_gaps(score_embeddings(embeddings, np.arange(12) // 3)) == 0
+    assert count_failed_comparisons(score_embeddings(embeddings, np.arange(12) // 3)) == 0
 
 
 def test_attacks_with_no_score_are_noted():

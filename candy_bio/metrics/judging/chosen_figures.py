@@ -137,14 +137,19 @@ class ChosenFigure:
     @property
     def searches(self) -> bool:
         """Whether it needs every probe compared with every enrolled subject."""
-        limited = self.point.rate if isinstance(self.point, Limit) else None
-        return isinstance(self.figure.definition, SearchRate) or isinstance(limited, SearchRate)
+        return any(isinstance(figure.definition, SearchRate) for figure in self._figure_and_limit)
 
     @property
     def of_worst_species(self) -> bool:
         """Whether the figure, or the limit that sets its point, is about the worst attack species."""
-        limited = self.point.rate if isinstance(self.point, Limit) else None
-        return self.figure.of_worst_species or (isinstance(limited, ErrorRate) and limited.worst_species)
+        return any(figure.of_worst_species for figure in self._figure_and_limit)
+
+    @property
+    def _figure_and_limit(self) -> list[Figure]:
+        """The figure itself, and any rate whose limit places its threshold. Its value depends on both."""
+        if isinstance(self.point, Limit):
+            return [self.figure, Figure(self.point.text, self.point.rate)]
+        return [self.figure]
 
     @property
     def is_tested(self) -> bool:
@@ -199,11 +204,8 @@ class ChosenFigure:
         """
         if all(table.scored.all() for table in tables):
             return True
-        figures = [self.figure]
-        if isinstance(self.point, Limit):  # the limited rate places the threshold, so its trials matter too
-            figures.append(Figure(self.point.text, self.point.rate))
         systems = [Decisions(align(tables[0], table), np.nan) for table in tables]
-        for figure in figures:
+        for figure in self._figure_and_limit:
             first, *others = (system.failures_left_out(figure) for system in systems)
             if not all(np.array_equal(first, other) for other in others):
                 return False

@@ -80,25 +80,25 @@ def unscored_counts(table: ScoreTable) -> dict[str, int]:
     return {name.replace("-", "_"): int(counts[kind]) for kind, name in KIND_NAMES["verification"].items()}
 
 
-def count_lone_gaps(table: ScoreTable) -> int:
+def count_failed_comparisons(table: ScoreTable) -> int:
     """Return how many comparisons have no score although neither sample failed as a whole.
 
-    FTA describes these badly. It counts the whole probe for one such gap, and with no probe names it does not
+    FTA describes these badly. It counts the whole probe for one of them, and with no probe names it does not
     see a non-mated one at all.
     """
     if table.task != "verification" or table.scored.all():
         return 0
     views = directions(table)
     probes = numbered_samples(views, "probe")
-    if probes is not None:
-        probe_has_score = np.any([column.example_rows(table.scored) >= 0 for column in probes], axis=0)
-    is_lone = np.zeros(len(table), bool)
-    for direction, rows in _failed_rows(views, "probe"):
-        if probes is None:
-            is_lone[rows] = table.kinds[rows] == NON_MATED
-        else:
-            is_lone[rows[probe_has_score[probes[direction][rows].codes]]] = True
-    return int(np.count_nonzero(is_lone))
+    is_failed_comparison = np.zeros(len(table), bool)
+    if probes is None:
+        for _, rows in _failed_rows(views, "probe"):
+            is_failed_comparison[rows] = table.kinds[rows] == NON_MATED
+    else:
+        probe_has_score = _has_a_score(probes, table)
+        for direction, rows in _failed_rows(views, "probe"):
+            is_failed_comparison[rows[probe_has_score[probes[direction][rows].codes]]] = True
+    return int(np.count_nonzero(is_failed_comparison))
 
 
 def failures_by_reason(table: ScoreTable) -> list[Failure]:
@@ -197,10 +197,7 @@ def _failed_references(table: ScoreTable) -> list[_FailedValues]:
     if references is None or probes is None:
         return [_stated_failures(view, "reference") for view in views]
 
-    def has_a_score(samples: Sequence[Labels]) -> NDArray[np.bool_]:
-        return np.any([column.example_rows(table.scored) >= 0 for column in samples], axis=0)
-
-    reference_has_score, probe_has_score = has_a_score(references), has_a_score(probes)
+    reference_has_score, probe_has_score = _has_a_score(references, table), _has_a_score(probes, table)
     good_probes_missed = np.zeros(reference_has_score.size, np.int64)
     for rows in unscored_rows(table):
         for reference_column, probe_column in zip(references, probes, strict=True):
@@ -208,6 +205,11 @@ def _failed_references(table: ScoreTable) -> list[_FailedValues]:
             np.add.at(good_probes_missed, reference_column[rows].codes[probe_is_good], 1)
     has_failed = ~reference_has_score & (good_probes_missed > 1)
     return [_FailedValues(column, has_failed) for column in references]
+
+
+def _has_a_score(samples: Sequence[Labels], table: ScoreTable) -> NDArray[np.bool_]:
+    """Return whether each numbered sample has any score. `samples` has a column for each direction."""
+    return np.any([column.example_rows(table.scored) >= 0 for column in samples], axis=0)
 
 
 def _stated_failures(table: ScoreTable, side: str) -> _FailedValues:

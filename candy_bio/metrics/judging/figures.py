@@ -226,7 +226,7 @@ class Decisions:
             rates = []
         left_out = np.zeros(len(table), bool)
         for rate in rates:
-            left_out |= table.rows_of(rate.kind, scored=False) & ~self.errors(rate).among
+            left_out |= table.rows_of(rate.kind) & ~self.errors(rate).among
         return left_out
 
     def rate(self, definition: ErrorRate, species: str | None = None) -> Rate:

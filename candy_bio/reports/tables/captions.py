@@ -190,14 +190,17 @@ def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) ->
     for chosen in figures:
         figure = chosen.figure
         needs_detector = chosen.with_pad or figure.given == "with a detector"
-        skips = figure.leaves_out_unenrolled
+        rejects_failed_probes = failed and figure.leaves_out_unenrolled
+        rejects_all_failures = failed and figure.rejects_failures and not rejects_failed_probes
         traits = {
             "not in percent": not figure.is_fraction,
             "for the worst species": several_species and chosen.of_worst_species,
             "for all attacks pooled": several_species and pools_species(chosen.name, chosen.task),
             f"behind the detector {detector}": bool(detector) and needs_detector,
-            "counted with each failure as a rejection": failed and figure.rejects_failures and not skips,
-            "counted with each failed probe as a rejection, and without failures to enrol": failed and skips,
+            "counted with each failure as a rejection": rejects_all_failures,
+            "counted with each failed probe as a rejection, and without failures to enrol": (
+                rejects_failed_probes
+            ),
             "measured on too few trials to support that target": _has_too_few_trials(lines, chosen),
         }
         for trait, applies in traits.items():
