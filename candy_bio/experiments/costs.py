@@ -5,7 +5,6 @@ samples are taken through the model again, with no cache, on one thread, and aft
 """
 
 import math
-import platform
 import statistics
 import sys
 import time
@@ -13,7 +12,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from itertools import islice, pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +26,7 @@ from candy_bio.pipelines.fitting import learns
 from candy_bio.pipelines.matching import arrays_in
 from candy_bio.protocols.model import without_attacks
 from candy_bio.runs.cost import Cost
+from candy_bio.runtime.machine import gpu_name, processor_name
 from candy_bio.runtime.workers import one_thread_each
 
 _TIMED = 15
@@ -51,7 +50,7 @@ def measure_cost(model: Model, catalogue: pd.DataFrame) -> Cost:
         pair_seconds=_median_once_warm(pair_times),
         template_bytes=round(statistics.mean(sizes)) if sizes else None,
         parameters=count_parameters([step for _, step in model.steps]),
-        machine=_machine(),
+        machine=" with ".join(filter(None, [processor_name(), gpu_name()])),
     )
 
 
@@ -79,16 +78,6 @@ def _timed_pictures(model: Model, sources: Sequence[Any]) -> Iterator[tuple[floa
 def _median_once_warm(seconds: Sequence[float]) -> float | None:
     """The median of all the times but the first, which includes loading and compiling."""
     return statistics.median(seconds[1:]) if len(seconds) > 1 else None
-
-
-def _machine() -> str:
-    """The processor's name, and the GPU's if torch has used one."""
-    name = platform.processor() or platform.machine()
-    with suppress(OSError):
-        lines = Path("/proc/cpuinfo").read_text().splitlines()
-        name = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), name)
-    torch = sys.modules.get("torch")
-    return f"{name} with {torch.cuda.get_device_name()}" if torch and torch.cuda.is_initialized() else name
 
 
 def count_parameters(steps: Sequence[Any]) -> int | None:

@@ -28,6 +28,7 @@ from candy_bio.runs.folder import CODE, INPUTS, slug
 from candy_bio.runs.job import IN_MEMORY, Job
 from candy_bio.runs.run import InputFile, Run
 from candy_bio.runtime.digest import versions
+from candy_bio.runtime.machine import machine_record
 
 _LIST_FOLDERS = (".", "train", "dev", "eval", PAD_FOLDER)
 _NOT_RECORDED = ("out", "workers", "scheduler", "cache", "progress")
@@ -48,6 +49,7 @@ def with_record(run: Run, job: Job, opener: Opener) -> Run:
     provenance["code"] = {name: hashlib.sha256(text).hexdigest() for name, text in code.items()}
     provenance["weights"] = _shipped_weights() | weight_digests(pipeline.steps)
     provenance["versions"] = _imported_versions() | versions()
+    provenance["machine"] = machine_record()
     return replace(run, job=stored_job, provenance=provenance, inputs=inputs)
 
 

@@ -49,7 +49,7 @@ class Repetition:
     largest_difference : float
         Among the trials that both runs scored.
     changes : tuple of str
-        What else differs: the data, code, weights, parameters and versions.
+        What else differs: the data, code, weights, parameters, versions and machine.
     """
 
     then: Run
@@ -332,7 +332,7 @@ def _changes(then: Run, now: Run) -> Iterator[str]:
     if then.data_fingerprint != now.data_fingerprint:
         yield "the data's files differ"
     records: list[Mapping[str, Any]] = [then.provenance, now.provenance]
-    for kind in ("code", "weights", "parameters", "versions"):
+    for kind in ("code", "weights", "parameters", "versions", "machine"):
         old, new = (record.get(kind, {}) for record in records)
         for name in old:
             if name in new and old[name] != new[name]:

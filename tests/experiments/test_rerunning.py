@@ -125,3 +125,15 @@ def test_what_a_rerun_could_not_use_is_refused(study, given, message):
     candy_bio.run_experiment("verification", study.root / "protocol", files, **options)
     with pytest.raises(candy_bio.InputError, match=message):
         candy_bio.rerun(study.root / "run", pipeline=files[0], **given)
+
+
+def test_a_change_of_torchs_threads_is_named(study, cli):
+    torch = pytest.importorskip("torch")
+    cli(*study.arguments("-o", "run", "--workers", 1))
+    threads = torch.get_num_threads()
+    torch.set_num_threads(threads + 1)
+    try:
+        [again] = candy_bio.rerun("run", pipeline="toy.py", workers=1)
+    finally:
+        torch.set_num_threads(threads)
+    assert again.changes == (f"torch's number of threads was {threads}, and is {threads + 1}",)
