@@ -12,7 +12,7 @@ from candy_bio.core.tables.formats import Document, Table
 from candy_bio.reports.lines import Line, distinct
 from candy_bio.reports.notes import notes_of
 from candy_bio.reports.study import Study
-from candy_bio.reports.tables.captions import POOLED_EER, target_warning, threshold_warning
+from candy_bio.reports.tables.captions import target_warning, threshold_warning
 from candy_bio.reports.tables.cells import has_several_species
 from candy_bio.reports.tables.controls import control_tables
 from candy_bio.reports.tables.methods import methods_table
@@ -50,7 +50,10 @@ def _pooling_notes(study: Study) -> list[str]:
     pooled = [line for line in study.lines if line.pooled]
     if not pooled:
         return []
-    note = f"note: {POOLED_EER}. The mean EER does not."
+    note = (
+        "note: The pooled EER measures each score from the threshold of its own fold or repeat, so it "
+        "includes the errors of those thresholds. The mean EER does not."
+    )
     if has_several_species(line.figures for line in pooled if line.task == "pad"):
         note += ' In a heading, "(pooled)" means something else: over all species of attack.'
     notes = [note]

@@ -156,10 +156,10 @@ class Line:
 
     @property
     def extent(self) -> str:
-        """What was pooled, such as "5 folds x 3 repeats". It is empty for a single run."""
+        """What was pooled, such as "3 repeats of 5 folds". It is empty for a single run."""
         places = [part_of(entry.run) for entry in self.parts]
-        counts = {"folds": len({one.fold for one in places}), "repeats": len({one.seed for one in places})}
-        return " x ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
+        counts = {"repeats": len({one.seed for one in places}), "folds": len({one.fold for one in places})}
+        return " of ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
 
     @property
     def gallery(self) -> str:

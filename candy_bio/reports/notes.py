@@ -80,19 +80,23 @@ def _failures_in_other_groups(study: Study) -> list[str]:
 
     Folds get none, because each of their people is evaluated in some fold.
     """
-    most: dict[str, Rate] = {}  # by group, the failures of the run that has the most
+    most: dict[str, tuple[Rate, str]] = {}  # by group, the failures and the name of the run that has the most
     for line in study.main_lines:
         for entry in (part for part in line.parts if not part_of(part.run).fold):
             for group in (name for name in entry.result.groups if name != entry.group):
                 failures = entry.failures_in(group)
-                if failures.errors > most.get(group, Rate(0, 0)).errors:
-                    most[group] = failures
-    start = "" if len(study.runs) == 1 else "Up to "
-    return [
-        f"note: {start}{failures.errors:,} of the {failures.trials:,} samples of {group} lack scores. "
-        "The table shows only the evaluated group; --details gives the reasons."
-        for group, failures in most.items()
-    ]
+                most_so_far = most[group][0].errors if group in most else 0
+                if failures.errors > most_so_far:
+                    most[group] = failures, entry.run.name
+
+    notes = []
+    for group, (failures, name) in most.items():
+        whose = "" if len(study.runs) == 1 else f" in {name}, and no other run lacks more"
+        notes.append(
+            f"note: {failures.errors:,} of the {failures.trials:,} samples of {group} lack scores{whose}. "
+            "The table shows only the evaluated group; --details gives the reasons."
+        )
+    return notes
 
 
 def _failed_comparisons(study: Study) -> list[str]:

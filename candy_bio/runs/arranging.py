@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from candy_bio.core.errors import InputError
@@ -88,8 +89,20 @@ def _with_baselines_criteria(runs: Sequence[Run]) -> list[Run]:
     for run in runs:
         baseline = baselines.setdefault(run.protocol, run)
         criteria = tuple(text for text in baseline.criteria if text != KEPT or all_have_a_kept_threshold)
-        arranged.append(replace(_with_main_unit(run, baseline.main_unit), criteria=criteria or ("eer",)))
+        arranged.append(_with_criteria(_with_main_unit(run, baseline.main_unit), criteria or ("eer",)))
     return arranged
+
+
+def _with_criteria(run: Run, criteria: tuple[str, ...]) -> Run:
+    """The run with these criteria, and with a note if its folder was saved with others."""
+    replaced = [text for text in run.criteria if text not in criteria]
+    if not (replaced and isinstance(run.kept, Path)):
+        return replace(run, criteria=criteria)
+    note = (
+        f"The run was saved with the criterion {' and '.join(replaced)}. So that the runs can be compared, "
+        f"its threshold here is set at {' and '.join(criteria)}. --criterion chooses another for all of them."
+    )
+    return replace(run, criteria=criteria, notes=(*run.notes, note))
 
 
 def _with_main_unit(run: Run, name: str) -> Run:

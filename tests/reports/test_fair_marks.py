@@ -134,7 +134,7 @@ def test_missing_non_mated_scores_are_reported_without_probe_names():
     run = run_of("a", ScoreTable.from_arrays([0.9, 0.8, 0.7, 0.6], [0.1, 0.2, 0.3, np.nan]))
     assert "note: 1 of the 8 comparisons of dev have no score" in render(run)
     paper_table = methods_table(Study([run]).lines, ["eer"])
-    assert paper_table.rows[0][-1] == "12.50" and "Those trials are left out" in paper_table.title
+    assert paper_table.rows[0][-1] == "12.50" and "which the error rates leave out" in paper_table.title
 
 
 def test_a_failed_sample_among_all_pairs_is_no_failed_comparison():

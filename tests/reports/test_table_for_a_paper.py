@@ -75,23 +75,26 @@ def test_an_optimistic_threshold_is_in_every_caption(pad_run):
     table = run.tables["presentation"]["eval"]
     for groups, warning in (
         ({"dev": table}, "the threshold was set on the evaluated scores"),
-        ({"dev": table, "eval": table}, "some identities are in both dev and eval"),
+        (
+            {"dev": table, "eval": table},
+            "some identities are in both the development set and the evaluation set",
+        ),
     ):
         text = render(replace(run, tables={"presentation": groups}), "latex")
         captions = re.findall(r"\\caption.*", text)
         assert len(captions) == 2 and all(warning in one for one in captions)
-        assert (" dev" in captions[0]) == ("eval" in groups)
+        assert ("development" in captions[0]) == ("eval" in groups)
 
 
 def test_a_target_with_too_few_trials_is_in_every_caption(verification_run, pad_run):
     run = verification_run()  # 121 non-mated scores: 5% needs 60, and 1% needs 300
     assert "too few trials" not in caption(run)
     strict = replace(run, criteria=("fmr=5%", "fmr=1%"))
-    assert r"The threshold was set on too few trials to support fmr=1\%." in caption(strict)
+    assert r"The threshold was set on too few trials to support an FMR of 1\%." in caption(strict)
     assert "too few trials" not in caption(strict, figures="eer")
 
     captions = re.findall(r"\\caption.*", render(replace(pad_run(), criteria=("bpcer=1%",)), "latex"))
-    assert len(captions) == 2 and all(r"too few trials to support bpcer=1\%" in one for one in captions)
+    assert len(captions) == 2 and all(r"too few trials to support a BPCER of 1\%" in one for one in captions)
 
 
 def test_repeats_multiply_the_counts_and_say_so(verification_run, folds):
@@ -149,3 +152,48 @@ def test_a_warning_about_one_methods_threshold_names_it(verification_run):
     assert "The threshold was set on too few trials" in caption(short)
     on_another_protocol = replace(short, protocol="P6", pipeline="mc")
     assert "In some cases the threshold was set on too few" in caption([enough, on_another_protocol])
+
+
+@pytest.mark.parametrize(
+    ("criteria", "threshold"),
+    [
+        (["eer"], "the threshold that was set for equal error rates on the development set"),
+        (["fnmr=0.075"], r"the threshold that was set for an FNMR of 7.5\% on the development set"),
+        (["fmr=5%:bob"], r"the threshold that was set for an FMR of 5\% on the development set"),
+        (["threshold=0.5"], "a given threshold of 0.5"),
+        (
+            ["threshold=2", "min-hter"],
+            "a given threshold of 2 or at the threshold that was set for the lowest",
+        ),
+    ],
+)
+def test_a_caption_gives_the_threshold_in_words(verification_run, criteria, threshold):
+    text = caption(replace(verification_run(), criteria=tuple(criteria)))
+    assert text.startswith(rf"Results (\%) on the evaluation set. The FMR and FNMR are at {threshold}")
+    assert "=" not in text
+
+
+def test_a_caption_of_folds_speaks_of_folds(folds):
+    text = caption(folds())
+    assert "on the held-out folds" in text and r"an FMR of 5\% on other folds" in text
+    assert "development" not in text
+
+
+def test_a_caption_explains_only_the_marks_that_it_has(folds):
+    different = folds("shifted") + folds("steady", shift=0)
+    assert r"The best values are bold. $^\dagger$ means" in caption(different, figures="fnmr")
+    assert "The best values have a star. † means" in render(different, figures="fnmr")
+    alike = caption(folds("one") + folds("another"), figures="fnmr")
+    assert "No value was found to be significantly worse" in alike and "dagger" not in alike
+
+
+def test_compare_names_a_criterion_that_it_replaces(cli):
+    Path("scores.txt").write_text("a a p 0.9\nb b q 0.3\na b q 0.4\nb a p 0.1\n")
+    cli("metrics", "scores.txt", "--criterion", "fmr=50%", "--out", "first")
+    cli("metrics", "scores.txt", "--criterion", "min-hter", "--out", "second")
+    assert (
+        "note (second): The run was saved with the criterion min-hter."
+        in cli("compare", "first", "second").stdout
+    )
+    assert "was saved with" not in cli("compare", "first", "second", "--criterion", "eer").stdout
+    assert "was saved with" not in cli("compare", "first", "scores.txt").stdout

@@ -9,6 +9,8 @@ from candy_bio.core.tables import printable
 
 FORMATS = ("terminal", "json", "markdown", "latex", "csv")
 WORSE = "\N{DAGGER}"
+BEST_IS_BOLD = "The best values are bold"
+"""A title says this if its table has `Best` cells. A terminal has no bold, so there it speaks of stars."""
 _GAP = "  "
 _MARKDOWN_SYNTAX = r"[\\`*_|~$!]|(?<=\])[(\[:]|^[#+\->]\s"
 """What Markdown would take for emphasis, a link, a heading, a list or a quotation."""
@@ -81,7 +83,7 @@ def _terminal_table(table: Table) -> str:
         for row in rows
     )
 
-    lines = [printable(table.title)]
+    lines = [printable(table.title.replace(BEST_IS_BOLD, "The best values have a star"))]
     if shared_headings:
         lines.append(_GAP.join(shared_headings))
     lines += [header_line, _GAP.join("-" * width for width in widths), *row_lines]

@@ -1,51 +1,56 @@
 """The caption of the table of methods. It says all that a paper's reader needs to read the table alone.
 
+That reader has never used candy-bio, so a caption has no names of options, and spells out those of groups.
 The helpers here return sentences without their full stops.
 """
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from candy_bio.core.names import WITHOUT, first_few
-from candy_bio.core.tables.formats import WORSE
+from candy_bio.core.tables.formats import BEST_IS_BOLD, WORSE
 from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.figures import Decisions, pools_species
 from candy_bio.metrics.judging.notes import TooFewTrials, people_in_both
+from candy_bio.metrics.thresholds import Criterion
 from candy_bio.reports.lines import (
     Entry,
     Line,
     distinct,
-    evaluated_groups,
     has_degraded_probes,
     has_failures,
     in_words,
     searching_own_folds,
-    threshold_groups,
 )
 from candy_bio.reports.seeds import has_too_few_seeds, is_random, untested_methods, why_untested
 from candy_bio.reports.tables.cells import PLUS_MINUS, detector_names, has_several_species
 from candy_bio.reports.tables.costs import cost_sentences
 from candy_bio.runs.cost import CostFigure
+from candy_bio.runs.parts import part_of
+from candy_bio.runs.thresholds import KEPT
 
-POOLED_EER = (
-    "The pooled EER measures each score from the threshold of its own fold or repeat, so it includes the "
-    "errors of those thresholds"
-)
+_GROUPS = {"train": "the training set", "dev": "the development set", "eval": "the evaluation set"}
+
+
+class Marks(NamedTuple):
+    """Which marks the table of methods has, and which it cannot have."""
+
+    has_best: bool
+    has_worse: bool
+    unranked: Sequence[ChosenFigure]
+    """The figures of the columns in which the methods' different failures prevent a ranking."""
 
 
 def methods_caption(
     lines: Sequence[Line],
     columns: Sequence[tuple[ChosenFigure, str]],
     costs: Sequence[CostFigure],
+    marks: Marks,
     *,
-    is_ranked: bool,
-    unranked: Sequence[ChosenFigure],
     intervals: bool,
 ) -> str:
-    """The caption. Each of the `columns` is a figure, and its criterion if it depends on the threshold.
-
-    `unranked` has the figures of the columns in which the methods' different failures prevent a ranking.
-    """
+    """The caption. Each of the `columns` is a figure, and its criterion if it depends on the threshold."""
     if not columns:
         return ". ".join(["Cost", *cost_sentences(lines, costs)]) + "."
     figures = list(dict.fromkeys(figure for figure, _ in columns))
@@ -54,16 +59,18 @@ def methods_caption(
     sentences += _threshold_sentences(lines, columns) + _figure_sentences(lines, figures)
     if any(figure.searches for figure in figures):
         sentences += _gallery_sentences(lines)
-    if is_ranked:
-        sentences += _mark_sentences(lines, figures)
-    if unranked:
-        sentences.append(f"{_subject(unranked)} not ranked where the methods failed on different samples")
+    if marks.has_best:
+        sentences += _mark_sentences(lines, figures, has_worse=marks.has_worse)
+    if marks.unranked:
+        subject = _subject(marks.unranked)
+        sentences.append(f"{subject} not ranked where the methods failed on different samples")
     return ". ".join([*sentences, *cost_sentences(lines, costs)]) + "."
 
 
 def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], intervals: bool) -> list[str]:
     """Which trials the table is about, and what a cell holds."""
-    opening = "Results (%)" if _is_one_file(lines) else f"Results (%) on {evaluated_groups(lines)}"
+    groups = distinct(_evaluated_group(line) for line in lines)
+    opening = f"Results (%) on {' or '.join(groups)}" if groups else "Results (%)"
     extents = " or ".join(distinct(line.extent for line in lines))
     as_mean = f"mean {PLUS_MINUS} SD over {extents}"
     with_interval = [figure for figure in figures if intervals and figure.has_interval]
@@ -76,7 +83,8 @@ def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], i
         opening += f", as {as_mean}"
     sentences = [opening]
     if extents and any(figure.name == "eer" for figure in with_interval):
-        sentences.append(POOLED_EER)
+        part = "fold" if any(map(_has_folds, lines)) else "repeat"
+        sentences.append(f"The pooled EER measures each score from the threshold of its own {part}")
     if without:
         sentences.append(f"{_subject(without)} given with no interval")
         if extents and with_interval:
@@ -100,9 +108,29 @@ def _left_out_protocols(lines: Sequence[Line]) -> set[str]:
     return {line.labels["protocol"] for line in lines if f"/{WITHOUT}" in line.labels["protocol"]}
 
 
-def _is_one_file(lines: Sequence[Line]) -> bool:
-    """Whether each system is a single score file, whose user never called it dev."""
-    return all(not run.protocol and len(result.groups) == 1 for line in lines for run, result in line.parts)
+def _has_folds(line: Line) -> bool:
+    """Whether the line pools several folds."""
+    return len({part_of(part.run).fold for part in line.parts}) > 1
+
+
+def _group_in_words(line: Line, group: str) -> str:
+    """Such as "the development set". It is empty for a single score file, whose user never called it dev."""
+    run, result = line.parts[0]
+    is_one_file = not run.protocol and len(result.groups) == 1
+    return "" if is_one_file else _GROUPS.get(group, group)
+
+
+def _evaluated_group(line: Line) -> str:
+    """On whom a line's figures were measured."""
+    return "the held-out folds" if _has_folds(line) else _group_in_words(line, line.whole.group)
+
+
+def _threshold_origin(line: Line) -> str:
+    """On whom a line's threshold was set."""
+    source = line.whole.result.threshold_group or ""
+    if source == line.whole.group:
+        return _evaluated_group(line)
+    return "other folds" if _has_folds(line) else _group_in_words(line, source)
 
 
 def _independent_units(lines: Sequence[Line]) -> str:
@@ -126,7 +154,8 @@ def threshold_warning(lines: Sequence[Line]) -> str:
         tables = run.score_tables[result.unit]
         source, evaluated = result.threshold_group, result.evaluated_group
         if source in tables and people_in_both(tables[source], tables[evaluated]):
-            return f"some identities are in both {source} and {evaluated}"
+            both = in_words(_GROUPS.get(group, group) for group in (source, evaluated))
+            return f"some identities are in both {both}"
     return ""
 
 
@@ -142,7 +171,12 @@ def target_warning(lines: Sequence[Line]) -> str:
         return ""
     criteria = distinct(entry.result.criterion for entry in short)
     subject = _whose_threshold(short, [line for line in lines if line.labels["criterion"] in criteria])
-    return f"{subject} was set on too few trials to support {' or '.join(criteria)}"
+    return f"{subject} was set on too few trials to support {_aims(criteria)}"
+
+
+def _aims(criteria: Sequence[str]) -> str:
+    """What these criteria aim at, such as "an FMR of 1% or equal error rates"."""
+    return " or ".join(distinct(Criterion.parse(text).aim for text in criteria if text != KEPT))
 
 
 def _whose_threshold(entries: Sequence[Entry], lines: Sequence[Line]) -> str:
@@ -166,18 +200,29 @@ def _threshold_sentences(lines: Sequence[Line], columns: Sequence[tuple[ChosenFi
     figures = [figure for figure, criterion in columns if criterion]
     if not figures:
         return []
-    criteria = " or ".join(distinct(criterion for _, criterion in columns))
-    groups = threshold_groups(lines)
-    if not groups:
-        return [f"{_subject(figures)} at the given threshold ({criteria})"]
-    probes = ", with clean probes" if has_degraded_probes(lines) else ""
-    source = "" if _is_one_file(lines) else f" on {groups}"
-    sentences = [f"{_subject(figures)} at the threshold set{source} at {criteria}{probes}"]
+    criteria = distinct(criterion for _, criterion in columns)
+    thresholds = [_fixed_threshold(text) for text in criteria]
+    if aims := _aims(criteria):
+        chosen = f"the threshold that was set for {aims}"
+        is_chosen = [line for line in lines if line.whole.result.threshold_group]
+        if origins := distinct(_threshold_origin(line) for line in is_chosen):
+            chosen += f" on {' or '.join(origins)}"
+        thresholds.append(chosen + (", with clean probes" if has_degraded_probes(lines) else ""))
+
+    sentences = [f"{_subject(figures)} at {' or at '.join(distinct(thresholds))}"]
     if warning := threshold_warning(lines):
         sentences.append(f"The rates at the threshold may be optimistic, because {warning}")
     if warning := target_warning(lines):
         sentences.append(warning[0].upper() + warning[1:])
     return sentences
+
+
+def _fixed_threshold(criterion: str) -> str:
+    """In words, a threshold that was not set on any of the run's scores. It is empty for any other."""
+    if criterion == KEPT:
+        return "the threshold that the trained model came with"
+    name, _, value = criterion.partition("=")
+    return f"a given threshold of {value}" if name == "threshold" else ""
 
 
 def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> list[str]:
@@ -209,12 +254,18 @@ def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) ->
     sentences = [f"{_subject(own)} {trait}" for trait, own in figures_that_are.items()]
 
     if failed:
-        sentences.append("The column headed no score gives the share of trials that failed")
-    rejects_failures = [chosen.figure.rejects_failures for chosen in figures]
-    if failed and not all(rejects_failures):
-        rates = "other error rates" if any(rejects_failures) else "error rates"
-        sentences.append(f"Those trials are left out of the {rates}")
+        sentences.append(_no_score_sentence(figures))
     return sentences
+
+
+def _no_score_sentence(figures: Sequence[ChosenFigure]) -> str:
+    """What the column "no score" holds, and whether the figures leave those trials out."""
+    sentence = "“No score” is the share of trials that failed"
+    rejects_failures = [chosen.figure.rejects_failures for chosen in figures]
+    if all(rejects_failures):
+        return sentence
+    rates = "other error rates" if any(rejects_failures) else "error rates"
+    return f"{sentence}, which the {rates} leave out"
 
 
 def _has_too_few_trials(lines: Sequence[Line], chosen: ChosenFigure) -> bool:
@@ -235,17 +286,18 @@ def _gallery_sentences(lines: Sequence[Line]) -> list[str]:
     return sentences
 
 
-def _mark_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> list[str]:
+def _mark_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], *, has_worse: bool) -> list[str]:
     """What the marks mean, and which differences are not tested."""
     untested_figures = [figure for figure in figures if not figure.is_tested]
     tested_lines = [line for line in lines if not has_too_few_seeds(line)]
     tested_methods = {line.labels["pipeline"] for line in tested_lines}
 
-    sentences = ["The best is marked"]
+    sentences = [BEST_IS_BOLD]
     if len(untested_figures) < len(figures) and len(tested_methods) > 1:
         seeds = "with the spread over training seeds, " if is_random(*tested_lines) else ""
+        finding = f"{WORSE} means" if has_worse else "No value was found to be"
         sentences.append(
-            f"{WORSE} means significantly worse than the best, at 5% (paired by trial, "
+            f"{finding} significantly worse than the best, at 5% (paired by trial, "
             f"{_independent_units(lines)}, {seeds}with Holm's correction for each figure)"
         )
     if untested_figures:

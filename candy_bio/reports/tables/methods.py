@@ -29,7 +29,7 @@ from candy_bio.metrics.judging.figures import Decisions
 from candy_bio.metrics.rates import bracketed, percent
 from candy_bio.reports.lines import Entry, Line, Spread, has_failures, varying_labels
 from candy_bio.reports.seeds import by_repeat, has_too_few_seeds, is_random
-from candy_bio.reports.tables.captions import methods_caption
+from candy_bio.reports.tables.captions import Marks, methods_caption
 from candy_bio.reports.tables.cells import only_level, spread_text
 from candy_bio.reports.tables.costs import cost_text
 from candy_bio.runs.cost import CostFigure, split_figures
@@ -103,7 +103,8 @@ def methods_table(
         figures.append(ChosenFigure.parse(TASKS[lines[0].task].half_total_with_failures, lines[0].task))
         cells |= _cells(places, figures[-1:], counting)
     comparable = {place: cell for place, cell in cells.items() if place[1] not in incomparable}
-    ranked = [_mark_best_and_worse(comparable, figure, counting) for figure in figures]
+    for figure in figures:
+        _mark_best_and_worse(comparable, figure, counting)
     rows = _rows(places, cells)
     columns = _columns(places, cells, figures, keep_empty=bool(chosen))
 
@@ -127,9 +128,13 @@ def methods_table(
             )
 
     shown = [(column.figure, column.criterion) for column in columns]
-    unranked = [column.figure for column in columns if column in incomparable]
+    marks = Marks(
+        has_best=any(cell.is_best for cell in cells.values()),
+        has_worse=any(cell.is_worse for cell in cells.values()),
+        unranked=[column.figure for column in columns if column in incomparable],
+    )
     return Table(
-        methods_caption(lines, shown, costs, is_ranked=any(ranked), unranked=unranked, intervals=intervals),
+        methods_caption(lines, shown, costs, marks, intervals=intervals),
         [headings for headings, _ in built],
         [list(row) for row in zip(*(texts for _, texts in built), strict=True)],
         labels=2 if has_cases else 1,
@@ -234,11 +239,8 @@ def _columns_of_different_trials(cells: _Cells) -> set[_Column]:
     return columns
 
 
-def _mark_best_and_worse(cells: _Cells, figure: ChosenFigure, counting: _Counting) -> bool:
-    """Mark the best method in each case and column of a figure, and those that are significantly worse.
-
-    Returns whether any lines were ranked.
-    """
+def _mark_best_and_worse(cells: _Cells, figure: ChosenFigure, counting: _Counting) -> None:
+    """Mark the best method in each case and column of a figure, and those that are significantly worse."""
     choose_best = max if figure.figure.higher_is_better else min
     tested_cells, gaps, gaps_by_seed = [], [], []
     pair_count = 0  # Holm's correction covers every pair, since any of them might have been the one tested
@@ -261,7 +263,6 @@ def _mark_best_and_worse(cells: _Cells, figure: ChosenFigure, counting: _Countin
 
     for cell, is_worse in zip(tested_cells, above_zero(gaps, pair_count, gaps_by_seed), strict=True):
         cell.is_worse = is_worse
-    return pair_count > 0
 
 
 def _printed_mean(cell: _Cell, figure: ChosenFigure) -> str:
