@@ -50,6 +50,7 @@ class Provenance(TypedDict, total=False):
     parameters: dict[str, Any]
     seeds: dict[str, int]
     versions: dict[str, str]
+    machine: dict[str, str | int]
     code: dict[str, str]
     weights: dict[str, str]
     """This and `code` hold the SHA-256 digest of each file."""
