@@ -91,10 +91,10 @@ def _failures_in_other_groups(study: Study) -> list[str]:
 
     notes = []
     for group, (failures, name) in most.items():
-        whose = "" if len(study.runs) == 1 else f" in {name}, and no other run lacks more"
+        whose = "" if len(study.runs) == 1 else f" That is for {name}, which has the most."
         notes.append(
-            f"note: {failures.errors:,} of the {failures.trials:,} samples of {group} lack scores{whose}. "
-            "The table shows only the evaluated group; --details gives the reasons."
+            f"note: The table counts only the evaluated group's failures. In {group}, {failures.errors:,} of "
+            f"the {failures.trials:,} samples lack scores.{whose} --details gives the reasons."
         )
     return notes
 

@@ -1,6 +1,7 @@
 """What the plots share: styles, legends, the normal-deviate scale, and saving."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -31,8 +32,10 @@ COLUMN_WIDTH = 3.5
 _OWN_FIGURE = "candy-bio"
 """The label of a figure that `new_axes` made, which has room for a legend under its axes."""
 _MOST_LABELS_INSIDE = 4
-_LONGEST_LABEL = 80
-_TICKS_IN_PERCENT = (1, 10, 0.1, 0.01, 1e-3, 1e-4, 1e-6, 50, 90, 99, 5, 20, 2, 0.5, 0.2, 30, 70, 0.05)
+_LONGEST_LABEL = 120
+_LEGEND_LINE = 46
+"""How many characters of a label fit on one line of a legend that is as wide as a column."""
+_TICKS_IN_PERCENT = (1, 10, 0.1, 0.01, 1e-3, 1e-4, 1e-6, 50, 90, 99, 5, 20, 2, 0.5, 0.2, 30, 70, 40, 80, 0.05)
 """The ticks of a normal-deviate axis. Where there is no room for all, the first ones are kept."""
 _METADATA: dict[str, Any] = {".png": None, ".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 """By file ending, the metadata that leaves the date out of a picture."""
@@ -66,6 +69,11 @@ def shortened(label: str, longest: int = _LONGEST_LABEL) -> str:
     return printable(label if len(label) <= longest else f"{label[:half]}...{label[-half:]}")
 
 
+def _wrapped(label: str) -> list[str]:
+    """The lines of a label in a legend."""
+    return textwrap.wrap(shortened(label), _LEGEND_LINE) or [""]
+
+
 def _legend_is_outside(labels: Sequence[str]) -> bool:
     """Whether a legend of these labels is too large to stand inside the axes."""
     return len(labels) > _MOST_LABELS_INSIDE or max(map(len, labels), default=0) > 20
@@ -83,8 +91,9 @@ def new_axes(labels: Sequence[str], height: float = 2.7) -> Axes:
     """
     width, bottom = COLUMN_WIDTH, 0.42
     if _legend_is_outside(labels):
-        width = max(width, 0.7 + 0.062 * max(len(shortened(label)) for label in labels))
-        bottom += 0.08 + 0.148 * math.ceil(len(labels) / _legend_columns(labels))
+        rows = math.ceil(len(labels) / _legend_columns(labels))
+        further_lines = sum(len(_wrapped(label)) - 1 for label in labels)
+        bottom += 0.08 + 0.148 * rows + 0.135 * further_lines
     left, right, top = 0.56, 0.14, 0.24
     whole_height = bottom + height + top
     figure = Figure(figsize=(width, whole_height))
@@ -127,7 +136,7 @@ def set_title(ax: Axes, title: str) -> None:
 def name_entries(legend: Legend, labels: Sequence[str]) -> None:
     """Give a legend its labels once it is made, since "$" or a leading "_" would be read as markup."""
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=shortened(label), parse_math=False, usetex=False)
+        text.set(text="\n".join(_wrapped(label)), parse_math=False, usetex=False)
 
 
 def label_axes(ax: Axes, names: tuple[str, str]) -> None:
@@ -174,7 +183,7 @@ def normal_deviate_axis(ax: Axes, name: str, zero: float, low: float, top: float
 def shows_text(figure: Figure, text: str) -> bool:
     """Whether a title, a label or the legend of the figure holds this text, which may be shortened."""
     start = printable(text)[:15]
-    return any(start in item.get_text() for item in figure.findobj(Text))
+    return any(start in item.get_text().replace("\n", " ") for item in figure.findobj(Text))
 
 
 def check_picture_name(path: Path) -> None:

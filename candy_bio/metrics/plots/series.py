@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
+from candy_bio.metrics.judging.failures import unenrolled_rows
 from candy_bio.metrics.judging.identification import search
 from candy_bio.metrics.table import ATTACK, MATED, ScoreTable
 
@@ -113,25 +114,45 @@ def behind_pad(series: Series) -> Series:
     return replace(series, table=guarded(series.table), dev=series.dev and guarded(series.dev))
 
 
+def with_failed_attacks_rejected(table: ScoreTable) -> ScoreTable:
+    """A matcher's table in which each attack that failed has a score of -inf.
+
+    The IAPAR counts such an attack as rejected, and a curve would leave it out. An attack on a reference that
+    failed to enrol keeps no score, because the IAPAR leaves it out too.
+    """
+    failed = table.rows_of(ATTACK) & ~table.scored
+    return table.overwritten(failed & ~unenrolled_rows(table), -np.inf) if failed.any() else table
+
+
 def curves_of_one_system(series: Series) -> list[Series]:
     """The curves that a system gets when it is drawn alone.
 
-    A detector gets one for each species. A matcher with attacks gets one with them and one without, and both
-    again behind any detector.
+    A detector gets one for all attacks. A matcher with attacks gets one with them and one without, and both
+    again behind any detector. If there are several species, each gets a curve as well.
     """
-    table = series.table
-    species = {name: rows for name, rows in table.species().items() if (rows & table.scored).any()}
-    if table.task == "pad" and len(species) > 1:
-        are_many = len(species) > 3
-        of_species = [replace(_against(series, name, rows), minor=are_many) for name, rows in species.items()]
-        return [replace(series, label=ALL_SPECIES), *of_species]
-    if table.task == "pad" or not species:
+    if series.table.task == "pad":
+        of_species = _species_curves(series)
+        if not of_species:
+            return [series]
+        are_many = len(of_species) > 3
+        return [replace(series, label=ALL_SPECIES), *(replace(one, minor=are_many) for one in of_species)]
+
+    attacks = series.table.rows_of(ATTACK)
+    series = replace(series, table=with_failed_attacks_rejected(series.table))
+    if not (attacks & series.table.scored).any():
         return [series]
-    curves = [replace(series, label="no attack"), _against(series, "under attack", table.kinds == ATTACK)]
+    of_species = _species_curves(series)
+    under_attack = "under attack, species pooled" if of_species else "under attack"
+    curves = [replace(series, label="no attack"), _against(series, under_attack, attacks)]
     if series.is_guarded:
         guarded = behind_pad(series)
-        curves += [
-            replace(guarded, label="no attack, with PAD"),
-            _against(guarded, "under attack, with PAD", table.kinds == ATTACK),
-        ]
-    return curves
+        curves.append(replace(guarded, label="no attack, with PAD"))
+        curves.append(_against(guarded, f"{under_attack}, with PAD", attacks))
+    return curves + [replace(one, label=f"under attack by {one.label}", minor=True) for one in of_species]
+
+
+def _species_curves(series: Series) -> list[Series]:
+    """A curve for each species that has scores, or none if there are not several."""
+    table = series.table
+    species = {name: rows for name, rows in table.species().items() if (rows & table.scored).any()}
+    return [_against(series, name, rows) for name, rows in species.items()] if len(species) > 1 else []

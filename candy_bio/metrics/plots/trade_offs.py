@@ -63,9 +63,9 @@ def plot_det(
 ) -> Axes:
     """Draw detection error trade-off (DET) curves, with their operating points and 95% intervals.
 
-    A single detector gets a curve for each species of attack. A single matcher with attacks is drawn with
-    and without them, and again behind any detector. A curve with no errors lies on the axes, so the plot
-    says so in words.
+    A single system gets a curve for each species of attack. A single matcher with attacks is drawn with and
+    without them, and again behind any detector. A curve with no errors lies on the axes, so the plot says so
+    in words.
 
     Parameters
     ----------
@@ -302,13 +302,24 @@ def _legend_label(curve: Series, *, says_no_errors: bool = False) -> str:
     remarks = []
     if says_no_errors and _is_separable(curve):
         remarks.append("no overlap" if _marker_has_errors(curve) else "no errors")
-    table = curve.table
-    planned = np.count_nonzero(table.kinds == MATED) + np.count_nonzero(table.kinds == table.negative)
-    if failed := planned - table.classes.mated.size - table.classes.non_mated.size:
-        # A species' curve also uses the bona fide samples, so the share is not the species' own.
-        trials = "attacks and bona fide" if table.task == "pad" else "trials"
-        remarks.append(f"{percent(failed / planned)}% of {trials} failed")
+    if shares := _failed_shares(curve.table):
+        remarks.append(f"{' and '.join(shares)} failed")
     return f"{curve.label} ({', '.join(remarks)})" if remarks else curve.label
+
+
+def _failed_shares(table: ScoreTable) -> list[str]:
+    """The shares of a curve's trials that have no score, such as "2.00% of attacks"."""
+    planned = [np.count_nonzero(table.kinds == kind) for kind in (MATED, table.negative)]
+    scored = [table.classes.mated.size, table.classes.non_mated.size]
+    if table.task == "pad":
+        counts = {"bona fide": (scored[0], planned[0]), "attacks": (scored[1], planned[1])}
+    else:
+        counts = {"trials": (sum(scored), sum(planned))}
+    return [
+        f"{percent((total - with_score) / total)}% of {name}"
+        for name, (with_score, total) in counts.items()
+        if with_score < total
+    ]
 
 
 def _no_errors_text(curves: Sequence[Series], axis_names: tuple[str, str]) -> str:

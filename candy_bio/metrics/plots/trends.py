@@ -24,7 +24,14 @@ from candy_bio.metrics.plots.drawing import (
     new_axes,
     style,
 )
-from candy_bio.metrics.plots.series import Systems, any_simulated, as_series, behind_pad, label_with_gallery
+from candy_bio.metrics.plots.series import (
+    Systems,
+    any_simulated,
+    as_series,
+    behind_pad,
+    label_with_gallery,
+    with_failed_attacks_rejected,
+)
 from candy_bio.metrics.rates import Rate
 from candy_bio.metrics.table import ATTACK, ScoreTable
 from candy_bio.metrics.thresholds import epc_curve, epsc_curve
@@ -92,12 +99,13 @@ def plot_epsc(systems: Systems, *, ax: Axes | None = None, beta: float = 0.5) ->
     curves = {}
     for one in series:
         prefix = f"{one.label}: " if len(series) > 1 else ""
+        pooled = " (species pooled)" if len(one.table.species()) > 1 else ""
         by_suffix = {"": one, ", with PAD": behind_pad(one)} if one.is_guarded else {"": one}
         for suffix, system in by_suffix.items():
             dev, evaluation = _with_attacks(system.dev, one.label), _with_attacks(system.table, one.label)
             wer, iapar = epsc_curve(dev, evaluation, _WEIGHTS, beta)
             curves[f"{prefix}WER{suffix}"] = wer
-            curves[f"{prefix}IAPAR{suffix}"] = iapar
+            curves[f"{prefix}IAPAR{pooled}{suffix}"] = iapar
 
     ax = ax or new_axes(list(curves))
     entries = []
@@ -118,7 +126,7 @@ def _with_attacks(table: ScoreTable | None, label: str) -> tuple[Any, Any]:
             f"{label}: an EPSC needs a matcher's dev and eval scores, each with attacks; "
             "give a run of `vulnerability`, or DEV --eval EVAL --attacks DEV_ATTACKS --attacks EVAL_ATTACKS"
         )
-    return table.classes, table.scores[table.kinds == ATTACK]
+    return table.classes, with_failed_attacks_rejected(table).sorted_scores(table.rows_of(ATTACK))
 
 
 def plot_cmc(systems: Systems, *, ax: Axes | None = None) -> Axes:

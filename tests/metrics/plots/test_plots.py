@@ -58,7 +58,7 @@ def test_the_axis_says_when_detectors_pool_their_species():
 def test_one_detector_is_drawn_per_species():
     frame = pd.DataFrame({"attack_type": ["", "B10", "B2", "B1"], "score": [3, 1, 2, np.nan]})
     assert legend(plot_det({"x": frame.assign(is_bonafide=frame.attack_type == "")})) == [
-        "all species (25.00% of attacks and bona fide failed)",
+        "all species (33.33% of attacks failed)",
         "B2",
         "B10",
     ]
@@ -103,10 +103,39 @@ def test_degenerate_scores_still_give_finite_pictures(scores):
         assert np.isfinite(ax.lines[0].get_xydata()).all()
 
 
-def test_an_endless_label_is_cut_to_one_line_that_leaves_room_for_the_plot():
+def test_an_endless_label_is_cut_and_leaves_room_for_the_plot():
     ax = plot_det({"a\n\x1b" + "x" * 9999 + "z": TABLE})
-    assert legend(ax) == [f"a  {'x' * 37}...{'x' * 39}z"]
-    assert ax.figure.get_figwidth() < 12
+    assert legend(ax)[0].replace("\n", "") == f"a  {'x' * 57}...{'x' * 59}z"
+    assert ax.figure.get_figwidth() == 3.5
+
+
+def test_long_labels_are_wrapped_within_a_columns_width():
+    name = "ResNet-50 + ArcFace with Maximum Curvature (Miura et al., 2007), variant"
+    ax = plot_det({f"{name} {number}": TABLE for number in range(5)})
+    ax.figure.draw_without_rendering()
+    box = ax.get_legend().get_window_extent()
+    assert ax.figure.get_figwidth() == 3.5 and box.x0 >= 0 and box.x1 <= ax.figure.bbox.x1
+    assert box.y1 < ax.xaxis.label.get_window_extent().y0
+
+
+def test_a_matchers_markers_under_attack_are_the_tables_iapar():
+    # d never enrolled, so the attack on d is left out. The failed print of a counts as rejected.
+    rows = [(one, other, "", 2.0 * (one == other)) for one in "abc" for other in "abcd"]
+    rows += [("d", probe, "", np.nan) for probe in "abcd"]
+    rows += [(one, one, "print", score) for one, score in zip("abcd", [np.nan, 3, 3, np.nan], strict=True)]
+    rows += [(one, one, "wax", score) for one, score in zip("abc", [3, 0, 0], strict=True)]
+    frame = pd.DataFrame(rows, columns=["reference_subject", "probe_subject", "species", "score"])
+    table = ScoreTable.of(frame.assign(probe_sample=frame.probe_subject + frame.species))
+    figures = metrics.evaluate({"dev": table}, "threshold=1").groups["dev"]
+    assert (figures["iapar"].rate, figures["iapar_pooled"].rate) == (2 / 3, 1 / 2)
+
+    ax = plot_det(Series("x", table, threshold=1))
+    names = [label.partition(" (")[0] for label in legend(ax)]
+    assert names[1:] == ["under attack, species pooled", "under attack by print", "under attack by wax"]
+    assert [marker.get_xdata()[0] for marker in ax.lines[3::2]] == pytest.approx([1 / 2, 2 / 3, 1 / 3])
+
+    ax = metrics.plot_epsc(Series("x", table, dev=table))
+    assert legend(ax)[1] == "IAPAR (species pooled)" and ax.lines[1].get_ydata()[0] == pytest.approx(1 / 2)
 
 
 @pytest.mark.parametrize(("suffix", "start"), [(".png", b"\x89PNG"), (".svg", b"<?xml"), (".PDF", b"%PDF")])
