@@ -16,7 +16,7 @@ from candy_bio.runs.job import Job
 
 def planned_fits(jobs: Sequence[Job], opener: Opener) -> int:
     """The number of fits of a network. Jobs that share a fitted pipeline or detector count it once."""
-    fitting = [(job.training or job).clean for job in jobs if job.model is None]
+    fitting = [(job.training or job).undegraded for job in jobs if job.model is None]
     pipelines = {as_hashable(job): job for job in fitting}
     detectors = {
         as_hashable((job.protocol, job.fold, job.seed, job.detector)): job for job in jobs if job.detector

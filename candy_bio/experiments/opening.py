@@ -2,6 +2,13 @@
 
 Planning opens all of them to check them, and running needs them again. Many jobs name the same ones, so each
 is opened once.
+
+A job's protocol is narrowed in stages, each of which is a method of `Opener`:
+
+1. `protocols_of` applies all the options of the job's `ProtocolChoice`. Every later stage starts from this.
+2. `whole_protocol` picks the job's own protocol out of those.
+3. `fold` picks the job's fold. The controls run on this, since it is the same for every pipeline.
+4. `protocol` sets people aside to train the job's pipeline. The pipeline is fitted and scored on this.
 """
 
 from collections.abc import Callable, Hashable, Mapping
@@ -94,11 +101,11 @@ class Opener:
 
     def protocol(self, job: Job) -> AnyProtocol:
         """The protocol that the job's pipeline is fitted and scored on, with clean probes."""
-        return self._memo.get(("protocol", job.clean), lambda: self._protocol_for_pipeline(job))
+        return self._memo.get(("protocol", job.undegraded), lambda: self._protocol_for_pipeline(job))
 
     def account(self, job: Job) -> Account:
         """The account of the job's files. A training group counts as used only if something is fitted."""
-        return self._memo.get(("account", job.clean), lambda: account_of(self._as_used(job.clean)))
+        return self._memo.get(("account", job.undegraded), lambda: account_of(self._as_used(job.undegraded)))
 
     def degraded_protocol(self, job: Job) -> AnyProtocol:
         """Only the evaluated group of the job's protocol, with its probes degraded."""

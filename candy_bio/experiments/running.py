@@ -59,8 +59,8 @@ class Runner:
 
     def run(self, job: Job) -> Run:
         """Fit, score and record one job."""
-        scored = self._scored(job.clean)
-        run = self._behind_detector(scored.run, job.clean)
+        scored = self._scored(job.undegraded)
+        run = self._behind_detector(scored.run, job.undegraded)
         if job.condition:
             self._turn_to(job.pipeline.source)
             tables = scored.score_more(self._opener.degraded_protocol(job), self._engine)
@@ -70,14 +70,14 @@ class Runner:
         run = replace(run, account=self._opener.account(job))
         if job.searches_everyone:
             run = replace(run, searches=self._searches(job))
-        run = self._with_seeds_and_cost(run, job.clean)
+        run = self._with_seeds_and_cost(run, job.undegraded)
         return with_record(as_part(run, job.part), job, self._opener)
 
     def _searches(self, job: Job) -> dict[str, ScoreTable]:
         """For each unit, the scores of the fold's probes against the references of all the folds."""
         self._turn_to(job.pipeline.source)
-        score, protocol = self._scored(job.clean).score_more, self._opener.search_protocol(job)
-        clean = self._memo.get(("searches", job.clean), lambda: score(protocol, self._engine))
+        score, protocol = self._scored(job.undegraded).score_more, self._opener.search_protocol(job)
+        clean = self._memo.get(("searches", job.undegraded), lambda: score(protocol, self._engine))
         if job.condition is None:
             return clean
         tables = score(degraded(protocol, job.condition, job.seed), self._engine)

@@ -62,8 +62,9 @@ def require_vein_pattern(region: NDArray[Any]) -> None:
     it was cut out, as the enhancer does.
     """
     to_picture = getattr(region, "to_picture", None)
-    # Only a region step sets the size, whereas later steps hand on `to_picture`.
-    if to_picture is not None and getattr(region, "size_in_picture", None) is None:
+    # A region step sets both attributes. A later step that changes the pixels keeps only `to_picture`.
+    was_changed = to_picture is not None and getattr(region, "size_in_picture", None) is None
+    if was_changed:
         return
     resolution = 1.0 if to_picture is None else math.hypot(*to_picture[0, :2])
     pattern = measure_pattern(np.asarray(normalise(region)), mask_of(region), resolution)

@@ -18,7 +18,7 @@ from candy_bio.reports.lines import Entry, Line, distinct
 from candy_bio.reports.tables.controls import controls_of
 from candy_bio.runs.cost import split_figures
 from candy_bio.runs.folder import FORMAT_VERSION, describe
-from candy_bio.runs.parts import part_of, whole_protocol
+from candy_bio.runs.parts import part_of, pool_of
 from candy_bio.runs.run import Run, Views
 
 
@@ -110,7 +110,7 @@ class Study:
         parts: dict[Any, list[Entry]] = {}
         for entry in self.entries:
             run, result = entry
-            system = (run.task, whole_protocol(run), run.pipeline) if part_of(run).is_one_of_many else id(run)
+            system = pool_of(run) if part_of(run).is_one_of_many else id(run)
             parts.setdefault((system, result.unit, result.criterion), []).append(entry)
         return [Line.of(own, self.by, self.rank, self.quality) for own in parts.values()]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from candy_bio.core.errors import InputError
-from candy_bio.runs.parts import as_part, part_of
+from candy_bio.runs.parts import as_part, part_of, whole_data
 from candy_bio.runs.run import Run
 from candy_bio.runs.thresholds import KEPT
 
@@ -36,6 +36,12 @@ def _distinguishing_folder(path: Sequence[str], others: Sequence[Sequence[str]])
         if all(len(other) < depth or other[-depth] != path[-depth] for other in others):
             return path[-depth]
     return "/".join(path)
+
+
+def with_protocols_named_apart(runs: Sequence[Run]) -> list[Run]:
+    """The runs, renamed where the protocols of different datasets have the same name."""
+    names = named_apart([part_of(run).protocol for run in runs], [whole_data(run) for run in runs])
+    return [as_part(run, part_of(run)._replace(protocol=name)) for run, name in zip(runs, names, strict=True)]
 
 
 def for_comparison(runs: Sequence[Run], *, across_datasets: bool = False) -> list[Run]:
@@ -68,16 +74,14 @@ def _by_protocol(runs: Sequence[Run], across_datasets: bool) -> list[Run]:
         has_same_data = run.data_fingerprint == first.data_fingerprint
         return stands_alone and has_same_data and run.pipeline != first.pipeline
 
-    # Repeats may each have simulated data of their own, and are still on one protocol.
-    data = [run.data if part_of(run).seed is None else "" for run in runs]
-    protocols = named_apart([part_of(run).protocol for run in runs], data)
+    apart = with_protocols_named_apart(runs)
     renamed = []
-    for run, protocol in zip(runs, protocols, strict=True):
+    for run, run_apart in zip(runs, apart, strict=True):
         if joins_the_first(run):
             pipeline = run.pipeline if run.protocol == first.protocol else run.name
-            renamed.append(replace(run, protocol=protocols[0], pipeline=pipeline))
+            renamed.append(replace(run, protocol=part_of(apart[0]).protocol, pipeline=pipeline))
         else:
-            renamed.append(as_part(run, part_of(run)._replace(protocol=protocol)))
+            renamed.append(run_apart)
     return renamed
 
 

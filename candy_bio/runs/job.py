@@ -138,7 +138,7 @@ class Job:
     fold: Fold | None = None
     condition: Condition | None = None
     in_sample: bool = False
-    """Whether thresholds are set on the scores that a fusion or a detector was fitted on."""
+    """Whether a detector, or the fusion of a hand's fingers, sets its threshold on its own training data."""
     as_published: bool = False
     """Whether the other fields were chosen to follow a paper, which the run then says."""
     measures_quality: bool = False
@@ -174,9 +174,27 @@ class Job:
         return self.model is not None or self.training is not None
 
     @property
-    def clean(self) -> Job:
+    def undegraded(self) -> Job:
         """The same job on probes that are not degraded."""
         return replace(self, condition=None)
+
+    @property
+    def common_to_repeats(self) -> Job:
+        """The job without the fields in which the folds and repeats of one method may differ.
+
+        Those are its place among them, the fields that move no score, and where its files were. Every other
+        field counts, and so does a new one.
+        """
+        return replace(
+            self,
+            protocol=replace(self.protocol, source="", data=None, criteria=()),
+            pipeline=replace(self.pipeline, source=None),
+            seed=0,
+            fold=self.fold and self.fold._replace(number=1),
+            measures_quality=False,
+            measures_cost=False,
+            has_controls=False,
+        )
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Job:

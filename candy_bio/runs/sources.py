@@ -16,7 +16,7 @@ from candy_bio.metrics.io.reading import is_matrix, read_score_lists, read_score
 from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.thresholds import Criterion
 from candy_bio.runs.folder import load_runs
-from candy_bio.runs.parts import part_of, whole_protocol
+from candy_bio.runs.parts import part_of, pool_of
 from candy_bio.runs.run import Run
 from candy_bio.runs.thresholds import Thresholds
 
@@ -332,33 +332,24 @@ def _with_paths_in_names(found: Sequence[tuple[Path, Run]]) -> list[Run]:
     fold and repeat, and all were made in the same way.
     """
     uses = Counter((run.name, run.data_fingerprint) for _, run in found)
-    methods: dict[tuple[str, str], list[object]] = {}
+    methods: dict[tuple[str, ...], list[object]] = {}
     ambiguous_pools = set()
     for _, run in found:
         if part_of(run).is_one_of_many:
-            pool = _pool_of(run)
+            pool = pool_of(run)
             methods.setdefault(pool, []).append(_method_of(run))
             if uses[run.name, run.data_fingerprint] > 1 or methods[pool][-1] != methods[pool][0]:
                 ambiguous_pools.add(pool)
 
     runs = []
     for path, run in found:
-        in_ambiguous_pool = part_of(run).is_one_of_many and _pool_of(run) in ambiguous_pools
+        in_ambiguous_pool = part_of(run).is_one_of_many and pool_of(run) in ambiguous_pools
         if in_ambiguous_pool or uses[run.name, run.data_fingerprint] > 1:
             run = replace(run, pipeline=f"{run.pipeline} ({path})" if path.is_dir() else str(path))
         runs.append(run)
     return runs
 
 
-def _pool_of(run: Run) -> tuple[str, str]:
-    """The names that a run shares with the folds and repeats that it is pooled with."""
-    return whole_protocol(run), run.pipeline
-
-
 def _method_of(run: Run) -> object:
     """What must be equal in two runs of one name, if they are to be folds or repeats of the same method."""
-    if run.job is None:
-        return None
-    pipeline = run.job.pipeline
-    changes = pipeline.settings, pipeline.variant, pipeline.sweep
-    return changes, run.job.in_sample, run.provenance.get("code")
+    return run.job and (run.job.common_to_repeats, run.provenance.get("code"))

@@ -1,5 +1,7 @@
 import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -112,6 +114,7 @@ def test_stored_repeats_are_pooled_only_if_they_are_other_seeds_of_the_same_meth
         "more": {"seed": 2},
         "overlapping": {"seed": 1},
         "changed": {"seed": 2, "settings": {"axes__n_components": 9}},
+        "folded": {"seed": 2, "folds": 2},
     }
     for name, options in experiments.items():
         options |= {"data": study.root / "images", "anatomy": "finger", "workers": 1, "out": name}
@@ -126,6 +129,23 @@ def test_stored_repeats_are_pooled_only_if_they_are_other_seeds_of_the_same_meth
     assert pools("more") == {"toy": 4}
     for other in ("overlapping", "changed"):
         assert pools(other) == {"toy (first)": 2, f"toy ({other})": 2}
+    cli("plot", "det", "first", "folded", "-o", "det.svg")
+    assert "toy (folded)" in Path("det.svg").read_text()
+
+
+@pytest.mark.parametrize("split", [{"repeats": 2}, {"folds": 2}])
+def test_runs_on_two_datasets_are_never_pooled_for_their_protocols_name(study, cli, split):
+    for seed, name in enumerate(["here", "there"]):
+        shutil.copytree(study.root / "images", study.root / name)
+        options = {"data": study.root / name, "anatomy": "finger", "workers": 1, "out": f"{name}-run"}
+        protocol, pipeline = study.root / "protocol", study.root / "toy.py"
+        candy_bio.run_experiment("verification", protocol, pipeline, seed=2 * seed, **options, **split)
+
+    assert [len(line.parts) for line in Study(load_runs("here-run") + load_runs("there-run")).lines] == [2, 2]
+    table = cli("compare", "here-run", "there-run", "--figure", "eer", "--format", "markdown").stdout
+    assert "| method | protocol (here) EER | protocol (there) EER |" in table
+    cli("plot", "det", "here-run", "there-run", "-o", "det.svg")
+    assert all(f"protocol ({name})" in Path("det.svg").read_text() for name in ("here", "there"))
 
 
 @pytest.mark.parametrize(("separations", "is_marked"), [([1.5, 1.5, 1.5], True), ([0, 0.5, 4], False)])

@@ -73,6 +73,6 @@ def test_a_run_of_release_0_2_is_repeated_before_and_after_it_is_saved_again(tmp
 def test_a_judged_model_of_release_0_2_keeps_its_threshold_its_history_and_its_sweep():
     clean, noisy = load_runs(STUDY / "transfer")
     assert (noisy.result().criterion, noisy.result().threshold) == ("kept", 0.2672780650161017)
-    assert noisy.job.condition == ("noise", 20) and clean.job == noisy.job.clean
+    assert noisy.job.condition == ("noise", 20) and clean.job == noisy.job.undegraded
     assert clean.model_history.startswith("tuned on 4 people of first")
     assert [one.settings for one in clean.sweep] == [{"centre__power": 1}, {"centre__power": 3}]

@@ -1,7 +1,7 @@
 """The table of figures: what each one counts, and how it is worked out for one group of trials.
 
-`FIGURES` is the only list of them. `evaluate`, the reports and `--figure` all read it, so a new entry is
-computed, saved and offered with no other change. docs/reference/metrics.md defines each figure in words.
+`evaluate` and `--figure` read `FIGURES`, so a new entry is computed, saved and offered with no other change.
+The reports' other tables choose their own columns. docs/reference/metrics.md defines each figure in words.
 """
 
 from collections.abc import Callable
@@ -23,6 +23,7 @@ from candy_bio.metrics.table.labels import spellings
 
 Figures = dict[str, Any]
 """By name: a `Rate`, an `Estimate`, a plain number, None where undefined, or a map of these."""
+Occasion = Literal["always", "with attacks", "with both classes", "with a detector", "when asked"]
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,8 @@ class Figure:
     title: str
     definition: ErrorRate | SearchRate | Sum | Callable[[ScoreTable], Any]
     """How the figure is worked out. A function gets only the table, so it depends on no threshold."""
-    given: Literal["always", "with attacks", "with both classes", "with a detector", "when asked"] = "always"
-    """When `evaluate` gives it. With a class missing, a figure that needs both is None."""
+    computed: Occasion = "always"
+    """When `evaluate` computes it. With a class missing, a figure that needs both is None."""
     is_fraction: bool = True
     """Whether the figure is printed as a percentage."""
     higher_is_better: bool = False
@@ -84,7 +85,7 @@ class Figure:
         rate = self._first_term
         if isinstance(rate, ErrorRate):
             return rate.among != "scored" and not rate.no_response
-        return isinstance(rate, SearchRate) or self.given == "with a detector"
+        return isinstance(rate, SearchRate) or self.computed == "with a detector"
 
     @property
     def leaves_out_unenrolled(self) -> bool:
@@ -209,7 +210,7 @@ class Decisions:
             return self.rate(definition)
         if isinstance(definition, SearchRate):
             return self.errors(definition).rate()
-        if figure.given == "with both classes" and self.table.missing_class():
+        if figure.computed == "with both classes" and self.table.missing_class():
             return None
         return self.table.cached(definition)
 
@@ -220,7 +221,7 @@ class Decisions:
             rates = [definition.first, definition.second]
         elif isinstance(definition, ErrorRate):
             rates = [definition]
-        elif figure.given == "with both classes":
+        elif figure.computed == "with both classes":
             rates = [ErrorRate(MATED, "scored"), ErrorRate(table.negative, "scored")]
         else:
             rates = []
@@ -303,9 +304,9 @@ def _figures_at(decisions: Decisions) -> Figures:
     wanted = ("always", "with attacks") if decisions.species else ("always",)
     figures = {}
     for name, figure in FIGURES[table.task].items():
-        # FTE and FTA are the same behind a detector, so they are not given a second time.
+        # A function of the table, such as FTE, is the same behind a detector, so it is not given twice.
         is_repeated = decisions.pad_threshold is not None and callable(figure.definition)
-        if figure.given in wanted and not is_repeated:
+        if figure.computed in wanted and not is_repeated:
             figures[name] = decisions.value(figure)
     if table.task == "pad":
         figures["species"] = decisions.by_species(APCER)
@@ -325,7 +326,7 @@ def threshold_free_figures(table: ScoreTable) -> Figures:
     wanted = ("with both classes", "with a detector") if table.has_detector else ("with both classes",)
     figures = {}
     for name, figure in FIGURES[table.task].items():
-        if figure.given in wanted:
+        if figure.computed in wanted:
             figures[name] = Decisions(table, np.nan).value(figure)
     return figures
 

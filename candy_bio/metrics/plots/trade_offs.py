@@ -309,7 +309,7 @@ def _legend_label(curve: Series, *, says_no_errors: bool = False) -> str:
 
 def _failed_shares(table: ScoreTable) -> list[str]:
     """The shares of a curve's trials that have no score, such as "2.00% of attacks"."""
-    planned = [np.count_nonzero(table.kinds == kind) for kind in (MATED, table.negative)]
+    planned = [int(np.count_nonzero(table.kinds == kind)) for kind in (MATED, table.negative)]
     scored = [table.classes.mated.size, table.classes.non_mated.size]
     if table.task == "pad":
         counts = {"bona fide": (scored[0], planned[0]), "attacks": (scored[1], planned[1])}

@@ -234,7 +234,7 @@ def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) ->
     figures_that_are: dict[str, list[ChosenFigure]] = {}
     for chosen in figures:
         figure = chosen.figure
-        needs_detector = chosen.with_pad or figure.given == "with a detector"
+        needs_detector = chosen.with_pad or figure.computed == "with a detector"
         rejects_failed_probes = failed and figure.leaves_out_unenrolled
         rejects_all_failures = failed and figure.rejects_failures and not rejects_failed_probes
         traits = {

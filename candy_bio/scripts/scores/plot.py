@@ -150,6 +150,7 @@ def plot(
     """
     from candy_bio.metrics.plots.drawing import check_picture_name, save_figure, set_title, shows_text
     from candy_bio.reports.study import Study
+    from candy_bio.runs.arranging import with_protocols_named_apart
     from candy_bio.runs.sources import runs_of_systems
 
     check_picture_name(out)
@@ -162,6 +163,8 @@ def plot(
     if kind is Kind.EPC and not evals and are_all_files and len(sources) % 2 == 0:
         sources = [dev + evaluation for dev, evaluation in zip(sources[::2], sources[1::2], strict=True)]
     runs = runs_of_systems(sources, reading, attacks or (), label or ())
+    if not label:
+        runs = with_protocols_named_apart(runs)
     shows_attacks = attacks or pad_threshold is not None
     if kind in (Kind.DET, Kind.ROC) and shows_attacks and (len(sources) > 1 or by):
         raise InputError(f"{kind} shows --attacks and --pad-threshold for one system, and without --by")
