@@ -172,7 +172,7 @@ def _record_fields(findings: Findings, dataset: Dataset) -> None:
 
 
 def _uneven(catalogue: pd.DataFrame) -> dict[str, int]:
-    """Return the captures that have fewer frames than most of their species, with their numbers of frames.
+    """Return the captures that have fewer frames than most of their species and visit, with their counts.
 
     If every capture is one frame, subjects are counted in place of captures.
     """
@@ -180,8 +180,8 @@ def _uneven(catalogue: pd.DataFrame) -> dict[str, int]:
     if not catalogue.duplicated(columns).any():
         columns = [name for name in columns if name not in ("visit", "capture")]
     sizes = catalogue.groupby(columns, sort=False).size().rename("frames").reset_index()
-    species = sizes.get("species", pd.Series("", sizes.index))
-    usual_size = sizes.groupby(species)["frames"].transform(lambda counts: counts.mode().max())
+    alike = [sizes.get(name, pd.Series("", sizes.index)) for name in ("species", "visit")]
+    usual_size = sizes.groupby(alike)["frames"].transform(lambda counts: counts.mode().max())
     uneven = {}
     for row in sizes[sizes["frames"] < usual_size].to_dict("records"):
         label = ", ".join(f"{name} {row[name]}" for name in columns if row[name] != "")

@@ -177,8 +177,9 @@ class _IntervalEnds(NamedTuple):
     def near(cls, table: ScoreTable, kind: int, errors: int) -> "_IntervalEnds":
         """Work out the ends where the class has no errors, and where it has about this many."""
         scores = table.classes.mated if kind == MATED else table.classes.non_mated
-        counts = _ERROR_COUNTS[scores.size > _ERROR_COUNTS]
-        counts = counts[(errors / 16 < counts) & (counts <= 16 * errors + 4)]
+        counts = _ERROR_COUNTS * table.repeats  # so that identical repeats give the interval of one run
+        is_near = (errors / 16 < counts) & (counts <= 16 * errors + 4 * table.repeats)
+        counts = counts[is_near & (counts < scores.size)]
         if kind == MATED:
             thresholds = np.r_[-np.inf, scores[counts]]
         else:

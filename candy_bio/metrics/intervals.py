@@ -35,8 +35,13 @@ OfRate = Callable[[Any], Any]
 """A function of a true rate, or of an array of them."""
 
 TAIL = 0.025
-ASSUMED_CLUSTERING = 0.5
-"""The share of the scores' variance that is taken to belong to people, until the errors show otherwise."""
+_CLUSTERING_OF_PAIRS = 0.5
+"""The share of non-mated scores' variance that is put down to people, until the errors show otherwise."""
+_CLUSTERING_OF_ONE_PERSON = 0.8
+"""That share for trials of one person, such as mated ones.
+
+It is higher because a real hand that lay badly on one visit fails nearly all of its trials.
+"""
 _FEW_PEOPLE = 5
 """When this many people have errors, half of the assumed excess still stands."""
 _ALMOST_ONE = 1 - 1e-9
@@ -196,11 +201,11 @@ def _variance_between_people(residuals: PairCounts) -> float:
 
 
 def _assumed_excess(trials: PairCounts, people: int) -> OfRate:
-    """Return the excess as a function of the true rate, if scores are normal with `ASSUMED_CLUSTERING`.
+    """Return the excess as a function of the true rate, if scores are normal and cluster as assumed.
 
-    The scores of two trials of the same people then have that correlation. Two trials that share one of their
-    two people have half of it. The excess is the sum of the correlations of one trial's error with all the
-    other errors, averaged over the trials.
+    The scores of two trials of the same people then have the assumed share as their correlation. Two trials
+    that share one of their two people have half of it. The excess is the sum of the correlations of one
+    trial's error with all the other errors, averaged over the trials.
     """
     cluster_size = _people_in_a_cluster(len(trials), people)
     of_one_person = trials.diagonal()
@@ -212,10 +217,11 @@ def _assumed_excess(trials: PairCounts, people: int) -> OfRate:
     one_shared = max(0.0, any_shared - same_person - 2 * same_two_people)
     all_shared = same_person + same_two_people
     trial_count = _total(trials)
+    clustering = _CLUSTERING_OF_ONE_PERSON if _is_within_people(trials) else _CLUSTERING_OF_PAIRS
 
     def excess(rate: Any) -> Any:
-        strong = all_shared / trial_count * _error_correlation(rate, ASSUMED_CLUSTERING)
-        weak = one_shared / trial_count * _error_correlation(rate, ASSUMED_CLUSTERING / 2)
+        strong = all_shared / trial_count * _error_correlation(rate, clustering)
+        weak = one_shared / trial_count * _error_correlation(rate, clustering / 2)
         return strong + weak
 
     return excess

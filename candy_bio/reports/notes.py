@@ -108,7 +108,7 @@ def _failed_comparisons(study: Study) -> list[str]:
             if table.role("probe") is None:
                 effect = f"leaves out the {count:,} non-mated ones, because the probes have no names"
             else:
-                effect = "overstates the loss, because it counts a probe that lacks only some of its scores"
+                effect = "can mislead, because it counts a whole probe that lacks only some of its scores"
             name = line.labels["pipeline"]
             start = "note" if len(study.runs) == 1 else f"note ({name})"
             unscored = len(table) - np.count_nonzero(table.scored)

@@ -117,3 +117,12 @@ def test_a_listed_capture_whose_file_is_gone_says_so(cli, two_captures):
     probes = verification_protocols("exported", data="sim")[0].groups["dev"].probes
     with pytest.raises(AcquisitionError, match="file not found"):
         probes[probes["person"] == "001"]["source"].iloc[0].load()
+
+
+def test_a_missing_shot_is_found_although_the_visits_differ_in_their_shots(tmp_path):
+    rng = np.random.default_rng(0)
+    names = [f"{person}_1_{shot}" for person in "abc" for shot in range(4)]
+    names += [f"{person}_2_{shot}" for person in "abc" for shot in range(3)]
+    for name in names[1:]:
+        cv2.imwrite(str(tmp_path / f"{name}.png"), rng.integers(0, 255, (16, 16), np.uint8))
+    assert check_folder(tmp_path, pattern="{person}_{visit}_{shot}.png").uneven == {"person a, visit 1": 3}

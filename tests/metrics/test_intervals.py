@@ -177,3 +177,15 @@ def test_the_worst_rate_allows_for_a_smaller_species_being_worse_still():
     large, small = Rate(50, 1000), Rate(0, 10)
     assert worst([large, small, Rate(0, 0)]) == large
     assert worst([large, small]).interval[1] == small.interval[1]
+
+
+def test_coverage_holds_when_a_few_people_fail_nearly_always():
+    # Here 85% of the mated scores' variance belongs to the person.
+    rng, owners, truth = np.random.default_rng(0), np.repeat(range(8), 24), 0.06
+    held = []
+    for _ in range(400):
+        scores = 0.85**0.5 * rng.normal(size=8)[owners] + 0.15**0.5 * rng.normal(size=owners.size)
+        held.append(
+            holds(false_non_match_rate(scores, threshold=ndtri(truth), people=People.of(owners)), truth)
+        )
+    assert np.mean(held) > 0.93

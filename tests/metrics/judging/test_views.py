@@ -92,6 +92,15 @@ def test_pooled_counts_add_up_and_repeats_narrow_no_interval():
         assert thrice[key].interval == pytest.approx(each[0][key].interval)
 
 
+@pytest.mark.parametrize("repeats", [2, 3, 5])
+@pytest.mark.parametrize("seed", range(4))
+def test_identical_repeats_leave_the_eers_interval_as_it_is(seed, repeats):
+    table = ScoreTable.of(comparisons(seed))
+    repeated = pooled_table([table] * repeats, [0.7] * repeats, repeats=repeats)
+    once, pooled = (metrics.evaluate({"dev": one}).groups["dev"]["eer"] for one in (table, repeated))
+    assert pooled.interval == pytest.approx(once.interval)
+
+
 @pytest.mark.parametrize("rank", [1, 3])
 def test_fnir_against_fpir_by_brute_force(rank):
     frame = comparisons(0, enrolled=8)
