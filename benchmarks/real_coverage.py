@@ -5,7 +5,6 @@ people with replacement. Each cell is the lowest coverage at three thresholds. U
 """
 
 import sys
-from collections.abc import Iterator
 
 import numpy as np
 from harness import prepared_data, real_data
@@ -20,8 +19,9 @@ CRITERIA = ("fmr=0.1%", "fmr=1%", "eer")
 STUDY_SIZES = (4, 8, 16, 32)
 
 
-def populations() -> Iterator[tuple[str, ScoreTable]]:
+def populations() -> dict[str, ScoreTable]:
     """Each dataset's scores with each of its matchers. `ridge` makes too few errors to tell anything."""
+    tables = {}
     for folder, protocol, anatomy, pipelines in (
         (real_data() / "dorsal_two_visits", "across", "crop", ("mc", "wld", "pc")),
         (prepared_data() / "finger_two_visits", "across", "finger", ("mc", "wld", "pc")),
@@ -30,12 +30,18 @@ def populations() -> Iterator[tuple[str, ScoreTable]]:
         for pipeline in pipelines:
             lists, images = folder / "protocols" / protocol, folder / "images"
             run = candy_bio.verify(lists, pipeline, data=images, anatomy=anatomy)
-            yield f"{folder.name}, {pipeline}", run.score_tables[run.main_unit]["dev"]
+            tables[f"{folder.name}, {pipeline}"] = run.score_tables[run.main_unit]["dev"]
     for matcher in ("mc", "wld"):
         rows = read_scores(real_data() / f"scores/vera/{matcher}-nom.txt.gz").to_frame()
         for side in ("bio_ref", "probe"):
             rows[f"{side}_person"] = rows[f"{side}_subject_id"].str.split("_").str[0]
-        yield f"VERA, {matcher}", ScoreTable.of(rows)
+        tables[f"VERA, {matcher}"] = ScoreTable.of(rows)
+
+    # The hardest case that is known: three of these people cause nearly all the false non-matches.
+    everyone = tables["dorsal_two_visits, wld"]
+    probes, references, _ = everyone.persons()
+    tables["dorsal_two_visits, wld, the first 20 people"] = everyone[(probes < 20) & (references < 20)]
+    return tables
 
 
 def coverage(population: Rate, size: int, draws: int, rng: np.random.Generator) -> float:
@@ -59,7 +65,7 @@ def main() -> None:
     rng = np.random.default_rng(0)
     print("| Scores | Rate |", " | ".join(f"{size} people" for size in STUDY_SIZES), "|")
     print("|---" * (2 + len(STUDY_SIZES)) + "|")
-    for name, table in populations():
+    for name, table in populations().items():
         mated, non_mated = table.classes.mated, table.classes.non_mated
         thresholds = sorted(choose_threshold(mated, non_mated, criterion) for criterion in CRITERIA)
         fmrs, fnmrs = zip(*rates_at(table, thresholds), strict=True)
