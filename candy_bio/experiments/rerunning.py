@@ -20,7 +20,7 @@ from candy_bio.database.dataset import Data
 from candy_bio.experiments.checks import check_job
 from candy_bio.experiments.opening import Opener
 from candy_bio.experiments.running import Runner
-from candy_bio.metrics.judging.comparison import align
+from candy_bio.metrics.judging.aligning import align
 from candy_bio.metrics.table import arrays
 from candy_bio.models.folder import FOLDER, unfitted_pipeline
 from candy_bio.models.people import file_digest

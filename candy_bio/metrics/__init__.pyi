@@ -12,9 +12,9 @@ from .io.matrices import read_matrix as read_matrix
 from .io.reading import read_score_lists as read_score_lists
 from .io.reading import read_scores as read_scores
 from .io.writing import write_scores as write_scores
+from .judging.aligning import align as align
 from .judging.breakdowns import worst_to_best as worst_to_best
 from .judging.comparison import Difference as Difference
-from .judging.comparison import align as align
 from .judging.comparison import paired_difference as paired_difference
 from .judging.discarding import DiscardCurve as DiscardCurve
 from .judging.discarding import discard_curve as discard_curve

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.tasks import TASKS
-from candy_bio.metrics.judging.comparison import align
+from candy_bio.metrics.judging.aligning import align
 from candy_bio.metrics.table import ScoreTable, arrays
 from candy_bio.metrics.thresholds import Criterion
 from candy_bio.runs.arranging import for_comparison

@@ -21,7 +21,8 @@ from candy_bio.core.errors import InputError
 from candy_bio.core.tables import excerpt
 from candy_bio.core.tasks import TASKS, Task
 from candy_bio.metrics.intervals import Interval
-from candy_bio.metrics.judging.comparison import Gap, align
+from candy_bio.metrics.judging.aligning import align
+from candy_bio.metrics.judging.comparison import Gap
 from candy_bio.metrics.judging.evaluation import choose_cut
 from candy_bio.metrics.judging.figures import FIGURES, Decisions, ErrorRate, Figure, SearchRate, Sum
 from candy_bio.metrics.judging.identification import search

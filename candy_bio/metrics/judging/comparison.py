@@ -17,96 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from candy_bio.core.errors import InputError
-from candy_bio.core.tables import excerpt
 from candy_bio.metrics.intervals import TAIL, students_margin
+from candy_bio.metrics.judging.aligning import align
 from candy_bio.metrics.judging.evaluation import as_json
 from candy_bio.metrics.rates import ErrorCounter, Estimate, Rate, combine
-from candy_bio.metrics.table import KIND_NAMES, MATED, ScoreTable
-from candy_bio.metrics.table.labels import Labels, same_names, shared_codes
+from candy_bio.metrics.table import MATED, ScoreTable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Gap = list[tuple[Rate, float]]
 """The terms of a difference: rates with weights, whose sum is one system's errors minus another's."""
-_TRIAL_ROLES = ("probe", "probe_subject", "reference", "reference_subject", "species")
-"""The columns that together name a trial."""
-
-
-def align(baseline: ScoreTable, other: ScoreTable) -> ScoreTable:
-    """Return `other` with its rows in the order of `baseline`.
-
-    Parameters
-    ----------
-    baseline, other : ScoreTable
-        Two systems' scores of the same trials. Tables of different trials are refused.
-    """
-    _require_same_counts(baseline, other)
-    name_columns = _columns_that_name_trials(baseline, other)
-    if np.array_equal(baseline.kinds, other.kinds) and all(same_names(*pair).all() for pair in name_columns):
-        return other
-    if baseline.role("probe") is None:
-        raise _different_trials(
-            baseline, other, "their rows differ in order, and have no probe names to pair them by"
-        )
-
-    # Sorted by class and by name, the two tables must be the same.
-    baseline_keys: list[Any] = [baseline.kinds]
-    other_keys: list[Any] = [other.kinds]
-    for pair in name_columns:
-        (baseline_codes, other_codes), _ = shared_codes(pair)
-        baseline_keys.append(baseline_codes)
-        other_keys.append(other_codes)
-    baseline_order, other_order = np.lexsort(baseline_keys), np.lexsort(other_keys)
-    differs = np.zeros(len(baseline), bool)
-    for baseline_key, other_key in zip(baseline_keys, other_keys, strict=True):
-        differs |= baseline_key[baseline_order] != other_key[other_order]
-    if differs.any():
-        first = _trial_name(baseline, baseline_order[differs.argmax()])
-        second = _trial_name(other, other_order[differs.argmax()])
-        raise _different_trials(baseline, other, f"where one has {first}, the other has {second}")
-
-    rows = np.empty(len(other), dtype=np.intp)
-    rows[baseline_order] = other_order
-    return other[rows]
-
-
-def _require_same_counts(baseline: ScoreTable, other: ScoreTable) -> None:
-    """Refuse two tables unless they have the same task, and equally many rows of each class."""
-    if baseline.task != other.task:
-        raise _different_trials(baseline, other, "one is verification and the other PAD")
-    for kind, name in KIND_NAMES[baseline.task].items():
-        first, second = np.count_nonzero(baseline.kinds == kind), np.count_nonzero(other.kinds == kind)
-        if first != second:
-            advice = "if a system gave no score, keep that row and leave its score empty"
-            if name == "attack" and not min(first, second):
-                advice = "give --attacks for both or for neither"
-            reason = f"one has {first} {name} rows and the other {second}; {advice}"
-            raise _different_trials(baseline, other, reason)
-
-
-def _columns_that_name_trials(baseline: ScoreTable, other: ScoreTable) -> list[tuple[Labels, Labels]]:
-    """Return both tables' columns for each part of a trial's name. One table may lack the species."""
-    pairs = []
-    for role in _TRIAL_ROLES:
-        first, second = baseline.role(role), other.role(role)
-        if first is not None and second is not None:
-            pairs.append((first, second))
-        elif (first or second) and role != "species":
-            raise _different_trials(baseline, other, f"only one of them names its {role.replace('_', ' ')}s")
-    return pairs
-
-
-def _different_trials(baseline: ScoreTable, other: ScoreTable, reason: str) -> InputError:
-    """Return the error that refuses to compare two tables."""
-    return InputError(f"{baseline.name} and {other.name} are not on the same trials: {reason}")
-
-
-def _trial_name(table: ScoreTable, row: int) -> str:
-    """Return a row's probe and reference in words, for a message."""
-    sides = [(side, table.role(side)) for side in ("probe", "reference")]
-    return " against ".join(f"{side} {excerpt(labels.at(row))}" for side, labels in sides if labels)
 
 
 @dataclass(frozen=True)
