@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from candy_bio.controls.control import Control
+from candy_bio.controls.control import LEAST_PEOPLE, Control
 from candy_bio.controls.measuring import BYTES, Layout, Properties
 from candy_bio.metrics.thresholds import eer
 
@@ -59,6 +59,8 @@ def detect_attacks(name: str, samples: pd.DataFrame, properties: Sequence[Proper
 
     control = _from_scores(name, scores, is_bona_fide[~trains], samples["person"][~trains])
     cues = _cues(table, is_bona_fide)
+    if name == "file":
+        cues = tuple(dict.fromkeys([*cues, *_marks_of_one_species(table, samples)]))[:_CUES_NAMED]
     # Of a file's properties, only its bytes follow the attack: a blurred picture is packed smaller.
     may_be_true_cue = name != "file" or cues == (BYTES,)
     left_out = int(np.count_nonzero(~is_measured))
@@ -84,6 +86,22 @@ def _cues(table: pd.DataFrame, is_bona_fide: NDArray[np.bool_]) -> tuple[str, ..
     telling = gaps[gaps > _NEARLY_AS_TELLING * gaps.max()]
     names = dict.fromkeys(str(name).partition(":")[0] for name in telling.index)
     return tuple(names)[:_CUES_NAMED]
+
+
+def _marks_of_one_species(table: pd.DataFrame, samples: pd.DataFrame) -> list[str]:
+    """Name the ways of saving a file that set a whole species apart from every bona fide sample.
+
+    Among all the attacks, such a mark can seem slight beside their size in bytes.
+    """
+    species = samples["species"].to_numpy()
+    properties = table.drop(columns=BYTES, errors="ignore")
+    bona_fide = properties[species == ""]
+    marks = []
+    for name, attacks in properties[species != ""].groupby(species[species != ""]):
+        if samples["person"][species == name].nunique() >= LEAST_PEOPLE:
+            is_apart = (attacks.max() < bona_fide.min()) | (attacks.min() > bona_fide.max())
+            marks += list(properties.columns[is_apart])
+    return marks
 
 
 def match(trials: pd.DataFrame, layouts: Mapping[int, Layout]) -> list[Control]:

@@ -60,6 +60,15 @@ def test_each_difference_is_flagged_by_its_control_with_a_dozen_people(hands, ch
     assert any(control.is_accident for control in run.controls) == (name == "file")
 
 
+def test_one_species_that_is_saved_in_another_way_is_an_accident(hands):
+    def blurred(picture):
+        return cv2.GaussianBlur(picture, (0, 0), 2)
+
+    [run] = hands.write(paper=blurred, wax=blurred, screen=as_jpeg).runs()
+    control = flagged(run)["file"]
+    assert control.is_accident and "size in bytes" in control.cues and len(control.cues) > 1
+
+
 def test_a_sound_set_gets_one_line_and_no_score_changes(hands):
     [run] = hands.write(fake=np.copy).runs()
     assert "note: The file, background and brightness controls did no better than chance." in render(run)
@@ -74,7 +83,7 @@ def test_a_flag_is_in_every_format_and_comes_back_from_the_folder(hands, tmp_pat
     [stored] = load_runs(tmp_path / "run")
     assert stored.controls == run.controls
     texts = [render(stored, name) for name in ("terminal", "markdown")]
-    texts.append(render(stored, "latex").partition("\\begin{table}")[2].rpartition("\\end{table}")[0])
+    texts.append(render(stored, "latex").partition("\\begin{table")[2].rpartition("\\end{table")[0])
     texts += [(tmp_path / "run/report.html").read_text(), run._repr_html_(), cli("metrics", "run").stdout]
     assert all("beats chance (width" in text and "always an accident" in text for text in texts)
     first = json.loads((tmp_path / "run/results.json").read_text())["controls"][0]
@@ -111,7 +120,7 @@ def test_each_left_out_species_has_its_own_controls(hands):
 def test_too_few_people_never_read_as_clean_in_any_format(hands, tmp_path):
     [run] = hands.write(people=6, fake=np.copy).runs(out=tmp_path / "run")
     texts = [render(run, name) for name in ("terminal", "markdown", "json")]
-    texts.append(render(run, "latex").partition("\\begin{table}")[2].rpartition("\\end{table}")[0])
+    texts.append(render(run, "latex").partition("\\begin{table")[2].rpartition("\\end{table")[0])
     texts.append((tmp_path / "run/report.html").read_text())
     for text in texts:
         assert "too few people to tell" in text
