@@ -137,7 +137,7 @@ def _why_unmatched(dataset: Dataset) -> str:
 def narrowed(whole: AnyProtocol, part: SomeProtocol, reason: str) -> SomeProtocol:
     """Return `part`, which was cut from the protocol `whole`, with `reason` for the files that it lost."""
     uses = file_uses(whole)
-    # The files that the part still uses get the reason too, which does no harm, since a use comes first.
+    # Every file of the whole gets the reason. `unused_files` ignores it for those that the part still uses.
     return replace(part, left_out=unused_files(whole, uses) | dict.fromkeys(uses, reason))
 
 

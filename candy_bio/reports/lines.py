@@ -14,6 +14,7 @@ import numpy as np
 from candy_bio.core.tasks import Task
 from candy_bio.metrics.judging.discarding import discard_figures
 from candy_bio.metrics.judging.evaluation import Result, evaluate
+from candy_bio.metrics.judging.failures import unscored_trials
 from candy_bio.metrics.judging.figures import Figures
 from candy_bio.metrics.judging.identification import identification_figures, search
 from candy_bio.metrics.plots.series import Series
@@ -65,23 +66,14 @@ class Entry(NamedTuple):
 
     @property
     def failures(self) -> Rate:
-        """The share of the evaluated group's samples that failed."""
-        return self.failures_in(self.group)
-
-    @property
-    def unscored_share(self) -> float:
-        """The share of the evaluated group's trials that have no score."""
-        return 1 - np.count_nonzero(self.table.scored) / len(self.table)
-
-    def failures_in(self, group: str) -> Rate:
-        """The share of a group's samples that could not be enrolled, acquired or classified."""
-        if self.run.score_tables[self.result.unit][group].says("symmetric"):
+        """The share of the evaluated group's samples that could not be enrolled, acquired or classified."""
+        if self.table.says("symmetric"):
             keys = ["fta"]  # every sample is both a reference and a probe, and must count once
         elif self.run.task == "pad":
             keys = ["apnrr", "bpnrr"]
         else:
             keys = ["fte", "fta"]
-        rates = [self.result.groups[group][key] for key in keys]
+        rates = [self.figures[key] for key in keys]
         return Rate(sum(rate.errors for rate in rates), sum(rate.trials for rate in rates))
 
     def series(self, label: str) -> Series:
@@ -262,9 +254,9 @@ def has_degraded_probes(lines: Sequence[Line]) -> bool:
     return any(line.labels["condition"] != CLEAN for line in lines)
 
 
-def has_failures(lines: Sequence[Line]) -> bool:
-    """Whether any evaluated trial has no score."""
-    return any(line.whole.unscored_share for line in lines)
+def has_failures(lines: Sequence[Line], *, attacks: bool = False) -> bool:
+    """Whether any evaluated trial has no score. With `attacks`, whether any attack on a matcher has none."""
+    return any(unscored_trials(line.whole.table, attacks=attacks).errors for line in lines)
 
 
 def searching_own_folds(lines: Sequence[Line]) -> list[str]:

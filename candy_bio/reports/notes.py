@@ -2,10 +2,13 @@
 
 import re
 
-import numpy as np
-
 from candy_bio.core.names import first_few
-from candy_bio.metrics.judging.failures import UNEXPLAINED, count_failed_comparisons, failures_by_reason
+from candy_bio.metrics.judging.failures import (
+    UNEXPLAINED,
+    count_failed_comparisons,
+    failures_by_reason,
+    unscored_trials,
+)
 from candy_bio.metrics.judging.notes import Aside
 from candy_bio.metrics.rates import Rate, percent
 from candy_bio.reports.lines import searching_own_folds, varying
@@ -80,21 +83,20 @@ def _failures_in_other_groups(study: Study) -> list[str]:
 
     Folds get none, because each of their people is evaluated in some fold.
     """
-    most: dict[str, tuple[Rate, str]] = {}  # by group, the failures and the name of the run that has the most
+    unscored: dict[str, list[tuple[Rate, str]]] = {}  # by group, the share and the name of each run
     for line in study.main_lines:
-        for entry in (part for part in line.parts if not part_of(part.run).fold):
-            for group in (name for name in entry.result.groups if name != entry.group):
-                failures = entry.failures_in(group)
-                most_so_far = most[group][0].errors if group in most else 0
-                if failures.errors > most_so_far:
-                    most[group] = failures, entry.run.name
+        for run, result in (part for part in line.parts if not part_of(part.run).fold):
+            for group, table in run.score_tables[result.unit].items():
+                if group != result.evaluated_group and (share := unscored_trials(table)).errors:
+                    unscored.setdefault(group, []).append((share, run.name))
 
     notes = []
-    for group, (failures, name) in most.items():
-        whose = "" if len(study.runs) == 1 else f" That is for {name}, which has the most."
+    for group, of_runs in unscored.items():
+        share, name = max(of_runs, key=lambda of_run: of_run[0].errors / of_run[0].trials)
+        whose = "" if len(study.runs) == 1 else f" That is for {name}, which has the highest share."
         notes.append(
-            f"note: The table counts only the evaluated group's failures. In {group}, {failures.errors:,} of "
-            f"the {failures.trials:,} samples lack scores.{whose} --details gives the reasons."
+            f"note: The table counts only the evaluated group's failures. In {group}, {share.errors:,} of "
+            f"the {share.trials:,} trials have no score.{whose} --details gives the reasons."
         )
     return notes
 
@@ -111,10 +113,10 @@ def _failed_comparisons(study: Study) -> list[str]:
                 effect = "can mislead, because it counts a whole probe that lacks only some of its scores"
             name = line.labels["pipeline"]
             start = "note" if len(study.runs) == 1 else f"note ({name})"
-            unscored = len(table) - np.count_nonzero(table.scored)
+            unscored = unscored_trials(table)
             notes[name] = (
-                f"{start}: {unscored:,} of the {len(table):,} comparisons of {line.whole.group} have no "
-                f"score ({percent(unscored / len(table))}%). Report that share. The count of failed samples "
+                f"{start}: {unscored.errors:,} of the {unscored.trials:,} comparisons of {line.whole.group} "
+                f"have no score ({percent(unscored.rate)}%). Report that share. The count of failed samples "
                 f"{effect}."
             )
     return list(notes.values())

@@ -50,7 +50,10 @@ def for_comparison(runs: Sequence[Run], *, across_datasets: bool = False) -> lis
     Runs that each have a protocol of their own are taken to be on the same trials, unless `across_datasets`.
     """
     if len(runs) < 2:
-        raise InputError("a comparison needs at least two runs or score files; the first is the baseline")
+        raise InputError(
+            "a comparison needs at least two runs or score files, of which the first is the baseline; "
+            "for the table of a single one, use `candy-bio metrics`"
+        )
     first = runs[0]
     for run in runs:
         if run.task != first.task:

@@ -54,7 +54,7 @@ def folds(verification_run):
 def test_the_hardest_trial_of_all_folds_is_the_furthest_from_its_own_threshold(folds):
     study = Study(folds)
     (_, mated), (_, non_mated) = hardest_trials(study.lines[0], ShortThresholds(study.entries))
-    assert (mated[0].keys, mated[0].score, mated[0].place) == (("020/1.png", "020/0.png"), 90, "fold-2")
+    assert (mated[0].keys, mated[0].score, mated[0].place) == (("020/0.png", "020/1.png"), 90, "fold-2")
     assert {trial.place for trial in non_mated} == {"fold-1", "fold-2"}
 
 

@@ -148,6 +148,20 @@ def test_attacks_with_no_score_are_noted():
     assert "2 of the 3 attacks of dev have no score" in render(run_of("a", attacked))
 
 
+def test_failed_attacks_are_counted_apart_from_a_matchers_other_trials():
+    rows = [(one, other, "", float(one == other)) for one in "ab" for other in "ab"]
+    rows += [("a", "a", "print", np.nan), ("b", "b", "print", 1.0)]
+    frame = pd.DataFrame(rows, columns=["reference_subject", "probe_subject", "species", "score"])
+    run = run_of("a", ScoreTable.of(frame.assign(probe_sample=frame.probe_subject)))
+    assert "comparisons of dev" not in render(run)
+    paper_table = methods_table(Study([run]).lines, ["eer", "iapar"])
+    assert (paper_table.columns[-1][1], paper_table.rows[0][1:]) == (
+        "no score (attacks)",
+        ["0.00", "50.00", "50.00"],
+    )
+    assert "leave out" not in paper_table.title
+
+
 def test_a_system_that_was_never_attacked_is_not_told_to_add_empty_rows():
     attacked, licit = (ScoreTable.from_arrays([0.9], [0.1], *attacks) for attacks in ([[0.7]], []))
     with pytest.raises(ValueError, match="give --attacks for both or for neither"):

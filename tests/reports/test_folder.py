@@ -29,7 +29,7 @@ def test_a_run_folder_holds_everything_and_reads_back(verification_run, tmp_path
         assert words in page
     table = run.scores("eval")
     lowest = table.loc[table.score[table.probe_subject_id == table.bio_ref_subject_id].idxmin()]
-    assert re.search(r"\d+/\d\.png", page.partition("Hardest mated")[2])[0] == lowest.probe_key
+    assert re.findall(r"\d+/\d\.png", page.partition("Hardest mated")[2])[1] == lowest.probe_key
 
     with pytest.raises(InputError, match="already exists"):
         save_runs([run], saved)

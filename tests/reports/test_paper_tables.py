@@ -54,9 +54,9 @@ def test_methods_go_down_and_protocols_across(verification_run):
         ["wld", f"**{eer[2]}**", "4.17", "-", "-"],
     ]
     assert (
-        render(runs, "latex").count(r"\begin{table}")
+        render(runs, "latex").count(r"\begin{table")
         == 1
-        < render(runs, "latex", details=True).count(r"\begin{table}")
+        < render(runs, "latex", details=True).count(r"\begin{table")
     )
 
 

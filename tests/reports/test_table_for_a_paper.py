@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from candy_bio.core.tables.formats import Document, Table, latex
 from candy_bio.metrics.rates import percent
 from candy_bio.reports import Study, render
 from candy_bio.runs.parts import Part, as_part
@@ -115,6 +116,7 @@ def test_a_report_claims_people_only_if_the_scores_name_them(verification_run):
     for scores, words in ((named, "by person"), (table, "by subject"), (bare, "trials as independent")):
         one = replace(run, tables={"finger": {"dev": scores}})
         assert words in caption(one, intervals=True)
+        assert ("(12 people)" in caption(one)) == (scores is named)
         assert ("each subject for a different person (12 in dev)" in render(one)) == (scores is table)
 
 
@@ -197,3 +199,12 @@ def test_compare_names_a_criterion_that_it_replaces(cli):
     )
     assert "was saved with" not in cli("compare", "first", "second", "--criterion", "eer").stdout
     assert "was saved with" not in cli("compare", "first", "scores.txt").stdout
+
+
+def test_a_long_cell_is_wrapped_so_that_the_table_need_not_shrink():
+    verdict = "beats chance (size in bytes): a true cue, or an accident of how the data was collected"
+    table = Table("Controls", [("", "control"), ("", "p"), ("", "verdict")], [["file", "0.001", verdict]])
+    text = latex(Document([], [table], []))
+    assert r"\begin{tabular}{lrl}" in text and text.count(r"\parbox") == 1
+    assert r"\begin{table*}" in text
+    assert r"\begin{table}" in latex(Document([], [replace(table, rows=[["file", "0.001", "cleared"]])], []))

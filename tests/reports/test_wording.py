@@ -140,7 +140,7 @@ def test_a_note_whose_counts_differ_says_whose_it_gives():
 
 
 def test_failures_outside_the_evaluated_group_get_a_note(verification_run):
-    assert "In dev, 1 of the 36 samples lack scores." in render(verification_run())
+    assert "In dev, 12 of the 288 trials have no score." in render(verification_run())
 
 
 def test_a_rank_is_shown_beside_chosen_figures(verification_run):

@@ -2,7 +2,8 @@
 
 v1/ holds a tiny sample of each format, as release 0.1 wrote it, on simulated or made-up values. Plots and
 report.html, which nothing reads, are left out, one `root` is made relative, and the weights are a stand-in.
-Never write these again: a new format version gets a folder of its own.
+Never write these again: a new format version gets a folder of its own. A folder's number is that of the
+format's version, and a sample may hold other formats, as a run holds its model.
 """
 
 import json

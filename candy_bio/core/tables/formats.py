@@ -12,6 +12,10 @@ WORSE = "\N{DAGGER}"
 BEST_IS_BOLD = "The best values are bold"
 """A title says this if its table has `Best` cells. A terminal has no bold, so there it speaks of stars."""
 _GAP = "  "
+_LONGEST_LATEX_CELL = 45
+"""In characters. A longer cell is wrapped, since the whole table would shrink to fit it on one line."""
+_LATEX_COLUMN = 62
+"""How many characters fit in one column of a journal's page. A wider table spans both columns."""
 _MARKDOWN_SYNTAX = r"[\\`*_|~$!]|(?<=\])[(\[:]|^[#+\->]\s"
 """What Markdown would take for emphasis, a link, a heading, a list or a quotation."""
 _LATEX = str.maketrans(
@@ -128,13 +132,25 @@ def _latex_text(text: str) -> str:
     return re.sub(r"([-!?])(?=[-`])", r"\1{}", printable(text).translate(_LATEX))  # no ligatures
 
 
+def _latex_cell(cell: str) -> str:
+    if len(cell) <= _LONGEST_LATEX_CELL:
+        return _latex_text(cell)
+    return rf"\parbox[t]{{20em}}{{\raggedright {_latex_text(cell)}\strut}}"
+
+
 def _latex_row(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
 def _latex_table(table: Table) -> str:
     """A table environment in the style of the package booktabs, with the title as its caption."""
-    alignment = "l" * table.labels + "r" * (len(table.columns) - table.labels)
+    header = [name for _, name in table.columns]
+    widths = [max(map(len, column)) for column in zip(header, *table.rows, strict=True)]
+    alignment = "".join(
+        "l" if place < table.labels or width > _LONGEST_LATEX_CELL else "r"
+        for place, width in enumerate(widths)
+    )
+    environment = "table*" if sum(widths) + len(_GAP) * len(widths) > _LATEX_COLUMN else "table"
     spans = [rf"\multicolumn{{{count}}}{{c}}{{{_latex_text(name)}}}" for name, count in table.spans]
     ends = accumulate(count for _, count in table.spans)
     underlines = "".join(
@@ -146,20 +162,20 @@ def _latex_table(table: Table) -> str:
     for number, row in enumerate(table.rows):
         if number in table.rules:
             body.append(r"\midrule")
-        body.append(_latex_row(map(_latex_text, row)))
+        body.append(_latex_row(map(_latex_cell, row)))
     lines = [
-        r"\begin{table}\centering\small",
+        rf"\begin{{{environment}}}\centering\small",
         rf"\caption{{{_latex_text(table.title)}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         *([_latex_row(spans), underlines] if spans else []),
-        _latex_row(_latex_text(name) for _, name in table.columns),
+        _latex_row(map(_latex_text, header)),
         r"\midrule",
         *body,
         r"\bottomrule",
         r"\end{tabular}}",
-        r"\end{table}",
+        rf"\end{{{environment}}}",
     ]
     return "\n".join(lines)
 

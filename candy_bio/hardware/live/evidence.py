@@ -40,14 +40,15 @@ def doubt_about_matcher(groups: Mapping[str, ScoreTable], criterion: str, thresh
     if can_measure_target:
         return ""
     scores = np.concatenate(list(impostors.values()))
-    if scores.size > 1:
-        normal_threshold = scores.mean() - ndtri(target) * scores.std()
-        if threshold > max(scores.max(), normal_threshold):
-            return ""
-    return (
+    doubt = (
         f"has {impostors['dev'].size} impostor comparisons in dev, too few to measure an FMR of "
         f"{100 * target:g}%, and its threshold is not clearly above their scores"
     )
+    if scores.size < 2:
+        return doubt
+    normal_threshold = scores.mean() - ndtri(target) * scores.std()
+    needed = max(scores.max(), normal_threshold)
+    return "" if threshold > needed else f"{doubt} (it would have to exceed {needed:.6g})"
 
 
 def doubt_about_detector(groups: Mapping[str, ScoreTable], criterion: str, threshold: float) -> str:

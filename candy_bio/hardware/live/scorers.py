@@ -101,7 +101,7 @@ class Matching(Scorer):
     """
 
     task, option = "verification", "--pipeline"
-    stricter = "a lower fmr"
+    stricter = "`verify --criterion threshold=X`"
     doubt = staticmethod(doubt_about_matcher)
 
     def __init__(

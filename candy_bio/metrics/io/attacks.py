@@ -14,7 +14,7 @@ from candy_bio.metrics.io.reading import File, read_scores
 from candy_bio.metrics.io.tables import leaving_out
 from candy_bio.metrics.table import ATTACK, ROLES, ScoreTable
 from candy_bio.metrics.table.labels import Labels, shared_codes
-from candy_bio.metrics.table.roles import UnclearColumnsError
+from candy_bio.metrics.table.roles import UnclearColumnsError, role_of
 
 
 @contextmanager
@@ -49,6 +49,11 @@ def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
             attacks = read_scores(path, distance=table.distance, keep=table.columns.keys())
     if attacks.distance != table.distance:
         raise InputError(f"{path} holds distances and {table.name} does not; give scores of one matcher")
+    if (_heading_of_numbers(table), _heading_of_numbers(attacks)) == ("distance", "score"):
+        raise InputError(
+            f"{table.name} holds distances, and {path} calls its numbers scores; if they are distances too, "
+            "call that column distance"
+        )
     if attacks.task == "pad":
         raise InputError(f"{path} holds a detector's scores, not the matcher's scores of attacks")
     marked = attacks.kinds == ATTACK
@@ -61,6 +66,12 @@ def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
         )
     attacks = replace(attacks, kinds=np.full(len(attacks), ATTACK, dtype=np.int8))
     return _joined(table, _with_people_of(table, attacks))
+
+
+def _heading_of_numbers(table: ScoreTable) -> str | None:
+    """What the file's own header calls its numbers: "score", "distance", or None if it says neither."""
+    headings = [phrase.partition(" as ")[0] for phrase in table.reading.split(", ")]
+    return next((role for role in map(role_of, headings) if role in ("score", "distance")), None)
 
 
 def _with_people_of(table: ScoreTable, attacks: ScoreTable) -> ScoreTable:

@@ -80,8 +80,22 @@ def unscored_counts(table: ScoreTable) -> dict[str, int]:
     return {name.replace("-", "_"): int(counts[kind]) for kind, name in KIND_NAMES["verification"].items()}
 
 
+def unscored_trials(table: ScoreTable, *, attacks: bool = False) -> Rate:
+    """Return the share of a table's trials that have no score.
+
+    A matcher's attacks are few beside its other trials, so they are counted apart, with `attacks`. A
+    detector's attacks are among its trials.
+    """
+    rows = table.rows_of(ATTACK) if table.task == "verification" else np.zeros(len(table), bool)
+    if not attacks:
+        np.logical_not(rows, out=rows)
+    trials = int(np.count_nonzero(rows))
+    rows &= table.scored
+    return Rate(trials - int(np.count_nonzero(rows)), trials)
+
+
 def count_failed_comparisons(table: ScoreTable) -> int:
-    """Return how many comparisons have no score although neither sample failed as a whole.
+    """Return how many comparisons have no score although neither sample failed whole. Attacks do not count.
 
     FTA describes these badly. It counts the whole probe for one of them, and with no probe names it does not
     see a non-mated one at all.
@@ -98,7 +112,7 @@ def count_failed_comparisons(table: ScoreTable) -> int:
         probe_has_score = _has_a_score(probes, table)
         for direction, rows in _failed_rows(views, "probe"):
             is_failed_comparison[rows[probe_has_score[probes[direction][rows].codes]]] = True
-    return int(np.count_nonzero(is_failed_comparison))
+    return int(np.count_nonzero(is_failed_comparison & ~table.rows_of(ATTACK)))
 
 
 def failures_by_reason(table: ScoreTable) -> list[Failure]:

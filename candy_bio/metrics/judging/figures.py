@@ -24,6 +24,7 @@ from candy_bio.metrics.table.labels import spellings
 Figures = dict[str, Any]
 """By name: a `Rate`, an `Estimate`, a plain number, None where undefined, or a map of these."""
 Occasion = Literal["always", "with attacks", "with both classes", "with a detector", "when asked"]
+"""What a table must have for a figure to be computed. "when asked" means only if `--figure` names it."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Figure:
     is_fraction: bool = True
     """Whether the figure is printed as a percentage."""
     higher_is_better: bool = False
-    """If so, and if the definition is a rate, the figure is one minus that rate."""
+    """It decides which method is marked best. It also turns a rate of errors into one minus that rate."""
 
     @property
     def of_worst_species(self) -> bool:

@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from candy_bio.metrics.judging.failures import unscored_trials
 from candy_bio.metrics.judging.figures import Figures
 from candy_bio.metrics.judging.tandem import tandem_point
 from candy_bio.metrics.rates import percent
@@ -166,9 +167,8 @@ def data_notes(tables: Mapping[str, ScoreTable]) -> list[str]:
                 "If they were, these rates mean nothing."
             )
         if table.people is None:
-            notes.append(
-                "No people are named, so the intervals are binomial: too narrow if errors cluster by person."
-            )
+            reason = "No people are named" if table.role("probe_person") is None else "A group has one person"
+            notes.append(f"{reason}, so the intervals are binomial: too narrow if errors cluster by person.")
         elif table.has_unnamed_attacks:
             notes.append(
                 "The attacks name no people, so their intervals are binomial: too narrow if errors cluster "
@@ -186,13 +186,14 @@ def _unscored_attacks(table: ScoreTable, group: str) -> list[str]:
     """Return a note if any attacks on a matcher have no score. They lower IAPAR, and FTA leaves them out."""
     if table.task == "pad" or table.scored.all():
         return []
-    attacks = table.rows_of(ATTACK)
-    if unscored := np.count_nonzero(attacks & ~table.scored):
-        return [
-            f"{unscored:,} of the {np.count_nonzero(attacks):,} attacks of {group} have no score. IAPAR does "
-            "not count them as accepted, and the count of failed samples leaves them out."
-        ]
-    return []
+    unscored = unscored_trials(table, attacks=True)
+    if not unscored.errors:
+        return []
+    return [
+        f"{unscored.errors:,} of the {unscored.trials:,} attacks of {group} have no score. IAPAR counts "
+        "them as rejected, but leaves out any on a reference that failed to enrol. They are not among the "
+        "failed samples."
+    ]
 
 
 def _attacks_on_absent_subjects(table: ScoreTable) -> int:

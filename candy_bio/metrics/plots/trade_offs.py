@@ -190,10 +190,19 @@ def _reachable_rates(curve: Series) -> tuple[Any, Any]:
     return np.minimum(fmr, highest_fmr), np.maximum(fnmr, lowest_fnmr)
 
 
+def _has_a_band(curves: Sequence[Series]) -> bool:
+    """Whether a band is drawn by default.
+
+    Bands that overlap would hide the curves, and that of a curve with no errors would fill the whole plot.
+    """
+    major = [curve for curve in curves if not curve.minor]
+    return len(major) == 1 and not _is_separable(major[0])
+
+
 def _crosses(curves: Sequence[Series], bands: bool | None) -> _Crosses:
-    """The intervals to draw as crosses. By default a few curves get one each, in place of bands."""
+    """The intervals to draw as crosses. By default a few curves get one each, unless there is a band."""
     major = {index: curve for index, curve in enumerate(curves) if not curve.minor}
-    if bands is not None or not 1 < len(major) <= _MOST_CROSSES:
+    if bands is not None or _has_a_band(curves) or len(major) > _MOST_CROSSES:
         return {}
     crosses = {}
     for index, curve in major.items():
@@ -207,18 +216,14 @@ def _crosses(curves: Sequence[Series], bands: bool | None) -> _Crosses:
 def _draw_curves(
     ax: Axes, curves: Sequence[Series], place: _Placement, bands: bool | None, crosses: _Crosses
 ) -> list[Line2D]:
-    """Draw each curve with its operating point and its intervals. Returns the handles for the legend.
-
-    Bands that overlap would hide the curves. So by default only a single curve gets a band.
-    """
-    major_count = sum(not one.minor for one in curves)
+    """Draw each curve with its operating point and its intervals. Returns the handles for the legend."""
     handles = []
     for index, curve in enumerate(curves):
         line_style = style(index, 0.8) if curve.minor else style(index)
         colour = line_style["color"]
         by_default = bands is None and not curve.minor
         ax.plot(*place(*_reachable_rates(curve)), **line_style, zorder=2 if curve.minor else 3)
-        if bands or (by_default and major_count == 1):
+        if bands or (by_default and _has_a_band(curves)):
             ax.fill(*place(*_band_outline(curve.table).T), color=colour, alpha=0.09, linewidth=0)
         if curve.cut is None:
             handles.append(Line2D([], [], **line_style))
@@ -268,11 +273,9 @@ def _draw_det(
     simulated: bool,
 ) -> Axes:
     """Draw the curves on normal-deviate axes, and say which of them have no errors."""
-    is_empty = all(_is_separable(one) for one in curves)
-    labels = [_legend_label(one, says_no_errors=not is_empty) for one in curves]
+    is_empty = all(_is_separable(one) and not _marker_has_errors(one) for one in curves)
+    labels = [_legend_label(one, says_no_errors=True) for one in curves]
     ax = ax or new_axes(labels)
-    if is_empty:  # a band would fill the whole plot, so the text gives the intervals instead
-        bands = bool(bands)
     crosses = _crosses(curves, bands)
     place = _set_det_axes(ax, curves, limits, crosses)
     handles = _draw_curves(ax, curves, place, bands, crosses)
@@ -323,12 +326,7 @@ def _failed_shares(table: ScoreTable) -> list[str]:
 
 
 def _no_errors_text(curves: Sequence[Series], axis_names: tuple[str, str]) -> str:
-    """What to write in a plot whose curves all lie on the axes."""
-    if any(_marker_has_errors(one) for one in curves):
-        return (
-            "No errors at the best threshold:\nthe two classes do not overlap.\n"
-            "The marked threshold makes errors."
-        )
+    """What to write in a plot whose curves and markers all show no errors."""
     if len(curves) > 1:
         return "No errors:\nevery curve lies on the axes."
     table = curves[0].table

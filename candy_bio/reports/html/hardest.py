@@ -16,7 +16,7 @@ class HardTrial(NamedTuple):
     """One row of a table of the hardest trials."""
 
     keys: tuple[str, ...]
-    """The key of the probe, and of the reference if there is one."""
+    """The key of the reference if there is one, and then of the probe. `inspect` takes them in this order."""
     subjects: str
     score: float
     threshold: float
@@ -59,12 +59,12 @@ def hardest_trials(line: Line, thresholds: ShortThresholds) -> Iterator[tuple[st
 def _hardest_of(entry: Entry, kind: int, threshold: float, *, is_one_of_many: bool) -> Iterator[HardTrial]:
     """The hardest trials of one class in one fold. There are none if the scores do not name their samples."""
     table, cut, part = entry.table, entry.result.cut, part_of(entry.run)
-    key_columns = [column for role in ("probe_key", "reference_key") if (column := table.role(role))]
-    if not key_columns:
+    key_columns = [column for role in ("reference_key", "probe_key") if (column := table.role(role))]
+    if table.role("probe_key") is None:
         return
-    roles = ["probe_subject", "reference_subject"]
+    roles = ["reference_subject", "probe_subject"]
     if kind == ATTACK:
-        roles.insert(1, "species")
+        roles.append("species")
     subject_columns = [column for role in roles if (column := table.role(role))]
     is_simulated_repeat = entry.run.simulated and part.seed is not None
 

@@ -71,6 +71,8 @@ def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], i
     """Which trials the table is about, and what a cell holds."""
     groups = distinct(_evaluated_group(line) for line in lines)
     opening = f"Results (%) on {' or '.join(groups)}" if groups else "Results (%)"
+    if people := _people_evaluated(lines):
+        opening += f" ({people:,} people)"
     extents = " or ".join(distinct(line.extent for line in lines))
     as_mean = f"mean {PLUS_MINUS} SD over {extents}"
     with_interval = [figure for figure in figures if intervals and figure.has_interval]
@@ -90,6 +92,13 @@ def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], i
         if extents and with_interval:
             sentences[-1] += f", as {as_mean}"
     return sentences
+
+
+def _people_evaluated(lines: Sequence[Line]) -> int | None:
+    """How many people each line evaluated. It is None if the scores name none, or if the lines differ."""
+    tables = [line.whole.table for line in lines]
+    counts = {table.people.count if table.people and table.names_people else None for table in tables}
+    return counts.pop() if len(counts) == 1 else None
 
 
 def _left_out_sentences(lines: Sequence[Line]) -> list[str]:
@@ -255,6 +264,8 @@ def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) ->
 
     if failed:
         sentences.append(_no_score_sentence(figures))
+    if has_failures(lines, attacks=True):
+        sentences.append("“No score (attacks)” is the share of attacks that failed")
     return sentences
 
 

@@ -25,12 +25,13 @@ from candy_bio.core.tasks import TASKS
 from candy_bio.metrics.intervals import Interval
 from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.comparison import Gap, above_zero, gap_value
+from candy_bio.metrics.judging.failures import unscored_trials
 from candy_bio.metrics.judging.figures import Decisions
-from candy_bio.metrics.rates import bracketed, percent
+from candy_bio.metrics.rates import bracketed
 from candy_bio.reports.lines import Entry, Line, Spread, has_failures, varying_labels
 from candy_bio.reports.seeds import by_repeat, has_too_few_seeds, is_random
 from candy_bio.reports.tables.captions import Marks, methods_caption
-from candy_bio.reports.tables.cells import only_level, spread_text
+from candy_bio.reports.tables.cells import in_brief, only_level, spread_text
 from candy_bio.reports.tables.costs import cost_text
 from candy_bio.runs.cost import CostFigure, split_figures
 
@@ -332,7 +333,9 @@ def _unranked_columns(
     for cost in costs:
         columns[cost.title] = partial(cost_text, figure=cost)
     if has_failures(lines):
-        columns["no score"] = lambda line: percent(line.whole.unscored_share)
+        columns["no score"] = lambda line: in_brief(unscored_trials(line.whole.table))
+    if has_failures(lines, attacks=True):
+        columns["no score (attacks)"] = lambda line: in_brief(unscored_trials(line.whole.table, attacks=True))
     return columns
 
 

@@ -251,3 +251,12 @@ def test_published_vera_pad_counts(real_data, name, attacks, bona_fide):
     paths = {group: real_data / "scores" / "vera_pad" / f"{name}-{group}.txt" for group in ("dev", "eval")}
     figures = evaluate({group: read_scores(path, pad=True) for group, path in paths.items()}).groups["eval"]
     assert (figures["apcer"], figures["bpcer"]) == (Rate(attacks, 200), Rate(bona_fide, 200))
+
+
+def test_attacks_that_are_called_scores_do_not_join_distances(file):
+    subjects, rows = "reference_subject,probe_subject", "\na,a,1\na,b,3\n"
+    attacks = file(f"{subjects},similarity\na,a,2\n", "attacks.csv")
+    with pytest.raises(InputError, match="call that column distance"):
+        add_attacks(read_scores(file(f"{subjects},distance{rows}")), attacks)
+    said_by_option = read_scores(file(f"{subjects},score{rows}"), distance=True)
+    assert add_attacks(said_by_option, file(f"{subjects},score\na,a,2\n", "attacks.csv")).scores[-1] == -2

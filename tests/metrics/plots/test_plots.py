@@ -58,9 +58,9 @@ def test_the_axis_says_when_detectors_pool_their_species():
 def test_one_detector_is_drawn_per_species():
     frame = pd.DataFrame({"attack_type": ["", "B10", "B2", "B1"], "score": [3, 1, 2, np.nan]})
     assert legend(plot_det({"x": frame.assign(is_bonafide=frame.attack_type == "")})) == [
-        "all species (33.33% of attacks failed)",
-        "B2",
-        "B10",
+        "all species (no errors, 33.33% of attacks\nfailed)",
+        "B2 (no errors)",
+        "B10 (no errors)",
     ]
 
 
@@ -70,7 +70,11 @@ def test_a_det_with_no_errors_says_so_in_place_of_a_band():
     [text] = ax.texts
     assert "No errors in 108 scored trials" in text.get_text() and not ax.patches
     assert f"{100 * (1 - 0.05 ** (1 / 72)):.2f}% for FMR" in text.get_text()
-    assert "The marked threshold makes errors" in plot_det(Series("x", perfect, 2.5)).texts[0].get_text()
+
+    ax = plot_det(Series("x", perfect, 2.5))  # the marker rejects half, and its cross gives the interval
+    assert legend(ax) == ["x (no overlap)"] and not ax.texts and not ax.patches
+    [[(_, low), (_, high)]] = ax.collections[1].get_segments()
+    assert (low, high) == pytest.approx(metrics.Rate(18, 36).interval) and high < ax.get_ylim()[1]
 
     ax = plot_det([Series("a", perfect, 1.5), Series("b", perfect, 2.5), Series("c", TABLE, 1.0)])
     assert legend(ax) == ["a (no errors)", "b (no overlap)", "c"] and not ax.texts
