@@ -59,6 +59,8 @@ class Step(TransformerMixin, Stateless):
     own_brightness : bool, optional
         Set it on a detector's first step, which then gets each picture as a share of its type's full scale,
         such as 255. By default, specks are filled in and the brightest pixel of each picture is 1.
+    ragged : bool, optional
+        Set it if the results differ in shape from sample to sample, as lists of keypoints do.
 
     Examples
     --------
@@ -138,7 +140,8 @@ class Matcher(Stateless):
     symmetric : bool
         Set it if swapping a reference and a probe never changes their score. Such a pair is scored once.
     fast : bool
-        Set it if a pair takes microseconds. `compare` then gets large blocks, with pairs that are no trials.
+        Set it if a pair takes microseconds. `compare` then gets large blocks of templates, even if the
+        protocol needs only some of their pairs.
 
     Examples
     --------

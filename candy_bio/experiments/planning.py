@@ -162,7 +162,7 @@ def _with_training(jobs: Sequence[Job], request: Request, opener: Opener) -> lis
                     job,
                     pipeline=PipelineChoice(name=choice.name, source=choice.source),
                     training=replace(model_job, scores_eval=bool(choice.sweep)),
-                    in_sample=False,
+                    in_sample=False,  # it concerns fitting, which only the training job does
                 )
             )
     return expanded

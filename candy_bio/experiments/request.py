@@ -354,7 +354,7 @@ class Request:
     def is_given(self, name: str) -> bool:
         """Whether an option has been set to anything but its default."""
         value, default = getattr(self, name), DEFAULTS[name]
-        if isinstance(value, str | int):
+        if isinstance(value, str | int | float):
             return str(value) != str(default) and value != ""  # the command line gives --impostors as text
         is_empty = isinstance(value, list | tuple | dict) and not value
         return value is not None and not is_empty

@@ -75,7 +75,8 @@ def _checked_verification(protocol: VerificationProtocol) -> VerificationProtoco
         }
         evaluated = identities.get("eval", identities["dev"])
         _require_disjoint(seen_by_detector | {"eval": evaluated}, protocol)
-    return protocol if notes == protocol.notes else replace(protocol, groups=groups, notes=notes)
+    has_lost_trials = notes != protocol.notes
+    return replace(protocol, groups=groups, notes=notes) if has_lost_trials else protocol
 
 
 def _require_consistent_lists(references: pd.DataFrame, probes: pd.DataFrame, where: str) -> None:

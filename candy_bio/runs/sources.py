@@ -14,6 +14,7 @@ from candy_bio.metrics.io.embeddings import score_embeddings
 from candy_bio.metrics.io.matrices import read_matrix
 from candy_bio.metrics.io.reading import is_matrix, read_score_lists, read_scores
 from candy_bio.metrics.table import ScoreTable
+from candy_bio.metrics.table.samples import require_mates_of_one_person
 from candy_bio.metrics.thresholds import Criterion
 from candy_bio.runs.folder import load_runs
 from candy_bio.runs.parts import part_of, pool_of
@@ -197,6 +198,7 @@ def run_from_files(
             detector = read_scores(path, pad=True, keep=())
         tables[place] = _with_detector(tables[place], detector, is_paired=reading.pad_threshold is not None)
     for table in tables:
+        require_mates_of_one_person(table)
         if reason := table.missing_class():
             raise InputError(reason)
         if reading.pad_threshold is not None and table.pad_scores is None:

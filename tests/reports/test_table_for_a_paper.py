@@ -116,7 +116,7 @@ def test_a_report_claims_people_only_if_the_scores_name_them(verification_run):
     for scores, words in ((named, "by person"), (table, "by subject"), (bare, "trials as independent")):
         one = replace(run, tables={"finger": {"dev": scores}})
         assert words in caption(one, intervals=True)
-        assert ("(12 people)" in caption(one)) == (scores is named)
+        assert ("for 12 people" in caption(one)) == (scores is named)
         assert ("each subject for a different person (12 in dev)" in render(one)) == (scores is table)
 
 

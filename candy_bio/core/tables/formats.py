@@ -14,8 +14,8 @@ BEST_IS_BOLD = "The best values are bold"
 _GAP = "  "
 _LONGEST_LATEX_CELL = 45
 """In characters. A longer cell is wrapped, since the whole table would shrink to fit it on one line."""
-_LATEX_COLUMN = 62
-"""How many characters fit in one column of a journal's page. A wider table spans both columns."""
+_LATEX_COLUMN = 58
+"""About how many digits fit across one column of a journal's page. A wider table spans both columns."""
 _MARKDOWN_SYNTAX = r"[\\`*_|~$!]|(?<=\])[(\[:]|^[#+\->]\s"
 """What Markdown would take for emphasis, a link, a heading, a list or a quotation."""
 _LATEX = str.maketrans(
@@ -138,6 +138,11 @@ def _latex_cell(cell: str) -> str:
     return rf"\parbox[t]{{20em}}{{\raggedright {_latex_text(cell)}\strut}}"
 
 
+def _width_in_digits(text: str) -> float:
+    """Roughly how wide a text is in print. Capitals are wider than digits, and punctuation is narrower."""
+    return len(text) + 0.6 * len(re.findall("[A-Z%@=]", text)) - 0.4 * len(re.findall(r"[ .,\[\]]", text))
+
+
 def _latex_row(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
 
@@ -145,12 +150,14 @@ def _latex_row(cells: Iterable[str]) -> str:
 def _latex_table(table: Table) -> str:
     """A table environment in the style of the package booktabs, with the title as its caption."""
     header = [name for _, name in table.columns]
-    widths = [max(map(len, column)) for column in zip(header, *table.rows, strict=True)]
+    columns = list(zip(header, *table.rows, strict=True))
+    lengths = [max(map(len, column)) for column in columns]
     alignment = "".join(
-        "l" if place < table.labels or width > _LONGEST_LATEX_CELL else "r"
-        for place, width in enumerate(widths)
+        "l" if place < table.labels or length > _LONGEST_LATEX_CELL else "r"
+        for place, length in enumerate(lengths)
     )
-    environment = "table*" if sum(widths) + len(_GAP) * len(widths) > _LATEX_COLUMN else "table"
+    width = sum(max(map(_width_in_digits, column)) + len(_GAP) for column in columns)
+    environment = "table*" if width > _LATEX_COLUMN else "table"
     spans = [rf"\multicolumn{{{count}}}{{c}}{{{_latex_text(name)}}}" for name, count in table.spans]
     ends = accumulate(count for _, count in table.spans)
     underlines = "".join(

@@ -27,6 +27,7 @@ from candy_bio.metrics.table import ScoreTable
 from candy_bio.metrics.table.arrays import concatenate
 from candy_bio.metrics.table.labels import Labels, code_type, same_names
 from candy_bio.metrics.table.pairs import MAX_TRIALS, Cells, Pairs, PairSide
+from candy_bio.metrics.table.samples import require_mates_of_one_person
 from candy_bio.metrics.table.self_comparisons import SELF_COMPARISON
 from candy_bio.metrics.table.validation import ATTACK_MARKS, SIDES
 
@@ -143,6 +144,7 @@ def pair_table(
     if cells == "above diagonal":
         columns["symmetric"] = Labels.repeat("True", len(pairs))
     table = ScoreTable.from_columns(columns, {"score": scores}, name, pairs=pairs)
+    require_mates_of_one_person(table)
     attacks = table.kinds == ATTACK
     if attacks.any():  # an attack is compared only with the subject that it copies
         on_target = same_names(table.columns["probe_subject_id"], table.columns["bio_ref_subject_id"])

@@ -51,7 +51,10 @@ def align(baseline: ScoreTable, other: ScoreTable) -> ScoreTable:
     if differs.any():
         first = _trial_name(baseline, baseline_order[differs.argmax()])
         second = _trial_name(other, other_order[differs.argmax()])
-        raise _different_trials(baseline, other, f"where one has {first}, the other has {second}")
+        reason = f"where one has {first}, the other has {second}"
+        if _ROW_NUMBER.search(reason):
+            reason += '; list both systems\' samples in one order, or name them in a column "file"'
+        raise _different_trials(baseline, other, reason)
 
     rows = np.empty(len(other), dtype=np.intp)
     rows[baseline_order] = other_order
@@ -124,5 +127,10 @@ def _different_trials(baseline: ScoreTable, other: ScoreTable, reason: str) -> I
 
 def _trial_name(table: ScoreTable, row: int) -> str:
     """Return a row's probe and reference in words, for a message."""
-    sides = [(side, table.role(side)) for side in ("probe", "reference")]
-    return " against ".join(f"{side} {excerpt(labels.at(row))}" for side, labels in sides if labels)
+    names = []
+    for side in ("probe", "reference"):
+        samples, subjects = table.role(side), table.role(f"{side}_subject")
+        if samples:
+            whose = f" of {excerpt(subjects.at(row))}" if subjects and subjects is not samples else ""
+            names.append(f"{side} {excerpt(samples.at(row))}{whose}")
+    return " against ".join(names)

@@ -72,7 +72,8 @@ class Figure:
     is_fraction: bool = True
     """Whether the figure is printed as a percentage."""
     higher_is_better: bool = False
-    """It decides which method is marked best. It also turns a rate of errors into one minus that rate."""
+    """It decides which method is marked best. If the definition is an `ErrorRate` or a `SearchRate`, the
+    figure is then one minus that rate, as TAR is of FRR."""
 
     @property
     def of_worst_species(self) -> bool:
@@ -115,9 +116,15 @@ GAPCER = ErrorRate(ATTACK, "all", worst_species=True)
 GBPCER = ErrorRate(BONA_FIDE, "all")
 
 
-def _of_curve(title: str, function: Callable[[ScoreTable], Any], **traits: bool) -> Figure:
+def _of_curve(
+    title: str,
+    function: Callable[[ScoreTable], Any],
+    *,
+    is_fraction: bool = True,
+    higher_is_better: bool = False,
+) -> Figure:
     """Return the entry of a figure that describes the whole curve, and so needs both classes."""
-    return Figure(title, function, "with both classes", **traits)
+    return Figure(title, function, "with both classes", is_fraction, higher_is_better)
 
 
 def _tandem_eer(table: ScoreTable) -> float | None:

@@ -118,10 +118,13 @@ def with_failed_attacks_rejected(table: ScoreTable) -> ScoreTable:
     """A matcher's table in which each attack that failed has a score of -inf.
 
     The IAPAR counts such an attack as rejected, and a curve would leave it out. An attack on a reference that
-    failed to enrol keeps no score, because the IAPAR leaves it out too.
+    failed to enrol is taken out, because the IAPAR leaves it out too.
     """
-    failed = table.rows_of(ATTACK) & ~table.scored
-    return table.overwritten(failed & ~unenrolled_rows(table), -np.inf) if failed.any() else table
+    attacks = table.rows_of(ATTACK)
+    failed = attacks & ~table.scored
+    if not failed.any():
+        return table
+    return table.overwritten(failed, -np.inf)[~(attacks & unenrolled_rows(table))]
 
 
 def curves_of_one_system(series: Series) -> list[Series]:
@@ -137,9 +140,9 @@ def curves_of_one_system(series: Series) -> list[Series]:
         are_many = len(of_species) > 3
         return [replace(series, label=ALL_SPECIES), *(replace(one, minor=are_many) for one in of_species)]
 
-    attacks = series.table.rows_of(ATTACK)
     series = replace(series, table=with_failed_attacks_rejected(series.table))
-    if not (attacks & series.table.scored).any():
+    attacks = series.table.rows_of(ATTACK)
+    if not attacks.any():
         return [series]
     of_species = _species_curves(series)
     under_attack = "under attack, species pooled" if of_species else "under attack"

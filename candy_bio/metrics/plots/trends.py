@@ -126,7 +126,8 @@ def _with_attacks(table: ScoreTable | None, label: str) -> tuple[Any, Any]:
             f"{label}: an EPSC needs a matcher's dev and eval scores, each with attacks; "
             "give a run of `vulnerability`, or DEV --eval EVAL --attacks DEV_ATTACKS --attacks EVAL_ATTACKS"
         )
-    return table.classes, with_failed_attacks_rejected(table).sorted_scores(table.rows_of(ATTACK))
+    table = with_failed_attacks_rejected(table)
+    return table.classes, table.scores[table.kinds == ATTACK]
 
 
 def plot_cmc(systems: Systems, *, ax: Axes | None = None) -> Axes:

@@ -8,7 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from candy_bio.metrics.table.labels import Labels, aligned
+from candy_bio.core.errors import InputError
+from candy_bio.core.labels import MATED
+from candy_bio.core.tables import excerpt
+from candy_bio.metrics.table.labels import Labels, aligned, same_names
 from candy_bio.metrics.table.score_table import ScoreTable
 
 _OTHER_SIDE = {"probe_": "bio_ref_", "bio_ref_": "probe_"}
@@ -65,6 +68,24 @@ def numbered_samples(tables: Sequence[ScoreTable], side: str) -> list[Labels] | 
         Labels(table_codes, range(samples.size), column.spread)
         for column, table_codes in zip(names, np.split(codes, table_ends[:-1]), strict=True)
     ]
+
+
+def require_mates_of_one_person(table: ScoreTable) -> None:
+    """Refuse a table in which two people share a subject's name, such as "left", and so count as mated."""
+    probes, references = table.columns.get("probe_person"), table.columns.get("bio_ref_person")
+    subjects = table.columns.get("probe_subject_id")
+    if probes is None or references is None or subjects is None:
+        return
+    rows = np.flatnonzero(table.rows_of(MATED))
+    probes, references = probes[rows], references[rows]
+    differ = ~same_names(probes, references) & probes.where(bool) & references.where(bool)
+    if differ.any():
+        place = int(differ.argmax())
+        first, second = excerpt(references.at(place)), excerpt(probes.at(place))
+        raise InputError(
+            f"{table.name}: the subject {excerpt(subjects.at(rows[place]))} belongs to both {first} and "
+            f"{second}; give every finger or hand a name of its own, such as 17_left"
+        )
 
 
 def shared_column(tables: Sequence[ScoreTable], role: str) -> list[Labels]:

@@ -13,6 +13,7 @@ from candy_bio.core.tables.formats import BEST_IS_BOLD, WORSE
 from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.figures import Decisions, pools_species
 from candy_bio.metrics.judging.notes import TooFewTrials, people_in_both
+from candy_bio.metrics.table import ATTACK
 from candy_bio.metrics.thresholds import Criterion
 from candy_bio.reports.lines import (
     Entry,
@@ -70,9 +71,11 @@ def methods_caption(
 def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], intervals: bool) -> list[str]:
     """Which trials the table is about, and what a cell holds."""
     groups = distinct(_evaluated_group(line) for line in lines)
-    opening = f"Results (%) on {' or '.join(groups)}" if groups else "Results (%)"
+    opening = "Results (%)"
     if people := _people_evaluated(lines):
-        opening += f" ({people:,} people)"
+        opening += f" for {people:,} {'people' if people > 1 else 'person'}"
+    if groups:
+        opening += f" {'in' if people else 'on'} {' or '.join(groups)}"
     extents = " or ".join(distinct(line.extent for line in lines))
     as_mean = f"mean {PLUS_MINUS} SD over {extents}"
     with_interval = [figure for figure in figures if intervals and figure.has_interval]
@@ -96,8 +99,13 @@ def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], i
 
 def _people_evaluated(lines: Sequence[Line]) -> int | None:
     """How many people each line evaluated. It is None if the scores name none, or if the lines differ."""
-    tables = [line.whole.table for line in lines]
-    counts = {table.people.count if table.people and table.names_people else None for table in tables}
+    counts = set()
+    for table in (line.whole.table for line in lines):
+        if not table.names_people:
+            return None
+        own_hands = None if table.task == "pad" else ~table.rows_of(ATTACK)  # attacks may name no real person
+        sides = filter(None, map(table.role, ("probe_person", "reference_person")))
+        counts.add(len({name for side in sides for name in side.used(own_hands)} - {""}))
     return counts.pop() if len(counts) == 1 else None
 
 

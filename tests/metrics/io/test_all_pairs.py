@@ -301,3 +301,16 @@ def test_probes_with_the_same_features_in_another_order_are_refused():
 def test_text_beside_features_is_metadata_even_if_it_is_mostly_empty():
     frame = pd.DataFrame(VECTORS).add_prefix("f").assign(subject=SUBJECTS, remark=[None] * 29 + ["blurred"])
     assert_trials(score_embeddings(frame), COSINES, UPPER)
+
+
+def test_a_subjects_name_that_two_people_share_is_refused(cli, tmp_path):
+    labels = pd.DataFrame({"person": list("aaaabbbb"), "subject": list("LLRR") * 2})
+    embeddings = np.random.default_rng(0).normal(size=(8, 4))
+    with pytest.raises(InputError, match='the subject "L" belongs to both "b" and "a"'):
+        score_embeddings(embeddings, labels)
+
+    rows = "a,L,a,L,0.9\na,L,b,L,0.2\na,L,a,R,0.1\n"
+    (tmp_path / "rows.csv").write_text(
+        f"reference_person,reference_subject,probe_person,probe_subject,score\n{rows}"
+    )
+    assert 'the subject "L" belongs to both "a" and "b"' in cli("metrics", "rows.csv").stderr

@@ -43,3 +43,9 @@ def test_another_sample_is_refused_by_its_name():
 def test_names_that_all_differ_leave_the_order_to_pair_them():
     other = score_embeddings(SAMPLES.assign(file=SAMPLES["file"] + ".npy"))
     assert align(score_embeddings(SAMPLES), other) is other
+
+
+def test_unnamed_samples_in_another_order_are_refused_with_advice():
+    unnamed = SAMPLES.drop(columns="file")
+    with pytest.raises(InputError, match=r'"sample 1" of "a".*"sample \d+" of "[bcd]".* in one order'):
+        align(score_embeddings(unnamed), score_embeddings(unnamed[::-1]))

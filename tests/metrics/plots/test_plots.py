@@ -136,6 +136,7 @@ def test_a_matchers_markers_under_attack_are_the_tables_iapar():
     ax = plot_det(Series("x", table, threshold=1))
     names = [label.partition(" (")[0] for label in legend(ax)]
     assert names[1:] == ["under attack, species pooled", "under attack by print", "under attack by wax"]
+    assert not any("of attacks" in label for label in legend(ax))  # none is missing from its curve
     assert [marker.get_xdata()[0] for marker in ax.lines[3::2]] == pytest.approx([1 / 2, 2 / 3, 1 / 3])
 
     ax = metrics.plot_epsc(Series("x", table, dev=table))
