@@ -36,7 +36,7 @@ class _BodyPart(NamedTuple):
     width_mm: float
     """An adult's usual width. It gives the picture's scale if the rig file does not."""
     against_dark: bool
-    """Whether it is the brightest thing in view. Otherwise only its region tells it from a housing."""
+    """Whether its outline is that of the brightest thing in view. Otherwise its region gives the outline."""
 
 
 _BODY_PARTS = {
@@ -105,10 +105,12 @@ def assess(rig: Rig, camera: Camera, steps: Sequence[Step], frames: Sequence[Ima
         placements = default_region(rig.anatomy).placements(image)
     except AcquisitionError as error:
         problems.append(f"{error}: {body_part.advice}")
-    if placements and not body_part.against_dark:
-        skin = region_mask(placements, image.shape)
+    # Exposure is measured in the regions, since the brightest thing in view may be a background.
+    measured = region_mask(placements, image.shape) if placements else skin
+    if not body_part.against_dark:
+        skin = measured
 
-    samples = np.array([one[::4, ::4][skin[::4, ::4]] for one in frames])
+    samples = np.array([one[::4, ::4][measured[::4, ::4]] for one in frames])
     saturated = np.mean(samples >= camera.full_scale, axis=1).max()
     level = np.median(samples, axis=1).min() / camera.full_scale
     # Bad exposure would mislead the other checks, so it is then the only problem that is named.

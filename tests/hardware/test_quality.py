@@ -4,8 +4,9 @@ import pytest
 
 from candy_bio.core.errors import AcquisitionError
 from candy_bio.hardware import Presentation, SimulatedStation
-from candy_bio.hardware.quality import blur_px, check_quality, movement_px
+from candy_bio.hardware.quality import assess, blur_px, check_quality, movement_px
 from candy_bio.rigs import load_rig
+from candy_bio.simulation.varied.shots import Shot
 
 RIG = load_rig()
 
@@ -70,6 +71,15 @@ def test_each_anatomy_is_checked_without_a_stated_scale(anatomy):
     for problem, spoilt in faults.items():
         with pytest.raises(AcquisitionError, match=problem):
             check_quality(rig, {"main": [spoilt]})
+
+
+def test_a_dark_palm_is_measured_and_not_the_bright_wall_behind_it():
+    shot, rig = Shot("hand", 1, sensor=3), load_rig("palm")
+    frame = cv2.multiply(shot.load(), 1.5)
+    assert np.mean(frame == 255) > 0.2
+    found = assess(rig, rig.cameras[0], rig.sequence, [frame])
+    assert found.level == pytest.approx(np.median(frame[shot.labels() > 0]) / 255, abs=0.05)
+    assert not any("overexposed" in problem for problem in found.problems)
 
 
 @pytest.mark.parametrize("sigma", [1.5, 3, 5])

@@ -19,7 +19,7 @@ from candy_bio.rigs import Camera, Rig, Step
 from candy_bio.simulation.recipes import require_one_of
 from candy_bio.simulation.varied.shots import Shot
 
-MADE_UP_SENSORS = {"finger": ("finger", 2), "palm": ("hand", 3), "hand": ("fingers", 3), "crop": ("crop", 1)}
+MADE_UP_SENSORS = {"finger": ("finger", 2), "palm": ("hand", 18), "hand": ("fingers", 3), "crop": ("crop", 1)}
 """The simulator's view and sensor for each anatomy. These sensors expose and focus well."""
 VIEW_MM = {"finger": 80, "palm": 250, "hand": 140, "crop": 70, "dorsal": 160}
 """About how wide each view is, which decides how much of a printer's dots or a screen's pixels shows."""

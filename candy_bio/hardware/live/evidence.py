@@ -42,7 +42,7 @@ def doubt_about_matcher(groups: Mapping[str, ScoreTable], criterion: str, thresh
     scores = np.concatenate(list(impostors.values()))
     doubt = (
         f"has {impostors['dev'].size} impostor comparisons in dev, too few to measure an FMR of "
-        f"{100 * target:g}%, and its threshold is not clearly above their scores"
+        f"{100 * target:g}%, and its threshold is not clearly above every group's impostors"
     )
     if scores.size < 2:
         return doubt
