@@ -121,7 +121,11 @@ def check_folder(
     root = locations.files_root(folder)
     files = list_files(root)
     findings = Findings(root)
-    description = chosen_description(folder, name, _description_keys(pattern, bona_fide))
+    keys = _description_keys(pattern, bona_fide)
+    # A dataset.toml may only say that the data is simulated. The check then finds the forms of the paths.
+    says_nothing_of_paths = locations.description_keys(folder).keys() <= {"format_version", "simulated"}
+    is_described = name or keys or not says_nothing_of_paths
+    description = chosen_description(folder, name, keys) if is_described else None
     try:
         findings.dataset = find_dataset(folder, root, files, description)
     except InputError as error:

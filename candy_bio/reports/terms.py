@@ -23,7 +23,7 @@ ABBREVIATIONS = [
         "EER",
         "equal error rate",
         "The error rate at the threshold where both kinds of error are equally common in this group. "
-        "It does not depend on the run's own threshold.",
+        "It does not depend on the run's own threshold, unless it is pooled over folds or repeats.",
     ),
     Term("FMR", "false match rate", "The share of scored non-mated comparisons that were accepted."),
     Term("FNMR", "false non-match rate", "The share of scored mated comparisons that were rejected."),

@@ -81,7 +81,10 @@ def note_unused_criterion(study: "Study") -> None:
     if not study.figures or study.details or study.by or study.quality:
         return
     names, _ = split_figures(study.figures)
-    if not any(ChosenFigure.parse(name, study.tasks[0]).at_threshold for name in names):
+    figures = [ChosenFigure.parse(name, study.tasks[0]) for name in names]
+    # A pooled EER measures each score from the threshold of its own fold or repeat.
+    is_pooled = study.intervals and any(line.pooled for line in study.lines)
+    if not any(figure.at_threshold or (is_pooled and figure.name == "eer") for figure in figures):
         say("note: --criterion is not used, because none of the chosen figures depends on the threshold.")
 
 

@@ -126,3 +126,11 @@ def test_a_missing_shot_is_found_although_the_visits_differ_in_their_shots(tmp_p
     for name in names[1:]:
         cv2.imwrite(str(tmp_path / f"{name}.png"), rng.integers(0, 255, (16, 16), np.uint8))
     assert check_folder(tmp_path, pattern="{person}_{visit}_{shot}.png").uneven == {"person a, visit 1": 3}
+
+
+def test_a_description_that_only_says_simulated_needs_a_pattern(tmp_path):
+    cv2.imwrite(str(tmp_path / "1_1.png"), np.eye(16, dtype=np.uint8))
+    (tmp_path / "dataset.toml").write_text("format_version = 1\nsimulated = true\n")
+    assert check_folder(tmp_path).forms
+    with pytest.raises(ValueError, match="add one, or give --pattern"):
+        open_dataset(tmp_path)

@@ -8,7 +8,7 @@ import pytest
 
 from candy_bio.core.tables.formats import Document, Table, latex
 from candy_bio.metrics.rates import percent
-from candy_bio.reports import Study, render
+from candy_bio.reports import Study, render, save_runs
 from candy_bio.runs.parts import Part, as_part
 
 
@@ -208,3 +208,11 @@ def test_a_long_cell_is_wrapped_so_that_the_table_need_not_shrink():
     assert r"\begin{tabular}{lrl}" in text and text.count(r"\parbox") == 1
     assert r"\begin{table*}" in text
     assert r"\begin{table}" in latex(Document([], [replace(table, rows=[["file", "0.001", "cleared"]])], []))
+
+
+def test_a_pooled_eer_alone_names_the_criterion_on_which_it_depends(folds, cli):
+    assert r"its own fold, which was set for an FMR of 5\%" in caption(folds(), figures="eer", intervals=True)
+    save_runs(folds(), "run")
+    arguments = "metrics", "run", "--criterion", "eer", "--figure", "eer"
+    assert "--criterion is not used" in cli(*arguments).stderr
+    assert "--criterion is not used" not in cli(*arguments, "--intervals").stderr

@@ -88,13 +88,23 @@ def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], i
         opening += f", as {as_mean}"
     sentences = [opening]
     if extents and any(figure.name == "eer" for figure in with_interval):
-        part = "fold" if any(map(_has_folds, lines)) else "repeat"
-        sentences.append(f"The pooled EER measures each score from the threshold of its own {part}")
+        sentences.append(_pooled_eer_sentence(lines, figures))
     if without:
         sentences.append(f"{_subject(without)} given with no interval")
         if extents and with_interval:
             sentences[-1] += f", as {as_mean}"
     return sentences
+
+
+def _pooled_eer_sentence(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> str:
+    """How the pooled EER depends on the thresholds. It names their aim unless a later sentence does."""
+    part = "fold" if any(map(_has_folds, lines)) else "repeat"
+    sentence = f"The pooled EER measures each score from the threshold of its own {part}"
+    criteria = distinct(line.labels["criterion"] for line in lines)
+    is_named_later = len(criteria) == 1 and any(figure.at_threshold for figure in figures)
+    # A run with several criteria has one column for the EER, which is pooled at the first of them.
+    aims = _aims(distinct(line.parts[0].run.criteria[0] for line in lines))
+    return f"{sentence}, which was set for {aims}" if aims and not is_named_later else sentence
 
 
 def _people_evaluated(lines: Sequence[Line]) -> int | None:
