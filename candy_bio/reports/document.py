@@ -12,10 +12,10 @@ from candy_bio.core.tables.formats import Document, Table
 from candy_bio.reports.lines import Line, distinct
 from candy_bio.reports.notes import notes_of
 from candy_bio.reports.study import Study
-from candy_bio.reports.tables.captions import target_warning, threshold_warning
 from candy_bio.reports.tables.cells import has_several_species
 from candy_bio.reports.tables.controls import control_tables
 from candy_bio.reports.tables.methods import methods_table
+from candy_bio.reports.tables.origins import target_warning, threshold_warning
 from candy_bio.reports.tables.overview import comparison_tables, overview_table
 from candy_bio.reports.tables.pad import pad_tables, species_tables
 from candy_bio.reports.tables.people import failure_tables, people_tables

@@ -147,8 +147,8 @@ def _latex_row(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _latex_table(table: Table) -> str:
-    """A table environment in the style of the package booktabs, with the title as its caption."""
+def _latex_layout(table: Table) -> tuple[str, str]:
+    """The environment that suits a table's width, and the letters that align its columns."""
     header = [name for _, name in table.columns]
     columns = list(zip(header, *table.rows, strict=True))
     lengths = [max(map(len, column)) for column in columns]
@@ -158,6 +158,12 @@ def _latex_table(table: Table) -> str:
     )
     width = sum(max(map(_width_in_digits, column)) + len(_GAP) for column in columns)
     environment = "table*" if width > _LATEX_COLUMN else "table"
+    return environment, alignment
+
+
+def _latex_table(table: Table) -> str:
+    """A table environment in the style of the package booktabs, with the title as its caption."""
+    environment, alignment = _latex_layout(table)
     spans = [rf"\multicolumn{{{count}}}{{c}}{{{_latex_text(name)}}}" for name, count in table.spans]
     ends = accumulate(count for _, count in table.spans)
     underlines = "".join(
@@ -177,7 +183,7 @@ def _latex_table(table: Table) -> str:
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         *([_latex_row(spans), underlines] if spans else []),
-        _latex_row(map(_latex_text, header)),
+        _latex_row(_latex_text(name) for _, name in table.columns),
         r"\midrule",
         *body,
         r"\bottomrule",

@@ -12,14 +12,10 @@ from candy_bio.core.names import WITHOUT, first_few
 from candy_bio.core.tables.formats import BEST_IS_BOLD, WORSE
 from candy_bio.metrics.judging.chosen_figures import ChosenFigure
 from candy_bio.metrics.judging.figures import Decisions, pools_species
-from candy_bio.metrics.judging.notes import TooFewTrials, people_in_both
 from candy_bio.metrics.table import ATTACK
-from candy_bio.metrics.thresholds import Criterion
 from candy_bio.reports.lines import (
-    Entry,
     Line,
     distinct,
-    has_degraded_probes,
     has_failures,
     in_words,
     searching_own_folds,
@@ -27,11 +23,15 @@ from candy_bio.reports.lines import (
 from candy_bio.reports.seeds import has_too_few_seeds, is_random, untested_methods, why_untested
 from candy_bio.reports.tables.cells import PLUS_MINUS, detector_names, has_several_species
 from candy_bio.reports.tables.costs import cost_sentences
+from candy_bio.reports.tables.origins import (
+    aims_in_words,
+    evaluated_in_words,
+    has_folds,
+    target_warning,
+    threshold_warning,
+    thresholds_in_words,
+)
 from candy_bio.runs.cost import CostFigure
-from candy_bio.runs.parts import part_of
-from candy_bio.runs.thresholds import KEPT
-
-_GROUPS = {"train": "the training set", "dev": "the development set", "eval": "the evaluation set"}
 
 
 class Marks(NamedTuple):
@@ -70,7 +70,7 @@ def methods_caption(
 
 def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], intervals: bool) -> list[str]:
     """Which trials the table is about, and what a cell holds."""
-    groups = distinct(_evaluated_group(line) for line in lines)
+    groups = distinct(evaluated_in_words(line) for line in lines)
     opening = "Results (%)"
     if people := _people_evaluated(lines):
         opening += f" for {people:,} {'people' if people > 1 else 'person'}"
@@ -98,12 +98,12 @@ def _opening_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure], i
 
 def _pooled_eer_sentence(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> str:
     """How the pooled EER depends on the thresholds. It names their aim unless a later sentence does."""
-    part = "fold" if any(map(_has_folds, lines)) else "repeat"
+    part = "fold" if any(map(has_folds, lines)) else "repeat"
     sentence = f"The pooled EER measures each score from the threshold of its own {part}"
     criteria = distinct(line.labels["criterion"] for line in lines)
     is_named_later = len(criteria) == 1 and any(figure.at_threshold for figure in figures)
     # A run with several criteria has one column for the EER, which is pooled at the first of them.
-    aims = _aims(distinct(line.parts[0].run.criteria[0] for line in lines))
+    aims = aims_in_words(distinct(line.parts[0].run.criteria[0] for line in lines))
     return f"{sentence}, which was set for {aims}" if aims and not is_named_later else sentence
 
 
@@ -135,31 +135,6 @@ def _left_out_protocols(lines: Sequence[Line]) -> set[str]:
     return {line.labels["protocol"] for line in lines if f"/{WITHOUT}" in line.labels["protocol"]}
 
 
-def _has_folds(line: Line) -> bool:
-    """Whether the line pools several folds."""
-    return len({part_of(part.run).fold for part in line.parts}) > 1
-
-
-def _group_in_words(line: Line, group: str) -> str:
-    """Such as "the development set". It is empty for a single score file, whose user never called it dev."""
-    run, result = line.parts[0]
-    is_one_file = not run.protocol and len(result.groups) == 1
-    return "" if is_one_file else _GROUPS.get(group, group)
-
-
-def _evaluated_group(line: Line) -> str:
-    """On whom a line's figures were measured."""
-    return "the held-out folds" if _has_folds(line) else _group_in_words(line, line.whole.group)
-
-
-def _threshold_origin(line: Line) -> str:
-    """On whom a line's threshold was set."""
-    source = line.whole.result.threshold_group or ""
-    if source == line.whole.group:
-        return _evaluated_group(line)
-    return "other folds" if _has_folds(line) else _group_in_words(line, source)
-
-
 def _independent_units(lines: Sequence[Line]) -> str:
     """What the intervals and the tests take to be independent, as far as the scores name anyone."""
     units = []
@@ -170,50 +145,6 @@ def _independent_units(lines: Sequence[Line]) -> str:
             clusters = "clustered by person" if table.names_people else "clustered by subject"
             units.append(clusters + (", except among the attacks" if table.has_unnamed_attacks else ""))
     return " or ".join(distinct(units))
-
-
-def threshold_warning(lines: Sequence[Line]) -> str:
-    """Why the rates at the threshold may be optimistic. It is empty if other people set every threshold."""
-    entries = [part for line in lines for part in line.parts]
-    if in_sample := [entry for entry in entries if entry.result.threshold_group == entry.group]:
-        return f"{_whose_threshold(in_sample, lines)} was set on the evaluated scores"
-    for run, result in entries:
-        tables = run.score_tables[result.unit]
-        source, evaluated = result.threshold_group, result.evaluated_group
-        if source in tables and people_in_both(tables[source], tables[evaluated]):
-            both = in_words(_GROUPS.get(group, group) for group in (source, evaluated))
-            return f"some identities are in both {both}"
-    return ""
-
-
-def target_warning(lines: Sequence[Line]) -> str:
-    """Which criteria have too few trials for their target. It is empty if all have enough."""
-    short = [
-        entry
-        for line in lines
-        for entry in line.parts
-        if any(isinstance(note, TooFewTrials) for note in entry.result.notes)
-    ]
-    if not short:
-        return ""
-    criteria = distinct(entry.result.criterion for entry in short)
-    subject = _whose_threshold(short, [line for line in lines if line.labels["criterion"] in criteria])
-    return f"{subject} was set on too few trials to support {_aims(criteria)}"
-
-
-def _aims(criteria: Sequence[str]) -> str:
-    """What these criteria aim at, such as "an FMR of 1% or equal error rates"."""
-    return " or ".join(distinct(Criterion.parse(text).aim for text in criteria if text != KEPT))
-
-
-def _whose_threshold(entries: Sequence[Entry], lines: Sequence[Line]) -> str:
-    """The subject of a warning about these entries' thresholds. It says so if other lines are not meant."""
-    methods = distinct(entry.run.pipeline for entry in entries)
-    own_lines = [line for line in lines if line.labels["pipeline"] in methods]
-    subject = "the threshold" if len(own_lines) == len(lines) else f"the threshold of {in_words(methods)}"
-    meant = {id(entry) for entry in entries}
-    is_every_line = all(any(id(part) in meant for part in line.parts) for line in own_lines)
-    return subject if is_every_line else f"in some cases {subject}"
 
 
 def _subject(figures: Sequence[ChosenFigure]) -> str:
@@ -228,28 +159,12 @@ def _threshold_sentences(lines: Sequence[Line], columns: Sequence[tuple[ChosenFi
     if not figures:
         return []
     criteria = distinct(criterion for _, criterion in columns)
-    thresholds = [_fixed_threshold(text) for text in criteria]
-    if aims := _aims(criteria):
-        chosen = f"the threshold that was set for {aims}"
-        is_chosen = [line for line in lines if line.whole.result.threshold_group]
-        if origins := distinct(_threshold_origin(line) for line in is_chosen):
-            chosen += f" on {' or '.join(origins)}"
-        thresholds.append(chosen + (", with clean probes" if has_degraded_probes(lines) else ""))
-
-    sentences = [f"{_subject(figures)} at {' or at '.join(distinct(thresholds))}"]
+    sentences = [f"{_subject(figures)} at {thresholds_in_words(lines, criteria)}"]
     if warning := threshold_warning(lines):
         sentences.append(f"The rates at the threshold may be optimistic, because {warning}")
     if warning := target_warning(lines):
         sentences.append(warning[0].upper() + warning[1:])
     return sentences
-
-
-def _fixed_threshold(criterion: str) -> str:
-    """In words, a threshold that was not set on any of the run's scores. It is empty for any other."""
-    if criterion == KEPT:
-        return "the threshold that the trained model came with"
-    name, _, value = criterion.partition("=")
-    return f"a given threshold of {value}" if name == "threshold" else ""
 
 
 def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) -> list[str]:
