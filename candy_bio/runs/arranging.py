@@ -48,11 +48,12 @@ def for_comparison(runs: Sequence[Run], *, across_datasets: bool = False) -> lis
     """The runs, arranged so that those on the same trials have one protocol, and the first one's criteria.
 
     Runs that each have a protocol of their own are taken to be on the same trials, unless `across_datasets`.
+    That is for a table of methods by protocols, which may also have a single run.
     """
-    if len(runs) < 2:
+    if len(runs) < 2 and not across_datasets:
         raise InputError(
             "a comparison needs at least two runs or score files, of which the first is the baseline; "
-            "for the table of a single one, use `candy-bio metrics`"
+            "for a paper's table of a single one, add --figure"
         )
     first = runs[0]
     for run in runs:

@@ -192,7 +192,8 @@ def run_from_files(
         raise InputError("give --attacks and --pad-scores once for each group, dev first")
     tables = [reading.table(source) for source in sources]
     for place, path in enumerate(attacks, len(tables) - len(attacks)):
-        tables[place] = add_attacks(tables[place], path)
+        other_group = tables[1 - place] if len(tables) == 2 else None
+        tables[place] = add_attacks(tables[place], path, other_group=other_group)
     for place, path in enumerate(pad_scores, len(tables) - len(pad_scores)):
         with through_convert(path):
             detector = read_scores(path, pad=True, keep=())

@@ -9,6 +9,7 @@ from candy_bio.core.tables.formats import WORSE, Best
 from candy_bio.metrics import ScoreTable, paired_difference, plot_det, plot_roc, score_embeddings
 from candy_bio.metrics.judging.failures import count_failed_comparisons
 from candy_bio.reports import Run, Study, render
+from candy_bio.reports.html.summary import summary_sentence
 from candy_bio.reports.tables.methods import methods_table
 
 PEOPLE, PROBES = 16, 24
@@ -128,6 +129,7 @@ def test_single_comparisons_that_failed_are_counted_as_comparisons(honest):
         render(run_of("a", table(scores)))
     )
     assert "comparisons of dev" not in render(run_of("a", table(refusing(honest, 1))))
+    assert "(272 of 6,144) of the comparisons failed" in summary_sentence(Study([run_of("a", table(scores))]))
 
 
 def test_missing_non_mated_scores_are_reported_without_probe_names():
@@ -164,5 +166,5 @@ def test_failed_attacks_are_counted_apart_from_a_matchers_other_trials():
 
 def test_a_system_that_was_never_attacked_is_not_told_to_add_empty_rows():
     attacked, licit = (ScoreTable.from_arrays([0.9], [0.1], *attacks) for attacks in ([[0.7]], []))
-    with pytest.raises(ValueError, match="give --attacks for both or for neither"):
+    with pytest.raises(ValueError, match="make both runs with `metrics --attacks`, or both without"):
         paired_difference(attacked, licit, thresholds=(0.5, 0.5))

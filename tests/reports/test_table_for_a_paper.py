@@ -216,3 +216,10 @@ def test_a_pooled_eer_alone_names_the_criterion_on_which_it_depends(folds, cli):
     arguments = "metrics", "run", "--criterion", "eer", "--figure", "eer"
     assert "--criterion is not used" in cli(*arguments).stderr
     assert "--criterion is not used" not in cli(*arguments, "--intervals").stderr
+
+
+def test_compare_makes_the_table_of_one_system_under_its_label(cli):
+    Path("scores.txt").write_text("a a p 0.9\nb b q 0.8\na b q 0.4\nb a p 0.1\n")
+    table = cli("compare", "scores.txt", "--label", "Ours", "--figure", "eer", "--format", "latex").stdout
+    assert "\nOurs & 0.00" in table
+    assert "add --figure" in cli("compare", "scores.txt").stderr

@@ -29,7 +29,7 @@ def through_convert(path: File) -> Iterator[None]:
         ) from None
 
 
-def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
+def add_attacks(table: ScoreTable, path: File, *, other_group: ScoreTable | None = None) -> ScoreTable:
     """Add a matcher's scores of attacks to its table.
 
     Parameters
@@ -38,6 +38,9 @@ def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
         The matcher's mated and non-mated scores.
     path : path
         A plain list, or a score file: the rows that it marks as attacks, or all of them if it marks none.
+    other_group : ScoreTable, optional
+        The matcher's table of other people, such as dev's beside eval's. Attacks on subjects that only this
+        group has are left out and counted.
     """
     if table.task == "pad":
         raise InputError(f"{table.name} holds PAD scores, which have their own attacks; leave out {path}")
@@ -48,7 +51,10 @@ def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
         with through_convert(path):
             attacks = read_scores(path, distance=table.distance, keep=table.columns.keys())
     if attacks.distance != table.distance:
-        raise InputError(f"{path} holds distances and {table.name} does not; give scores of one matcher")
+        raise InputError(
+            f"{path} holds distances and {table.name} does not; give scores of one matcher. If candy-bio "
+            f"wrote {table.name}, it negated the distances, and `candy-bio convert` does that to the attacks"
+        )
     if (_heading_of_numbers(table), _heading_of_numbers(attacks)) == ("distance", "score"):
         raise InputError(
             f"{table.name} holds distances, and {path} calls its numbers scores; if they are distances too, "
@@ -65,7 +71,25 @@ def add_attacks(table: ScoreTable, path: File) -> ScoreTable:
             f"{path} has mated and non-mated rows and marks none as an attack; keep only the attacks"
         )
     attacks = replace(attacks, kinds=np.full(len(attacks), ATTACK, dtype=np.int8))
+    if other_group is not None:
+        attacks = _without_other_group(attacks, table, other_group)
     return _joined(table, _with_people_of(table, attacks))
+
+
+def _without_other_group(attacks: ScoreTable, own: ScoreTable, other: ScoreTable) -> ScoreTable:
+    """The attacks, without those on subjects who are in the other group and not in their own."""
+    targets, own_subjects, other_subjects = (one.role("reference_subject") for one in (attacks, own, other))
+    if targets is None or own_subjects is None or other_subjects is None:
+        return attacks
+    elsewhere = other_subjects.used().keys() - own_subjects.used().keys()
+    kept = targets.where(lambda subject: subject not in elsewhere)
+    if not kept.any():
+        raise InputError(
+            f"{attacks.name} attacks only the subjects of {other.name}, but goes with {own.name}; give "
+            "--attacks once for eval, or twice with dev's first"
+        )
+    accounts = leaving_out(attacks.accounts, len(attacks), int(kept.sum()), "on a subject of the other group")
+    return replace(attacks[kept], accounts=accounts)
 
 
 def _heading_of_numbers(table: ScoreTable) -> str | None:

@@ -103,7 +103,7 @@ def _require_same_counts(baseline: ScoreTable, other: ScoreTable) -> None:
         if first != second:
             advice = "if a system gave no score, keep that row and leave its score empty"
             if name == "attack" and not min(first, second):
-                advice = "give --attacks for both or for neither"
+                advice = "make both runs with `metrics --attacks`, or both without"
             reason = f"one has {first} {name} rows and the other {second}; {advice}"
             raise _different_trials(baseline, other, reason)
 

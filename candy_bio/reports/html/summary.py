@@ -7,6 +7,7 @@ pick the best result out of many would flatter it.
 from collections.abc import Sequence
 
 from candy_bio.core.names import first_few
+from candy_bio.metrics.judging.failures import count_failed_comparisons, unscored_trials
 from candy_bio.metrics.rates import Rate, percent
 from candy_bio.reports.lines import (
     Line,
@@ -127,12 +128,19 @@ def _share(rates: Sequence[Rate]) -> str:
 
 
 def _failure_clauses(lines: Sequence[Line], keys: tuple[str, str]) -> list[str]:
-    """How many samples failed and how the rates treat them, if any did."""
-    failures = [line.whole.failures for line in lines if line.whole.failures.trials]
+    """How many samples failed and how the rates treat them, if any did.
+
+    If single comparisons failed, it counts comparisons, since their samples still have other scores.
+    """
+    tables = [line.whole.table for line in lines]
+    if any(map(count_failed_comparisons, tables)):
+        failures, things = [unscored_trials(table) for table in tables], "comparisons"
+    else:
+        failures, things = [line.whole.failures for line in lines if line.whole.failures.trials], "samples"
     if not any(rate.errors for rate in failures):
         return []
     treatment = "count as rejected" if keys[0] in GENERALISED_KEYS else "are left out of those rates"
-    return [f"{_share(failures)} of the samples failed, and {treatment}"]
+    return [f"{_share(failures)} of the {things} failed, and {treatment}"]
 
 
 def _other_pipelines(study: Study, lines: Sequence[Line]) -> list[str]:

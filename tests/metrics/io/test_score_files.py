@@ -260,3 +260,12 @@ def test_attacks_that_are_called_scores_do_not_join_distances(file):
         add_attacks(read_scores(file(f"{subjects},distance{rows}")), attacks)
     said_by_option = read_scores(file(f"{subjects},score{rows}"), distance=True)
     assert add_attacks(said_by_option, file(f"{subjects},score\na,a,2\n", "attacks.csv")).scores[-1] == -2
+
+
+def test_attacks_on_the_other_groups_subjects_are_left_out_and_counted(file, cli):
+    dev, evaluation = file("a a p 3\nb a p 1\n", "dev.txt"), file("c c q 3\nd c q 1\n", "eval.txt")
+    everyones = file("a attack x 9\nb attack y 9\nc attack z 9\nd attack w 0\n", "all.txt")
+    printed = cli("metrics", dev, evaluation, "--attacks", everyones).stdout
+    assert "50.00% (1/2)" in printed and "2 not used (on a subject of the other group)" in printed
+    only_devs = file("a attack x 9\n", "devs.txt")
+    assert "attacks only the subjects of" in cli("metrics", dev, evaluation, "--attacks", only_devs).stderr
