@@ -10,9 +10,9 @@ from sklearn.base import TransformerMixin
 import candy_bio
 from candy_bio.baselines.steps import Stateless, each_sample, is_sampleset
 from candy_bio.core.errors import InputError, StepError
+from candy_bio.core.ranges import require_within
 from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.devices import torch_device
-from candy_bio.imaging.veins.vein_maps import require_within
 
 if TYPE_CHECKING:
     import torch

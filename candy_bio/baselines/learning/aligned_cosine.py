@@ -17,7 +17,7 @@ from scipy import fft, sparse
 from candy_bio.baselines.steps import Matcher
 from candy_bio.baselines.verification.matchers import shift_limits
 from candy_bio.core.errors import InputError
-from candy_bio.imaging.veins.vein_maps import require_within
+from candy_bio.core.ranges import require_within
 
 _REFERENCES_AT_ONCE, _PROBES_AT_ONCE = 16, 128
 """The correlations of so many pairs take a few megabytes."""

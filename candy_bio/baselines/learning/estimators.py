@@ -23,8 +23,8 @@ from candy_bio.baselines.learning.training_set import TrainingSet
 from candy_bio.baselines.pad.classifiers import PadClassifier, bona_fide_rows
 from candy_bio.baselines.steps import each_sample, is_sampleset
 from candy_bio.core.errors import InputError
+from candy_bio.core.ranges import require_within
 from candy_bio.imaging.devices import require_torch_extra, torch_device
-from candy_bio.imaging.veins.vein_maps import require_within
 
 _FEATURES = 32
 _FRESH_RATE = 3e-3

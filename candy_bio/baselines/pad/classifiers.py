@@ -23,6 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from candy_bio.core.errors import InputError
 from candy_bio.core.labels import ATTACK, BONA_FIDE
+from candy_bio.core.ranges import require_within
 
 EVEN_ODDS = 10.0
 """Log odds within about this of 0 are in doubt. `OpenSet` squeezes those beyond it towards -1 and 1."""
@@ -78,6 +79,8 @@ class GaussianMixtures(PadClassifier):
     seed: int | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        require_within(0.0, 10_000, variance=self.variance, reg_covar=self.reg_covar)
+        require_within(1, 10_000, max_components=self.max_components)
         bona_fide = bona_fide_rows(y)
         vectors = np.asarray(X, np.float64)
         self.varying_ = np.ptp(vectors, axis=0) > 0  # most of a histogram's bins are always empty
@@ -174,6 +177,7 @@ class OpenSet(CueClassifier):
     tail: float = 1e-3
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        require_within(1e-300, 1.0, tail=self.tail)
         bona_fide = bona_fide_rows(y, [BONA_FIDE] if self.one_class else [BONA_FIDE, ATTACK])
         vectors = np.asarray(X, np.float64)
         scaler = StandardScaler().fit(vectors[bona_fide])
@@ -221,6 +225,8 @@ class DistanceAndMargin(CueClassifier):
     C: float = 1.0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        require_within(1e-300, 1.0, tail=self.tail)
+        require_within(1e-12, 1e12, C=self.C)
         bona_fide = bona_fide_rows(y, [BONA_FIDE] if self.one_class else [BONA_FIDE, ATTACK])
         vectors = np.asarray(X, np.float64)
         count, cues = vectors[bona_fide].shape
@@ -270,6 +276,7 @@ class KernelCascade(PadClassifier):
     C: float = 10.0
 
     def fit(self, X: Sequence[Sequence[NDArray[Any]]], y: ArrayLike) -> Self:
+        require_within(1e-12, 1e12, C=self.C)
         bona_fide = bona_fide_rows(y)
         self.svms_ = [
             make_pipeline(StandardScaler(), SVC(C=self.C, class_weight="balanced")).fit(vectors, bona_fide)
@@ -293,6 +300,7 @@ class LinearVote(PadClassifier):
     C: float = 10.0
 
     def fit(self, X: Sequence[Sequence[NDArray[Any]]], y: ArrayLike) -> Self:
+        require_within(1e-12, 1e12, C=self.C)
         bona_fide = bona_fide_rows(y)
         self.planes_ = [self._plane(np.array(vectors), bona_fide) for vectors in zip(*X, strict=True)]
         return self

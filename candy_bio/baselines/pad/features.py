@@ -19,6 +19,7 @@ from candy_bio.baselines.regions import CanvasRegion, default_region
 from candy_bio.baselines.steps import RunsNetworks, Step
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import AcquisitionError, InputError
+from candy_bio.core.ranges import require_within
 from candy_bio.core.samples import LitFrames, Region, mask_of
 from candy_bio.imaging.cues import MATERIAL_CUES, material_cues
 from candy_bio.imaging.descriptors.codes import code_histogram, independent_filters, local_phase_filters
@@ -60,6 +61,7 @@ class NormalHistogram(Step):
     bins: int = 41
 
     def apply(self, sample: Any) -> NDArray[np.float32]:
+        require_within(1, 1000, bins=self.bins)
         return reconstruct(_lit_frames(sample)).histogram(self.bins).ravel().astype(np.float32)
 
 
@@ -157,8 +159,7 @@ class SkinSquare(_FindsSkin):
     size: int = 160
 
     def apply(self, sample: Any) -> NDArray[np.float32]:
-        if self.size < _LEAST_SQUARE:
-            raise InputError(f"size is {self.size!r}; give {_LEAST_SQUARE} pixels or more")
+        require_within(_LEAST_SQUARE, 10_000, size=self.size)
         image = _single_picture(sample)
         square = image[largest_square(self._skin_mask(image))]
         if len(square) < _LEAST_SQUARE:
@@ -184,6 +185,8 @@ class TexturePatch(_FindsSkin):
         return super().networks_used() if self.mask == "network" else ()
 
     def apply(self, sample: Any) -> NDArray[Any]:
+        require_within(1, 10_000, size=self.size)
+        require_within(0.0, 1000, clip_limit=self.clip_limit)
         equalised = equalise(self._skin(_single_picture(sample)), self.clip_limit).astype(np.float32)
         return cv2.resize(equalised, (self.size, self.size), interpolation=cv2.INTER_AREA)
 
@@ -220,6 +223,7 @@ class OrientedGradients(Step):
     cells: tuple[int, ...] = (4, 25, 50)
 
     def apply(self, sample: NDArray[Any]) -> Vectors:
+        require_within(0.0, 1000, sigma=self.sigma)
         return tuple(oriented_gradients(laplacian_of_gaussian(sample, self.sigma), self.cells))
 
 
@@ -244,6 +248,7 @@ class LocalPhases(Step):
     side: int = 5
 
     def apply(self, sample: NDArray[Any]) -> Vectors:
+        require_within(1, 1000, side=self.side)
         return (code_histogram(sample, local_phase_filters(self.side)),)
 
 
@@ -259,6 +264,7 @@ class BinarisedFeatures(TransformerMixin, BaseEstimator):
     seed: int | None = None
 
     def fit(self, X: Sequence[NDArray[Any]], y: Any = None) -> Self:
+        require_within(1, 1000, side=self.side, bits=self.bits)
         self.filters_ = independent_filters(X, self.side, self.bits, self.seed or 0)
         return self
 
@@ -278,6 +284,8 @@ class TotalVariationPatterns(Step):
     blocks: int = 3
 
     def apply(self, sample: NDArray[Any]) -> Vectors:
+        require_within(1e-12, 1000, weight=self.weight)
+        require_within(1, 1000, blocks=self.blocks)
         return tuple(block_patterns(part, self.blocks) for part in structure_and_noise(sample, self.weight))
 
 

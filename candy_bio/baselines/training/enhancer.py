@@ -9,8 +9,8 @@ from candy_bio.baselines.training.examples import Example, file_examples, paired
 from candy_bio.core.anatomies import Anatomy
 from candy_bio.core.errors import AcquisitionError, InputError
 from candy_bio.core.progress import Progress, silent
+from candy_bio.core.ranges import require_within
 from candy_bio.imaging.devices import require_torch_extra, torch_device
-from candy_bio.imaging.veins.vein_maps import require_within
 from candy_bio.simulation.catalogues import numbered_people
 
 MOST_PICTURES = 20_000

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from candy_bio.baselines.steps import Step
 from candy_bio.core.errors import AcquisitionError
+from candy_bio.core.ranges import require_within
 from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.intensity import normalise
-from candy_bio.imaging.veins.vein_maps import require_within
 
 
 class HistogramEqualisation(Step):

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from candy_bio.baselines.steps import RunsNetworks, Step
+from candy_bio.core.ranges import require_within
 from candy_bio.core.samples import Region, mask_of
 from candy_bio.imaging.intensity import normalise
 from candy_bio.imaging.vein_pattern import require_vein_pattern
 from candy_bio.imaging.veins.enhancement import vein_probability
-from candy_bio.imaging.veins.vein_maps import require_within
 
 
 @dataclass(eq=False, repr=False)

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from candy_bio.baselines.steps import Step
 from candy_bio.core.errors import AcquisitionError
+from candy_bio.core.ranges import require_within
 from candy_bio.core.samples import mask_of
 from candy_bio.imaging.intensity import normalise
 from candy_bio.imaging.vein_pattern import require_vein_pattern
 from candy_bio.imaging.veins.curvature import maximum_curvature
 from candy_bio.imaging.veins.filters import gabor_veins, principal_curvature, wide_lines
 from candy_bio.imaging.veins.tracking import repeated_line_tracking
-from candy_bio.imaging.veins.vein_maps import LARGEST_SCALE, require_length, require_within
+from candy_bio.imaging.veins.vein_maps import LARGEST_SCALE, require_length
 
 
 def _length(chosen: float | None, image: NDArray[Any], percent: float) -> float:

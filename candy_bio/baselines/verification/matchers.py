@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from candy_bio.baselines.steps import Matcher
 from candy_bio.core.errors import InputError
+from candy_bio.core.ranges import require_within
 from candy_bio.imaging.miura.overlap import best_overlaps
 from candy_bio.imaging.miura.scores import Search, binary_maps, miura_match
-from candy_bio.imaging.veins.vein_maps import require_within
 
 ANGLE_STEP = 4.0
 """The largest step between angles, in degrees. Half a step moves a vein at a radius of 30 pixels by one."""

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from candy_bio.baselines.regions import default_region
 from candy_bio.baselines.steps import Matcher, Step
 from candy_bio.core.anatomies import Anatomy
+from candy_bio.core.ranges import require_within
 from candy_bio.core.samples import mask_of
 from candy_bio.imaging.descriptors.keypoints import descriptor_distances, sift_descriptors
 from candy_bio.imaging.vein_pattern import require_vein_pattern
@@ -34,6 +35,8 @@ class SiftDescriptors(Step):
     ragged = True
 
     def apply(self, sample: NDArray[Any]) -> NDArray[np.uint8]:
+        require_within(0.0, 1.0, contrast=self.contrast)
+        require_within(0, 1_000_000, most=self.most)
         require_vein_pattern(sample)
         return sift_descriptors(sample, mask_of(sample), self.contrast, self.most)
 

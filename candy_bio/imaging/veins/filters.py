@@ -8,10 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.ranges import require_within
 from candy_bio.imaging.jit import kernel
 from candy_bio.imaging.vectors import LANES, floats, load, store, where
 from candy_bio.imaging.veins.derivatives import Plane, gaussian_derivatives
-from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length, require_within
+from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length
 
 
 def wide_lines(

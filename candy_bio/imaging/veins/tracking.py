@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from candy_bio.core.ranges import require_within
 from candy_bio.imaging.jit import kernel
-from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length, require_within
+from candy_bio.imaging.veins.vein_maps import above_median, checked_input, require_length
 
 _STEPS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
 """(x, y) of the eight neighbours, clockwise from the right."""

@@ -1,12 +1,12 @@
 """What the vein extractors share. Each takes a grey (H, W) image, veins dark, and a mask of its size."""
 
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from candy_bio.core.errors import InputError
+from candy_bio.core.ranges import require_within
 from candy_bio.imaging.jit import kernel
 
 LARGEST_SCALE = 1000
@@ -23,15 +23,6 @@ def checked_input(image: ArrayLike, mask: ArrayLike) -> tuple[NDArray[Any], NDAr
     if not np.isfinite(grey).all():
         raise InputError("the image holds NaN or infinity; replace them, and leave them out of the mask")
     return grey, inside
-
-
-def require_within(low: float, high: float, **settings: Any) -> None:
-    """Refuse a setting that is not a number from `low` to `high`. If `low` is an int, it must be whole."""
-    kind, noun = (Integral, "a whole number") if isinstance(low, int) else (Real, "a number")
-    for name, value in settings.items():
-        is_number = isinstance(value, kind)
-        if not (is_number and low <= value <= high):
-            raise InputError(f"{name} is {value}; give {noun} from {low:,} to {high:,}")
 
 
 def require_length(**settings: Any) -> None:
