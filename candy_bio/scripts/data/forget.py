@@ -68,7 +68,8 @@ def forget(
     if entries:
         cache.erase()
     held.delete()
-    print(printable(f"Deleted {len(held.files):,} files of {person}, and {entries:,} cache entries."))
+    files = "1 file" if len(held.files) == 1 else f"{len(held.files):,} files"
+    print(printable(f"Deleted {files} of {person}, and {entries:,} cache entries."))
     if held.left:
         print(f'Check the {len(held.left):,} listed under "Not reached".')
 
