@@ -32,7 +32,7 @@ from candy_bio.runs.persons import require_fusable
 
 _NEEDS = {"detector_criterion": "detector", "train_data": "train_on", "allow_changed_code": "model"}
 """Options that mean nothing without another."""
-_IGNORED_BY_A_FITTED_MODEL = {
+_REFUSED_WITH_A_FITTED_MODEL = {
     "model": ("folds", "fuse", "settings", "sweep", "variants", "in_sample", "train_on"),
     "train_on": ("folds", "fuse", "repeats"),
 }
@@ -87,7 +87,7 @@ def _check_combinations(request: Request) -> None:
     for name, needed in _NEEDS.items():
         if request.is_given(name) and not request.is_given(needed):
             raise InputError(f"{_flag(name)} belongs to {_flag(needed)}; give that too")
-    for name, excluded in _IGNORED_BY_A_FITTED_MODEL.items():
+    for name, excluded in _REFUSED_WITH_A_FITTED_MODEL.items():
         given = [_flag(other) for other in excluded if request.is_given(other)]
         if name == "model" and len(request.pipelines) > 1:
             given.append("a second --pipeline")

@@ -7,7 +7,7 @@ from scipy.stats import ttest_rel
 
 from candy_bio.core.tables.formats import WORSE, Best
 from candy_bio.metrics import ScoreTable, paired_difference, plot_det, plot_roc, score_embeddings
-from candy_bio.metrics.judging.failures import count_failed_comparisons
+from candy_bio.metrics.judging.failures import count_failed_comparisons, failures_by_reason
 from candy_bio.reports import Run, Study, render
 from candy_bio.reports.html.summary import summary_sentence
 from candy_bio.reports.tables.methods import methods_table
@@ -162,6 +162,8 @@ def test_failed_attacks_are_counted_apart_from_a_matchers_other_trials():
         ["0.00", "50.00", "50.00"],
     )
     assert "leave out" not in paper_table.title
+    [failure] = failures_by_reason(run.score_tables[run.main_unit]["dev"])
+    assert (failure.side, failure.count) == ("attack", 1)
 
 
 def test_a_system_that_was_never_attacked_is_not_told_to_add_empty_rows():

@@ -22,7 +22,7 @@ from candy_bio.core.tables import excerpt
 from candy_bio.core.tasks import TASKS, Task
 from candy_bio.metrics.intervals import Interval
 from candy_bio.metrics.judging.aligning import align
-from candy_bio.metrics.judging.comparison import Gap
+from candy_bio.metrics.judging.comparison import Gap, better_named
 from candy_bio.metrics.judging.evaluation import choose_cut
 from candy_bio.metrics.judging.figures import FIGURES, Decisions, ErrorRate, Figure, SearchRate, Sum
 from candy_bio.metrics.judging.identification import search
@@ -226,7 +226,7 @@ class ChosenFigure:
         rates = [definition.first, definition.second] if isinstance(definition, Sum) else [definition]
         weight = definition.weight if isinstance(definition, Sum) else 1.0
 
-        trials = [fold.table for fold in best]
+        trials = [better_named(one.table, rival.table) for one, rival in zip(best, other, strict=True)]
         gap: Gap = []
         for rate in rates:
             of_best = self._pooled_errors(rate, best, trials, repeats)

@@ -84,7 +84,7 @@ def paired_difference(
 
     def added_minus_removed_errors(kind: int) -> Gap:
         rows = baseline.rows_of(kind)
-        trials = ErrorCounter(rows, baseline.people_in(rows))
+        trials = ErrorCounter(rows, better_named(baseline, other).people_in(rows))
         return [(trials.rate(disagree & other_is_wrong), 1), (trials.rate(disagree & ~other_is_wrong), -1)]
 
     accepts = added_minus_removed_errors(baseline.negative)
@@ -94,6 +94,14 @@ def paired_difference(
         false_rejects=gap_estimate(rejects),
         half_total=gap_estimate([(rate, weight / 2) for rate, weight in accepts + rejects]),
     )
+
+
+def better_named(first: ScoreTable, second: ScoreTable) -> ScoreTable:
+    """Of two tables of the same trials, return the one whose people a test should use.
+
+    If only one names the people, the other's subjects belong to those people too.
+    """
+    return second if second.names_people and not first.names_people else first
 
 
 def _wrong_decisions(table: ScoreTable, threshold: float) -> NDArray[np.bool_]:

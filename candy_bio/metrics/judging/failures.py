@@ -116,14 +116,14 @@ def count_failed_comparisons(table: ScoreTable) -> int:
 
 
 def failures_by_reason(table: ScoreTable) -> list[Failure]:
-    """Return the failed references and then the failed probes, each with the commonest reason first.
+    """Return the failed references, probes and attacks on a matcher, each with the commonest reason first.
 
     In a symmetric table, every sample counts as a probe.
     """
     if table.scored.all():
         return []
     views = directions(table)
-    sides = ("reference", "probe") if len(views) == 1 else ("probe",)
+    sides = ("reference", "probe", "attack") if len(views) == 1 else ("probe",)
     failures = []
     for side in sides:
         counts: Counter[str] = Counter()
@@ -131,7 +131,7 @@ def failures_by_reason(table: ScoreTable) -> list[Failure]:
         for reason, view, row in _failed_samples(views, side):
             counts[reason] += 1
             if reason not in examples:
-                keys = view.role(f"{side}_key")
+                keys = view.role("reference_key" if side == "reference" else "probe_key")
                 examples[reason] = keys.at(row) if keys else ""
         failures += [Failure(side, reason, count, examples[reason]) for reason, count in counts.most_common()]
     return failures
@@ -139,10 +139,15 @@ def failures_by_reason(table: ScoreTable) -> list[Failure]:
 
 def _failed_samples(views: Sequence[ScoreTable], side: str) -> Iterator[tuple[str, ScoreTable, int]]:
     """Yield each failed sample once: its reason, and the direction and the row in which it first appears."""
-    samples = numbered_samples(views, side)
+    wants_attacks = side == "attack"
+    side = "probe" if wants_attacks else side
+    samples = None if wants_attacks else numbered_samples(views, side)
     seen = set()
     for direction, rows in _failed_rows(views, side):
-        # If the samples have no names, each row is a sample of its own.
+        if side == "probe":
+            is_attack_on_matcher = (views[0].kinds[rows] == ATTACK) & (views[0].task == "verification")
+            rows = rows[is_attack_on_matcher == wants_attacks]
+        # An attack, or a sample that has no name, is known only by its row.
         sample_of_row = samples[direction][rows].codes if samples else rows
         numbers, first_places = np.unique(sample_of_row, return_index=True)
         first_rows = rows[first_places]

@@ -32,7 +32,7 @@ class ErrorRate:
     """The share of one class's trials that the threshold decides wrongly."""
 
     kind: int
-    """The class: MATED, NON_MATED, BONA_FIDE or ATTACK."""
+    """The class: MATED, NON_MATED or ATTACK. BONA_FIDE is a detector's name for MATED."""
     among: Literal["scored", "enrolled", "all"]
     """The trials that count: those with a score, those on an enrolled reference, or all.
 

@@ -144,6 +144,8 @@ def _independent_units(lines: Sequence[Line]) -> str:
         else:
             clusters = "clustered by person" if table.names_people else "clustered by subject"
             units.append(clusters + (", except among the attacks" if table.has_unnamed_attacks else ""))
+    if distinct(sorted(units)) == ["clustered by person", "clustered by subject"]:
+        return "clustered by person where the scores name people, and otherwise by subject"
     return " or ".join(distinct(units))
 
 
@@ -172,12 +174,13 @@ def _figure_sentences(lines: Sequence[Line], figures: Sequence[ChosenFigure]) ->
     several_species = has_several_species(line.figures for line in lines)
     detector = detector_names(lines)
     failed = has_failures(lines)
+    anyone_enrols = not all(line.whole.table.says("symmetric") for line in lines)
 
     figures_that_are: dict[str, list[ChosenFigure]] = {}
     for chosen in figures:
         figure = chosen.figure
         needs_detector = chosen.with_pad or figure.computed == "with a detector"
-        rejects_failed_probes = failed and figure.leaves_out_unenrolled
+        rejects_failed_probes = failed and figure.leaves_out_unenrolled and anyone_enrols
         rejects_all_failures = failed and figure.rejects_failures and not rejects_failed_probes
         traits = {
             "not in percent": not figure.is_fraction,

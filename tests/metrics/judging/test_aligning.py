@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from candy_bio.core.errors import InputError
-from candy_bio.metrics import read_scores, score_embeddings, write_scores
+from candy_bio.metrics import paired_difference, read_scores, score_embeddings, write_scores
 from candy_bio.metrics.judging.aligning import align
 
 RNG = np.random.default_rng(0)
@@ -49,3 +49,16 @@ def test_unnamed_samples_in_another_order_are_refused_with_advice():
     unnamed = SAMPLES.drop(columns="file")
     with pytest.raises(InputError, match=r'"sample 1" of "a".*"sample \d+" of "[bcd]".* in one order'):
         align(score_embeddings(unnamed), score_embeddings(unnamed[::-1]))
+
+
+def test_a_difference_is_clustered_by_the_people_whichever_system_names_them():
+    rng, subjects = np.random.default_rng(1), np.repeat(range(16), 4)
+    embeddings = rng.normal(size=(16, 6))[subjects] + rng.normal(size=(2, 64, 6))
+    people = pd.DataFrame({"subject": subjects, "person": subjects // 2})
+    named, also_named = (score_embeddings(one, people) for one in embeddings)
+    unnamed = score_embeddings(embeddings[0], subjects)
+
+    def interval(baseline):
+        return paired_difference(baseline, also_named, thresholds=(0.3, 0.5)).half_total.interval
+
+    assert interval(unnamed) == pytest.approx(interval(named))
