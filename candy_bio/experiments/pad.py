@@ -118,15 +118,28 @@ def _threshold_scores(
         return in_sample, [_IN_SAMPLE]
     scores, rows = training.held_out_scores(engine, in_sample.scores, setup.label)
     table = with_scores(in_sample, scores, in_sample.name)
+    notes = _classes_of_one_person(training.catalogue)
     if rows.all():
-        return table, []
+        return table, notes
     people = training.catalogue["person"]
     note = (
         f"{setup.name} is slow to train, so its threshold comes from one further fit. Train's scores are of "
         f"the {rows.sum()} of its {len(rows)} samples that this fit left out, from {people[rows].nunique()} "
         f"of {people.nunique()} people."
     )
-    return table[np.flatnonzero(rows)], [note]
+    return table[np.flatnonzero(rows)], [*notes, note]
+
+
+def _classes_of_one_person(catalogue: pd.DataFrame) -> list[str]:
+    """A note for each class of the training group whose only person cannot be held out."""
+    is_attack = catalogue["species"] != ""
+    classes = {"attacks": catalogue[is_attack], "bona fide samples": catalogue[~is_attack]}
+    return [
+        f"The {name} of train are all of one person, who cannot be held out to set the threshold. "
+        "It may not carry over to other people."
+        for name, rows in classes.items()
+        if rows["person"].nunique() == 1
+    ]
 
 
 def _score_model(setup: Setup, model: Model, engine: Engine) -> DetectorRun:

@@ -113,13 +113,15 @@ def score(setup: Setup, engine: Engine) -> Scored:
         fusion, run = _with_hands(run, matched, setup)
 
     groups = {group: (rows[group], samples[group]) for group in rows}
+    scored = [sample for own in samples.values() for sample in own]
     if setup.model:
         run = keeping.with_given_model(run, protocol, setup.model, groups)
     else:
         steps = [(link.name, link.step) for link in (*comparer.chain.links, comparer.matcher)]
         trained = _training_group(setup, engine)
+        if trained:
+            run = replace(run, notes=(*run.notes, *_unused_in_training(trained, scored)))
         run = keeping.with_new_model(run, setup, steps, groups, trained, fusion=fusion)
-    scored = [sample for own in samples.values() for sample in own]
     return Scored(run, partial(_score_more, setup, comparer, fusion), scored)
 
 
@@ -254,6 +256,23 @@ def _training_group(setup: Setup, engine: Engine) -> Group | None:
         return None
     rows = without_attacks(setup.protocol.train)
     return rows, extraction.extract(engine, setup.start, extraction.samples_of(rows), f"{setup.label}: train")
+
+
+def _unused_in_training(trained: Group, scored: Sequence[Sample]) -> list[str]:
+    """A note on the training images that no step was given. The account counts them, and no table does."""
+    rows, samples = trained
+    in_trials = {sample.pixels for sample in scored}
+    is_used = [not sample.failure and sample.pixels not in in_trials for sample in samples]
+    if all(is_used):
+        return []
+    failed = [sample for sample in samples if sample.failure]
+    causes = [f"{len(failed):,} failed; {commonest_reason(failed)}"] if failed else []
+    if copies := is_used.count(False) - len(failed):
+        causes.append(f"Copies of images in dev or eval: {copies:,}")
+    return [
+        f"Training used only {sum(is_used):,} of its {len(samples):,} images, from "
+        f"{rows['person'][is_used].nunique()} of {rows['person'].nunique()} people. {'. '.join(causes)}."
+    ]
 
 
 def blank_tables(protocol: VerificationProtocol, pipeline: Pipeline) -> list[ScoreTable]:

@@ -66,7 +66,7 @@ def _notes_of_runs(study: Study, *, brief: bool) -> list[str]:
 
 def _reasons_for_failure(study: Study) -> list[str]:
     """A note with the known reasons why samples failed, commonest first, and an example of each."""
-    tables = [line.whole.table for line in study.lines if line.whole.failures.errors]
+    tables = [part.table for line in study.lines for part in line.parts if part.failures.errors]
     failures = [failure for table in tables for failure in failures_by_reason(table)]
     examples: dict[str, str] = {}
     for failure in sorted(failures, key=lambda failure: -failure.count):

@@ -71,7 +71,7 @@ def test_one_species_that_is_saved_in_another_way_is_an_accident(hands):
 
 def test_a_sound_set_gets_one_line_and_no_score_changes(hands):
     [run] = hands.write(fake=np.copy).runs()
-    assert "note: The file, background and brightness controls did no better than chance." in render(run)
+    assert "note: The file, background and brightness controls did not reach the p of 0.005" in render(run)
     [plain] = hands.runs(controls=False)
     assert plain.controls == () and "ontrol" not in render(plain)
     assert "controls" not in json.loads(render(plain, "json"))
@@ -124,7 +124,7 @@ def test_too_few_people_never_read_as_clean_in_any_format(hands, tmp_path):
     texts.append((tmp_path / "run/report.html").read_text())
     for text in texts:
         assert "too few people to tell" in text
-        assert "no better than chance" not in text and "not beat chance" not in text
+        assert "did not reach" not in text and "not beat chance" not in text
     first = json.loads(render(run, "json"))["controls"][0]
     assert "needs at least 8 tested people" in texts[0]
     assert f"| {first['p_value']:.4f} | too few people to tell" in " ".join(texts[1].split())

@@ -274,3 +274,21 @@ def assert_folds_use_every_attack(whole, unseen):
             is_member = rows["person"].isin(fold.groups[group]["person"])
             assert sorted(fold.groups[group]["key"]) == sorted(rows["key"][is_member & ~is_unseen])
     assert sorted(evaluated) == sorted(rows["key"][is_unseen | (rows["species"] == "")])
+
+
+def test_training_images_that_are_not_used_are_counted(study):
+    study.write_pipeline(LEARNER)
+    rows = [f"{s}_{shot}.png,s{s},t{s}_{shot}" for s in range(8, 12) for shot in range(3)]
+    study.write_list("train/for_background_model.csv", rows)
+    assert "Training used" not in str(study.verify())
+    for shot in range(3):
+        study.image(8, shot).write_bytes(b"damaged")
+    study.save_again((0, 0), (9, 0))
+    printed = str(study.verify())
+    assert "Training used only 8 of its 12 images, from 3 of 4 people. 3 failed" in printed
+    assert "Copies of images in dev or eval: 1" in printed
+
+
+def test_the_example_of_a_failure_is_a_real_file_under_repeats(study):
+    study.image(5, 1).write_bytes(b"damaged")
+    assert "(such as 5_1.png)" in render(toy_runs(study, repeats=2))

@@ -239,3 +239,11 @@ def test_a_detector_lowers_the_attacks_that_a_matcher_accepts():
     passed = (table["score"] >= run.results[0].threshold) & (table["pad_score"] >= run.thresholds.detector)
     assert judged["with_pad"]["iapar_pooled"].errors == (passed & (table["probe_attack_type"] != "")).sum()
     assert judged["with_pad"]["iapar"].errors < judged["iapar"].errors
+
+
+def test_a_threshold_whose_attacks_copy_one_person_says_so(pad_study):
+    assert "all of one person" not in str(run_pad(pad_study))
+    rows = [f"{s}_{shot}.png,s{s}," for s in range(1, 8) for shot in range(2)]
+    rows += [f"{s}_2.png,s0,print" for s in range(4)]
+    pad_study.write_list("train.csv", rows, "filename,subject,attack_type")
+    assert "The attacks of train are all of one person" in str(run_pad(pad_study))

@@ -195,7 +195,7 @@ def _advice_for_no_probes(rows: pd.DataFrame) -> str:
                 f"to compare these images with those of the other folders, give --probe-where "
                 f"{name}={rows[name].iloc[0]} and leave out --closed-set"
             )
-    return "check the pattern's fields and --split"
+    return "check that its people have other images that may probe, and check any pattern and --split"
 
 
 def _unenrolled_people(people: Sequence[str], share: float, seed: int) -> list[str]:

@@ -139,4 +139,4 @@ def _outcome_sentence(controls: Sequence[Control], place: str) -> str:
         return f"The {subject} {'was' if is_one else 'were'} not run: {first.not_run}."
     if not first.is_conclusive:
         return f"There are too few people to tell whether the {subject} can beat chance."
-    return f"The {subject} did no better than chance."
+    return f"The {subject} did not reach the p of {SIGNIFICANCE} that it takes to beat chance."
