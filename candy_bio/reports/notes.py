@@ -11,7 +11,7 @@ from candy_bio.metrics.judging.failures import (
 )
 from candy_bio.metrics.judging.notes import Aside
 from candy_bio.metrics.rates import Rate, percent
-from candy_bio.reports.lines import searching_own_folds, varying
+from candy_bio.reports.lines import Line, searching_own_folds, varying
 from candy_bio.reports.seeds import FEWEST_SEEDS, untested_methods, why_untested
 from candy_bio.reports.study import Study
 from candy_bio.reports.tables.controls import control_notes
@@ -41,8 +41,10 @@ def _notes_of_runs(study: Study, *, brief: bool) -> list[str]:
     lines_of: dict[str, dict[str, None]] = {}  # by note, the names of its lines in order
     first_alike: dict[str, tuple[str, str]] = {}  # by a note without its counts, the first one and its owner
     counts_are_for: dict[str, str] = {}
+    in_some_parts: set[str] = set()
     for line in study.lines:
         name = " ".join(line.cells(labels))
+        in_some_parts |= _in_only_some_parts(line)
         for run, result in line.parts:
             for note in (*run.notes, *result.notes):
                 if brief and isinstance(note, Aside):
@@ -60,8 +62,16 @@ def _notes_of_runs(study: Study, *, brief: bool) -> list[str]:
     for note, names in lines_of.items():
         start = "note" if len(names) == line_count else f"note ({first_few(names, _NAMES_SHOWN)})"
         end = f" These numbers are for {counts_are_for[note]}." if note in counts_are_for else ""
+        if _COUNT.sub("", note) in in_some_parts:
+            end += " This holds in only some of the folds or repeats."
         notes.append(f"{start}: {note}{end}")
     return notes
+
+
+def _in_only_some_parts(line: Line) -> set[str]:
+    """The notes, without their counts, that some of a line's folds or repeats have and others lack."""
+    by_part = [{_COUNT.sub("", note) for note in (*run.notes, *result.notes)} for run, result in line.parts]
+    return set.union(*by_part) - set.intersection(*by_part)
 
 
 def _reasons_for_failure(study: Study) -> list[str]:
@@ -96,7 +106,7 @@ def _failures_in_other_groups(study: Study) -> list[str]:
         whose = "" if len(study.runs) == 1 else f" That is for {name}, which has the highest share."
         notes.append(
             f"note: The table counts only the evaluated group's failures. In {group}, {share.errors:,} of "
-            f"the {share.trials:,} trials have no score.{whose} --details gives the reasons."
+            f"the {share.trials:,} trials have no score.{whose} --details counts the samples that failed."
         )
     return notes
 

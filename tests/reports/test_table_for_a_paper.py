@@ -223,3 +223,9 @@ def test_compare_makes_the_table_of_one_system_under_its_label(cli):
     table = cli("compare", "scores.txt", "--label", "Ours", "--figure", "eer", "--format", "latex").stdout
     assert "\nOurs & 0.00" in table
     assert "add --figure" in cli("compare", "scores.txt").stderr
+
+
+def test_a_note_of_one_fold_does_not_speak_for_all(folds):
+    first, second = folds()
+    text = render([replace(first, notes=("Odd.", "Usual.")), replace(second, notes=("Usual.",))])
+    assert "note: Odd. This holds in only some of the folds or repeats.\nnote: Usual.\n" in text

@@ -101,7 +101,7 @@ class Matching(Scorer):
     """
 
     task, option = "verification", "--pipeline"
-    stricter = "`verify --criterion threshold=X`"
+    stricter = "`candy-bio verify --criterion threshold=X`, whose rates are then not for publishing"
     doubt = staticmethod(doubt_about_matcher)
 
     def __init__(

@@ -159,8 +159,10 @@ def _joined(table: ScoreTable, attacks: ScoreTable) -> ScoreTable:
         upper = upper or Labels.repeat("", len(table))
         lower = lower or Labels.repeat("", len(attacks))
         columns[name] = Labels.concatenate([upper, lower])
+    scale = "distances" if table.distance else "scores"
     return replace(
         table,
+        reading=f"{table.reading}; with the attacks' {scale} from {attacks.name} ({attacks.reading})",
         scores=np.r_[table.scores, attacks.scores],
         pairs=None,
         accounts=table.accounts + attacks.accounts,

@@ -108,8 +108,9 @@ def _lower_threshold(rule: Criterion, table: ScoreTable, cut: float) -> list[str
     lower = float(-needlessly_rejected[0] if table.distance else needlessly_rejected[0])
     return [
         Aside(
-            f"{rule.text} follows Bob's rule. On the same scores, threshold={lower!r} would meet it too, "
-            f"and accept {gain} more of the {mated.size} {KIND_NAMES[table.task][MATED]} ones."
+            f"The threshold for {rule.text} is a cautious one, as in Idiap's toolkit Bob. On the same "
+            f"scores, threshold={lower!r} would meet the target too, and accept {gain} more of the "
+            f"{mated.size} {KIND_NAMES[table.task][MATED]} ones."
         )
     ]
 

@@ -29,8 +29,8 @@ FONT = 8
 """In points, which stay points when a figure is printed at its own width."""
 COLUMN_WIDTH = 3.5
 """In inches."""
-_OWN_FIGURE = "candy-bio"
-"""The label of a figure that `new_axes` made, which has room for a legend under its axes."""
+_LEGEND_BELOW = "candy-bio"
+"""The label of a figure in which `new_axes` has left room for a legend under the axes."""
 _MOST_LABELS_INSIDE = 4
 _LONGEST_LABEL = 120
 _LEGEND_LINE = 46
@@ -84,20 +84,22 @@ def _legend_columns(labels: Sequence[str]) -> int:
     return 2 if max(map(len, labels)) <= 18 else 1
 
 
-def new_axes(labels: Sequence[str], height: float = 2.7) -> Axes:
+def new_axes(labels: Sequence[str], height: float = 2.7, *, is_crowded: bool = False) -> Axes:
     """Axes on a new figure as wide as a journal's column, with room for a legend of these labels.
 
+    The legend goes under the axes if it is large, or if the plot `is_crowded` with things that it could hide.
     Sizes are in inches. The margins are fixed, because matplotlib's automatic layout draws everything twice.
     """
     width, bottom = COLUMN_WIDTH, 0.42
-    if _legend_is_outside(labels):
+    has_legend_below = is_crowded or _legend_is_outside(labels)
+    if has_legend_below:
         rows = math.ceil(len(labels) / _legend_columns(labels))
         further_lines = sum(len(_wrapped(label)) - 1 for label in labels)
         bottom += 0.08 + 0.148 * rows + 0.135 * further_lines
     left, right, top = 0.56, 0.14, 0.24
     whole_height = bottom + height + top
     figure = Figure(figsize=(width, whole_height))
-    figure.set_label(_OWN_FIGURE)
+    figure.set_label(_LEGEND_BELOW if has_legend_below else "")
     return figure.add_axes(
         (left / width, bottom / whole_height, 1 - (left + right) / width, height / whole_height)
     )
@@ -112,7 +114,7 @@ def finish(
     """
     labels = [label for _, label in entries]
     place: dict[str, Any] = {"loc": corner, "framealpha": 0.85}
-    if _legend_is_outside(labels) and ax.figure.get_label() == _OWN_FIGURE:
+    if ax.figure.get_label() == _LEGEND_BELOW:
         place = {"loc": "lower center", "ncols": _legend_columns(labels), "frameon": False}
         place |= {"bbox_to_anchor": (0.5, 0), "bbox_transform": ax.figure.transFigure, "borderaxespad": 0}
     elif _legend_is_outside(labels):

@@ -139,9 +139,9 @@ def plot_roc(systems: Systems, *, ax: Axes | None = None, bands: bool | None = N
     """
     curves = _curves(systems)
     labels = [_legend_label(one) for one in curves]
-    ax = ax or new_axes(labels)
-    left_edge = 0.5 / max(one.table.classes.non_mated.size for one in curves)
     crosses = _crosses(curves, bands)
+    ax = ax or new_axes(labels, is_crowded=bool(crosses))
+    left_edge = 0.5 / max(one.table.classes.non_mated.size for one in curves)
     handles = _draw_curves(
         ax, curves, lambda fmr, fnmr: (np.maximum(fmr, left_edge), 1 - fnmr), bands, crosses
     )
@@ -275,8 +275,8 @@ def _draw_det(
     """Draw the curves on normal-deviate axes, and say which of them have no errors."""
     is_empty = all(_is_separable(one) and not _marker_has_errors(one) for one in curves)
     labels = [_legend_label(one, says_no_errors=True) for one in curves]
-    ax = ax or new_axes(labels)
     crosses = _crosses(curves, bands)
+    ax = ax or new_axes(labels, is_crowded=bool(crosses))
     place = _set_det_axes(ax, curves, limits, crosses)
     handles = _draw_curves(ax, curves, place, bands, crosses)
     if is_empty:

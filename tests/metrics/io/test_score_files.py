@@ -266,6 +266,7 @@ def test_attacks_on_the_other_groups_subjects_are_left_out_and_counted(file, cli
     dev, evaluation = file("a a p 3\nb a p 1\n", "dev.txt"), file("c c q 3\nd c q 1\n", "eval.txt")
     everyones = file("a attack x 9\nb attack y 9\nc attack z 9\nd attack w 0\n", "all.txt")
     printed = cli("metrics", dev, evaluation, "--attacks", everyones).stdout
+    assert f"with the attacks' scores from {everyones} (column 1 as" in printed
     assert "50.00% (1/2)" in printed and "2 not used (on a subject of the other group)" in printed
     only_devs = file("a attack x 9\n", "devs.txt")
     assert "attacks only the subjects of" in cli("metrics", dev, evaluation, "--attacks", only_devs).stderr

@@ -53,7 +53,9 @@ def test_notes_say_what_the_figures_cannot_show():
 
 def test_a_note_offers_the_lower_threshold_where_bobs_rule_costs_much():
     groups = {"dev": arrays([4, 5], [1, 2, 3, 10])}
-    assert "threshold=4.0 would meet it too, and accept 2 more" in " ".join(evaluate(groups, "fmr=25%").notes)
+    assert "threshold=4.0 would meet the target too, and accept 2 more" in " ".join(
+        evaluate(groups, "fmr=25%").notes
+    )
     assert "Bob" not in " ".join(evaluate(groups, "fmr=50%").notes)
 
 

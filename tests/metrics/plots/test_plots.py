@@ -183,3 +183,10 @@ def test_the_axes_hold_the_whole_of_each_cross(plot):
     ends = np.vstack([segment for cross in ax.collections for segment in cross.get_segments()])
     for values, (low, high) in zip(ends.T, (ax.get_xlim(), ax.get_ylim()), strict=True):
         assert low <= values.min() and values.max() <= high
+
+
+@pytest.mark.parametrize("plot", [plot_det, metrics.plot_roc])
+def test_a_legend_never_hides_the_crosses(plot):
+    ax = plot([Series("a", TABLE, 1.0), Series("b", TABLE, 2.5)])
+    ax.figure.draw_without_rendering()
+    assert ax.collections and ax.get_legend().get_window_extent().y1 < ax.xaxis.label.get_window_extent().y0
