@@ -192,10 +192,12 @@ def chosen_description(folder: Path, name: str | None, keys: dict[str, Any]) -> 
     path = locations.PUBLIC[_public_name(name)] if name else folder / locations.DESCRIPTION
     if not keys and not path.exists():
         return None
-    if not keys and not name and "pattern" not in locations.description_keys(folder):
-        raise InputError(f"{path} has no pattern that says what the paths mean; add one, or give --pattern")
     from candy_bio.database.readers.description import Description, read_description
 
+    # A key that is misspelt is a better thing to report, and `read_description` does that.
+    other_keys = Description.model_fields.keys() - {"pattern"}
+    if not keys and not name and locations.description_keys(folder).keys() <= other_keys:
+        raise InputError(f"{path} has no pattern that says what the paths mean; add one, or give --pattern")
     return validated(Description, keys, "the dataset's description") if keys else read_description(path)
 
 
