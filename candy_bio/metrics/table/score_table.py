@@ -17,8 +17,9 @@ from candy_bio.metrics.table.arrays import as_scores
 from candy_bio.metrics.table.blocks import blocks, by_block, in_memory, is_mask, selected, sorted_array
 from candy_bio.metrics.table.classes import Classes
 from candy_bio.metrics.table.frames import frame_columns
-from candy_bio.metrics.table.labels import Labels, recoded
+from candy_bio.metrics.table.labels import Labels
 from candy_bio.metrics.table.pairs import Pairs
+from candy_bio.metrics.table.participants import Participants
 from candy_bio.metrics.table.people import People
 from candy_bio.metrics.table.presentations import PRESENTATION, presentations
 from candy_bio.metrics.table.roles import ROLES, role_of
@@ -418,47 +419,25 @@ class ScoreTable:
         return targets is not None and bool(attacks.any()) and targets.used(attacks).keys() == {""}
 
     @cached_property
-    def _persons(self) -> tuple[Labels, Labels] | None:
-        """The people of the probes and of the references, with the same codes; None if they are not named."""
+    def _participants(self) -> Participants | None:
+        """The people of the probes and of the references; None if they are not named."""
         if (probes := self.role("probe_person")) is None:
             return None
         references = self.role("reference_person") or probes
-        bona_fide = self.kinds != ATTACK
-        targets = references.used(bona_fide if self.has_unnamed_attacks else None)
-        names = sorted(probes.used(bona_fide).keys() | targets.keys())
-        return recoded(probes, names), recoded(references, names)
+        return Participants.of(probes, references, self.kinds, attacks_are_named=not self.has_unnamed_attacks)
 
     def persons(self, rows: Any = slice(None)) -> tuple[NDArray[Any], NDArray[Any], list[str]] | None:
         """The codes of each row's two people, and the people's names. An attack belongs to its target."""
-        if self._persons is None:
+        if self._participants is None:
             return None
-        probes, references = self._persons
-        first, second = self._with_targets(probes, references, rows)
-        return first, second, probes.names
-
-    def _with_targets(
-        self, probes: Labels, references: Labels, rows: Any
-    ) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The codes of two columns in some rows. In an attack's row, the reference's code stands for both."""
-        first, second = probes[rows].codes, references[rows].codes
-        attacks = self.kinds[rows] == ATTACK
-        if attacks.any():
-            first = np.where(attacks, second, first)
-        return first, second
+        return (*self._participants.codes(rows), self._participants.names)
 
     @cached_property
     def people(self) -> People | None:
         """Who is in each trial; None unless two people are named. An attack belongs to its target."""
-        if self._persons is None or (count := len(self._persons[0].names)) < 2:
+        if self._participants is None or len(self._participants.names) < 2:
             return None
-        clusters = People.clusters(count)
-        probes, references = (replace(side, stored=clusters[side.stored]) for side in self._persons)
-
-        def cells(rows: slice) -> NDArray[np.uint16]:
-            first, second = self._with_targets(probes, references, rows)
-            return People.from_clusters(first, second, count).cells
-
-        return People(by_block(cells, len(self)), count, self.repeats)
+        return self._participants.clustered(self.repeats)
 
     def people_in(self, rows: NDArray[np.bool_]) -> People | None:
         """The `people`, for a rate among these rows of one class; None if those rows name nobody."""
