@@ -25,7 +25,7 @@ from candy_bio.models.proof import Trial, matcher_trials
 from candy_bio.pipelines.fitting import learns
 from candy_bio.pipelines.held_out import fitted_fusion, fused_out_of_fold, non_mated_tail
 from candy_bio.pipelines.matching import Comparer, score_by_fold, score_trials
-from candy_bio.pipelines.preparation import prepare
+from candy_bio.pipelines.preparation import may_train, prepare
 from candy_bio.protocols import verification_protocols
 from candy_bio.protocols.model import Trials, VerificationProtocol, templates_of, without_attacks
 from candy_bio.runs.job import ProtocolChoice
@@ -261,8 +261,7 @@ def _training_group(setup: Setup, engine: Engine) -> Group | None:
 def _unused_in_training(trained: Group, scored: Sequence[Sample]) -> list[str]:
     """A note on the training images that no step was given. The account counts them, and no table does."""
     rows, samples = trained
-    in_trials = {sample.pixels for sample in scored}
-    is_used = [not sample.failure and sample.pixels not in in_trials for sample in samples]
+    is_used = may_train(samples, {sample.pixels for sample in scored})
     if all(is_used):
         return []
     failed = [sample for sample in samples if sample.failure]

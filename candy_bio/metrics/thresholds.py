@@ -89,9 +89,8 @@ class Criterion:
         """The rule in the words of a paper, such as "an FMR of 1%". It is empty for a given threshold."""
         if self.target is None:
             return {"eer": "equal error rates", "min-hter": "the lowest half total error"}.get(self.name, "")
-        rate = {"bpcer": "a BPCER", "apcer-pooled": "a pooled APCER"}.get(
-            self.name, f"an {self.name.upper()}"
-        )
+        irregular = {"bpcer": "a BPCER", "apcer-pooled": "a pooled APCER"}
+        rate = irregular.get(self.name, f"an {self.name.upper()}")
         return f"{rate} of {np.format_float_positional(float(100 * self.target), trim='-')}%"
 
     def choose(

@@ -98,13 +98,18 @@ def training_samples(
     samples = extraction.extract(engine, chain, extraction.samples_of(train), label)
     refuse_mass_failure(samples, f"the training group of {protocol.name}", chain.cache)
     in_trials = _pictures_in_trials(protocol, chain.built_in_start, engine, label)
-    usable = [not sample.failure and sample.pixels not in in_trials for sample in samples]
+    usable = may_train(samples, in_trials)
     if not any(usable):
         raise InputError(f"the training group of {protocol.name} holds only copies of dev and eval images")
     parts = parts_of(link.step for link in chain.links)
     subjects = train["subject_id"][usable]
     labels = [f"{subject}_{part}" if part else subject for subject in subjects for part in parts]
     return list(compress(samples, usable)), labels, list(train["person"][usable])
+
+
+def may_train(samples: Sequence[Sample], in_trials: set[str]) -> list[bool]:
+    """Whether each sample may train. It must not have failed, or be one of the pictures `in_trials`."""
+    return [not sample.failure and sample.pixels not in in_trials for sample in samples]
 
 
 def _pictures_in_trials(protocol: VerificationProtocol, chain: Chain, engine: Engine, label: str) -> set[str]:

@@ -256,7 +256,8 @@ def has_degraded_probes(lines: Sequence[Line]) -> bool:
 
 def has_failures(lines: Sequence[Line], *, attacks: bool = False) -> bool:
     """Whether any evaluated trial has no score. With `attacks`, whether any attack on a matcher has none."""
-    return any(unscored_trials(line.whole.table, attacks=attacks).errors for line in lines)
+    incomplete = [line.whole.table for line in lines if not line.whole.table.scored.all()]
+    return any(unscored_trials(table, attacks=attacks).errors for table in incomplete)
 
 
 def searching_own_folds(lines: Sequence[Line]) -> list[str]:

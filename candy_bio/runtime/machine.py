@@ -3,9 +3,11 @@
 import platform
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 
+@cache
 def processor_name() -> str:
     """The processor's model on Linux, and elsewhere what Python knows of it."""
     with suppress(OSError):

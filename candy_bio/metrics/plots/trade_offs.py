@@ -217,13 +217,13 @@ def _draw_curves(
     ax: Axes, curves: Sequence[Series], place: _Placement, bands: bool | None, crosses: _Crosses
 ) -> list[Line2D]:
     """Draw each curve with its operating point and its intervals. Returns the handles for the legend."""
+    has_a_band = bands is None and _has_a_band(curves)
     handles = []
     for index, curve in enumerate(curves):
         line_style = style(index, 0.8) if curve.minor else style(index)
         colour = line_style["color"]
-        by_default = bands is None and not curve.minor
         ax.plot(*place(*_reachable_rates(curve)), **line_style, zorder=2 if curve.minor else 3)
-        if bands or (by_default and _has_a_band(curves)):
+        if bands or (has_a_band and not curve.minor):
             ax.fill(*place(*_band_outline(curve.table).T), color=colour, alpha=0.09, linewidth=0)
         if curve.cut is None:
             handles.append(Line2D([], [], **line_style))

@@ -18,7 +18,7 @@ _GROUPS = {"train": "the training set", "dev": "the development set", "eval": "t
 
 
 def thresholds_in_words(lines: Sequence[Line], criteria: Sequence[str]) -> str:
-    """Such as "the threshold that was set for an FMR of 1% on the development set"."""
+    """The thresholds of these criteria, such as "the threshold that was set for an FMR of 1%"."""
     thresholds = [_fixed_threshold(text) for text in criteria]
     if aims := aims_in_words(criteria):
         chosen = f"the threshold that was set for {aims}"
@@ -61,7 +61,7 @@ def _threshold_origin(line: Line) -> str:
 
 
 def _group_in_words(line: Line, group: str) -> str:
-    """Such as "the development set". It is empty for a single score file, whose user never called it dev."""
+    """A group's name, such as "the development set". It is empty for a single score file, which has none."""
     run, result = line.parts[0]
     is_one_file = not run.protocol and len(result.groups) == 1
     return "" if is_one_file else _GROUPS.get(group, group)
